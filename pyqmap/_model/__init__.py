@@ -1,0 +1,25 @@
+"""Plain immutable data that says what a fitted map is.
+
+Every class checks itself when it is made, so the layers above can trust any instance.
+"""
+
+from pyqmap._model.calibration import Link, Model, Part, Side, Stage, Sum, Term
+from pyqmap._model.forest import ZERO_BAND, Forest, Missing
+from pyqmap._model.levels import ALPHAS, checked_alphas
+from pyqmap._model.target import Target
+
+__all__ = [
+    "ALPHAS",
+    "ZERO_BAND",
+    "Forest",
+    "Link",
+    "Missing",
+    "Model",
+    "Part",
+    "Side",
+    "Stage",
+    "Sum",
+    "Target",
+    "Term",
+    "checked_alphas",
+]

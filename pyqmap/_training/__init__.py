@@ -1,0 +1,1 @@
+"""From samples, or from Boosters that users trained, to a model."""
