@@ -1,0 +1,181 @@
+"""Fit maps to tables."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import ArrayLike
+
+from pyqmap._map import QuantileMap
+from pyqmap._model import ALPHAS, Target, checked_alphas
+from pyqmap._model.limits import MAX_INPUTS
+from pyqmap._tables import column_names, training_columns
+from pyqmap._threads import resolve_threads
+from pyqmap._training.learner import Learner
+from pyqmap._training.trees import Trees
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+_TREES = Trees()
+
+
+def fit(
+    sim: Any,
+    data: Any,
+    *,
+    x: str | Sequence[str] = (),
+    y: str | Target | Sequence[str | Target],
+    learner: Learner = _TREES,
+    alphas: ArrayLike = ALPHAS,
+    sim_weight: str | ArrayLike | None = None,
+    data_weight: str | ArrayLike | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    executor: Executor | None = None,
+    progress: bool | None = None,
+) -> QuantileMap:
+    """Learn the map that moves each simulated event to the same quantile of the data.
+
+    Parameters
+    ----------
+    sim, data
+        Tables: anything that gives a column for ``table[name]``. Rows with a non-finite value are
+        dropped, with a warning.
+    x
+        The controls, on which the quantiles depend.
+    y
+        The targets, as names or `Target` objects. Each is also conditioned on those before it.
+    learner
+        What fits the quantiles.
+    alphas
+        The levels of the quantiles, increasing and between 0 and 1.
+    sim_weight, data_weight
+        A column name or an array. Negative weights count with their sign.
+    seed
+        The same seed fits the same map, whatever `threads` or `executor`.
+    threads
+        How many cores to use; by default all that this process may. With an `executor` it counts
+        for each task, and the default is 1.
+    executor
+        A `concurrent.futures.Executor` that gets one task for each target.
+    progress
+        Whether to show a bar; by default only on a terminal or in a notebook.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> pt = rng.uniform(20, 80, 20_000)
+    >>> sim = {"pt": pt, "energy": rng.normal(pt, 5)}
+    >>> data = {"pt": pt, "energy": rng.normal(1.1 * pt, 5)}
+    >>> qmap = fit(sim, data, x="pt", y="energy")
+    >>> qmap.map_events({"pt": [50.0], "energy": [50.0]})["energy"].round()
+    array([55.])
+    """
+    options = learner, alphas, sim_weight, data_weight, seed, threads, executor, progress
+    return _fit_maps([None], sim, data, x, y, *options)[0]
+
+
+def bootstrap(
+    sim: Any,
+    data: Any,
+    *,
+    replicas: int,
+    x: str | Sequence[str] = (),
+    y: str | Target | Sequence[str | Target],
+    learner: Learner = _TREES,
+    alphas: ArrayLike = ALPHAS,
+    sim_weight: str | ArrayLike | None = None,
+    data_weight: str | ArrayLike | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    executor: Executor | None = None,
+    progress: bool | None = None,
+) -> list[QuantileMap]:
+    """Fit `replicas` maps whose spread is the statistical uncertainty of `fit`'s.
+
+    Each replica multiplies the weight of every row of both samples by its own random factor (the
+    Bayesian bootstrap of Rubin, 1981). The maps share their bounds, atoms and steps, and the draws
+    that mapping makes for those. The other arguments are those of `fit`.
+    """
+    if not _is_integer(replicas) or replicas < 1:
+        raise ValueError(f"replicas is {replicas!r}; use a whole number of at least 1")
+    options = learner, alphas, sim_weight, data_weight, seed, threads, executor, progress
+    return _fit_maps(range(replicas), sim, data, x, y, *options)
+
+
+def _fit_maps(
+    replicas: Sequence[int | None],
+    sim: Any,
+    data: Any,
+    x: str | Sequence[str],
+    y: str | Target | Sequence[str | Target],
+    learner: Learner,
+    alphas: ArrayLike,
+    sim_weight: str | ArrayLike | None,
+    data_weight: str | ArrayLike | None,
+    seed: int,
+    threads: int | None,
+    executor: Executor | None,
+    progress: bool | None,
+) -> list[QuantileMap]:
+    from pyqmap._training.chain import Request, fit_models
+    from pyqmap._training.resolve import resolve
+    from pyqmap._training.rows import usable_rows
+
+    controls, targets, levels = column_names(x, "x"), _targets(y), checked_alphas(alphas)
+    names = _inputs(controls, targets)
+    _check_options(learner, seed, executor)
+    threads = 1 if executor is not None and threads is None else resolve_threads(threads)
+    given = {"sim": (sim, sim_weight), "data": (data, data_weight)}
+    tables = usable_rows(
+        {
+            side: training_columns(t, names, weight, table_name=side, weight_name=f"{side}_weight")
+            for side, (t, weight) in given.items()
+        }
+    )
+    chain = [resolve(target, tables) for target in targets]
+    request = Request(tables, controls, chain, learner, levels, int(seed))
+    return list(map(QuantileMap, fit_models(request, replicas, threads, executor, progress)))
+
+
+def _targets(y: Any) -> list[Target]:
+    items = [y] if isinstance(y, str | Target) or not hasattr(y, "__iter__") else list(y)
+    if isinstance(y, set | frozenset) or not all(isinstance(i, str | Target) for i in items):
+        raise TypeError(f"y is {y!r}; use a column name, a Target, or a list of them in order")
+    if not items:
+        raise ValueError("y is empty; name at least one column to correct")
+    return [Target(str(item)) if isinstance(item, str) else item for item in items]
+
+
+def _inputs(controls: tuple[str, ...], targets: Sequence[Target]) -> tuple[str, ...]:
+    names = controls + tuple(target.name for target in targets)
+    if len(names) > MAX_INPUTS:
+        raise ValueError(f"x and y name {len(names)} columns; the limit is {MAX_INPUTS}")
+    for name in names:
+        if names.count(name) > 1:
+            raise ValueError(f"x and y name {name!r} more than once; use each column once")
+    return names
+
+
+def _check_options(learner: object, seed: int, executor: object) -> None:
+    from concurrent.futures import Executor
+
+    if not isinstance(learner, Learner):
+        raise TypeError(f"learner is {learner!r}; use a learner such as pyqmap.Trees()")
+    if not _is_integer(seed):
+        raise TypeError(f"seed is {seed!r}; use a whole number")
+    if not 0 <= seed < 2**63:
+        raise ValueError(f"seed is {seed}; use a whole number from 0 to 2**63 - 1")
+    if not isinstance(executor, Executor | None):
+        raise TypeError(
+            f"executor is {executor!r}; use a concurrent.futures.Executor, "
+            "such as a Dask client's get_executor()"
+        )
+
+
+def _is_integer(value: object) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)

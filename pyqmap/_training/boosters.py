@@ -1,0 +1,59 @@
+"""The calls into LightGBM that every recipe shares.
+
+Each Booster trains on one thread, and Python threads run several at once. So the trees never
+depend on `threads`, and OpenMP, which hangs in a forked process, never starts a team.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import lightgbm
+import numpy as np
+from numpy.typing import NDArray
+
+from pyqmap._model import Forest
+from pyqmap._training.bins import Bins
+from pyqmap._training.learner import Floats
+from pyqmap._training.lightgbm_text import read_booster
+
+Params = Mapping[str, Any]
+
+_FIXED = {
+    "num_threads": 1,
+    "deterministic": True,
+    "min_data_in_bin": 1,
+    "feature_pre_filter": False,
+    "use_missing": False,
+    "enable_bundle": False,
+    "is_enable_sparse": False,
+}
+
+
+def settings(defaults: Params, user: Params, seed: int) -> dict[str, Any]:
+    """A recipe's parameters under the user's, and both under those that pyqmap relies on."""
+    layout = {} if user.get("force_row_wise") else {"force_col_wise": True}
+    return {"verbosity": -1, "max_bin": 255, "seed": seed, **defaults, **user, **layout, **_FIXED}
+
+
+def dataset(
+    codes: NDArray[np.uint16], labels: Floats, weights: Floats | None, params: Params
+) -> lightgbm.Dataset:
+    """Rows for LightGBM, from `(m, n)` codes."""
+    features = codes.T.astype(np.float32)
+    return lightgbm.Dataset(features, labels, weight=weights, params=dict(params))
+
+
+def forest_of(booster: lightgbm.Booster, bins: Bins, trees: int = -1) -> Forest:
+    return bins.in_raw_units(read_booster(booster.model_to_string(num_iteration=trees)).forest)
+
+
+def training_scores(booster: lightgbm.Booster) -> Floats:
+    """The predictions on the training rows, which LightGBM already holds."""
+    scores = []
+
+    def keep(predictions: Floats, _: lightgbm.Dataset) -> tuple[str, float, bool]:
+        scores.append(predictions.copy())
+        return "", 0.0, False
+
+    booster.eval_train(keep)
+    return scores[0]

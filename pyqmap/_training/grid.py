@@ -1,0 +1,47 @@
+"""Find the grid that discrete values lie on."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pyqmap._training.learner import Floats
+
+_MAX_POINTS = 100_000  # a finer grid cannot be told from the rounding of float32
+_TOLERANCE = 0.02  # in steps
+
+
+class Grid(NamedTuple):
+    """The values `origin + k * step`."""
+
+    step: float
+    origin: float
+
+    def holds(self, values: Floats) -> bool:
+        places = (values - self.origin) / self.step
+        return bool((np.abs(places - np.rint(places)) <= _TOLERANCE).all())
+
+
+def find_grid(values: Floats, *, integer: bool) -> Grid | None:
+    """The coarsest grid under `values`, if they are integers by type or mostly repeat."""
+    distinct = np.unique(values)
+    gaps = np.diff(distinct)
+    if integer and np.abs(distinct).max() < 2**53:
+        return grid_through(distinct, float(np.gcd.reduce(gaps.astype(np.int64))) or 1.0)
+    if not 2 <= len(distinct) <= len(values) / 2:
+        return None
+    span = distinct[-1] - distinct[0]
+    gaps = gaps[gaps >= span / _MAX_POINTS]  # float32 and float64 copies of a point count once
+    if not len(gaps):
+        return None
+    step = float(gaps.sum() / np.rint(gaps / gaps.min()).sum())
+    for candidate in float(f"{step:.5g}"), step:  # 0.1 is likelier than 0.10000000149
+        grid = grid_through(distinct, candidate)
+        if grid.holds(distinct):
+            return grid
+    return None
+
+
+def grid_through(values: Floats, step: float) -> Grid:
+    """The grid of this step through zero if that holds `values`, or else through one of them."""
+    plain = Grid(step, 0.0)
+    return plain if plain.holds(values) else Grid(step, float(values[np.abs(values).argmin()]))

@@ -1,0 +1,89 @@
+"""Run independent jobs on threads or on the user's executor, under one progress bar."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
+from functools import partial
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Report = Callable[[float], None]
+Job = Callable[[int, Report], Result]  # takes its threads, and where to report its progress
+
+
+def run_jobs(
+    jobs: Sequence[Job[Result]], threads: int, executor: Executor | None, progress: bool | None
+) -> list[Result]:
+    """Each job's result. `threads` is for each job on an executor, and for all of them without."""
+    with _progress(len(jobs), progress) as report:
+        if executor is not None:
+            return _gather([executor.submit(job, threads, _ignore) for job in jobs], report)
+        workers = min(threads, len(jobs))
+        calls = [partial(job, threads // workers, partial(report, i)) for i, job in enumerate(jobs)]
+        pool = ThreadPoolExecutor(workers)
+        try:
+            return _gather([pool.submit(call) for call in calls], report)
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+
+def thread_map(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Iterator[Result]:
+    """`map`, on threads that end with it."""
+    if threads == 1:
+        yield from map(function, items)
+        return
+    pool = ThreadPoolExecutor(threads)
+    try:
+        yield from pool.map(function, items)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _gather(
+    futures: Sequence[Future[Result]], report: Callable[[int, float], None]
+) -> list[Result]:
+    index = {future: job for job, future in enumerate(futures)}
+    try:
+        for future in as_completed(futures):
+            future.result()
+            report(index[future], 1.0)
+    finally:
+        for future in futures:
+            future.cancel()
+    return [future.result() for future in futures]
+
+
+def _ignore(fraction: float) -> None:
+    """Take the reports of a job that runs elsewhere."""
+
+
+@contextmanager
+def _progress(jobs: int, wanted: bool | None) -> Iterator[Callable[[int, float], None]]:
+    """A function that shows one job's fraction done, and stops the job after this block ends."""
+    from tqdm.auto import tqdm
+
+    class Bar(tqdm):  # type: ignore[misc]
+        monitor_interval = 0  # no thread that outlives the fit
+
+    done, lock, ended = [0.0] * jobs, threading.Lock(), threading.Event()
+
+    def report(job: int, fraction: float) -> None:
+        if ended.is_set():
+            raise CancelledError
+        with lock:
+            done[job] = fraction
+            bar.update(int(100 * sum(done) / jobs) - bar.n)
+
+    if wanted is None:
+        wanted = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    layout = "{l_bar}{bar}| {elapsed}<{remaining}"
+    with Bar(desc="Fitting", total=100, bar_format=layout, disable=not wanted) as bar:
+        try:
+            yield report
+        finally:
+            ended.set()

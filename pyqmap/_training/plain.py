@@ -1,0 +1,103 @@
+"""The plain recipe: an independent LightGBM model for each sample and level."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import lightgbm
+import numpy as np
+
+from pyqmap._model import Forest, Side, Sum, Term
+from pyqmap._training.bins import Bins
+from pyqmap._training.boosters import Params, dataset, forest_of, settings, training_scores
+from pyqmap._training.jobs import thread_map
+from pyqmap._training.learner import Floats, Quantiles, Run, Sample, Shares
+from pyqmap._training.weighted import centre_and_width, weighted_quantiles
+
+_DEFAULTS = {"num_iterations": 100, "learning_rate": 0.1, "metric": "none"}
+_FLOAT32_SAFE = 1e30
+
+
+def fit_quantiles(samples: Sequence[Sample], alphas: Floats, user: Params, run: Run) -> Quantiles:
+    params = settings(_DEFAULTS, user, run.seed)
+    parts: list[Forest] = []
+    sides, outermost = [], []
+    for done, sample in enumerate(samples):
+        centre, width = centre_and_width(sample.values)
+        labels = np.clip((sample.values - centre) / width, -_FLOAT32_SAFE, _FLOAT32_SAFE)
+        bins = Bins.of(sample.features, params["max_bin"])
+        fit_level = partial(_fit_level, bins, labels, sample.weights, params)
+        levels: list[Sum] = []
+        ends: list[Floats] = []
+        for bias, forest, scores in thread_map(fit_level, alphas.tolist(), run.threads):
+            levels.append(Sum(bias, (Term(len(parts)),) if forest else ()))
+            parts += [forest] if forest else []
+            ends[1:] = [centre + width * scores]  # keeps the first level's and the latest
+            run.report((done + len(levels) / len(alphas)) / len(samples))
+        sides.append(Side(tuple(levels), Sum(centre), Sum(width)))
+        outermost.append((ends[0], ends[-1]))
+    return Quantiles(parts, sides, outermost)
+
+
+def fit_shares(samples: Sequence[Sample], user: Params, run: Run) -> Shares:
+    params = settings(_DEFAULTS, user, run.seed)
+    parts: list[Forest] = []
+    sums = []
+    for bias, forest in thread_map(partial(_fit_share, params), samples, run.threads):
+        sums.append(Sum(bias, (Term(len(parts)),) if forest else (), "logistic"))
+        parts += [forest] if forest else []
+    return Shares(parts, sums)
+
+
+def _fit_share(params: Params, sample: Sample) -> tuple[float, Forest | None]:
+    """LightGBM's binary objective, with a curvature that stays positive under any weights."""
+    mean = float(np.average(sample.values, weights=sample.weights))
+    bias = float(np.log(mean / (1 - mean)))
+    bins = Bins.of(sample.features, params["max_bin"])
+    if not bins.can_split:
+        return bias, None
+
+    def objective(scores: Floats, _: lightgbm.Dataset) -> tuple[Floats, Floats]:
+        share = (1 + np.tanh((bias + scores) / 2)) / 2
+        curvature = np.maximum(share * (1 - share), 0.01)
+        return sample.weights * (share - sample.values), np.abs(sample.weights) * curvature
+
+    rows = dataset(bins.codes, sample.values, None, params)
+    return bias, forest_of(lightgbm.train({**params, "objective": objective}, rows), bins)
+
+
+def _fit_level(
+    bins: Bins, labels: Floats, weights: Floats, params: Params, alpha: float
+) -> tuple[float, Forest | None, Floats]:
+    """A bias, a forest, and their sum on the training rows."""
+    if not bins.can_split or (weights < 0).any():
+        return _fit_signed_level(bins, labels, weights, params, alpha)
+    params = {**params, "objective": "quantile", "alpha": alpha}
+    rows = dataset(bins.codes, labels, weights if np.ptp(weights) else None, params)
+    booster = lightgbm.train(params, rows, keep_training_booster=True)
+    return 0.0, forest_of(booster, bins), training_scores(booster)
+
+
+def _fit_signed_level(
+    bins: Bins, labels: Floats, weights: Floats, params: Params, alpha: float
+) -> tuple[float, Forest | None, Floats]:
+    """LightGBM's quantile boosting, with leaves set here: its own need positive weights."""
+    bias = float(weighted_quantiles(labels, weights, alpha))
+    scores = np.full(len(labels), bias)
+    if not bins.can_split:
+        return bias, None, scores
+    params = {**params, "objective": "none"}
+    rows = dataset(bins.codes, labels, None, params)
+    booster, features = lightgbm.Booster(params, rows), bins.codes.T.astype(np.float32)
+    for tree in range(params["num_iterations"]):
+        if booster.update(fobj=lambda *_: (weights * ((labels < scores) - alpha), np.abs(weights))):
+            break
+        leaves = np.ravel(booster.predict(features, tree, 1, pred_leaf=True, num_threads=1))
+        for leaf in range(leaves.max() + 1):
+            inside = np.flatnonzero(leaves == leaf)
+            own, step = weights[inside], 0.0
+            if own.sum() > 2 * np.sqrt(np.square(own).sum()):  # clearly positive
+                residuals = labels[inside] - scores[inside]
+                step = params["learning_rate"] * float(weighted_quantiles(residuals, own, alpha))
+            booster.set_leaf_output(tree, leaf, step)
+            scores[inside] += step
+    return bias, forest_of(booster, bins), scores

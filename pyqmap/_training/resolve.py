@@ -1,0 +1,161 @@
+"""Read a target's bounds, atom and step from the training samples."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyqmap._model import Target
+from pyqmap._training.grid import Grid, find_grid, grid_through
+from pyqmap._training.learner import Floats
+from pyqmap._training.rows import Rows
+
+_NATURAL_BOUNDS = (-1.0, 0.0, 1.0)
+_MIN_ATOM_ROWS = 5
+_MIN_ATOM_SHARE = 0.001
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """A target without an ``"auto"``, and what else a stage must know of its range."""
+
+    target: Target
+    bounds: tuple[float, float]  # infinite where there is none
+    atom: float | None
+    atom_is_high: bool
+    grid: Grid | None
+
+    def on_atom(self, values: Floats) -> NDArray[np.bool_]:
+        return _on_atom(values, self.atom)
+
+    def within_bounds(self, values: Floats) -> NDArray[np.bool_]:
+        return _within(values, self.bounds)
+
+
+def resolve(target: Target, tables: Sequence[Rows]) -> Resolved:
+    """Settle each ``"auto"`` of `target`, and check its other settings against the samples."""
+    columns = [table.columns[target.name] for table in tables]
+    integer = all(column.dtype.kind != "f" for column in columns)
+    samples = [column.astype(np.float64) for column in columns]
+    atom = _find_atom(samples, integer) if isinstance(target.atom, str) else target.atom
+    continua = [values[~_on_atom(values, atom)] for values in samples]
+    if not any(map(len, continua)):
+        raise ValueError(
+            f"every training value of {target.name!r} is its atom, {atom:g}; "
+            "there is nothing to correct, so leave it out of y"
+        )
+    if isinstance(target.bounds, str):
+        bounds = _find_low_bound(continua, atom), _find_high_bound(continua, atom)
+        bounds = bounds if bounds[0] < bounds[1] else (-math.inf, math.inf)
+    else:
+        low, high = target.bounds or (None, None)
+        bounds = -math.inf if low is None else low, math.inf if high is None else high
+        continua = _inside(target, tables, continua, bounds)
+    grid = _grid(target, continua, integer)
+    settled = Target(target.name, bounds=bounds, atom=atom, step=grid.step if grid else None)
+    return Resolved(settled, bounds, atom, _is_high(target, atom, continua), grid)
+
+
+def _as_float32(value: float) -> float:
+    with np.errstate(over="ignore"):
+        return float(np.float32(value))
+
+
+def _on_atom(values: Floats, atom: float | None) -> NDArray[np.bool_]:
+    if atom is None:
+        return np.zeros(len(values), bool)
+    return np.asarray((values == atom) | (values == _as_float32(atom)))
+
+
+def _within(values: Floats, bounds: tuple[float, float]) -> NDArray[np.bool_]:
+    low, high = bounds
+    return (values >= low) & (values <= high) | _on_atom(values, low) | _on_atom(values, high)
+
+
+def _find_atom(samples: Sequence[Floats], integer: bool) -> float | None:
+    """The more crowded end of the range, if it stands out from the values beside it."""
+    pooled = np.concatenate(samples)
+    best, best_share = None, 0.0
+    for end in float(pooled.min()), float(pooled.max()):
+        twins = {float(end) for values in samples for end in (values.min(), values.max())}
+        atom = next((twin for twin in twins - {end} if _as_float32(twin) == end), end)
+        counts = [(int(_on_atom(values, atom).sum()), len(values)) for values in samples]
+        share = max((count / n for count, n in counts if count >= _MIN_ATOM_ROWS), default=0.0)
+        if share >= _MIN_ATOM_SHARE and share > best_share and _stands_out(atom, pooled, integer):
+            best, best_share = atom, share
+    return best
+
+
+def _stands_out(atom: float, pooled: Floats, integer: bool) -> bool:
+    """Whether a repeated end is more than the first point of a grid."""
+    rest = pooled[~_on_atom(pooled, atom)]
+    if not len(rest):
+        return False
+    distances, counts = np.unique(np.abs(rest - atom), return_counts=True)
+    grid = find_grid(rest, integer=integer)
+    if grid is None:
+        return len(distances) > 1 and len(pooled) - len(rest) > 2 * float(np.median(counts[:10]))
+    is_sentinel = distances[0] > 10 * grid.step or not grid.holds(np.array([atom]))
+    is_spike = len(distances) > 30 and len(pooled) - len(rest) > 5 * counts[0]
+    return len(distances) > 1 and bool(is_sentinel or is_spike)
+
+
+def _find_low_bound(continua: Sequence[Floats], atom: float | None) -> float:
+    """The nearest natural bound below the values, unless it is too far to have shaped them."""
+    continua = [values for values in continua if len(values)]
+    least = min(values.min() for values in continua)
+    bound = max((bound for bound in _NATURAL_BOUNDS if bound <= least), default=-math.inf)
+    if bound in (least, atom):
+        return bound
+    ends = np.array([np.quantile(values, [0.01, 0.5]) for values in continua])
+    gap, reach = ends[:, 0] - bound, ends[:, 1] - ends[:, 0]
+    return bound if (gap <= reach).all() or (gap <= reach / 4).any() else -math.inf
+
+
+def _find_high_bound(continua: Sequence[Floats], atom: float | None) -> float:
+    return 0.0 - _find_low_bound([-values for values in continua], None if atom is None else -atom)
+
+
+def _inside(
+    target: Target, tables: Sequence[Rows], continua: Sequence[Floats], bounds: tuple[float, float]
+) -> list[Floats]:
+    """The values within bounds that the user gave. Mapping leaves the others as they are."""
+    inside = [values[_within(values, bounds)] for values in continua]
+    for table, values, kept in zip(tables, continua, inside, strict=True):
+        found = (
+            f"{len(values) - len(kept)} of {len(values)} values of {target.name!r} in "
+            f"{table.name} lie outside its bounds {target.bounds}"
+        )
+        if len(kept) < len(values) / 2:
+            raise ValueError(f"{found}; widen the bounds, or name a sentinel as the atom")
+        if len(kept) < len(values):
+            warnings.warn(f"{found}, and are left out of its fit", stacklevel=2)
+    return inside
+
+
+def _grid(target: Target, continua: Sequence[Floats], integer: bool) -> Grid | None:
+    if target.step is None:
+        return None
+    if isinstance(target.step, str):
+        return find_grid(np.concatenate(continua), integer=integer)
+    for values in reversed([values for values in continua if len(values)]):  # the data's first
+        grid = grid_through(values, target.step)
+        if grid.holds(values):
+            return grid
+    raise ValueError(
+        f"the values of {target.name!r} do not lie on a grid of step {target.step:g}; "
+        "give their true step, or step=None"
+    )
+
+
+def _is_high(target: Target, atom: float | None, continua: Sequence[Floats]) -> bool:
+    pooled = np.concatenate(continua)
+    if atom is not None and pooled.min() < atom < pooled.max():
+        raise ValueError(
+            f"the atom of {target.name!r}, {atom:g}, is inside its range, {pooled.min():g} to "
+            f"{pooled.max():g}; an atom must be at or beyond an end, so use atom=None"
+        )
+    return atom is not None and bool(atom > pooled.max())
