@@ -1,0 +1,55 @@
+"""Correct simulation to match data, by conditional quantile mapping."""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+from pyqmap._engine.backends import backends
+from pyqmap._map import QuantileMap, load
+from pyqmap._match import match
+from pyqmap._model import ALPHAS, Target
+from pyqmap._version import __version__
+
+__all__ = [
+    "ALPHAS",
+    "SQR",
+    "QuantileMap",
+    "QuantileModel",
+    "Target",
+    "Trees",
+    "__version__",
+    "backends",
+    "bootstrap",
+    "closure",
+    "fit",
+    "fit_quantiles",
+    "load",
+    "match",
+]
+
+# A program that only applies a map does not pay for importing these.
+_ON_FIRST_USE = {
+    "SQR": "pyqmap._training.sqr",
+    "QuantileModel": "pyqmap._quantile_model",
+    "Trees": "pyqmap._training.trees",
+    "bootstrap": "pyqmap._fit",
+    "closure": "pyqmap._validation",
+    "fit": "pyqmap._fit",
+    "fit_quantiles": "pyqmap._quantile_model",
+}
+
+if _TYPE_CHECKING:
+    from pyqmap._fit import bootstrap, fit
+    from pyqmap._quantile_model import QuantileModel, fit_quantiles
+    from pyqmap._training.sqr import SQR
+    from pyqmap._training.trees import Trees
+    from pyqmap._validation import closure
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _ON_FIRST_USE:
+            raise AttributeError(f"module 'pyqmap' has no attribute {name!r}")
+        return getattr(_import_module(_ON_FIRST_USE[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -4,6 +4,7 @@ Every class checks itself when it is made, so the layers above can trust any ins
 """
 
 from pyqmap._model.calibration import Link, Model, Part, Side, Stage, Sum, Term
+from pyqmap._model.column import Column
 from pyqmap._model.forest import ZERO_BAND, Forest, Missing
 from pyqmap._model.levels import ALPHAS, checked_alphas
 from pyqmap._model.target import Target
@@ -11,6 +12,7 @@ from pyqmap._model.target import Target
 __all__ = [
     "ALPHAS",
     "ZERO_BAND",
+    "Column",
     "Forest",
     "Link",
     "Missing",

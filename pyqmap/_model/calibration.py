@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, Self, get_args
 
 from pyqmap._model.forest import Forest
 from pyqmap._model.levels import checked_alphas
-from pyqmap._model.limits import MAX_INPUTS, MAX_MAGNITUDE
+from pyqmap._model.limits import MAX_INPUTS, MAX_MAGNITUDE, MAX_PARTS
 from pyqmap._model.target import Target
 
 Part = Forest
@@ -74,6 +74,8 @@ class Stage:
         target = self.target
         if "auto" in (target.bounds, target.atom, target.step):
             raise ValueError(f"the settings of {target.name!r} are not resolved")
+        if len(self.parts) > MAX_PARTS:
+            raise ValueError(f"{target.name!r} has more than {MAX_PARTS} parts")
         if len(self.tails) != 2 or not all(0 <= tail < math.inf for tail in self.tails):
             raise ValueError(f"the tails of {target.name!r} are not two distances")
         if not math.isfinite(self.origin):

@@ -8,8 +8,8 @@ from pyqmap._model.limits import MAX_LEVELS
 ALPHAS = (0.01, *(round(0.05 * level, 2) for level in range(1, 20)), 0.99)
 
 
-def checked_alphas(alphas: ArrayLike) -> tuple[float, ...]:
-    """`alphas` as a tuple, if they increase strictly inside (0, 1)."""
+def checked_alphas(alphas: ArrayLike, *, any_order: bool = False) -> tuple[float, ...]:
+    """`alphas` as a tuple, if they are distinct, inside (0, 1) and, by default, increasing."""
     try:
         array = np.asarray(alphas, dtype=np.float64)
     except (TypeError, ValueError):
@@ -20,9 +20,11 @@ def checked_alphas(alphas: ArrayLike) -> tuple[float, ...]:
     for level, alpha in enumerate(levels):
         if not 0 < alpha < 1:
             raise ValueError(f"alphas[{level}] is {alpha}; use levels between 0 and 1")
-        if level and alpha <= levels[level - 1]:
+        if alpha in levels[:level]:
+            raise ValueError(f"alphas[{level}] repeats {alpha}; give each level once")
+        if level and alpha < levels[level - 1] and not any_order:
             raise ValueError(
                 f"alphas[{level}] is {alpha}, after {levels[level - 1]}; "
-                "give the levels sorted in increasing order, each once"
+                "give the levels sorted in increasing order"
             )
     return levels

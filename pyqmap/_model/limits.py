@@ -2,6 +2,7 @@
 
 MAX_INPUTS = 256
 MAX_LEVELS = 1000
+MAX_PARTS = 4096  # of one target
 MAX_TREE_LEAVES = 131_072  # LightGBM's own limit
 MAX_FILE_BYTES = 2**31
 MAX_MAGNITUDE = 1e150  # of a leaf or a coefficient, so that sums and products stay finite

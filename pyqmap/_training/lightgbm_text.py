@@ -62,8 +62,11 @@ def _sections(text: str) -> tuple[Fields, list[Fields], Fields]:
     lines = [line.strip("\r") for line in text.split("\n")]
     if lines[0] != "tree":
         raise ValueError("it is not a LightGBM text model; write it with Booster.save_model")
-    if "end of trees" not in lines or ("parameters:" in lines) != ("end of parameters" in lines):
+    if "end of trees" not in lines or "end of parameters" not in lines:
         raise ValueError("it is cut short; save or copy it again")
+    # LightGBM replaces such columns by their codes, even where it then splits them as numbers.
+    if any(line.startswith("pandas_categorical:[[") for line in lines[-3:]):
+        raise ValueError("categorical pandas columns are not supported; train on plain numbers")
     end = lines.index("end of trees")
     blocks: list[Fields] = [{}]
     for line in lines[1:end]:

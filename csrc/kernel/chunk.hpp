@@ -1,0 +1,229 @@
+// The quantiles of a chunk of events, evaluated only along each event's search path.
+//
+// The middle level is evaluated for all events, which splits them in two, and each half goes on to
+// its own level. `order` lists the events so that every group is a dense run.
+#pragma once
+
+#include "forest_block.hpp"
+#include "link.hpp"
+#include "rule.hpp"
+
+namespace pyqmap {
+namespace {
+
+// One side of a stage, for a chunk. Each array is indexed by event.
+struct SideState {
+  const Side* side;
+  bool follows;  // whether the simulated side runs just before, so that shared jobs are done
+  Inputs inputs;
+  double *location, *scale, *share;
+  Bracket* brackets;
+};
+
+class Chunk {
+ public:
+  // Divides `workspace` among the arrays. With null it only counts `bytes`.
+  Chunk(const Plan& of_plan, Index n_events, void* workspace)
+      : plan(of_plan), size(n_events), base(reinterpret_cast<std::uintptr_t>(workspace)) {
+    scratch.rows = take<Word>(kWords * plan.n_rows);
+    scratch.slots = take<Word>(kWords * plan.n_split_slots);
+    scratch.codes = take<Word>(8 * kWords * kCodeSegments);
+    order = take<std::uint32_t>(size);
+    spare = take<std::uint32_t>(size);
+    starts = take<Index>(plan.n_levels + 2);
+    below = take<std::uint16_t>(size);
+    value = take<double>(size);
+    level = take<double>(size);
+    slots = take<double>(size * plan.n_slots);
+    ranks = take<Rank>(size * (plan.n_controls + 2 * plan.n_stages));
+    SideState* const states[] = {&sim, &data};
+    for (SideState* state : states) {
+      state->location = take<double>(size);
+      state->scale = take<double>(size);
+      state->share = take<double>(size);
+      state->brackets = take<Bracket>(size);
+    }
+  }
+
+  // Start a stage on one side, conditioned on the events' columns as they are.
+  void begin(const Stage& stage, const Side& side, const Events& events) {
+    sim.inputs.count = stage.n_inputs;
+    for (Index input = 0; input < stage.n_inputs; ++input)
+      set_input(stage, sim, input, events.inputs + size * input, input);
+    for (Index word = 0; word < kWords; ++word) {
+      scratch.slots[word] = splat(0);
+      scratch.slots[kWords + word] = splat(0xff);
+    }
+    prepare(stage, sim, side, false);
+  }
+
+  // Then the data side, conditioned on the controls and on `corrected[size * stage + event]`.
+  void begin_data(const Stage& stage, const double* corrected) {
+    data.inputs.count = stage.n_inputs;
+    for (Index input = 0; input < plan.n_controls; ++input) {
+      data.inputs.values[input] = sim.inputs.values[input];
+      data.inputs.ranks[input] = sim.inputs.ranks[input];
+    }
+    for (Index input = plan.n_controls; input < stage.n_inputs; ++input)
+      set_input(stage, data, input, corrected + size * (input - plan.n_controls),
+                input + plan.n_stages);
+    prepare(stage, data, stage.data, true);
+  }
+
+  // Bracket `value` among the quantiles of `sim`. If asked, `data` takes the same path.
+  void search_value(bool with_data) {
+    search([&](Index mid, const std::uint32_t* events, Index count, std::uint8_t* right) {
+      alignas(64) double sums[kBlock];
+      evaluate(sim, sim.side->levels[mid], events, count, sums);
+      for (Index i = 0; i < count; ++i) {
+        const double q = quantile(sim, events[i], sums[i]);
+        right[i] = q <= value[events[i]];
+        narrow(sim.brackets[events[i]], q, right[i]);
+      }
+      if (with_data) follow(mid, events, count, right);
+    });
+  }
+
+  // Bracket `level` among the alphas, with the quantiles of `data`.
+  void search_level() {
+    data.follows = false;
+    search([&](Index mid, const std::uint32_t* events, Index count, std::uint8_t* right) {
+      for (Index i = 0; i < count; ++i) right[i] = plan.alphas[mid + 1] <= level[events[i]];
+      follow(mid, events, count, right);
+    });
+  }
+
+  // out[n_levels * event + level], from the side given to `begin`.
+  void all_levels(double* out) {
+    const Index n_levels = plan.n_levels;
+    for (Index first = 0; first < size; first += kBlock) {
+      const Index count = lesser(size - first, kBlock);
+      for (Index index = 0; index < n_levels; ++index) {
+        const Node node = plan.nodes[index];
+        alignas(64) double sums[kBlock];
+        evaluate(sim, sim.side->levels[node.mid], order + first, count, sums);
+        for (Index event = first; event < first + count; ++event) {
+          double* q = out + n_levels * event;
+          q[node.mid] = clamp(sim.location[event] + sim.scale[event] * sums[event - first],
+                              node.lo < 0 ? sim.side->low : q[node.lo],
+                              node.hi == n_levels ? sim.side->high : q[node.hi]);
+        }
+      }
+    }
+  }
+
+  std::size_t bytes = 0;
+  SideState sim, data;
+  double *value, *level;  // what the two searches look for
+  std::uint16_t* below;   // how many levels the last search found at or below each event
+
+ private:
+  template <class T>
+  T* take(Index count) {
+    const std::uintptr_t start = (base + bytes + 63) & ~std::uintptr_t{63};
+    bytes = start - base + sizeof(T) * static_cast<std::size_t>(count);
+    return reinterpret_cast<T*>(start);
+  }
+
+  void set_input(const Stage& stage, SideState& state, Index input, const double* values,
+                 Index rank_row) {
+    state.inputs.values[input] = values;
+    state.inputs.ranks[input] = ranks + size * rank_row;
+    rank_column(stage.grids[input], values, size, ranks + size * rank_row);
+  }
+
+  void reset_order() {
+    for (Index event = 0; event < size; ++event) order[event] = static_cast<std::uint32_t>(event);
+  }
+
+  void prepare(const Stage& stage, SideState& state, const Side& side, bool follows) {
+    state.side = &side;
+    state.follows = follows;
+    reset_order();
+    evaluate(state, side.location, order, size, state.location);
+    evaluate(state, side.scale, order, size, state.scale);
+    if (has_atom(stage)) {
+      evaluate(state, side.share, order, size, state.share);
+      for (Index event = 0; event < size; ++event)
+        state.share[event] = clamp(state.share[event], 0, 1);
+    }
+    for (Index event = 0; event < size; ++event) state.brackets[event] = {side.low, side.high};
+  }
+
+  // out[i] for each of the listed events.
+  void evaluate(const SideState& state, const Sum& sum, const std::uint32_t* events, Index count,
+                double* __restrict out) {
+    for (Index index = 0; index < sum.n_jobs; ++index) {
+      const Job& job = sum.jobs[index];
+      if (!(job.shared && state.follows))
+        part_for_events(*job.part, state.inputs, events, count, scratch, slots + size * job.slot);
+    }
+    for (Index i = 0; i < count; ++i) out[i] = sum.bias;
+    for (Index index = 0; index < sum.n_terms; ++index) {
+      const Term term = sum.terms[index];
+      const double* slot = slots + size * term.slot;
+      for (Index i = 0; i < count; ++i) out[i] += term.coefficient * slot[events[i]];
+    }
+    if (sum.link == kExp)
+      for (Index i = 0; i < count; ++i) out[i] = portable_exp(out[i]);
+    if (sum.link == kLogistic)
+      for (Index i = 0; i < count; ++i) out[i] = logistic(out[i]);
+  }
+
+  static double quantile(const SideState& state, Index event, double sum) {
+    const Bracket bracket = state.brackets[event];
+    return clamp(state.location[event] + state.scale[event] * sum, bracket.lower, bracket.upper);
+  }
+
+  // By address, since a branch here would be mispredicted half of the time.
+  static void narrow(Bracket& bracket, double q, std::uint8_t right) {
+    std::memcpy(reinterpret_cast<char*>(&bracket) + sizeof q * (1u - right), &q, sizeof q);
+  }
+
+  void follow(Index mid, const std::uint32_t* events, Index count, const std::uint8_t* right) {
+    alignas(64) double sums[kBlock];
+    evaluate(data, data.side->levels[mid], events, count, sums);
+    for (Index i = 0; i < count; ++i)
+      narrow(data.brackets[events[i]], quantile(data, events[i], sums[i]), right[i]);
+  }
+
+  // `visit` gets up to a block of the events that reach level `mid`, and says which go right.
+  template <class Visit>
+  void search(Visit visit) {
+    reset_order();
+    starts[0] = 0;  // the events with `below` == k are order[starts[k] : starts[k + 1]]
+    starts[plan.n_levels + 1] = size;
+    for (Index index = 0; index < plan.n_levels; ++index) {
+      const Node node = plan.nodes[index];
+      const Index end = starts[node.hi + 1];
+      Index left_end = starts[node.lo + 1], n_right = 0;
+      for (Index first = left_end; first < end; first += kBlock) {
+        const Index count = lesser(end - first, kBlock);
+        std::uint8_t right[kBlock];
+        visit(node.mid, order + first, count, right);
+        for (Index i = 0; i < count; ++i) {
+          order[left_end] = spare[n_right] = order[first + i];
+          left_end += 1 - right[i];
+          n_right += right[i];
+        }
+      }
+      std::memcpy(order + left_end, spare, sizeof *order * static_cast<std::size_t>(n_right));
+      starts[node.mid + 1] = left_end;
+    }
+    for (Index k = 0; k <= plan.n_levels; ++k)
+      for (Index i = starts[k]; i < starts[k + 1]; ++i)
+        below[order[i]] = static_cast<std::uint16_t>(k);
+  }
+
+  const Plan& plan;
+  const Index size;
+  const std::uintptr_t base;
+  BlockScratch scratch;
+  std::uint32_t *order, *spare;
+  Index* starts;
+  double* slots;  // [size * slot + event]
+  Rank* ranks;
+};
+
+}  // namespace
+}  // namespace pyqmap

@@ -1,0 +1,60 @@
+// What every kernel shares.
+//
+// The headers of this folder are compiled once for each instruction set, by csrc/isa_*.cpp. All
+// their code has internal linkage and calls no inline function of the standard library: the linker
+// would keep one copy of such a function, and it might be the AVX-512 one.
+#pragma once
+
+#include <cfloat>
+#include <cmath>
+#include <cstring>
+
+#include "../pyqmap.hpp"
+
+#ifdef _MSC_VER
+#include <intrin.h>
+#endif
+
+namespace pyqmap {
+namespace {
+
+constexpr double kInfinity = HUGE_VAL;
+constexpr double kNaN = NAN;
+
+constexpr Index kRowBytes = 64;          // a row holds one bit for each event of a block
+constexpr Index kBlock = 8 * kRowBytes;  // event i of a block is bit i / 64 of byte i % 64
+
+// Where add_leaves keeps the sum of event i: each 64 events are stored as [i % 4][i / 4].
+constexpr Index sum_index(Index i) { return (i & ~Index{63}) | (i & 3) << 4 | (i >> 2 & 15); }
+
+// Both give their second argument if either is NaN.
+template <class T>
+inline T lesser(T a, T b) { return a < b ? a : b; }
+template <class T>
+inline T greater(T a, T b) { return a > b ? a : b; }
+
+inline double clamp(double value, double low, double high) {
+  return lesser(greater(value, low), high);
+}
+
+inline bool is_finite(double value) { return ::fabs(value) <= DBL_MAX; }
+
+template <class To, class From>
+inline To bit_cast(From from) {
+  To to;
+  std::memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+inline std::uint32_t trailing_zeros(std::uint32_t bits) {
+#ifdef _MSC_VER
+  unsigned long count;
+  _BitScanForward(&count, bits);
+  return count;
+#else
+  return static_cast<std::uint32_t>(__builtin_ctz(bits));
+#endif
+}
+
+}  // namespace
+}  // namespace pyqmap

@@ -1,0 +1,185 @@
+// A grove's sums for a block of 512 events, with one event in each *bit* of a row.
+//
+// 1. Rows. For each distinct threshold, a row marks the events above it: set each event's bit in
+//    its own row, then OR every row into the one before it.
+// 2. Slots. Number a tree's leaves from left to right, and let slot j mark the events whose leaf is
+//    j or later. A split over leaves [a, b) whose right child starts at leaf m fixes one slot:
+//        slot[m] = above threshold ? slot[a] : slot[b]
+//    That is one instruction for a split and 512 events, whatever the shape of the tree. Several
+//    trees form a bundle, whose splits are sorted by depth so that none waits for its neighbour.
+// 3. Codes. Up to 31 consecutive slots form a segment, in which they count in unary. XOR of the
+//    slots j that have k trailing zeros gives bit k of that count's Gray code. The five bit planes
+//    are transposed into one byte for each event.
+// 4. Leaves. A table for each segment turns the code into a leaf. A large tree has several
+//    segments, and the later ones hold differences, so that the sum is still the leaf.
+//
+// The including file supplies `Word`, its operations, and `add_leaves` (step 4).
+#pragma once
+
+#include "forest_event.hpp"
+
+namespace pyqmap {
+namespace {
+
+constexpr Index kWords = kRowBytes / sizeof(Word);
+constexpr Index kCodeSegments = 16;  // codes wait until this many segments can be looked up at once
+
+// One side's inputs for a chunk of events.
+struct Inputs {
+  Index count;
+  const double* values[kMaxInputs];  // [input][event]
+  const Rank* ranks[kMaxInputs];
+};
+
+struct BlockScratch {
+  Word* rows;
+  Word* slots;  // slot 0 marks no event, and slot 1 all
+  Word* codes;  // as bytes: [kBlock * segment + event]
+};
+
+template <class RowOf>
+inline void mark_events(Word* rows, const std::uint32_t* events, Index size, RowOf row_of_event) {
+  auto* bytes = reinterpret_cast<std::uint8_t*>(rows);
+  for (int bit = 0; size > 0; ++bit, size -= kRowBytes, events += kRowBytes) {
+    const auto mark = static_cast<std::uint8_t>(1 << bit);
+    const Index count = lesser(size, kRowBytes);
+    for (Index byte = 0; byte < count; ++byte)
+      bytes[kRowBytes * row_of_event(events[byte]) + byte] |= mark;
+  }
+}
+
+inline void fill_rows(const Column column, const Inputs& inputs, const std::uint32_t* events,
+                      Index size, Word* rows) {
+  const Rank* ranks = inputs.ranks[column.input];
+  const double* values = inputs.values[column.input];
+  for (Index word = kWords * column.first_row; word < kWords * (column.last_row + 1); ++word)
+    rows[word] = splat(0);
+  if (rank_decides(column))
+    mark_events(rows, events, size, [=](Index e) -> Index { return column.row_of_rank[ranks[e]]; });
+  else
+    mark_events(rows, events, size, [=](Index e) { return row_of(column, ranks[e], values[e]); });
+  Word above[kWords];
+  for (Index word = 0; word < kWords; ++word) above[word] = splat(0);
+  for (Index row = column.last_row; row > column.first_row; --row)
+    for (Index word = 0; word < kWords; ++word)
+      rows[kWords * row + word] = above[word] = either(above[word], rows[kWords * row + word]);
+}
+
+inline void fill_slots(const Split* splits, Index n_splits, const Word* rows, Word* slots) {
+  const auto slot = [=](Index offset) {
+    return reinterpret_cast<Word*>(reinterpret_cast<char*>(slots) + 8 * offset);
+  };
+  for (Index index = 0; index < n_splits; ++index) {
+    const Split split = splits[index];
+    Word result[kWords];
+    for (Index word = 0; word < kWords; ++word)
+      result[word] = choose(rows[kWords * split.row + word], slot(split.lower)[word],
+                            slot(split.upper)[word]);
+    for (Index word = 0; word < kWords; ++word) slot(split.result)[word] = result[word];
+  }
+}
+
+// XOR of the slots j = kFirst, 3 * kFirst, 5 * kFirst... below kEnd. `slots` starts at j = 1.
+template <int kFirst, int kEnd>
+inline Word gray_plane(const Word* slots) {
+  Word plane = splat(0);
+  for (int j = kFirst; j < kEnd; j += 2 * kFirst) plane = differ(plane, slots[kWords * (j - 1)]);
+  return plane;
+}
+
+// Swap the bits of `a` outside `mask` with the bits of `b` inside it.
+template <int kShift>
+inline void exchange(Word& a, Word& b, Word mask) {
+  const Word low = choose(mask, a, shift_left<kShift>(b));
+  b = choose(mask, shift_right<kShift>(a), b);
+  a = low;
+}
+
+template <int kPlanes>
+inline void fill_codes(const Word* __restrict slots, Word* __restrict codes) {
+  constexpr int kEnd = 1 << kPlanes;
+  for (Index word = 0; word < kWords; ++word) {
+    Word a = gray_plane<1, kEnd>(slots + word), b = gray_plane<2, kEnd>(slots + word);
+    Word c = gray_plane<4, kEnd>(slots + word), d = gray_plane<8, kEnd>(slots + word);
+    const Word e = gray_plane<16, kEnd>(slots + word);
+    exchange<1>(a, b, splat(0x55));
+    exchange<1>(c, d, splat(0x55));
+    exchange<2>(a, c, splat(0x33));
+    exchange<2>(b, d, splat(0x33));
+    const auto store = [=](Index bit, Word nibble, Word fifth) {
+      codes[kWords * bit + word] = both(choose(splat(0x0f), nibble, fifth), splat(0x1f));
+    };
+    store(0, a, shift_left<4>(e));
+    store(1, b, shift_left<3>(e));
+    store(2, c, shift_left<2>(e));
+    store(3, d, shift_left<1>(e));
+    store(4, shift_right<4>(a), e);
+    store(5, shift_right<4>(b), shift_right<1>(e));
+    store(6, shift_right<4>(c), shift_right<2>(e));
+    store(7, shift_right<4>(d), shift_right<3>(e));
+  }
+}
+
+template <int kPlanes>
+void add_trees(const Sliced& sliced, Index size, const BlockScratch scratch, std::uint32_t* sums) {
+  constexpr Index kWidth = (1 << kPlanes) - 1;
+  const auto* codes = reinterpret_cast<const std::uint8_t*>(scratch.codes);
+  Index done = 0, waiting = 0;
+  for (Index bundle = 0; bundle < sliced.n_bundles; ++bundle) {
+    const Index n_segments = sliced.bundle_segments[bundle];
+    fill_slots(sliced.splits + kWidth * (done + waiting), kWidth * n_segments, scratch.rows,
+               scratch.slots);
+    for (Index segment = 0; segment < n_segments; ++segment) {
+      fill_codes<kPlanes>(scratch.slots + kWords * (2 + kWidth * segment),
+                          scratch.codes + 8 * kWords * waiting);
+      if (++waiting == kCodeSegments) {
+        add_leaves<kPlanes>(sliced, done, waiting, codes, size, sums);
+        done += waiting;
+        waiting = 0;
+      }
+    }
+  }
+  if (waiting) add_leaves<kPlanes>(sliced, done, waiting, codes, size, sums);
+}
+
+inline void grove_for_block(const Grove& grove, const Inputs& inputs, const std::uint32_t* events,
+                            Index size, const BlockScratch& scratch, std::uint32_t* sums) {
+  if (!grove.sliced) {
+    double values[kMaxInputs];
+    for (Index i = 0; i < size; ++i) {
+      for (Index input = 0; input < inputs.count; ++input)
+        values[input] = inputs.values[input][events[i]];
+      sums[sum_index(i)] = static_cast<std::uint32_t>(walk_grove(grove, values));
+    }
+    return;
+  }
+  for (Index column = 0; column < grove.n_columns; ++column)
+    fill_rows(grove.columns[column], inputs, events, size, scratch.rows);
+  switch (grove.sliced->planes) {
+    case 2: return add_trees<2>(*grove.sliced, size, scratch, sums);
+    case 3: return add_trees<3>(*grove.sliced, size, scratch, sums);
+    case 4: return add_trees<4>(*grove.sliced, size, scratch, sums);
+    default: return add_trees<5>(*grove.sliced, size, scratch, sums);
+  }
+}
+
+// out[event] for each of the listed events.
+inline void part_for_events(const Part& part, const Inputs& inputs, const std::uint32_t* events,
+                            Index n_events, const BlockScratch& scratch, double* out) {
+  for (; n_events > 0; n_events -= kBlock, events += kBlock) {
+    const Index size = lesser(n_events, kBlock), padded = (size + 63) & ~Index{63};
+    alignas(64) double totals[kBlock];
+    for (Index i = 0; i < padded; ++i) totals[i] = part.bias;
+    for (Index index = 0; index < part.n_groves; ++index) {
+      const Grove& grove = part.groves[index];
+      alignas(64) std::uint32_t sums[kBlock] = {};
+      grove_for_block(grove, inputs, events, size, scratch, sums);
+      for (Index i = 0; i < padded; ++i)
+        totals[i] += grove.unit * static_cast<std::int32_t>(sums[i]);
+    }
+    for (Index i = 0; i < size; ++i) out[events[i]] = totals[sum_index(i)];
+  }
+}
+
+}  // namespace
+}  // namespace pyqmap

@@ -1,0 +1,16 @@
+// All kernels. Define `Word`, its operations and `add_leaves` before including this.
+#pragma once
+
+#include "batch.hpp"
+#include "event.hpp"
+#include "match.hpp"
+
+namespace pyqmap {
+namespace {
+
+constexpr Kernels kernels_named(const char* name) {
+  return {name, workspace_bytes, map_events, cdf, quantiles, map_singly, match};
+}
+
+}  // namespace
+}  // namespace pyqmap

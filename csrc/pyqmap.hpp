@@ -1,0 +1,186 @@
+// The core of pyqmap: kernels that apply a map. Nothing here knows Python.
+//
+// A kernel reads a Plan, which pyqmap/_engine/plan.py lays out from a checked model. The structs
+// mirror pyqmap/_engine/structs.py field by field, and docs/architecture.md explains the design.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace pyqmap {
+
+using Index = std::int64_t;
+
+constexpr Index kMaxInputs = 256;
+constexpr Index kMaxParts = 4096;
+constexpr Index kMaxGroveTrees = 256;
+
+// Sorted points on one input's axis. An event's rank is the number of points below its value,
+// or 2^steps for NaN.
+struct Grid {
+  const double* points;  // 2^steps - 1 of them, padded with infinity
+  Index steps;           // 0 if no forest reads the input
+};
+
+// The splits of a grove that share an input and a rule for missing values. An event's row is
+// first_row plus the number of their distinct thresholds below its value.
+struct Column {
+  Index input;
+  Index first_row;
+  Index last_row;
+  const std::uint16_t* row_of_rank;
+  Index steps;               // of bisection after row_of_rank, where the grid lacks thresholds
+  const double* thresholds;  // [row - first_row], padded with infinity
+  double zero_band;          // values this close to zero are missing; negative if none are
+  Index missing_row;
+};
+
+// slots[result] = rows[row] ? slots[lower] : slots[upper]. Slots are offsets in units of 8 bytes.
+struct Split {
+  std::uint16_t row, lower, upper, result;
+};
+
+// A grove's layout for blocks of events: see kernel/forest_block.hpp.
+struct Sliced {
+  Index n_rows;
+  Index planes;  // a segment has 2^planes - 1 splits
+  Index n_bundles;
+  const std::int32_t* bundle_segments;
+  const Split* splits;
+  const std::uint32_t* tables;      // [32 * segment + code]
+  const std::uint8_t* table_bytes;  // [128 * segment + 32 * byte + code]
+};
+
+// An event that goes right at some split of `tree` can reach only the leaves in `survivors`.
+struct Cut {
+  std::uint32_t survivors, tree;
+};
+
+// A grove's layout for single events: see kernel/forest_event.hpp.
+struct Scan {
+  Index n_lanes;  // the number of trees, rounded up to a multiple of 16
+  Index shift;    // a checkpoint stands before every 2^shift cuts
+  const std::uint32_t* cut_of_row;
+  const Cut* cuts;
+  const std::uint32_t* checkpoints;  // [n_lanes * checkpoint + tree]
+  const std::uint32_t* leaves;       // [32 * tree + leaf]
+};
+
+// Up to kMaxGroveTrees trees whose leaves are whole multiples of `unit`. Their sum fits 32 bits,
+// so it is the same in any order, and every layout gives the same bits.
+struct Grove {
+  double unit;
+  Index n_trees;
+  const std::int32_t* tree_leaves;  // this and the next five are as in pyqmap/_model/forest.py
+  const std::uint8_t* feature;
+  const double* threshold;
+  const std::uint8_t* missing;
+  const std::int32_t* left_leaves;
+  const std::int32_t* right_leaves;
+  const std::uint32_t* leaves;
+  Index n_columns;
+  const Column* columns;
+  const Sliced* sliced;  // null if a tree is too large, and then the trees are walked
+  const Scan* scan;      // likewise
+};
+
+struct Part {
+  double bias;
+  Index n_groves;
+  const Grove* groves;
+};
+
+// Evaluate a part into a slot. A `shared` job of the data side repeats one that the simulated
+// side runs at the same point, so it is skipped when the two run together.
+struct Job {
+  const Part* part;
+  Index slot;
+  Index shared;
+};
+
+struct Term {
+  Index slot;
+  double coefficient;
+};
+
+enum Link : Index { kIdentity, kExp, kLogistic };
+
+// Run the jobs, then take link(bias + sum of coefficient * slot). A side's location comes first,
+// and its jobs fill the slots that several sums read.
+struct Sum {
+  Index n_jobs;
+  const Job* jobs;
+  Index n_terms;
+  const Term* terms;
+  double bias;
+  Index link;
+};
+
+struct Side {
+  Sum location, scale, share;
+  const Sum* levels;
+  double low, high;        // quantiles are clipped to these; infinite where there is no bound
+  double least, greatest;  // the outermost results of a target with a step
+};
+
+struct Stage {
+  Index n_inputs;  // and the index of the stage's own target among the map's inputs
+  const Grid* grids;
+  Side sim, data;
+  double low, high;  // values beyond these come back unchanged
+  double tail_low, tail_high;
+  double atom, atom_float32;  // NaN without an atom
+  Index atom_is_high;
+  double step;                              // 0 without a step
+  double origin, numerator, denominator;  // the grid is origin + k * numerator / denominator
+  std::uint64_t salt;
+  Index routes_missing;
+};
+
+// A step of the bisection: level `mid` is clamped between levels `lo` and `hi`.
+struct Node {
+  Index lo, mid, hi;
+};
+
+struct Plan {
+  Index n_controls;
+  Index n_stages;
+  const Stage* stages;
+  Index n_levels;
+  const double* alphas;  // [level + 1], between a leading 0 and a trailing 1
+  const Node* nodes;     // in preorder
+  Index n_slots;         // this and the next two are the most that any stage or grove needs
+  Index n_rows;
+  Index n_split_slots;
+};
+
+// Events in columns. Without keys, draws hash the inputs.
+struct Events {
+  Index size;
+  const double* inputs;       // [size * input + event]: controls, then targets
+  Index n_keys;
+  const std::uint64_t* keys;  // [size * part + event]
+};
+
+// The kernels for one instruction set. They keep no state, so any number of threads may call them.
+struct Kernels {
+  const char* name;
+  // How much `workspace` the next three need.
+  std::size_t (*workspace_bytes)(const Plan&, Index n_events);
+  // out[size * stage + event]
+  void (*map_events)(const Plan&, const Events&, bool nearest, void* workspace, double* out);
+  void (*cdf)(const Plan&, const Events&, bool data_side, void* workspace, double* out);
+  // out[n_levels * (size * stage + event) + level]
+  void (*quantiles)(const Plan&, const Events&, bool data_side, void* workspace, double* out);
+  // The same results as map_events, without its set-up: faster for a few events.
+  void (*map_singly)(const Plan*, Index size, const double* inputs, Index n_keys,
+                     const std::uint64_t* keys, Index nearest, double* out);
+  // q[n_levels * event + level]
+  void (*match)(Index size, Index n_levels, const double* y, const double* q_sim,
+                const double* q_data, bool nearest, double* out);
+};
+
+// The kernels that this CPU can run, fastest first; null past the last.
+const Kernels* supported_kernels(int index);
+
+}  // namespace pyqmap

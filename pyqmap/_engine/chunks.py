@@ -1,0 +1,38 @@
+"""Spread a job over chunks of events and over threads."""
+
+import threading
+from collections.abc import Callable
+
+_SMALLEST_SHARE = 4096  # fewer events are not worth a thread
+
+
+def for_each_chunk(work: Callable[[slice], None], size: int, longest: int, threads: int) -> None:
+    """Call `work` on consecutive slices of about equal length that cover `range(size)`.
+
+    The threads end with the call, so nothing hangs after a `fork`. The calling thread works too,
+    and sees Ctrl-C between two chunks.
+    """
+    threads = max(min(threads, size // _SMALLEST_SHARE), 1)
+    n_chunks = threads * -(-size // (longest * threads))
+    pending = list(reversed(range(n_chunks)))
+    errors: list[BaseException] = []
+
+    def drain() -> None:
+        try:
+            while not errors:
+                try:
+                    chunk = pending.pop()
+                except IndexError:
+                    return
+                work(slice(size * chunk // n_chunks, size * (chunk + 1) // n_chunks))
+        except BaseException as error:
+            errors.append(error)
+
+    helpers = [threading.Thread(target=drain) for _ in range(threads - 1)]
+    for helper in helpers:
+        helper.start()
+    drain()
+    for helper in helpers:
+        helper.join()
+    if errors:
+        raise errors[0]

@@ -1,0 +1,147 @@
+"""A model as a JSON manifest and named arrays.
+
+Reading checks each value's type. The model's classes then check every index and size.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from numpy.typing import NDArray
+
+from pyqmap._model import Forest, Model, Part, Side, Stage, Sum, Target, Term
+from pyqmap._version import __version__
+
+Json = dict[str, Any]
+Arrays = dict[str, NDArray[Any]]
+T = TypeVar("T")
+
+
+def describe(model: Model) -> tuple[Json, Arrays]:
+    arrays: Arrays = {}
+    manifest = {
+        "writer": f"pyqmap {__version__}",
+        "controls": model.controls,
+        "ranges": None if model.ranges is None else [list(map(float, r)) for r in model.ranges],
+        "has_continuous_control": bool(model.has_continuous_control),
+        "alphas": model.alphas,
+        "seed": int(model.seed),
+        "inverted": model.inverted,
+        "provenance": dict(model.provenance),
+        "stages": [
+            _describe_stage(stage, f"stage.{index}", arrays)
+            for index, stage in enumerate(model.stages)
+        ],
+    }
+    return manifest, arrays
+
+
+def _describe_stage(stage: Stage, prefix: str, arrays: Arrays) -> Json:
+    return {
+        "target": stage.target.name,
+        "bounds": stage.target.bounds,
+        "atom": stage.atom,
+        "atom_is_high": bool(stage.atom_is_high),
+        "step": stage.step,
+        "origin": float(stage.origin),
+        "tails": list(map(float, stage.tails)),
+        "routes_missing": stage.routes_missing,
+        "parts": [
+            _describe_part(part, f"{prefix}.part.{index}", arrays)
+            for index, part in enumerate(stage.parts)
+        ],
+        "sim": _describe_side(stage.sim),
+        "data": _describe_side(stage.data),
+    }
+
+
+def _describe_part(part: Part, prefix: str, arrays: Arrays) -> Json:
+    arrays.update({f"{prefix}.{name}": getattr(part, name) for name in Forest.DTYPES})
+    return {"kind": "forest"}
+
+
+def _describe_side(side: Side) -> Json:
+    return {
+        "location": _describe_sum(side.location),
+        "scale": _describe_sum(side.scale),
+        "levels": list(map(_describe_sum, side.levels)),
+        "share": _describe_sum(side.share),
+        "edge": None if side.edge is None else float(side.edge),
+    }
+
+
+def _describe_sum(total: Sum) -> Json:
+    terms = [[int(term.part), float(term.coefficient)] for term in total.terms]
+    return {"bias": float(total.bias), "terms": terms, "link": total.link}
+
+
+def rebuild(manifest: Any, arrays: Mapping[str, NDArray[Any]]) -> Model:
+    ranges = manifest["ranges"]
+    return Model(
+        controls=tuple(_a(str, name) for name in _a(list, manifest["controls"])),
+        ranges=None if ranges is None else tuple(map(_pair, _a(list, ranges))),
+        has_continuous_control=_a(bool, manifest["has_continuous_control"]),
+        alphas=tuple(map(_number, _a(list, manifest["alphas"]))),
+        seed=_a(int, manifest["seed"]),
+        inverted=_a(bool, manifest["inverted"]),
+        provenance=_a(dict, manifest["provenance"]),
+        stages=tuple(
+            _stage(stage, f"stage.{index}", arrays)
+            for index, stage in enumerate(_a(list, manifest["stages"]))
+        ),
+    )
+
+
+def _stage(stage: Any, prefix: str, arrays: Mapping[str, NDArray[Any]]) -> Stage:
+    target = Target(stage["target"], bounds=stage["bounds"], atom=stage["atom"], step=stage["step"])
+    return Stage(
+        target=target,
+        atom_is_high=_a(bool, stage["atom_is_high"]),
+        origin=_number(stage["origin"]),
+        tails=_pair(stage["tails"]),
+        routes_missing=_a(bool, stage["routes_missing"]),
+        parts=tuple(
+            _part(part, f"{prefix}.part.{index}", arrays)
+            for index, part in enumerate(_a(list, stage["parts"]))
+        ),
+        sim=_side(stage["sim"]),
+        data=_side(stage["data"]),
+    )
+
+
+def _part(part: Any, prefix: str, arrays: Mapping[str, NDArray[Any]]) -> Part:
+    if part["kind"] != "forest":
+        raise ValueError(f"a part is of the unknown kind {part['kind']!r:.40}")
+    return Forest(**{name: arrays[f"{prefix}.{name}"] for name in Forest.DTYPES})
+
+
+def _side(side: Any) -> Side:
+    return Side(
+        location=_sum(side["location"]),
+        scale=_sum(side["scale"]),
+        levels=tuple(map(_sum, _a(list, side["levels"]))),
+        share=_sum(side["share"]),
+        edge=None if side["edge"] is None else _number(side["edge"]),
+    )
+
+
+def _sum(total: Any) -> Sum:
+    terms = (Term(_a(int, part), _number(factor)) for part, factor in _a(list, total["terms"]))
+    return Sum(_number(total["bias"]), tuple(terms), total["link"])
+
+
+def _pair(pair: Any) -> tuple[float, float]:
+    first, second = map(_number, _a(list, pair))
+    return first, second
+
+
+def _number(value: Any) -> float:
+    if type(value) not in (int, float) or not math.isfinite(value):
+        raise TypeError(f"{value!r:.40} stands in place of a finite number")
+    return float(value)
+
+
+def _a(kind: type[T], value: Any) -> T:
+    if type(value) is not kind:
+        raise TypeError(f"{value!r:.40} stands in place of a {kind.__name__}")
+    return value

@@ -1,0 +1,60 @@
+"""Find columns by name, in anything that gives one for `table[name]`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+Table = Any
+
+
+def column_names(value: str | Iterable[str], argument: str) -> tuple[str, ...]:
+    """An argument that is a name or names."""
+    ordered = isinstance(value, Iterable) and not isinstance(value, str | set | frozenset)
+    names = tuple(value) if ordered else (value,)
+    found = tuple(str(name) for name in names if isinstance(name, str))
+    if len(found) != len(names):
+        raise TypeError(f"{argument} is {value!r:.80}; use a column name or a list of them")
+    return found
+
+
+def column_of(table: Table, name: str, table_name: str) -> Any:
+    if isinstance(table, np.ndarray) and table.dtype.names is None:
+        raise TypeError(
+            f"{table_name} is a plain array of shape {table.shape}, but columns are found by "
+            "name; pass dict(zip(names, X.T), y=y)"
+        )
+    try:
+        return table[name]
+    except Exception as error:  # each library has its own class for a missing column
+        names = _names_in(table)
+        if names is None and not isinstance(error, KeyError):
+            raise TypeError(
+                f"{table_name} is a {type(table).__name__}, which gives no column for "
+                f"{table_name}[{name!r}]; use a dict of arrays or a data frame"
+            ) from error
+        if names is not None and name in names:
+            raise
+        raise ValueError(f"{table_name} has no column {name!r}; {_hint(name, names)}") from None
+
+
+def _names_in(table: Table) -> list[str] | None:
+    if isinstance(table, np.ndarray):
+        return list(table.dtype.names or ())
+    for attribute in ("column_names", "keys", "fields", "columns"):
+        if hasattr(type(table), attribute):
+            names = getattr(table, attribute)
+            return [str(name) for name in (names() if callable(names) else names)]
+    return None
+
+
+def _hint(name: str, names: list[str] | None) -> str:
+    from difflib import get_close_matches
+
+    remedy = "add it, or rename columns with a dict"
+    if not names:
+        return remedy
+    by_case = {candidate.lower(): candidate for candidate in names}
+    if nearest := [by_case[close] for close in get_close_matches(name.lower(), by_case)]:
+        return f"did you mean {' or '.join(map(repr, nearest))}? Otherwise {remedy}"
+    return f"it has {names[:20]}{' and more' if len(names) > 20 else ''}; {remedy}"

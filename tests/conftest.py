@@ -1,0 +1,26 @@
+import os
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+import pyqmap
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=25, database=None
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(params=pyqmap.backends())
+def backend(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real samples, which are not part of this project."""
+    folder = Path(os.environ.get("PYQMAP_SHARED", Path(__file__).parents[2] / "shared")) / "data"
+    if not folder.is_dir():
+        pytest.skip("the real samples are absent; set PYQMAP_SHARED to the folder that has data/")
+    return folder
