@@ -1,0 +1,19 @@
+"""Find the reference problems and the real samples, which are not part of this project."""
+
+import importlib.util
+import os
+import sys
+from pathlib import Path
+
+FOLDER = Path(os.environ.get("PYQMAP_SHARED", Path(__file__).resolve().parents[2] / "shared"))
+DATA = FOLDER / "data"
+
+
+def problems():
+    """The module of generated problems whose true map is known, or None where it is absent."""
+    path = FOLDER / "problems.py"
+    if "problems" not in sys.modules and path.is_file():
+        spec = importlib.util.spec_from_file_location("problems", path)
+        sys.modules["problems"] = module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+    return sys.modules.get("problems")
