@@ -7,6 +7,7 @@ from pyqmap._model.calibration import Link, Model, Part, Side, Stage, Sum, Term
 from pyqmap._model.column import Column
 from pyqmap._model.forest import ZERO_BAND, Forest, Missing
 from pyqmap._model.levels import ALPHAS, checked_alphas
+from pyqmap._model.network import Network, Trunk
 from pyqmap._model.target import Target
 
 __all__ = [
@@ -17,11 +18,13 @@ __all__ = [
     "Link",
     "Missing",
     "Model",
+    "Network",
     "Part",
     "Side",
     "Stage",
     "Sum",
     "Target",
     "Term",
+    "Trunk",
     "checked_alphas",
 ]

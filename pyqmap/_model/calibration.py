@@ -7,10 +7,11 @@ from typing import Any, Literal, NamedTuple, Self, get_args
 
 from pyqmap._model.forest import Forest
 from pyqmap._model.levels import checked_alphas
-from pyqmap._model.limits import MAX_INPUTS, MAX_MAGNITUDE, MAX_PARTS
+from pyqmap._model.limits import MAX_INPUTS, MAX_MAGNITUDE, MAX_PARTS, MAX_TRUNKS
+from pyqmap._model.network import Network, Trunk
 from pyqmap._model.target import Target
 
-Part = Forest
+Part = Forest | Network
 Link = Literal["identity", "exp", "logistic"]
 
 
@@ -76,6 +77,10 @@ class Stage:
             raise ValueError(f"the settings of {target.name!r} are not resolved")
         if len(self.parts) > MAX_PARTS:
             raise ValueError(f"{target.name!r} has more than {MAX_PARTS} parts")
+        if len(self.trunks) > MAX_TRUNKS:
+            raise ValueError(f"{target.name!r} has more than {MAX_TRUNKS} trunks")
+        if self.trunks and self.routes_missing:
+            raise ValueError(f"the networks of {target.name!r} cannot route missing values")
         if len(self.tails) != 2 or not all(0 <= tail < math.inf for tail in self.tails):
             raise ValueError(f"the tails of {target.name!r} are not two distances")
         if not math.isfinite(self.origin):
@@ -84,6 +89,11 @@ class Stage:
             if not all(0 <= t.part < len(self.parts) for s in side.sums() for t in s.terms):
                 raise ValueError(f"a term of {target.name!r} names no part")
             self._check_edge(side)
+
+    @property
+    def trunks(self) -> tuple[Trunk, ...]:
+        """The distinct trunks of the networks, in the order of their first use."""
+        return tuple(dict.fromkeys(p.trunk for p in self.parts if isinstance(p, Network)))
 
     @property
     def bounds(self) -> tuple[float, float]:

@@ -6,3 +6,7 @@ MAX_PARTS = 4096  # of one target
 MAX_TREE_LEAVES = 131_072  # LightGBM's own limit
 MAX_FILE_BYTES = 2**31
 MAX_MAGNITUDE = 1e150  # of a leaf or a coefficient, so that sums and products stay finite
+MAX_TRUNKS = 4  # of one target
+MAX_LAYERS = 8  # of a trunk
+MAX_WIDTH = 1024  # of a trunk's layer, and the number of its ramps
+MAX_ACTIVATION = 1e37  # the size that a network's float32 values could reach, for any input

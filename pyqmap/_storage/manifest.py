@@ -4,17 +4,19 @@ Reading checks each value's type. The model's classes then check every index and
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 from numpy.typing import NDArray
 
-from pyqmap._model import Forest, Model, Part, Side, Stage, Sum, Target, Term
+from pyqmap._model import Forest, Model, Network, Part, Side, Stage, Sum, Target, Term, Trunk
 from pyqmap._version import __version__
 
 Json = dict[str, Any]
 Arrays = dict[str, NDArray[Any]]
 T = TypeVar("T")
+
+_RAMP_ARRAYS = "feature", "centre", "slope"
 
 
 def describe(model: Model) -> tuple[Json, Arrays]:
@@ -37,6 +39,7 @@ def describe(model: Model) -> tuple[Json, Arrays]:
 
 
 def _describe_stage(stage: Stage, prefix: str, arrays: Arrays) -> Json:
+    trunks = stage.trunks
     return {
         "target": stage.target.name,
         "bounds": stage.target.bounds,
@@ -46,8 +49,12 @@ def _describe_stage(stage: Stage, prefix: str, arrays: Arrays) -> Json:
         "origin": float(stage.origin),
         "tails": list(map(float, stage.tails)),
         "routes_missing": stage.routes_missing,
+        "trunks": [
+            _describe_trunk(trunk, f"{prefix}.trunk.{index}", arrays)
+            for index, trunk in enumerate(trunks)
+        ],
         "parts": [
-            _describe_part(part, f"{prefix}.part.{index}", arrays)
+            _describe_part(part, trunks, f"{prefix}.part.{index}", arrays)
             for index, part in enumerate(stage.parts)
         ],
         "sim": _describe_side(stage.sim),
@@ -55,7 +62,17 @@ def _describe_stage(stage: Stage, prefix: str, arrays: Arrays) -> Json:
     }
 
 
-def _describe_part(part: Part, prefix: str, arrays: Arrays) -> Json:
+def _describe_trunk(trunk: Trunk, prefix: str, arrays: Arrays) -> Json:
+    arrays.update({f"{prefix}.{name}": getattr(trunk, name) for name in _RAMP_ARRAYS})
+    for layer, (weight, bias) in enumerate(zip(trunk.weights, trunk.biases, strict=True)):
+        arrays.update({f"{prefix}.weight.{layer}": weight, f"{prefix}.bias.{layer}": bias})
+    return {"layers": len(trunk.weights)}
+
+
+def _describe_part(part: Part, trunks: Sequence[Trunk], prefix: str, arrays: Arrays) -> Json:
+    if isinstance(part, Network):
+        arrays.update({f"{prefix}.shift": part.shift, f"{prefix}.weight": part.weight})
+        return {"kind": "network", "trunk": trunks.index(part.trunk)}
     arrays.update({f"{prefix}.{name}": getattr(part, name) for name in Forest.DTYPES})
     return {"kind": "forest"}
 
@@ -94,6 +111,10 @@ def rebuild(manifest: Any, arrays: Mapping[str, NDArray[Any]]) -> Model:
 
 def _stage(stage: Any, prefix: str, arrays: Mapping[str, NDArray[Any]]) -> Stage:
     target = Target(stage["target"], bounds=stage["bounds"], atom=stage["atom"], step=stage["step"])
+    trunks = [
+        _trunk(trunk, f"{prefix}.trunk.{index}", arrays)
+        for index, trunk in enumerate(_a(list, stage["trunks"]))
+    ]
     return Stage(
         target=target,
         atom_is_high=_a(bool, stage["atom_is_high"]),
@@ -101,7 +122,7 @@ def _stage(stage: Any, prefix: str, arrays: Mapping[str, NDArray[Any]]) -> Stage
         tails=_pair(stage["tails"]),
         routes_missing=_a(bool, stage["routes_missing"]),
         parts=tuple(
-            _part(part, f"{prefix}.part.{index}", arrays)
+            _part(part, trunks, f"{prefix}.part.{index}", arrays)
             for index, part in enumerate(_a(list, stage["parts"]))
         ),
         sim=_side(stage["sim"]),
@@ -109,7 +130,22 @@ def _stage(stage: Any, prefix: str, arrays: Mapping[str, NDArray[Any]]) -> Stage
     )
 
 
-def _part(part: Any, prefix: str, arrays: Mapping[str, NDArray[Any]]) -> Part:
+def _trunk(trunk: Any, prefix: str, arrays: Mapping[str, NDArray[Any]]) -> Trunk:
+    layers = range(_a(int, trunk["layers"]))
+    return Trunk(
+        **{name: arrays[f"{prefix}.{name}"] for name in _RAMP_ARRAYS},
+        weights=tuple(arrays[f"{prefix}.weight.{layer}"] for layer in layers),
+        biases=tuple(arrays[f"{prefix}.bias.{layer}"] for layer in layers),
+    )
+
+
+def _part(
+    part: Any, trunks: Sequence[Trunk], prefix: str, arrays: Mapping[str, NDArray[Any]]
+) -> Part:
+    if part["kind"] == "network":
+        if not 0 <= _a(int, part["trunk"]) < len(trunks):
+            raise ValueError("a network names no trunk")
+        return Network(trunks[part["trunk"]], arrays[f"{prefix}.shift"], arrays[f"{prefix}.weight"])
     if part["kind"] != "forest":
         raise ValueError(f"a part is of the unknown kind {part['kind']!r:.40}")
     return Forest(**{name: arrays[f"{prefix}.{name}"] for name in Forest.DTYPES})
