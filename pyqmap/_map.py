@@ -16,7 +16,7 @@ from pyqmap._engine.plan import Plan
 from pyqmap._engine.single import bad_values, key_words
 from pyqmap._match import Interpolation, is_nearest
 from pyqmap._model import Model, Target
-from pyqmap._tables import Table, column_names, read_events
+from pyqmap._tables import FlatEvents, Table, column_names, read_events
 from pyqmap._threads import resolve_threads
 
 if TYPE_CHECKING:
@@ -138,7 +138,7 @@ class QuantileMap:
         flat = read_events(events, self._inputs, key)
         if key is None and self._wants_key:
             _warn_of_missing_key()
-        return self._by_target(run.map_events(call, flat.columns, flat.keys, nearest))
+        return self._by_target(flat, run.map_events(call, flat.columns, flat.keys, nearest))
 
     def map_event(self, *values: float, key: int | tuple[int, ...] | None = None) -> Any:
         """Correct one event, whose values are in the order of `inputs`.
@@ -165,9 +165,8 @@ class QuantileMap:
         """
         call, data_side = self._call(backend, threads), _is_data(side)
         # The last target is no condition, so any column may stand in for it.
-        columns = read_events(events, self._inputs[:-1] or self._inputs).columns
-        columns = [*columns, columns[0]][: len(self._inputs)]
-        return self._by_target(run.quantiles(call, columns, data_side))
+        flat = read_events(events, (*self._inputs[:-1], self._inputs[0]))
+        return self._by_target(flat, run.quantiles(call, flat.columns, data_side))
 
     def cdf(
         self, events: Table, side: SideName, *, backend: str = "auto", threads: int | None = None
@@ -177,7 +176,8 @@ class QuantileMap:
         It is conditioned on the columns as given, is linear between levels, and includes any atom.
         """
         call, data_side = self._call(backend, threads), _is_data(side)
-        return self._by_target(run.cdf(call, read_events(events, self._inputs).columns, data_side))
+        flat = read_events(events, self._inputs)
+        return self._by_target(flat, run.cdf(call, flat.columns, data_side))
 
     def inverse(self) -> Self:
         """The map from data to simulation."""
@@ -222,8 +222,9 @@ class QuantileMap:
         self._event_mapper = kernels_for("auto").event_mapper(self._plan.address)
         return self._event_mapper
 
-    def _by_target(self, results: Iterable[Any]) -> dict[str, Any]:
-        return dict(zip(self._inputs[len(self._model.controls) :], results, strict=True))
+    def _by_target(self, flat: FlatEvents, results: Iterable[Any]) -> dict[str, Any]:
+        first = len(self._model.controls)
+        return dict(zip(self._inputs[first:], flat.restore(results, first), strict=True))
 
 
 def load(path: str | os.PathLike[str]) -> QuantileMap:

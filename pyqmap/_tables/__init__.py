@@ -1,15 +1,17 @@
 """From users' tables to flat columns of numbers."""
 
-from pyqmap._tables.events import FlatEvents, read_events, training_columns
+from pyqmap._tables.events import FlatEvents, Sample, read_events, read_sample, training_columns
 from pyqmap._tables.lookup import Table, column_names
 from pyqmap._tables.numbers import flat_column, numbers
 
 __all__ = [
     "FlatEvents",
+    "Sample",
     "Table",
     "column_names",
     "flat_column",
     "numbers",
     "read_events",
+    "read_sample",
     "training_columns",
 ]

@@ -1,6 +1,6 @@
 """Read the columns that a call needs, with its keys or weights."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -8,41 +8,58 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyqmap._model import Column
+from pyqmap._tables.lists import has_structure
 from pyqmap._tables.lookup import Table, column_of
-from pyqmap._tables.numbers import flat_column
-
-Labelled = tuple[str, Any]  # what errors call a column, and the column
+from pyqmap._tables.numbers import Labelled, check_lengths, flat_column
 
 
 class FlatEvents(NamedTuple):
+    """One row for each event, or for each object if some column is jagged.
+
+    `restore(results, first)` gives results the structure of columns `first`, `first + 1`, and so
+    on. Rows that it will turn into `None` hold stand-in values.
+    """
+
     columns: list[Column]
     keys: list[Column]
+    restore: Callable[[Iterable[NDArray[Any]], int], list[Any]]
+
+
+class Sample(NamedTuple):
+    """Whole arrays in native byte order, with a row for each event or object and NaN for nulls."""
+
+    columns: dict[str, NDArray[Any]]
+    weights: NDArray[np.float64] | None
+    keys: list[NDArray[Any]]  # as `key=`, they give each row the draw that it has in the table
 
 
 def read_events(table: Table, names: Sequence[str], key: Any = None) -> FlatEvents:
     """`key` is a column name, an integer array, or a list of either."""
-    parts = [_given(table, part, "events", "key") for part in _key_parts(key)]
-    flat = _flattened([_named(table, name, "events") for name in names] + parts)
-    keys = flat[len(names) :]
-    for (label, _), column in zip(parts, keys, strict=True):
-        if column.dtype.kind not in "iub" and len(column):
-            raise TypeError(
-                f"key needs integers without nulls, but {label} holds {column.dtype}; use columns "
-                "such as the run and event numbers, and never pass them through floats"
-            )
-    return FlatEvents(flat[: len(names)], keys)
+    columns = [_named(table, name, "events") for name in names]
+    return _flattened(columns, _key_parts(table, key, "events"), nan_for_none=False)
+
+
+def read_sample(
+    table: Table, names: Sequence[str], weight: Any, key: Any, *, table_name: str, weight_name: str
+) -> Sample:
+    """`weight` is a column name, an array or `None`."""
+    given = [_named(table, name, table_name) for name in names]
+    if weight is not None:
+        given.append(_given(table, weight, table_name, weight_name))
+    flat = _flattened(given, _key_parts(table, key, table_name), nan_for_none=True)
+    arrays = [column[:] for column in flat.columns]
+    weights = None if weight is None else arrays.pop().astype(np.float64)
+    columns = dict(zip(names, map(_native, arrays), strict=True))
+    return Sample(columns, weights, [part[:] for part in flat.keys])
 
 
 def training_columns(
     table: Table, names: Sequence[str], weight: Any, *, table_name: str, weight_name: str
 ) -> tuple[dict[str, NDArray[Any]], NDArray[np.float64] | None]:
-    """Whole columns in native byte order, and weights from a column name or an array."""
-    given = [_named(table, name, table_name) for name in names]
-    if weight is not None:
-        given.append(_given(table, weight, table_name, weight_name))
-    arrays = [column[:] for column in _flattened(given)]
-    weights = None if weight is None else arrays.pop().astype(np.float64)
-    return dict(zip(names, map(_native, arrays), strict=True)), weights
+    """The columns and weights of `read_sample`."""
+    return read_sample(table, names, weight, None, table_name=table_name, weight_name=weight_name)[
+        :2
+    ]
 
 
 def _native(array: NDArray[Any]) -> NDArray[Any]:
@@ -60,19 +77,56 @@ def _given(table: Table, value: Any, table_name: str, argument: str) -> Labelled
     return _named(table, value, table_name) if isinstance(value, str) else (argument, value)
 
 
-def _key_parts(key: Any) -> list[Any]:
+def _key_parts(table: Table, key: Any, table_name: str) -> list[Labelled]:
     if key is None:
         return []
-    several = isinstance(key, list | tuple) and len(key) and not isinstance(key[0], Integral)
-    return list(key) if several else [key]
+    if isinstance(key, list | tuple) and len(key) and not isinstance(key[0], Integral):
+        return [_given(table, part, table_name, f"key[{i}]") for i, part in enumerate(key)]
+    return [_given(table, key, table_name, "key")]
 
 
-def _flattened(given: Sequence[Labelled]) -> list[Column]:
-    columns = [flat_column(values, label) for label, values in given]
-    for (label, _), column in zip(given, columns, strict=True):
-        if len(column) != len(columns[0]):
-            raise ValueError(
-                f"{label} has {len(column)} rows, but {given[0][0]} has {len(columns[0])}; "
-                "they must have the same length"
-            )
-    return columns
+def _flattened(inputs: list[Labelled], key: list[Labelled], *, nan_for_none: bool) -> FlatEvents:
+    given = inputs + key
+    if any(has_structure(values) for _, values in given):
+        flat = _flattened_objects(inputs, key, nan_for_none)
+    else:
+        columns = [flat_column(values, label) for label, values in given]
+        check_lengths([label for label, _ in given], columns)
+        flat = FlatEvents(columns[: len(inputs)], columns[len(inputs) :], _unchanged)
+    for (label, _), column in zip(key, flat.keys, strict=False):
+        if column.dtype.kind not in "iub" and len(column):
+            raise _bad_key(label, f"floats or nulls ({column.dtype})")
+    return flat
+
+
+def _flattened_objects(
+    inputs: list[Labelled], key: list[Labelled], nan_for_none: bool
+) -> FlatEvents:
+    from pyqmap._tables.jagged import Objects, any_of
+
+    objects, n_inputs = Objects(inputs + key), len(inputs)
+    columns, keys = objects.columns[:n_inputs], objects.columns[n_inputs:]
+    for (label, _), missing in zip(key, objects.missing[n_inputs:], strict=True):
+        if missing is not None:
+            skipped = any_of(objects.missing[:n_inputs])
+            if skipped is None or (missing & ~skipped).any():
+                raise _bad_key(label, "None where the inputs have values")
+    if key:
+        keys += objects.indices_below(range(n_inputs, n_inputs + len(key)))
+    if nan_for_none:
+        columns = [
+            column if missing is None else np.where(missing, np.nan, column[:])
+            for column, missing in zip(columns, objects.missing, strict=False)
+        ]
+    return FlatEvents(columns, keys, objects.restore)
+
+
+def _unchanged(results: Iterable[NDArray[Any]], first: int) -> list[Any]:
+    return list(results)
+
+
+def _bad_key(label: str, found: str) -> TypeError:
+    return TypeError(
+        f"key needs integers without nulls, but {label} holds {found}; use columns such as the run "
+        "and event numbers, and never pass them through floats"
+    )

@@ -27,7 +27,7 @@ def column_of(table: Table, name: str, table_name: str) -> Any:
     try:
         return table[name]
     except Exception as error:  # each library has its own class for a missing column
-        names = _names_in(table)
+        names = None if isinstance(error, TypeError) else _names_in(table)
         if names is None and not isinstance(error, KeyError):
             raise TypeError(
                 f"{table_name} is a {type(table).__name__}, which gives no column for "

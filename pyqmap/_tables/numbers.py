@@ -1,13 +1,17 @@
 """Turn one column of any library into NumPy numbers, with NaN for nulls."""
 
 import sys
-from numbers import Complex, Number, Real
+from collections.abc import Sequence, Sized
+from numbers import Complex, Integral, Number, Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyqmap._model import Column
+from pyqmap._tables.libraries import library_of
+
+Labelled = tuple[str, Any]  # what errors call a column, and the column
 
 _PIECE = 1 << 17
 
@@ -20,16 +24,26 @@ def numbers(values: Any, label: str) -> NDArray[Any]:
     if array.dtype.kind in "fiub":
         return array
     if array.dtype.kind == "O":
-        return np.array([_number(item, label) for item in array.flat]).reshape(array.shape)
+        return _from_objects(array, label)
     found = f"{array.dtype}, such as {array.flat[0]!r}" if array.size else array.dtype
     raise TypeError(f"{label} holds {found}; convert it to numbers")
 
 
 def flat_column(values: Any, label: str) -> Column:
     """A long column that may need a copy (nulls, several chunks) is converted a slice at a time."""
-    if type(values) is not np.ndarray and _length(values) > _PIECE:
+    as_is = type(values) is np.ndarray and values.dtype.kind != "O"
+    if not as_is and _length(values) > _PIECE:
         return _Converted(values, label)
     return _vector(values, label)
+
+
+def check_lengths(labels: Sequence[str], columns: Sequence[Sized]) -> None:
+    for label, column in zip(labels, columns, strict=True):
+        if len(column) != len(columns[0]):
+            raise ValueError(
+                f"{label} has {len(column)} rows, but {labels[0]} has {len(columns[0])}; "
+                "they must have the same length"
+            )
 
 
 class _Converted:
@@ -64,9 +78,12 @@ def _vector(values: Any, label: str) -> NDArray[Any]:
 
 
 def _as_array(values: Any, label: str) -> NDArray[Any]:
+    library = library_of(values)
     try:
-        if type(values).__module__.partition(".")[0] == "awkward":
+        if library == "awkward":
             values = values.to_numpy()
+        elif library == "polars" and values.dtype.is_integer() and values.null_count():
+            values = values.cast(float)  # polars would take float32 for short integers
         array = np.asanyarray(values)
     except ValueError as error:
         raise ValueError(f"{label} is not an array of numbers: {error}") from None
@@ -76,10 +93,27 @@ def _as_array(values: Any, label: str) -> NDArray[Any]:
     return np.where(mask, np.nan, np.asarray(array))
 
 
-def _number(item: object, label: str) -> float:
-    if item is None or item is getattr(sys.modules.get("pandas"), "NA", None):
-        return np.nan
-    is_complex = isinstance(item, Complex) and not isinstance(item, Real)
-    if isinstance(item, Number | np.bool_) and not is_complex:
-        return float(item)  # type: ignore[arg-type]
-    raise TypeError(f"{label} holds a {type(item).__name__}, {item!r:.40}; convert it to numbers")
+def _from_objects(array: NDArray[Any], label: str) -> NDArray[Any]:
+    """Python's own numbers. Integers that fit 64 bits never pass through floats."""
+    kinds = set(map(type, array.flat))
+    nulls = kinds & {type(None), type(getattr(sys.modules.get("pandas"), "NA", None))}
+    if refused := {kind for kind in kinds - nulls if not _is_real(kind)}:
+        item = next(item for item in array.flat if type(item) in refused)
+        raise TypeError(
+            f"{label} holds a {type(item).__name__}, {item!r:.40}; convert it to numbers"
+        )
+    if kinds and all(issubclass(kind, Integral) for kind in kinds):
+        low, high = int(array.min()), int(array.max())
+        for dtype in np.int64, np.uint64:
+            if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
+                return array.astype(dtype)
+    floats = (np.nan if type(item) in nulls else item for item in array.flat)
+    try:
+        return np.fromiter(floats, np.float64, array.size).reshape(array.shape)
+    except OverflowError:
+        raise ValueError(f"{label} holds an integer too large for a float; rescale it") from None
+
+
+def _is_real(kind: type) -> bool:
+    is_complex = issubclass(kind, Complex) and not issubclass(kind, Real)
+    return issubclass(kind, Number | np.bool_) and not is_complex

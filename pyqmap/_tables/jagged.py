@@ -1,0 +1,232 @@
+"""Flatten jagged columns to one row for each object, and give results their lists back.
+
+Lists are opened one level at a time. At each level the columns that have lists must agree on their
+lengths, and the others are repeated. Repeats and object indices are made a slice at a time, as the
+engine asks for them.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import awkward as ak
+import numpy as np
+from numpy.typing import NDArray
+
+from pyqmap._model import Column
+from pyqmap._tables.lists import like, to_awkward
+from pyqmap._tables.numbers import Labelled, check_lengths, flat_column
+
+Indices = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+
+class Objects:
+    """Columns with one row for each object.
+
+    Attributes
+    ----------
+    columns
+        The values. Where one is `None` stands another of its column's, so that integers stay
+        integers.
+    missing
+        For each column, which objects are `None`, if any is.
+    """
+
+    def __init__(self, given: Sequence[Labelled]) -> None:
+        self._originals = [values for _, values in given]
+        self._levels: list[_Level] = []
+        labels = [label for label, _ in given]
+        parts = [_part(_read(values, label), label) for label, values in given]
+        check_lengths(labels, parts)
+        while any(isinstance(part, _Lists) for part in parts):
+            level = _common_level(labels, parts, len(self._levels))
+            parts = [_opened(part, level, label) for part, label in zip(parts, labels, strict=True)]
+            self._levels.append(level)
+        leaves = [part for part in parts if isinstance(part, _Leaf)]
+        self._optional = [leaf.optional for leaf in leaves]
+        self.columns = [leaf.values for leaf in leaves]
+        self.missing = [leaf.missing for leaf in leaves]
+
+    def indices_below(self, columns: Sequence[int]) -> list[Column]:
+        """Each object's place in its list, at every level where none of `columns` has lists."""
+        indices: list[Column] = []
+        for level in self._levels:
+            indices = [_Repeated(index, level.offsets) for index in indices]
+            if not any(column in level.shapes for column in columns):
+                indices.append(_Places(level.offsets))
+        return indices
+
+    def restore(self, results: Iterable[NDArray[Any]], first: int) -> list[Any]:
+        """Give results the structure of columns `first`, `first + 1`, and so on.
+
+        Each is `None` where its own column or one before it is.
+        """
+        return [self._restored(result, own) for own, result in enumerate(results, first)]
+
+    def _restored(self, result: NDArray[Any], own: int) -> Any:
+        missing = any_of(self.missing[: own + 1])
+        layout = _with_none(ak.contents.NumpyArray(result), missing, self._optional[own])
+        owners = [own if own in level.shapes else min(level.shapes) for level in self._levels]
+        for level, owner in zip(reversed(self._levels), reversed(owners), strict=True):
+            shape = level.shapes[owner]
+            if shape.size is not None and level.offsets[-1] == shape.size * len(level.counts):
+                layout = ak.contents.RegularArray(layout, shape.size, len(level.counts))
+            else:
+                layout = ak.contents.ListOffsetArray(ak.index.Index64(level.offsets), layout)
+            layout = _with_none(layout, shape.missing, shape.optional)
+        return like(self._originals[owners[-1]], ak.Array(layout)) if owners else ak.Array(layout)
+
+
+def any_of(masks: Iterable[Mask | None]) -> Mask | None:
+    union = None
+    for mask in masks:
+        if mask is not None:
+            union = mask if union is None else union | mask
+    return union
+
+
+class _Shape(NamedTuple):
+    """What sets one column's lists apart from those of the others."""
+
+    missing: Mask | None  # the lists that are None, if any is
+    optional: bool  # whether the type allows None
+    size: int | None  # the length of every list, if the type fixes it
+
+
+class _Level(NamedTuple):
+    counts: Indices
+    offsets: Indices  # list i has the objects offsets[i]:offsets[i + 1]
+    shapes: dict[int, _Shape]  # by column, for those that have lists at this level
+
+
+class _Lists:
+    def __init__(self, values: ak.Array, missing: Mask | None) -> None:
+        self.values = values
+        optional = values.layout.is_option
+        list_type = values.type.content.content if optional else values.type.content
+        self.shape = _Shape(missing, optional, getattr(list_type, "size", None))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+
+class _Leaf:
+    def __init__(self, values: Column, missing: Mask | None, optional: bool) -> None:
+        self.values, self.missing, self.optional = values, missing, optional
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+
+def _read(values: Any, label: str) -> Any:
+    array = to_awkward(values, label)
+    return values if array is None else array
+
+
+def _part(values: Any, label: str) -> _Lists | _Leaf:
+    if not isinstance(values, ak.Array):
+        return _Leaf(flat_column(values, label), None, optional=False)
+    optional, missing = values.layout.is_option, None
+    if isinstance(
+        values.layout, ak.contents.BitMaskedArray
+    ):  # each slice would unpack all its bits
+        values = ak.Array(values.layout.to_ByteMaskedArray())
+    if optional and (mask := ak.is_none(values).to_numpy()).any():
+        missing = mask
+    if values.ndim > 1:
+        return _Lists(values, missing)
+    column = flat_column(values, label) if missing is None else _Filled(values, missing, label)
+    return _Leaf(column, missing, optional)
+
+
+def _common_level(labels: Sequence[str], parts: Sequence[_Lists | _Leaf], depth: int) -> _Level:
+    lists = {column: part for column, part in enumerate(parts) if isinstance(part, _Lists)}
+    counts = np.full(len(parts[0]), -1)  # -1 where every list so far is None
+    for column, part in lists.items():
+        own = _counts(part)
+        unequal = (own != counts) & (own >= 0) & (counts >= 0)
+        if unequal.any():
+            row = int(unequal.argmax())
+            other = next(other for other in lists if _counts(lists[other])[row] >= 0)
+            raise ValueError(
+                f"{labels[column]} has {own[row]} objects in {'inner list' if depth else 'row'} "
+                f"{row}, but {labels[other]} has {counts[row]}; jagged columns need equal counts, "
+                "so take them from one collection and apply each selection to all of them"
+            )
+        np.maximum(counts, own, out=counts)
+    np.maximum(counts, 0, out=counts)
+    offsets = np.concatenate([[0], np.cumsum(counts)])
+    return _Level(counts, offsets, {column: part.shape for column, part in lists.items()})
+
+
+def _counts(part: _Lists) -> Indices:
+    return np.ma.filled(ak.num(part.values, axis=1).to_numpy(), -1)
+
+
+def _opened(part: _Lists | _Leaf, level: _Level, label: str) -> _Lists | _Leaf:
+    """The part with one row for each item of the level's lists."""
+    if isinstance(part, _Leaf):
+        missing = None if part.missing is None else np.repeat(part.missing, level.counts)
+        if missing is not None and not missing.any():
+            missing = None
+        return _Leaf(_Repeated(part.values, level.offsets), missing, optional=False)
+    items = ak.flatten(part.values, axis=1)
+    if part.shape.missing is not None and len(items) < level.offsets[-1]:
+        # Another column has objects where this one has no list.
+        present = np.repeat(~part.shape.missing, level.counts)
+        index = ak.index.Index64(np.where(present, np.cumsum(present) - 1, -1))
+        items = ak.Array(ak.contents.IndexedOptionArray.simplified(index, items.layout))
+    return _part(items, label)
+
+
+def _with_none(layout: Any, missing: Mask | None, optional: bool) -> Any:
+    if missing is not None:
+        mask = ak.index.Index8(missing.view(np.int8))
+        return ak.contents.ByteMaskedArray(mask, layout, valid_when=False)
+    return ak.contents.UnmaskedArray(layout) if optional else layout
+
+
+class _Filled:
+    """An awkward vector with its first value in place of each `None`."""
+
+    def __init__(self, values: ak.Array, missing: Mask, label: str) -> None:
+        self._values = values
+        first = int(missing.argmin())
+        sample = flat_column(ak.drop_none(values[first : first + 1]), label)
+        self._filler = sample[:][0] if len(sample) else 0
+        self.dtype = sample.dtype
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __getitem__(self, rows: slice, /) -> NDArray[Any]:
+        return np.asarray(np.ma.filled(self._values[rows].to_numpy(), self._filler))
+
+
+class _Repeated:
+    """For each object, the value of its list's row."""
+
+    def __init__(self, values: Column, offsets: Indices) -> None:
+        self._values, self._offsets = values, offsets
+        self.dtype = values.dtype
+
+    def __len__(self) -> int:
+        return int(self._offsets[-1])
+
+    def __getitem__(self, rows: slice, /) -> NDArray[Any]:
+        start, stop, _ = rows.indices(len(self))
+        first = int(self._offsets.searchsorted(start, side="right")) - 1
+        last = max(int(self._offsets.searchsorted(stop)), first)
+        counts = np.diff(self._offsets[first : last + 1].clip(start, stop))
+        return np.repeat(self._values[first:last], counts)
+
+
+class _Places(_Repeated):
+    """For each object, its index in its list."""
+
+    def __init__(self, offsets: Indices) -> None:
+        super().__init__(offsets[:-1], offsets)
+
+    def __getitem__(self, rows: slice, /) -> NDArray[Any]:
+        places: Indices = np.arange(*rows.indices(len(self))) - super().__getitem__(rows)
+        return places

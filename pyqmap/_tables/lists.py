@@ -1,0 +1,86 @@
+"""Carry each library's list columns to awkward and back. All but awkward's own go through Arrow."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pyqmap._tables.libraries import library_of
+
+if TYPE_CHECKING:
+    import awkward as ak
+
+
+def has_structure(values: Any) -> bool:
+    """Whether a column has lists, or is an awkward array whose type allows `None`."""
+    if type(values) is np.ndarray and not values.dtype.hasobject:
+        return False
+    match library_of(values):
+        case "awkward":
+            return bool(values.ndim > 1 or values.layout.is_option)
+        case "polars":
+            return hasattr(values.dtype, "inner")
+        case "pyarrow":
+            return _is_arrow_list(values.type)
+    if _is_pandas_arrow(values):
+        return _is_arrow_list(values.dtype.pyarrow_dtype)
+    if isinstance(values, list | tuple) or _is_vector_of_objects(values):
+        first = next((item for item in values if item is not None), None)
+        return isinstance(first, list | tuple) or (isinstance(first, np.ndarray) and first.ndim > 0)
+    return False
+
+
+def to_awkward(values: Any, label: str) -> "ak.Array | None":
+    """`None` for a column that has no lists and no nulls of its own, such as a NumPy vector."""
+    library = library_of(values)
+    if library == "awkward":
+        return values
+    if not (library in ("polars", "pyarrow") or _is_pandas_arrow(values) or has_structure(values)):
+        return None
+    import awkward as ak
+    import pyarrow as pa
+
+    try:
+        if library != "pyarrow":
+            values = values.to_arrow() if library == "polars" else pa.array(values)
+        # A copy starts every buffer at 0: awkward misplaces the nulls of a sliced Arrow array.
+        chunks = getattr(values, "chunks", [values])
+        return ak.from_arrow(pa.concat_arrays([*chunks, pa.nulls(0, values.type)]))
+    except (TypeError, ValueError, NotImplementedError) as error:
+        raise TypeError(
+            f"{label} cannot be read as floats, integers or lists of them ({error}); convert it"
+        ) from None
+
+
+def like(original: Any, result: "ak.Array") -> Any:
+    """`result` as a column of the library that `original` came from."""
+    import awkward as ak
+
+    library = library_of(original)
+    if library == "awkward":
+        return result
+    import pyarrow as pa
+
+    large = library == "polars" or (library == "pyarrow" and pa.types.is_large_list(original.type))
+    arrow = ak.to_arrow(result, list_to32=not large, extensionarray=False)
+    if library == "pyarrow":
+        return arrow
+    if library == "polars":
+        return type(original)(original.name, arrow)
+    if _is_pandas_arrow(original):
+        import pandas as pd
+
+        return pd.arrays.ArrowExtensionArray(arrow)
+    return arrow.to_numpy(zero_copy_only=False)
+
+
+def _is_arrow_list(arrow_type: Any) -> bool:
+    return hasattr(getattr(arrow_type, "storage_type", arrow_type), "value_field")
+
+
+def _is_pandas_arrow(values: Any) -> bool:
+    return hasattr(getattr(values, "dtype", None), "pyarrow_dtype")
+
+
+def _is_vector_of_objects(values: Any) -> bool:
+    dtype = getattr(values, "dtype", None)
+    return isinstance(dtype, np.dtype) and dtype.kind == "O" and values.ndim == 1
