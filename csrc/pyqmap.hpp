@@ -15,11 +15,11 @@ constexpr Index kMaxInputs = 256;
 constexpr Index kMaxParts = 4096;
 constexpr Index kMaxGroveTrees = 256;
 
-// Sorted points on one input's axis. An event's rank is the number of points below its value,
-// or 2^steps for NaN.
+// 2^steps - 1 points on one input's axis, padded with infinity. An event's rank is the number of
+// points below its value, or 2^steps for NaN.
 struct Grid {
-  const double* points;  // 2^steps - 1 of them, padded with infinity
-  Index steps;           // 0 if no forest reads the input
+  const std::uint64_t* heap;  // the points' `ordered_bits`: the median at 1, children at 2k, 2k + 1
+  Index steps;                // 0 if no forest reads the input
 };
 
 // The splits of a grove that share an input and a rule for missing values. An event's row is
@@ -35,10 +35,9 @@ struct Column {
   Index missing_row;
 };
 
-// slots[result] = rows[row] ? slots[lower] : slots[upper]. Slots are offsets in units of 8 bytes.
-struct Split {
-  std::uint16_t row, lower, upper, result;
-};
+// slots[result] = rows[row] ? slots[lower] : slots[upper], with 16 bits for each of row, lower,
+// upper and result, from the lowest. Slots are offsets in units of 8 bytes.
+using Split = std::uint64_t;
 
 // A grove's layout for blocks of events: see kernel/forest_block.hpp.
 struct Sliced {
@@ -98,8 +97,10 @@ struct Job {
   Index shared;
 };
 
+// A `kept` slot was filled for every event of a chunk. Any other holds just the events at hand.
 struct Term {
   Index slot;
+  Index kept;
   double coefficient;
 };
 

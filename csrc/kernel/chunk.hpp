@@ -24,7 +24,10 @@ class Chunk {
  public:
   // Divides `workspace` among the arrays. With null it only counts `bytes`.
   Chunk(const Plan& of_plan, Index n_events, void* workspace)
-      : plan(of_plan), size(n_events), base(reinterpret_cast<std::uintptr_t>(workspace)) {
+      : plan(of_plan),
+        size(n_events),
+        stride((n_events + 63) & ~Index{63}),
+        base(reinterpret_cast<std::uintptr_t>(workspace)) {
     scratch.rows = take<Word>(kWords * plan.n_rows);
     scratch.slots = take<Word>(kWords * plan.n_split_slots);
     scratch.codes = take<Word>(8 * kWords * kCodeSegments);
@@ -34,7 +37,7 @@ class Chunk {
     below = take<std::uint16_t>(size);
     value = take<double>(size);
     level = take<double>(size);
-    slots = take<double>(size * plan.n_slots);
+    slots = take<double>(stride * plan.n_slots);
     ranks = take<Rank>(size * (plan.n_controls + 2 * plan.n_stages));
     SideState* const states[] = {&sim, &data};
     for (SideState* state : states) {
@@ -156,13 +159,16 @@ class Chunk {
     for (Index index = 0; index < sum.n_jobs; ++index) {
       const Job& job = sum.jobs[index];
       if (!(job.shared && state.follows))
-        part_for_events(*job.part, state.inputs, events, count, scratch, slots + size * job.slot);
+        part_for_events(*job.part, state.inputs, events, count, scratch, slots + stride * job.slot);
     }
     for (Index i = 0; i < count; ++i) out[i] = sum.bias;
     for (Index index = 0; index < sum.n_terms; ++index) {
       const Term term = sum.terms[index];
-      const double* slot = slots + size * term.slot;
-      for (Index i = 0; i < count; ++i) out[i] += term.coefficient * slot[events[i]];
+      const double* slot = slots + stride * term.slot;
+      if (term.kept)
+        for (Index i = 0; i < count; ++i) out[i] += term.coefficient * slot[events[i]];
+      else
+        for (Index i = 0; i < count; ++i) out[i] += term.coefficient * slot[i];
     }
     if (sum.link == kExp)
       for (Index i = 0; i < count; ++i) out[i] = portable_exp(out[i]);
@@ -216,12 +222,12 @@ class Chunk {
   }
 
   const Plan& plan;
-  const Index size;
+  const Index size, stride;
   const std::uintptr_t base;
   BlockScratch scratch;
   std::uint32_t *order, *spare;
   Index* starts;
-  double* slots;  // [size * slot + event]
+  double* slots;  // [stride * slot + event]
   Rank* ranks;
 };
 

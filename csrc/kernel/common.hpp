@@ -13,6 +13,9 @@
 
 #ifdef _MSC_VER
 #include <intrin.h>
+#define PYQMAP_UNROLL
+#else
+#define PYQMAP_UNROLL _Pragma("GCC unroll 32")
 #endif
 
 namespace pyqmap {

@@ -65,18 +65,16 @@ inline void fill_rows(const Column column, const Inputs& inputs, const std::uint
       rows[kWords * row + word] = above[word] = either(above[word], rows[kWords * row + word]);
 }
 
-inline void fill_slots(const Split* splits, Index n_splits, const Word* rows, Word* slots) {
-  const auto slot = [=](Index offset) {
+inline void fill_slot(Split split, const Word* rows, Word* slots) {
+  const auto slot = [=](std::uint64_t offset) {
     return reinterpret_cast<Word*>(reinterpret_cast<char*>(slots) + 8 * offset);
   };
-  for (Index index = 0; index < n_splits; ++index) {
-    const Split split = splits[index];
-    Word result[kWords];
-    for (Index word = 0; word < kWords; ++word)
-      result[word] = choose(rows[kWords * split.row + word], slot(split.lower)[word],
-                            slot(split.upper)[word]);
-    for (Index word = 0; word < kWords; ++word) slot(split.result)[word] = result[word];
-  }
+  const Word *row = rows + kWords * (split & 0xffff), *lower = slot(split >> 16 & 0xffff),
+             *upper = slot(split >> 32 & 0xffff);
+  Word result[kWords];
+  for (Index word = 0; word < kWords; ++word)
+    result[word] = choose(row[word], lower[word], upper[word]);
+  for (Index word = 0; word < kWords; ++word) slot(split >> 48)[word] = result[word];
 }
 
 // XOR of the slots j = kFirst, 3 * kFirst, 5 * kFirst... below kEnd. `slots` starts at j = 1.
@@ -124,11 +122,14 @@ template <int kPlanes>
 void add_trees(const Sliced& sliced, Index size, const BlockScratch scratch, std::uint32_t* sums) {
   constexpr Index kWidth = (1 << kPlanes) - 1;
   const auto* codes = reinterpret_cast<const std::uint8_t*>(scratch.codes);
+  const Split* splits = sliced.splits;
   Index done = 0, waiting = 0;
   for (Index bundle = 0; bundle < sliced.n_bundles; ++bundle) {
     const Index n_segments = sliced.bundle_segments[bundle];
-    fill_slots(sliced.splits + kWidth * (done + waiting), kWidth * n_segments, scratch.rows,
-               scratch.slots);
+    for (Index segment = 0; segment < n_segments; ++segment, splits += kWidth)
+      PYQMAP_UNROLL
+      for (Index index = 0; index < kWidth; ++index)
+        fill_slot(splits[index], scratch.rows, scratch.slots);
     for (Index segment = 0; segment < n_segments; ++segment) {
       fill_codes<kPlanes>(scratch.slots + kWords * (2 + kWidth * segment),
                           scratch.codes + 8 * kWords * waiting);
@@ -163,10 +164,10 @@ inline void grove_for_block(const Grove& grove, const Inputs& inputs, const std:
   }
 }
 
-// out[event] for each of the listed events.
+// out[i] for each of the listed events, and junk up to the next multiple of 64.
 inline void part_for_events(const Part& part, const Inputs& inputs, const std::uint32_t* events,
-                            Index n_events, const BlockScratch& scratch, double* out) {
-  for (; n_events > 0; n_events -= kBlock, events += kBlock) {
+                            Index n_events, const BlockScratch& scratch, double* __restrict out) {
+  for (; n_events > 0; n_events -= kBlock, events += kBlock, out += kBlock) {
     const Index size = lesser(n_events, kBlock), padded = (size + 63) & ~Index{63};
     alignas(64) double totals[kBlock];
     for (Index i = 0; i < padded; ++i) totals[i] = part.bias;
@@ -177,7 +178,9 @@ inline void part_for_events(const Part& part, const Inputs& inputs, const std::u
       for (Index i = 0; i < padded; ++i)
         totals[i] += grove.unit * static_cast<std::int32_t>(sums[i]);
     }
-    for (Index i = 0; i < size; ++i) out[events[i]] = totals[sum_index(i)];
+    for (Index i = 0; i < padded; i += 64)
+      for (Index j = 0; j < 16; ++j)
+        for (Index k = 0; k < 4; ++k) out[i + 4 * j + k] = totals[i + 16 * k + j];
   }
 }
 

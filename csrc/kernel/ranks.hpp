@@ -11,16 +11,22 @@ namespace {
 
 using Rank = std::uint16_t;
 
+// Integers that sort as the numbers do, which makes a step of the search two instructions.
+inline std::uint64_t ordered_bits(double value) {
+  const auto bits = bit_cast<std::uint64_t>(value + 0.0);  // adding zero turns -0 into 0
+  return bits ^ ((0 - (bits >> 63)) | std::uint64_t{1} << 63);
+}
+
 // kCount searches side by side, which hides the latency of each.
 template <Index kCount>
-inline void rank_values(const Grid& grid, const double* values, Rank* ranks) {
-  Index rank[kCount] = {};
-  for (Index stride = Index{1} << grid.steps >> 1; stride; stride >>= 1) {
-    const double* points = grid.points + stride - 1;
-    for (Index i = 0; i < kCount; ++i) rank[i] += points[rank[i]] < values[i] ? stride : 0;
-  }
+inline void rank_values(const Grid grid, const double* values, Rank* ranks) {
+  std::uint64_t bits[kCount], node[kCount];
+  for (Index i = 0; i < kCount; ++i) bits[i] = ordered_bits(values[i]), node[i] = 1;
+  for (Index step = 0; step < grid.steps; ++step)
+    for (Index i = 0; i < kCount; ++i) node[i] = 2 * node[i] + (grid.heap[node[i]] < bits[i]);
+  const std::uint64_t first = std::uint64_t{1} << grid.steps;
   for (Index i = 0; i < kCount; ++i)
-    ranks[i] = static_cast<Rank>(values[i] == values[i] ? rank[i] : Index{1} << grid.steps);
+    ranks[i] = static_cast<Rank>(values[i] == values[i] ? node[i] - first : first);
 }
 
 inline void rank_column(const Grid& grid, const double* values, Index size, Rank* ranks) {
@@ -35,7 +41,7 @@ inline bool rank_decides(const Column& column) { return column.steps == 0 && col
 inline Index row_of(const Column& column, Rank rank, double value) {
   Index row = column.row_of_rank[rank];
   for (Index stride = Index{1} << column.steps >> 1; stride; stride >>= 1)
-    row += column.thresholds[row - column.first_row + stride - 1] < value ? stride : 0;
+    row += stride & -Index{column.thresholds[row - column.first_row + stride - 1] < value};
   return ::fabs(value) <= column.zero_band ? column.missing_row : row;
 }
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from pyqmap._engine import structs
 from pyqmap._engine.parts import Parts
-from pyqmap._engine.ranks import grid_points
+from pyqmap._engine.ranks import grid_points, grid_record
 from pyqmap._engine.schedule import Step, schedule
 from pyqmap._model import Link, Model, Side, Stage, Sum
 
@@ -56,10 +56,7 @@ class Plan:
         return self._arena.record(
             structs.STAGE,
             n_inputs=n_inputs,
-            grids=[
-                self._arena.record(structs.GRID, points=points, steps=len(points).bit_length())
-                for points in grids
-            ],
+            grids=[grid_record(self._arena, points) for points in grids],
             sim=self._side(stage, stage.sim, steps.sim, parts),
             data=self._side(stage, stage.data, steps.data, parts),
             low=stage.bounds[0],
@@ -102,8 +99,8 @@ class Plan:
             structs.SUM,
             n_jobs=len(step.jobs),
             jobs=[(parts[job.part], job.slot, job.shared) for job in step.jobs],
-            n_terms=len(total.terms),
-            terms=[(slot, t.coefficient) for slot, t in zip(step.slots, total.terms, strict=True)],
+            n_terms=len(step.terms),
+            terms=step.terms,
             bias=total.bias,
             link=get_args(Link).index(total.link),
         )

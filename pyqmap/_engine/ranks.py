@@ -37,6 +37,14 @@ def grid_points(forests: Sequence[Forest], n_inputs: int) -> list[Points]:
     return grids
 
 
+def grid_record(arena: structs.Arena, points: Points) -> structs.Record:
+    steps = len(points).bit_length()
+    by_depth = [points[2**height - 1 :: 2 ** (height + 1)] for height in reversed(range(steps))]
+    bits = (np.concatenate([[0.0], *by_depth]) + 0.0).view(np.uint64)
+    heap = np.where(bits >= np.uint64(2**63), ~bits, bits | np.uint64(2**63))
+    return arena.record(structs.GRID, heap=heap, steps=steps)
+
+
 def rows_of(arena: structs.Arena, grove: Grove, grids: Sequence[Points]) -> Rows:
     kinds = grove.feature.astype(np.int64) * len(Missing) + grove.missing
     of_split = np.empty(len(kinds), np.int64)

@@ -72,7 +72,9 @@ def match(
     out = np.empty(len(y), outputs.float_dtype(y))
 
     def work(chunk: slice) -> None:
-        values, sim, data = (np.require(a[chunk], np.float64, "CAE") for a in (y, q_sim, q_data))
+        values, sim, data = (
+            np.require(a[chunk], np.float64, ["C", "A"]) for a in (y, q_sim, q_data)
+        )
         results = np.empty(len(values))
         kernels.match(values, sim, data, nearest, results)
         outputs.store_floats(results, out[chunk])

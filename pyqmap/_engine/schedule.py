@@ -1,14 +1,16 @@
 """Decide when each part of a stage is evaluated, and which slot holds its value.
 
 A side has a sum at each *position*: location, scale, share, then the levels. A part that appears
-at one position is evaluated there, and so only for the events whose search passes it. A part that
-appears at several is evaluated with the location, for every event, and keeps its slot.
+at one level alone is evaluated there, and so only for the events whose search passes it. Any other
+is evaluated with the location, for every event, and keeps its slot.
 """
 
 from collections import Counter
 from typing import NamedTuple
 
 from pyqmap._model import Stage
+
+_FIRST_LEVEL = 3
 
 
 class Job(NamedTuple):
@@ -17,11 +19,17 @@ class Job(NamedTuple):
     shared: bool  # the simulated side has filled the slot with the same values
 
 
+class Term(NamedTuple):
+    slot: int
+    kept: bool
+    coefficient: float
+
+
 class Step(NamedTuple):
     """What one sum needs."""
 
     jobs: list[Job]
-    slots: list[int]  # of its terms
+    terms: list[Term]
 
 
 class Schedule(NamedTuple):
@@ -34,6 +42,7 @@ def schedule(stage: Stage, n_controls: int) -> Schedule:
     sides = [list(stage.sim.sums()), list(stage.data.sums())]
     uses = {(t.part, at) for sums in sides for at, total in enumerate(sums) for t in total.terms}
     n_positions = Counter(part for part, _ in uses)
+    is_kept = {part for part, at in uses if at < _FIRST_LEVEL or n_positions[part] > 1}
     # The sides see different values of earlier targets, so only the other parts can be shared.
     same_on_both = [part.n_inputs <= n_controls for part in stage.parts]
 
@@ -49,7 +58,7 @@ def schedule(stage: Stage, n_controls: int) -> Schedule:
 
     kept: dict[tuple[int, int], int] = {}
     early = [
-        assign(kept, {t.part for s in sums for t in s.terms if n_positions[t.part] > 1}, side)
+        assign(kept, {t.part for s in sums for t in s.terms} & is_kept, side)
         for side, sums in enumerate(sides)
     ]
     steps: list[list[Step]] = [[], []]
@@ -57,9 +66,12 @@ def schedule(stage: Stage, n_controls: int) -> Schedule:
     for at in range(len(sides[0])):
         slots = dict(kept)
         for side, sums in enumerate(sides):
-            parts = [term.part for term in sums[at].terms]
-            jobs = assign(slots, {part for part in parts if n_positions[part] == 1}, side)
+            jobs = assign(slots, {term.part for term in sums[at].terms} - is_kept, side)
             jobs = early[side] + jobs if at == 0 else jobs
-            steps[side].append(Step(jobs, [slots[value_of(part, side)] for part in parts]))
+            terms = [
+                Term(slots[value_of(part, side)], part in is_kept, coefficient)
+                for part, coefficient in sums[at].terms
+            ]
+            steps[side].append(Step(jobs, terms))
         n_slots = max(n_slots, len(slots))
     return Schedule(steps[0], steps[1], n_slots)

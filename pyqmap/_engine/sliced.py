@@ -9,7 +9,7 @@ from pyqmap._engine.ranks import Rows
 
 MAX_LEAVES = 2048  # the block kernel pays for every split, so larger trees are faster to walk
 
-_BUNDLE_SLOTS = 128  # enough independent splits to hide a store's latency, and only 8 kB
+_BUNDLE_SLOTS = 256  # enough independent splits to hide a store's latency, and only 16 kB
 _LOOKUP_COST = 16  # of a segment, in splits
 _NO_EVENT, _EVERY_EVENT, _FIRST_SLOT = 0, 1, 2
 _SLOT_WORDS = 8
@@ -42,9 +42,7 @@ def _segments(n_splits: Indices, planes: int) -> Indices:
     return -(-n_splits // width)
 
 
-def _splits(
-    grove: Grove, rows: Rows, tree_slots: Indices, bundle_slots: Indices
-) -> NDArray[np.void]:
+def _splits(grove: Grove, rows: Rows, tree_slots: Indices, bundle_slots: Indices) -> Indices:
     """A split for every slot. The slots that pad a tree's last segment get `_NO_EVENT`."""
     bundle = np.repeat(np.arange(len(bundle_slots)), bundle_slots)
     slot = _FIRST_SLOT + np.arange(len(bundle)) - starts(bundle_slots)[bundle]
@@ -53,18 +51,17 @@ def _splits(
     position = starts(tree_slots)[grove.tree_of_split] + first + left - 1
     reaches_end = first + left + right == grove.tree_leaves[grove.tree_of_split]
     own = slot[position]
-    splits = np.zeros(len(slot), structs.SPLIT)
-    splits["result"] = _SLOT_WORDS * slot
-    splits["row"][position] = rows.of_split
-    splits["lower"][position] = _SLOT_WORDS * np.where(first == 0, _EVERY_EVENT, own - left)
-    splits["upper"][position] = _SLOT_WORDS * np.where(reaches_end, _NO_EVENT, own + right)
+    lower = np.where(first == 0, _EVERY_EVENT, own - left)
+    upper = np.where(reaches_end, _NO_EVENT, own + right)
+    splits = _SLOT_WORDS * slot << 48
+    splits[position] |= rows.of_split | _SLOT_WORDS * (lower << 16 | upper << 32)
 
     split = np.arange(len(left))
     subtrees_ended = np.cumsum(np.bincount(split + left + right - 1))[: len(split)]
     depth = np.zeros(len(slot), np.int64)
     depth[position] = split - subtrees_ended
     order = np.argsort(bundle * MAX_LEAVES + depth, kind="stable")
-    return splits.view(np.uint64)[order].view(structs.SPLIT)
+    return splits[order]
 
 
 def _tables(grove: Grove, segments: Indices, planes: int) -> NDArray[np.uint32]:

@@ -24,7 +24,7 @@ def _pointer(target: DTypeLike) -> np.dtype[Any]:
 
 _INDEX, _DOUBLE = np.int64, np.float64
 
-GRID = _struct("Grid", points=_pointer(_DOUBLE), steps=_INDEX)
+GRID = _struct("Grid", heap=_pointer(np.uint64), steps=_INDEX)
 COLUMN = _struct(
     "Column",
     input=_INDEX,
@@ -36,14 +36,13 @@ COLUMN = _struct(
     zero_band=_DOUBLE,
     missing_row=_INDEX,
 )
-SPLIT = _struct("Split", row=np.uint16, lower=np.uint16, upper=np.uint16, result=np.uint16)
 SLICED = _struct(
     "Sliced",
     n_rows=_INDEX,
     planes=_INDEX,
     n_bundles=_INDEX,
     bundle_segments=_pointer(np.int32),
-    splits=_pointer(SPLIT),
+    splits=_pointer(np.uint64),
     tables=_pointer(np.uint32),
     table_bytes=_pointer(np.uint8),
 )
@@ -75,7 +74,7 @@ GROVE = _struct(
 )
 PART = _struct("Part", bias=_DOUBLE, n_groves=_INDEX, groves=_pointer(GROVE))
 JOB = _struct("Job", part=_pointer(PART), slot=_INDEX, shared=_INDEX)
-TERM = _struct("Term", slot=_INDEX, coefficient=_DOUBLE)
+TERM = _struct("Term", slot=_INDEX, kept=_INDEX, coefficient=_DOUBLE)
 SUM = _struct(
     "Sum",
     n_jobs=_INDEX,
@@ -147,5 +146,5 @@ class Arena:
         return array.ctypes.data
 
     def _field(self, dtype: np.dtype[Any], value: Any) -> Any:
-        target = (dtype.metadata or {}).get("target")
+        target = dtype.metadata.get("target") if dtype.metadata else None
         return value if target is None or isinstance(value, int) else self.address(target, value)
