@@ -1,0 +1,60 @@
+"""Recognise a map's training rows later, in any order and among other rows.
+
+Each row is hashed, and the smallest hashes are kept (a bottom-k sketch). They are a random sample
+of the training rows, and any table's rows that hash as low are a random sample of that table.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_KEPT = 256
+_MAX_REPEATS = 0.05  # rows that repeat more often than this also match other samples by chance
+_MIN_MATCHES = 4
+_PIECE = 1 << 16
+
+
+def fingerprint(columns: Sequence[NDArray[Any]]) -> dict[str, str]:
+    """What `share_seen` needs to know of a table, as JSON."""
+    smallest, total = np.empty(0, np.uint64), 0
+    for hashes in _hashes(columns):
+        total += int(hashes.sum())
+        if len(smallest) == _KEPT:
+            hashes = hashes[hashes < smallest[-1]]
+        smallest = np.sort(np.concatenate([smallest, hashes]))[:_KEPT]
+    distinct = np.unique(smallest)
+    telling = len(distinct) >= (1 - _MAX_REPEATS) * len(smallest)
+    sketch = distinct.astype(">u8").tobytes().hex() if telling else ""
+    return {"sum": f"{total % 2**64:016x}", "smallest": sketch}
+
+
+def share_seen(columns: Sequence[NDArray[Any]], known: Mapping[str, str]) -> float:
+    """An estimate of the share of these rows that were in the table behind `known`.
+
+    Where that table's rows repeat, as purely discrete ones do, only the whole of it is recognised.
+    """
+    sketch = np.frombuffer(bytes.fromhex(known["smallest"]), ">u8").astype(np.uint64)
+    ceiling, total, low = sketch.max(initial=0), 0, []
+    for hashes in _hashes(columns):
+        total += int(hashes.sum())
+        low.append(hashes[hashes <= ceiling])
+    if total % 2**64 == int(known["sum"], 16):
+        return 1.0
+    matches = np.isin(np.concatenate(low), sketch)
+    return float(matches.mean()) if matches.sum() >= _MIN_MATCHES else 0.0
+
+
+def _hashes(columns: Sequence[NDArray[Any]]) -> Iterator[NDArray[np.uint64]]:
+    """Values count as float32, so a table is still recognised after a trip through a file."""
+    for start in range(0, len(columns[0]), _PIECE):
+        state = np.ones(len(columns[0][start : start + _PIECE]), np.uint64)
+        for column in columns:
+            with np.errstate(over="ignore"):  # adding zero turns -0 into 0
+                values = column[start : start + _PIECE].astype(np.float32) + np.float32(0)
+            state ^= values.view(np.uint32)
+            for multiplier in 0xBF58476D1CE4E5B9, 0x94D049BB133111EB:
+                state *= np.uint64(multiplier)
+                state ^= state >> np.uint64(29)
+        yield state

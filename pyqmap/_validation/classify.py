@@ -1,0 +1,76 @@
+"""How well trees can tell simulation from data."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyqmap._map import QuantileMap
+from pyqmap._model import Model, Side, Stage, Sum, Target, Term
+from pyqmap._training.classifier import Labelled, fit_log_odds
+from pyqmap._validation.samples import Sample
+from pyqmap._validation.statistics import Floats, Weighted, auc, effective_size, thinned
+
+_TRAINING_ROWS = 100_000  # of each sample
+_BLOCK = 32  # neighbouring rows, such as the objects of one event, stay on one side of a split
+
+
+class Separation(NamedTuple):
+    auc: float
+    error: float  # if the samples have one distribution
+
+
+def log_odds(sim: Sample, data: Sample, names: Sequence[str]) -> "Scorer":
+    """Learn the log of the ratio of the densities, data over simulation."""
+    samples = [sample.select(thinned(len(sample), _TRAINING_ROWS)) for sample in (sim, data)]
+    features = np.concatenate([np.column_stack([s.columns[n] for n in names]) for s in samples])
+    labels = np.repeat([0.0, 1.0], [len(sample) for sample in samples])
+    totals = [max(s.weights.sum(), 0.01 * np.abs(s.weights).sum()) or 1.0 for s in samples]
+    weights = np.concatenate([s.weights / total for s, total in zip(samples, totals, strict=True)])
+    weights *= min(map(len, samples))
+    stops = np.concatenate([_folds(len(sample), 4) == 0 for sample in samples])
+    training, stopping = (Labelled(features[r], labels[r], weights[r]) for r in (~stops, stops))
+    return Scorer(training, stopping, names)
+
+
+class Scorer:
+    """Fitted trees, held as the median of a map so that the fast kernels evaluate them."""
+
+    def __init__(self, training: Labelled, stopping: Labelled, names: Sequence[str]) -> None:
+        self._names = {f"x{index}": name for index, name in enumerate(names)}
+        side = Side((Sum(0.0, (Term(0),)),))
+        target = Target("score", bounds=None, atom=None, step=None)
+        stage = Stage(target, (fit_log_odds(training, stopping),), side, side, (0.0, 0.0))
+        self._map = QuantileMap(Model(tuple(self._names), (0.5,), (stage,)))
+
+    def __call__(self, sample: Sample) -> Floats:
+        table = {control: sample.columns[name] for control, name in self._names.items()}
+        return np.asarray(self._map.quantiles(table, "sim")["score"][:, 0])
+
+
+def separation(sim: Sample, data: Sample, names: Sequence[str]) -> Separation:
+    """The AUC of a classifier that learns on one half of the rows and is scored on the other.
+
+    Small samples then swap their halves, and the two scores are averaged.
+    """
+    halves = [[s.select(_folds(len(s), 2) == half) for s in (sim, data)] for half in (0, 1)]
+    sizes = [[effective_size(sample.weights) for sample in half] for half in halves]
+    if np.min(sizes) < 4:
+        return Separation(0.5, 0.5)
+    turns = 1 if min(len(sim), len(data)) > 2 * _TRAINING_ROWS else 2
+    scores = []
+    for learning, scored in (halves, halves[::-1])[:turns]:
+        score = log_odds(learning[0], learning[1], names)
+        scores.append(auc(*(Weighted(score(sample), sample.weights) for sample in scored)))
+    # The two turns are correlated, so they are given the error of one.
+    error = math.sqrt(sum(1 / size for size in sizes[1]) / 12)
+    return Separation(float(np.clip(np.mean(scores), 0, 1)), error)
+
+
+def _folds(n_rows: int, n_folds: int) -> NDArray[np.uint8]:
+    """Deal blocks of rows to folds of equal size."""
+    block = int(np.clip(n_rows // 500, 1, _BLOCK))
+    dealt = np.random.default_rng(n_folds).permutation(-(-n_rows // block)) % n_folds
+    return np.repeat(dealt.astype(np.uint8), block)[:n_rows]

@@ -1,0 +1,35 @@
+"""Where each event lies in a side's fitted distribution, on a scale that should be uniform."""
+
+import numpy as np
+
+from pyqmap._map import QuantileMap, SideName
+from pyqmap._model import Stage
+from pyqmap._validation.samples import Sample, on_atom
+from pyqmap._validation.statistics import Floats
+
+
+def levels(
+    qmap: QuantileMap, sample: Sample, side: SideName, rng: np.random.Generator
+) -> dict[str, Floats]:
+    """Each target's CDF. An event on an atom or a grid gets a random place within its jump."""
+    found = qmap.cdf(sample.columns, side)
+    for stage in qmap._model.stages:
+        name = stage.target.name
+        if stage.draws:
+            lowered = {**sample.columns, name: _just_below(sample.columns[name], stage)}
+            below = qmap.cdf(lowered, side)[name]
+            found[name] = below + rng.random(len(sample)) * (found[name] - below)
+        found[name] = found[name].astype(np.float32)
+    return found
+
+
+def _just_below(values: Floats, stage: Stage) -> Floats:
+    """Values whose CDF is the chance of less than `values`."""
+    below = values.astype(np.float64) - (stage.step or 0.0)
+    if stage.atom is None:
+        return below
+    if not stage.atom_is_high:
+        below = np.where(values > stage.atom, np.maximum(below, stage.atom), below)
+    with np.errstate(over="ignore"):
+        atom = min(stage.atom, float(np.float32(stage.atom)))
+    return np.where(on_atom(values, stage), np.nextafter(atom, -np.inf), below)

@@ -1,0 +1,273 @@
+"""Draw the findings. Nothing here touches pyplot or the user's settings."""
+
+import math
+import textwrap
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from io import BytesIO
+from typing import Any
+
+import matplotlib.style
+import mplhep
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from pyqmap._validation.findings import Findings, Profile, Quantity, TargetFindings, Three
+from pyqmap._validation.statistics import Floats
+from pyqmap._validation.text import distinct_numbers, printable
+
+_BEFORE, _AFTER, _DATA, _GREY, _ALARM = "#d9730d", "#1f66c1", "#111111", "#dcdfe4", "#c62828"
+_LINES: tuple[dict[str, Any], ...] = (
+    {"color": _BEFORE, "linestyle": "--", "linewidth": 1.3},
+    {"color": _AFTER, "linestyle": "-", "linewidth": 1.5},
+)
+_POINTS: dict[str, Any] = {"color": _DATA, "marker": "o", "markersize": 3, "linestyle": "none"}
+_CORRECTION = Three("Simulation", "Corrected", "Data")
+_REWEIGHTING = Three("Simulation as given", "Reweighted", "Data")
+_PANELS_IN_A_ROW = 3
+_STYLE = {
+    "font.size": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.limits": (-4, 6),
+    "legend.frameon": False,
+    "lines.linewidth": 1.0,
+    "svg.fonttype": "none",  # the browser sets the text, so that names show in any script
+    "svg.hashsalt": "pyqmap",
+}
+
+
+@contextmanager
+def _style() -> Iterator[None]:
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from|.* does not support .* natively")
+        yield
+
+
+def draw(findings: Findings) -> dict[str, Figure]:
+    figures = {}
+    with _style():
+        for target in findings.targets:
+            figures[f"distribution/{target.name}"] = _distribution(target, _CORRECTION)
+            if target.profiles:
+                figures[f"profiles/{target.name}"] = _profiles(target)
+            figures[f"flatness/{target.name}"] = _flatness(target, findings.alphas)
+            figures[f"correction/{target.name}"] = _correction(target)
+        if len(findings.inputs) > 1:
+            figures["correlations"] = _correlations(findings)
+        for derived in findings.derived:
+            figures[f"distribution/{derived.name}"] = _distribution(derived, _CORRECTION)
+        for control in findings.controls:
+            figures[f"distribution/{control.name}"] = _distribution(control, _REWEIGHTING)
+    return figures
+
+
+def as_svg(figure: Figure) -> bytes:
+    file = BytesIO()
+    with _style():
+        figure.savefig(file, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Type")))
+    return file.getvalue()
+
+
+def _distribution(quantity: Quantity, names: Three[str]) -> Figure:
+    """Histograms over their ratio to the data. What lies off the axis stands in a side panel."""
+    axis = quantity.histogram.axis
+    shares = Three(*(np.array(sums.shares()) for sums in quantity.histogram.sums))
+    low, high = distinct_numbers(axis.edges[[0, -1]])
+    overflow = len(axis.edges)
+    aside = {0: f"< {low}", overflow: f"≥ {high}"}
+    aside |= {overflow + 1 + index: f"= {point:g}" for index, point in enumerate(axis.points)}
+    aside = {i: text for i, text in aside.items() if max(abs(s[0, i]) for s in shares) > 1e-6}
+    figure = Figure(figsize=(5.6, 4.3), layout="constrained")
+    widths = [9, 0.4 + 0.7 * len(aside)] if aside else [1]
+    grid = figure.subplots(
+        2, len(widths), sharex="col", squeeze=False, height_ratios=[5, 2], width_ratios=widths
+    )
+    top, bottom = grid[:, 0]
+    inside = Three(*(share[:, 1:overflow] for share in shares))
+    span = _histograms(top, bottom, inside, axis.edges)
+    top.set(ylabel="Share of events in a bin", xscale="log" if axis.logarithmic else "linear")
+    bottom.set(ylabel="Ratio to data", xlim=axis.edges[[0, -1]], ylim=(1 - span, 1 + span))
+    filled = inside.data[0][inside.data[0] > 0]
+    if len(filled) > 5 and filled.max() > 30 * np.median(filled):
+        top.set_yscale("log")
+        top.set_ylim(max(filled.min() / 3, filled.max() / 1e5), None)
+    if not axis.logarithmic:
+        whole = bool(np.allclose(axis.edges % 1, 0.5))
+        bottom.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10], integer=whole))
+    bottom.set_xlabel(_name(quantity.name, 50), parse_math=False)
+    if aside:
+        top, bottom = grid[:, 1]
+        apart = Three(*(share[:, list(aside)] for share in shares))
+        span = _histograms(top, bottom, apart, np.arange(len(aside) + 1.0))
+        bottom.set_xticks(np.arange(len(aside)) + 0.5, list(aside.values()), rotation=90)
+        bottom.set(xlim=(0, len(aside)), ylim=(1 - span, 1 + span))
+        top.yaxis.set_major_formatter(PercentFormatter(1))
+    _legend(figure, names)
+    return figure
+
+
+def _histograms(top: Axes, bottom: Axes, shares: Three[Floats], edges: Floats) -> float:
+    """Draw (share, error) pairs. Returns how far from 1 the ratio's axis should reach."""
+    data, data_error = shares.data
+    divisor = np.where(data > 0, data, np.nan)
+    centres = (edges[:-1] + edges[1:]) / 2
+    bottom.stairs(
+        np.nan_to_num(1 + data_error / divisor, nan=1),
+        edges,
+        baseline=np.nan_to_num(1 - data_error / divisor, nan=1),
+        fill=True,
+        color=_GREY,
+    )
+    bottom.axhline(1, color=_DATA, linewidth=0.6)
+    for (share, error), line in zip(shares[:2], _LINES, strict=True):
+        mplhep.histplot(share, edges, yerr=error, ax=top, flow="none", edges=False, **line)
+        marks: dict[str, Any] = _POINTS | {"color": line["color"], "markersize": 2.5}
+        bottom.errorbar(centres, share / divisor, error / divisor, **marks)
+    mplhep.histplot(
+        data, edges, yerr=data_error, ax=top, flow="none", histtype="errorbar", **_POINTS
+    )
+    top.set_ylim(0, 1.08 * max(np.max(share + error) for share, error in shares) or 1)
+    ratios = np.abs([share / divisor - 1 for share, _ in shares[:2]])[:, data > 3 * data_error]
+    span = float(np.clip(1.5 * np.quantile(ratios, 0.85), 0.1, 1)) if ratios.size else 1.0
+    for (share, _), line in zip(shares[:2], _LINES, strict=True):
+        for sign, marker in (1, "^"), (-1, "v"):  # arrows stand for ratios off the scale
+            off = centres[sign * (share / divisor - 1) > span]
+            ends = np.full(len(off), 1 + sign * 0.93 * span)
+            bottom.plot(off, ends, marker, color=line["color"], markersize=3.5)
+    return span
+
+
+def _profiles(target: TargetFindings) -> Figure:
+    """For each condition: the quantiles, the share of any atom, and the checks of the slices."""
+    columns = min(len(target.profiles), _PANELS_IN_A_ROW if len(target.profiles) != 4 else 2)
+    rows = math.ceil(len(target.profiles) / columns)
+    heights = [5, 2] if target.atom is None else [5, 2, 2]
+    size = (11.4 if columns > 1 else 5.6, rows * (0.4 * sum(heights) + 0.6) + 0.4)
+    figure = Figure(figsize=size, layout="constrained")
+    grid = figure.add_gridspec(rows * len(heights), columns, height_ratios=heights * rows)
+    for index, profile in enumerate(target.profiles):
+        row, column = divmod(index, columns)
+        top = figure.add_subplot(grid[row * len(heights), column])
+        lower = [
+            figure.add_subplot(grid[row * len(heights) + k, column], sharex=top)
+            for k in range(1, len(heights))
+        ]
+        for upper in top, *lower[:-1]:
+            upper.tick_params(labelbottom=False)
+        places = _places(lower[-1], profile.centres)
+        for band, line in zip(profile.bands[:2], _LINES, strict=True):
+            top.plot(places, band, marker="_" if len(places) == 1 else "", **line)
+        for quantile, error in zip(profile.bands.data.T, profile.band_errors.T, strict=True):
+            top.errorbar(places, quantile, error, **_POINTS)
+        if profile.atom_shares:
+            for share, line in zip(profile.atom_shares[:2], _LINES, strict=True):
+                lower[0].plot(places, share[:, 0], **line)
+            lower[0].errorbar(places, *profile.atom_shares.data.T, **_POINTS)
+            lower[0].yaxis.set_major_formatter(PercentFormatter(1))
+        _slice_checks(lower[-1], places, profile)
+        lower[-1].set_xlabel(_name(profile.condition, 36), parse_math=False)
+        if column == 0:
+            top.set_ylabel(_name(target.name, 24), parse_math=False)
+            lower[-1].set_ylabel("KS")
+            if target.atom is not None:
+                lower[0].set_ylabel(f"At {target.atom:g}")
+    _legend(figure, _CORRECTION)
+    return figure
+
+
+def _slice_checks(axes: Axes, places: Floats, profile: Profile) -> None:
+    before, after, _, limit = np.array([check or [np.nan] * 4 for check in profile.checks]).T
+    axes.fill_between(places, 0, limit, step="mid", color=_GREY, linewidth=0)
+    axes.plot(places, before, **_LINES[0])
+    axes.plot(places, after, marker="o", markersize=2.5, **_LINES[1])
+    axes.plot(places[after > limit], after[after > limit], "o", color=_ALARM, markersize=5)
+    axes.set_ylim(0, None)
+
+
+def _places(axes: Axes, centres: Floats) -> Floats:
+    """Where slices go on an axis: at their centres, unless a sentinel or a tail crowds them."""
+    known = centres[np.isfinite(centres)]
+    gaps = np.diff(known)
+    if len(known) > 4 and gaps.max() < 0.45 * gaps.sum():
+        whole = bool((known == np.rint(known)).all())
+        axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole))
+        return centres
+    places = np.where(np.isfinite(centres), np.arange(len(centres)), np.nan)
+    every = math.ceil(len(known) / 7) or 1
+    axes.set_xticks(places[np.isfinite(centres)][::every], distinct_numbers(known[::every]))
+    axes.set_xlim(-0.5, len(centres) - 0.5)
+    return places
+
+
+def _flatness(target: TargetFindings, alphas: Sequence[float]) -> Figure:
+    figure = Figure(figsize=(5.6, 2.8), layout="constrained")
+    axes = figure.subplots()
+    edges = np.array([0, *alphas, 1])
+    axes.axhline(1, color=_DATA, linewidth=0.6)
+    sim, data = (np.array(target.flatness[s].shares()) / np.diff(edges) for s in ("sim", "data"))
+    mplhep.histplot(sim[0], edges, yerr=sim[1], ax=axes, flow="none", edges=False, **_LINES[0])
+    mplhep.histplot(
+        data[0], edges, yerr=data[1], ax=axes, flow="none", histtype="errorbar", **_POINTS
+    )
+    reach = max(0.2, 1.1 * max(np.max(abs(density - 1) + error) for density, error in (sim, data)))
+    axes.set(xlim=(0, 1), ylim=(max(1 - reach, 0), 1 + reach), ylabel="Density")
+    axes.set_xlabel(_name(f"Fitted CDF of {target.name}", 50), parse_math=False)
+    handles = [Line2D([], [], **_LINES[0]), Line2D([], [], **_POINTS)]
+    figure.legend(handles, ["Simulation", "Data"], loc="outside upper center", ncols=2)
+    return figure
+
+
+def _correction(target: TargetFindings) -> Figure:
+    figure = Figure(figsize=(5.6, 2.8), layout="constrained")
+    axes = figure.subplots()
+    places = _places(axes, target.shifts.centres)
+    low, median, high = target.shifts.bands.T
+    axes.axhline(0, color=_DATA, linewidth=0.6)
+    axes.fill_between(places, low, high, color=_AFTER, alpha=0.2, lw=0, label="Central 68%")
+    axes.plot(places, median, marker="o", markersize=2.5, label="Median", **_LINES[1])
+    axes.set_ylabel("Corrected minus original")
+    axes.set_xlabel(_name(f"{target.name} before the correction", 50), parse_math=False)
+    figure.legend(loc="outside upper center", ncols=2)
+    return figure
+
+
+def _correlations(findings: Findings) -> Figure:
+    matrices = findings.correlation_differences
+    n_targets, n_inputs = matrices[0].shape
+    names = [textwrap.shorten(_name(name, 22), 22, placeholder="…") for name in findings.inputs]
+    beside = n_inputs <= 7
+    width, height = 2 + 0.55 * n_inputs, 1.5 + 0.4 * n_targets
+    size = (2 * width, height) if beside else (width, 2 * height)
+    figure = Figure(figsize=size, layout="constrained")
+    panels = figure.subplots(*((1, 2) if beside else (2, 1)))
+    reach = max(0.05, float(np.abs(matrices).max()))
+    # Each pair appears once, in the row of its later member.
+    shown = np.tri(n_targets, n_inputs, n_inputs - n_targets - 1, dtype=bool)[:, :-1]
+    for axes, matrix, title in zip(panels, matrices, _CORRECTION[:2], strict=True):
+        cells = np.where(shown, matrix[:, :-1], np.nan)
+        axes.imshow(cells, cmap="RdBu_r", vmin=-reach, vmax=reach, aspect="auto")
+        for row, column in np.argwhere(shown):
+            value = cells[row, column]
+            colour = "white" if abs(value) > 0.6 * reach else _DATA
+            axes.text(column, row, f"{value:+.3f}", ha="center", va="center", c=colour, size=8.5)
+        slanted: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"}
+        axes.set_xticks(range(n_inputs - 1), names[:-1], parse_math=False, **slanted)
+        axes.set_yticks(range(n_targets), names[-n_targets:], parse_math=False)
+        axes.set_title(f"{title} minus data", size=10)
+        axes.spines[:].set_visible(False)
+    return figure
+
+
+def _legend(figure: Figure, names: Three[str]) -> None:
+    handles = [Line2D([], [], **style) for style in (*_LINES, _POINTS)]
+    figure.legend(handles, names, loc="outside upper center", ncols=3)
+
+
+def _name(name: str, width: int) -> str:
+    """A user's text on at most three lines. Show it with `parse_math=False`."""
+    return textwrap.fill(printable(name), width, max_lines=3, placeholder="…")

@@ -1,0 +1,63 @@
+"""What `closure` returns."""
+
+import html
+import os
+from functools import cached_property
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from pyqmap._atomic import atomic_path
+from pyqmap._validation import summary
+from pyqmap._validation.findings import Findings
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Report:
+    """The result of `closure`. It prints as a summary, and displays whole in a notebook."""
+
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
+
+    @cached_property
+    def metrics(self) -> dict[str, Any]:
+        """The verdicts and their numbers, ready for `json.dumps`."""
+        return summary.as_metrics(self._findings)
+
+    @cached_property
+    def figures(self) -> dict[str, "Figure"]:
+        """The plots by name, such as ``"distribution/r9"``. Changes to them show in `save`."""
+        if missing := _missing_library():
+            raise ImportError(
+                f"the report's plots need {missing}; run pip install 'pyqmap[plot]'", name=missing
+            )
+        from pyqmap._validation.plots import draw
+
+        return draw(self._findings)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one HTML file that needs no other, and that appears whole or not at all."""
+        with atomic_path(path) as partial:
+            partial.write_text(self._page(), encoding="utf-8")
+
+    def __repr__(self) -> str:
+        return summary.as_text(self._findings)
+
+    def _repr_html_(self) -> str | None:
+        """A frame keeps the page's styles out of the notebook."""
+        if _missing_library():
+            return None
+        style = "width: 100%; height: 720px; border: 0"
+        page = html.escape(self._page())
+        return f'<iframe title="Closure report" style="{style}" srcdoc="{page}"></iframe>'
+
+    def _page(self) -> str:
+        figures = self.figures
+        from pyqmap._validation.page import page
+
+        return page(self._findings, figures)
+
+
+def _missing_library() -> str | None:
+    return next((name for name in ("matplotlib", "mplhep") if find_spec(name) is None), None)

@@ -1,0 +1,141 @@
+"""Statistics of samples whose weights may be negative."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.floating[Any]]
+Indices = NDArray[np.integer[Any]]
+
+_PIECE = 1 << 18
+
+
+class Weighted(NamedTuple):
+    values: Floats
+    weights: Floats
+
+    def select(self, rows: NDArray[Any] | slice) -> "Weighted":
+        return Weighted(self.values[rows], self.weights[rows])
+
+
+class Sums(NamedTuple):
+    """For each bin, the sum of the weights and of their squares."""
+
+    weights: Floats
+    squares: Floats
+
+    def shares(self) -> tuple[Floats, Floats]:
+        """Each bin's share of the total, and its error."""
+        total = self.weights.sum()
+        return self.weights / total, np.sqrt(self.squares) / total
+
+
+class Distance(NamedTuple):
+    """A Kolmogorov-Smirnov distance, and its `scale`: `sqrt(1/n + 1/m)` without weights or ties."""
+
+    value: float
+    scale: float
+
+    def noise(self, chance: float = 0.05) -> float:
+        """The distance that two samples of one distribution exceed with at most this chance."""
+        return self.scale * math.sqrt(-math.log(chance / 2) / 2)
+
+
+def effective_size(weights: Floats) -> float:
+    """How many events of equal weight would be as precise; 0 unless the total is positive."""
+    total = float(weights.sum())
+    return total**2 / float(np.square(weights).sum()) if total > 0 else 0.0
+
+
+def bin_sums(bins: Indices, weights: Floats, size: int) -> Sums:
+    return Sums(*(np.bincount(bins, w, size).astype(float) for w in (weights, np.square(weights))))
+
+
+def distance(first: Weighted, second: Weighted) -> Distance:
+    """The exact distance between two samples, in memory that is a few times theirs."""
+    points = np.unique(np.concatenate([first.values, second.values]))
+    running = [_running(sample) for sample in (first, second)]
+    totals = [Sums(sums.weights[-1], sums.squares[-1]) for _, sums in running]
+    pieces = []
+    for start in range(0, len(points), _PIECE):
+        below = []
+        for values, sums in running:
+            count = np.searchsorted(values, points[start : start + _PIECE], side="right")
+            below.append(Sums(sums.weights[count], sums.squares[count]))
+        pieces.append(_distance(below, totals))
+    return Distance(*map(float, np.max(pieces, axis=0)))
+
+
+def binned_distance(first: Sums, second: Sums) -> Distance:
+    """The distance at the edges of bins."""
+    below = [Sums(np.cumsum(s.weights), np.cumsum(s.squares)) for s in (first, second)]
+    return _distance(below, [Sums(b.weights[-1], b.squares[-1]) for b in below])
+
+
+def _distance(below: list[Sums], totals: list[Sums]) -> Distance:
+    """The scale is twice the largest error of the difference between the two CDFs.
+
+    So it allows for ties, and for large weights that gather in one tail, where the effective size
+    alone would promise too little noise.
+    """
+    first, second = (b.weights / total.weights for b, total in zip(below, totals, strict=True))
+    cdf = np.clip((first + second) / 2, 0, 1)
+    variance = sum(
+        ((1 - cdf) ** 2 * b.squares + cdf**2 * (total.squares - b.squares)) / total.weights**2
+        for b, total in zip(below, totals, strict=True)
+    )
+    return Distance(float(np.abs(first - second).max()), 2 * math.sqrt(np.max(variance)))
+
+
+def _running(sample: Weighted) -> tuple[Floats, Sums]:
+    """The values in order, and the sums over the first 0, 1, ..., n of them."""
+    order = np.argsort(sample.values)
+    weights = np.concatenate([[0.0], sample.weights[order]])
+    return sample.values[order], Sums(np.cumsum(weights), np.cumsum(np.square(weights)))
+
+
+def quantiles(sample: Weighted, levels: ArrayLike) -> Floats:
+    """NaN unless the total weight is positive.
+
+    Negative weights make the CDF wander up and down, so it is sorted before it is inverted.
+    """
+    if not sample.weights.sum() > 0:
+        return np.full(np.shape(levels), np.nan)
+    order = np.argsort(sample.values)
+    cumulative = np.cumsum(sample.weights[order])
+    places = np.searchsorted(np.sort(cumulative), np.asarray(levels) * cumulative[-1])
+    return np.asarray(sample.values[order[np.minimum(places, len(order) - 1)]], np.float64)
+
+
+def ranks(sample: Weighted) -> Floats:
+    """For each value, the share of the weight below it, with half of the weight that ties."""
+    distinct, place = np.unique(sample.values, return_inverse=True)
+    shares = np.bincount(place, sample.weights, len(distinct)) / sample.weights.sum()
+    return np.asarray((np.cumsum(shares) - shares / 2)[place])
+
+
+def rank_correlations(columns: list[Floats], weights: Floats) -> Floats:
+    """Spearman's matrix, with 0 for a constant column."""
+    centred = np.array([ranks(Weighted(column, weights)) - 0.5 for column in columns])
+    covariance = (centred * weights) @ centred.T / weights.sum()
+    variance = np.diag(covariance)
+    width = np.sqrt(np.where(variance > 1e-20, variance, np.inf))  # ranks have no units
+    return np.asarray(np.clip(covariance / np.outer(width, width), -1, 1))
+
+
+def auc(first: Weighted, second: Weighted) -> float:
+    """The chance that a value of `second` exceeds one of `first`, where a tie counts half."""
+    values, sums = _running(first)
+    ordered = second.select(np.argsort(second.values))
+    below = sums.weights[np.searchsorted(values, ordered.values, side="left")]
+    up_to = sums.weights[np.searchsorted(values, ordered.values, side="right")]
+    return float(np.average(below + up_to, weights=ordered.weights) / (2 * sums.weights[-1]))
+
+
+def thinned(n_rows: int, limit: int) -> Indices | slice:
+    """At most `limit` rows, in order, and always the same ones."""
+    if n_rows <= limit:
+        return slice(None)
+    return np.sort(np.random.default_rng(0).choice(n_rows, limit, replace=False, shuffle=False))

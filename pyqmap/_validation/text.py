@@ -1,0 +1,19 @@
+"""Numbers and users' names, as a reader should see them."""
+
+from collections.abc import Iterable
+from typing import SupportsFloat
+
+
+def distinct_numbers(values: Iterable[SupportsFloat]) -> list[str]:
+    """The values with three digits, or as many more as tell them apart."""
+    numbers = [float(value) + 0.0 for value in values]
+    for digits in range(3, 18):
+        texts = [f"{float(f'{number:.{digits}g}'):.{max(digits, 6)}g}" for number in numbers]
+        if len(set(texts)) == len(set(numbers)):
+            break
+    return texts
+
+
+def printable(text: str) -> str:
+    """Control characters, which would steer a terminal or break an SVG file, become escapes."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

@@ -1,0 +1,31 @@
+"""When a difference is too large.
+
+A fitted map is never exact, so with enough events a plain significance test would fail every one.
+A check therefore fails only if it shows, beyond chance, a difference above a small tolerance.
+"""
+
+from pyqmap._validation.classify import Separation
+from pyqmap._validation.findings import Check
+from pyqmap._validation.statistics import Distance
+
+WHOLE_TOLERANCE = 0.01  # of a KS distance over all events
+SLICE_TOLERANCE = 0.02  # of one in a slice, where a map has less to learn from
+AUC_TOLERANCE = 0.02
+FALSE_ALARMS = 0.005  # the most often that a family of checks may fail a map within the tolerance
+_AUC_SIGMAS = 2.58  # one-sided, at FALSE_ALARMS
+
+
+def whole_check(before: Distance, after: Distance) -> Check:
+    limit = WHOLE_TOLERANCE + after.noise(FALSE_ALARMS)
+    return Check(before.value, after.value, after.noise(), limit)
+
+
+def slice_check(before: Distance, after: Distance, n_slices: int) -> Check:
+    """One of a target's `n_slices` checks, which share the false alarms (Bonferroni)."""
+    limit = SLICE_TOLERANCE + after.noise(FALSE_ALARMS / n_slices)
+    return Check(before.value, after.value, after.noise(), limit)
+
+
+def classifier_check(before: Separation, after: Separation) -> Check:
+    limit = min(0.5 + AUC_TOLERANCE + _AUC_SIGMAS * after.error, 1.0)
+    return Check(before.auc, after.auc, min(0.5 + 1.645 * after.error, 1.0), limit)
