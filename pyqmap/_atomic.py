@@ -2,21 +2,47 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+
+_OPEN_FILES = Path("/proc/self/fd")
 
 
 @contextmanager
 def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """A path to write, which replaces `path` if the block ends without an error."""
+    """A path to write, which replaces `path` if the block ends without an error.
+
+    Where the file system allows, the file has no name until it is complete, so that even SIGKILL
+    leaves nothing. Elsewhere (macOS, NFS) it is a hidden ``.partial`` file beside `path`. The
+    yielded path has no telling suffix and is valid in this process only.
+    """
     final = Path(os.path.realpath(path))
     if not final.parent.is_dir():
         raise FileNotFoundError(f"cannot write {os.fspath(path)}: its folder does not exist")
-    partial = final.with_name(f".{final.name[:50]}.{os.urandom(6).hex()}.partial")
-    try:
+    if final.exists() and not final.is_file():
+        kind = IsADirectoryError if final.is_dir() else FileExistsError
+        raise kind(f"cannot write {os.fspath(path)}: it is a folder or a device; name a file")
+    hidden = final.with_name(f".{final.name[:50]}.{os.urandom(6).hex()}.partial")
+    with ExitStack() as cleanup:
+        nameless = _open_nameless(final.parent)
+        if nameless is not None:
+            cleanup.callback(os.close, nameless)
+        cleanup.callback(hidden.unlink, missing_ok=True)
+        partial = hidden if nameless is None else _OPEN_FILES / str(nameless)
         yield partial
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
-        partial.replace(final)
-    finally:
-        partial.unlink(missing_ok=True)
+        if nameless is not None:
+            # Before Python 3.13, only a call with some dir_fd follows the link in /proc.
+            os.link(partial, hidden, src_dir_fd=nameless, follow_symlinks=True)
+        hidden.replace(final)
+
+
+def _open_nameless(folder: Path) -> int | None:
+    """The descriptor of a new file that vanishes with the process, if `folder` can hold one."""
+    if not hasattr(os, "O_TMPFILE") or not _OPEN_FILES.is_dir():
+        return None
+    try:
+        return os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666)
+    except OSError:  # any cause but a lack of support comes up again with the hidden file
+        return None

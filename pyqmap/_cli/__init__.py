@@ -1,15 +1,37 @@
-"""The command line: arguments and files in, files out."""
+"""The command line: arguments and files in, files out.
 
-import argparse
+`arguments` says what each command takes, and the module of the command's name runs it.
+"""
+
+import os
+import signal
+import sys
+import warnings
 from collections.abc import Sequence
-from pathlib import Path
+from importlib import import_module
+
+from pyqmap._cli import messages
+from pyqmap._cli.arguments import parse
+
+_READS_FILES = ("fit", "apply", "closure")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    from pyqmap._cli import demo
-
-    parser = argparse.ArgumentParser(prog="pyqmap")
-    command = parser.add_subparsers(required=True).add_parser("demo")
-    command.add_argument("folder", metavar="DIR", nargs="?", type=Path, default="pyqmap-demo")
-    demo.run(parser.parse_args(argv).folder)
-    return 0
+    """Run one command and return its exit status."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", UserWarning)
+        warnings.showwarning = messages.warning_printer()
+        try:
+            options = parse(argv)
+            if options.command in _READS_FILES:
+                messages.require_extra("files", f"pyqmap {options.command}")
+            status: int = import_module(f"pyqmap._cli.{options.command}").run(options)
+            sys.stdout.flush()
+        except KeyboardInterrupt:
+            return 128 + signal.SIGINT
+        except BrokenPipeError:  # as in `pyqmap info | head -1`; Python flushes again at exit
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return messages.FAILED
+        except messages.EXPECTED as error:
+            return messages.report(error)
+        return status

@@ -1,6 +1,8 @@
 """``pyqmap demo``: the whole procedure on generated samples."""
 
+import shlex
 import time
+from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
@@ -8,39 +10,71 @@ import numpy as np
 from numpy.typing import NDArray
 
 import pyqmap
-from pyqmap._atomic import atomic_path
+from pyqmap._cli.messages import has_extra, say, say_table
+from pyqmap._cli.paths import writing
 from pyqmap._cli.samples import CONTROLS, TARGETS, photons
+from pyqmap._threads import resolve_threads
 
-TRAINING_EVENTS = 50_000
+TRAINING_EVENTS = 100_000
 MAPPED_EVENTS = 1_000_000
+CHECKED_EVENTS = 50_000
+
+Sample = dict[str, NDArray[Any]]
 
 
-def run(folder: Path) -> None:
-    import pyarrow
-    import pyarrow.parquet
-
+def run(options: Namespace) -> int:
+    folder: Path = options.folder
     folder.mkdir(parents=True, exist_ok=True)
+    map_path = folder / "demo.qmap"
+    qmap = _fit()
+    with writing(map_path):
+        qmap.save(map_path)
+    _map(qmap)
+
+    sim, data = photons("sim", CHECKED_EVENTS, seed=2), photons("data", CHECKED_EVENTS, seed=2)
+    say()
+    if has_extra("files"):
+        _leave_samples(folder, map_path, sim, data)
+    else:
+        say(f"The map is {map_path}. For sample files: pip install 'pyqmap[files]'")
+    return 0
+
+
+def _fit() -> pyqmap.QuantileMap:
+    say(f"Fitting {' and '.join(TARGETS)} against {', '.join(CONTROLS)}, on generated photons")
     sim, data = photons("sim", TRAINING_EVENTS), photons("data", TRAINING_EVENTS)
-    print(f"Fitting {', '.join(TARGETS)} against {', '.join(CONTROLS)}")
     start = time.perf_counter()
     qmap = pyqmap.fit(sim, data, x=CONTROLS, y=TARGETS)
-    print(f"  {TRAINING_EVENTS:,} events a side in {time.perf_counter() - start:.1f} s")
+    say(f"  {TRAINING_EVENTS:,} events a side in {time.perf_counter() - start:.1f} s")
+    return qmap
 
+
+def _map(qmap: pyqmap.QuantileMap) -> None:
+    say(f"Mapping {MAPPED_EVENTS:,} new events")
     events = photons("sim", MAPPED_EVENTS, seed=1)
     start = time.perf_counter()
     corrected = qmap.map_events(events)
     seconds = time.perf_counter() - start
-    print(f"Mapped {MAPPED_EVENTS:,} new events in {seconds:.2f} s")
-    truth = photons("data", MAPPED_EVENTS, seed=1)
-    for name in TARGETS:
-        before, after = _ks(events[name], truth[name]), _ks(corrected[name], truth[name])
-        print(f"  {name}: KS distance {before:.4f} before, {after:.4f} after")
+    say(
+        f"  {seconds:.2f} s: {MAPPED_EVENTS / seconds / 1e6:.1f} million events a second "
+        f"({pyqmap.backends()[0]}, threads: {resolve_threads(None)})"
+    )
+    data = photons("data", MAPPED_EVENTS, seed=1)
+    rows = [[y, *(f"{_ks(t[y], data[y]):.4f}" for t in (events, corrected))] for y in TARGETS]
+    say_table([["KS distance to data", "before", "after"], *rows])
 
-    qmap.save(folder / "photons.qmap")
-    for name, table in (("sim", sim), ("data", data)):
-        with atomic_path(folder / f"{name}.parquet") as partial:
-            pyarrow.parquet.write_table(pyarrow.table(table), partial)
-    print(f"The samples and the map are in {folder}")
+
+def _leave_samples(folder: Path, map_path: Path, sim: Sample, data: Sample) -> None:
+    import pyarrow as pa
+
+    from pyqmap._cli.files import Layout, write_table
+
+    for side, sample in (("sim", sim), ("data", data)):
+        table = pa.table(sample)
+        write_table(folder / f"demo-{side}.parquet", Layout(table.schema), [table])
+    say(f"The map and two samples are in {folder}. Try:")
+    files = map_path, folder / "demo-sim.parquet", "-o", folder / "corrected.root"
+    say(f"  pyqmap apply {shlex.join(map(str, files))} --key event")
 
 
 def _ks(a: NDArray[Any], b: NDArray[Any]) -> float:

@@ -1,0 +1,223 @@
+"""The commands, their arguments and their help."""
+
+import argparse
+from collections.abc import Collection, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, NoReturn
+
+from pyqmap._version import __version__
+
+_FILES = """\
+files:
+  The suffix gives the format: .root, .parquet or .csv. Write file.root:Events where a file
+  holds several trees. Put a glob in quotes."""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(f"{message}; see {self.prog} --help")
+
+
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    options, extra = _parser().parse_known_args(argv)
+    if extra:
+        is_option = extra[0].startswith("-")
+        remedy = f"see pyqmap {options.command} --help" if is_option else "put each glob in quotes"
+        raise ValueError(f"unexpected argument {extra[0]!r}; {remedy}")
+    return options
+
+
+def assignments(option: str, items: Sequence[str], names: Collection[str]) -> dict[str, str]:
+    """The ``NAME=VALUE`` items of an option, where each name is one of `names`."""
+    found = {}
+    for item in items:
+        name = max((n for n in names if item.startswith(f"{n}=")), key=len, default=None)
+        if name is None:
+            raise ValueError(
+                f"{option} is {item!r}; before an '=' it needs one of {', '.join(map(repr, names))}"
+            )
+        if name in found:
+            raise ValueError(f"{option} sets {name!r} twice; give it once")
+        found[name] = item[len(name) + 1 :]
+    return found
+
+
+def input_columns(items: Sequence[str], inputs: Sequence[str]) -> dict[str, str]:
+    """For each of a map's `inputs`, the column that holds it, given the ``--column`` items."""
+    columns = {name: name for name in inputs} | assignments("--column", items, inputs)
+    for name, column in columns.items():
+        if others := [other for other in columns if other != name and columns[other] == column]:
+            raise ValueError(f"--column reads both {name!r} and {others[0]!r} from {column!r}")
+    return columns
+
+
+def suggestion(name: str, names: Collection[str]) -> str:
+    """A question that offers the nearest of `names`, or nothing if none is near."""
+    by_case = {other.casefold(): other for other in names}
+    nearest = [by_case[close] for close in get_close_matches(name.casefold(), by_case)]
+    nearest += [other for other in names if other.casefold().endswith(f"_{name.casefold()}")]
+    offered = list(dict.fromkeys(nearest))[:5]
+    return f"did you mean {' or '.join(map(repr, offered))}?" if offered else ""
+
+
+def _parser() -> _Parser:
+    parser = _Parser(
+        prog="pyqmap",
+        description="Correct simulation to match data, by conditional quantile mapping.",
+        epilog="example:\n"
+        "  pyqmap fit sim.root data.root -x pt eta -y r9 -o photons.qmap --hold-out 0.2\n"
+        "  pyqmap apply photons.qmap sim.root -o friend.root",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"pyqmap {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for add in (_demo, _fit, _apply, _closure, _info):
+        add(commands)
+    return parser
+
+
+def _command(commands: Any, name: str, summary: str, examples: str, usage: str) -> _Parser:
+    parser: _Parser = commands.add_parser(
+        name,
+        prog=f"pyqmap {name}",
+        usage=f"%(prog)s {usage}",
+        help=summary,
+        description=f"{summary[0].upper()}{summary[1:]}.",
+        epilog=f"example:\n  {examples}" + (f"\n\n{_FILES}" if "[options]" in usage else ""),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    return parser
+
+
+def _demo(commands: Any) -> None:
+    summary = "fit, apply and check a map on generated photons"
+    parser = _command(commands, "demo", summary, "pyqmap demo", "[DIR]")
+    parser.add_argument(
+        "folder",
+        metavar="DIR",
+        nargs="?",
+        type=Path,
+        default="pyqmap-demo",
+        help="where the samples, the map and the report go (default: %(default)s)",
+    )
+
+
+def _fit(commands: Any) -> None:
+    parser = _command(
+        commands,
+        "fit",
+        "learn a map from simulation to data",
+        "pyqmap fit 'sim/*.root' 'data/*.root' -x pt eta rho -y r9 iso -o photons.qmap \\\n"
+        "      --sim-weight genWeight --bounds r9=0:1 --atom iso=0 --hold-out 0.2",
+        "SIM DATA -y COL... [-x COL...] -o MAP [options]",
+    )
+    _add_samples(parser)
+    _add_list(parser, "-y", "COL", "the targets, in chain order", required=True)
+    _add_list(parser, "-x", "COL", "the controls")
+    add = parser.add_argument
+    add("-o", "--output", metavar="MAP", type=Path, required=True, help="the map to write")
+    add("--learner", choices=["trees", "sqr"], default="trees", help="(default: %(default)s)")
+    add("--seed", metavar="N", type=int, default=0, help="for the fit and the hold-out")
+    for option, value, meaning in (
+        ("--bounds", "LOW:HIGH", "a target's range; either end may be empty"),
+        ("--atom", "V", "a value that holds a finite share of the events"),
+        ("--step", "V", "the grid of a discrete target"),
+    ):
+        _add_repeated(parser, option, f"COL={value}", f"{meaning}; or none, or auto (the default)")
+    add(
+        "--hold-out",
+        metavar="SHARE",
+        type=float,
+        help="keep this share of the rows out of the fit, and write a closure report on them",
+    )
+    add(
+        "--report",
+        metavar="HTML",
+        type=Path,
+        help="where that report goes (default: beside MAP); alone, it holds out 0.2",
+    )
+    _add_force(parser)
+
+
+def _apply(commands: Any) -> None:
+    parser = _command(
+        commands,
+        "apply",
+        "write corrected columns, row for row",
+        "pyqmap apply photons.qmap 'sim/*.root' -o friends --key run luminosityBlock event \\\n"
+        "      --column pt=Photon_pt --column r9=Photon_r9 --keep 'Photon_*'",
+        "MAP IN... -o OUT [options]",
+    )
+    add = parser.add_argument
+    add("map", metavar="MAP", type=Path, help="a file that pyqmap fit wrote")
+    add("inputs", metavar="IN", nargs="+", help="files or globs")
+    add(
+        "-o",
+        "--output",
+        metavar="OUT",
+        required=True,
+        help="a file; with several inputs a folder, where a second run adds only what is missing",
+    )
+    _add_mapping(parser)
+    _add_list(parser, "--keep", "GLOB", "columns to copy to the output")
+    add("--scheduler", metavar="ADDRESS", help="spread the files over this Dask cluster")
+    _add_force(parser)
+
+
+def _closure(commands: Any) -> None:
+    parser = _command(
+        commands,
+        "closure",
+        "check a map against data, on rows that it was not fitted to",
+        "pyqmap closure photons.qmap sim_test.root data_test.root -o report.html",
+        "MAP SIM DATA [options]",
+    )
+    add = parser.add_argument
+    add("map", metavar="MAP", type=Path, help="a file that pyqmap fit wrote")
+    _add_samples(parser)
+    add(
+        "-o",
+        "--output",
+        metavar="HTML",
+        type=Path,
+        help="the report to write (default: report.html, or none with --json)",
+    )
+    add("--json", action="store_true", help="print the metrics as JSON")
+    _add_mapping(parser)
+    _add_force(parser)
+
+
+def _info(commands: Any) -> None:
+    summary = "describe a map, or this installation"
+    parser = _command(commands, "info", summary, "pyqmap info photons.qmap", "[MAP] [--json]")
+    parser.add_argument("map", metavar="MAP", nargs="?", type=Path, help="the map to describe")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def _add_samples(parser: _Parser) -> None:
+    parser.add_argument("sim", metavar="SIM", help="the simulation: a file or a glob")
+    parser.add_argument("data", metavar="DATA", help="the data: a file or a glob")
+    parser.add_argument("--sim-weight", metavar="COL", help="the weights in SIM")
+    parser.add_argument("--data-weight", metavar="COL", help="the weights in DATA")
+
+
+def _add_mapping(parser: _Parser) -> None:
+    _add_repeated(parser, "--column", "INPUT=COL", "read an input of the map from another column")
+    _add_list(parser, "--key", "COL", "integers that identify an event, for atoms and steps")
+
+
+def _add_force(parser: _Parser) -> None:
+    parser.add_argument("--force", action="store_true", help="replace outputs that exist")
+
+
+def _add_list(parser: _Parser, option: str, item: str, text: str, required: bool = False) -> None:
+    parser.add_argument(
+        option, metavar=item, nargs="+", action="extend", default=[], required=required, help=text
+    )
+
+
+def _add_repeated(parser: _Parser, option: str, item: str, text: str) -> None:
+    parser.add_argument(option, metavar=item, action="append", default=[], help=text)

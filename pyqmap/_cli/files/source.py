@@ -1,0 +1,108 @@
+"""What every format offers to the commands."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+import pyarrow as pa
+
+from pyqmap._cli.arguments import suggestion
+from pyqmap._cli.messages import describe
+from pyqmap._cli.paths import Location
+
+_BATCH_ROWS = 1 << 19
+_BATCH_CELLS = 1 << 22  # so that a wide selection takes no more memory than a narrow one
+
+
+class Refusal(ValueError):
+    """An error in a file that is already in our own words."""
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """Columns to read, by what they must hold. Only CSV, which has no types, tells them apart."""
+
+    numbers: Sequence[str] = ()
+    integers: Sequence[str] = ()
+    anything: Sequence[str] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*self.numbers, *self.integers, *self.anything]))
+
+    @property
+    def batch_rows(self) -> int:
+        return min(_BATCH_ROWS, _BATCH_CELLS // len(self.names) + 1)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a file to be written holds, besides its rows. Each format takes what it can store."""
+
+    schema: pa.Schema
+    stamp: str = ""  # says what made the file
+    tree: str = "Events"
+    counters: Mapping[str, str] = field(default_factory=dict)  # jagged column: its counter branch
+
+
+class Source(ABC):
+    """An open table."""
+
+    location: Location
+    names: list[str]
+    rows: int | None = None  # if known before reading
+    stamp: str | None = None  # None in a format that cannot hold one
+    tree: str = Layout.tree
+
+    def batches(self, wanted: Wanted) -> Iterator[pa.Table]:
+        """The rows in order, in one table or more, whose columns are named as in `wanted`."""
+        for name in wanted.names:
+            self.find(name)
+        with reading(self.location):
+            yield from self._batches(wanted)
+
+    def find(self, name: str) -> str:
+        """The file's name for a column."""
+        found = self._candidates(name)
+        if not found:
+            raise Refusal(f"{self.location} has no column {name!r}; {self._hint(name)}")
+        if len(found) > 1:
+            raise Refusal(f"{self.location} has {len(found)} columns named {name!r}; rename some")
+        return found[0]
+
+    def matching(self, pattern: str) -> list[str]:
+        """The columns that a name or a glob selects."""
+        if self._candidates(pattern):
+            return [pattern]
+        if found := [name for name in self.names if fnmatchcase(name, pattern)]:
+            return found
+        raise Refusal(f"{self.location} has no column like {pattern!r}; {self._hint(pattern)}")
+
+    def counter(self, name: str) -> str | None:
+        """The branch that holds the lengths of a jagged column, if there is one."""
+        return None
+
+    @abstractmethod
+    def _batches(self, wanted: Wanted) -> Iterator[pa.Table]: ...
+
+    def _candidates(self, name: str) -> list[str]:
+        return [name] * self.names.count(name)
+
+    def _hint(self, name: str) -> str:
+        listed = ", ".join(f"{other!r:.40}" for other in self.names[:12]) or "none"
+        return suggestion(name, self.names) or f"it has {listed}{', ...' * (len(self.names) > 12)}"
+
+
+@contextmanager
+def reading(location: Location) -> Iterator[None]:
+    """Turn whatever a library raises on a damaged file into a refusal that names the file."""
+    try:
+        yield
+    except (Refusal, MemoryError, PermissionError):
+        raise
+    except Exception as error:
+        raise Refusal(
+            f"{location} is damaged, or not a {location.path.suffix} file: {describe(error):.200}"
+        ) from error

@@ -1,0 +1,29 @@
+"""Maps and reports, in a few lines of text."""
+
+from pathlib import Path
+from typing import Any
+
+from pyqmap._cli.messages import say, say_table
+from pyqmap._map import QuantileMap
+
+
+def say_targets(qmap: QuantileMap) -> None:
+    """The settings are written as ``pyqmap fit`` takes them."""
+    rows = [[t.name, *map(_setting, (t.bounds, t.atom, t.step))] for t in qmap.targets]
+    say_table([["target", "bounds", "atom", "step"], *rows])
+
+
+def say_closure(report: Any, path: Path) -> None:
+    metrics = report.metrics
+    rows = [
+        [name, *(f"{column[key]:.4f}" for key in ("ks_before", "ks_after", "ks_noise"))]
+        for name, column in metrics["columns"].items()
+    ]
+    say_table([["column", "KS before", "KS after", "noise"], *rows])
+    say(f"Report: {path}")
+
+
+def _setting(value: Any) -> str:
+    if isinstance(value, tuple):
+        return ":".join("" if end is None else _setting(end) for end in value)
+    return "none" if value is None else repr(float(value)).removesuffix(".0")
