@@ -18,7 +18,6 @@ import pyqmap
 from pyqmap._cli import messages, paths
 from pyqmap._cli.arguments import input_columns
 from pyqmap._cli.correction import Correction
-from pyqmap._cli.files import open_table
 from pyqmap._cli.paths import Location
 
 
@@ -48,7 +47,7 @@ def run(options: Namespace) -> int:
     for job in jobs:
         try:
             paths.check_input(job.location.path)
-            if options.force or not _is_done(job, correction, options.map):
+            if options.force or not _is_done(job, correction):
                 missing.append(job)
         except messages.EXPECTED as error:
             statuses.append(messages.report(error))
@@ -116,24 +115,14 @@ def _jobs_in(folder: Path, locations: list[Location]) -> list[Job]:
     return list(jobs.values())
 
 
-def _is_done(job: Job, correction: Correction, map_path: Path) -> bool:
+def _is_done(job: Job, correction: Correction) -> bool:
     """An output that is there but is not this command's is refused, and never passed off as it."""
-    if not job.output.exists():
-        return False
-    try:
-        with open_table(Location(job.output)) as output:
-            stamp = output.stamp
-    except ValueError:
-        stamp = ""
-    if stamp is None:  # CSV can only be judged by its date
-        newest = max(path.stat().st_mtime for path in (map_path, job.location.path))
-        if job.output.stat().st_mtime >= newest:
-            return True
-    elif stamp == correction.stamp(job.location):
-        return True
-    raise ValueError(
-        f"{job.output} exists, but from another map, input or options; use --force to replace it"
-    )
+    if job.output.exists() and not correction.has_written(*job):
+        raise ValueError(
+            f"{job.output} exists, but from another map, input or options; "
+            "use --force to replace it"
+        )
+    return job.output.exists()
 
 
 def _write(correction: Correction, job: Job, bar: Any = None) -> int:

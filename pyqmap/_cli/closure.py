@@ -10,7 +10,6 @@ import pyqmap
 from pyqmap._cli import messages, paths
 from pyqmap._cli.arguments import input_columns
 from pyqmap._cli.files import Wanted
-from pyqmap._cli.files.arrays import columns_of
 from pyqmap._cli.files.sample import read_sample
 from pyqmap._cli.summary import say_closure
 
@@ -45,6 +44,6 @@ def _read(
 ) -> tuple[dict[str, Any], Any, list[Any]]:
     """The inputs under the map's names, the weights and the keys."""
     numbers = [*columns.values(), *([] if weight is None else [weight])]
-    table = columns_of(read_sample(files, Wanted(numbers, keys)))
+    table = read_sample(files, Wanted(numbers, keys))
     inputs = {name: table[column] for name, column in columns.items()}
     return inputs, None if weight is None else table[weight], [table[name] for name in keys]

@@ -3,18 +3,20 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from hashlib import sha256
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pyqmap._cli.files import Layout, Source, Wanted, open_table, write_table
-from pyqmap._cli.files.arrays import from_arrow, to_arrow
 from pyqmap._cli.paths import Location
 from pyqmap._map import QuantileMap
 
 Progress = Callable[[int, int | None], None]  # takes the rows just done, and the total if known
+
+_COMPARED_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -28,32 +30,58 @@ class Correction:
     keep: tuple[str, ...]  # names or globs
     threads: int | None = None
 
-    def stamp(self, location: Location) -> str:
-        """Differs between outputs of other maps or options, or of an input of another size."""
-        made_of = self.checksum, self.columns, self.keys, self.keep, location.tree
-        return (
-            f"pyqmap {sha256(ascii((made_of, location.path.stat().st_size)).encode()).hexdigest()}"
-        )
-
     def write(self, location: Location, output: Path, progress: Progress | None = None) -> int:
         """Returns the number of rows."""
         rows = 0
+
+        def counted(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
+            nonlocal rows
+            for batch in batches:
+                yield batch
+                rows += len(batch)
+                if progress:
+                    progress(len(batch), source.rows)
+
         with open_table(location) as source:
-            copied = self._copied(source)
-            batches = source.batches(Wanted(list(self.columns.values()), self.keys, copied))
-            first = next(batches)
-            layout = self._layout(source, self._corrected(first[:0], copied).schema, copied)
-
-            def corrected() -> Iterator[pa.Table]:
-                nonlocal rows
-                for batch in filter(len, chain([first], batches)):
-                    yield _conformed(self._corrected(batch, copied), layout.schema)
-                    rows += len(batch)
-                    if progress:
-                        progress(len(batch), source.rows)
-
-            write_table(output, layout, corrected())
+            layout, batches = self._stream(source)
+            write_table(output, layout, counted(batches))
         return rows
+
+    def has_written(self, location: Location, output: Path) -> bool:
+        """Whether an existing `output` came from this map and these options, for this input."""
+        try:
+            with open_table(Location(output)) as written:
+                stamp = written.stamp
+        except ValueError:
+            return False
+        if stamp is not None:
+            return stamp == self._stamp(location)
+        # A format without a stamp is judged by its date and by how it starts.
+        if output.stat().st_mtime < location.path.stat().st_mtime:
+            return False
+        with open_table(location) as source, TemporaryDirectory() as folder:
+            layout, batches = self._stream(source)
+            sample = Path(folder, output.name)
+            write_table(sample, layout, [batch[:_COMPARED_ROWS] for batch in islice(batches, 1)])
+            with output.open("rb") as file:
+                return file.read(sample.stat().st_size) == sample.read_bytes()
+
+    def _stream(self, source: Source) -> tuple[Layout, Iterator[pa.Table]]:
+        copied = self._copied(source)
+        batches = source.batches(Wanted(list(self.columns.values()), self.keys, copied))
+        first = next(batches)
+        # Without rows the types do not depend on where the nulls are.
+        fields = self._corrected(first[:0], copied).schema
+        schema = pa.schema(
+            (f.name, f.type if f.name in copied else _nullable(f.type)) for f in fields
+        )
+        corrected = (self._corrected(b, copied) for b in chain([first], batches) if len(b))
+        return self._layout(source, schema, copied), (_conformed(b, schema) for b in corrected)
+
+    def _stamp(self, location: Location) -> str:
+        size = location.path.stat().st_size
+        made_of = self.checksum, self.columns, self.keys, self.keep, location.tree, size
+        return f"pyqmap {sha256(ascii(made_of).encode()).hexdigest()}"
 
     @property
     def _results(self) -> dict[str, str]:
@@ -72,17 +100,26 @@ class Correction:
         return list(once.values())
 
     def _corrected(self, batch: pa.Table, copied: list[str]) -> pa.Table:
-        events = {name: from_arrow(batch[column]) for name, column in self.columns.items()}
-        key = [from_arrow(batch[name]) for name in self.keys]
+        events = {name: batch[column] for name, column in self.columns.items()}
+        key = [batch[name] for name in self.keys]
         results = self.qmap.map_events(events, key=key or None, threads=self.threads)
-        new = {name: to_arrow(results[target]) for name, target in self._results.items()}
+        new = {name: results[target] for name, target in self._results.items()}
         return pa.table({name: batch[name] for name in copied} | new)
 
     def _layout(self, source: Source, schema: pa.Schema, copied: list[str]) -> Layout:
         origins = {name: name for name in copied}
         origins |= {name: self.columns[target] for name, target in self._results.items()}
         counters = {name: c for name, origin in origins.items() if (c := source.counter(origin))}
-        return Layout(schema, self.stamp(source.location), source.tree, counters)
+        return Layout(schema, self._stamp(source.location), source.tree, counters)
+
+
+def _nullable(type: pa.DataType) -> pa.DataType:
+    """A null in any input makes a result null, even if the target's own lists allow none."""
+    if pa.types.is_fixed_size_list(type):
+        return pa.list_(_nullable(type.value_type), type.list_size)
+    if pa.types.is_large_list(type):
+        return pa.large_list(_nullable(type.value_type))
+    return pa.list_(_nullable(type.value_type)) if pa.types.is_list(type) else type
 
 
 def _conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:

@@ -11,7 +11,6 @@ import pyqmap
 from pyqmap._cli import messages, paths
 from pyqmap._cli.arguments import assignments
 from pyqmap._cli.files import Wanted
-from pyqmap._cli.files.arrays import columns_of
 from pyqmap._cli.files.sample import read_sample
 from pyqmap._cli.summary import say_closure, say_targets
 
@@ -39,8 +38,8 @@ def run(options: Namespace) -> int:
     (sim, sim_held), (data, data_held) = _split(sim, share, rng), _split(data, share, rng)
     weights = {"sim_weight": options.sim_weight, "data_weight": options.data_weight}
     qmap = pyqmap.fit(
-        columns_of(sim),
-        columns_of(data),
+        sim,
+        data,
         x=options.x,
         y=targets,
         learner=pyqmap.SQR() if options.learner == "sqr" else pyqmap.Trees(),
@@ -53,8 +52,7 @@ def run(options: Namespace) -> int:
     say_targets(qmap)
 
     if report_path:
-        tables = columns_of(sim_held), columns_of(data_held)
-        report = pyqmap.closure(qmap, *tables, key=np.arange(len(sim_held)), **weights)
+        report = pyqmap.closure(qmap, sim_held, data_held, key=np.arange(len(sim_held)), **weights)
         with paths.writing(report_path):
             report.save(report_path)
         say_closure(report, report_path)

@@ -29,7 +29,7 @@ _BLOCK_BYTES = 1 << 21  # also the longest line
 class CsvSource(Source):
     def __init__(self, location: Location, resources: ExitStack) -> None:
         self.location = location
-        self._header_line, self._header = self._first_line()
+        self._header_line, self._header, self._has_rows = self._first_line()
         self._separator = max(",;\t", key=self._header.count)
         # numpy.savetxt starts its header with "# ".
         text = [self._header.removeprefix("# ")]
@@ -37,12 +37,13 @@ class CsvSource(Source):
         self._fields = [name.strip() for name in header]
         self.names = list(filter(None, self._fields))
 
-    def _first_line(self) -> tuple[int, str]:
+    def _first_line(self) -> tuple[int, str, bool]:
+        """The first line that is not empty: its number, its text, and whether any follows."""
         with self.location.path.open(encoding="utf-8-sig") as file:
             try:
                 for number, line in enumerate(iter(lambda: file.readline(_BLOCK_BYTES), ""), 1):
                     if line.strip(",;\t \n"):
-                        return number, line.rstrip("\n")
+                        return number, line.rstrip("\n"), bool(file.read(1))
             except UnicodeDecodeError:
                 raise self._not_utf8() from None
         raise Refusal(f"{self.location} has only empty lines; export it again")
@@ -81,16 +82,17 @@ class CsvSource(Source):
         except pa.ArrowInvalid:
             index = cells.first_unfit(text, type)
             cell = text[index].as_py()
+            units = ", and remove the row if it holds units" * int(rows[index] == 1)
             raise Refusal(
                 f"{self.location} has {cell!r:.40} in column {name!r}, row {rows[index]} below the "
-                f"header; {cells.remedy(cell, type)}"
+                f"header; {cells.remedy(cell, type)}{units}"
             ) from None
 
     def _blocks(self, names: list[str]) -> Iterator[tuple[Any, dict[str, pa.Array]]]:
         """Row numbers and trimmed cells, without the rows in which every cell is empty."""
         positions = {name: self._fields.index(self.find(name)) for name in names}
         total = empty = 0
-        for block in self._parsed():
+        for block in self._parsed() if self._has_rows else ():
             columns = [pc.utf8_trim_whitespace(column) for column in block.columns]
             filled = reduce(pc.or_, (pc.not_equal(column, "") for column in columns))
             rows = total + 1 + np.flatnonzero(filled.to_numpy(zero_copy_only=False))

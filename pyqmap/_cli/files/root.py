@@ -10,9 +10,9 @@ import awkward as ak
 import numpy as np
 import pyarrow as pa
 import uproot
+from uproot.interpretation.identify import UnknownInterpretation
 
 from pyqmap._cli.arguments import suggestion
-from pyqmap._cli.files.arrays import is_jagged, to_arrow
 from pyqmap._cli.files.source import Layout, Refusal, Source, Wanted
 from pyqmap._cli.paths import Location
 
@@ -68,11 +68,11 @@ class RootSource(Source):
         return max((cluster.num_entries for cluster in self._table.cluster_summaries), default=0)
 
     def _read(self, name: str, column: Any, start: int, stop: int) -> pa.Array:
-        if self._is_ttree and isinstance(column.interpretation, uproot.UnknownInterpretation):
+        if self._is_ttree and isinstance(column.interpretation, UnknownInterpretation):
             raise Refusal(
                 f"{self.location}: uproot cannot read the class of {name!r}; leave it out"
             )
-        return to_arrow(column.array(entry_start=start, entry_stop=stop))
+        return ak.to_arrow(column.array(entry_start=start, entry_stop=stop), extensionarray=False)
 
 
 read = RootSource
@@ -118,7 +118,7 @@ def _branch(name: str, column: pa.Array) -> ak.Array:
         column = column.dictionary_decode()
     if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
         return ak.drop_none(ak.from_arrow(column.fill_null("")))
-    if is_jagged(column.type):
+    if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
         counts = _numbers(name, column.value_lengths())
         return ak.unflatten(_numbers(name, column.flatten()), counts)
     if pa.types.is_fixed_size_list(column.type) and not column.null_count:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pyqmap._cli.arguments import suggestion
 from pyqmap._cli.messages import describe
@@ -14,6 +15,7 @@ from pyqmap._cli.paths import Location
 
 _BATCH_ROWS = 1 << 19
 _BATCH_CELLS = 1 << 22  # so that a wide selection takes no more memory than a narrow one
+_NUMERIC = pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_decimal
 
 
 class Refusal(ValueError):
@@ -22,7 +24,7 @@ class Refusal(ValueError):
 
 @dataclass(frozen=True)
 class Wanted:
-    """Columns to read, by what they must hold. Only CSV, which has no types, tells them apart."""
+    """Columns to read, by what they must hold."""
 
     numbers: Sequence[str] = ()
     integers: Sequence[str] = ()
@@ -61,13 +63,18 @@ class Source(ABC):
         for name in wanted.names:
             self.find(name)
         with reading(self.location):
-            yield from self._batches(wanted)
+            for batch in self._batches(wanted):
+                for name in wanted.numbers:
+                    self._check_numbers(name, batch[name])
+                for name in wanted.integers:
+                    self._check_integers(name, batch[name])
+                yield batch
 
     def find(self, name: str) -> str:
         """The file's name for a column."""
         found = self._candidates(name)
         if not found:
-            raise Refusal(f"{self.location} has no column {name!r}; {self._hint(name)}")
+            raise self._no_column(name)
         if len(found) > 1:
             raise Refusal(f"{self.location} has {len(found)} columns named {name!r}; rename some")
         return found[0]
@@ -78,7 +85,7 @@ class Source(ABC):
             return [pattern]
         if found := [name for name in self.names if fnmatchcase(name, pattern)]:
             return found
-        raise Refusal(f"{self.location} has no column like {pattern!r}; {self._hint(pattern)}")
+        raise self._no_column(pattern)
 
     def counter(self, name: str) -> str | None:
         """The branch that holds the lengths of a jagged column, if there is one."""
@@ -90,9 +97,34 @@ class Source(ABC):
     def _candidates(self, name: str) -> list[str]:
         return [name] * self.names.count(name)
 
+    def _check_numbers(self, name: str, column: pa.ChunkedArray) -> None:
+        type = _innermost(column).type
+        if not any(is_kind(type) for is_kind in _NUMERIC):
+            raise Refusal(f"column {name!r} of {self.location} holds {type}, but needs numbers")
+
+    def _check_integers(self, name: str, column: pa.ChunkedArray) -> None:
+        values = _innermost(column)
+        if not pa.types.is_integer(values.type):
+            problem = f"holds {values.type}"
+        elif values.null_count:
+            problem = "has missing values"
+        else:
+            return
+        raise Refusal(f"column {name!r} of {self.location} {problem}, but --key needs integers")
+
+    def _no_column(self, name: str) -> Refusal:
+        return Refusal(f"{self.location} has no column {name!r}; {self._hint(name)}")
+
     def _hint(self, name: str) -> str:
         listed = ", ".join(f"{other!r:.40}" for other in self.names[:12]) or "none"
         return suggestion(name, self.names) or f"it has {listed}{', ...' * (len(self.names) > 12)}"
+
+
+def _innermost(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The values, out of any lists or dictionary."""
+    if isinstance(column.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+        return _innermost(pc.list_flatten(column))
+    return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
 
 
 @contextmanager

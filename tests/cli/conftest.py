@@ -1,0 +1,28 @@
+import pytest
+from cli_support import Shell, small_map
+
+from pyqmap._cli.samples import photons
+
+
+@pytest.fixture(scope="session")
+def qmap():
+    return small_map()
+
+
+@pytest.fixture
+def shell(qmap, tmp_path, monkeypatch, capsys):
+    """In an empty folder but for m.qmap."""
+    monkeypatch.chdir(tmp_path)
+    qmap.save("m.qmap")
+    return Shell(capsys)
+
+
+@pytest.fixture
+def events():
+    return photons("sim", 100, seed=5)
+
+
+@pytest.fixture
+def small_batches(monkeypatch):
+    monkeypatch.setattr("pyqmap._cli.files.source._BATCH_ROWS", 32)
+    monkeypatch.setattr("pyqmap._cli.files.csv._BLOCK_BYTES", 2048)

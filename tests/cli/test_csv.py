@@ -1,0 +1,147 @@
+import csv
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from cli_support import read, write
+
+CLEAN = """\
+event,label,pt,rho,width,isolation
+1,é,30.5,20,1.25,0
+2,b,1200.25,11.5,0.9,1.5
+3,007,41,33,1.1,0.25
+"""
+COMMAND = "apply m.qmap in.csv -o out.parquet --key event --keep label --force"
+
+
+def lines(change):
+    return "".join(f"{change(line)}\n" for line in CLEAN.splitlines())
+
+
+def applied(shell, text):
+    Path("in.csv").write_bytes(text.encode())
+    assert shell(COMMAND).status == 0
+    return read("out.parquet")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", "\n\n"),
+        CLEAN.replace("\n2", "\n  \n,,,,,\n,,\n2"),
+        CLEAN.replace("event,label,pt", "Event,LABEL,pT"),
+        CLEAN.replace("30.5", "+3.05E+1"),
+        CLEAN.rstrip(),
+        "\ufeff" + CLEAN,
+        "\ufeff\r\n,,,,,\r\n" + CLEAN,
+        "# " + CLEAN,
+        lines(lambda line: f"{line},"),
+        lines(lambda line: ",".join(reversed(line.split(",")))),
+        lines(lambda line: ",".join(f'"{cell}"' for cell in line.split(","))),
+    ],
+)
+def test_other_spellings_give_the_same_result(shell, qmap, text):
+    table = {"pt": [30.5, 1200.25, 41], "rho": [20, 11.5, 33], "width": [1.25, 0.9, 1.1]}
+    expected = qmap.map_events(table | {"isolation": [0, 1.5, 0.25]}, key=[[1, 2, 3]])
+    assert applied(shell, text) == {
+        "event": [1, 2, 3],
+        "label": ["é", "b", "007"],
+        **{f"{target}_corrected": values.tolist() for target, values in expected.items()},
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Photons, 2018\n\n" + CLEAN, "with no title above it"),
+        (CLEAN.replace(",", "|"), "between commas, semicolons or tabs"),
+        (
+            CLEAN.replace(",", ";").replace(".", ","),
+            "'30,5' in column 'pt', row 1 below the header",
+        ),
+        (CLEAN.replace("1200.25", '"1,200.25"'), "no thousands separator"),
+        (CLEAN.replace("1200.25", "1,200.25"), "7 cell(s) in row 3, but 6 in its header"),
+        (CLEAN.replace("41", "#DIV/0!"), "'#DIV/0!' in column 'pt', row 3"),
+        (CLEAN.replace("\n1,", "\n,,GeV,GeV,,\n1,"), "remove the row if it holds units"),
+        (CLEAN.replace("\n2,", "\n1.23457E+11,"), "a key needs integers"),
+        (CLEAN.replace("\n2,", "\n,"), "'event' of in.csv has missing values"),
+        (CLEAN[:-9], "5 cell(s) in row 4"),
+        (CLEAN.replace("rho", "pt"), "2 columns named 'pt'"),
+        (lines(lambda line: f"{line},x").replace("0,x", '0,"x'), "a quote that is not closed"),
+        (CLEAN.encode("utf-16"), "is not UTF-8"),
+        (CLEAN.encode("latin-1"), "is not UTF-8"),
+        ((CLEAN + "4,a,1,1,1,1\n" * 1000).encode() + b"5,\xe9,1,1,1,1\n", "is not UTF-8"),
+        ("", "is empty"),
+        ("\n\n", "only empty lines"),
+    ],
+    ids=lambda value: repr(value)[:30],
+)
+def test_what_is_ambiguous_is_refused_by_its_cause(shell, text, message):
+    Path("in.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+    assert message in shell.refused(COMMAND)
+
+
+@pytest.mark.parametrize("cell", ["", "NaN", "n/a", "NA", "null", "inf"])
+def test_a_missing_number_gives_nan_in_its_own_row(shell, cell):
+    clean = applied(shell, CLEAN)["width_corrected"]
+    result = applied(shell, CLEAN.replace("1200.25", cell))["width_corrected"]
+    assert result == pytest.approx([clean[0], float("nan"), clean[2]], nan_ok=True)
+
+
+def test_booleans_are_numbers(shell):
+    as_words = CLEAN.replace(",20,", ",True,").replace(",33,", ",false,")
+    as_digits = CLEAN.replace(",20,", ",1,").replace(",33,", ",0,")
+    assert applied(shell, as_words) == applied(shell, as_digits)
+
+
+def test_skipped_rows_are_counted(shell):
+    Path("in.csv").write_text(CLEAN + ",,,,,\n" * 2, "utf-8")
+    assert shell(COMMAND).err == "pyqmap: warning: in.csv: skipped 2 row(s) of empty cells\n"
+
+
+def test_a_header_without_a_line_end_is_a_table_without_rows(shell):
+    assert applied(shell, CLEAN.splitlines()[0])["event"] == []
+
+
+@pytest.mark.usefixtures("small_batches")
+@pytest.mark.parametrize(
+    ("last", "value", "type"),
+    [
+        ("-2", -2, pa.int64()),
+        ("", None, pa.int64()),
+        (str(2**64 - 1), 2**64 - 1, pa.uint64()),
+        ("2.5", 2.5, pa.float64()),
+        *((text, text, pa.string()) for text in ("x", "007", "0x1F", "True", str(2**70))),
+    ],
+)
+def test_a_kept_column_gets_the_type_of_all_its_rows(shell, last, value, type):
+    rows = "".join(f"{row},1,30,20,1,0\n" for row in range(500))
+    result = applied(shell, f"{CLEAN.splitlines()[0]}\n{rows}500,{last},30,20,1,0\n")
+    assert pq.read_schema("out.parquet").field("label").type == type
+    assert result["label"][-1] == value
+    assert result["event"] == list(range(501))
+
+
+def test_long_keys_are_exact(shell):
+    result = applied(shell, CLEAN.replace("\n2,", f"\n{2**64 - 3},"))
+    assert result["event"] == [1, 2**64 - 3, 3]
+
+
+@pytest.mark.parametrize("encode", [pa.array, lambda texts: pa.array(texts).dictionary_encode()])
+def test_text_does_not_become_a_formula(shell, events, encode):
+    formulas = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", "\r=1", " =1"]
+    harmless = ["-1.5", "a=b", 'say "a,b"\n', ""]
+    table = {name: values[:11] for name, values in events.items()}
+    write("in.parquet", table | {"=name": encode(formulas + harmless)})
+    shell.ok("apply m.qmap in.parquet -o out.csv --keep =name eta")
+    with open("out.csv", newline="", encoding="utf-8") as file:
+        header, *rows = csv.reader(file)
+    assert header[0] == "'=name"
+    assert [row[0] for row in rows] == [f"'{text}" for text in formulas] + harmless
+    assert [float(row[1]) for row in rows] == pytest.approx(table["eta"])

@@ -1,0 +1,85 @@
+import os
+from pathlib import Path
+
+import pytest
+from cli_support import contents, read, small_map, write
+
+from pyqmap._cli.samples import photons
+
+NAMES = ["a.root", "b.parquet", "c.csv"]
+
+
+@pytest.fixture
+def tables(shell):
+    tables = {name: photons("sim", 20 + seed, seed) for seed, name in enumerate(NAMES)}
+    for name, table in tables.items():
+        write(f"in/{name}", table)
+    return tables
+
+
+def inodes():
+    return {path.name: path.stat().st_ino for path in Path("out").iterdir()}
+
+
+def test_each_input_gets_its_output(shell, qmap, tables):
+    assert "3 of 3 files written (63 rows)" in shell.ok("apply m.qmap 'in/*' in/a.root -o out")
+    assert sorted(os.listdir("out")) == NAMES
+    for name, table in tables.items():
+        expected = qmap.map_events(table)["width"]
+        assert read(f"out/{name}")["width_corrected"] == pytest.approx(expected, rel=1e-7)
+
+
+def test_a_bad_file_is_named_and_a_second_run_does_only_that(shell, tables):
+    os.truncate("in/a.root", 300)
+    first = shell("apply m.qmap 'in/*' in/gone.csv -o out")
+    assert first.status == 2
+    assert [line.split()[1] for line in first.err.splitlines()] == ["in/gone.csv", "in/a.root"]
+    assert "2 of 4 files written" in first.out
+    before = inodes()
+    assert sorted(before) == NAMES[1:]
+
+    write("in/a.root", tables["a.root"])
+    assert "1 of 3 files written (20 rows), 2 done before" in shell.ok("apply m.qmap 'in/*' -o out")
+    assert before.items() < inodes().items()
+    assert "3 of 3 files written" in shell.ok("apply m.qmap 'in/*' -o out --force")
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("change", ["map", "input", "options", "output"])
+def test_an_output_of_another_command_is_not_taken_as_done(shell, tables, name, change):
+    command = f"apply m.qmap in/{name} -o out/"
+    shell.ok(command)
+    for path in ("m.qmap", f"in/{name}", f"out/{name}"):
+        os.utime(path, (1e9, 1e9))
+    if change == "map":
+        small_map(seed=1).save("m.qmap")
+    elif change == "input":
+        write(f"in/{name}", photons("sim", 50))
+    elif change == "options":
+        command += " --key event"
+    else:
+        write(f"out/{name}", {"other": tables[name]["pt"]})
+    assert f"out/{name} exists, but from another map, input or options" in shell.refused(command)
+    shell.ok(f"{command} --force")
+    assert "1 done before" in shell.ok(command)
+
+
+def test_namesakes_keep_their_subfolders(shell, events):
+    for folder in ("2017/a", "2018/a"):
+        write(f"in/{folder}/nano.root", events)
+    shell.ok("apply m.qmap 'in/**/*.root:Events' -o out")
+    written = sorted(name for name in contents() if name.startswith("out"))
+    assert written == ["out/2017/a/nano.root", "out/2018/a/nano.root"]
+
+
+def test_a_glob_with_one_match_still_fills_a_folder(shell, tables):
+    shell.ok("apply m.qmap 'in/*.csv' -o out")
+    assert os.listdir("out") == ["c.csv"]
+
+
+def test_two_trees_of_one_file_are_refused(shell, tables):
+    assert "both be written" in shell.refused("apply m.qmap in/a.root:A in/a.root:B -o out")
+
+
+def test_the_folder_of_the_inputs_is_refused(shell, tables):
+    assert "is an input" in shell.refused("apply m.qmap 'in/*' -o in --force")
