@@ -2,7 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -16,13 +17,14 @@ from pyqmap._engine.plan import Plan
 from pyqmap._engine.single import bad_values, key_words
 from pyqmap._match import Interpolation, is_nearest
 from pyqmap._model import Model, Target
-from pyqmap._tables import FlatEvents, Table, column_names, read_events
+from pyqmap._tables import Events, FlatEvents, Table, column_names, find_events
 from pyqmap._threads import resolve_threads
 
 if TYPE_CHECKING:
     import torch
 
 SideName = Literal["sim", "data"]
+_Job = Callable[[run.Call, FlatEvents], Iterable[Any]]  # gives a flat result for each target
 
 
 class QuantileMap:
@@ -111,34 +113,37 @@ class QuantileMap:
         Parameters
         ----------
         events
-            A table with a column for each of `inputs`. It is not modified.
+            A table with a column for each of `inputs`. It is not modified. Columns may be jagged,
+            and those with a value for each event are then broadcast. Dask collections stay lazy.
         interpolation
             ``"nearest"`` takes the data's quantile at the nearest level instead of interpolating.
         key
             What identifies an event, for the draws of atoms and steps: a column name, an integer
-            array, or a list of either. Without it the draws hash the event's inputs.
+            array, or a list of either. Without it the draws hash the event's inputs. In jagged
+            columns the object's index is appended, unless a part of the key is jagged too.
         backend
             ``"auto"``, ``"cpp"``, ``"numba"``, or a name from `backends`.
         threads
-            By default the cores this process may use, capped by ``OMP_NUM_THREADS``.
+            By default the cores this process may use, capped by ``OMP_NUM_THREADS``. For Dask
+            collections it counts for each partition, and the default is 1.
 
         Returns
         -------
         dict
             ``{target: corrected column}``. A float32 target stays float32, an integer one with a
             step stays integer, and others are float64. A non-finite input gives NaN for that
-            event's targets that depend on it.
+            event's targets that depend on it. Jagged results have the target's lists, and ``None``
+            where an input is ``None``.
         """
         nearest = is_nearest(interpolation)
         if nearest and (drawn := [s.target.name for s in self._model.stages if s.draws]):
             raise ValueError(
                 f"interpolation is 'nearest', but {drawn[0]!r} has an atom or a step; use 'linear'"
             )
-        call = self._call(backend, threads)
-        flat = read_events(events, self._inputs, key)
+        found = find_events(events, self._inputs, key)
         if key is None and self._wants_key:
             _warn_of_missing_key()
-        return self._by_target(flat, run.map_events(call, flat.columns, flat.keys, nearest))
+        return self._apply(found, partial(_corrected, nearest), backend, threads)
 
     def map_event(self, *values: float, key: int | tuple[int, ...] | None = None) -> Any:
         """Correct one event, whose values are in the order of `inputs`.
@@ -163,10 +168,9 @@ class QuantileMap:
         They are conditioned on the columns as given, and the last target's own column is not
         needed. With an atom they describe the continuum.
         """
-        call, data_side = self._call(backend, threads), _is_data(side)
         # The last target is no condition, so any column may stand in for it.
-        flat = read_events(events, (*self._inputs[:-1], self._inputs[0]))
-        return self._by_target(flat, run.quantiles(call, flat.columns, data_side))
+        found = find_events(events, (*self._inputs[:-1], self._inputs[0]))
+        return self._apply(found, partial(_quantiles, _is_data(side)), backend, threads)
 
     def cdf(
         self, events: Table, side: SideName, *, backend: str = "auto", threads: int | None = None
@@ -175,9 +179,8 @@ class QuantileMap:
 
         It is conditioned on the columns as given, is linear between levels, and includes any atom.
         """
-        call, data_side = self._call(backend, threads), _is_data(side)
-        flat = read_events(events, self._inputs)
-        return self._by_target(flat, run.cdf(call, flat.columns, data_side))
+        found = find_events(events, self._inputs)
+        return self._apply(found, partial(_cdf, _is_data(side)), backend, threads)
 
     def inverse(self) -> Self:
         """The map from data to simulation."""
@@ -196,8 +199,8 @@ class QuantileMap:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the map to one file, which appears whole or not at all."""
         content = _storage.to_bytes(self._model)
-        with atomic_path(path) as partial:
-            partial.write_bytes(content)
+        with atomic_path(path) as temporary:
+            temporary.write_bytes(content)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (_storage.to_bytes(self._model),)
@@ -222,8 +225,17 @@ class QuantileMap:
         self._event_mapper = kernels_for("auto").event_mapper(self._plan.address)
         return self._event_mapper
 
-    def _by_target(self, flat: FlatEvents, results: Iterable[Any]) -> dict[str, Any]:
-        first = len(self._model.controls)
+    def _apply(
+        self, events: Events, job: _Job, backend: str, threads: int | None
+    ) -> dict[str, Any]:
+        if events.is_lazy:
+            from pyqmap._tables.lazy import by_partition
+
+            threads = 1 if threads is None else threads  # Dask runs a task on each core already
+            apply = partial(QuantileMap._apply, job=job, backend=backend, threads=threads)
+            return by_partition(apply, self, events)
+        call, flat = self._call(backend, threads), events.flattened()
+        first, results = len(self._model.controls), job(call, flat)
         return dict(zip(self._inputs[first:], flat.restore(results, first), strict=True))
 
 
@@ -238,6 +250,18 @@ def load(path: str | os.PathLike[str]) -> QuantileMap:
 def _unpickle(content: bytes) -> QuantileMap:
     """Pickles name this function, so it must stay here."""
     return QuantileMap(_storage.from_bytes(content, "the pickled map"))
+
+
+def _corrected(nearest: bool, call: run.Call, flat: FlatEvents) -> Iterable[Any]:
+    return run.map_events(call, flat.columns, flat.keys, nearest)
+
+
+def _quantiles(data_side: bool, call: run.Call, flat: FlatEvents) -> Iterable[Any]:
+    return run.quantiles(call, flat.columns, data_side)
+
+
+def _cdf(data_side: bool, call: run.Call, flat: FlatEvents) -> Iterable[Any]:
+    return run.cdf(call, flat.columns, data_side)
 
 
 def _is_data(side: str) -> bool:

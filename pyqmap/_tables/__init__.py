@@ -1,14 +1,24 @@
 """From users' tables to flat columns of numbers."""
 
-from pyqmap._tables.events import FlatEvents, Sample, read_events, read_sample, training_columns
+from pyqmap._tables.events import (
+    Events,
+    FlatEvents,
+    Sample,
+    find_events,
+    read_events,
+    read_sample,
+    training_columns,
+)
 from pyqmap._tables.lookup import Table, column_names
 from pyqmap._tables.numbers import flat_column, numbers
 
 __all__ = [
+    "Events",
     "FlatEvents",
     "Sample",
     "Table",
     "column_names",
+    "find_events",
     "flat_column",
     "numbers",
     "read_events",

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyqmap._model import Column
+from pyqmap._tables.libraries import LAZY, library_of
 from pyqmap._tables.lists import has_structure
 from pyqmap._tables.lookup import Table, column_of
 from pyqmap._tables.numbers import Labelled, check_lengths, flat_column
@@ -25,6 +26,30 @@ class FlatEvents(NamedTuple):
     restore: Callable[[Iterable[NDArray[Any]], int], list[Any]]
 
 
+class Events(NamedTuple):
+    """Columns as the user gave them."""
+
+    inputs: list[Labelled]
+    key: list[Labelled]
+
+    @property
+    def is_lazy(self) -> bool:
+        return not LAZY.isdisjoint([library_of(values) for _, values in self.inputs + self.key])
+
+    def flattened(self, *, nan_for_none: bool = False) -> FlatEvents:
+        given, n_inputs = self.inputs + self.key, len(self.inputs)
+        if any(has_structure(values) for _, values in given):
+            flat = _flattened_objects(self, nan_for_none)
+        else:
+            columns = [flat_column(values, label) for label, values in given]
+            check_lengths([label for label, _ in given], columns)
+            flat = FlatEvents(columns[:n_inputs], columns[n_inputs:], _unchanged)
+        for (label, _), column in zip(self.key, flat.keys, strict=False):
+            if column.dtype.kind not in "iub" and len(column):
+                raise _bad_key(label, f"floats or nulls ({column.dtype})")
+        return flat
+
+
 class Sample(NamedTuple):
     """Whole arrays in native byte order, with a row for each event or object and NaN for nulls."""
 
@@ -33,10 +58,16 @@ class Sample(NamedTuple):
     keys: list[NDArray[Any]]  # as `key=`, they give each row the draw that it has in the table
 
 
-def read_events(table: Table, names: Sequence[str], key: Any = None) -> FlatEvents:
+def find_events(table: Table, names: Sequence[str], key: Any = None) -> Events:
     """`key` is a column name, an integer array, or a list of either."""
     columns = [_named(table, name, "events") for name in names]
-    return _flattened(columns, _key_parts(table, key, "events"), nan_for_none=False)
+    return Events(columns, _key_parts(table, key, "events"))
+
+
+def read_events(table: Table, names: Sequence[str]) -> FlatEvents:
+    """The columns in memory, even if they were Dask's."""
+    events = find_events(table, names)
+    return (_computed(events) if events.is_lazy else events).flattened()
 
 
 def read_sample(
@@ -46,7 +77,8 @@ def read_sample(
     given = [_named(table, name, table_name) for name in names]
     if weight is not None:
         given.append(_given(table, weight, table_name, weight_name))
-    flat = _flattened(given, _key_parts(table, key, table_name), nan_for_none=True)
+    events = Events(given, _key_parts(table, key, table_name))
+    flat = (_computed(events) if events.is_lazy else events).flattened(nan_for_none=True)
     arrays = [column[:] for column in flat.columns]
     weights = None if weight is None else arrays.pop().astype(np.float64)
     columns = dict(zip(names, map(_native, arrays), strict=True))
@@ -57,9 +89,8 @@ def training_columns(
     table: Table, names: Sequence[str], weight: Any, *, table_name: str, weight_name: str
 ) -> tuple[dict[str, NDArray[Any]], NDArray[np.float64] | None]:
     """The columns and weights of `read_sample`."""
-    return read_sample(table, names, weight, None, table_name=table_name, weight_name=weight_name)[
-        :2
-    ]
+    sample = read_sample(table, names, weight, None, table_name=table_name, weight_name=weight_name)
+    return sample.columns, sample.weights
 
 
 def _native(array: NDArray[Any]) -> NDArray[Any]:
@@ -85,25 +116,19 @@ def _key_parts(table: Table, key: Any, table_name: str) -> list[Labelled]:
     return [_given(table, key, table_name, "key")]
 
 
-def _flattened(inputs: list[Labelled], key: list[Labelled], *, nan_for_none: bool) -> FlatEvents:
-    given = inputs + key
-    if any(has_structure(values) for _, values in given):
-        flat = _flattened_objects(inputs, key, nan_for_none)
-    else:
-        columns = [flat_column(values, label) for label, values in given]
-        check_lengths([label for label, _ in given], columns)
-        flat = FlatEvents(columns[: len(inputs)], columns[len(inputs) :], _unchanged)
-    for (label, _), column in zip(key, flat.keys, strict=False):
-        if column.dtype.kind not in "iub" and len(column):
-            raise _bad_key(label, f"floats or nulls ({column.dtype})")
-    return flat
+def _computed(events: Events) -> Events:
+    """Dask's columns are computed together, so that their files are read once."""
+    import dask
+
+    labels, columns = zip(*events.inputs, *events.key, strict=True)
+    given = list(zip(labels, dask.compute(*columns, traverse=False), strict=True))
+    return Events(given[: len(events.inputs)], given[len(events.inputs) :])
 
 
-def _flattened_objects(
-    inputs: list[Labelled], key: list[Labelled], nan_for_none: bool
-) -> FlatEvents:
+def _flattened_objects(events: Events, nan_for_none: bool) -> FlatEvents:
     from pyqmap._tables.jagged import Objects, any_of
 
+    inputs, key = events
     objects, n_inputs = Objects(inputs + key), len(inputs)
     columns, keys = objects.columns[:n_inputs], objects.columns[n_inputs:]
     for (label, _), missing in zip(key, objects.missing[n_inputs:], strict=True):

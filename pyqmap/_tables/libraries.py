@@ -2,6 +2,10 @@
 
 import sys
 
+import numpy as np
+
+LAZY = frozenset({"dask_awkward", "dask.dataframe", "dask.array"})
+
 _COLUMN_CLASSES = (
     ("awkward", "Array"),
     ("polars", "Series"),
@@ -15,6 +19,8 @@ _COLUMN_CLASSES = (
 
 def library_of(values: object) -> str | None:
     """The module's name, or `None` for all that is read as NumPy reads it."""
+    if type(values) is np.ndarray:
+        return None
     for module, name in _COLUMN_CLASSES:
         if isinstance(values, getattr(sys.modules.get(module), name, ())):
             return module

@@ -13,6 +13,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
+from table_samples import OPTIONS, flat_events
 
 import pyqmap
 
@@ -73,9 +74,8 @@ def assert_same(found, expected):
 
 
 @pytest.fixture(scope="module")
-def events(sample):
-    event = np.arange(LONG, dtype=np.uint64) + np.uint64(2**63)
-    return sample(np.random.default_rng(1), LONG) | {"event": event}
+def events():
+    return flat_events(LONG)
 
 
 @pytest.fixture(scope="module")
@@ -95,10 +95,10 @@ def test_kinds_of_table(qmap, events, corrected, kind, size):
 
 
 @pytest.mark.parametrize("kind", TABLES)
-def test_fit_on_kinds_of_table(options, events, kind):
+def test_fit_on_kinds_of_table(events, kind):
     plain = head(events, 300)
     fits = [
-        pyqmap.fit(table, table, y="width", sim_weight="hits", **options).map_events(plain)
+        pyqmap.fit(table, table, y="width", sim_weight="hits", **OPTIONS).map_events(plain)
         for table in (TABLES[kind](plain), plain)
     ]
     assert_same(*fits)

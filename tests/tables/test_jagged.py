@@ -10,22 +10,10 @@ import uproot
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
+from table_samples import OPTIONS, TARGETS, jagged_events
 
 import pyqmap
 from pyqmap._tables import read_sample
-
-TARGETS = ["width", "iso", "hits"]
-
-
-def jagged(sample, n_events, seed=2, shift=0.0):
-    """`rho`, `event` and `weight` are per event, and the other columns per object."""
-    rng = np.random.default_rng(seed)
-    counts = rng.poisson(1.5, n_events)
-    objects = sample(rng, counts.sum(), shift)
-    columns = {name: ak.unflatten(values, counts) for name, values in objects.items()}
-    event = np.arange(n_events, dtype=np.uint64) + np.uint64(2**63)
-    per_event = {"rho": rng.uniform(0, 40, n_events), "weight": rng.uniform(1, 2, n_events)}
-    return ak.Array(columns | per_event | {"event": event})
 
 
 def flat(events):
@@ -69,8 +57,8 @@ def arrow(events, **options):
 
 
 @pytest.fixture(scope="module")
-def events(sample):
-    return jagged(sample, 200)
+def events():
+    return jagged_events(200)
 
 
 SELECTIONS = {
@@ -181,8 +169,8 @@ def test_columns_of_python_objects(qmap, events):
     assert frame["width"][0].dtype == np.float32
 
 
-def test_many_chunks_and_threads(qmap, sample):
-    events = jagged(sample, 150_000)
+def test_many_chunks_and_threads(qmap):
+    events = jagged_events(150_000)
     found = qmap.map_events(events, key="event", threads=2)
     for name, expected in qmap.map_events(flat(events), key=["event", "index"]).items():
         assert_array_equal(ak.flatten(found[name]).to_numpy(), expected, strict=True)
@@ -243,19 +231,19 @@ def test_cdf_and_quantiles(qmap, events, method, convert):
 
 
 @pytest.mark.parametrize("convert", [ak.Array, *LIBRARIES.values()])
-def test_fit_broadcasts_controls_and_weights(sample, options, events, convert):
+def test_fit_broadcasts_controls_and_weights(events, convert):
     def fitted(convert):
-        sim, data = convert(events), convert(jagged(sample, 200, seed=3, shift=0.2))
-        qmap = pyqmap.fit(sim, data, y="width", sim_weight="weight", data_weight="pt", **options)
+        sim, data = convert(events), convert(jagged_events(200, seed=3, shift=0.2))
+        qmap = pyqmap.fit(sim, data, y="width", sim_weight="weight", data_weight="pt", **OPTIONS)
         return qmap.map_events(flat(events))["width"]
 
     assert_array_equal(fitted(convert), fitted(flat))
 
 
-def test_fit_drops_objects_that_are_none(options, events):
+def test_fit_drops_objects_that_are_none(events):
     sim = columns_of(events) | {"width": ak.mask(events.width, events.pt > 30)}
     with pytest.warns(UserWarning, match=f"{ak.sum(events.pt <= 30)} in 'width'"):
-        pyqmap.fit(sim, events, y="width", **options)
+        pyqmap.fit(sim, events, y="width", **OPTIONS)
 
 
 def test_a_sample_keeps_the_draws_of_its_table(qmap, events):

@@ -1,0 +1,161 @@
+"""Apply a map to Dask collections, a partition at a time.
+
+Only the columns that the call needs enter the graph, so Dask reads no others. The map is one node
+of the graph, on which every partition depends: a worker fetches it once, and its threads share it.
+The types of the results come from a call on no rows, which also refuses bad columns at once.
+"""
+
+import pickle
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import dask
+import numpy as np
+from dask.base import tokenize
+from numpy.typing import NDArray
+
+from pyqmap._tables.events import Events
+from pyqmap._tables.libraries import LAZY, library_of
+
+Results = dict[str, Any]
+Task = Callable[..., Results]  # takes the map, then one partition of each column
+
+
+def by_partition(apply: Callable[[Any, Events], Results], qmap: object, events: Events) -> Results:
+    """What `apply(qmap, events)` would give, as collections of the kind that `events` holds."""
+    labels, columns = zip(*events.inputs, *events.key, strict=True)
+    library = _common_library(labels, columns)
+    task = partial(_on_partition, apply, labels, len(events.inputs))
+    node = dask.delayed(qmap, name=f"pyqmap-model-{tokenize(pickle.dumps(qmap))}", traverse=False)
+    if library == "dask.array":
+        return _on_arrays(task, qmap, node, columns)
+    _check_partitions(labels, columns)
+    if library == "dask_awkward":
+        return _on_awkward(task, qmap, node, columns)
+    _refuse_objects(labels, columns)
+    return _on_series(task, qmap, node, columns)
+
+
+def _on_partition(
+    apply: Callable[[Any, Events], Results],
+    labels: Sequence[str],
+    n_inputs: int,
+    qmap: object,
+    *columns: Any,
+) -> Results:
+    given = list(zip(labels, columns, strict=True))
+    return apply(qmap, Events(given[:n_inputs], given[n_inputs:]))
+
+
+def _on_awkward(task: Task, qmap: object, node: Any, columns: Sequence[Any]) -> Results:
+    import dask_awkward as dak
+
+    records = dak.map_partitions(
+        partial(_as_records, task),
+        node,
+        *columns,
+        meta=_as_records(task, qmap, *(column._meta for column in columns)),
+        label="pyqmap",
+        output_divisions=1,
+    )
+    return {name: records[name] for name in records.fields}
+
+
+def _as_records(task: Task, qmap: object, *columns: Any) -> Any:
+    import awkward as ak
+
+    if ak.backend(*columns) != "typetracer":
+        return ak.Array(task(qmap, *columns))
+    # dask-awkward runs the graph on arrays without data, to see which buffers it must read.
+    empty = [ak.typetracer.length_zero_if_typetracer(column) for column in columns]
+    return ak.Array(ak.Array(task(qmap, *empty)).layout.to_typetracer(forget_length=True))
+
+
+def _on_series(task: Task, qmap: object, node: Any, columns: Sequence[Any]) -> Results:
+    import dask.dataframe as dd
+
+    empty = [column._meta for column in columns]
+    # Not every version of Dask takes a delayed argument here, but all broadcast a lone partition.
+    lone = dd.from_delayed([node], meta=("model", float), verify_meta=False)
+    frame = dd.map_partitions(
+        partial(_as_frame, task),
+        *columns,
+        lone,
+        meta=_as_frame(task, *empty, qmap),
+        enforce_metadata=False,
+    )
+    results = {}
+    for target, (name, result) in enumerate(task(qmap, *empty).items()):
+        places = _places_in_frame(target, result)
+        results[name] = frame[places].values if result.ndim > 1 else frame[places[0]].rename(name)
+    return results
+
+
+def _as_frame(task: Task, *arguments: Any) -> Any:
+    import pandas as pd
+
+    *columns, qmap = arguments  # the first argument gives the frame its divisions
+    vectors: dict[str, Any] = {}
+    for target, result in enumerate(task(qmap, *columns).values()):
+        levels = result.T if result.ndim > 1 else [result]
+        vectors.update(zip(_places_in_frame(target, result), levels, strict=True))
+    return pd.DataFrame(vectors, index=columns[0].index, copy=False)
+
+
+def _places_in_frame(target: int, result: Any) -> list[str]:
+    """A frame has a column for each target, or for each level of its quantiles."""
+    return [f"{target}:{level}" for level in range(result.shape[1] if result.ndim > 1 else 1)]
+
+
+def _on_arrays(task: Task, qmap: object, node: Any, columns: Sequence[Any]) -> Results:
+    import dask.array as da
+
+    meta = _as_structured(task, qmap, *(column._meta for column in columns))
+    indexed = [item for column in columns for item in (column, "i")]
+    rows = da.blockwise(
+        partial(_as_structured, task), "i", node, None, *indexed, meta=meta, token="pyqmap"
+    )
+    return {name: rows[name] for name in meta.dtype.names or ()}
+
+
+def _as_structured(task: Task, qmap: object, *columns: Any) -> NDArray[Any]:
+    results = task(qmap, *columns)
+    rows = np.empty(len(columns[0]), [(name, r.dtype, r.shape[1:]) for name, r in results.items()])
+    for name, result in results.items():
+        rows[name] = result
+    return rows
+
+
+def _common_library(labels: Sequence[str], columns: Sequence[Any]) -> str | None:
+    libraries = [library_of(column) for column in columns]
+    first = next(index for index, library in enumerate(libraries) if library in LAZY)
+    for label, column, library in zip(labels, columns, libraries, strict=True):
+        if library != libraries[first]:
+            found = f"{library} column" if library in LAZY else f"{type(column).__name__} in memory"
+            raise TypeError(
+                f"{labels[first]} is a {libraries[first]} column, but {label} is a {found}; "
+                "make them collections of one kind, or compute them all first"
+            )
+    return libraries[first]
+
+
+def _check_partitions(labels: Sequence[str], columns: Sequence[Any]) -> None:
+    for label, column in zip(labels, columns, strict=True):
+        if column.npartitions != columns[0].npartitions:
+            raise ValueError(
+                f"{label} has {column.npartitions} partitions, but {labels[0]} has "
+                f"{columns[0].npartitions}; partition them alike"
+            )
+
+
+def _refuse_objects(labels: Sequence[str], columns: Sequence[Any]) -> None:
+    """Without rows, columns of objects or strings would pass for numbers."""
+    from pandas.api.types import is_string_dtype
+
+    for label, column in zip(labels, columns, strict=True):
+        if is_string_dtype(column.dtype):
+            raise TypeError(
+                f"{label} has dtype {column.dtype}; convert it to numbers, or if it holds lists, "
+                "read it with dtype_backend='pyarrow'"
+            )
