@@ -18,6 +18,7 @@ from pyqmap._training.lightgbm_text import read_booster
 
 Params = Mapping[str, Any]
 
+_MAX_BINS = 255
 _FIXED = {
     "num_threads": 1,
     "deterministic": True,
@@ -32,7 +33,19 @@ _FIXED = {
 def settings(defaults: Params, user: Params, seed: int) -> dict[str, Any]:
     """A recipe's parameters under the user's, and both under those that pyqmap relies on."""
     layout = {} if user.get("force_row_wise") else {"force_col_wise": True}
-    return {"verbosity": -1, "max_bin": 255, "seed": seed, **defaults, **user, **layout, **_FIXED}
+    return {
+        "verbosity": -1,
+        "max_bin": _MAX_BINS,
+        "seed": seed,
+        **defaults,
+        **user,
+        **layout,
+        **_FIXED,
+    }
+
+
+def max_bins(user: Params) -> int:
+    return int(user.get("max_bin", _MAX_BINS))
 
 
 def dataset(

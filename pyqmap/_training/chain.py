@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from pyqmap._model import Model, Stage
+from pyqmap._training.fingerprint import fingerprint
 from pyqmap._training.jobs import Report, run_jobs
 from pyqmap._training.learner import Learner, Run
 from pyqmap._training.resolve import Resolved
@@ -45,6 +46,7 @@ def fit_models(
         "learner": request.learner._provenance(),
         "seed": request.seed,
         "rows": {table.name: len(table.weights) for table in tables},
+        "fingerprints": {t.name: fingerprint(list(t.columns.values())) for t in tables},
     }
     jobs = [partial(_job, request, r, target) for r in replicas for target in range(targets)]
     stages = iter(run_jobs(jobs, threads, executor, progress))

@@ -41,15 +41,19 @@ class Trees(Learner):
 
     def _quantiles(self, samples: Sequence[Sample], alphas: Floats, run: Run) -> Quantiles:
         from pyqmap._training import plain
+        from pyqmap._training.shared import quantiles
 
+        fit = quantiles.fit_quantiles if self._shared else plain.fit_quantiles
         with self._naming_refusals():
-            return plain.fit_quantiles(samples, alphas, self._params, run)
+            return fit(samples, alphas, self._params, run)
 
     def _shares(self, samples: Sequence[Sample], run: Run) -> Shares:
         from pyqmap._training import plain
+        from pyqmap._training.shared import shares
 
+        fit = shares.fit_shares if self._shared else plain.fit_shares
         with self._naming_refusals():
-            return plain.fit_shares(samples, self._params, run)
+            return fit(samples, self._params, run)
 
     def _provenance(self) -> dict[str, Any]:
         import lightgbm
