@@ -18,18 +18,16 @@ _PATIENCE = 8
 class Labelled(NamedTuple):
     features: Floats  # (n, m)
     labels: Floats  # 0 or 1
-    weights: Floats  # signed, with a mean size near 1
+    weights: Floats  # not negative, and near 1
 
 
 def fit_log_odds(training: Labelled, stopping: Labelled) -> Forest:
     """The log of the odds of label 1. Trees are added while the loss on `stopping` falls."""
 
     def gradients(scores: Floats, _: lightgbm.Dataset) -> tuple[Floats, Floats]:
-        # A negative weight keeps its sign in the gradient, which decides where the fit ends.
-        # In the curvature, which only sizes the steps, it would make them diverge.
         chance = 0.5 + 0.5 * np.tanh(scores / 2)
         gradient = training.weights * (chance - training.labels)
-        return gradient, np.abs(training.weights) * chance * (1 - chance)
+        return gradient, training.weights * chance * (1 - chance)
 
     def loss(scores: Floats, _: lightgbm.Dataset) -> tuple[str, float, bool]:
         losses = np.logaddexp(0, scores) - stopping.labels * scores

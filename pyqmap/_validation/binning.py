@@ -67,6 +67,7 @@ def axis_for(columns: list[Floats], events: float, atom: float | None = None) ->
     step = _grid_step(rests[-1])
     if positive > 0 and high > 25 * marks[:, 3].max() and not (step and high < 200 * step):
         low = max(low, positive / 10, high / 1e6) if low > 0 else max(positive, high / 1e6)
+        step = step if _grid_step(rests[0]) else 0.0
         return Axis(_logarithmic(low, high, n_bins, step, rests[-1][0]), points, True)
     reach = 3 * (last - first) or high - low
     low, high = max(low, first - reach), min(high, last + reach)
@@ -111,8 +112,10 @@ def _linear(low: float, high: float, n_bins: int, step: float, on_grid: float) -
         return np.linspace(low, np.nextafter(high, np.inf), n_bins + 1)
     # Bins that held unequal numbers of grid points would draw a comb.
     start = on_grid + (round((low - on_grid) / step) - 0.5) * step
-    width = step * math.ceil((high - start) / step / max(n_bins, 30))
-    return np.asarray(start + width * np.arange(math.floor((high - start) / width) + 2))
+    n_points = round((high - start) / step + 0.5)
+    least = math.ceil(n_points / max(n_bins, 30))
+    in_a_bin = min(range(least, least + min(least // 2, 10) + 1), key=lambda k: -n_points % k / k)
+    return np.asarray(start + in_a_bin * step * np.arange(math.ceil(n_points / in_a_bin) + 1))
 
 
 def _logarithmic(low: float, high: float, n_bins: int, step: float, on_grid: float) -> Floats:

@@ -14,6 +14,7 @@ from pyqmap._validation.samples import Sample
 from pyqmap._validation.statistics import Floats, Weighted, auc, effective_size, thinned
 
 _TRAINING_ROWS = 100_000  # of each sample
+_LEAST_SIGN = 0.05
 _BLOCK = 32  # neighbouring rows, such as the objects of one event, stay on one side of a split
 
 
@@ -22,32 +23,49 @@ class Separation(NamedTuple):
     error: float  # if the samples have one distribution
 
 
-def log_odds(sim: Sample, data: Sample, names: Sequence[str]) -> "Scorer":
-    """Learn the log of the ratio of the densities, data over simulation."""
-    samples = [sample.select(thinned(len(sample), _TRAINING_ROWS)) for sample in (sim, data)]
-    features = np.concatenate([np.column_stack([s.columns[n] for n in names]) for s in samples])
-    labels = np.repeat([0.0, 1.0], [len(sample) for sample in samples])
-    totals = [max(s.weights.sum(), 0.01 * np.abs(s.weights).sum()) or 1.0 for s in samples]
-    weights = np.concatenate([s.weights / total for s, total in zip(samples, totals, strict=True)])
-    weights *= min(map(len, samples))
-    stops = np.concatenate([_folds(len(sample), 4) == 0 for sample in samples])
-    training, stopping = (Labelled(features[r], labels[r], weights[r]) for r in (~stops, stops))
-    return Scorer(training, stopping, names)
-
-
 class Scorer:
-    """Fitted trees, held as the median of a map so that the fast kernels evaluate them."""
+    """The log of the odds that a row is of the second sample, learnt with positive weights.
 
-    def __init__(self, training: Labelled, stopping: Labelled, names: Sequence[str]) -> None:
+    The trees are held as the median of a map, so that the fast kernels evaluate them.
+    """
+
+    def __init__(self, first: Sample, second: Sample, names: Sequence[str]) -> None:
+        samples = first, second
+        features = np.concatenate([np.column_stack([s.columns[n] for n in names]) for s in samples])
+        labels = np.repeat([0.0, 1.0], [len(first), len(second)])
+        weights = np.concatenate([first.weights, second.weights])
+        weights *= effective_size(weights) / (weights.sum() or 1)
+        stops = np.concatenate([_folds(len(sample), 4) == 0 for sample in samples])
+        forest = fit_log_odds(*(Labelled(features[r], labels[r], weights[r]) for r in (~stops, stops)))
         self._names = {f"x{index}": name for index, name in enumerate(names)}
         side = Side((Sum(0.0, (Term(0),)),))
         target = Target("score", bounds=None, atom=None, step=None)
-        stage = Stage(target, (fit_log_odds(training, stopping),), side, side, (0.0, 0.0))
+        stage = Stage(target, (forest,), side, side, (0.0, 0.0))
         self._map = QuantileMap(Model(tuple(self._names), (0.5,), (stage,)))
 
     def __call__(self, sample: Sample) -> Floats:
         table = {control: sample.columns[name] for control, name in self._names.items()}
         return np.asarray(self._map.quantiles(table, "sim")["score"][:, 0])
+
+
+def log_density_ratio(sim: Sample, data: Sample, names: Sequence[str]) -> Scorer:
+    """Data over simulation."""
+    sim, data = (_positive(s.select(thinned(len(s), _TRAINING_ROWS)), names) for s in (sim, data))
+    return Scorer(sim, data, names)
+
+
+def _positive(sample: Sample, names: Sequence[str]) -> Sample:
+    """The same distribution, with positive weights that add up to 1.
+
+    With negative weights a classifier's loss has no minimum. So each weight's size is multiplied
+    by the mean sign of the weights near its event, which trees learn first.
+    """
+    negative = sample.weights < 0
+    sample = Sample(sample.columns, np.abs(sample.weights))
+    if 0 < negative.sum() < len(sample):
+        sign = Scorer(sample.select(negative), sample.select(~negative), names)
+        sample = sample.times(np.maximum(np.tanh(sign(sample) / 2), _LEAST_SIGN))
+    return Sample(sample.columns, sample.weights / (sample.weights.sum() or 1))
 
 
 def separation(sim: Sample, data: Sample, names: Sequence[str]) -> Separation:
@@ -62,7 +80,7 @@ def separation(sim: Sample, data: Sample, names: Sequence[str]) -> Separation:
     turns = 1 if min(len(sim), len(data)) > 2 * _TRAINING_ROWS else 2
     scores = []
     for learning, scored in (halves, halves[::-1])[:turns]:
-        score = log_odds(learning[0], learning[1], names)
+        score = log_density_ratio(learning[0], learning[1], names)
         scores.append(auc(*(Weighted(score(sample), sample.weights) for sample in scored)))
     # The two turns are correlated, so they are given the error of one.
     error = math.sqrt(sum(1 / size for size in sizes[1]) / 12)

@@ -10,12 +10,13 @@ from pyqmap._tables import Table
 from pyqmap._training.fingerprint import share_seen
 from pyqmap._validation.binning import bins_of
 from pyqmap._validation.classify import separation
+from pyqmap._validation.derived import Derived, Deriver
 from pyqmap._validation.findings import Check, Events, Findings, Quantity, TargetFindings, Three
 from pyqmap._validation.levels import levels
 from pyqmap._validation.quantities import PICTURE_ROWS, Slicing, quantity, target_findings
 from pyqmap._validation.report import Report
 from pyqmap._validation.reweight import MAX_FACTOR, balance
-from pyqmap._validation.samples import Derived, Sample, Samples, read_samples
+from pyqmap._validation.samples import Reading, Sample, Samples, read_samples
 from pyqmap._validation.statistics import (
     Floats,
     bin_sums,
@@ -73,14 +74,15 @@ def closure(
     ('pass', 0.2)
     """
     _check_arguments(qmap, derived)
-    derived = derived or {}
-    given, dropped = read_samples(qmap, (sim, data), (sim_weight, data_weight), derived, key)
+    reading = read_samples(qmap, sim, data, sim_weight, data_weight, key)
+    given = reading.samples
     controls = qmap._model.controls
     sim_factors, data_factors = balance(given.before, given.data, controls)
     before = given.before.times(sim_factors)
     samples = Samples(
         before, Sample(given.after.columns, before.weights), given.data.times(data_factors)
     )
+    derived_quantities = _derived(qmap, reading, samples, derived) if derived else []
     few = Samples(*(sample.select(thinned(len(sample), PICTURE_ROWS)) for sample in samples))
     # Simulation is as good as left out where the data is as much sparser as it may be denser.
     uncovered = (sim_factors < 1 / MAX_FACTOR**2).astype(np.float64), 1 - data_factors
@@ -89,7 +91,7 @@ def closure(
         alphas=qmap._model.alphas,
         ranges=qmap.ranges,
         targets=_targets(qmap, given, samples),
-        derived=[_derived(name, samples) for name in derived],
+        derived=derived_quantities,
         controls=[
             quantity(c, Three(given.before[c], before[c], samples.data[c])) for c in controls
         ],
@@ -98,8 +100,8 @@ def closure(
         ),
         classifier=_classifier(few, qmap.inputs),
         events={
-            "sim": _events(qmap, given.before, samples.before, dropped["sim"], uncovered[0]),
-            "data": _events(qmap, given.data, samples.data, dropped["data"], uncovered[1]),
+            "sim": _events(qmap, given.before, samples.before, reading.sim.dropped, uncovered[0]),
+            "data": _events(qmap, given.data, samples.data, reading.data.dropped, uncovered[1]),
         },
     )
     return Report(findings)
@@ -139,16 +141,11 @@ def _targets(qmap: QuantileMap, given: Samples, samples: Samples) -> list[Target
     return found
 
 
-def _derived(name: str, samples: Samples) -> Quantity:
-    """A derived quantity is compared where it is finite, so NaN makes a selection."""
-    columns = Three(*(s[name].select(np.isfinite(s.columns[name])) for s in samples))
-    for label, column in zip(("sim", "the corrected sim", "data"), columns, strict=True):
-        if not column.weights.sum() > 0:
-            raise ValueError(
-                f"derived[{name!r}] is finite for {len(column.values)} events of {label}, whose "
-                "total weight is not positive; check the function"
-            )
-    return quantity(name, columns)
+def _derived(
+    qmap: QuantileMap, reading: Reading, samples: Samples, derived: Derived
+) -> list[Quantity]:
+    derive = Deriver(qmap, (reading.sim, reading.data), reading.corrected, samples)
+    return [quantity(name, derive(name, function)) for name, function in derived.items()]
 
 
 def _classifier(samples: Samples, names: tuple[str, ...]) -> Check:

@@ -85,6 +85,7 @@ class TargetFindings(Quantity):
     levels: Check  # of the fitted CDF, over all events
     flatness: dict[str, Sums]  # for each side, in bins between the alphas
     shifts: Shifts
+    spike: tuple[float, float] | None  # a value and its share of the data, which the map smears
 
     @property
     def worst_slice(self) -> tuple[str, Check]:

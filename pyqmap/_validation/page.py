@@ -20,7 +20,7 @@ h1 { font-size: 26px; margin: 16px 0 4px }
 h2 { font-size: 19px; margin: 32px 0 4px; padding-top: 12px; border-top: 1px solid #dcdfe4 }
 p { margin: 6px 0; max-width: 90ch }
 a { color: #1f66c1 }
-nav a { margin-right: 14px; white-space: nowrap }
+nav a { font-size: 14px; margin-right: 10px; white-space: nowrap }
 table { border-collapse: collapse; margin: 12px 0; font-variant-numeric: tabular-nums }
 th, td { padding: 4px 12px; text-align: left; border-bottom: 1px solid #eceef1 }
 thead th { border-bottom: 1px solid #8b939e }
@@ -34,7 +34,7 @@ thead th { border-bottom: 1px solid #8b939e }
 .aside, figcaption { color: #505862; font-size: 14px }
 .figures { display: flex; flex-wrap: wrap; gap: 12px 24px; align-items: flex-start }
 figure { margin: 8px 0 0; max-width: 100%; break-inside: avoid }
-figcaption { width: 0; min-width: 100% }
+figcaption { text-align: center; width: 0; min-width: 100% }
 img { max-width: 100%; display: block }
 * { print-color-adjust: exact }
 """
@@ -112,7 +112,7 @@ def _sections(findings: Findings, figures: Mapping[str, Figure]) -> dict[str, st
             "control and earlier target. Below them is each slice&rsquo;s KS distance from the "
             "data at fixed conditions: grey is within the limit, and a red point is beyond it.",
             "profiles",
-            ((target, "") for target in targets),
+            ((target, ", against each of its conditions.") for target in targets),
         ),
         "Flatness of the fitted CDFs": gallery(
             "Each sample in its own side&rsquo;s fitted CDF. A good fit is flat at 1. A fault "
@@ -214,7 +214,7 @@ def _heads(texts: Sequence[str], numbers: Sequence[str]) -> str:
 def _figure(figure: Figure, name: str, caption: str) -> str:
     source = f"data:image/svg+xml;base64,{b64encode(as_svg(figure)).decode()}"
     image = f'<img alt="{_text(name)}" src="{source}">'
-    return f"<figure><figcaption>{caption}</figcaption>{image}</figure>\n"
+    return f"<figure>{image}<figcaption>{caption}</figcaption></figure>\n"
 
 
 def _badge(passed: bool) -> str:

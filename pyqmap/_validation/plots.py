@@ -14,7 +14,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from pyqmap._validation.findings import Findings, Profile, Quantity, TargetFindings, Three
 from pyqmap._validation.statistics import Floats
@@ -79,11 +79,11 @@ def _distribution(quantity: Quantity, names: Three[str]) -> Figure:
     shares = Three(*(np.array(sums.shares()) for sums in quantity.histogram.sums))
     low, high = distinct_numbers(axis.edges[[0, -1]])
     overflow = len(axis.edges)
-    aside = {0: f"< {low}", overflow: f"≥ {high}"}
-    aside |= {overflow + 1 + index: f"= {point:g}" for index, point in enumerate(axis.points)}
+    aside = {0: f"below\n{low}", overflow: f"above\n{high}"}
+    aside |= {overflow + 1 + index: f"at\n{point:.4g}" for index, point in enumerate(axis.points)}
     aside = {i: text for i, text in aside.items() if max(abs(s[0, i]) for s in shares) > 1e-6}
     figure = Figure(figsize=(5.6, 4.3), layout="constrained")
-    widths = [9, 0.4 + 0.7 * len(aside)] if aside else [1]
+    widths = [8 - len(aside) / 2, 0.95 * len(aside)] if aside else [1]
     grid = figure.subplots(
         2, len(widths), sharex="col", squeeze=False, height_ratios=[5, 2], width_ratios=widths
     )
@@ -96,6 +96,7 @@ def _distribution(quantity: Quantity, names: Three[str]) -> Figure:
     if len(filled) > 5 and filled.max() > 30 * np.median(filled):
         top.set_yscale("log")
         top.set_ylim(max(filled.min() / 3, filled.max() / 1e5), None)
+    top.yaxis.set_major_formatter(_percent)
     if not axis.logarithmic:
         whole = bool(np.allclose(axis.edges % 1, 0.5))
         bottom.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10], integer=whole))
@@ -104,9 +105,9 @@ def _distribution(quantity: Quantity, names: Three[str]) -> Figure:
         top, bottom = grid[:, 1]
         apart = Three(*(share[:, list(aside)] for share in shares))
         span = _histograms(top, bottom, apart, np.arange(len(aside) + 1.0))
-        bottom.set_xticks(np.arange(len(aside)) + 0.5, list(aside.values()), rotation=90)
+        bottom.set_xticks(np.arange(len(aside)) + 0.5, list(aside.values()), size=7.5)
         bottom.set(xlim=(0, len(aside)), ylim=(1 - span, 1 + span))
-        top.yaxis.set_major_formatter(PercentFormatter(1))
+        top.yaxis.set_major_formatter(_percent)
     _legend(figure, names)
     return figure
 
@@ -164,11 +165,15 @@ def _profiles(target: TargetFindings) -> Figure:
             top.plot(places, band, marker="_" if len(places) == 1 else "", **line)
         for quantile, error in zip(profile.bands.data.T, profile.band_errors.T, strict=True):
             top.errorbar(places, quantile, error, **_POINTS)
+        bands = np.array(profile.bands)
+        bands = bands[np.isfinite(bands)]
+        if target.histogram.axis.logarithmic and len(bands) and 0 < 20 * bands.min() < bands.max():
+            top.set_yscale("log")
         if profile.atom_shares:
             for share, line in zip(profile.atom_shares[:2], _LINES, strict=True):
                 lower[0].plot(places, share[:, 0], **line)
             lower[0].errorbar(places, *profile.atom_shares.data.T, **_POINTS)
-            lower[0].yaxis.set_major_formatter(PercentFormatter(1))
+            lower[0].yaxis.set_major_formatter(_percent)
         _slice_checks(lower[-1], places, profile)
         lower[-1].set_xlabel(_name(profile.condition, 36), parse_math=False)
         if column == 0:
@@ -182,11 +187,22 @@ def _profiles(target: TargetFindings) -> Figure:
 
 def _slice_checks(axes: Axes, places: Floats, profile: Profile) -> None:
     before, after, _, limit = np.array([check or [np.nan] * 4 for check in profile.checks]).T
-    axes.fill_between(places, 0, limit, step="mid", color=_GREY, linewidth=0)
+    known = places[np.isfinite(places)]
+    padded = (
+        np.pad(known, 1, "reflect", reflect_type="odd")
+        if len(known) > 1
+        else known + np.arange(-1, 2)
+    )
+    edges = (padded[:-1] + padded[1:]) / 2
+    axes.stairs(np.nan_to_num(limit[np.isfinite(places)]), edges, fill=True, color=_GREY)
     axes.plot(places, before, **_LINES[0])
     axes.plot(places, after, marker="o", markersize=2.5, **_LINES[1])
     axes.plot(places[after > limit], after[after > limit], "o", color=_ALARM, markersize=5)
-    axes.set_ylim(0, None)
+    # A square-root scale shows the limit however bad the simulation was before.
+    top = 1.2 * np.nanmax([*before, *after, *limit, 0.1])
+    axes.set_yscale("function", functions=(lambda y: np.sqrt(np.abs(y)), np.square))
+    axes.set_yticks(ticks := [0, 0.1, 0.5] if top > 0.5 else [0, 0.02, 0.1], map(str, ticks))
+    axes.set_ylim(0, top)
 
 
 def _places(axes: Axes, centres: Floats) -> Floats:
@@ -261,6 +277,10 @@ def _correlations(findings: Findings) -> Figure:
         axes.set_title(f"{title} minus data", size=10)
         axes.spines[:].set_visible(False)
     return figure
+
+
+def _percent(share: float, _: float) -> str:
+    return f"{100 * share:.4g}%"
 
 
 def _legend(figure: Figure, names: Three[str]) -> None:

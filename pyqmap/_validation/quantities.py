@@ -36,6 +36,7 @@ from pyqmap._validation.verdicts import slice_check, whole_check
 
 PICTURE_ROWS = 500_000  # of each sample, for quantiles and correlations
 _LEVEL_BINS = 200
+_SPIKE = 0.005  # the share of the data from which one value is worth a note
 _MIN_IN_SLICE = 20  # effective events, below which the KS distance's law does not hold
 
 
@@ -95,10 +96,27 @@ def target_findings(
         _profile(stage, samples, slicing, _checks(samples, level_bins, slicing, n_slices))
         for slicing in slicings
     ]
-    shifts = _shifts(stage, samples)
     return TargetFindings(
-        name, whole.check, whole.histogram, stage.atom, profiles, overall, flatness, shifts
+        name,
+        whole.check,
+        whole.histogram,
+        atom=stage.atom,
+        profiles=profiles,
+        levels=overall,
+        flatness=flatness,
+        shifts=_shifts(stage, samples),
+        spike=None if stage.step else _spike(stage, samples),
     )
+
+
+def _spike(stage: Stage, samples: Samples) -> tuple[float, float] | None:
+    """The data's commonest value off the atom, if the corrected sample has much less of it."""
+    after, data = (s.columns[stage.target.name][thinned(len(s), PICTURE_ROWS)] for s in samples[1:])
+    values, counts = np.unique(data[~on_atom(data, stage)], return_counts=True)
+    if counts.max(initial=0) < max(_SPIKE * len(data), _MIN_IN_SLICE):
+        return None
+    value, share = values[counts.argmax()], counts.max() / len(data)
+    return (float(value), float(share)) if np.mean(after == value) < 0.8 * share else None
 
 
 def _checks(

@@ -14,16 +14,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyqmap._validation.binning import bins_of, cuts
-from pyqmap._validation.classify import log_odds
+from pyqmap._validation.classify import log_density_ratio
 from pyqmap._validation.samples import MIN_EVENTS, Sample
-from pyqmap._validation.statistics import Floats, Weighted, effective_size, thinned
+from pyqmap._validation.statistics import Floats, Weighted, bin_sums, effective_size, thinned
 
 # Where simulation is sparser than this, the data is weighted down instead. Otherwise a few
 # simulated events would stand for a whole region, and their noise would hide any fault.
 MAX_FACTOR = 10.0
 
 _SWEEPS = 4
-_EXTREME = 1e12  # odds that leave a row practically no weight
 
 
 def balance(sim: Sample, data: Sample, controls: Sequence[str]) -> tuple[Floats, Floats]:
@@ -32,13 +31,12 @@ def balance(sim: Sample, data: Sample, controls: Sequence[str]) -> tuple[Floats,
     if not controls:
         return np.ones(len(sim)), np.ones(len(data))
     inside = _in_common_range(samples, controls)
-    score = log_odds(sim, data, controls)
-    scores = [score(sample) for sample in samples]
+    score = log_density_ratio(sim, data, controls)
     weights = [s.weights * rows / s.weights.sum() for s, rows in zip(samples, inside, strict=True)]
-    odds = [np.exp(values) for values in scores]
+    odds = [np.exp(score(sample)) for sample in samples]
     events = min(effective_size(w * f) for w, f in zip(weights, _factors(odds), strict=True))
     n_bins = int(np.clip(math.sqrt(events) / 3, 1, 256))
-    variables = [scores, *([sample.columns[name] for sample in samples] for name in controls)]
+    variables = [[sample.columns[name] for sample in samples] for name in controls]
     partitions = [_partition(variable, weights, odds, n_bins) for variable in variables]
     for bins, size in partitions * _SWEEPS:
         _rake(odds, weights, bins, size)
@@ -91,13 +89,13 @@ def _partition(
 def _rake(
     odds: list[Floats], weights: list[Floats], bins: list[NDArray[np.uint16]], size: int
 ) -> None:
-    """Scale the odds in each bin so that both samples have the same weight in it."""
+    """Scale the odds in each bin so that both samples have nearly the same weight in it."""
     sim, data = (
-        np.bincount(b, w * f, size) for b, w, f in zip(bins, weights, _factors(odds), strict=True)
+        bin_sums(b, w * f, size) for b, w, f in zip(bins, weights, _factors(odds), strict=True)
     )
-    ratio = np.divide(data, sim, out=np.ones(size), where=(sim > 0) & (data > 0))
-    ratio[(sim == 0) & (data > 0)] = _EXTREME
-    ratio[(sim > 0) & (data == 0)] = 1 / _EXTREME
+    # Adding the error to both damps the step where events are few or their weights cancel.
+    error = np.sqrt(sim.squares + data.squares)
+    wanted, present = (np.maximum(sums.weights, 0) + error for sums in (data, sim))
+    ratio = np.divide(wanted, present, out=np.ones(size), where=error > 0)
     for values, rows in zip(odds, bins, strict=True):
         values *= ratio[rows]
-        np.clip(values, 1 / _EXTREME, _EXTREME, out=values)

@@ -1,7 +1,7 @@
 """From the user's tables to three samples that can be compared value by value."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -10,18 +10,15 @@ from numpy.typing import NDArray
 
 from pyqmap._map import QuantileMap
 from pyqmap._model import Stage
-from pyqmap._tables import Table, numbers, training_columns
-from pyqmap._tables.lookup import column_of
+from pyqmap._tables import Table, read_sample
 from pyqmap._validation.statistics import Floats, Weighted
 
 MIN_EVENTS = 10
 
-Derived = Mapping[str, Callable[[Table], Any]]
-
 
 @dataclass(frozen=True)
 class Sample:
-    """Flat columns. Inputs of the map are finite; a derived quantity need not be."""
+    """Flat columns, with a row for each event, or for each object of a jagged table."""
 
     columns: Mapping[str, Floats]
     weights: Floats
@@ -48,73 +45,61 @@ class Samples(NamedTuple):
     data: Sample
 
 
-class Overlay:
-    """A user's table with some columns replaced, and with NumPy arrays for the flat ones."""
+class Source(NamedTuple):
+    """A table as the user gave it, and which of its flat rows are in the sample."""
 
-    def __init__(self, table: Table, table_name: str, replaced: Mapping[str, Any]) -> None:
-        self._table, self._table_name, self._replaced = table, table_name, replaced
+    name: str
+    table: Table
+    weight: Any
+    kept: NDArray[np.bool_]
+    dropped: int  # for a value that is not finite
 
-    def __getitem__(self, name: str) -> Any:
-        if name in self._replaced:
-            return self._replaced[name]
-        values = column_of(self._table, name, self._table_name)
-        return numbers(values, f"column {name!r} of {self._table_name}")
+
+class Reading(NamedTuple):
+    samples: Samples
+    sim: Source
+    data: Source
+    corrected: dict[str, Any]  # every flat row of the simulation, as `map_events` gave it
 
 
 def read_samples(
-    qmap: QuantileMap,
-    tables: tuple[Table, Table],
-    weights: tuple[Any, Any],
-    derived: Derived,
-    key: Any,
-) -> tuple[Samples, dict[str, int]]:
-    """The usable rows, and how many of each table were not finite."""
-    sim, data = tables
-    before = _read(Overlay(sim, "sim", {}), qmap, derived, weights[0], "sim")
-    observed = _read(Overlay(data, "data", {}), qmap, derived, weights[1], "data")
-    # An integer column could not hold the NaN of an event that is about to be dropped.
-    floats = {t.name: Overlay(sim, "sim", {})[t.name] * 1.0 for t in qmap.targets}
-    corrected = qmap.map_events(Overlay(sim, "sim", floats), key=key)
-    after = _read(Overlay(sim, "sim", corrected), qmap, derived, weights[0], "sim")
-
-    usable, dropped, losses = {}, {}, []
-    for side, sample in ("sim", before), ("data", observed):
-        finite = {repr(name): np.isfinite(sample.columns[name]) for name in qmap.inputs}
-        finite["the weight"] = np.isfinite(sample.weights)
-        good = np.logical_and.reduce(list(finite.values()))
-        dropped[side] = int((~good).sum())
-        if dropped[side]:
-            counts = (f"{(~ok).sum()} in {label}" for label, ok in finite.items() if not ok.all())
-            losses.append(f"{dropped[side]} of {len(good)} rows of {side} ({', '.join(counts)})")
-        usable[side] = good & (sample.weights != 0)
+    qmap: QuantileMap, sim: Table, data: Table, sim_weight: Any, data_weight: Any, key: Any
+) -> Reading:
+    before, keys, sim_source, sim_loss = _read(qmap, "sim", sim, sim_weight, key)
+    observed, _, data_source, data_loss = _read(qmap, "data", data, data_weight, None)
+    inputs = dict(before.columns)
+    if sim_source.dropped:  # an integer column could not hold their NaN
+        inputs |= {target.name: inputs[target.name] * 1.0 for target in qmap.targets}
+    corrected = qmap.map_events(inputs, key=keys or None)
+    after = Sample(inputs | corrected, before.weights)
     samples = Samples(
-        _usable(before, usable["sim"], "sim"),
-        _usable(after, usable["sim"], "sim"),
-        _usable(observed, usable["data"], "data"),
+        _usable(before, sim_source), _usable(after, sim_source), _usable(observed, data_source)
     )
-    if losses:
-        warnings.warn(f"dropped for a non-finite value: {' and '.join(losses)}", stacklevel=3)
-    return _comparable(samples, qmap), dropped
+    if losses := " and ".join(filter(None, (sim_loss, data_loss))):
+        warnings.warn(f"dropped for a non-finite value: {losses}", stacklevel=3)
+    return Reading(_comparable(samples, qmap), sim_source, data_source, corrected)
 
 
-def _read(table: Overlay, qmap: QuantileMap, derived: Derived, weight: Any, side: str) -> Sample:
-    columns, weights = training_columns(
-        table, qmap.inputs, weight, table_name=side, weight_name=f"{side}_weight"
+def _read(
+    qmap: QuantileMap, side: str, table: Table, weight: Any, key: Any
+) -> tuple[Sample, list[NDArray[Any]], Source, str]:
+    """All the rows, their keys, which of them to keep, and an account of the others."""
+    columns, weights, keys = read_sample(
+        table, qmap.inputs, weight, key, table_name=side, weight_name=f"{side}_weight"
     )
-    n_rows = len(columns[qmap.inputs[0]])
-    for name, function in derived.items():
-        values = numbers(function(table), f"the result of derived[{name!r}]")
-        if values.shape != (n_rows,):
-            raise ValueError(
-                f"derived[{name!r}] gave shape {values.shape} for the {n_rows} rows of {side}; "
-                "return one value for each event"
-            )
-        columns[name] = values
-    return Sample(columns, np.ones(n_rows) if weights is None else weights)
+    if weights is None:
+        weights = np.ones(len(columns[qmap.inputs[0]]))
+    finite = {repr(name): np.isfinite(values) for name, values in columns.items()}
+    finite["the weight"] = np.isfinite(weights)
+    good = np.logical_and.reduce(list(finite.values()))
+    source = Source(side, table, weight, good & (weights != 0), int((~good).sum()))
+    counts = ", ".join(f"{(~ok).sum()} in {label}" for label, ok in finite.items() if not ok.all())
+    loss = counts and f"{source.dropped} of {len(good)} rows of {side} ({counts})"
+    return Sample(columns, weights), keys, source, loss
 
 
-def _usable(sample: Sample, rows: NDArray[np.bool_], side: str) -> Sample:
-    sample = sample if rows.all() else sample.select(rows)
+def _usable(sample: Sample, source: Source) -> Sample:
+    sample, side = sample if source.kept.all() else sample.select(source.kept), source.name
     if len(sample) < MIN_EVENTS:
         raise ValueError(
             f"{side} has {len(sample)} finite rows with a weight other than zero; "
@@ -133,18 +118,27 @@ def _usable(sample: Sample, rows: NDArray[np.bool_], side: str) -> Sample:
 def _comparable(samples: Samples, qmap: QuantileMap) -> Samples:
     """Give equal values equal bits: 0.1 as a float32 or 3 * 0.1 must not pass for a difference."""
     stages = {stage.target.name: stage for stage in qmap._model.stages}
-    columns: list[dict[str, Floats]] = [{}, {}, {}]
-    for name in samples.data.columns:
-        single = any(sample.columns[name].dtype == np.float32 for sample in samples)
-        dtype = np.float32 if single else np.float64
-        for sample, converted in zip(samples, columns, strict=True):
-            values = sample.columns[name]
-            if name in stages and stages[name].draws:
-                values = _snapped(values.astype(np.float64), stages[name])
-            if values.dtype.kind == "f" and values.dtype != dtype:
-                values = np.clip(values, np.finfo(dtype).min, np.finfo(dtype).max)
-            converted[name] = values.astype(dtype, copy=False)
-    return Samples(*(Sample(c, s.weights) for c, s in zip(columns, samples, strict=True)))
+    tables: list[dict[str, Floats]] = [{}, {}, {}]
+    for name in qmap.inputs:
+        columns = in_one_type([sample.columns[name] for sample in samples])
+        if name in stages and stages[name].draws:
+            columns = [
+                _snapped(c.astype(np.float64), stages[name]).astype(c.dtype) for c in columns
+            ]
+        for table, column in zip(tables, columns, strict=True):
+            table[name] = column
+    return Samples(*map(Sample, tables, (sample.weights for sample in samples)))
+
+
+def in_one_type(columns: list[NDArray[Any]]) -> list[Floats]:
+    """As float32 if any of them is, else as float64."""
+    if not any(column.dtype == np.float32 for column in columns):
+        return [column.astype(np.float64, copy=False) for column in columns]
+    largest = float(np.finfo(np.float32).max)
+    return [
+        c if c.dtype == np.float32 else np.clip(c * 1.0, -largest, largest).astype(np.float32)
+        for c in columns
+    ]
 
 
 def _snapped(values: Floats, stage: Stage) -> Floats:

@@ -50,6 +50,13 @@ def notes(findings: Findings) -> list[str]:
                 f"{events.uncovered:.1%} of the {name} is left out of the comparison, because the "
                 f"{other} has few or no events with such controls."
             )
+    for target in findings.targets:
+        if target.spike and not findings.passed:
+            found.append(
+                f"In the data, {target.name} repeats values: {target.spike[0]:g} alone holds "
+                f"{target.spike[1]:.1%} of the events. The map smooths over them, which the "
+                "tests can see. If the column is rounded, give its Target a step."
+            )
     if (limit := max(target.check.limit for target in findings.targets)) > _BLUNT:
         found.append(
             f"The samples are small: a KS distance up to {limit:.2f} would pass. "
