@@ -9,14 +9,14 @@ from pyqmap._map import QuantileMap
 from pyqmap._tables import Table
 from pyqmap._training.fingerprint import share_seen
 from pyqmap._validation.binning import bins_of
-from pyqmap._validation.classify import separation
 from pyqmap._validation.derived import Derived, Deriver
-from pyqmap._validation.findings import Check, Events, Findings, Quantity, TargetFindings, Three
+from pyqmap._validation.findings import Events, Findings, Quantity, TargetFindings, Three
 from pyqmap._validation.levels import levels
 from pyqmap._validation.quantities import PICTURE_ROWS, Slicing, quantity, target_findings
 from pyqmap._validation.report import Report
 from pyqmap._validation.reweight import MAX_FACTOR, balance
 from pyqmap._validation.samples import Reading, Sample, Samples, read_samples
+from pyqmap._validation.separation import separation
 from pyqmap._validation.statistics import (
     Floats,
     bin_sums,
@@ -78,10 +78,7 @@ def closure(
     given = reading.samples
     controls = qmap._model.controls
     sim_factors, data_factors = balance(given.before, given.data, controls)
-    before = given.before.times(sim_factors)
-    samples = Samples(
-        before, Sample(given.after.columns, before.weights), given.data.times(data_factors)
-    )
+    samples = given.weighted_as(given.before.times(sim_factors), given.data.times(data_factors))
     derived_quantities = _derived(qmap, reading, samples, derived) if derived else []
     few = Samples(*(sample.select(thinned(len(sample), PICTURE_ROWS)) for sample in samples))
     # Simulation is as good as left out where the data is as much sparser as it may be denser.
@@ -92,13 +89,11 @@ def closure(
         ranges=qmap.ranges,
         targets=_targets(qmap, given, samples),
         derived=derived_quantities,
-        controls=[
-            quantity(c, Three(given.before[c], before[c], samples.data[c])) for c in controls
-        ],
+        controls=[_control(name, given, few) for name in controls],
         correlations=Three(
             *(rank_correlations([s.columns[name] for name in qmap.inputs], s.weights) for s in few)
         ),
-        classifier=_classifier(few, qmap.inputs),
+        classifier=classifier_check(separation(few, controls, qmap.inputs)),
         events={
             "sim": _events(qmap, given.before, samples.before, reading.sim.dropped, uncovered[0]),
             "data": _events(qmap, given.data, samples.data, reading.data.dropped, uncovered[1]),
@@ -148,9 +143,9 @@ def _derived(
     return [quantity(name, derive(name, function)) for name, function in derived.items()]
 
 
-def _classifier(samples: Samples, names: tuple[str, ...]) -> Check:
-    before, after = (separation(sample, samples.data, names) for sample in samples[:2])
-    return classifier_check(before, after)
+def _control(name: str, given: Samples, few: Samples) -> Quantity:
+    as_given = given.before[name].select(thinned(len(given.before), PICTURE_ROWS))
+    return quantity(name, Three(as_given, few.before[name], few.data[name]))
 
 
 def _events(

@@ -3,8 +3,8 @@
 A map corrects the targets at fixed controls. So even a perfect one leaves the two samples
 different, until their controls are distributed alike.
 
-Trees estimate the ratio of the densities, with its dependence on several controls at once. Raking
-(iterative proportional fitting) then makes the histogram of each control agree.
+Raking (iterative proportional fitting) makes the histogram of each control agree. That is all it
+takes for independent controls. Trees then learn what is left, and raking tidies up after them.
 """
 
 import math
@@ -14,42 +14,102 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyqmap._validation.binning import bins_of, cuts
-from pyqmap._validation.classify import log_density_ratio
 from pyqmap._validation.samples import MIN_EVENTS, Sample
-from pyqmap._validation.statistics import Floats, Weighted, bin_sums, effective_size, thinned
+from pyqmap._validation.scorer import log_density_ratio
+from pyqmap._validation.statistics import (
+    Floats,
+    Indices,
+    Weighted,
+    bin_sums,
+    effective_size,
+    thinned,
+)
 
 # Where simulation is sparser than this, the data is weighted down instead. Otherwise a few
 # simulated events would stand for a whole region, and their noise would hide any fault.
 MAX_FACTOR = 10.0
 
-_SWEEPS = 4
+_SWEEPS = 3
+_ROUNDS = 2  # of trees: the second mends what early stopping left of the first
+
+Variable = Sequence[Floats]  # its values in simulation and in data
 
 
 def balance(sim: Sample, data: Sample, controls: Sequence[str]) -> tuple[Floats, Floats]:
     """A factor for the weight of each row of simulation, and of data."""
-    samples = sim, data
     if not controls:
         return np.ones(len(sim)), np.ones(len(data))
-    inside = _in_common_range(samples, controls)
-    score = log_density_ratio(sim, data, controls)
-    weights = [s.weights * rows / s.weights.sum() for s, rows in zip(samples, inside, strict=True)]
-    odds = [np.exp(score(sample)) for sample in samples]
-    events = min(effective_size(w * f) for w, f in zip(weights, _factors(odds), strict=True))
-    n_bins = int(np.clip(math.sqrt(events) / 3, 1, 256))
-    variables = [[sample.columns[name] for sample in samples] for name in controls]
-    partitions = [_partition(variable, weights, odds, n_bins) for variable in variables]
-    for bins, size in partitions * _SWEEPS:
-        _rake(odds, weights, bins, size)
-    sim_factors, data_factors = (f * rows for f, rows in zip(_factors(odds), inside, strict=True))
-    if (
-        min(effective_size(sim.weights * sim_factors), effective_size(data.weights * data_factors))
-        < 2
-    ):
+    inside = _in_common_range((sim, data), controls)
+    sim, data = sim.times(inside[0] * 1.0), data.times(inside[1] * 1.0)
+    variables = [[sim.columns[name], data.columns[name]] for name in controls]
+    ratio = _Ratio(sim, data)
+    ratio.rake(variables)
+    for _ in range(_ROUNDS):
+        ratio.learn(controls)
+        ratio.rake(variables)
+    sim, data = ratio.samples()
+    if min(effective_size(sim.weights), effective_size(data.weights)) < 2:
         raise ValueError(
             f"hardly any events of sim and data share values of the controls {list(controls)}, "
             "or their weights cancel; check the selections, or use more events"
         )
-    return sim_factors, data_factors
+    sim_factors, data_factors = ratio.factors()
+    return sim_factors * inside[0], data_factors * inside[1]
+
+
+def raked(sim: Sample, data: Sample, variables: Sequence[Variable]) -> tuple[Sample, Sample]:
+    """The samples, reweighted so that their histograms of each variable agree."""
+    ratio = _Ratio(sim, data)
+    ratio.rake(variables)
+    return ratio.samples()
+
+
+class _Ratio:
+    """An estimate of the data's density over the simulation's, at each row of both."""
+
+    def __init__(self, sim: Sample, data: Sample) -> None:
+        self._samples = [
+            Sample(s.columns, s.weights / (abs(s.weights.sum()) or 1)) for s in (sim, data)
+        ]
+        self._values = [np.ones(len(sim)), np.ones(len(data))]
+
+    def factors(self) -> tuple[Floats, Floats]:
+        return np.minimum(self._values[0], MAX_FACTOR), np.minimum(1, MAX_FACTOR / self._values[1])
+
+    def samples(self) -> tuple[Sample, Sample]:
+        sim, data = map(Sample.times, self._samples, self.factors())
+        return sim, data
+
+    def learn(self, controls: Sequence[str]) -> None:
+        score = log_density_ratio(*self.samples(), controls)
+        for values, sample in zip(self._values, self._samples, strict=True):
+            values *= np.exp(score(sample))
+
+    def rake(self, variables: Sequence[Variable]) -> None:
+        for bins, size in self._partitions(variables) * _SWEEPS:
+            sim, data = (
+                bin_sums(b, s.weights, size) for b, s in zip(bins, self.samples(), strict=True)
+            )
+            # Adding the error to both damps the step where events are few or their weights cancel.
+            error = np.sqrt(sim.squares + data.squares)
+            wanted, present = (np.maximum(sums.weights, 0) + error for sums in (data, sim))
+            step = np.divide(wanted, present, out=np.ones(size), where=error > 0)
+            for values, rows in zip(self._values, bins, strict=True):
+                values *= step[rows]
+
+    def _partitions(self, variables: Sequence[Variable]) -> list[tuple[list[Indices], int]]:
+        """For each variable, every row's bin and the number of bins."""
+        both = [sample.weights for sample in self.samples()]
+        n_bins = int(np.clip(math.sqrt(min(map(effective_size, both))) / 3, 2, 256))
+        few = [thinned(len(weights), 50_000) for weights in both]
+        sizes = [np.abs(weights[rows]) for weights, rows in zip(both, few, strict=True)]
+        pooled = np.concatenate([size / (size.sum() or 1) for size in sizes])
+        partitions: list[tuple[list[Indices], int]] = []
+        for variable in variables:
+            values = np.concatenate([v[rows] for v, rows in zip(variable, few, strict=True)])
+            ends = cuts(Weighted(values, pooled), n_bins)
+            partitions.append(([bins_of(v, ends) for v in variable], len(ends) + 1))
+        return partitions
 
 
 def _in_common_range(samples: Sequence[Sample], controls: Sequence[str]) -> list[NDArray[np.bool_]]:
@@ -68,34 +128,3 @@ def _in_common_range(samples: Sequence[Sample], controls: Sequence[str]) -> list
             if (~within).sum() >= MIN_EVENTS:  # a few lie beyond the other's extreme by chance
                 rows &= within
     return inside
-
-
-def _factors(odds: list[Floats]) -> tuple[Floats, Floats]:
-    return np.minimum(odds[0], MAX_FACTOR), np.minimum(1, MAX_FACTOR / odds[1])
-
-
-def _partition(
-    variable: list[Floats], weights: list[Floats], odds: list[Floats], n_bins: int
-) -> tuple[list[NDArray[np.uint16]], int]:
-    """Each row's bin, and the number of bins. Each holds enough rows of both samples."""
-    pieces = []
-    for values, weight, factor in zip(variable, weights, _factors(odds), strict=True):
-        rows = thinned(len(values), 100_000)
-        pieces.append((values[rows], weight[rows] * factor[rows] * len(values) / len(values[rows])))
-    lower_ends = cuts(Weighted(*map(np.concatenate, zip(*pieces, strict=True))), n_bins)
-    return [bins_of(values, lower_ends) for values in variable], len(lower_ends) + 1
-
-
-def _rake(
-    odds: list[Floats], weights: list[Floats], bins: list[NDArray[np.uint16]], size: int
-) -> None:
-    """Scale the odds in each bin so that both samples have nearly the same weight in it."""
-    sim, data = (
-        bin_sums(b, w * f, size) for b, w, f in zip(bins, weights, _factors(odds), strict=True)
-    )
-    # Adding the error to both damps the step where events are few or their weights cancel.
-    error = np.sqrt(sim.squares + data.squares)
-    wanted, present = (np.maximum(sums.weights, 0) + error for sums in (data, sim))
-    ratio = np.divide(wanted, present, out=np.ones(size), where=error > 0)
-    for values, rows in zip(odds, bins, strict=True):
-        values *= ratio[rows]

@@ -44,6 +44,9 @@ class Samples(NamedTuple):
     after: Sample
     data: Sample
 
+    def weighted_as(self, sim: Sample, data: Sample) -> "Samples":
+        return Samples(sim, Sample(self.after.columns, sim.weights), data)
+
 
 class Source(NamedTuple):
     """A table as the user gave it, and which of its flat rows are in the sample."""

@@ -138,4 +138,5 @@ def thinned(n_rows: int, limit: int) -> Indices | slice:
     """At most `limit` rows, in order, and always the same ones."""
     if n_rows <= limit:
         return slice(None)
-    return np.sort(np.random.default_rng(0).choice(n_rows, limit, replace=False, shuffle=False))
+    starts = np.arange(limit + 1) * n_rows // limit  # one row at random from each stretch
+    return starts[:-1] + (np.random.default_rng(0).random(limit) * np.diff(starts)).astype(np.intp)

@@ -4,8 +4,8 @@ A fitted map is never exact, so with enough events a plain significance test wou
 A check therefore fails only if it shows, beyond chance, a difference above a small tolerance.
 """
 
-from pyqmap._validation.classify import Separation
 from pyqmap._validation.findings import Check
+from pyqmap._validation.separation import Separation
 from pyqmap._validation.statistics import Distance
 
 WHOLE_TOLERANCE = 0.01  # of a KS distance over all events
@@ -26,6 +26,6 @@ def slice_check(before: Distance, after: Distance, n_slices: int) -> Check:
     return Check(before.value, after.value, after.noise(), limit)
 
 
-def classifier_check(before: Separation, after: Separation) -> Check:
-    limit = min(0.5 + AUC_TOLERANCE + _AUC_SIGMAS * after.error, 1.0)
-    return Check(before.auc, after.auc, min(0.5 + 1.645 * after.error, 1.0), limit)
+def classifier_check(auc: Separation) -> Check:
+    limit = 0.5 + AUC_TOLERANCE + _AUC_SIGMAS * auc.error
+    return Check(auc.before, auc.after, min(0.5 + 1.645 * auc.error, 1.0), min(limit, 1.0))

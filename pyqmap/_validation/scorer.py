@@ -1,8 +1,6 @@
-"""How well trees can tell simulation from data."""
+"""Learn where one sample is denser than another."""
 
-import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,16 +9,11 @@ from pyqmap._map import QuantileMap
 from pyqmap._model import Model, Side, Stage, Sum, Target, Term
 from pyqmap._training.classifier import Labelled, fit_log_odds
 from pyqmap._validation.samples import Sample
-from pyqmap._validation.statistics import Floats, Weighted, auc, effective_size, thinned
+from pyqmap._validation.statistics import Floats, effective_size, thinned
 
-_TRAINING_ROWS = 100_000  # of each sample
+TRAINING_ROWS = 100_000  # of each sample
 _LEAST_SIGN = 0.05
 _BLOCK = 32  # neighbouring rows, such as the objects of one event, stay on one side of a split
-
-
-class Separation(NamedTuple):
-    auc: float
-    error: float  # if the samples have one distribution
 
 
 class Scorer:
@@ -35,8 +28,10 @@ class Scorer:
         labels = np.repeat([0.0, 1.0], [len(first), len(second)])
         weights = np.concatenate([first.weights, second.weights])
         weights *= effective_size(weights) / (weights.sum() or 1)
-        stops = np.concatenate([_folds(len(sample), 4) == 0 for sample in samples])
-        forest = fit_log_odds(*(Labelled(features[r], labels[r], weights[r]) for r in (~stops, stops)))
+        stops = np.concatenate([folds(len(sample), 4) == 0 for sample in samples])
+        forest = fit_log_odds(
+            *(Labelled(features[r], labels[r], weights[r]) for r in (~stops, stops))
+        )
         self._names = {f"x{index}": name for index, name in enumerate(names)}
         side = Side((Sum(0.0, (Term(0),)),))
         target = Target("score", bounds=None, atom=None, step=None)
@@ -50,7 +45,7 @@ class Scorer:
 
 def log_density_ratio(sim: Sample, data: Sample, names: Sequence[str]) -> Scorer:
     """Data over simulation."""
-    sim, data = (_positive(s.select(thinned(len(s), _TRAINING_ROWS)), names) for s in (sim, data))
+    sim, data = (_positive(s.select(thinned(len(s), TRAINING_ROWS)), names) for s in (sim, data))
     return Scorer(sim, data, names)
 
 
@@ -68,26 +63,7 @@ def _positive(sample: Sample, names: Sequence[str]) -> Sample:
     return Sample(sample.columns, sample.weights / (sample.weights.sum() or 1))
 
 
-def separation(sim: Sample, data: Sample, names: Sequence[str]) -> Separation:
-    """The AUC of a classifier that learns on one half of the rows and is scored on the other.
-
-    Small samples then swap their halves, and the two scores are averaged.
-    """
-    halves = [[s.select(_folds(len(s), 2) == half) for s in (sim, data)] for half in (0, 1)]
-    sizes = [[effective_size(sample.weights) for sample in half] for half in halves]
-    if np.min(sizes) < 4:
-        return Separation(0.5, 0.5)
-    turns = 1 if min(len(sim), len(data)) > 2 * _TRAINING_ROWS else 2
-    scores = []
-    for learning, scored in (halves, halves[::-1])[:turns]:
-        score = log_density_ratio(learning[0], learning[1], names)
-        scores.append(auc(*(Weighted(score(sample), sample.weights) for sample in scored)))
-    # The two turns are correlated, so they are given the error of one.
-    error = math.sqrt(sum(1 / size for size in sizes[1]) / 12)
-    return Separation(float(np.clip(np.mean(scores), 0, 1)), error)
-
-
-def _folds(n_rows: int, n_folds: int) -> NDArray[np.uint8]:
+def folds(n_rows: int, n_folds: int) -> NDArray[np.uint8]:
     """Deal blocks of rows to folds of equal size."""
     block = int(np.clip(n_rows // 500, 1, _BLOCK))
     dealt = np.random.default_rng(n_folds).permutation(-(-n_rows // block)) % n_folds
