@@ -111,7 +111,7 @@ def read(path):
     if path.suffix == ".parquet":
         return pq.read_table(path).to_pydict()
     with uproot.open(path) as file:
-        (tree,) = file.values(filter_classname="TTree")
+        (tree,) = file.values(filter_classname=["TTree", "ROOT::RNTuple"])
         return {name: tree[name].array().to_list() for name in tree.keys()}  # noqa: SIM118
 
 

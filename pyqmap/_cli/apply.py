@@ -156,7 +156,7 @@ def _on_cluster(correction: Correction, jobs: list[Job], address: str) -> Outcom
         futures = {
             client.submit(_write_there, shared, *_absolute(job), pure=False): job for job in jobs
         }
-        for future in as_completed(futures):
+        for future in as_completed(futures, loop=client.loop):
             try:
                 yield futures[future], future.result()
             except Exception as error:

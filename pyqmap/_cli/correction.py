@@ -110,7 +110,9 @@ class Correction:
         origins = {name: name for name in copied}
         origins |= {name: self.columns[target] for name, target in self._results.items()}
         counters = {name: c for name, origin in origins.items() if (c := source.counter(origin))}
-        return Layout(schema, self._stamp(source.location), source.tree, counters)
+        return Layout(
+            schema, self._stamp(source.location), source.tree, source.is_rntuple, counters
+        )
 
 
 def _nullable(type: pa.DataType) -> pa.DataType:

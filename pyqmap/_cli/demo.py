@@ -13,6 +13,7 @@ import pyqmap
 from pyqmap._cli.messages import has_extra, say, say_table
 from pyqmap._cli.paths import writing
 from pyqmap._cli.samples import CONTROLS, TARGETS, photons
+from pyqmap._cli.summary import say_closure
 from pyqmap._threads import resolve_threads
 
 TRAINING_EVENTS = 100_000
@@ -37,6 +38,14 @@ def run(options: Namespace) -> int:
         _leave_samples(folder, map_path, sim, data)
     else:
         say(f"The map is {map_path}. For sample files: pip install 'pyqmap[files]'")
+    say()
+    if has_extra("plot"):
+        report, report_path = pyqmap.closure(qmap, sim, data), folder / "demo-report.html"
+        with writing(report_path):
+            report.save(report_path)
+        say_closure(report, report_path)
+    else:
+        say("For a closure report: pip install 'pyqmap[plot]'")
     return 0
 
 

@@ -55,6 +55,7 @@ def run(options: Namespace) -> int:
         report = pyqmap.closure(qmap, sim_held, data_held, key=np.arange(len(sim_held)), **weights)
         with paths.writing(report_path):
             report.save(report_path)
+        messages.say()
         say_closure(report, report_path)
     return 0
 

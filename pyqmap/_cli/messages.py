@@ -20,7 +20,7 @@ _BAD_PATH = (
 
 EXTRAS = {
     "files": ("awkward", "pyarrow", "uproot"),
-    "plot": ("hist", "matplotlib", "mplhep"),
+    "plot": ("matplotlib", "mplhep"),
     "torch": ("torch",),
     "dask": ("distributed",),
 }

@@ -13,13 +13,9 @@ def say_targets(qmap: QuantileMap) -> None:
     say_table([["target", "bounds", "atom", "step"], *rows])
 
 
-def say_closure(report: Any, path: Path) -> None:
-    metrics = report.metrics
-    rows = [
-        [name, *(f"{column[key]:.4f}" for key in ("ks_before", "ks_after", "ks_noise"))]
-        for name, column in metrics["columns"].items()
-    ]
-    say_table([["column", "KS before", "KS after", "noise"], *rows])
+def say_closure(report: object, path: Path) -> None:
+    for line in str(report).split("\n"):
+        say(line)
     say(f"Report: {path}")
 
 

@@ -42,10 +42,22 @@ def test_jagged_columns_keep_their_lists(shell, qmap, source, output):
         assert written[name] == values.tolist()
 
 
-@pytest.mark.parametrize("source", INPUTS[:2])
-def test_a_friend_has_the_name_and_the_counter_of_its_tree(shell, source):
-    write(source, jagged_photons(10), tree="folder/Tuple")
-    shell.ok(f"apply m.qmap {source} -o out.root {JAGGED_COLUMNS}")
+def test_an_rntuple_gives_an_rntuple_with_its_records(shell, qmap):
+    table = jagged_photons(100)
+    photons = ak.zip({name: table[f"Photon_{name}"] for name in ("pt", "width", "isolation")})
+    write("rntuple.root", {"rho": table["rho"], "Photon": photons})
+    command = f"apply m.qmap rntuple.root -o out/ {JAGGED_COLUMNS.replace('_', '.')}"
+    shell.ok(command)
+    with uproot.open("out/rntuple.root") as file:
+        assert file.classname_of("Events") == "ROOT::RNTuple"
+        written = file["Events"].arrays()["Photon", "width_corrected"]
+    assert written.to_list() == qmap.map_events(renamed(table))["width"].to_list()
+    assert "1 done before" in shell.ok(command)
+
+
+def test_a_friend_has_the_name_and_the_counter_of_its_tree(shell):
+    write("in.root", jagged_photons(10), tree="folder/Tuple")
+    shell.ok(f"apply m.qmap in.root -o out.root {JAGGED_COLUMNS}")
     with uproot.open("out.root") as file:
         assert file["folder/Tuple"].typenames() == {
             "nPhoton": "int32_t",

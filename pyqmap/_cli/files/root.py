@@ -1,9 +1,8 @@
-"""ROOT, through uproot. TTrees and RNTuples are read; TTrees, which can be friends, are written."""
+"""ROOT, through uproot. A table is a TTree or an RNTuple."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
 import awkward as ak
@@ -13,8 +12,11 @@ import uproot
 from uproot.interpretation.identify import UnknownInterpretation
 
 from pyqmap._cli.arguments import suggestion
-from pyqmap._cli.files.source import Layout, Refusal, Source, Wanted
+from pyqmap._cli.files.root_output import write
+from pyqmap._cli.files.source import Refusal, Source, Wanted
 from pyqmap._cli.paths import Location
+
+__all__ = ["read", "write"]
 
 _TABLE_CLASSES = ("TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple")
 # The trees in which CMS keeps its bookkeeping, beside "Events".
@@ -29,17 +31,14 @@ class RootSource(Source):
         file = resources.enter_context(uproot.open(stream, array_cache=None))
         self.tree = _tree_name(location, file)
         self._table = file[self.tree]
-        self._is_ttree = isinstance(self._table, uproot.TTree)
-        self.names = self._branch_names() if self._is_ttree else self._field_names()
+        self.is_rntuple = not isinstance(self._table, uproot.TTree)
+        self.names = self._field_names() if self.is_rntuple else self._branch_names()
         self.rows = self._table.num_entries
-        self.stamp = self._table.title
+        self.stamp = self._table.description if self.is_rntuple else self._table.title
 
     def counter(self, name: str) -> str | None:
-        if self._is_ttree:
-            branch = self._table[name].count_branch
-            return None if branch is None else str(branch.name)
-        collection, underscore, _ = name.partition("_")
-        return f"n{collection}" if underscore and f"n{collection}" in self.names else None
+        branch = None if self.is_rntuple else self._table[name].count_branch
+        return None if branch is None else str(branch.name)
 
     def _branch_names(self) -> list[str]:
         """A split object's members, such as ``Photon.PT``. Namesakes go by their whole path."""
@@ -63,12 +62,12 @@ class RootSource(Source):
             yield pa.table({n: self._read(n, c, start, stop) for n, c in columns.items()})
 
     def _largest_block(self, columns: Iterable[Any]) -> int:
-        if self._is_ttree:
-            return max(int(np.diff(branch.entry_offsets).max(initial=0)) for branch in columns)
-        return max((cluster.num_entries for cluster in self._table.cluster_summaries), default=0)
+        if self.is_rntuple:
+            return max((c.num_entries for c in self._table.cluster_summaries), default=0)
+        return max(int(np.diff(branch.entry_offsets).max(initial=0)) for branch in columns)
 
     def _read(self, name: str, column: Any, start: int, stop: int) -> pa.Array:
-        if self._is_ttree and isinstance(column.interpretation, UnknownInterpretation):
+        if not self.is_rntuple and isinstance(column.interpretation, UnknownInterpretation):
             raise Refusal(
                 f"{self.location}: uproot cannot read the class of {name!r}; leave it out"
             )
@@ -93,48 +92,3 @@ def _tree_name(location: Location, file: Any) -> str:
         hint = suggestion(location.tree, tables) or f"it holds {listed}"
         raise Refusal(f"{location.path} has no tree {location.tree!r}; {hint}")
     return location.tree
-
-
-def write(path: Path, layout: Layout, batches: Iterable[pa.Table]) -> None:
-    types = {name: b.type.content for name, b in _branches(layout.schema.empty_table()).items()}
-    with path.open("wb+") as stream, uproot.recreate(stream) as file:
-        tree = file.mktree(
-            layout.tree,
-            types,
-            title=layout.stamp,
-            counter_name=lambda name: layout.counters.get(name, f"n{name}"),
-        )
-        for batch in batches:
-            if len(batch):
-                tree.extend(_branches(batch))
-
-
-def _branches(table: pa.Table) -> dict[str, ak.Array]:
-    return {name: _branch(name, table[name].combine_chunks()) for name in table.column_names}
-
-
-def _branch(name: str, column: pa.Array) -> ak.Array:
-    if pa.types.is_dictionary(column.type):
-        column = column.dictionary_decode()
-    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
-        return ak.drop_none(ak.from_arrow(column.fill_null("")))
-    if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
-        counts = _numbers(name, column.value_lengths())
-        return ak.unflatten(_numbers(name, column.flatten()), counts)
-    if pa.types.is_fixed_size_list(column.type) and not column.null_count:
-        return ak.Array(_numbers(name, column.flatten()).reshape(-1, column.type.list_size))
-    return ak.Array(_numbers(name, column))
-
-
-def _numbers(name: str, column: pa.Array) -> Any:
-    """Missing floats become NaN."""
-    is_float = pa.types.is_float32(column.type) or pa.types.is_float64(column.type)
-    if not (is_float or pa.types.is_integer(column.type) or pa.types.is_boolean(column.type)):
-        problem = f"values of type {column.type}"
-    elif column.null_count and not is_float:
-        problem = "missing entries"
-    else:
-        return column.to_numpy(zero_copy_only=False)
-    raise ValueError(
-        f"column {name!r} has {problem}, which a TTree cannot hold; write .parquet, or leave it out"
-    )

@@ -46,6 +46,7 @@ class Layout:
     schema: pa.Schema
     stamp: str = ""  # says what made the file
     tree: str = "Events"
+    is_rntuple: bool = False
     counters: Mapping[str, str] = field(default_factory=dict)  # jagged column: its counter branch
 
 
@@ -57,6 +58,7 @@ class Source(ABC):
     rows: int | None = None  # if known before reading
     stamp: str | None = None  # None in a format that cannot hold one
     tree: str = Layout.tree
+    is_rntuple: bool = False
 
     def batches(self, wanted: Wanted) -> Iterator[pa.Table]:
         """The rows in order, in one table or more, whose columns are named as in `wanted`."""
