@@ -61,11 +61,12 @@ def axis_for(columns: list[Floats], events: float, atom: float | None = None) ->
     rests = [column[~np.isin(column, points)].astype(np.float64) for column in columns]
     rests = [rest for rest in rests if len(rest)] or [np.array(points[:1])]
     n_bins = int(np.clip(math.sqrt(events) / 2, 6, _MAX_BINS))
-    levels = [_TAIL, 0.02, 0.1, 0.5, 0.9, 1 - _TAIL]
+    levels = [_TAIL, 0.02, 0.1, 0.5, 0.9, 0.98, 1 - _TAIL]
     marks = np.array([quantiles(Weighted(rest, np.ones(len(rest))), levels) for rest in rests])
-    (low, positive, first), (last, high) = marks[:, :3].min(axis=0), marks[:, 4:].max(axis=0)
+    (low, positive, first), (last, far, high) = marks[:, :3].min(axis=0), marks[:, 4:].max(axis=0)
     step = _grid_step(rests[-1])
-    if positive > 0 and high > 25 * marks[:, 3].max() and not (step and high < 200 * step):
+    if positive > 0 and far > 10 * marks[:, 3].max() and not (step and high < 200 * step):
+        high = min(high, 30 * far)
         low = max(low, positive / 10, high / 1e6) if low > 0 else max(positive, high / 1e6)
         step = step if _grid_step(rests[0]) else 0.0
         return Axis(_logarithmic(low, high, n_bins, step, rests[-1][0]), points, True)

@@ -10,7 +10,7 @@ from pyqmap._validation.statistics import Distance
 
 WHOLE_TOLERANCE = 0.01  # of a KS distance over all events
 SLICE_TOLERANCE = 0.02  # of one in a slice, where a map has less to learn from
-AUC_TOLERANCE = 0.02
+AUC_TOLERANCE = 0.03  # a classifier also sees the steps that interpolation leaves in a density
 FALSE_ALARMS = 0.005  # the most often that a family of checks may fail a map within the tolerance
 _AUC_SIGMAS = 2.58  # one-sided, at FALSE_ALARMS
 

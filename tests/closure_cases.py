@@ -1,0 +1,63 @@
+"""Samples whose true map is known, and maps built by hand from that truth.
+
+Simulation is `y = stairs(x) + N(0, 1)`, and data `y = 1.2 * stairs(x) + 0.4 + 1.2 * N(0, 1)`.
+"""
+
+from statistics import NormalDist
+
+import numpy as np
+
+import pyqmap
+from pyqmap._model import Forest, Model, Side, Stage, Sum, Term
+
+ALPHAS = tuple(np.linspace(0.01, 0.99, 50))
+CUTS = np.arange(-2.5, 3)
+
+
+def stairs(x):
+    return np.searchsorted(CUTS, x) - 3.0
+
+
+def controls(spectra, side, n, rng):
+    """`x` and `z`, with side 0 for simulation and 1 for data."""
+    a, b = rng.normal(size=(2, n))
+    return {
+        "same": lambda: (a, b),
+        "shifted": lambda: (a + 1.2 * side - 0.6, b * (1 - 0.4 * side)),
+        "falling": lambda: (rng.exponential(0.7 + side, n) - 2, rng.poisson(6 + 4 * side, n)),
+        "correlated": lambda: (a, (0.6 if side else -0.4) * a + 0.8 * b),
+        "cut": lambda: (rng.uniform(-3, 1 + 2 * side, n), b),
+    }[spectra]()
+
+
+def samples(n, spectra="shifted", seed=0):
+    rng = np.random.default_rng(seed)
+    tables = []
+    for side in 0, 1:
+        x, z = controls(spectra, side, n, rng)
+        y = (1 + 0.2 * side) * (stairs(x) + rng.normal(size=n)) + 0.4 * side
+        tables.append({"x": x, "z": z, "y": y})
+    return tables
+
+
+def stage(name="y", *, slope=1.2, shift=0.4, width=1.2, **target):
+    n = len(CUTS)
+    forest = Forest(
+        np.array([n + 1], np.int32),
+        np.zeros(n, np.uint8),
+        CUTS.copy(),
+        np.zeros(n, np.uint8),
+        np.ones(n, np.int32),
+        np.arange(n, 0, -1, dtype=np.int32),
+        np.arange(-3.0, 4),
+    )
+    levels = tuple(Sum(NormalDist().inv_cdf(alpha)) for alpha in ALPHAS)
+    sim = Side(levels, Sum(0.0, (Term(0),)))
+    data = Side(levels, Sum(shift, (Term(0, slope),)), Sum(width))
+    settings = {"bounds": None, "atom": None, "step": None} | target
+    return Stage(pyqmap.Target(name, **settings), (forest,), sim, data, (1.0, 1.0))
+
+
+def built_map(names=("x", "z", "y"), ranges=None, **faults):
+    """The true map, unless `faults` change the data's side."""
+    return pyqmap.QuantileMap(Model(names[:2], ALPHAS, (stage(names[2], **faults),), ranges))
