@@ -117,7 +117,8 @@ PYBIND11_MODULE(_core, module) {
   // Python compares these with its own structs, so that a stale build cannot misread a plan.
   module.attr("STRUCT_BYTES") = py::dict(
       "Grid"_a = sizeof(Grid), "Column"_a = sizeof(Column), "Sliced"_a = sizeof(Sliced),
-      "Scan"_a = sizeof(Scan), "Grove"_a = sizeof(Grove), "Part"_a = sizeof(Part),
-      "Job"_a = sizeof(Job), "Sum"_a = sizeof(Sum), "Stage"_a = sizeof(Stage),
+      "Lanes"_a = sizeof(Lanes), "Grove"_a = sizeof(Grove), "Part"_a = sizeof(Part),
+      "Trunk"_a = sizeof(Trunk), "Job"_a = sizeof(Job), "Term"_a = sizeof(Term),
+      "Sum"_a = sizeof(Sum), "Stage"_a = sizeof(Stage),
       "Plan"_a = sizeof(Plan));
 }

@@ -18,6 +18,13 @@ inline Word shift_left(Word a) { return _mm256_slli_epi16(a, kBits); }
 template <int kBits>
 inline Word shift_right(Word a) { return _mm256_srli_epi16(a, kBits); }
 
+using Floats = __m256;
+constexpr Index kTrunkEvents = 3;
+
+inline Floats spread(float value) { return _mm256_set1_ps(value); }
+inline Floats multiply_add(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
+inline float multiply_add(float a, float b, float c) { return ::fmaf(a, b, c); }
+
 inline Word look_up(const std::uint8_t* sixteen, Word indices) {
   const __m128i table = _mm_loadu_si128(reinterpret_cast<const __m128i*>(sixteen));
   return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(table), indices);
@@ -70,6 +77,28 @@ inline void add_leaves(const Sliced& sliced, Index first_segment, Index n_segmen
     add_bytes(evens[0], evens[1], evens[2], tops, out, out + 32);
     add_bytes(odds[0], odds[1], odds[2], shift_right<8>(tops), out + 16, out + 48);
   }
+}
+
+inline Word at_most(Word a, Word b) { return _mm256_cmpeq_epi8(_mm256_min_epu8(a, b), a); }
+
+inline void descend(const std::uint8_t* splits, Index n_steps, const std::uint8_t* piece_ranks,
+                    Index n_pieces, std::uint8_t* reached) {
+  Word low[2] = {}, high[2] = {splat(0xff), splat(0xff)};
+  for (Index step = 0; step < n_steps; ++step, splits += 3 * kLanes)
+    for (int half = 0; half < 2; ++half) {
+      const Word* split = reinterpret_cast<const Word*>(splits) + half;
+      const Word piece = split[0], middle = split[4];
+      Word rank = look_up(piece_ranks, piece);
+      for (int first = 16; first < n_pieces; first += 16)
+        rank = choose(at_most(splat(first), piece),
+                      look_up(piece_ranks + first, both(piece, splat(15))), rank);
+      const Word left = at_most(rank, split[2]);
+      const Word if_right = _mm256_andnot_si256(left, middle), if_left = both(left, middle);
+      const Word raised = _mm256_andnot_si256(at_most(high[half], middle), if_right);
+      high[half] = _mm256_min_epu8(high[half], either(at_most(if_left, low[half]), middle));
+      low[half] = _mm256_max_epu8(low[half], raised);
+    }
+  std::memcpy(reached, low, kLanes);
 }
 
 }  // namespace

@@ -18,6 +18,13 @@ inline Word shift_left(Word a) { return _mm512_slli_epi16(a, kBits); }
 template <int kBits>
 inline Word shift_right(Word a) { return _mm512_srli_epi16(a, kBits); }
 
+using Floats = __m512;
+constexpr Index kTrunkEvents = 8;
+
+inline Floats spread(float value) { return _mm512_set1_ps(value); }
+inline Floats multiply_add(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
+inline float multiply_add(float a, float b, float c) { return ::fmaf(a, b, c); }
+
 // A segment's table fills two registers. The permute reads only the low bits of each 32-bit lane,
 // so four shifts of 64 codes serve as its indices.
 template <int kPlanes>
@@ -37,6 +44,29 @@ inline void add_leaves(const Sliced& sliced, Index first_segment, Index n_segmen
     }
     for (int i = 0; i < 4; ++i) _mm512_store_si512(sums + event + 16 * i, totals[i]);
   }
+}
+
+inline void descend(const std::uint8_t* splits, Index n_steps, const std::uint8_t* piece_ranks,
+                    Index n_pieces, std::uint8_t* reached) {
+  const auto table = [=](Index first) {
+    const __m128i sixteen = _mm_loadu_si128(reinterpret_cast<const __m128i*>(piece_ranks + first));
+    return _mm512_maskz_broadcast_i32x4(0xffff, sixteen);
+  };
+  const Word first_table = table(0);
+  Word low = splat(0), high = splat(0xff);
+  for (Index step = 0; step < n_steps; ++step, splits += 3 * kLanes) {
+    const Word piece = _mm512_load_si512(splits), middle = _mm512_load_si512(splits + 2 * kLanes);
+    Word rank = _mm512_shuffle_epi8(first_table, piece);
+    for (int first = 16; first < n_pieces; first += 16)
+      rank = _mm512_mask_shuffle_epi8(rank, _mm512_cmpge_epu8_mask(piece, splat(first)),
+                                      table(first), both(piece, splat(15)));
+    const __mmask64 right = _mm512_cmpgt_epu8_mask(rank, _mm512_load_si512(splits + kLanes));
+    const __mmask64 raises = _mm512_mask_cmplt_epu8_mask(right, middle, high);
+    const __mmask64 lowers = _mm512_mask_cmpgt_epu8_mask(_knot_mask64(right), middle, low);
+    low = _mm512_mask_max_epu8(low, raises, low, middle);
+    high = _mm512_mask_min_epu8(high, lowers, high, middle);
+  }
+  _mm512_store_si512(reached, low);
 }
 
 }  // namespace

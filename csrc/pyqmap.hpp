@@ -14,6 +14,9 @@ using Index = std::int64_t;
 constexpr Index kMaxInputs = 256;
 constexpr Index kMaxParts = 4096;
 constexpr Index kMaxGroveTrees = 256;
+constexpr Index kMaxTrunks = 4;
+constexpr Index kMaxWidth = 1024;  // of a network's layer
+constexpr Index kUnitGroup = 32;   // zeros pad a layer to a multiple of this
 
 // 2^steps - 1 points on one input's axis, padded with infinity. An event's rank is the number of
 // points below its value, or 2^steps for NaN.
@@ -50,19 +53,10 @@ struct Sliced {
   const std::uint8_t* table_bytes;  // [128 * segment + 32 * byte + code]
 };
 
-// An event that goes right at some split of `tree` can reach only the leaves in `survivors`.
-struct Cut {
-  std::uint32_t survivors, tree;
-};
-
 // A grove's layout for single events: see kernel/forest_event.hpp.
-struct Scan {
-  Index n_lanes;  // the number of trees, rounded up to a multiple of 16
-  Index shift;    // a checkpoint stands before every 2^shift cuts
-  const std::uint32_t* cut_of_row;
-  const Cut* cuts;
-  const std::uint32_t* checkpoints;  // [n_lanes * checkpoint + tree]
-  const std::uint32_t* leaves;       // [32 * tree + leaf]
+struct Lanes {
+  Index n_steps;
+  const std::uint8_t* splits;  // [tree / 64][step][piece, rank, middle][tree % 64]
 };
 
 // Up to kMaxGroveTrees trees whose leaves are whole multiples of `unit`. Their sum fits 32 bits,
@@ -80,10 +74,37 @@ struct Grove {
   Index n_columns;
   const Column* columns;
   const Sliced* sliced;  // null if a tree is too large, and then the trees are walked
-  const Scan* scan;      // likewise
+  const Lanes* lanes;    // likewise
 };
 
+// The pieces of a network: see kernel/network.hpp.
+struct Ramp {
+  Index input;
+  double centre, slope;
+};
+
+struct Layer {
+  Index n_inputs, n_outputs;
+  const float* weights;  // [n_outputs * input + output]
+  const float* biases;
+};
+
+struct Trunk {
+  const Ramp* ramps;  // one for each input of the first layer
+  Index n_layers;
+  const Layer* layers;
+  Index offset;  // of its numbers among an event's hidden values
+};
+
+struct Head {
+  Index offset, width;
+  const float* shift;
+  const float* weight;
+};
+
+// A network's head or, if that is null, a forest.
 struct Part {
+  const Head* head;
   double bias;
   Index n_groves;
   const Grove* groves;
@@ -127,6 +148,9 @@ struct Side {
 struct Stage {
   Index n_inputs;  // and the index of the stage's own target among the map's inputs
   const Grid* grids;
+  Index n_trunks;
+  const Trunk* trunks;
+  Index n_hidden;
   Side sim, data;
   double low, high;  // values beyond these come back unchanged
   double tail_low, tail_high;
@@ -150,7 +174,8 @@ struct Plan {
   Index n_levels;
   const double* alphas;  // [level + 1], between a leading 0 and a trailing 1
   const Node* nodes;     // in preorder
-  Index n_slots;         // this and the next two are the most that any stage or grove needs
+  Index n_slots;         // this and the next three are the most that any stage or grove needs
+  Index n_hidden;
   Index n_rows;
   Index n_split_slots;
 };

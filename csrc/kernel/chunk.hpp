@@ -6,6 +6,7 @@
 
 #include "forest_block.hpp"
 #include "link.hpp"
+#include "network.hpp"
 #include "rule.hpp"
 
 namespace pyqmap {
@@ -16,6 +17,7 @@ struct SideState {
   const Side* side;
   bool follows;  // whether the simulated side runs just before, so that shared jobs are done
   Inputs inputs;
+  const float* hidden;  // [n_hidden * event + unit]
   double *location, *scale, *share;
   Bracket* brackets;
 };
@@ -39,6 +41,7 @@ class Chunk {
     level = take<double>(size);
     slots = take<double>(stride * plan.n_slots);
     ranks = take<Rank>(size * (plan.n_controls + 2 * plan.n_stages));
+    hidden = take<float>(size * plan.n_hidden * lesser(plan.n_stages, Index{2}));
     SideState* const states[] = {&sim, &data};
     for (SideState* state : states) {
       state->location = take<double>(size);
@@ -53,6 +56,9 @@ class Chunk {
     sim.inputs.count = stage.n_inputs;
     for (Index input = 0; input < stage.n_inputs; ++input)
       set_input(stage, sim, input, events.inputs + size * input, input);
+    n_hidden = stage.n_hidden;
+    trunks_for_events(stage, sim.inputs.values, size, hidden);
+    sim.hidden = data.hidden = hidden;
     for (Index word = 0; word < kWords; ++word) {
       scratch.slots[word] = splat(0);
       scratch.slots[kWords + word] = splat(0xff);
@@ -70,6 +76,10 @@ class Chunk {
     for (Index input = plan.n_controls; input < stage.n_inputs; ++input)
       set_input(stage, data, input, corrected + size * (input - plan.n_controls),
                 input + plan.n_stages);
+    if (stage.n_inputs > plan.n_controls) {
+      trunks_for_events(stage, data.inputs.values, size, hidden + size * n_hidden);
+      data.hidden = hidden + size * n_hidden;
+    }
     prepare(stage, data, stage.data, true);
   }
 
@@ -158,8 +168,13 @@ class Chunk {
                 double* __restrict out) {
     for (Index index = 0; index < sum.n_jobs; ++index) {
       const Job& job = sum.jobs[index];
-      if (!(job.shared && state.follows))
-        part_for_events(*job.part, state.inputs, events, count, scratch, slots + stride * job.slot);
+      double* slot = slots + stride * job.slot;
+      if (job.shared && state.follows) continue;
+      if (const Head* head = job.part->head)
+        for (Index i = 0; i < count; ++i)
+          slot[i] = apply_head(*head, state.hidden + n_hidden * events[i]);
+      else
+        forest_for_events(*job.part, state.inputs, events, count, scratch, slot);
     }
     for (Index i = 0; i < count; ++i) out[i] = sum.bias;
     for (Index index = 0; index < sum.n_terms; ++index) {
@@ -229,6 +244,8 @@ class Chunk {
   Index* starts;
   double* slots;  // [stride * slot + event]
   Rank* ranks;
+  float* hidden;
+  Index n_hidden = 0;
 };
 
 }  // namespace

@@ -12,7 +12,6 @@
 #include "../pyqmap.hpp"
 
 #ifdef _MSC_VER
-#include <intrin.h>
 #define PYQMAP_UNROLL
 #else
 #define PYQMAP_UNROLL _Pragma("GCC unroll 32")
@@ -26,6 +25,7 @@ constexpr double kNaN = NAN;
 
 constexpr Index kRowBytes = 64;          // a row holds one bit for each event of a block
 constexpr Index kBlock = 8 * kRowBytes;  // event i of a block is bit i / 64 of byte i % 64
+constexpr Index kLanes = 64;             // trees side by side, for one event
 
 // Where add_leaves keeps the sum of event i: each 64 events are stored as [i % 4][i / 4].
 constexpr Index sum_index(Index i) { return (i & ~Index{63}) | (i & 3) << 4 | (i >> 2 & 15); }
@@ -47,16 +47,6 @@ inline To bit_cast(From from) {
   To to;
   std::memcpy(&to, &from, sizeof to);
   return to;
-}
-
-inline std::uint32_t trailing_zeros(std::uint32_t bits) {
-#ifdef _MSC_VER
-  unsigned long count;
-  _BitScanForward(&count, bits);
-  return count;
-#else
-  return static_cast<std::uint32_t>(__builtin_ctz(bits));
-#endif
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "forest_event.hpp"
 #include "link.hpp"
+#include "network.hpp"
 #include "rule.hpp"
 
 namespace pyqmap {
@@ -16,12 +17,18 @@ struct EventSide {
   double* slots;
   double values[kMaxInputs];
   Rank ranks[kMaxInputs];
+  const float* hidden;
   double location, scale, share;
   Bracket bracket;
 
   void set_input(const Stage& stage, Index input, double value) {
     values[input] = value;
     rank_values<1>(stage.grids[input], values + input, ranks + input);
+  }
+
+  void set_hidden(const Stage& stage, float* memory) {
+    if (stage.n_trunks) apply_trunks<1>(stage, [&](Index, Index i) { return values[i]; }, memory);
+    hidden = memory;
   }
 
   void prepare(const Stage& stage, const Side& of_side, bool follows_sim) {
@@ -36,7 +43,9 @@ struct EventSide {
   double evaluate(const Sum& sum) {
     for (Index index = 0; index < sum.n_jobs; ++index) {
       const Job& job = sum.jobs[index];
-      if (!(job.shared && follows)) slots[job.slot] = part_for_event(*job.part, values, ranks);
+      if (job.shared && follows) continue;
+      slots[job.slot] = job.part->head ? apply_head(*job.part->head, hidden)
+                                       : forest_for_event(*job.part, values, ranks);
     }
     double total = sum.bias;
     for (Index index = 0; index < sum.n_terms; ++index)
@@ -92,6 +101,7 @@ void map_singly(const Plan* plan, Index size, const double* inputs, Index n_keys
                 const std::uint64_t* keys, Index nearest, double* out) {
   const Events events{size, inputs, n_keys, keys};
   double slots[2 * kMaxParts];
+  alignas(64) float hidden[2][kMaxTrunks * kMaxWidth];
   EventSide sim, data;
   sim.slots = data.slots = slots;
   for (Index event = 0; event < size; ++event)
@@ -106,6 +116,9 @@ void map_singly(const Plan* plan, Index size, const double* inputs, Index n_keys
           data.set_input(stage, input, out[size * (input - plan->n_controls) + event]);
         }
       }
+      sim.set_hidden(stage, hidden[0]);
+      data.hidden = sim.hidden;
+      if (index > 0) data.set_hidden(stage, hidden[1]);
       const double y = inputs[size * stage.n_inputs + event];
       out[size * index + event] =
           is_finite(y) && conditions_usable(stage, events, event)

@@ -165,8 +165,8 @@ inline void grove_for_block(const Grove& grove, const Inputs& inputs, const std:
 }
 
 // out[i] for each of the listed events, and junk up to the next multiple of 64.
-inline void part_for_events(const Part& part, const Inputs& inputs, const std::uint32_t* events,
-                            Index n_events, const BlockScratch& scratch, double* __restrict out) {
+inline void forest_for_events(const Part& part, const Inputs& inputs, const std::uint32_t* events,
+                              Index n_events, const BlockScratch& scratch, double* __restrict out) {
   for (; n_events > 0; n_events -= kBlock, events += kBlock, out += kBlock) {
     const Index size = lesser(n_events, kBlock), padded = (size + 63) & ~Index{63};
     alignas(64) double totals[kBlock];

@@ -1,12 +1,16 @@
 // A grove's sum for one event.
 //
-// Trees of up to 32 leaves are scanned, as in QuickScorer (Lucchese et al., 2015): each tree has a
-// mask of the leaves still possible, every split at which the event would go right clears the
-// leaves of its left subtree, and the first leaf that survives is the event's. With a column's
-// splits sorted by threshold, those splits are a prefix. Unlike the paper we store the masks of all
-// trees at checkpoints along the list, so a prefix costs one vector AND and a few single cuts.
+// Each tree takes one byte lane, and holds the range [low, high) of the leaves that the event may
+// still reach. The trees' splits are visited in preorder, all trees in step. A split divides its
+// leaves at `middle`, so the event is at that split just when low < middle < high, and then one
+// end of the range moves there. A split takes three bytes, which keeps a whole map in cache: with
+// one event at a time, cache misses cost more than instructions.
 //
-// Larger trees are walked.
+// To compare in bytes, a column's thresholds are cut into pieces of 255, and the event gets a rank
+// within each piece. Trees of more than 255 leaves are walked.
+//
+// The including file supplies `descend`, which finds the leaves that kLanes trees reach. It may
+// read `piece_ranks` up to the next multiple of 16.
 #pragma once
 
 #include "ranks.hpp"
@@ -43,40 +47,35 @@ inline std::int32_t walk_grove(const Grove& grove, const double* values) {
   return static_cast<std::int32_t>(sum);
 }
 
-inline std::int32_t scan_grove(const Grove& grove, const double* values, const Rank* ranks) {
-  const Scan& scan = *grove.scan;
-  const Index n_lanes = scan.n_lanes;
-  alignas(64) std::uint32_t masks[kMaxGroveTrees];
-  std::uint32_t ends[5 * kMaxInputs];
+inline std::int32_t grove_in_lanes(const Grove& grove, const double* values, const Rank* ranks) {
+  std::uint8_t piece_ranks[256];
+  Index n_pieces = 0;
   for (Index index = 0; index < grove.n_columns; ++index) {
     const Column& column = grove.columns[index];
-    ends[index] = scan.cut_of_row[row_of(column, ranks[column.input], values[column.input])];
+    const Index row = row_of(column, ranks[column.input], values[column.input]);
+    for (Index first = column.first_row; first < column.last_row; first += 255)
+      piece_ranks[n_pieces++] =
+          static_cast<std::uint8_t>(lesser(greater(row - first, Index{0}), Index{255}));
   }
-  for (Index lane = 0; lane < n_lanes; lane += 16) {
-    std::uint32_t group[16];
-    for (Index i = 0; i < 16; ++i) group[i] = ~0u;
-    for (Index index = 0; index < grove.n_columns; ++index) {
-      const std::uint32_t* checkpoint = scan.checkpoints + n_lanes * (ends[index] >> scan.shift);
-      for (Index i = 0; i < 16; ++i) group[i] &= checkpoint[lane + i];
-    }
-    std::memcpy(masks + lane, group, sizeof group);
-  }
-  for (Index index = 0; index < grove.n_columns; ++index) {
-    const Index end = ends[index];
-    for (Index cut = end >> scan.shift << scan.shift; cut < end; ++cut)
-      masks[scan.cuts[cut].tree] &= scan.cuts[cut].survivors;
+  alignas(64) std::uint8_t reached[kMaxGroveTrees];
+  const std::uint8_t* splits = grove.lanes->splits;
+  for (Index first = 0; first < grove.n_trees; first += kLanes) {
+    descend(splits, grove.lanes->n_steps, piece_ranks, n_pieces, reached + first);
+    splits += 3 * kLanes * grove.lanes->n_steps;
   }
   std::uint32_t sum = 0;
-  for (Index tree = 0; tree < grove.n_trees; ++tree)
-    sum += scan.leaves[32 * tree + trailing_zeros(masks[tree])];
+  const std::uint32_t* leaves = grove.leaves;
+  for (Index tree = 0; tree < grove.n_trees; leaves += grove.tree_leaves[tree++])
+    sum += leaves[reached[tree]];
   return static_cast<std::int32_t>(sum);
 }
 
-inline double part_for_event(const Part& part, const double* values, const Rank* ranks) {
+inline double forest_for_event(const Part& part, const double* values, const Rank* ranks) {
   double total = part.bias;
   for (Index index = 0; index < part.n_groves; ++index) {
     const Grove& grove = part.groves[index];
-    total += grove.unit * (grove.scan ? scan_grove(grove, values, ranks) : walk_grove(grove, values));
+    total += grove.unit *
+             (grove.lanes ? grove_in_lanes(grove, values, ranks) : walk_grove(grove, values));
   }
   return total;
 }

@@ -1,4 +1,4 @@
-// All kernels. Define `Word`, its operations and `add_leaves` before including this.
+// All kernels. First define what forest_block.hpp and network.hpp ask for.
 #pragma once
 
 #include "batch.hpp"

@@ -8,10 +8,11 @@ from typing import get_args
 import numpy as np
 
 from pyqmap._engine import structs
-from pyqmap._engine.parts import Parts
+from pyqmap._engine.forests import Forests
+from pyqmap._engine.networks import Networks
 from pyqmap._engine.ranks import grid_points, grid_record
 from pyqmap._engine.schedule import Step, schedule
-from pyqmap._model import Link, Model, Side, Stage, Sum
+from pyqmap._model import Forest, Link, Model, Side, Stage, Sum
 
 
 class Plan:
@@ -20,8 +21,8 @@ class Plan:
     def __init__(self, model: Model) -> None:
         self.model = model
         self._arena = arena = structs.Arena()
-        self._parts = Parts(arena)
-        self.n_slots = 0
+        self._forests = Forests(arena)
+        self.n_slots = self.n_hidden = 0
         stages = [
             self._stage(stage, n_inputs)
             for n_inputs, stage in enumerate(model.stages, start=len(model.controls))
@@ -35,18 +36,24 @@ class Plan:
             alphas=[0.0, *model.alphas, 1.0],
             nodes=list(_bisection(-1, len(model.alphas))),
             n_slots=self.n_slots,
-            n_rows=self._parts.n_rows,
-            n_split_slots=self._parts.n_split_slots,
+            n_hidden=self.n_hidden,
+            n_rows=self._forests.n_rows,
+            n_split_slots=self._forests.n_split_slots,
         )
         self.address = arena.address(structs.PLAN, [plan])
 
     def prepare_single_events(self) -> None:
         """Make `map_singly` fast. It gives the same results without."""
-        self._parts.add_scans()
+        self._forests.add_lanes()
 
     def _stage(self, stage: Stage, n_inputs: int) -> structs.Record:
-        grids = grid_points(stage.parts, n_inputs)
-        parts = [self._parts.add(part, grids) for part in stage.parts]
+        grids = grid_points([part for part in stage.parts if isinstance(part, Forest)], n_inputs)
+        networks = Networks(self._arena, stage.trunks)
+        parts = [
+            self._forests.add(part, grids) if isinstance(part, Forest) else networks.add(part)
+            for part in stage.parts
+        ]
+        self.n_hidden = max(self.n_hidden, networks.n_hidden)
         steps = schedule(stage, len(self.model.controls))
         self.n_slots = max(self.n_slots, steps.n_slots)
         atom = math.nan if stage.atom is None else stage.atom
@@ -57,6 +64,9 @@ class Plan:
             structs.STAGE,
             n_inputs=n_inputs,
             grids=[grid_record(self._arena, points) for points in grids],
+            n_trunks=len(networks.trunks),
+            trunks=networks.trunks,
+            n_hidden=networks.n_hidden,
             sim=self._side(stage, stage.sim, steps.sim, parts),
             data=self._side(stage, stage.data, steps.data, parts),
             low=stage.bounds[0],

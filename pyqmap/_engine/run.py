@@ -19,6 +19,7 @@ Array = NDArray[Any]
 
 _LONGEST_CHUNK = 32_768  # the deepest groups of a search should still fill several blocks
 _CHUNK_BYTES = 8 << 20
+_HIDDEN_BYTES = 1 << 19
 
 # Below these numbers of events, the kernel for single events is the faster one.
 _FEW_EVENTS = {"cpp-avx512": 160, "cpp-avx2": 256, "cpp-baseline": 384, "numba": 256}
@@ -101,7 +102,9 @@ def _evaluate(
 
 def _chunk_length(plan: Plan) -> int:
     bytes_per_event = 128 + 12 * len(plan.model.inputs) + 8 * plan.n_slots
-    return min(max(_CHUNK_BYTES // bytes_per_event, 512), _LONGEST_CHUNK)
+    # Every head on the search path reads the hidden values again, so they should stay in cache.
+    longest = _HIDDEN_BYTES // (4 * plan.n_hidden) if plan.n_hidden else _LONGEST_CHUNK
+    return max(min(_CHUNK_BYTES // bytes_per_event, longest), 512)
 
 
 def _stacked(columns: Sequence[Column], chunk: slice, dtype: type[np.generic]) -> Array:

@@ -10,6 +10,8 @@ from numpy.typing import DTypeLike, NDArray
 
 Record = tuple[Any, ...]
 
+_CACHE_LINE = 64
+
 BY_NAME: dict[str, np.dtype[Any]] = {}
 
 
@@ -22,7 +24,7 @@ def _pointer(target: DTypeLike) -> np.dtype[Any]:
     return np.dtype(np.uintp, metadata={"target": np.dtype(target)})
 
 
-_INDEX, _DOUBLE = np.int64, np.float64
+_INDEX, _DOUBLE, _FLOATS = np.int64, np.float64, _pointer(np.float32)
 
 GRID = _struct("Grid", heap=_pointer(np.uint64), steps=_INDEX)
 COLUMN = _struct(
@@ -46,16 +48,7 @@ SLICED = _struct(
     tables=_pointer(np.uint32),
     table_bytes=_pointer(np.uint8),
 )
-CUT = _struct("Cut", survivors=np.uint32, tree=np.uint32)
-SCAN = _struct(
-    "Scan",
-    n_lanes=_INDEX,
-    shift=_INDEX,
-    cut_of_row=_pointer(np.uint32),
-    cuts=_pointer(CUT),
-    checkpoints=_pointer(np.uint32),
-    leaves=_pointer(np.uint32),
-)
+LANES = _struct("Lanes", n_steps=_INDEX, splits=_pointer(np.uint8))
 GROVE = _struct(
     "Grove",
     unit=_DOUBLE,
@@ -70,9 +63,15 @@ GROVE = _struct(
     n_columns=_INDEX,
     columns=_pointer(COLUMN),
     sliced=_pointer(SLICED),
-    scan=_pointer(SCAN),
+    lanes=_pointer(LANES),
 )
-PART = _struct("Part", bias=_DOUBLE, n_groves=_INDEX, groves=_pointer(GROVE))
+RAMP = _struct("Ramp", input=_INDEX, centre=_DOUBLE, slope=_DOUBLE)
+LAYER = _struct("Layer", n_inputs=_INDEX, n_outputs=_INDEX, weights=_FLOATS, biases=_FLOATS)
+TRUNK = _struct(
+    "Trunk", ramps=_pointer(RAMP), n_layers=_INDEX, layers=_pointer(LAYER), offset=_INDEX
+)
+HEAD = _struct("Head", offset=_INDEX, width=_INDEX, shift=_FLOATS, weight=_FLOATS)
+PART = _struct("Part", head=_pointer(HEAD), bias=_DOUBLE, n_groves=_INDEX, groves=_pointer(GROVE))
 JOB = _struct("Job", part=_pointer(PART), slot=_INDEX, shared=_INDEX)
 TERM = _struct("Term", slot=_INDEX, kept=_INDEX, coefficient=_DOUBLE)
 SUM = _struct(
@@ -99,6 +98,9 @@ STAGE = _struct(
     "Stage",
     n_inputs=_INDEX,
     grids=_pointer(GRID),
+    n_trunks=_INDEX,
+    trunks=_pointer(TRUNK),
+    n_hidden=_INDEX,
     sim=SIDE,
     data=SIDE,
     low=_DOUBLE,
@@ -125,6 +127,7 @@ PLAN = _struct(
     alphas=_pointer(_DOUBLE),
     nodes=_pointer(NODE),
     n_slots=_INDEX,
+    n_hidden=_INDEX,
     n_rows=_INDEX,
     n_split_slots=_INDEX,
 )
@@ -142,9 +145,19 @@ class Arena:
 
     def address(self, dtype: np.dtype[Any], values: Any) -> int:
         array = np.ascontiguousarray(values, dtype)
+        if array.nbytes >= _CACHE_LINE and array.ctypes.data % _CACHE_LINE and not array.dtype.names:
+            array = _aligned(array)
         self._arrays.append(array)
         return array.ctypes.data
 
     def _field(self, dtype: np.dtype[Any], value: Any) -> Any:
         target = dtype.metadata.get("target") if dtype.metadata else None
         return value if target is None or isinstance(value, int) else self.address(target, value)
+
+
+def _aligned(numbers: NDArray[Any]) -> NDArray[Any]:
+    """A copy that starts a cache line, so that no vector straddles two."""
+    memory = np.empty(numbers.nbytes + _CACHE_LINE, np.uint8)
+    copy = memory[-memory.ctypes.data % _CACHE_LINE :][: numbers.nbytes].view(numbers.dtype)
+    copy[:] = numbers.reshape(-1)
+    return copy

@@ -1,24 +1,24 @@
-"""Lay out the parts of a stage."""
+"""Lay out forests."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyqmap._engine import scan, sliced, structs
+from pyqmap._engine import lanes, sliced, structs
 from pyqmap._engine.groves import Grove, groves_of
 from pyqmap._engine.ranks import Points, Rows, rows_of
 from pyqmap._model import Forest
 
 
-class Parts:
-    """The parts of one plan, and the scratch memory that the largest of them needs."""
+class Forests:
+    """The forests of one plan, and the scratch memory that the largest of them needs."""
 
     def __init__(self, arena: structs.Arena) -> None:
         self.n_rows = 0
         self.n_split_slots = 2
         self._arena = arena
-        self._unscanned: list[tuple[NDArray[np.void], Grove, Rows]] = []
+        self._without_lanes: list[tuple[NDArray[np.void], Grove, Rows]] = []
 
     def add(self, forest: Forest, grids: Sequence[Points]) -> int:
         """The address of the part's struct."""
@@ -26,18 +26,19 @@ class Parts:
         records = np.zeros(len(groves), structs.GROVE)
         for index, grove in enumerate(groves):
             self._fill(records[index : index + 1], grove, grids)
-        part = self._arena.record(structs.PART, bias=bias, n_groves=len(groves), groves=records)
+        part = self._arena.record(structs.PART, head=0, bias=bias, n_groves=len(groves), groves=records)
         return self._arena.address(structs.PART, [part])
 
-    def add_scans(self) -> None:
+    def add_lanes(self) -> None:
         """Add the layouts for single events, which batches need not pay for.
 
         Kernels may be running: until a grove's pointer is set they walk it, for the same bits.
         """
-        pending, self._unscanned = self._unscanned, []
+        pending, self._without_lanes = self._without_lanes, []
         for record, grove, rows in pending:
-            layout = scan.scan_layout(self._arena, grove, rows)
-            record["scan"] = self._arena.address(structs.SCAN, [layout])
+            if lanes.fits(grove, rows):
+                layout = lanes.lanes_layout(self._arena, grove, rows)
+                record["lanes"] = self._arena.address(structs.LANES, [layout])
 
     def _fill(self, record: NDArray[np.void], grove: Grove, grids: Sequence[Points]) -> None:
         columns, layouts = [], []
@@ -47,8 +48,7 @@ class Parts:
             columns, layouts = rows.columns, [layout]
             self.n_rows = max(self.n_rows, int(rows.first_rows[-1]))
             self.n_split_slots = max(self.n_split_slots, n_slots)
-            if grove.tree_leaves.max() <= scan.MAX_LEAVES:
-                self._unscanned.append((record, grove, rows))
+            self._without_lanes.append((record, grove, rows))
         record[0] = self._arena.record(
             structs.GROVE,
             **vars(grove),
@@ -56,5 +56,5 @@ class Parts:
             n_columns=len(columns),
             columns=columns,
             sliced=layouts or 0,
-            scan=0,
+            lanes=0,
         )
