@@ -1,6 +1,8 @@
 """Correct one file, a batch at a time."""
 
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from hashlib import sha256
 from itertools import chain, islice
@@ -13,7 +15,9 @@ import pyarrow.compute as pc
 from pyqmap._cli.files import Layout, Source, Wanted, open_table, write_table
 from pyqmap._cli.paths import Location
 from pyqmap._map import QuantileMap
+from pyqmap._threads import resolve_threads
 
+Batches = Iterator[pa.Table]
 Progress = Callable[[int, int | None], None]  # takes the rows just done, and the total if known
 
 _COMPARED_ROWS = 1000
@@ -34,7 +38,7 @@ class Correction:
         """Returns the number of rows."""
         rows = 0
 
-        def counted(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
+        def counted(batches: Batches) -> Batches:
             nonlocal rows
             for batch in batches:
                 yield batch
@@ -42,8 +46,7 @@ class Correction:
                 if progress:
                     progress(len(batch), source.rows)
 
-        with open_table(location) as source:
-            layout, batches = self._stream(source)
+        with open_table(location) as source, self._stream(source) as (layout, batches):
             write_table(output, layout, counted(batches))
         return rows
 
@@ -59,14 +62,19 @@ class Correction:
         # A format without a stamp is judged by its date and by how it starts.
         if output.stat().st_mtime < location.path.stat().st_mtime:
             return False
-        with open_table(location) as source, TemporaryDirectory() as folder:
-            layout, batches = self._stream(source)
+        with (
+            open_table(location) as source,
+            self._stream(source) as (layout, batches),
+            TemporaryDirectory() as folder,
+        ):
             sample = Path(folder, output.name)
             write_table(sample, layout, [batch[:_COMPARED_ROWS] for batch in islice(batches, 1)])
             with output.open("rb") as file:
                 return file.read(sample.stat().st_size) == sample.read_bytes()
 
-    def _stream(self, source: Source) -> tuple[Layout, Iterator[pa.Table]]:
+    @contextmanager
+    def _stream(self, source: Source) -> Iterator[tuple[Layout, Batches]]:
+        """With several cores, one batch is read and another mapped while a third is written."""
         copied = self._copied(source)
         batches = source.batches(Wanted(list(self.columns.values()), self.keys, copied))
         first = next(batches)
@@ -75,8 +83,11 @@ class Correction:
         schema = pa.schema(
             (f.name, f.type if f.name in copied else _nullable(f.type)) for f in fields
         )
-        corrected = (self._corrected(b, copied) for b in chain([first], batches) if len(b))
-        return self._layout(source, schema, copied), (_conformed(b, schema) for b in corrected)
+        overlap = resolve_threads(self.threads) > 1
+        with _ahead(filter(len, chain([first], batches)), overlap) as read:
+            corrected = (_conformed(self._corrected(batch, copied), schema) for batch in read)
+            with _ahead(corrected, overlap) as mapped:
+                yield self._layout(source, schema, copied), mapped
 
     def _stamp(self, location: Location) -> str:
         size = location.path.stat().st_size
@@ -113,6 +124,20 @@ class Correction:
         return Layout(
             schema, self._stamp(source.location), source.tree, source.is_rntuple, counters
         )
+
+
+@contextmanager
+def _ahead(batches: Batches, enabled: bool) -> Iterator[Batches]:
+    """The same batches, each made by a thread while the one before it is in use."""
+
+    def prefetched() -> Batches:
+        coming = thread.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = thread.submit(next, batches, None)
+            yield batch
+
+    with ThreadPoolExecutor(1) as thread:
+        yield prefetched() if enabled else batches
 
 
 def _nullable(type: pa.DataType) -> pa.DataType:

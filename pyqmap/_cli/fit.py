@@ -35,7 +35,8 @@ def run(options: Namespace) -> int:
     sim = read_sample(sim_files, _wanted(options, options.sim_weight))
     data = read_sample(data_files, _wanted(options, options.data_weight))
     rng = np.random.default_rng(options.seed)
-    (sim, sim_held), (data, data_held) = _split(sim, share, rng), _split(data, share, rng)
+    sim, sim_held = _split(sim, options.sim, share, rng)
+    data, data_held = _split(data, options.data, share, rng)
     weights = {"sim_weight": options.sim_weight, "data_weight": options.data_weight}
     qmap = pyqmap.fit(
         sim,
@@ -101,9 +102,19 @@ def _wanted(options: Namespace, weight: str | None) -> Wanted:
     return Wanted(options.x + options.y + ([] if weight is None else [weight]))
 
 
-def _split(table: pa.Table, share: float, rng: np.random.Generator) -> tuple[pa.Table, pa.Table]:
+def _split(
+    table: pa.Table, name: str, share: float, rng: np.random.Generator
+) -> tuple[pa.Table, pa.Table]:
     """The rows to fit and those held out. The objects of an event stay together."""
     if not share:
         return table, table[:0]
-    held = rng.permutation(len(table)) < round(share * len(table))
+    from pyqmap._validation.samples import MIN_EVENTS
+
+    count = round(share * len(table))
+    if count < MIN_EVENTS:
+        raise ValueError(
+            f"a share of {share:g} holds out {count} of the {len(table):,} rows of {name}; "
+            f"a report needs at least {MIN_EVENTS}"
+        )
+    held = rng.permutation(len(table)) < count
     return table.filter(~held), table.filter(held)

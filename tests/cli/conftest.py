@@ -11,8 +11,9 @@ def qmap():
 
 @pytest.fixture
 def shell(qmap, tmp_path, monkeypatch, capsys):
-    """In an empty folder but for m.qmap."""
+    """In a folder that has only m.qmap. Reading and writing overlap, whatever the cores."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("pyqmap._cli.correction.resolve_threads", lambda threads: 2)
     qmap.save("m.qmap")
     return Shell(capsys)
 

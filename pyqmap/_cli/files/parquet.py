@@ -42,11 +42,15 @@ read = ParquetSource
 
 def write(path: Path, layout: Layout, batches: Iterable[pa.Table]) -> None:
     schema = layout.schema.with_metadata({_STAMP: layout.stamp})
-    # Floats rarely repeat, and trying a dictionary on them takes longer than writing them.
-    repetitive = [field.name for field in schema if not pa.types.is_floating(field.type)]
+    repetitive = [field.name for field in schema if not _rarely_repeats(field.type)]
     with (
         pa.OSFile(os.fsencode(path), "wb") as file,
         pq.ParquetWriter(file, schema, use_dictionary=repetitive) as writer,
     ):
         for batch in batches:
             writer.write_table(batch)
+
+
+def _rarely_repeats(type: pa.DataType) -> bool:
+    """Trying a dictionary on measurements or event numbers takes longer than writing them."""
+    return pa.types.is_floating(type) or type in (pa.int64(), pa.uint64())
