@@ -24,9 +24,12 @@ def cuts(sample: Weighted, n_bins: int) -> Floats:
     if len(distinct) <= n_bins:
         return distinct[1:]
     shares = np.bincount(place, sample.weights) / sample.weights.sum()
-    starts = np.searchsorted(np.cumsum(shares), np.arange(1, n_bins) / n_bins)
+    below = np.concatenate([[0], np.cumsum(shares)])
     heavy = np.flatnonzero(shares > 0.5 / n_bins)
-    starts = np.unique(np.concatenate([starts, heavy, heavy + 1]))
+    starts, levels = np.union1d(heavy, heavy + 1), np.arange(1, n_bins) / n_bins
+    gaps = np.abs(levels[:, None] - below[starts]).min(axis=1, initial=1)
+    levels = levels[gaps > 0.5 / n_bins]  # others would cut a sliver beside such a value
+    starts = np.union1d(starts, np.searchsorted(below[1:], levels))
     return distinct[starts[(starts > 0) & (starts < len(distinct))]]
 
 
@@ -67,10 +70,10 @@ def axis_for(columns: list[Floats], events: float, atom: float | None = None) ->
     step = _grid_step(rests[-1])
     if positive > 0 and far > 10 * marks[:, 3].max() and not (step and high < 200 * step):
         high = min(high, 30 * far)
-        low = max(low, positive / 10, high / 1e6) if low > 0 else max(positive, high / 1e6)
+        low = max(low if low > 0 else positive, first / 10, high / 1e6)
         step = step if _grid_step(rests[0]) else 0.0
         return Axis(_logarithmic(low, high, n_bins, step, rests[-1][0]), points, True)
-    reach = 3 * (last - first) or high - low
+    reach = 2 * (last - first) or high - low
     low, high = max(low, first - reach), min(high, last + reach)
     # A hard end nearby, such as a bound or a cut, is shown in place of a sliver of overflow.
     least, greatest = min(map(np.min, rests)), max(map(np.max, rests))

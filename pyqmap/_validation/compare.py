@@ -8,10 +8,9 @@ import numpy as np
 from pyqmap._map import QuantileMap
 from pyqmap._tables import Table
 from pyqmap._training.fingerprint import share_seen
-from pyqmap._validation.binning import bins_of
 from pyqmap._validation.derived import Derived, Deriver
 from pyqmap._validation.findings import Events, Findings, Quantity, TargetFindings, Three
-from pyqmap._validation.levels import levels
+from pyqmap._validation.levels import flatness, levels
 from pyqmap._validation.quantities import PICTURE_ROWS, Slicing, quantity, target_findings
 from pyqmap._validation.report import Report
 from pyqmap._validation.reweight import MAX_FACTOR, balance
@@ -19,7 +18,7 @@ from pyqmap._validation.samples import Reading, Sample, Samples, read_samples
 from pyqmap._validation.separation import separation
 from pyqmap._validation.statistics import (
     Floats,
-    bin_sums,
+    Weighted,
     effective_size,
     rank_correlations,
     thinned,
@@ -126,13 +125,10 @@ def _targets(qmap: QuantileMap, given: Samples, samples: Samples) -> list[Target
     slicings = [Slicing(samples, name) for name in qmap.inputs[:-1]]
     found = []
     for n_conditions, stage in enumerate(qmap._model.stages, start=len(qmap._model.controls)):
-        name, alphas = stage.target.name, qmap.alphas
-        flatness = {
-            side: bin_sums(bins_of(places[name], alphas), weights, len(alphas) + 1)
-            for side, (places, weights) in own.items()
-        }
+        name = stage.target.name
+        flat = {side: flatness(Weighted(u[name], w), qmap.alphas) for side, (u, w) in own.items()}
         places = Three(*(sample[name] for sample in in_data))
-        found.append(target_findings(stage, samples, places, slicings[:n_conditions], flatness))
+        found.append(target_findings(stage, samples, places, slicings[:n_conditions], flat))
     return found
 
 

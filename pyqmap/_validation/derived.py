@@ -8,6 +8,7 @@ import numpy as np
 
 from pyqmap._map import QuantileMap
 from pyqmap._tables import Table, numbers, read_events, read_sample
+from pyqmap._tables.libraries import LAZY, library_of
 from pyqmap._tables.lists import has_structure, to_awkward
 from pyqmap._tables.lookup import column_of
 from pyqmap._validation.findings import Three
@@ -28,7 +29,7 @@ class ColumnsByName:
 
     def __getitem__(self, name: str) -> Any:
         table = self._replaced if name in self._replaced else self._source.table
-        values = column_of(table, name, self._source.name)
+        values = _in_memory(column_of(table, name, self._source.name))
         read = to_awkward if has_structure(values) else numbers
         return read(values, f"column {name!r} of {self._source.name}")
 
@@ -53,7 +54,7 @@ class Deriver:
             ColumnsByName(sim, dict(zip(corrected, restored, strict=True))),
             ColumnsByName(data, {}),
         )
-        self._lengths = {s.name: len(column_of(s.table, qmap.inputs[0], s.name)) for s in sources}
+        self._lengths = {s.name: len(_in_memory(s.table[qmap.inputs[0]])) for s in sources}
         self._events = {  # for each row of a sample, before any was dropped
             s.name: _flattened(s.table, qmap.inputs, self._lengths[s.name])[1] for s in sources
         }
@@ -140,6 +141,10 @@ class Deriver:
             )
         finite = np.where(np.isfinite(weights[argument]), weights[argument], 0).astype(np.float64)
         return Sample(columns, finite / np.abs(finite).max())
+
+
+def _in_memory(column: Any) -> Any:
+    return column.compute() if library_of(column) in LAZY else column
 
 
 def _flattened(table: Table, names: Sequence[str], n_events: int) -> tuple[dict[str, Any], Indices]:

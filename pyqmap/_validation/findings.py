@@ -48,7 +48,7 @@ class Profile:
     centres: Floats  # (slices,): the condition's median
     labels: list[str]  # what each slice holds
     bands: Three[Floats]  # (slices, 3): the quantiles at BAND, off any atom
-    band_errors: Floats  # of the data's
+    errors: Three[Floats]  # of those
     atom_shares: Three[Floats] | None  # (slices, 2): the share and its error
     checks: list[Check | None]  # None where a sample has too few events
 
@@ -63,6 +63,15 @@ class Shifts:
     bands: Floats  # (slices, 3)
     onto_atom: float  # shares of all events
     off_atom: float
+
+
+@dataclass(frozen=True)
+class Flatness:
+    """One sample's places in its own side's fitted distribution, which should be uniform."""
+
+    sums: Sums  # in bins between the alphas
+    gap: float  # the largest difference between an alpha and the share of events below it
+    neighbours: float  # the correlation between one row and the next
 
 
 @dataclass(frozen=True)
@@ -83,7 +92,7 @@ class TargetFindings(Quantity):
     atom: float | None
     profiles: list[Profile]
     levels: Check  # of the fitted CDF, over all events
-    flatness: dict[str, Sums]  # for each side, in bins between the alphas
+    flatness: dict[str, Flatness]  # for each side
     shifts: Shifts
     spike: tuple[float, float] | None  # a value and its share of the data, which the map smears
 

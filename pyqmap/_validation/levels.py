@@ -4,8 +4,10 @@ import numpy as np
 
 from pyqmap._map import QuantileMap, SideName
 from pyqmap._model import Stage
+from pyqmap._validation.binning import bins_of
+from pyqmap._validation.findings import Flatness
 from pyqmap._validation.samples import Sample, on_atom
-from pyqmap._validation.statistics import Floats
+from pyqmap._validation.statistics import Floats, Weighted, bin_sums
 
 
 def levels(
@@ -21,6 +23,14 @@ def levels(
             found[name] = below + rng.random(len(sample)) * (found[name] - below)
         found[name] = found[name].astype(np.float32)
     return found
+
+
+def flatness(places: Weighted, alphas: Floats) -> Flatness:
+    sums = bin_sums(bins_of(places.values, alphas), places.weights, len(alphas) + 1)
+    gap = np.abs(np.cumsum(sums.shares()[0])[:-1] - alphas).max()
+    centred = places.values - places.values.mean()
+    neighbours = np.mean(centred[1:] * centred[:-1]) / (centred.var() or 1)
+    return Flatness(sums, float(gap), float(neighbours))
 
 
 def _just_below(values: Floats, stage: Stage) -> Floats:

@@ -23,7 +23,7 @@ a { color: #1f66c1 }
 nav a { font-size: 14px; margin-right: 10px; white-space: nowrap }
 table { border-collapse: collapse; margin: 12px 0; font-variant-numeric: tabular-nums }
 th, td { padding: 4px 12px; text-align: left; border-bottom: 1px solid #eceef1 }
-thead th { border-bottom: 1px solid #8b939e }
+thead th { white-space: nowrap; border-bottom: 1px solid #8b939e }
 .number { text-align: right; white-space: nowrap }
 .pass, .fail { color: #fff; border-radius: 4px; padding: 1px 8px; font-weight: 600;
   white-space: nowrap }
@@ -73,7 +73,7 @@ def page(findings: Findings, figures: Mapping[str, Figure]) -> str:
 def _verdicts(findings: Findings) -> str:
     groups = [(_text(q.name), q.passed, summary.tests(q)) for q in findings.quantities]
     classifier = findings.classifier
-    groups.append(("<i>all inputs</i>", classifier.passed, {summary.CLASSIFIER: classifier}))
+    groups.append(("<i>all&nbsp;inputs</i>", classifier.passed, {summary.CLASSIFIER: classifier}))
     rows = []
     for name, passed, tests in groups:
         span = f'rowspan="{len(tests)}"'
@@ -118,7 +118,7 @@ def _sections(findings: Findings, figures: Mapping[str, Figure]) -> dict[str, st
             "Each sample in its own side&rsquo;s fitted CDF. A good fit is flat at 1. A fault "
             "that both sides share largely cancels in the map.",
             "flatness",
-            ((target, "") for target in targets),
+            ((target, _gaps(target)) for target in targets),
         ),
         "Size of the correction": gallery(
             "How far events move, against their original value.",
@@ -145,6 +145,11 @@ def _sections(findings: Findings, figures: Mapping[str, Figure]) -> dict[str, st
 def _distances(quantity: Quantity) -> str:
     before, after, noise, _ = quantity.check
     return f": KS distance {before:.4f} before and {after:.4f} after; noise {noise:.4f}."
+
+
+def _gaps(target: TargetFindings) -> str:
+    sim, data = (target.flatness[side].gap for side in ("sim", "data"))
+    return f": levels are off by at most {sim:.3f} in simulation and {data:.3f} in data."
 
 
 def _moves(target: TargetFindings) -> str:

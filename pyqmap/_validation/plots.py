@@ -26,6 +26,7 @@ _LINES: tuple[dict[str, Any], ...] = (
     {"color": _AFTER, "linestyle": "-", "linewidth": 1.5},
 )
 _POINTS: dict[str, Any] = {"color": _DATA, "marker": "o", "markersize": 3, "linestyle": "none"}
+_BAND: dict[str, Any] = {"color": _AFTER, "alpha": 0.2, "linewidth": 0}
 _CORRECTION = Three("Simulation", "Corrected", "Data")
 _REWEIGHTING = Three("Simulation as given", "Reweighted", "Data")
 _PANELS_IN_A_ROW = 3
@@ -78,9 +79,11 @@ def _distribution(quantity: Quantity, names: Three[str]) -> Figure:
     axis = quantity.histogram.axis
     shares = Three(*(np.array(sums.shares()) for sums in quantity.histogram.sums))
     low, high = distinct_numbers(axis.edges[[0, -1]])
+    if max(len(low), len(high)) > 7:
+        low = high = "axis"
     overflow = len(axis.edges)
-    aside = {0: f"below\n{low}", overflow: f"above\n{high}"}
-    aside |= {overflow + 1 + index: f"at\n{point:.4g}" for index, point in enumerate(axis.points)}
+    aside = {overflow + 1 + index: f"at\n{point:.4g}" for index, point in enumerate(axis.points)}
+    aside |= {0: f"below\n{low}", overflow: f"above\n{high}"}
     aside = {i: text for i, text in aside.items() if max(abs(s[0, i]) for s in shares) > 1e-6}
     figure = Figure(figsize=(5.6, 4.3), layout="constrained")
     widths = [8 - len(aside) / 2, 0.95 * len(aside)] if aside else [1]
@@ -134,7 +137,8 @@ def _histograms(top: Axes, bottom: Axes, shares: Three[Floats], edges: Floats) -
     )
     top.set_ylim(0, 1.08 * max(np.max(share + error) for share, error in shares) or 1)
     ratios = np.abs([share / divisor - 1 for share, _ in shares[:2]])[:, data > 3 * data_error]
-    span = float(np.clip(1.5 * np.quantile(ratios, 0.85), 0.1, 1)) if ratios.size else 1.0
+    before, after = 1.5 * np.quantile(ratios, 0.85, axis=1) if ratios.size else (1, 1)
+    span = float(np.clip(max(min(before, 0.5), after), 0.1, 1))
     for (share, _), line in zip(shares[:2], _LINES, strict=True):
         for sign, marker in (1, "^"), (-1, "v"):  # arrows stand for ratios off the scale
             off = centres[sign * (share / divisor - 1) > span]
@@ -163,8 +167,10 @@ def _profiles(target: TargetFindings) -> Figure:
         places = _places(lower[-1], profile.centres)
         for band, line in zip(profile.bands[:2], _LINES, strict=True):
             top.plot(places, band, marker="_" if len(places) == 1 else "", **line)
-        for quantile, error in zip(profile.bands.data.T, profile.band_errors.T, strict=True):
+        for quantile, error in zip(profile.bands.data.T, profile.errors.data.T, strict=True):
             top.errorbar(places, quantile, error, **_POINTS)
+        for quantile, error in zip(profile.bands.after.T, profile.errors.after.T, strict=True):
+            top.fill_between(places, quantile - error, quantile + error, **_BAND)
         bands = np.array(profile.bands)
         bands = bands[np.isfinite(bands)]
         if target.histogram.axis.logarithmic and len(bands) and 0 < 20 * bands.min() < bands.max():
@@ -172,6 +178,8 @@ def _profiles(target: TargetFindings) -> Figure:
         if profile.atom_shares:
             for share, line in zip(profile.atom_shares[:2], _LINES, strict=True):
                 lower[0].plot(places, share[:, 0], **line)
+            share, error = profile.atom_shares.after.T
+            lower[0].fill_between(places, share - error, share + error, **_BAND)
             lower[0].errorbar(places, *profile.atom_shares.data.T, **_POINTS)
             lower[0].yaxis.set_major_formatter(_percent)
         _slice_checks(lower[-1], places, profile)
@@ -200,9 +208,13 @@ def _slice_checks(axes: Axes, places: Floats, profile: Profile) -> None:
     axes.plot(places[after > limit], after[after > limit], "o", color=_ALARM, markersize=5)
     # A square-root scale shows the limit however bad the simulation was before.
     top = 1.2 * np.nanmax([*before, *after, *limit, 0.1])
-    axes.set_yscale("function", functions=(lambda y: np.sqrt(np.abs(y)), np.square))
+    axes.set_yscale("function", functions=(_root, np.square))
     axes.set_yticks(ticks := [0, 0.1, 0.5] if top > 0.5 else [0, 0.02, 0.1], map(str, ticks))
     axes.set_ylim(0, top)
+
+
+def _root(values: Floats) -> Floats:
+    return np.sqrt(np.abs(values))
 
 
 def _places(axes: Axes, centres: Floats) -> Floats:
@@ -214,7 +226,7 @@ def _places(axes: Axes, centres: Floats) -> Floats:
         axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole))
         return centres
     places = np.where(np.isfinite(centres), np.arange(len(centres)), np.nan)
-    every = math.ceil(len(known) / 7) or 1
+    every = math.ceil(len(known) / 6) or 1
     axes.set_xticks(places[np.isfinite(centres)][::every], distinct_numbers(known[::every]))
     axes.set_xlim(-0.5, len(centres) - 0.5)
     return places
@@ -225,7 +237,9 @@ def _flatness(target: TargetFindings, alphas: Sequence[float]) -> Figure:
     axes = figure.subplots()
     edges = np.array([0, *alphas, 1])
     axes.axhline(1, color=_DATA, linewidth=0.6)
-    sim, data = (np.array(target.flatness[s].shares()) / np.diff(edges) for s in ("sim", "data"))
+    sim, data = (
+        np.array(target.flatness[s].sums.shares()) / np.diff(edges) for s in ("sim", "data")
+    )
     mplhep.histplot(sim[0], edges, yerr=sim[1], ax=axes, flow="none", edges=False, **_LINES[0])
     mplhep.histplot(
         data[0], edges, yerr=data[1], ax=axes, flow="none", histtype="errorbar", **_POINTS
@@ -244,7 +258,7 @@ def _correction(target: TargetFindings) -> Figure:
     places = _places(axes, target.shifts.centres)
     low, median, high = target.shifts.bands.T
     axes.axhline(0, color=_DATA, linewidth=0.6)
-    axes.fill_between(places, low, high, color=_AFTER, alpha=0.2, lw=0, label="Central 68%")
+    axes.fill_between(places, low, high, label="Central 68%", **_BAND)
     axes.plot(places, median, marker="o", markersize=2.5, label="Median", **_LINES[1])
     axes.set_ylabel("Corrected minus original")
     axes.set_xlabel(_name(f"{target.name} before the correction", 50), parse_math=False)
@@ -255,13 +269,16 @@ def _correction(target: TargetFindings) -> Figure:
 def _correlations(findings: Findings) -> Figure:
     matrices = findings.correlation_differences
     n_targets, n_inputs = matrices[0].shape
-    names = [textwrap.shorten(_name(name, 22), 22, placeholder="…") for name in findings.inputs]
+    names = [_name(name, 20) for name in findings.inputs]
     beside = n_inputs <= 7
-    width, height = 2 + 0.55 * n_inputs, 1.5 + 0.4 * n_targets
+    width, height = (
+        2 + 0.55 * n_inputs,
+        1.2 + 0.45 * n_targets + 0.035 * min(max(map(len, names)), 30),
+    )
     size = (2 * width, height) if beside else (width, 2 * height)
     figure = Figure(figsize=size, layout="constrained")
     panels = figure.subplots(*((1, 2) if beside else (2, 1)))
-    reach = max(0.05, float(np.abs(matrices).max()))
+    reach = max(0.1, float(np.abs(matrices).max()))
     # Each pair appears once, in the row of its later member.
     shown = np.tri(n_targets, n_inputs, n_inputs - n_targets - 1, dtype=bool)[:, :-1]
     for axes, matrix, title in zip(panels, matrices, _CORRECTION[:2], strict=True):
@@ -290,4 +307,5 @@ def _legend(figure: Figure, names: Three[str]) -> None:
 
 def _name(name: str, width: int) -> str:
     """A user's text on at most three lines. Show it with `parse_math=False`."""
-    return textwrap.fill(printable(name), width, max_lines=3, placeholder="…")
+    lines = textwrap.wrap(printable(name), width)
+    return "\n".join(lines[:3]) + "…" * (len(lines) > 3)

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyqmap._model import Stage
 from pyqmap._validation.binning import axis_for, bins_of, cuts
 from pyqmap._validation.findings import (
     BAND,
     Check,
+    Flatness,
     Histogram,
     Profile,
     Quantity,
@@ -75,7 +77,7 @@ def target_findings(
     samples: Samples,
     levels: Three[Floats],
     slicings: Sequence[Slicing],
-    flatness: dict[str, Sums],
+    flatness: dict[str, Flatness],
 ) -> TargetFindings:
     """`levels` are the events' places in the fitted distribution of the data.
 
@@ -148,29 +150,42 @@ def _enough(sums: Sums) -> bool:
 def _profile(
     stage: Stage, samples: Samples, slicing: Slicing, checks: list[Check | None]
 ) -> Profile:
-    bands, shares, continua = [], [], []
+    bands, errors, shares = [], [], []
     for sample, bins in zip(samples, slicing.bins, strict=True):
         rows = thinned(len(sample), PICTURE_ROWS)
         pieces = _split(sample[stage.target.name].select(rows), bins[rows], slicing.size)
         continua = [piece.select(~on_atom(piece.values, stage)) for piece in pieces]
-        bands.append(np.array([quantiles(continuum, BAND) for continuum in continua]))
+        if stage.step:  # spread over the step, or each quantile would only jump between points
+            rng = np.random.default_rng(0)
+            continua = [
+                Weighted(values + stage.step * rng.uniform(-0.5, 0.5, len(values)), weights)
+                for values, weights in continua
+            ]
+        found = np.array([_band(continuum) for continuum in continua])
+        bands.append(found[:, 0])
+        errors.append(found[:, 1])
         shares.append(np.array([_share(on_atom(p.values, stage), p.weights) for p in pieces]))
-    errors = np.array([_band_errors(continuum) for continuum in continua])
     atom_shares = None if stage.atom is None else Three(*shares)
     return Profile(
-        slicing.name, slicing.centres, slicing.labels, Three(*bands), errors, atom_shares, checks
+        slicing.name,
+        slicing.centres,
+        slicing.labels,
+        Three(*bands),
+        Three(*errors),
+        atom_shares,
+        checks,
     )
 
 
-def _band_errors(sample: Weighted) -> Floats:
-    """Half the distance between the quantiles one binomial error below and above each level."""
+def _band(sample: Weighted) -> Floats:
+    """The quantiles at BAND, and how far one binomial error in the level moves them."""
     band = np.array(BAND)
     spread = np.sqrt(band * (1 - band) / max(effective_size(sample.weights), 1))
-    low, high = quantiles(sample, np.clip([band - spread, band + spread], 0, 1))
-    return np.asarray((high - low) / 2)
+    low, middle, high = quantiles(sample, np.clip([band - spread, band, band + spread], 0, 1))
+    return np.array([middle, (high - low) / 2])
 
 
-def _share(flags: np.typing.NDArray[np.bool_], weights: Floats) -> tuple[float, float]:
+def _share(flags: NDArray[np.bool_], weights: Floats) -> tuple[float, float]:
     total = weights.sum()
     if not total > 0:
         return math.nan, math.nan

@@ -1,6 +1,7 @@
 """The findings in words and numbers, which need no plotting library."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 from pyqmap._validation.findings import Check, Findings, Quantity, TargetFindings
@@ -9,8 +10,8 @@ from pyqmap._validation.text import printable
 _TRAINED_ON = 0.2  # a smaller overlap could be chance, and flatters little
 _WORTH_A_NOTE = 0.01  # as a share of a sample
 _BLUNT = 0.1  # a limit on the KS distance that lets large faults through
-
-SIDES = {"sim": "simulation", "data": "data"}
+_ALIKE = 0.25  # a correlation between neighbouring rows
+_SIDES = {"sim": "simulation", "data": "data"}
 CLASSIFIER = "Classifier AUC"
 
 
@@ -29,43 +30,13 @@ def tests(quantity: Quantity) -> dict[str, Check]:
 
 def notes(findings: Findings) -> list[str]:
     """What a reader must know to weigh the verdicts."""
-    found = []
-    for side, events in findings.events.items():
-        name, other = SIDES[side], SIDES["data" if side == "sim" else "sim"]
-        if (events.trained_on or 0) >= _TRAINED_ON:
-            share = "" if events.trained_on == 1 else f"About {events.trained_on:.0%} of "
-            found.append(
-                f"{share}{'the' if share else 'The'} {name} comes from the map's training sample. "
-                "That flatters the map: check it on events that the fit has not seen."
-            )
-        if events.dropped:
-            found.append(f"Rows of the {name} dropped for a non-finite value: {events.dropped:,}.")
-        if (outside := (events.out_of_range or 0) / events.used) >= _WORTH_A_NOTE:
-            found.append(
-                f"{outside:.1%} of the {name} lies outside the training range of the controls, "
-                "where the map extrapolates."
-            )
-        if events.uncovered >= _WORTH_A_NOTE:
-            found.append(
-                f"{events.uncovered:.1%} of the {name} is left out of the comparison, because the "
-                f"{other} has few or no events with such controls."
-            )
-    for target in findings.targets:
-        if target.spike and not findings.passed:
-            found.append(
-                f"In the data, {target.name} repeats values: {target.spike[0]:g} alone holds "
-                f"{target.spike[1]:.1%} of the events. The map smooths over them, which the "
-                "tests can see. If the column is rounded, give its Target a step."
-            )
+    found = [note for side in findings.events for note in _about_events(findings, side)]
+    if not findings.passed:
+        found += _possible_causes(findings)
     if (limit := max(target.check.limit for target in findings.targets)) > _BLUNT:
         found.append(
             f"The samples are small: a KS distance up to {limit:.2f} would pass. "
             "Use more events for a sharper test."
-        )
-    if unbalanced := [control.name for control in findings.controls if not control.passed]:
-        found.append(
-            f"The reweighting could not match {', '.join(unbalanced)} to the data, "
-            "so a failure may not be the map's fault."
         )
     if findings.inverted:
         found.append(
@@ -73,6 +44,50 @@ def notes(findings: Findings) -> list[str]:
             "and “data” the sample that it aims at."
         )
     return found
+
+
+def _about_events(findings: Findings, side: str) -> Iterator[str]:
+    events = findings.events[side]
+    name, other = _SIDES[side], _SIDES["data" if side == "sim" else "sim"]
+    if (events.trained_on or 0) >= _TRAINED_ON:
+        share = "The" if events.trained_on == 1 else f"About {events.trained_on:.0%} of the"
+        yield (
+            f"{share} {name} comes from the map's training sample. "
+            "That flatters the map: check it on events that the fit has not seen."
+        )
+    if events.dropped:
+        yield f"Rows of the {name} dropped for a non-finite value: {events.dropped:,}."
+    if (outside := (events.out_of_range or 0) / events.used) >= _WORTH_A_NOTE:
+        yield (
+            f"{outside:.1%} of the {name} lies outside the training range of the controls, "
+            "where the map extrapolates."
+        )
+    if events.uncovered >= _WORTH_A_NOTE:
+        yield (
+            f"{events.uncovered:.1%} of the {name} is left out of the comparison, because the "
+            f"{other} has few or no events with such controls."
+        )
+
+
+def _possible_causes(findings: Findings) -> Iterator[str]:
+    for target in findings.targets:
+        if target.spike:
+            yield (
+                f"In the data, {target.name} repeats values: {target.spike[0]:g} alone holds "
+                f"{target.spike[1]:.1%} of the events. The map smooths over them, which the "
+                "tests can see. If the column is rounded, give it a step."
+            )
+    neighbours = max(f.neighbours for target in findings.targets for f in target.flatness.values())
+    if neighbours > _ALIKE:
+        yield (
+            f"Neighbouring rows are alike (correlation {neighbours:.2f}). If they are not "
+            "independent events, as in a time series, the true noise and limits are larger."
+        )
+    if unbalanced := [control.name for control in findings.controls if not control.passed]:
+        yield (
+            f"The reweighting could not match {', '.join(unbalanced)} to the data, "
+            "so a failure may not be the map's fault."
+        )
 
 
 def as_text(findings: Findings) -> str:
@@ -121,6 +136,7 @@ def _target(target: TargetFindings) -> dict[str, Any]:
     where, check = target.worst_slice
     return _quantity(target) | {
         "worst_slice": {"where": where} | _check("ks", check),
+        "flatness": {side: flatness.gap for side, flatness in target.flatness.items()},
         "median_shift": _number(target.shifts.median),
         "median_absolute_shift": _number(target.shifts.median_size),
     }

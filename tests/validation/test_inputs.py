@@ -171,8 +171,12 @@ def test_atoms_and_steps_close_and_their_cdfs_are_flat(kind, settings):
     qmap = pyqmap.fit(discrete(kind, 0, 0), discrete(kind, 1, 0), y=target)
     report = pyqmap.closure(qmap, discrete(kind, 0, 1), discrete(kind, 1, 1), key=np.arange(30_000))
     assert report.metrics["verdict"] == "pass"
-    for sums in report._findings.targets[0].flatness.values():
-        np.testing.assert_allclose(np.cumsum(sums.shares()[0])[:-1], qmap.alphas, atol=0.02)
+    assert max(report.metrics["columns"]["y"]["flatness"].values()) < 0.02
+
+
+def test_repeated_rows_are_named_as_a_cause():
+    found = metrics(data={name: np.repeat(values[:100], 40) for name, values in DATA.items()})
+    assert any("Neighbouring rows are alike" in note for note in found["notes"])
 
 
 def test_key_gives_the_draws_of_map_events():
@@ -193,7 +197,7 @@ def test_integer_target_survives_a_dropped_row():
 def test_rounded_data_is_named_as_a_cause():
     found = metrics(data=DATA | {"y": np.rint(DATA["y"])})
     assert found["verdict"] == "fail"
-    assert any("give its Target a step" in note for note in found["notes"])
+    assert any("give it a step" in note for note in found["notes"])
 
 
 @pytest.mark.parametrize(

@@ -91,6 +91,10 @@ def test_notebook_gets_the_page(report, source):
     assert Page(attrs["srcdoc"]).text == Page(source).text
 
 
+def test_drawn_report_pickles(report, source):
+    assert list(pickle.loads(pickle.dumps(report)).figures) == list(report.figures)
+
+
 def test_report_pickles_without_the_events():
     report = pyqmap.closure(built_map(), *samples(20_000))
     content = pickle.dumps(report)
@@ -108,7 +112,7 @@ def test_failure_stands_out(tmp_path):
 def test_metrics_need_no_plotting_library(tmp_path):
     script = """
 import sys
-sys.modules.update(dict.fromkeys(["matplotlib", "mplhep", "awkward", "pyarrow", "pandas", "sklearn"]))
+sys.modules.update(dict.fromkeys(["matplotlib", "mplhep", "awkward", "pyarrow", "sklearn"]))
 import numpy as np, pyqmap
 sim, data = ({"x": x, "y": y} for x, y in np.random.default_rng(0).normal(size=(2, 2, 300)))
 qmap = pyqmap.fit(sim, data, x="x", y="y", alphas=[0.2, 0.8])
