@@ -1,0 +1,124 @@
+"""A map as a frozen torch module: the matching rule again, in operations that have gradients."""
+
+import math
+import warnings
+from collections.abc import Callable
+
+from pyqmap._extras import require_torch
+from pyqmap._model import Forest, Model, Stage
+
+require_torch("to_torch")
+
+import torch  # noqa: E402
+from torch import Tensor, nn  # noqa: E402
+
+from pyqmap._engine.torch_sides import KernelSide, NetworkSide  # noqa: E402
+
+Bracket = tuple[Tensor, Tensor]
+
+
+def torch_module(model: Model) -> nn.Module:
+    for stage in model.stages:
+        if stage.draws:
+            raise ValueError(
+                f"{stage.target.name!r} has {'a step' if stage.atom is None else 'an atom'}, so "
+                "its map jumps and has no gradient; fit with Target(name, atom=None, step=None)"
+            )
+    if any(map(_has_trees, model.stages)):
+        warnings.warn(
+            "this map is made of trees, so only a target's own value has a gradient; "
+            "fit with learner=SQR() for gradients in the controls and earlier targets",
+            stacklevel=3,
+        )
+    return TorchMap(model).eval()
+
+
+class TorchMap(nn.Module):
+    """`(..., len(inputs))` to `(..., len(targets))`.
+
+    It computes in the type of its buffers, float64 at first, and answers in that of its input.
+    """
+
+    alphas: Tensor
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.inputs = model.inputs
+        self.register_buffer("alphas", torch.tensor(model.alphas, dtype=torch.float64))
+        self.stages = nn.ModuleList(_Stage(model, index) for index in range(len(model.stages)))
+
+    def forward(self, events: Tensor) -> Tensor:
+        if not isinstance(events, Tensor):
+            raise TypeError(f"the input is a {type(events).__name__}; use a torch.Tensor")
+        if events.shape[-1:] != (len(self.inputs),):
+            raise ValueError(
+                f"the input has shape {tuple(events.shape)}; use (n, {len(self.inputs)}), "
+                f"with the columns {list(self.inputs)}"
+            )
+        raw = events.reshape(-1, len(self.inputs)).to(self.alphas.dtype)
+        n_controls = len(self.inputs) - len(self.stages)
+        corrected = raw[:, :n_controls]
+        for column, stage in enumerate(self.stages, start=n_controls):
+            result = stage(raw[:, :column], corrected, raw[:, column])
+            corrected = torch.column_stack([corrected, result])
+        targets = corrected[:, n_controls:].reshape(*events.shape[:-1], len(self.stages))
+        return targets.to(events.dtype) if events.is_floating_point() else targets
+
+
+class _Stage(nn.Module):
+    def __init__(self, model: Model, index: int) -> None:
+        super().__init__()
+        stage = model.stages[index]
+        self.low, self.high = stage.bounds
+        self.n_levels = len(model.alphas)
+        self.routes_missing = stage.routes_missing
+        self.sim, self.data = (
+            KernelSide(model, index, is_data) if _has_trees(stage) else NetworkSide(stage, side)
+            for is_data, side in ((False, stage.sim), (True, stage.data))
+        )
+
+    def forward(self, sim_inputs: Tensor, data_inputs: Tensor, y: Tensor) -> Tensor:
+        # Zeros stand in for what is not finite, so that no NaN spreads through a gradient.
+        usable = y.isfinite()
+        if not self.routes_missing:
+            usable = usable & sim_inputs.isfinite().all(1) & data_inputs.isfinite().all(1)
+            sim_inputs, data_inputs = _finite(sim_inputs), _finite(data_inputs)
+        y = _finite(y)
+        moved = _linear(y, *self._search(y, self.sim(sim_inputs), self.data(data_inputs)))
+        return moved.where((y > self.low) & (y < self.high), y).where(usable, math.nan)
+
+    def _search(
+        self, y: Tensor, sim_at: Callable[[Tensor], Tensor], data_at: Callable[[Tensor], Tensor]
+    ) -> tuple[Bracket, Bracket]:
+        """Each side's quantiles around the event. No shape depends on a value, for `vmap`."""
+        lo = torch.full_like(y, -1, dtype=torch.int64)
+        hi = torch.full_like(lo, self.n_levels)
+        sim = data = torch.full_like(y, self.low), torch.full_like(y, self.high)
+        for _ in range(self.n_levels.bit_length()):
+            mid = ((lo + hi) // 2).clamp(min=0)
+            q_sim, q_data = _within(sim_at(mid), sim), _within(data_at(mid), data)
+            left, right = (hi - lo > 1) & (y < q_sim), (hi - lo > 1) & (y >= q_sim)
+            lo, hi = mid.where(right, lo), mid.where(left, hi)
+            sim = q_sim.where(right, sim[0]), q_sim.where(left, sim[1])
+            data = q_data.where(right, data[0]), q_data.where(left, data[1])
+        return sim, data
+
+
+def _linear(y: Tensor, sim: Bracket, data: Bracket) -> Tensor:
+    below, above = sim[0].isinf(), sim[1].isinf()
+    s0, s1, d0, d1 = map(_finite, (*sim, *data))
+    fraction = (y - s0) / (s1 - s0).where(~below & ~above & (s1 > s0), 1)
+    inside = _within(d0 + fraction * (d1 - d0), data)
+    return torch.where(below, d1 + (y - s1), torch.where(above, d0 + (y - s0), inside))
+
+
+def _within(q: Tensor, bracket: Bracket) -> Tensor:
+    return torch.where(q < bracket[0], bracket[0], torch.where(q > bracket[1], bracket[1], q))
+
+
+def _finite(values: Tensor) -> Tensor:
+    return values.where(values.isfinite(), 0)
+
+
+def _has_trees(stage: Stage) -> bool:
+    return any(isinstance(part, Forest) for part in stage.parts)

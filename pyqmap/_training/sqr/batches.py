@@ -1,0 +1,77 @@
+"""Where training takes its rows from: fixed samples, or a simulator."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyqmap._training.learner import Floats, Sample
+
+Sampler = Callable[[int, np.random.Generator], Sample]
+
+_HELD_OUT_SHARE = 0.1
+_SET_ASIDE = 20_000  # at most, of each sample: to hold out, or to choose scales from
+
+
+class Batch(NamedTuple):
+    features: Floats
+    values: Floats
+    weights: Floats
+    sample: NDArray[np.intp]  # which sample each row is from
+
+    @classmethod
+    def of(cls, samples: Sequence[Sample]) -> Self:
+        sizes = [len(sample.values) for sample in samples]
+        return cls(
+            np.ascontiguousarray(np.concatenate([sample.features for sample in samples])),
+            np.concatenate([sample.values for sample in samples]),
+            np.concatenate([sample.weights for sample in samples]),
+            np.repeat(np.arange(len(samples)), sizes),
+        )
+
+    def take(self, rows: NDArray[np.intp] | NDArray[np.bool_] | slice) -> Self:
+        return type(self)(*(column[rows] for column in self))
+
+
+class Source(NamedTuple):
+    batches: Iterator[Batch]  # without end
+    held_out: Batch
+    pilot: Batch  # rows of every sample, from which to choose ramps and scales
+    sizes: Floats  # of each sample: the number of unweighted rows that would say as much
+
+
+def from_samples(samples: Sequence[Sample], batch_size: int, rng: np.random.Generator) -> Source:
+    rows = Batch.of(samples)
+    training, held_out, pilot = [], [], []
+    for index in range(len(samples)):
+        own = rng.permutation(np.flatnonzero(rows.sample == index))
+        cut = min(math.ceil(_HELD_OUT_SHARE * len(own)), _SET_ASIDE)
+        held_out.append(own[:cut])
+        training.append(own[cut:])
+        pilot.append(own[-_SET_ASIDE:])
+    return Source(
+        _epochs(rows, np.concatenate(training), batch_size, rng),
+        rows.take(np.concatenate(held_out)),
+        rows.take(np.concatenate(pilot)),
+        np.array([s.weights.sum() ** 2 / np.square(s.weights).sum() for s in samples]),
+    )
+
+
+def from_sampler(sampler: Sampler, batch_size: int, rng: np.random.Generator) -> Source:
+    def draw(size: int) -> Batch:
+        return Batch.of([sampler(size, rng)])
+
+    batches = iter(lambda: draw(batch_size), None)
+    return Source(batches, draw(_SET_ASIDE), draw(_SET_ASIDE), np.ones(1))
+
+
+def _epochs(
+    rows: Batch, usable: NDArray[np.intp], batch_size: int, rng: np.random.Generator
+) -> Iterator[Batch]:
+    size = min(batch_size, len(usable))
+    while True:
+        rng.shuffle(usable)
+        for start in range(0, len(usable) - size + 1, size):
+            yield rows.take(usable[start : start + size])

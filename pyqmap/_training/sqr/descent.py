@@ -1,0 +1,188 @@
+"""Gradient descent that stops on held-out loss.
+
+What is judged and kept is a running average of the weights. A map is a small difference between
+two distributions, and the jitter of the last few steps would swamp it.
+"""
+
+import copy
+import math
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from pyqmap._training.learner import Floats
+from pyqmap._training.sqr.batches import Batch, Source
+
+_WARM_UP = 50  # steps
+_HALF_RATE = 1000  # the step at which the learning rate has halved
+_RECENCY = 3  # step t counts in the average in proportion to t ** _RECENCY
+_TOLERANCE = 1e-5  # a smaller gain in held-out loss, in widths, is no progress
+_PATIENCE = 200  # steps without progress, or half as many as it took to get there if that is more
+_MUON_RATE = 0.7  # as a share of the learning rate
+_CHUNK = 2048  # rows
+
+
+class Settings(NamedTuple):
+    steps: int
+    batch_size: int
+    learning_rate: float
+    device: str
+
+
+class History(NamedTuple):
+    step: list[int]
+    loss: list[float]
+
+
+class Trainee(nn.Module, ABC):
+    """A network with its loss."""
+
+    @abstractmethod
+    def loss(self, batch: Batch, rng: np.random.Generator) -> Tensor:
+        """What a step descends."""
+
+    @abstractmethod
+    def scores(self, batch: Batch) -> tuple[Floats, Floats]:
+        """Each row's loss, with nothing random in it, and the width by which to judge a change."""
+
+    def matrices(self) -> Sequence[Tensor]:
+        """The parameters that Muon trains. Adam trains the rest."""
+        return ()
+
+
+T = TypeVar("T", bound=Trainee)
+
+
+def descend(
+    trainee: T,
+    source: Source,
+    settings: Settings,
+    rng: np.random.Generator,
+    report: Callable[[float], None],
+) -> tuple[T, History]:
+    """The best average of the weights. Call it within `training_mode`."""
+    optimiser = _Optimiser(trainee.train(), settings.learning_rate)
+    average = copy.deepcopy(trainee).eval()
+    referee = _Referee(average, source.held_out, settings)
+    next_check = 0
+    for step in range(settings.steps + 1):
+        if step:
+            trainee.loss(next(source.batches), rng).backward()  # type: ignore[no-untyped-call]
+            optimiser.step(min(step / _WARM_UP, 1) / (1 + step / _HALF_RATE))
+            _blend(average, trainee, (_RECENCY + 1) / (_RECENCY + step))
+        if step in (next_check, settings.steps):
+            next_check += max(25, step // 8)
+            referee.check(step)
+            if step - referee.last_progress > max(_PATIENCE, referee.last_progress / 2):
+                break
+        report(step / settings.steps)
+    average.load_state_dict(referee.best_state)
+    return average, referee.history
+
+
+class _Referee:
+    def __init__(self, trainee: Trainee, held_out: Batch, settings: Settings) -> None:
+        self.history = History([], [])
+        self.last_progress = 0
+        self.best_state: dict[str, Any] = {}
+        self._trainee, self._held_out, self._settings = trainee, held_out, settings
+        self._unrewarded = 0.0  # the gains since the last progress
+        self._best_losses: Floats | None = None
+
+    def check(self, step: int) -> None:
+        rows, weights = self._held_out, self._held_out.weights
+        with torch.no_grad():
+            chunks = (rows.take(slice(i, i + _CHUNK)) for i in range(0, len(weights), _CHUNK))
+            losses, widths = np.concatenate([self._trainee.scores(c) for c in chunks], axis=1)
+        if not np.isfinite(losses).all():
+            raise ValueError(
+                f"the network's loss is not finite at step {step}; "
+                + (
+                    f"lower learning_rate from {self._settings.learning_rate:g}"
+                    if step
+                    else "check its forward"
+                )
+            )
+        total = weights.sum() if weights.sum() > 0 else np.abs(weights).sum()
+        self.history.step.append(step)
+        self.history.loss.append(float((weights * losses).sum() / total))
+        gain = math.inf
+        if self._best_losses is not None:
+            widths = widths + 0.05 * np.median(widths)
+            gain = float((weights * (self._best_losses - losses) / widths).sum() / total)
+        if gain > 0:
+            self._best_losses, self.best_state = losses, copy.deepcopy(self._trainee.state_dict())
+            self._unrewarded += gain
+        if self._unrewarded > _TOLERANCE:
+            self.last_progress, self._unrewarded = step, 0.0
+
+
+class _Optimiser:
+    """Adam, but for the matrices Muon (Jordan et al., 2024): momentum, made orthogonal."""
+
+    def __init__(self, trainee: Trainee, rate: float) -> None:
+        self._trainee, self._rate = trainee, rate
+        self._momenta = {matrix: torch.zeros_like(matrix) for matrix in trainee.matrices()}
+        others = [p for p in trainee.parameters() if p not in self._momenta]
+        self._adam = torch.optim.Adam(others, rate, betas=(0.9, 0.99), eps=1e-12, foreach=True)
+
+    def step(self, factor: float) -> None:
+        self._adam.param_groups[0]["lr"] = rate = self._rate * factor
+        self._adam.step()
+        with torch.no_grad():
+            for matrix, momentum in self._momenta.items():
+                assert matrix.grad is not None
+                momentum.lerp_(matrix.grad, 0.05)
+                matrix.sub_(_orthogonal(matrix.grad.lerp(momentum, 0.95)), alpha=_MUON_RATE * rate)
+        self._trainee.zero_grad()
+
+
+def _orthogonal(matrix: Tensor) -> Tensor:
+    """Nearly the orthogonal factor of a matrix, by Muon's Newton-Schulz iteration."""
+    wide = matrix.shape[0] < matrix.shape[1]
+    x = (matrix.T if wide else matrix) / (matrix.square().sum().sqrt() + 1e-20)
+    for _ in range(5):
+        gram = x.T @ x
+        x = torch.addmm(x, x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), beta=3.4445)
+    return x.T if wide else x
+
+
+def _blend(average: nn.Module, latest: nn.Module, share: float) -> None:
+    with torch.no_grad():
+        for mean, value in zip(average.parameters(), latest.parameters(), strict=True):
+            mean.lerp_(value, share)
+        for old, new in zip(average.buffers(), latest.buffers(), strict=True):
+            old.copy_(new)
+
+
+_lock = threading.Lock()
+_callers_threads: list[int] = []  # an entry for each fit under way, all equal
+
+
+@contextmanager
+def training_mode(device: str) -> Iterator[None]:
+    """Gradients on and one thread, since the bits of torch's sums depend on its threads."""
+    try:
+        torch.zeros(1, device=device).cpu()
+    except (AssertionError, ImportError, RuntimeError) as error:
+        reason = str(error).splitlines()[0][:120]
+        raise ValueError(
+            f"device is {device!r}, which torch cannot use ({reason}); use 'cpu'"
+        ) from None
+    with _lock:
+        # A new thread inherits the latest setting, which may be another fit's 1.
+        threads = [*_callers_threads, torch.get_num_threads()][0]
+        _callers_threads.append(threads)
+        torch.set_num_threads(1)
+    try:
+        with torch.inference_mode(False), torch.enable_grad():
+            yield
+    finally:
+        with _lock:
+            torch.set_num_threads(_callers_threads.pop())

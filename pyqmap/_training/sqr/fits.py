@@ -1,0 +1,76 @@
+"""Train the default networks, and hand them back as the parts of a model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pyqmap._model import Part, Side, Sum
+from pyqmap._training.learner import Floats, Quantiles, Run, Sample, Shares
+from pyqmap._training.sqr.batches import Batch, Source, from_samples
+from pyqmap._training.sqr.descent import History, Settings, descend, training_mode
+from pyqmap._training.sqr.networks import QuantileNetwork, ShareNetwork
+from pyqmap._training.sqr.scaling import Ramps, Scaling
+from pyqmap._training.weighted import weighted_quantiles
+
+_SHARE_HIDDEN = 16, 16
+_CHUNK = 4096  # rows
+
+
+def fit_samples(
+    samples: Sequence[Sample], alphas: Floats, hidden: Sequence[int], settings: Settings, run: Run
+) -> Quantiles:
+    rng = np.random.default_rng(run.seed)
+    source = from_samples(samples, settings.batch_size, rng)
+    if not inputs_vary(source):
+        return unconditional(samples, alphas)
+    with training_mode(settings.device):
+        network, _ = train_quantiles(source, hidden, settings, rng, run)
+        ends = [_outermost(network, sample, index, alphas) for index, sample in enumerate(samples)]
+    return Quantiles(*network.export(alphas), ends)
+
+
+def train_quantiles(
+    source: Source, hidden: Sequence[int], settings: Settings, rng: np.random.Generator, run: Run
+) -> tuple[QuantileNetwork, History]:
+    ramps, scaling = Ramps.of(source.pilot.features), Scaling.of(source.pilot)
+    network = QuantileNetwork(ramps, scaling, hidden, source.sizes, rng).to(settings.device)
+    return descend(network, source, settings, rng, run.report)
+
+
+def fit_shares(samples: Sequence[Sample], settings: Settings, run: Run) -> Shares:
+    rng = np.random.default_rng(run.seed)
+    source = from_samples(samples, settings.batch_size, rng)
+    means = np.array([np.average(sample.values, weights=sample.weights) for sample in samples])
+    if not inputs_vary(source):
+        return Shares((), list(map(Sum, means.tolist())))
+    ramps, log_odds = Ramps.of(source.pilot.features), np.log(means / (1 - means))
+    with training_mode(settings.device):
+        network = ShareNetwork(ramps, log_odds, _SHARE_HIDDEN, source.sizes, rng)
+        network, _ = descend(network.to(settings.device), source, settings, rng, run.report)
+    return Shares(*network.export())
+
+
+def inputs_vary(source: Source) -> bool:
+    return bool(np.ptp(source.pilot.features, axis=0).any())
+
+
+def unconditional(samples: Sequence[Sample], alphas: Floats) -> Quantiles:
+    """Each sample's own quantiles, which no network could better without inputs."""
+    tables = [weighted_quantiles(sample.values, sample.weights, alphas) for sample in samples]
+    return Quantiles(
+        list[Part](),
+        [Side(tuple(map(Sum, table.tolist()))) for table in tables],
+        [
+            (np.full(len(sample.values), table[0]), np.full(len(sample.values), table[-1]))
+            for sample, table in zip(samples, tables, strict=True)
+        ],
+    )
+
+
+def _outermost(
+    network: QuantileNetwork, sample: Sample, index: int, alphas: Floats
+) -> tuple[Floats, Floats]:
+    rows = Batch(sample.features, sample.values, sample.weights, np.full(len(sample.values), index))
+    chunks = (rows.take(slice(i, i + _CHUNK)) for i in range(0, len(sample.values), _CHUNK))
+    first, last = np.concatenate([network.quantiles(c, alphas[[0, -1]]) for c in chunks]).T
+    return first, last

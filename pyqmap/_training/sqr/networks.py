@@ -1,0 +1,263 @@
+"""The default networks in training, and their translation to the parts of a model.
+
+Each weight that may differ between samples is `common + contrast * difference`, where `contrast`
+is a number for each sample. The differences are penalised, and all the rest is shared.
+"""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+
+from pyqmap._model import Network, Part, Side, Sum, Term, Trunk
+from pyqmap._training.learner import Floats
+from pyqmap._training.sqr.batches import Batch
+from pyqmap._training.sqr.descent import Trainee
+from pyqmap._training.sqr.scaling import Ramps, Scaling
+
+_DRAWS = 2  # levels for each row and step
+_SPREAD = 1.4  # of the levels' normal scores; 1 would be uniform levels
+_PENALTY = 1.0  # on the squared differences, beside the loss summed over all rows
+_SHAPE_GAIN = 0.25  # the shapes of the samples part slowly
+_KNOTS = np.linspace(-4, 4, 17)  # of the common shape, in normal scores
+JUDGED_LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])  # at which held-out rows are scored
+_FARTHEST = 1e6  # in widths: the pinball loss has the same gradient for any value beyond
+
+
+def normal_scores(alphas: Floats) -> Floats:
+    return np.array(list(map(NormalDist().inv_cdf, alphas)))
+
+
+def pinball(residual: Tensor, tau: Tensor) -> Tensor:
+    return residual * (tau - (residual < 0).to(tau.dtype))
+
+
+class _Rectified(torch.autograd.Function):
+    """A `Trunk`'s rectifier, with a backward pass of one product."""
+
+    @staticmethod
+    def forward(ctx: Any, t: Tensor) -> Tensor:
+        s = t.clamp(0, 1)
+        ctx.save_for_backward(s)
+        return torch.add(t, s, alpha=-0.5).mul_(s)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Any:
+        return gradient * ctx.saved_tensors[0]
+
+
+def _rectified(t: Tensor) -> Tensor:
+    return _Rectified.apply(t)  # type: ignore[no-untyped-call, no-any-return]
+
+
+class _Shared(Trainee):
+    """A trunk for all samples."""
+
+    def __init__(
+        self, ramps: Ramps, hidden: Sequence[int], sizes: Floats, rng: np.random.Generator
+    ) -> None:
+        super().__init__()
+        self.ramps = ramps
+        # Centred, so that the common weights follow the larger sample.
+        self.contrasts = np.arange(len(sizes)) - np.average(np.arange(len(sizes)), weights=sizes)
+        self.penalty = _PENALTY / float(sizes.sum())
+        self.gain = 4 / hidden[-1]  # of a head, so that a step moves it alike at any width
+        powers = [np.minimum(ramps.gain**2, 1).sum(), *(width / 2 for width in hidden[:-1])]
+        shapes = pairwise([len(ramps.feature), *hidden])
+        self.weights = nn.ParameterList(
+            _parameter(rng.normal(0, 0.8 / math.sqrt(power), (width, previous)))
+            for power, (previous, width) in zip(powers, shapes, strict=True)
+        )
+        self.biases = nn.ParameterList(_parameter(rng.normal(0.3, 0.3, w)) for w in hidden)
+
+    def matrices(self) -> Sequence[Tensor]:
+        return list(self.weights)
+
+    def tensor(self, array: ArrayLike) -> Tensor:
+        return torch.from_numpy(np.asarray(array, np.float32)).to(self.biases[0].device)
+
+    def trunk_values(self, batch: Batch) -> Tensor:
+        values = self.tensor(self.ramps.encode(batch.features))
+        for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+            values = torch.addmm(bias, _rectified(values) if layer else values, weight.T)
+        return values
+
+    def trunk(self) -> Trunk:
+        return self.ramps.trunk(list(map(_array, self.weights)), list(map(_array, self.biases)))
+
+    def head(self, units: Tensor, weights: Tensor, contrast: Tensor) -> Tensor:
+        """`weights` is `[unit, common or difference]`."""
+        common, difference = (units @ (weights * self.gain)).unbind(-1)
+        return torch.addcmul(common, contrast, difference)
+
+    def network(self, trunk: Trunk, shift: Floats, weights: Tensor, contrast: float) -> Network:
+        weight = self.gain * _blended(weights, contrast)
+        return Network(trunk, shift.astype(np.float32), weight.astype(np.float32))
+
+
+class QuantileNetwork(_Shared):
+    """`location(x) + scale(x) * (shape(z) + bend(x, z))`, for the level's normal score `z`.
+
+    `shape` is an increasing broken line. `bend` moves each of the trunk's units along `z`.
+    """
+
+    def __init__(
+        self,
+        ramps: Ramps,
+        scaling: Scaling,
+        hidden: Sequence[int],
+        sizes: Floats,
+        rng: np.random.Generator,
+    ) -> None:
+        super().__init__(ramps, hidden, sizes, rng)
+        self.scaling = scaling
+        width = hidden[-1]
+        self.location, self.log_scale, self.bend = (
+            _parameter(np.zeros((width, 2))) for _ in range(3)
+        )
+        self.location_bias, self.log_scale_bias = (_parameter(np.zeros(2)) for _ in range(2))
+        self.log_slopes = _parameter(np.zeros((len(_KNOTS) - 1, 2)))
+        self.along_z = _parameter(rng.normal(0, 1.2, width))
+        self.shift_difference = _parameter(np.zeros(width))
+
+    def forward(self, batch: Batch, z: Floats) -> tuple[Tensor, Tensor]:
+        """Standardised quantiles at the `(n, k)` or `(1, k)` scores `z`, and the `(n, 1)` scale."""
+        contrast = self.tensor(self.contrasts[batch.sample, None])
+        values = self.trunk_values(batch)[:, None]
+        units = _rectified(values)
+        location, log_scale = (
+            self.head(units, weights, contrast) + bias[0] + contrast * bias[1]
+            for weights, bias in (
+                (self.location, self.location_bias),
+                (self.log_scale, self.log_scale_bias),
+            )
+        )
+        shifted = torch.addcmul(values, contrast[..., None], self.shift_difference)
+        moved = _rectified(torch.addcmul(shifted, self.tensor(z[..., None]), self.along_z))
+        slopes = torch.addcmul(
+            self.log_slopes[:, 0], contrast, self.log_slopes[:, 1], value=_SHAPE_GAIN
+        ).exp()
+        shape = (self.tensor(_spans(z)) * slopes[:, None]).sum(-1)
+        scale = log_scale.exp()
+        return location + scale * (shape + self.head(moved, self.bend, contrast)), scale.detach()
+
+    def loss(self, batch: Batch, rng: np.random.Generator) -> Tensor:
+        strata = (np.arange(_DRAWS) + rng.random((len(batch.values), 1))) / _DRAWS
+        z = _SPREAD * torch.special.ndtri(torch.from_numpy(strata.clip(1e-6, 1 - 1e-6)))
+        quantiles, scale = self(batch, z.numpy())
+        values = self.tensor(self.scaling.standardised(batch).clip(-_FARTHEST, _FARTHEST)[:, None])
+        losses = pinball(values - quantiles, self.tensor(torch.special.ndtr(z).numpy()))
+        # In units of each row's own width, so that narrow rows count as much as broad ones.
+        weights = self.tensor(5 * batch.weights[:, None]) / (scale + 0.05 * scale.median())
+        differences = [p[:, 1] for p in (self.location, self.log_scale, self.bend, self.log_slopes)]
+        penalty = torch.cat([*differences, self.shift_difference]).square().sum()
+        return (losses * weights).mean() + self.penalty * penalty
+
+    def scores(self, batch: Batch) -> tuple[Floats, Floats]:
+        quantiles, scale = self(batch, normal_scores(JUDGED_LEVELS)[None])
+        residuals = torch.from_numpy(self.scaling.standardised(batch)[:, None] - _array(quantiles))
+        losses = pinball(residuals, torch.from_numpy(JUDGED_LEVELS)).mean(1)
+        widths = self.scaling.widths[batch.sample]
+        return losses.numpy() * widths, _array(scale)[:, 0] * widths
+
+    def quantiles(self, batch: Batch, alphas: Floats) -> Floats:
+        """`(n, len(alphas))`, in the user's units."""
+        with torch.no_grad():
+            standard = _array(self(batch, normal_scores(alphas)[None])[0])
+        distances = standard - self.scaling.standardised(batch)[:, None]
+        return np.asarray(
+            batch.values[:, None] + self.scaling.widths[batch.sample, None] * distances
+        )
+
+    def export(self, alphas: Floats) -> tuple[list[Part], list[Side]]:
+        trunk, scaling, z = self.trunk(), self.scaling, normal_scores(alphas)
+        planes, parts, sides = scaling.networks(), list[Part](), []
+
+        def term(part: Network, coefficient: float = 1.0) -> Term:
+            parts.append(part)
+            return Term(len(parts) - 1, coefficient)
+
+        for index, contrast in enumerate(self.contrasts):
+            centre, width = float(scaling.centres[index]), float(scaling.widths[index])
+            unshifted = np.zeros(trunk.width)
+            terms = [term(self.network(trunk, unshifted, self.location, contrast), width)]
+            terms += [term(planes[index], scaling.unit)] if planes else []
+            location = Sum(
+                centre + width * float(_blended(self.location_bias, contrast)), tuple(terms)
+            )
+            scale = Sum(
+                math.log(width) + float(_blended(self.log_scale_bias, contrast)),
+                (term(self.network(trunk, unshifted, self.log_scale, contrast)),),
+                "exp",
+            )
+            shapes = (_spans(z) * np.exp(_blended(self.log_slopes, contrast * _SHAPE_GAIN))).sum(-1)
+            shifts = z[:, None] * _array(self.along_z) + contrast * _array(self.shift_difference)
+            levels = tuple(
+                Sum(float(shape), (term(self.network(trunk, shift, self.bend, contrast)),))
+                for shape, shift in zip(shapes, shifts, strict=True)
+            )
+            sides.append(Side(levels, location, scale))
+        return parts, sides
+
+
+class ShareNetwork(_Shared):
+    """The log-odds that a value is 1 and not 0."""
+
+    def __init__(
+        self,
+        ramps: Ramps,
+        log_odds: Floats,
+        hidden: Sequence[int],
+        sizes: Floats,
+        rng: np.random.Generator,
+    ) -> None:
+        super().__init__(ramps, hidden, sizes, rng)
+        self.bias = _parameter(log_odds)  # for each sample
+        self.weight = _parameter(np.zeros((hidden[-1], 2)))
+
+    def forward(self, batch: Batch) -> Tensor:
+        """Each row's cross-entropy."""
+        contrast = self.tensor(self.contrasts[batch.sample])
+        log_odds = self.head(_rectified(self.trunk_values(batch)), self.weight, contrast)
+        log_odds = log_odds + self.tensor(np.eye(len(self.bias))[batch.sample]) @ self.bias
+        # A bound keeps rows of negative weight from driving the loss down without end.
+        return nn.functional.softplus(log_odds * self.tensor(1 - 2 * batch.values)).clamp(max=15)
+
+    def loss(self, batch: Batch, rng: np.random.Generator) -> Tensor:
+        penalty = self.penalty / 10 * self.weight[:, 1].square().sum()
+        return torch.mean(self(batch) * self.tensor(batch.weights)) + penalty
+
+    def scores(self, batch: Batch) -> tuple[Floats, Floats]:
+        return _array(self(batch)), np.ones(len(batch.values))
+
+    def export(self) -> tuple[list[Part], list[Sum]]:
+        trunk = self.trunk()
+        unshifted = np.zeros(trunk.width)
+        return (
+            [self.network(trunk, unshifted, self.weight, contrast) for contrast in self.contrasts],
+            [Sum(bias, (Term(i),), "logistic") for i, bias in enumerate(self.bias.tolist())],
+        )
+
+
+def _spans(z: Floats) -> Floats:
+    """How much of the way from 0 to `z` lies between each two knots. The outer spans are open."""
+    low, high = np.r_[-np.inf, _KNOTS[1:-1]], np.r_[_KNOTS[1:-1], np.inf]
+    return np.asarray(np.clip(z[..., None], low, high) - np.clip(0, low, high))
+
+
+def _parameter(array: Floats) -> nn.Parameter:
+    return nn.Parameter(torch.from_numpy(array.astype(np.float32)))
+
+
+def _array(tensor: Tensor) -> Floats:
+    return tensor.detach().cpu().numpy().astype(np.float64)
+
+
+def _blended(pairs: Tensor, contrast: float) -> Floats:
+    return np.asarray(_array(pairs)[..., 0] + contrast * _array(pairs)[..., 1])

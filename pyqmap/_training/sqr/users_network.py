@@ -1,0 +1,81 @@
+"""Train the user's own module, just as Tagasovska and Lopez-Paz (2019) describe."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from pyqmap._training.learner import Floats
+from pyqmap._training.sqr.batches import Batch, Source
+from pyqmap._training.sqr.descent import History, Settings, Trainee, descend
+from pyqmap._training.sqr.networks import JUDGED_LEVELS, pinball
+from pyqmap._training.weighted import centre_and_width
+
+
+class UsersNetwork(Trainee):
+    """A module whose `forward(x, tau)` gives quantiles in the target's own units."""
+
+    def __init__(self, module: nn.Module, width: float, device: str) -> None:
+        super().__init__()
+        self.module = copy.deepcopy(module).to(device, torch.float32)
+        self.width, self.device = width, device
+
+    def forward(self, x: Tensor, tau: Tensor) -> Tensor:
+        quantiles = self.module(x, tau)
+        if not isinstance(quantiles, Tensor) or quantiles.shape != tau.shape:
+            found = getattr(quantiles, "shape", type(quantiles).__name__)
+            raise ValueError(
+                f"network returned {found} for {len(tau)} rows; its forward(x, tau) must return "
+                "a tensor of shape (n,), so squeeze a last axis of length 1"
+            )
+        return quantiles
+
+    def loss(self, batch: Batch, rng: np.random.Generator) -> Tensor:
+        tau = self._tensor(rng.random(len(batch.values)).clip(1e-7, 1 - 1e-7))
+        residuals = self._tensor(batch.values) - self(self._tensor(batch.features), tau)
+        return (pinball(residuals, tau) * self._tensor(batch.weights / self.width)).mean()
+
+    def scores(self, batch: Batch) -> tuple[Floats, Floats]:
+        quantiles = self.quantiles(batch.features, JUDGED_LEVELS)
+        residuals = torch.from_numpy(batch.values[:, None] - quantiles)
+        losses = pinball(residuals, torch.from_numpy(JUDGED_LEVELS)).mean(1).numpy()
+        return losses, np.full(len(losses), centre_and_width(residuals.numpy().ravel())[1])
+
+    def quantiles(self, features: Floats, alphas: Floats) -> Floats:
+        """`(n, len(alphas))`, which may cross."""
+        with torch.no_grad():
+            x = self._tensor(features)
+            columns = [self(x.clone(), x.new_full((len(x),), alpha)) for alpha in alphas.tolist()]
+        return torch.stack(columns, 1).cpu().numpy().astype(np.float64)
+
+    def _tensor(self, array: Floats) -> Tensor:
+        return torch.tensor(array, dtype=torch.float32, device=self.device)
+
+
+def train_users_network(
+    module: nn.Module, source: Source, settings: Settings, rng: np.random.Generator
+) -> tuple[UsersNetwork, History]:
+    if not any(parameter.requires_grad for parameter in module.parameters()):
+        raise ValueError(
+            f"network is a {type(module).__name__} with no parameter that requires a gradient; "
+            "give it some, or unfreeze it with requires_grad_()"
+        )
+    with _seeded(settings.device, rng):
+        network = UsersNetwork(module, centre_and_width(source.pilot.values)[1], settings.device)
+        return descend(network, source, settings, rng, lambda _: None)
+
+
+@contextmanager
+def _seeded(name: str, rng: np.random.Generator) -> Iterator[None]:
+    """Layers such as dropout draw from torch's global generators, which are restored after."""
+    device = torch.device(name)
+    devices = [] if device.type == "cpu" else [device]
+    with torch.random.fork_rng(devices, device_type=device.type if devices else "cuda"):
+        seed = int(rng.integers(2**63))
+        torch.default_generator.manual_seed(seed)
+        if devices:
+            getattr(torch, device.type).manual_seed(seed)
+        yield
