@@ -1,6 +1,6 @@
 """The plain recipe: an independent LightGBM model for each sample and level."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import lightgbm
@@ -16,23 +16,29 @@ from pyqmap._training.weighted import centre_and_width, weighted_quantiles
 _DEFAULTS = {"num_iterations": 100, "learning_rate": 0.1, "metric": "none"}
 _FLOAT32_SAFE = 1e30
 
+Pause = Callable[..., None]  # called after each tree; raises once the fit is abandoned
+
 
 def fit_quantiles(samples: Sequence[Sample], alphas: Floats, user: Params, run: Run) -> Quantiles:
     params = settings(_DEFAULTS, user, run.seed)
     parts: list[Forest] = []
-    sides, outermost = [], []
-    for done, sample in enumerate(samples):
+    sides, outermost, done = [], [], 0
+
+    def pause(*_: object) -> None:
+        run.report(done / len(samples) / len(alphas))
+
+    for sample in samples:
         centre, width = centre_and_width(sample.values)
         labels = np.clip((sample.values - centre) / width, -_FLOAT32_SAFE, _FLOAT32_SAFE)
         bins = Bins.of(sample.features, params["max_bin"])
-        fit_level = partial(_fit_level, bins, labels, sample.weights, params)
+        fit_level = partial(_fit_level, bins, labels, sample.weights, params, pause)
         levels: list[Sum] = []
         ends: list[Floats] = []
         for bias, forest, scores in thread_map(fit_level, alphas.tolist(), run.threads):
             levels.append(Sum(bias, (Term(len(parts)),) if forest else ()))
             parts += [forest] if forest else []
             ends[1:] = [centre + width * scores]  # keeps the first level's and the latest
-            run.report((done + len(levels) / len(alphas)) / len(samples))
+            done += 1
         sides.append(Side(tuple(levels), Sum(centre), Sum(width)))
         outermost.append((ends[0], ends[-1]))
     return Quantiles(parts, sides, outermost)
@@ -42,13 +48,14 @@ def fit_shares(samples: Sequence[Sample], user: Params, run: Run) -> Shares:
     params = settings(_DEFAULTS, user, run.seed)
     parts: list[Forest] = []
     sums = []
-    for bias, forest in thread_map(partial(_fit_share, params), samples, run.threads):
+    fit_share = partial(_fit_share, params, lambda: run.report(0))
+    for bias, forest in thread_map(fit_share, samples, run.threads):
         sums.append(Sum(bias, (Term(len(parts)),) if forest else (), "logistic"))
         parts += [forest] if forest else []
     return Shares(parts, sums)
 
 
-def _fit_share(params: Params, sample: Sample) -> tuple[float, Forest | None]:
+def _fit_share(params: Params, pause: Pause, sample: Sample) -> tuple[float, Forest | None]:
     """LightGBM's binary objective, with a curvature that stays positive under any weights."""
     mean = float(np.average(sample.values, weights=sample.weights))
     bias = float(np.log(mean / (1 - mean)))
@@ -57,6 +64,7 @@ def _fit_share(params: Params, sample: Sample) -> tuple[float, Forest | None]:
         return bias, None
 
     def objective(scores: Floats, _: lightgbm.Dataset) -> tuple[Floats, Floats]:
+        pause()
         share = (1 + np.tanh((bias + scores) / 2)) / 2
         curvature = np.maximum(share * (1 - share), 0.01)
         return sample.weights * (share - sample.values), np.abs(sample.weights) * curvature
@@ -66,19 +74,19 @@ def _fit_share(params: Params, sample: Sample) -> tuple[float, Forest | None]:
 
 
 def _fit_level(
-    bins: Bins, labels: Floats, weights: Floats, params: Params, alpha: float
+    bins: Bins, labels: Floats, weights: Floats, params: Params, pause: Pause, alpha: float
 ) -> tuple[float, Forest | None, Floats]:
     """A bias, a forest, and their sum on the training rows."""
     if not bins.can_split or (weights < 0).any():
-        return _fit_signed_level(bins, labels, weights, params, alpha)
+        return _fit_signed_level(bins, labels, weights, params, pause, alpha)
     params = {**params, "objective": "quantile", "alpha": alpha}
     rows = dataset(bins.codes, labels, weights if np.ptp(weights) else None, params)
-    booster = lightgbm.train(params, rows, keep_training_booster=True)
+    booster = lightgbm.train(params, rows, keep_training_booster=True, callbacks=[pause])
     return 0.0, forest_of(booster, bins), training_scores(booster)
 
 
 def _fit_signed_level(
-    bins: Bins, labels: Floats, weights: Floats, params: Params, alpha: float
+    bins: Bins, labels: Floats, weights: Floats, params: Params, pause: Pause, alpha: float
 ) -> tuple[float, Forest | None, Floats]:
     """LightGBM's quantile boosting, with leaves set here: its own need positive weights."""
     bias = float(weighted_quantiles(labels, weights, alpha))
@@ -89,6 +97,7 @@ def _fit_signed_level(
     rows = dataset(bins.codes, labels, None, params)
     booster, features = lightgbm.Booster(params, rows), bins.codes.T.astype(np.float32)
     for tree in range(params["num_iterations"]):
+        pause()
         if booster.update(fobj=lambda *_: (weights * ((labels < scores) - alpha), np.abs(weights))):
             break
         leaves = np.ravel(booster.predict(features, tree, 1, pred_leaf=True, num_threads=1))

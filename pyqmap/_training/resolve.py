@@ -13,7 +13,7 @@ from pyqmap._training.grid import Grid, find_grid, grid_through
 from pyqmap._training.learner import Floats
 from pyqmap._training.rows import Rows
 
-_NATURAL_BOUNDS = (-1.0, 0.0, 1.0)
+_NATURAL_BOUNDS = (1.0, 0.0, -1.0)
 _MIN_ATOM_ROWS = 5
 _MIN_ATOM_SHARE = 0.001
 
@@ -107,12 +107,21 @@ def _find_low_bound(continua: Sequence[Floats], atom: float | None) -> float:
     """The nearest natural bound below the values, unless it is too far to have shaped them."""
     continua = [values for values in continua if len(values)]
     least = min(values.min() for values in continua)
-    bound = max((bound for bound in _NATURAL_BOUNDS if bound <= least), default=-math.inf)
-    if bound in (least, atom):
-        return bound
+    is_score = least >= -1 and max(values.max() for values in continua) <= 1
     ends = np.array([np.quantile(values, [0.01, 0.5]) for values in continua])
-    gap, reach = ends[:, 0] - bound, ends[:, 1] - ends[:, 0]
-    return bound if (gap <= reach).all() or (gap <= reach / 4).any() else -math.inf
+    for bound in _NATURAL_BOUNDS:
+        if bound > least:
+            continue
+        gap, reach = ends[:, 0] - bound, ends[:, 1] - ends[:, 0]
+        is_near, is_pressed = (gap <= reach).all(), (gap <= reach / 4).any()
+        # Any variable that spreads beyond 1 comes near it by chance, so it must press against it.
+        if bound == 0 or is_score:
+            holds = is_near or is_pressed
+        else:
+            holds = is_pressed and least - bound < 0.05
+        if holds or bound in (least, atom):
+            return bound
+    return -math.inf
 
 
 def _find_high_bound(continua: Sequence[Floats], atom: float | None) -> float:

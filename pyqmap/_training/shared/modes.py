@@ -1,8 +1,10 @@
 """The ways in which a set of quantiles can move: a shift, a stretch, then ever finer waves."""
 
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyqmap._training.learner import Floats
 from pyqmap._training.shared.smoother import Shrinkage
@@ -26,11 +28,12 @@ class Modes:
         self._down = np.maximum(np.searchsorted(alphas, alphas - _REACH, "right") - 1, 0)
         self._up = np.minimum(np.searchsorted(alphas, alphas + _REACH), len(alphas) - 1)
         self._scores = scores
-        self.slopes = np.maximum(self.slopes_of(typical[:, None])[:, 0], 0.2 / self._densities)
+        self.slopes = np.maximum(self.slopes_of(typical[:, None])[:, 0], 0.1 / self._densities)
+        self.least_slopes = 0.3 * (self.slopes * self._densities).min() / self._densities
 
         spans = np.diff([0, *(alphas[1:] + alphas[:-1]) / 2, 1])
         metric = spans / (alphas * (1 - alphas) * self.slopes**2)
-        metric /= metric.sum()
+        self.metric = metric = metric / metric.sum()
         places = (np.clip(scores / 2.4, -1, 1) + 2 * alphas + 1) / 4
         waves = self.slopes * self._densities * np.cos(np.pi * np.c_[2:_MODES] * places)
         basis: list[Floats] = []
@@ -40,8 +43,10 @@ class Modes:
             basis.append(mode / np.sqrt(np.sum(metric * mode**2)))
         self.basis = np.array(basis)  # [mode, level]
         self.duals = self.basis * metric  # a move's product with these gives its coefficients
+        self.shift, stretch = np.einsum("kj,j->k", self.duals[:2], typical).tolist()
+        self.stretch = max(stretch, 0.1)  # with `shift`, the coefficients of `typical` itself
 
-    def slopes_of(self, quantiles: Floats) -> Floats:
+    def slopes_of(self, quantiles: NDArray[Any]) -> NDArray[Any]:
         """`[level, row]`: dq/dalpha, exact for a normal, and unswayed by a jump on one side."""
         scores, densities = (a.astype(quantiles.dtype) for a in (self._scores, self._densities))
         rises = quantiles - quantiles[self._down], quantiles[self._up] - quantiles
@@ -63,5 +68,5 @@ class Modes:
         noises = np.einsum("kj,kj->k", np.einsum("ki,ij->kj", sloped, counts), sloped)
         waves, orders = np.einsum("kj,j->k", duals, gap), np.arange(1.0, len(duals) + 1)
         spectra = orders ** -np.c_[[1.0, 2.0, 4.0]] / noises
-        _, kept = Shrinkage(spectra).factors(np.tile(waves**2 / noises, (len(spectra), 1)))
+        kept = Shrinkage(spectra).posterior(np.tile(waves**2 / noises, (len(spectra), 1))).kept
         return np.asarray(gap - np.einsum("k,kj->j", (1 - kept.sum(0)) * waves, self.basis[2:]))

@@ -19,7 +19,8 @@ _GROWTH = (
 _MIN_EVIDENCE = {1: 1.0, 2: 2.5}  # the log Bayes factor that a curve or a sheet needs
 _SHEET_FEATURES = 6  # sheets are tried among this many features, those with the strongest curves
 _MAX_PASSES = 12
-_SETTLED = 0.003  # the share of the residuals' mean square that a last pass may still explain
+_SETTLED_CHI_SQUARE = 40.0
+_SETTLED = 0.0005  # the share of the residuals' mean square that a last pass may still explain
 
 
 class _Fitter(NamedTuple):
@@ -58,7 +59,7 @@ class Regression:
     def _backfit(self, surface: Surface, left: Floats, first: list[tuple[int, ...]]) -> None:
         """Refit each table in turn to what the others leave (Hastie and Tibshirani, 1986)."""
         terms = first
-        for _ in range(_MAX_PASSES):
+        for number in range(_MAX_PASSES):
             shifts = self.pool.by_sample(self.weights * left) / self._totals
             surface.constants += shifts
             for rows, shift in zip(self.pool.rows, shifts, strict=True):
@@ -66,10 +67,23 @@ class Regression:
             weighted = self.weights * left
             squares = float(np.einsum("i,i", weighted, left))
             noise = max(float(np.einsum("i,i", weighted, weighted) / self._variances.sum()), 1e-100)
+            earlier = (surface.copy(), left.copy()) if number % 3 == 1 else None
             moved = sum(self._refit(surface, features, left, weighted, noise) for features in terms)
-            if moved <= _SETTLED * squares:
+            if moved <= max(_SETTLED * squares, _SETTLED_CHI_SQUARE * noise):
                 break
+            if earlier:
+                self._extrapolate(surface, left, *earlier, noise)
             terms = sorted({*surface.tables, *(f for f in first if len(f) == 1)})
+
+    def _extrapolate(
+        self, surface: Surface, left: Floats, earlier: Surface, was_left: Floats, noise: float
+    ) -> None:
+        """Go on as the last pass went. With correlated features, each goes only part of the way."""
+        moves = was_left - left
+        pull, size = (float(np.einsum("i,i,i", self.weights, moves, v)) for v in (left, moves))
+        if pull > 0 and pull**2 > _SETTLED_CHI_SQUARE * noise * size:
+            surface.move_back(earlier, -pull / size)
+            left -= pull / size * moves
 
     def _refit(
         self, surface: Surface, key: tuple[int, ...], left: Floats, weighted: Floats, noise: float
@@ -120,7 +134,10 @@ class Regression:
             if len(weights) == 2:
                 contrast[0] *= -1
                 spread = (contrast**2 * variances).sum(axis=0)
-                smoothers.append(Smoother(term, contrast[1] * weights[1], spread))
+                sim, data = self.pool.histograms(term, self.pool.weights)
+                # A difference cannot be measured where one sample ends, so it must not run off.
+                held = term.flat_beyond(sim * data / np.maximum(sim + data, 1e-300))
+                smoothers.append(Smoother(held, contrast[1] * weights[1], spread))
             self._fitters[key] = _Fitter(term, weights, contrast, smoothers)
         return self._fitters[key]
 

@@ -1,8 +1,11 @@
 """Fit a table to a histogram, no more detailed than the evidence allows.
 
 The table is the posterior mean under a mixture of Gaussian-process priors, each at many amplitudes
-(Rasmussen and Williams, 2006, chapter 5). Having no amplitude at all is one of the choices.
+(Rasmussen and Williams, 2006, chapter 5). Having no amplitude at all is one of the choices. A curve
+may also jump: it then falls into pieces, each with a free mean.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +14,16 @@ from pyqmap._training.shared.terms import Term
 
 _AMPLITUDES = np.logspace(0, 13, 27)  # prior variance of the best-measured mode, over its noise
 _LIKELY_AMPLITUDES = 6  # how many of those share the prior's belief that there is a signal
+_MAX_JUMPS = 8
+_JUMP_WINDOWS = np.array([[1], [3], [8]])  # bins on each side of a jump that point to it
+_JUMP_HINT = 15.0  # the χ² in those windows from which a jump is tried
+_JUMP_PRICE = 8.0  # in log likelihood
+
+
+class Posterior(NamedTuple):
+    kept: Floats  # [prior, mode]: how much to keep of each
+    evidence: float  # the log Bayes factor for there being a signal
+    likelihood: float  # its logarithm, with the head starts
 
 
 class Shrinkage:
@@ -21,49 +34,108 @@ class Shrinkage:
         ratio = _AMPLITUDES[:, None, None] * (spectra / strongest)
         self._kept, self._occam = ratio / (1 + ratio), np.log1p(ratio).sum(axis=2)
 
-    def factors(self, chi_squares: Floats) -> tuple[float, Floats]:
-        """The log Bayes factor for a signal, and `[prior, mode]`: how much to keep of each mode."""
+    def posterior(self, chi_squares: Floats, head_starts: Floats | float = 0.0) -> Posterior:
+        """`head_starts` adds to each prior's log likelihood, but only in choosing among them."""
         gains = (np.einsum("apk,pk->ap", self._kept, chi_squares) - self._occam) / 2
-        posterior = np.exp(gains - gains.max())
-        total = float(posterior.sum())
-        evidence = float(gains.max()) + np.log(total / _LIKELY_AMPLITUDES / len(chi_squares))
-        belief = (1 + np.tanh(evidence / 2)) / 2
-        return evidence, np.einsum("ap,apk->pk", posterior * (belief / total), self._kept)
+        gains -= np.log(_LIKELY_AMPLITUDES * len(chi_squares))
+        evidence, ranked = _log_sum_exp(gains), gains + head_starts
+        shares = np.exp(ranked - ranked.max())
+        shares *= (1 + np.tanh(evidence / 2)) / 2 / shares.sum()
+        return Posterior(
+            np.einsum("ap,apk->pk", shares, self._kept), evidence, _log_sum_exp(ranked)
+        )
 
 
 class Smoother:
-    """A term's priors, each diagonalised for the weight in each cell.
-
-    A cell's total has the variance `noise * variances`.
-    """
+    """Fits one term under one set of weights. A cell's total has variance `noise * variances`."""
 
     def __init__(self, term: Term, weights: Floats, variances: Floats) -> None:
-        self._term = term
-        self._shares = weights / (weights.sum() or 1.0)
-        self._means = self._project(self._shares)
-        spectra, modes = np.linalg.eigh(self._gram(weights))
-        measured = spectra > np.maximum(1e-13 * spectra[:, -1:], 1e-13 * weights.sum())
-        self._modes = modes * (measured / np.sqrt(np.where(measured, spectra, 1.0)))[:, None]
-        spread = np.einsum("pij,pjk->pik", self._gram(variances), self._modes)
-        self._variances = np.where(measured, np.einsum("pik,pik->pk", self._modes, spread), 1.0)
-        self._variances = np.maximum(self._variances, 1e-300)
-        self._shrinkage = Shrinkage(spectra * measured / self._variances)
-
-    def mean(self, table: Floats) -> float:
-        return float(np.einsum("i,i", self._shares, table))
+        self._term, self._weights, self._variances = term, weights, variances
+        self._pieces: dict[tuple[int, ...], _Pieces] = {}
 
     def fit(self, totals: Floats, noise: float, min_evidence: float) -> Floats:
         """A table of mean zero from each cell's weighted total: all zero without the evidence."""
-        centred = self._project(totals - self._shares * totals.sum())
-        scores = np.einsum("pik,pi->pk", self._modes, centred)
-        evidence, kept = self._shrinkage.factors(scores**2 / self._variances / noise)
-        if evidence < min_evidence:
-            return np.zeros(len(totals))
+        nothing = np.zeros(len(totals))
+        if not self._weights.any():
+            return nothing
+        totals = totals - self._weights * (totals.sum() / self._weights.sum())
+        jumps: tuple[int, ...] = ()
+        table, posterior = self._with(jumps).fit(totals, noise)
+        if posterior.evidence < min_evidence:
+            return nothing
+        best, best_likelihood = table, posterior.likelihood
+        while len(jumps) < _MAX_JUMPS and (jump := self._likely_jump(totals, table, noise, jumps)):
+            jumps = tuple(sorted((*jumps, jump)))
+            table, posterior = self._with(jumps).fit(totals, noise)
+            if (likelihood := posterior.likelihood - _JUMP_PRICE * len(jumps)) > best_likelihood:
+                best, best_likelihood = table, likelihood
+        return best
+
+    def _with(self, jumps: tuple[int, ...]) -> "_Pieces":
+        if jumps not in self._pieces:
+            self._pieces[jumps] = _Pieces(self._term, self._weights, self._variances, jumps)
+        return self._pieces[jumps]
+
+    def _likely_jump(
+        self, totals: Floats, table: Floats, noise: float, known: tuple[int, ...]
+    ) -> int:
+        """The first bin after the clearest break in what a curve leaves, or 0 for none."""
+        if len(self._term.features) > 1:
+            return 0
+        columns = np.array([totals - self._weights * table, self._weights, self._variances])
+        sums = np.cumsum(np.pad(columns, ((0, 0), (1, 0))), axis=1)
+        cuts = np.arange(len(totals))
+        left = sums[:, None, cuts] - sums[:, np.maximum(cuts - _JUMP_WINDOWS, 0)]
+        right = sums[:, np.minimum(cuts + _JUMP_WINDOWS, len(totals))] - sums[:, None, cuts]
+        with np.errstate(all="ignore"):  # a window may hold no weight
+            gaps = right[0] / right[1] - left[0] / left[1]
+            hints = gaps**2 / (right[2] / right[1] ** 2 + left[2] / left[1] ** 2) / noise
+        hints = np.where(np.isfinite(hints), hints, 0).max(axis=0)
+        hints[list(known)] = 0
+        return int(hints.argmax()) if hints.max() > _JUMP_HINT else 0
+
+
+class _Pieces:
+    """A term's priors, centred between its jumps and diagonalised for the weight in each cell."""
+
+    def __init__(
+        self, term: Term, weights: Floats, variances: Floats, jumps: tuple[int, ...]
+    ) -> None:
+        self._term, self._weights = term, weights
+        self._piece = np.searchsorted(jumps, np.arange(len(weights)), "right")
+        self._sizes = np.maximum(np.bincount(self._piece, weights), 1e-300)
+        self._masks = [self._piece == piece for piece in range(len(self._sizes))]
+        self._centres = self._by_piece(weights) / self._sizes[:, None, None]
+        self._mean_variance = variances.sum() / weights.sum()
+
+        spectra, modes = np.linalg.eigh(self._gram(weights))
+        measured = spectra > 1e-13 * np.maximum(spectra[:, -1:], weights.sum())
+        self._modes = modes * (measured / np.sqrt(np.where(measured, spectra, 1.0)))[:, None]
+        self._variances = np.full(spectra.shape, self._mean_variance)
+        if not np.allclose(variances, self._mean_variance * weights, atol=0):
+            spread = np.einsum("pij,pjk->pik", self._gram(variances), self._modes)
+            spread = np.einsum("pik,pik->pk", self._modes, spread)
+            self._variances = np.maximum(spread, 0.01 * self._mean_variance)
+        self._shrinkage = Shrinkage(spectra * measured / self._variances)
+
+    def fit(self, totals: Floats, noise: float) -> tuple[Floats, Posterior]:
+        means = self._means(totals)
+        scores = np.einsum("pik,pi->pk", self._modes, self._project(totals - self._weights * means))
+        chi_squares = scores**2 / self._variances / noise
+        # Likelihoods can be compared only if what each fit explains is counted in one unit.
+        explained = np.einsum("i,i", means, totals) + (scores**2).sum(axis=1)
+        head_starts = (explained / self._mean_variance / noise - chi_squares.sum(axis=1)) / 2
+        posterior = self._shrinkage.posterior(chi_squares, head_starts)
+
         first, second = self._term.first, self._term.second
-        theta = np.einsum("pik,pk->pi", self._modes, kept * scores)
+        theta = np.einsum("pik,pk->pi", self._modes, posterior.kept * scores)
         theta = theta.reshape(len(first), first.shape[2], second.shape[2])
         table = np.einsum("pai,pib->ab", first, np.einsum("pij,pbj->pib", theta, second)).ravel()
-        return np.asarray(table - self.mean(table))
+        return table - self._means(self._weights * table) + means, posterior
+
+    def _means(self, totals: Floats) -> Floats:
+        """For each cell, the mean of its piece."""
+        return np.asarray((np.bincount(self._piece, totals) / self._sizes)[self._piece])
 
     def _project(self, cells: Floats) -> Floats:
         """`[prior, coefficient]`: the sum over cells of each column of the priors."""
@@ -71,14 +143,21 @@ class Smoother:
         half = np.einsum("ab,pbj->pja", cells.reshape(self._term.shape), second)
         return np.asarray(np.einsum("pai,pja->pij", first, half).reshape(len(first), -1))
 
+    def _by_piece(self, cells: Floats) -> Floats:
+        return np.array([self._project(cells * mask) for mask in self._masks])
+
     def _gram(self, weights: Floats) -> Floats:
         """The weighted products of the priors' centred columns, one axis at a time."""
         first, second = self._term.first, self._term.second
         squares = second[..., None] * second[:, :, None]
         half = np.einsum("ab,pbjl->pajl", weights.reshape(self._term.shape), squares)
         gram = np.einsum("paijl,pak->pijlk", first[..., None, None] * half[:, :, None], first)
-        size = self._means.shape[1]
+        size = self._centres.shape[2]
         gram = gram.transpose(0, 1, 2, 4, 3).reshape(-1, size, size)
-        cross = (self._project(weights) - weights.sum() / 2 * self._means)[:, None]
-        cross = cross * self._means[..., None]
+        halves = np.bincount(self._piece, weights)[:, None, None] / 2 * self._centres
+        cross = np.einsum("spi,spj->pij", self._centres, self._by_piece(weights) - halves)
         return np.asarray(gram - cross - cross.transpose(0, 2, 1))
+
+
+def _log_sum_exp(logs: Floats) -> float:
+    return float(logs.max() + np.log(np.exp(logs - logs.max()).sum()))

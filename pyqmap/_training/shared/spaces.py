@@ -45,7 +45,7 @@ class Space:
         """The logarithm of `leave`'s derivative."""
         logs = np.full(len(places), math.log(abs(self.unit)))
         if self.link == "logistic":
-            return logs - np.logaddexp(0, places) - np.logaddexp(0, -places)
+            logs -= np.logaddexp(0, places) + np.logaddexp(0, -places)
         return logs + self.sign * places if self.link == "exp" else logs
 
 

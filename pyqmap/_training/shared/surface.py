@@ -1,6 +1,9 @@
 """A function of the features for each sample, held as a common part and a difference."""
 
+import copy
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
@@ -28,14 +31,15 @@ class Surface:
     @property
     def levers(self) -> Floats:
         """For each sample, the coefficient of the difference."""
-        return np.arange(len(self.pool.rows)) - self.pivot
+        return np.arange(len(self.pool.rows), dtype=np.float64) - self.pivot
 
     def by_sample(self, table: Floats) -> Floats:
         """`[sample, cell]` from `[COMMON or DIFFERENCE, cell]`."""
         return np.asarray(table[COMMON] + self.levers[:, None] * table[DIFFERENCE])
 
-    def varies(self, part: int) -> bool:
-        return bool(self.forests[part]) or any(t[part].any() for t in self.tables.values())
+    @property
+    def varies(self) -> bool:
+        return bool(self.tables) or any(self.forests)
 
     def trees(self, part: int) -> int:
         return sum(len(forest.tree_leaves) for forest in self.forests[part])
@@ -46,3 +50,23 @@ class Surface:
             for table in self.tables.values():
                 table[COMMON] += (pivot - self.pivot) * table[DIFFERENCE]
             self.pivot = pivot
+
+    def copy(self) -> Self:
+        twin = copy.copy(self)
+        twin.constants, twin.values = self.constants.copy(), self.values.copy()
+        twin.tables = {key: table.copy() for key, table in self.tables.items()}
+        twin.forests = list(self.forests[COMMON]), list(self.forests[DIFFERENCE])
+        return twin
+
+    def move_back(self, earlier: Self, share: float) -> None:
+        """Undo a share of all that was added since `earlier` was copied from this surface."""
+        earlier.repivot(self.pivot)
+        kept = 1 - share
+        self.constants = kept * self.constants + share * earlier.constants
+        self.values += share * (earlier.values - self.values)
+        tables = {key: kept * table for key, table in self.tables.items()}
+        for key, table in earlier.tables.items():
+            tables[key] = tables.get(key, 0) + share * table
+        self.tables = {key: table for key, table in tables.items() if table.any()}
+        for own, old in zip(self.forests, earlier.forests, strict=True):
+            own[len(old) :] = [replace(f, value=kept * f.value) for f in own[len(old) :] if kept]

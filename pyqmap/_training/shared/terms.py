@@ -5,7 +5,8 @@ sheet is `F @ θ @ G.T`. Each term has several priors, and the evidence chooses 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,8 @@ from pyqmap._training.learner import Floats
 
 _CURVE_WAVES = 40
 _SHEET_WAVES = 6
-_MAX_CELLS = 1024
+_MAX_CELLS = 2025  # as a tree, a sheet must still fit the kernels' fast layout
+_EDGE_ROWS = 25
 _ROWS_PER_CELL = 16
 
 
@@ -33,6 +35,16 @@ class Term:
     def shape(self) -> tuple[int, int]:
         return self.first.shape[1], self.second.shape[1]
 
+    def flat_beyond(self, rows: Floats) -> Self:
+        """The term with priors that are constant at each end, where `rows` has only a few."""
+        axes = []
+        for priors, other in (self.first, 1), (self.second, 0):
+            sums = np.cumsum(rows.reshape(self.shape).sum(other))
+            few = min(_EDGE_ROWS, 0.02 * sums[-1])
+            low, high = np.searchsorted(sums, [few, sums[-1] - few])
+            axes.append(priors[:, np.clip(np.arange(len(sums)), low, high)])
+        return replace(self, first=axes[0], second=axes[1])
+
 
 def curve(bins: Bins, features: tuple[int, ...]) -> Term:
     """Straight, smooth or rough, in the feature itself, its bin number or its absolute value."""
@@ -41,7 +53,7 @@ def curve(bins: Bins, features: tuple[int, ...]) -> Term:
     centres, numbers = _centres(thresholds), np.arange(len(thresholds) + 1.0)
     priors = [_line(centres)]
     if len(centres) > 2:
-        kinds = [(centres, 2.5), (numbers, 2.0), (numbers, 1.0)]
+        kinds = [(centres, 2.5), (numbers, 2.0), (numbers, 1.0), (numbers, 0.0)]
         if centres[0] < 0 < centres[-1]:  # detectors are often symmetric about zero
             kinds += (np.abs(centres), 2.0), (np.abs(centres), 1.0)
         priors += [_waves(places, _CURVE_WAVES, decay) for places, decay in kinds]
