@@ -26,7 +26,9 @@ class Forests:
         records = np.zeros(len(groves), structs.GROVE)
         for index, grove in enumerate(groves):
             self._fill(records[index : index + 1], grove, grids)
-        part = self._arena.record(structs.PART, head=0, bias=bias, n_groves=len(groves), groves=records)
+        part = self._arena.record(
+            structs.PART, head=0, bias=bias, n_groves=len(groves), groves=records
+        )
         return self._arena.address(structs.PART, [part])
 
     def add_lanes(self) -> None:

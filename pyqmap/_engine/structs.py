@@ -145,7 +145,11 @@ class Arena:
 
     def address(self, dtype: np.dtype[Any], values: Any) -> int:
         array = np.ascontiguousarray(values, dtype)
-        if array.nbytes >= _CACHE_LINE and array.ctypes.data % _CACHE_LINE and not array.dtype.names:
+        if (
+            array.nbytes >= _CACHE_LINE
+            and array.ctypes.data % _CACHE_LINE
+            and not array.dtype.names
+        ):
             array = _aligned(array)
         self._arrays.append(array)
         return array.ctypes.data

@@ -1,18 +1,20 @@
 """A whole map: a chain of stages, each with the quantiles of its target on two sides."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Self, get_args
 
 from pyqmap._model.forest import Forest
 from pyqmap._model.levels import checked_alphas
-from pyqmap._model.limits import MAX_INPUTS, MAX_MAGNITUDE, MAX_PARTS, MAX_TRUNKS
+from pyqmap._model.limits import MAX_INPUTS, MAX_MAGNITUDE, MAX_PARTS, MAX_QUANTILE, MAX_TRUNKS
 from pyqmap._model.network import Network, Trunk
 from pyqmap._model.target import Target
 
 Part = Forest | Network
 Link = Literal["identity", "exp", "logistic"]
+
+_MAX_EXPONENT = 300  # the links clip their argument to this size
 
 
 class Term(NamedTuple):
@@ -34,6 +36,15 @@ class Sum:
         numbers = self.bias, *(term.coefficient for term in self.terms)
         if not all(abs(number) <= MAX_MAGNITUDE for number in numbers):
             raise ValueError(f"a bias or coefficient is not finite, or exceeds {MAX_MAGNITUDE}")
+
+    def reach(self, of_parts: Sequence[float]) -> float:
+        """A bound on the size of the sum, from one on each part. Infinite if it could overflow."""
+        inner = abs(self.bias) + sum(abs(t.coefficient) * of_parts[t.part] for t in self.terms)
+        if inner > MAX_QUANTILE:
+            return math.inf
+        return {"identity": inner, "exp": math.exp(min(inner, _MAX_EXPONENT)), "logistic": 1}[
+            self.link
+        ]
 
 
 @dataclass(frozen=True)
@@ -89,6 +100,7 @@ class Stage:
             if not all(0 <= t.part < len(self.parts) for s in side.sums() for t in s.terms):
                 raise ValueError(f"a term of {target.name!r} names no part")
             self._check_edge(side)
+        self._check_reach()
 
     @property
     def trunks(self) -> tuple[Trunk, ...]:
@@ -120,6 +132,13 @@ class Stage:
         if side.edge is None:
             return low, high
         return (low, side.edge) if self.atom_is_high else (side.edge, high)
+
+    def _check_reach(self) -> None:
+        of_parts = [part.reach for part in self.parts]
+        for side in self.sim, self.data:
+            location, scale, share, *levels = (total.reach(of_parts) for total in side.sums())
+            if not location + scale * max(levels, default=0) + share <= MAX_QUANTILE:
+                raise ValueError(f"a quantile of {self.target.name!r} could exceed {MAX_QUANTILE}")
 
     def _check_edge(self, side: Side) -> None:
         name, (low, high) = self.target.name, self.bounds
@@ -155,6 +174,10 @@ class Model:
             raise ValueError(f"the inputs {list(self.inputs)} repeat a name; use each column once")
         if self.ranges is not None and len(self.ranges) != len(self.controls):
             raise ValueError("the ranges do not match the controls")
+        if any(low > high for low, high in self.ranges or ()):
+            raise ValueError("a range ends before it starts")
+        if not 0 <= self.seed < 2**63:
+            raise ValueError("the seed is not from 0 to 2**63 - 1")
         for n_inputs, stage in enumerate(self.stages, start=len(self.controls)):
             if not len(stage.sim.levels) == len(stage.data.levels) == len(self.alphas):
                 raise ValueError(f"the levels of {stage.target.name!r} do not match the alphas")

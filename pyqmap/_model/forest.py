@@ -71,6 +71,11 @@ class Forest:
         """How many of the stage's inputs, from the first, the forest needs."""
         return int(self.feature.max()) + 1 if len(self.feature) else 0
 
+    @property
+    def reach(self) -> float:
+        """A bound on the size of the forest's value, for any input."""
+        return float(np.abs(self.value).sum())
+
     def _check_sizes(self) -> None:
         if not len(self.tree_leaves):
             raise ValueError("a forest has no trees")

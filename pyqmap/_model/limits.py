@@ -10,3 +10,5 @@ MAX_TRUNKS = 4  # of one target
 MAX_LAYERS = 8  # of a trunk
 MAX_WIDTH = 1024  # of a trunk's layer, and the number of its ramps
 MAX_ACTIVATION = 1e37  # the size that a network's float32 values could reach, for any input
+MAX_QUANTILE = 1e305  # the size that a quantile could reach, for any input
+MAX_MANIFEST_BYTES = 2**27

@@ -86,8 +86,12 @@ class Network:
     def __post_init__(self) -> None:
         _freeze("shift", self.shift, np.float32, self.trunk.width)
         _freeze("weight", self.weight, np.float32, self.trunk.width)
-        reach = self.trunk.reach + np.abs(self.shift)
-        _check_reach(np.append(reach, (np.abs(self.weight) * reach).sum()))
+        _check_reach(np.append(self.trunk.reach + np.abs(self.shift), self.reach))
+
+    @property
+    def reach(self) -> float:
+        """A bound on the size of the network's value, for any input."""
+        return float((np.abs(self.weight) * (self.trunk.reach + np.abs(self.shift))).sum())
 
     @property
     def n_inputs(self) -> int:

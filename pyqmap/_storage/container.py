@@ -2,15 +2,16 @@
 
 import hashlib
 import json
+import math
 import os
 import re
 
 import numpy as np
-import safetensors
 import safetensors.numpy
+from safetensors import SafetensorError
 
 from pyqmap._model import Model
-from pyqmap._model.limits import MAX_FILE_BYTES
+from pyqmap._model.limits import MAX_FILE_BYTES, MAX_MANIFEST_BYTES
 from pyqmap._storage.manifest import describe, rebuild
 
 FORMAT = 1
@@ -25,6 +26,7 @@ _BLANK = b"0" * 64
 def to_bytes(model: Model) -> bytes:
     manifest, arrays = describe(model)
     text = json.dumps(manifest, allow_nan=False, separators=(",", ":"))
+    _check_manifest_size(len(text))
     # safetensors writes a strided array's memory as it lies, so each is made contiguous first.
     tensors = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     tensors["manifest"] = np.frombuffer(text.encode(), np.uint8)
@@ -45,16 +47,18 @@ def from_bytes(content: bytes, source: str) -> Model:
             f"{source} is {'' if intact else 'damaged, or '}in a newer format ({int(stamp[1])}) "
             f"than this pyqmap reads ({FORMAT}); upgrade pyqmap"
         )
-    if not intact or int(stamp[1]) < 1:
+    if not intact:
         raise _damaged(source, "it is cut short or altered, so that its checksum does not match")
+    if int(stamp[1]) < 1:
+        raise _damaged(source, "there is no format 0")
     try:
         arrays = safetensors.numpy.load(content)
-        return rebuild(json.loads(arrays.pop("manifest").tobytes()), arrays)
+        text = arrays.pop("manifest").tobytes()
+        _check_manifest_size(len(text))
+        return rebuild(json.loads(text, parse_float=_finite, parse_constant=_finite), arrays)
     except KeyError as error:
         raise _damaged(source, f"{error} is missing or unknown") from None
-    except (ValueError, TypeError, OverflowError, RecursionError) as error:
-        raise _damaged(source, str(error)) from None
-    except safetensors.SafetensorError as error:
+    except (ValueError, TypeError, OverflowError, RecursionError, SafetensorError) as error:
         raise _damaged(source, str(error)) from None
 
 
@@ -80,5 +84,18 @@ def _stamp(head: bytes, source: str) -> re.Match[bytes]:
     return stamp
 
 
+def _check_manifest_size(size: int) -> None:
+    if size > MAX_MANIFEST_BYTES:
+        raise ValueError(
+            f"the map's manifest takes {size} bytes; the limit is {MAX_MANIFEST_BYTES}"
+        )
+
+
+def _finite(word: str) -> float:
+    if not math.isfinite(number := float(word)):
+        raise ValueError(f"{word} stands in place of a finite number")
+    return number
+
+
 def _damaged(source: str, reason: str) -> ValueError:
-    return ValueError(f"{source} is damaged: {reason}; copy or save the map again")
+    return ValueError(f"{source} is damaged: {reason:.300}; copy or save the map again")

@@ -3,7 +3,6 @@
 Reading checks each value's type. The model's classes then check every index and size.
 """
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -172,7 +171,7 @@ def _pair(pair: Any) -> tuple[float, float]:
 
 
 def _number(value: Any) -> float:
-    if type(value) not in (int, float) or not math.isfinite(value):
+    if type(value) not in (int, float):
         raise TypeError(f"{value!r:.40} stands in place of a finite number")
     return float(value)
 

@@ -32,7 +32,8 @@ class Batch(NamedTuple):
         )
 
     def take(self, rows: NDArray[np.intp] | NDArray[np.bool_] | slice) -> Self:
-        return type(self)(*(column[rows] for column in self))
+        features, values, weights, sample = self
+        return type(self)(features[rows], values[rows], weights[rows], sample[rows])
 
 
 class Source(NamedTuple):

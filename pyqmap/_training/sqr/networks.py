@@ -157,7 +157,7 @@ class QuantileNetwork(_Shared):
         weights = self.tensor(5 * batch.weights[:, None]) / (scale + 0.05 * scale.median())
         differences = [p[:, 1] for p in (self.location, self.log_scale, self.bend, self.log_slopes)]
         penalty = torch.cat([*differences, self.shift_difference]).square().sum()
-        return (losses * weights).mean() + self.penalty * penalty
+        return torch.mean(losses * weights) + self.penalty * penalty
 
     def scores(self, batch: Batch) -> tuple[Floats, Floats]:
         quantiles, scale = self(batch, normal_scores(JUDGED_LEVELS)[None])

@@ -1,0 +1,255 @@
+"""A damaged, foreign or newer file gets a ValueError that says which."""
+
+import copy
+import gzip
+import json
+import pickle
+
+import numpy as np
+import page_reader
+import pytest
+import safetensors.numpy
+
+import pyqmap
+from pyqmap._storage import container, from_bytes
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content):
+        (tmp_path / "my.qmap").write_bytes(content)
+        return pyqmap.load(tmp_path / "my.qmap")
+
+    return load
+
+
+def signed(content):
+    start, end = page_reader.STAMP.match(content, 8).span(2)
+    return content[:start] + page_reader.checksum(content) + content[end:]
+
+
+def written(manifest, arrays, number=1):
+    """A file with a valid checksum, whatever its content."""
+    text = manifest if isinstance(manifest, bytes) else json.dumps(manifest).encode()
+    tensors = arrays | {"manifest": np.frombuffer(text, np.uint8)}
+    return signed(safetensors.numpy.save(tensors, {"pyqmap": f"format {number} sha256 {'0' * 64}"}))
+
+
+def changed(manifest, path, value):
+    manifest = place = copy.deepcopy(manifest)
+    for key in path[:-1]:
+        place = place[key]
+    place[path[-1]] = value
+    return manifest
+
+
+def paths(node):
+    children = node.items() if isinstance(node, dict) else enumerate(node)
+    for key, child in children:
+        yield (key,)
+        if isinstance(child, dict | list):
+            yield from ((key, *path) for path in paths(child))
+
+
+def test_every_truncation_is_damage(content):
+    for length in range(len(content)):
+        with pytest.raises(ValueError, match="is damaged"):
+            from_bytes(content[:length], "it")
+
+
+def test_a_flipped_bit_anywhere_is_damage(content):
+    flips = [(byte, bit) for byte in range(120) for bit in range(8)]
+    for byte, bit in flips + [(byte, byte % 8) for byte in range(120, len(content))]:
+        altered = bytearray(content)
+        altered[byte] ^= 1 << bit
+        with pytest.raises(ValueError, match="is damaged"):
+            from_bytes(bytes(altered), "it")
+
+
+def test_appended_bytes_are_damage_and_the_error_names_the_file(content, load):
+    with pytest.raises(ValueError, match=r"my\.qmap is damaged"):
+        load(content + b"\n")
+
+
+def test_a_damaged_pickle_is_refused(content, load):
+    pickled = pickle.dumps(load(content)).replace(b"random parts", b"random party")
+    with pytest.raises(ValueError, match="the pickled map is damaged"):
+        pickle.loads(pickled)
+
+
+def test_foreign_files(content, load):
+    for foreign in (
+        b"pt,eta\n25.0,1.5\n",
+        b"tree\nversion=v4\nnum_class=1\n",
+        pickle.dumps(load(content)),
+        gzip.compress(content),
+        safetensors.numpy.save({"weight": np.zeros(3)}),
+        safetensors.numpy.save({"weight": np.zeros(3)}, {"format": "pt"}),
+        bytes(1000),
+    ):
+        with pytest.raises(ValueError, match="not a pyqmap map"):
+            load(foreign)
+
+
+def test_a_newer_format_is_named_whatever_it_holds(load):
+    with pytest.raises(ValueError, match=r"is in a newer format \(12\).*upgrade"):
+        load(written(b"not even JSON", {}, 12))
+
+
+def test_a_newer_writer_of_this_format_is_read(content, load):
+    manifest, arrays = page_reader.read(content)
+    newer = written(manifest | {"writer": "pyqmap 99", "more": 1}, arrays | {"more": np.ones(2)})
+    assert load(newer).inputs == ("a", "b", "u", "v", "w")
+
+
+@pytest.mark.parametrize("limit", ["MAX_FILE_BYTES", "MAX_MANIFEST_BYTES"])
+def test_size_limits_hold_both_ways(content, load, tmp_path, monkeypatch, limit):
+    qmap = load(content)
+    monkeypatch.setattr(container, limit, 1000)
+    with pytest.raises(ValueError, match="1000"):
+        load(content)
+    with pytest.raises(ValueError, match="the limit is 1000"):
+        qmap.save(tmp_path / "large.qmap")
+    assert not list(tmp_path.glob("*large*"))
+
+
+FOREST, NETWORK, TRUNK = "stage.0.part.0.", "stage.1.part.0.", "stage.1.trunk.0."
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "reason"),
+    [
+        (FOREST + "feature", 2, "reads an input that it lacks"),
+        (FOREST + "threshold", np.nan, "threshold is NaN"),
+        (FOREST + "missing", 5, "unknown rule"),
+        (FOREST + "value", np.nan, "leaf is not finite"),
+        (FOREST + "value", 1e200, "exceeds"),
+        (FOREST + "tree_leaves", 0, "no leaves"),
+        (FOREST + "tree_leaves", 5, "disagree in length"),
+        (FOREST + "tree_leaves", 2**31 - 1, "more than"),
+        (FOREST + "left_leaves", 0, "do not form trees"),
+        (FOREST + "left_leaves", -(2**31), "do not form trees"),
+        (FOREST + "right_leaves", 2**31 - 1, "do not form trees"),
+        (TRUNK + "feature", 3, "reads an input that it lacks"),
+        (TRUNK + "centre", np.inf, "not finite"),
+        (TRUNK + "centre", 1e308, "centre exceeds"),
+        (TRUNK + "slope", 0, "does not rise"),
+        (TRUNK + "weight.0", np.nan, "not finite"),
+        (TRUNK + "weight.0", 3e38, "let a value exceed"),
+        (TRUNK + "bias.1", 3e38, "let a value exceed"),
+        (NETWORK + "shift", 3e38, "let a value exceed"),
+        (NETWORK + "weight", 3e38, "let a value exceed"),
+    ],
+)
+def test_a_bad_number_in_an_array(content, load, name, value, reason):
+    manifest, arrays = page_reader.read(content)
+    arrays[name].flat[0] = value
+    with pytest.raises(ValueError, match=f"is damaged: .*{reason}"):
+        load(written(manifest, arrays))
+
+
+def test_every_array_must_be_there_with_its_type_and_shape(content):
+    manifest, arrays = page_reader.read(content)
+    for name, array in arrays.items():
+        others = {other: values for other, values in arrays.items() if other != name}
+        wrong = array.astype(np.int64), array[:-1], array[:0], array[None], np.array(array.flat[0])
+        for altered in others, *(others | {name: values} for values in wrong):
+            with pytest.raises(ValueError, match="is damaged"):
+                from_bytes(written(manifest, altered), "it")
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "reason"),
+    [
+        (("alphas",), [0.5, 0.1, 0.9], "increasing"),
+        (("alphas",), [0.1, 0.9], "do not match the alphas"),
+        (("alphas", 0), float("nan"), "finite"),
+        (("controls",), ["a", "u"], "repeat a name"),
+        (("controls",), [str(i) for i in range(300)], "the limit is 256"),
+        (("ranges", 0), [1, 0], "ends before it starts"),
+        (("seed",), 2**64, "seed"),
+        (("stages",), [], "needs a target"),
+        (("provenance", "note"), float("inf"), "finite"),
+        (("stages", 0, "bounds"), "auto", "not resolved"),
+        (("stages", 0, "tails", 0), -1, "two distances"),
+        (("stages", 0, "parts", 0, "kind"), "flow", "unknown kind"),
+        (("stages", 0, "sim", "levels", 0, "terms", 0, 0), 3, "names no part"),
+        (("stages", 0, "sim", "levels", 0, "terms", 0, 0), -1, "names no part"),
+        (("stages", 0, "sim", "scale", "link"), "x" * 10_000, "the link"),
+        (("stages", 0, "sim", "scale", "bias"), 10**400, "too large"),
+        (("stages", 1, "parts", 0, "trunk"), -1, "names no trunk"),
+        (("stages", 1, "parts", 0, "trunk"), 2, "names no trunk"),
+        (("stages", 1, "trunks", 0, "layers"), 0, "1 to 8 layers"),
+        (("stages", 1, "trunks", 0, "layers"), 2**62, "missing"),
+        (("stages", 1, "routes_missing"), True, "cannot route"),
+        (("stages", 2, "step"), 0, "positive"),
+        (("stages", 2, "sim", "edge"), None, "needs an edge"),
+        (("stages", 2, "sim", "edge"), 100, "beyond its atom"),
+    ],
+    ids=lambda value: f"{value!s:.30}",
+)
+def test_a_bad_value_in_the_manifest(content, load, path, value, reason):
+    manifest, arrays = page_reader.read(content)
+    with pytest.raises(ValueError, match=f"is damaged: .*{reason}") as caught:
+        load(written(changed(manifest, path, value), arrays))
+    assert len(str(caught.value)) < 600
+
+
+def test_numbers_within_their_limits_may_not_overflow_together(content, load):
+    manifest, arrays = page_reader.read(content)
+    arrays[FOREST + "value"][0] = 1e150
+    side = manifest["stages"][0]["sim"]
+    side["scale"]["terms"] = side["levels"][0]["terms"] = [[0, 1e150]]
+    with pytest.raises(ValueError, match="could exceed"):
+        load(written(manifest, arrays))
+
+
+@pytest.mark.parametrize(
+    "text", [b"", b"\xff\xfe\xfd", b"[]", b"{}", b"7", b"[" * 100_000], ids=len
+)
+def test_a_manifest_that_is_none(load, text):
+    with pytest.raises(ValueError, match="is damaged"):
+        load(written(text, {}))
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {"shape": [2**62, 2**62]},
+        {"shape": [-1]},
+        {"data_offsets": [0, 2**63]},
+        {"data_offsets": [8, 0]},
+        {"dtype": "BF16", "shape": [32]},
+        {"dtype": "F128"},
+    ],
+)
+def test_a_header_whose_sizes_overflow_or_whose_types_are_unknown(content, load, entry):
+    header, body = page_reader.split(content)
+    header[FOREST + "value"] |= entry
+    text = json.dumps(header, separators=(",", ":")).encode()
+    with pytest.raises(ValueError, match="is damaged"):
+        load(signed(len(text).to_bytes(8, "little") + text + body))
+
+
+def test_a_header_longer_than_the_file(content, load):
+    with pytest.raises(ValueError, match="is damaged"):
+        load(signed(b"\xff" * 8 + content[8:]))
+
+
+def test_any_value_anywhere_is_refused_or_gives_a_map_that_works(content):
+    manifest, arrays = page_reader.read(content)
+    rng = np.random.default_rng(0)
+    values = [None, True, "auto", [], {}, [None], -1, 0, 2**40, 5e-324, 1e150, -1.7e308]
+    events = {name: np.append(rng.normal(size=300), [1e308, -1e308]) for name in "abuvw"}
+    accepted = 0
+    for path in paths(manifest):
+        for pick in rng.permutation(len(values))[: len(values) if len(path) <= 4 else 2]:
+            try:
+                model = from_bytes(written(changed(manifest, path, values[pick]), arrays), "it")
+            except ValueError:
+                continue
+            table = dict(zip(model.inputs, events.values(), strict=True))
+            corrected = pyqmap.QuantileMap(model).map_events(table, key=np.arange(302), threads=1)
+            assert np.isfinite(list(corrected.values())).all(), (path, values[pick])
+            accepted += 1
+    assert accepted > 100
