@@ -6,11 +6,10 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 import pyqmap
-from pyqmap._cli.messages import has_extra, say, say_table
+from pyqmap._cli.messages import has_extra, say
 from pyqmap._cli.paths import writing
 from pyqmap._cli.samples import CONTROLS, TARGETS, photons
 from pyqmap._cli.summary import say_closure
@@ -39,13 +38,15 @@ def run(options: Namespace) -> int:
     else:
         say(f"The map is {map_path}. For sample files: pip install 'pyqmap[files]'")
     say()
+    report = pyqmap.closure(qmap, sim, data)
     if has_extra("plot"):
-        report, report_path = pyqmap.closure(qmap, sim, data), folder / "demo-report.html"
+        report_path = folder / "demo-report.html"
         with writing(report_path):
             report.save(report_path)
         say_closure(report, report_path)
     else:
-        say("For a closure report: pip install 'pyqmap[plot]'")
+        say_closure(report, None)
+        say("For the report with its plots: pip install 'pyqmap[plot]'")
     return 0
 
 
@@ -61,16 +62,14 @@ def _fit() -> pyqmap.QuantileMap:
 def _map(qmap: pyqmap.QuantileMap) -> None:
     say(f"Mapping {MAPPED_EVENTS:,} new events")
     events = photons("sim", MAPPED_EVENTS, seed=1)
+    qmap.map_events({name: column[:1000] for name, column in events.items()})  # prepares the map
     start = time.perf_counter()
-    corrected = qmap.map_events(events)
+    qmap.map_events(events)
     seconds = time.perf_counter() - start
     say(
         f"  {seconds:.2f} s: {MAPPED_EVENTS / seconds / 1e6:.1f} million events a second "
         f"({pyqmap.backends()[0]}, threads: {resolve_threads(None)})"
     )
-    data = photons("data", MAPPED_EVENTS, seed=1)
-    rows = [[y, *(f"{_ks(t[y], data[y]):.4f}" for t in (events, corrected))] for y in TARGETS]
-    say_table([["KS distance to data", "before", "after"], *rows])
 
 
 def _leave_samples(folder: Path, map_path: Path, sim: Sample, data: Sample) -> None:
@@ -84,10 +83,3 @@ def _leave_samples(folder: Path, map_path: Path, sim: Sample, data: Sample) -> N
     say(f"The map and two samples are in {folder}. Try:")
     files = map_path, folder / "demo-sim.parquet", "-o", folder / "corrected.root"
     say(f"  pyqmap apply {shlex.join(map(str, files))} --key event")
-
-
-def _ks(a: NDArray[Any], b: NDArray[Any]) -> float:
-    a, b = np.sort(a), np.sort(b)
-    points = np.concatenate([a, b])
-    gap = a.searchsorted(points, "right") / len(a) - b.searchsorted(points, "right") / len(b)
-    return float(np.abs(gap).max())

@@ -13,10 +13,11 @@ def say_targets(qmap: QuantileMap) -> None:
     say_table([["target", "bounds", "atom", "step"], *rows])
 
 
-def say_closure(report: object, path: Path) -> None:
+def say_closure(report: object, path: Path | None) -> None:
     for line in str(report).split("\n"):
         say(line)
-    say(f"Report: {path}")
+    if path:
+        say(f"Report: {path}")
 
 
 def _setting(value: Any) -> str:

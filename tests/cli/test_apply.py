@@ -182,6 +182,7 @@ def test_awkward_file_names(shell, events, suffix):
         ("in.parquet -o o.csv --column width=pt", "reads both 'pt' and 'width' from 'pt'"),
         ("in.parquet -o o.csv --keep '*'", "has a column 'width_corrected' already"),
         ("in.parquet -o o.root --keep when", "'when' has values of type date32"),
+        ("in.parquet -o o.root --keep tags", "'tags' has lists of lists or of texts"),
         ("in.parquet -o o.txt", "o.txt has an unknown suffix"),
         ("in.parquet -o nowhere/o.csv", "its folder does not exist"),
         ("in.parquet -o in.parquet --force", "in.parquet is an input"),
@@ -199,7 +200,7 @@ def test_awkward_file_names(shell, events, suffix):
     ],
 )
 def test_refusals(shell, events, arguments, message):
-    more = {"label": ["a"] * 100, "when": pa.array(range(100), pa.date32())}
+    more = {"tags": [["a"]] * 100, "label": ["a"] * 100, "when": pa.array(range(100), pa.date32())}
     write("in.parquet", events | more | {"width_corrected": events["width"]})
     write("jagged.root", jagged_photons(10))
     os.symlink("in.parquet", "link.parquet")

@@ -34,7 +34,7 @@ def test_the_examples_of_the_manual_run(shell):
 
     report = Path(outputs["demo"].splitlines()[-1].removeprefix("Report: "))
     assert "isolation" in report.read_text("utf-8")
-    before, after = map(float, re.search(r"width +([\d.]+) +([\d.]+)", outputs["demo"]).groups())
+    before, after = map(float, re.search(r"KS distance +(\S+) +(\S+)", outputs["demo"]).groups())
     assert after < before / 2
     shell.ok(re.search(r"pyqmap (apply .*)", outputs["demo"])[1])
 

@@ -42,9 +42,10 @@ def _record(columns: dict[str, ak.Array]) -> ak.Array:
 
 
 def _branch_type(name: str, array: ak.Array) -> ak.types.Type:
-    if array.ndim > 2 and not array.layout.purelist_isregular:
-        raise _cannot_hold(name, "lists within lists")
-    return array.type.content
+    type = array.type.content
+    if isinstance(type, ak.types.ListType) and not isinstance(type.content, ak.types.NumpyType):
+        raise _cannot_hold(name, "lists of lists or of texts")
+    return type
 
 
 def _array(name: str, column: pa.Array) -> ak.Array:
