@@ -5,13 +5,16 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 SOURCES := pyproject.toml CMakeLists.txt $(shell find csrc -type f)
 
-.PHONY: demo test lint
+.PHONY: demo test test-frameworks lint
 
 demo: $(VENV)/.installed
 	$(BIN)/pyqmap demo build/demo
 
 test: $(VENV)/.test
 	$(BIN)/pytest -n auto
+
+test-frameworks: $(VENV)/.frameworks
+	$(BIN)/pytest tests/frameworks
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check .
@@ -26,5 +29,9 @@ $(VENV)/.installed: $(SOURCES) | $(BIN)/python
 	touch $@
 
 $(VENV)/.test: requirements/test.txt $(VENV)/.installed
+	$(PIP) --requirement $<
+	touch $@
+
+$(VENV)/.frameworks: requirements/frameworks.txt $(VENV)/.installed
 	$(PIP) --requirement $<
 	touch $@

@@ -131,8 +131,8 @@ def _flattened_objects(events: Events, nan_for_none: bool) -> FlatEvents:
     inputs, key = events
     objects, n_inputs = Objects(inputs + key), len(inputs)
     columns, keys = objects.columns[:n_inputs], objects.columns[n_inputs:]
-    for (label, _), missing in zip(key, objects.missing[n_inputs:], strict=True):
-        if missing is not None:
+    for (label, _), mask in zip(key, objects.missing[n_inputs:], strict=True):
+        if (missing := any_of([mask])) is not None:
             skipped = any_of(objects.missing[:n_inputs])
             if skipped is None or (missing & ~skipped).any():
                 raise _bad_key(label, "None where the inputs have values")
@@ -140,8 +140,8 @@ def _flattened_objects(events: Events, nan_for_none: bool) -> FlatEvents:
         keys += objects.indices_below(range(n_inputs, n_inputs + len(key)))
     if nan_for_none:
         columns = [
-            column if missing is None else np.where(missing, np.nan, column[:])
-            for column, missing in zip(columns, objects.missing, strict=False)
+            column if (nulls := any_of([mask])) is None else np.where(nulls, np.nan, column[:])
+            for column, mask in zip(columns, objects.missing, strict=False)
         ]
     return FlatEvents(columns, keys, objects.restore)
 

@@ -1,8 +1,8 @@
 """Flatten jagged columns to one row for each object, and give results their lists back.
 
 Lists are opened one level at a time. At each level the columns that have lists must agree on their
-lengths, and the others are repeated. Repeats and object indices are made a slice at a time, as the
-engine asks for them.
+lengths, and the others are repeated. Repeats, masks and object indices are made a slice at a
+time, as they are asked for.
 """
 
 from collections.abc import Iterable, Sequence
@@ -29,7 +29,7 @@ class Objects:
         The values. Where one is `None` stands another of its column's, so that integers stay
         integers.
     missing
-        For each column, which objects are `None`, if any is.
+        For each column, whether each object is `None`; or `None` where its type rules that out.
     """
 
     def __init__(self, given: Sequence[Labelled]) -> None:
@@ -61,10 +61,13 @@ class Objects:
 
         Each is `None` where its own column or one before it is.
         """
-        return [self._restored(result, own) for own, result in enumerate(results, first)]
+        restored, missing = [], any_of(self.missing[:first])
+        for own, result in enumerate(results, first):
+            missing = any_of([missing, self.missing[own]])
+            restored.append(self._restored(result, own, missing))
+        return restored
 
-    def _restored(self, result: NDArray[Any], own: int) -> Any:
-        missing = any_of(self.missing[: own + 1])
+    def _restored(self, result: NDArray[Any], own: int, missing: Mask | None) -> Any:
         layout = _with_none(ak.contents.NumpyArray(result), missing, self._optional[own])
         owners = [own if own in level.shapes else min(level.shapes) for level in self._levels]
         for level, owner in zip(reversed(self._levels), reversed(owners), strict=True):
@@ -77,10 +80,11 @@ class Objects:
         return like(self._originals[owners[-1]], ak.Array(layout)) if owners else ak.Array(layout)
 
 
-def any_of(masks: Iterable[Mask | None]) -> Mask | None:
+def any_of(masks: Iterable[Column | None]) -> Mask | None:
+    """Their union, or `None` if that is empty."""
     union = None
-    for mask in masks:
-        if mask is not None:
+    for column in masks:
+        if column is not None and (mask := column[:]).any():
             union = mask if union is None else union | mask
     return union
 
@@ -111,7 +115,7 @@ class _Lists:
 
 
 class _Leaf:
-    def __init__(self, values: Column, missing: Mask | None, optional: bool) -> None:
+    def __init__(self, values: Column, missing: Column | None, optional: bool) -> None:
         self.values, self.missing, self.optional = values, missing, optional
 
     def __len__(self) -> int:
@@ -126,17 +130,14 @@ def _read(values: Any, label: str) -> Any:
 def _part(values: Any, label: str) -> _Lists | _Leaf:
     if not isinstance(values, ak.Array):
         return _Leaf(flat_column(values, label), None, optional=False)
-    optional, missing = values.layout.is_option, None
-    if isinstance(
-        values.layout, ak.contents.BitMaskedArray
-    ):  # each slice would unpack all its bits
-        values = ak.Array(values.layout.to_ByteMaskedArray())
-    if optional and (mask := ak.is_none(values).to_numpy()).any():
-        missing = mask
+    optional = values.layout.is_option
+    masked = optional and not isinstance(values.layout, ak.contents.UnmaskedArray)
+    missing = _IsNone(values) if masked else None
     if values.ndim > 1:
-        return _Lists(values, missing)
-    column = flat_column(values, label) if missing is None else _Filled(values, missing, label)
-    return _Leaf(column, missing, optional)
+        return _Lists(values, any_of([missing]))
+    return _Leaf(
+        _Filled(values, label) if masked else flat_column(values, label), missing, optional
+    )
 
 
 def _common_level(labels: Sequence[str], parts: Sequence[_Lists | _Leaf], depth: int) -> _Level:
@@ -166,9 +167,7 @@ def _counts(part: _Lists) -> Indices:
 def _opened(part: _Lists | _Leaf, level: _Level, label: str) -> _Lists | _Leaf:
     """The part with one row for each item of the level's lists."""
     if isinstance(part, _Leaf):
-        missing = None if part.missing is None else np.repeat(part.missing, level.counts)
-        if missing is not None and not missing.any():
-            missing = None
+        missing = None if part.missing is None else _Repeated(part.missing, level.offsets)
         return _Leaf(_Repeated(part.values, level.offsets), missing, optional=False)
     items = ak.flatten(part.values, axis=1)
     if part.shape.missing is not None and len(items) < level.offsets[-1]:
@@ -186,13 +185,40 @@ def _with_none(layout: Any, missing: Mask | None, optional: bool) -> Any:
     return ak.contents.UnmaskedArray(layout) if optional else layout
 
 
+def _sliced(values: ak.Array, rows: slice) -> ak.Array:
+    layout = values.layout
+    if not isinstance(layout, ak.contents.BitMaskedArray):
+        return values[rows]
+    # To slice this layout awkward unpacks all of its bits, so it gets only the bytes that matter.
+    start, stop, _ = rows.indices(len(values))
+    byte, bit = divmod(start, 8)
+    content = layout.content[start - bit : stop]
+    window = layout.copy(
+        mask=layout.mask[byte : -(-stop // 8)], content=content, length=len(content)
+    )
+    return ak.Array(window[bit:])
+
+
+class _IsNone:
+    dtype = np.dtype(np.bool_)
+
+    def __init__(self, values: ak.Array) -> None:
+        self._values = values
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __getitem__(self, rows: slice, /) -> Mask:
+        return np.asarray(ak.is_none(_sliced(self._values, rows)))
+
+
 class _Filled:
     """An awkward vector with its first value in place of each `None`."""
 
-    def __init__(self, values: ak.Array, missing: Mask, label: str) -> None:
+    def __init__(self, values: ak.Array, label: str) -> None:
         self._values = values
-        first = int(missing.argmin())
-        sample = flat_column(ak.drop_none(values[first : first + 1]), label)
+        first = int(_IsNone(values)[:].argmin()) if len(values) else 0
+        sample = flat_column(ak.drop_none(_sliced(values, slice(first, first + 1))), label)
         self._filler = sample[:][0] if len(sample) else 0
         self.dtype = sample.dtype
 
@@ -200,7 +226,7 @@ class _Filled:
         return len(self._values)
 
     def __getitem__(self, rows: slice, /) -> NDArray[Any]:
-        return np.asarray(np.ma.filled(self._values[rows].to_numpy(), self._filler))
+        return np.asarray(np.ma.filled(_sliced(self._values, rows).to_numpy(), self._filler))
 
 
 class _Repeated:

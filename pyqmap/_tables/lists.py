@@ -42,9 +42,10 @@ def to_awkward(values: Any, label: str) -> "ak.Array | None":
     try:
         if library != "pyarrow":
             values = values.to_arrow() if library == "polars" else pa.array(values)
-        # A copy starts every buffer at 0: awkward misplaces the nulls of a sliced Arrow array.
         chunks = getattr(values, "chunks", [values])
-        return ak.from_arrow(pa.concat_arrays([*chunks, pa.nulls(0, values.type)]))
+        if len(chunks) != 1 or _is_sliced(chunks[0]):  # awkward misplaces the nulls of a slice
+            chunks = [pa.concat_arrays([*chunks, pa.nulls(0, values.type)])]
+        return ak.from_arrow(chunks[0])
     except (TypeError, ValueError, NotImplementedError) as error:
         raise TypeError(
             f"{label} cannot be read as floats, integers or lists of them ({error}); convert it"
@@ -71,6 +72,11 @@ def like(original: Any, result: "ak.Array") -> Any:
 
         return pd.arrays.ArrowExtensionArray(arrow)
     return arrow.to_numpy(zero_copy_only=False)
+
+
+def _is_sliced(array: Any) -> bool:
+    array = getattr(array, "storage", array)
+    return bool(array.offset) or (_is_arrow_list(array.type) and _is_sliced(array.values))
 
 
 def _is_arrow_list(arrow_type: Any) -> bool:

@@ -10,7 +10,7 @@ import uproot
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
-from table_samples import OPTIONS, TARGETS, jagged_events
+from table_samples import OPTIONS, TARGETS, flat_events, jagged_events
 
 import pyqmap
 from pyqmap._tables import read_sample
@@ -174,6 +174,25 @@ def test_many_chunks_and_threads(qmap):
     found = qmap.map_events(events, key="event", threads=2)
     for name, expected in qmap.map_events(flat(events), key=["event", "index"]).items():
         assert_array_equal(ak.flatten(found[name]).to_numpy(), expected, strict=True)
+
+
+@pytest.mark.parametrize("through_arrow", [False, True])  # which packs a mask into bits
+def test_many_chunks_with_none(qmap, through_arrow):
+    columns = flat_events(100_003)
+    keep = columns["pt"] > 30
+    table = ak.Array(columns | {"rho": ak.mask(columns["rho"], keep)})
+    found = qmap.map_events(ak.from_arrow(arrow(table)) if through_arrow else table, key="event")
+    for name, expected in qmap.map_events(columns, key="event").items():
+        assert_array_equal(ak.is_none(found[name]), ~keep)
+        assert_array_equal(ak.drop_none(found[name]).to_numpy(), expected[keep], strict=True)
+
+
+def test_arrow_lists_over_a_slice_of_values(qmap):
+    items = pa.array([None, 1.0, 30.0, None, 50.0])[2:]
+    table = {name: np.ones(2) for name in qmap.inputs}
+    found = qmap.map_events(table | {"pt": pa.ListArray.from_arrays([0, 2, 3], items)})
+    at_30, at_50 = (qmap.map_event(pt, 1, 1, 1, 1)[0] for pt in (30, 50))
+    assert found["width"].to_pylist() == [[at_30, None], [at_50]]
 
 
 def test_without_a_key_the_index_plays_no_part(qmap, events):
