@@ -1,5 +1,6 @@
 """Carry each library's list columns to awkward and back. All but awkward's own go through Arrow."""
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,7 +25,7 @@ def has_structure(values: Any) -> bool:
     if _is_pandas_arrow(values):
         return _is_arrow_list(values.dtype.pyarrow_dtype)
     if isinstance(values, list | tuple) or _is_vector_of_objects(values):
-        first = next((item for item in values if item is not None), None)
+        first = next((item for item in values if not _is_null(item)), None)
         return isinstance(first, list | tuple) or (isinstance(first, np.ndarray) and first.ndim > 0)
     return False
 
@@ -46,9 +47,10 @@ def to_awkward(values: Any, label: str) -> "ak.Array | None":
         if len(chunks) != 1 or _is_sliced(chunks[0]):  # awkward misplaces the nulls of a slice
             chunks = [pa.concat_arrays([*chunks, pa.nulls(0, values.type)])]
         return ak.from_arrow(chunks[0])
-    except (TypeError, ValueError, NotImplementedError) as error:
+    except (TypeError, ValueError, NotImplementedError, AssertionError) as error:
+        cause = str(error) or values.type  # awkward asserts that it knows the type
         raise TypeError(
-            f"{label} cannot be read as floats, integers or lists of them ({error}); convert it"
+            f"{label} cannot be read as floats, integers or lists of them ({cause}); convert it"
         ) from None
 
 
@@ -72,6 +74,10 @@ def like(original: Any, result: "ak.Array") -> Any:
 
         return pd.arrays.ArrowExtensionArray(arrow)
     return arrow.to_numpy(zero_copy_only=False)
+
+
+def _is_null(item: object) -> bool:
+    return item is None or (isinstance(item, float) and math.isnan(item))
 
 
 def _is_sliced(array: Any) -> bool:

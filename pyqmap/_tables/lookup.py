@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from pyqmap._tables.libraries import library_of
+
 Table = Any
 
 
@@ -25,7 +27,7 @@ def column_of(table: Table, name: str, table_name: str) -> Any:
             "name; pass dict(zip(names, X.T), y=y)"
         )
     try:
-        return table[name]
+        column = table[name]
     except Exception as error:  # each library has its own class for a missing column
         names = None if isinstance(error, TypeError) else _names_in(table)
         if names is None and not isinstance(error, KeyError):
@@ -36,6 +38,9 @@ def column_of(table: Table, name: str, table_name: str) -> Any:
         if names is not None and name in names:
             raise
         raise ValueError(f"{table_name} has no column {name!r}; {_hint(name, names)}") from None
+    # A branch of a ROOT file, for one, shows its type only when it is read.
+    unread = not (library_of(column) or hasattr(column, "dtype")) and hasattr(column, "__array__")
+    return np.asanyarray(column) if unread else column
 
 
 def _names_in(table: Table) -> list[str] | None:

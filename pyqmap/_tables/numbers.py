@@ -85,8 +85,9 @@ def _as_array(values: Any, label: str) -> NDArray[Any]:
         elif library == "polars" and values.dtype.is_integer() and values.null_count():
             values = values.cast(float)  # polars would take float32 for short integers
         array = np.asanyarray(values)
-    except ValueError as error:
-        raise ValueError(f"{label} is not an array of numbers: {error}") from None
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"{label} is not an array of numbers: {error}") from None
     mask = getattr(array, "mask", None)
     if mask is None or not mask.any() or array.dtype.kind not in "fiubO":
         return np.asarray(array)

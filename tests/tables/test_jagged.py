@@ -169,6 +169,23 @@ def test_columns_of_python_objects(qmap, events):
     assert frame["width"][0].dtype == np.float32
 
 
+def test_nan_in_place_of_a_list_in_pandas(qmap):
+    table = {name: np.ones(2) for name in qmap.inputs} | {"width": pd.Series([np.nan, [1.0]])}
+    missing, present = qmap.map_events(table)["width"]
+    assert missing is None
+    assert present.tolist() == [qmap.map_event(1, 1, 1, 1, 1)[0]]
+
+
+@pytest.mark.parametrize(
+    "column",
+    [ak.Array([1, [2]]), [[1], 2], pa.array([[1], [2]], pa.list_view(pa.int64()))],
+    ids=["union", "ragged", "list view"],
+)
+def test_lists_that_cannot_be_read_name_their_column(qmap, column):
+    with pytest.raises(TypeError, match="column 'iso' of events"):
+        qmap.map_events({name: np.ones(2) for name in qmap.inputs} | {"iso": column})
+
+
 def test_many_chunks_and_threads(qmap):
     events = jagged_events(150_000)
     found = qmap.map_events(events, key="event", threads=2)
@@ -274,11 +291,12 @@ def test_a_sample_keeps_the_draws_of_its_table(qmap, events):
     assert_array_equal(weights, flat(events)["weight"])
 
 
-@pytest.mark.parametrize("library", ["ak", "np"])
+@pytest.mark.parametrize("library", ["ak", "np", None])
 def test_branches_from_uproot(qmap, events, library, tmp_path):
     with uproot.recreate(tmp_path / "events.root") as file:
         file.mktree("Events", {n: c.type.content for n, c in columns_of(events).items()})
         file["Events"].extend(columns_of(events))
     with uproot.open(tmp_path / "events.root") as file:
-        found = qmap.map_events(file["Events"].arrays(library=library), key="event")
+        tree = file["Events"]
+        found = qmap.map_events(tree.arrays(library=library) if library else tree, key="event")
     assert {n: [row.tolist() for row in found[n]] for n in TARGETS} == by_loop(qmap, events)
