@@ -72,6 +72,15 @@ def test_fit_gives_the_map_of_the_python_call(shell, samples, events):
     assert_same_map("new.qmap", expected, events)
 
 
+def test_the_learner_can_be_a_network(shell, samples, events, monkeypatch):
+    pytest.importorskip("torch")
+    learner = pyqmap.SQR(steps=5, batch_size=64)
+    monkeypatch.setattr(pyqmap, "SQR", lambda: learner)
+    assert shell(f"{FIT} --learner sqr").status == 0
+    expected = pyqmap.fit(*samples, x=["pt", "rho"], y="width", learner=learner)
+    assert_same_map("new.qmap", expected, events)
+
+
 def test_atoms_and_steps_can_be_set(shell):
     rng = np.random.default_rng(0)
     for name in ("sim.csv", "data.csv"):
