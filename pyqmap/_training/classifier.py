@@ -1,6 +1,6 @@
 """Trees that tell two samples apart, for the closure report."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import lightgbm
 import numpy as np
@@ -21,8 +21,11 @@ class Labelled(NamedTuple):
     weights: Floats  # not negative, and near 1
 
 
-def fit_log_odds(training: Labelled, stopping: Labelled) -> Forest:
-    """The log of the odds of label 1. Trees are added while the loss on `stopping` falls."""
+def fit_log_odds(training: Labelled, stopping: Labelled) -> Forest | None:
+    """The log of the odds of label 1, or `None` if no feature can be split.
+
+    Trees are added while the loss on `stopping` falls.
+    """
 
     def gradients(scores: Floats, _: lightgbm.Dataset) -> tuple[Floats, Floats]:
         chance = 0.5 + 0.5 * np.tanh(scores / 2)
@@ -33,8 +36,7 @@ def fit_log_odds(training: Labelled, stopping: Labelled) -> Forest:
         losses = np.logaddexp(0, scores) - stopping.labels * scores
         return "loss", float((stopping.weights * losses).sum()), False
 
-    params = {
-        "objective": gradients,
+    params: dict[str, Any] = {
         "metric": "none",
         "learning_rate": 0.2,
         "num_leaves": 16,
@@ -49,9 +51,11 @@ def fit_log_odds(training: Labelled, stopping: Labelled) -> Forest:
         "num_threads": 1,  # OpenMP hangs in a forked process
         "verbosity": -1,
     }
-    rows = lightgbm.Dataset(training.features, training.labels, params={"verbosity": -1})
+    rows = lightgbm.Dataset(training.features, training.labels, params=params).construct()
+    if not any(rows.feature_num_bin(feature) > 1 for feature in range(rows.num_feature())):
+        return None
     booster = lightgbm.train(
-        params,
+        params | {"objective": gradients},
         rows,
         _MAX_TREES,
         valid_sets=[rows.create_valid(stopping.features, stopping.labels)],

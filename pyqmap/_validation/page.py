@@ -103,7 +103,8 @@ def _sections(findings: Findings, figures: Mapping[str, Figure]) -> dict[str, st
     return {
         "Distributions": gallery(
             "Bars are statistical errors, and the grey band is that of the data. Point masses "
-            "and events beyond the axis stand in the narrow panel, on its own scale.",
+            "and events beyond the axis stand in the narrow panel, on its own scale. Arrows mark "
+            "ratios off the scale.",
             "distribution",
             ((target, _distances(target)) for target in targets),
         ),

@@ -78,9 +78,7 @@ def _distribution(quantity: Quantity, names: Three[str]) -> Figure:
     """Histograms over their ratio to the data. What lies off the axis stands in a side panel."""
     axis = quantity.histogram.axis
     shares = Three(*(np.array(sums.shares()) for sums in quantity.histogram.sums))
-    low, high = distinct_numbers(axis.edges[[0, -1]])
-    if max(len(low), len(high)) > 7:
-        low = high = "axis"
+    low, high = (end if len(end) <= 7 else "axis" for end in distinct_numbers(axis.edges[[0, -1]]))
     overflow = len(axis.edges)
     aside = {overflow + 1 + index: f"at\n{point:.4g}" for index, point in enumerate(axis.points)}
     aside |= {0: f"below\n{low}", overflow: f"above\n{high}"}

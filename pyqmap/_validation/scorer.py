@@ -33,9 +33,10 @@ class Scorer:
             *(Labelled(features[r], labels[r], weights[r]) for r in (~stops, stops))
         )
         self._names = {f"x{index}": name for index, name in enumerate(names)}
-        side = Side((Sum(0.0, (Term(0),)),))
+        parts = () if forest is None else (forest,)
+        side = Side((Sum(0.0, (Term(0),) * len(parts)),))
         target = Target("score", bounds=None, atom=None, step=None)
-        stage = Stage(target, (forest,), side, side, (0.0, 0.0))
+        stage = Stage(target, parts, side, side, (0.0, 0.0))
         self._map = QuantileMap(Model(tuple(self._names), (0.5,), (stage,)))
 
     def __call__(self, sample: Sample) -> Floats:

@@ -94,7 +94,7 @@ def as_text(findings: Findings) -> str:
     table = [["", "", "before", "after", "limit", ""]]
     rows = [(q.name, *test) for q in findings.quantities for test in tests(q).items()]
     for name, test, check in [*rows, ("all inputs", CLASSIFIER, findings.classifier)]:
-        figures = (f"{number:.4f}" for number in (check.before, check.after, check.limit))
+        figures = (f"{n:.4f}".replace("nan", "-") for n in (check.before, check.after, check.limit))
         table.append([printable(name), printable(test), *figures, verdict(check.passed)])
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]

@@ -194,6 +194,13 @@ def test_integer_target_survives_a_dropped_row():
     assert found["events"]["sim"] == 3999
 
 
+def test_constant_columns_close():
+    table = {"x": np.zeros(50), "z": np.ones(50), "y": np.full(50, 3.0)}
+    found = metrics(table, table, built_map(slope=1, shift=0, width=1))
+    assert found["verdict"] == "pass"
+    assert found["classifier"]["auc_after"] == pytest.approx(0.5)
+
+
 def test_rounded_data_is_named_as_a_cause():
     found = metrics(data=DATA | {"y": np.rint(DATA["y"])})
     assert found["verdict"] == "fail"
