@@ -36,7 +36,7 @@ class Kernels(Protocol):
     def match(
         self, y: Doubles, q_sim: Doubles, q_data: Doubles, nearest: bool, out: Doubles, /
     ) -> None: ...
-    def event_mapper(self, plan: int, /) -> EventMapper:
+    def event_mapper(self, plan: int, n_inputs: int, n_targets: int, /) -> EventMapper:
         """A function of one event's values and key."""
 
     def event_address(self) -> int:

@@ -15,121 +15,121 @@ _CACHE_LINE = 64
 BY_NAME: dict[str, np.dtype[Any]] = {}
 
 
-def _struct(name: str, **fields: DTypeLike) -> np.dtype[Any]:
+def struct(name: str, **fields: DTypeLike) -> np.dtype[Any]:
     BY_NAME[name] = np.dtype(list(fields.items()), align=True, metadata={"name": name})
     return BY_NAME[name]
 
 
-def _pointer(target: DTypeLike) -> np.dtype[Any]:
+def pointer(target: DTypeLike) -> np.dtype[Any]:
     return np.dtype(np.uintp, metadata={"target": np.dtype(target)})
 
 
-_INDEX, _DOUBLE, _FLOATS = np.int64, np.float64, _pointer(np.float32)
+INDEX, DOUBLE, _FLOATS = np.int64, np.float64, pointer(np.float32)
 
-GRID = _struct("Grid", heap=_pointer(np.uint64), steps=_INDEX)
-COLUMN = _struct(
+GRID = struct("Grid", heap=pointer(np.uint64), steps=INDEX)
+COLUMN = struct(
     "Column",
-    input=_INDEX,
-    first_row=_INDEX,
-    last_row=_INDEX,
-    row_of_rank=_pointer(np.uint16),
-    steps=_INDEX,
-    thresholds=_pointer(_DOUBLE),
-    zero_band=_DOUBLE,
-    missing_row=_INDEX,
+    input=INDEX,
+    first_row=INDEX,
+    last_row=INDEX,
+    row_of_rank=pointer(np.uint16),
+    steps=INDEX,
+    thresholds=pointer(DOUBLE),
+    zero_band=DOUBLE,
+    missing_row=INDEX,
 )
-SLICED = _struct(
+SLICED = struct(
     "Sliced",
-    n_rows=_INDEX,
-    planes=_INDEX,
-    n_bundles=_INDEX,
-    bundle_segments=_pointer(np.int32),
-    splits=_pointer(np.uint64),
-    tables=_pointer(np.uint32),
-    table_bytes=_pointer(np.uint8),
+    n_rows=INDEX,
+    planes=INDEX,
+    n_bundles=INDEX,
+    bundle_segments=pointer(np.int32),
+    splits=pointer(np.uint64),
+    tables=pointer(np.uint32),
+    table_bytes=pointer(np.uint8),
 )
-LANES = _struct("Lanes", n_steps=_INDEX, splits=_pointer(np.uint8))
-GROVE = _struct(
+LANES = struct("Lanes", n_steps=INDEX, splits=pointer(np.uint8))
+GROVE = struct(
     "Grove",
-    unit=_DOUBLE,
-    n_trees=_INDEX,
-    tree_leaves=_pointer(np.int32),
-    feature=_pointer(np.uint8),
-    threshold=_pointer(_DOUBLE),
-    missing=_pointer(np.uint8),
-    left_leaves=_pointer(np.int32),
-    right_leaves=_pointer(np.int32),
-    leaves=_pointer(np.uint32),
-    n_columns=_INDEX,
-    columns=_pointer(COLUMN),
-    sliced=_pointer(SLICED),
-    lanes=_pointer(LANES),
+    unit=DOUBLE,
+    n_trees=INDEX,
+    tree_leaves=pointer(np.int32),
+    feature=pointer(np.uint8),
+    threshold=pointer(DOUBLE),
+    missing=pointer(np.uint8),
+    left_leaves=pointer(np.int32),
+    right_leaves=pointer(np.int32),
+    leaves=pointer(np.uint32),
+    n_columns=INDEX,
+    columns=pointer(COLUMN),
+    sliced=pointer(SLICED),
+    lanes=pointer(LANES),
 )
-RAMP = _struct("Ramp", input=_INDEX, centre=_DOUBLE, slope=_DOUBLE)
-LAYER = _struct("Layer", n_inputs=_INDEX, n_outputs=_INDEX, weights=_FLOATS, biases=_FLOATS)
-TRUNK = _struct(
-    "Trunk", ramps=_pointer(RAMP), n_layers=_INDEX, layers=_pointer(LAYER), offset=_INDEX
+RAMP = struct("Ramp", input=INDEX, centre=DOUBLE, slope=DOUBLE)
+LAYER = struct("Layer", n_inputs=INDEX, n_outputs=INDEX, weights=_FLOATS, biases=_FLOATS)
+TRUNK = struct(
+    "Trunk", ramps=pointer(RAMP), n_layers=INDEX, layers=pointer(LAYER), offset=INDEX
 )
-HEAD = _struct("Head", offset=_INDEX, width=_INDEX, shift=_FLOATS, weight=_FLOATS)
-PART = _struct("Part", head=_pointer(HEAD), bias=_DOUBLE, n_groves=_INDEX, groves=_pointer(GROVE))
-JOB = _struct("Job", part=_pointer(PART), slot=_INDEX, shared=_INDEX)
-TERM = _struct("Term", slot=_INDEX, kept=_INDEX, coefficient=_DOUBLE)
-SUM = _struct(
+HEAD = struct("Head", offset=INDEX, width=INDEX, shift=_FLOATS, weight=_FLOATS)
+PART = struct("Part", head=pointer(HEAD), bias=DOUBLE, n_groves=INDEX, groves=pointer(GROVE))
+JOB = struct("Job", part=pointer(PART), slot=INDEX, shared=INDEX)
+TERM = struct("Term", slot=INDEX, kept=INDEX, coefficient=DOUBLE)
+SUM = struct(
     "Sum",
-    n_jobs=_INDEX,
-    jobs=_pointer(JOB),
-    n_terms=_INDEX,
-    terms=_pointer(TERM),
-    bias=_DOUBLE,
-    link=_INDEX,
+    n_jobs=INDEX,
+    jobs=pointer(JOB),
+    n_terms=INDEX,
+    terms=pointer(TERM),
+    bias=DOUBLE,
+    link=INDEX,
 )
-SIDE = _struct(
+SIDE = struct(
     "Side",
     location=SUM,
     scale=SUM,
     share=SUM,
-    levels=_pointer(SUM),
-    low=_DOUBLE,
-    high=_DOUBLE,
-    least=_DOUBLE,
-    greatest=_DOUBLE,
+    levels=pointer(SUM),
+    low=DOUBLE,
+    high=DOUBLE,
+    least=DOUBLE,
+    greatest=DOUBLE,
 )
-STAGE = _struct(
+STAGE = struct(
     "Stage",
-    n_inputs=_INDEX,
-    grids=_pointer(GRID),
-    n_trunks=_INDEX,
-    trunks=_pointer(TRUNK),
-    n_hidden=_INDEX,
+    n_inputs=INDEX,
+    grids=pointer(GRID),
+    n_trunks=INDEX,
+    trunks=pointer(TRUNK),
+    n_hidden=INDEX,
     sim=SIDE,
     data=SIDE,
-    low=_DOUBLE,
-    high=_DOUBLE,
-    tail_low=_DOUBLE,
-    tail_high=_DOUBLE,
-    atom=_DOUBLE,
-    atom_float32=_DOUBLE,
-    atom_is_high=_INDEX,
-    step=_DOUBLE,
-    origin=_DOUBLE,
-    numerator=_DOUBLE,
-    denominator=_DOUBLE,
+    low=DOUBLE,
+    high=DOUBLE,
+    tail_low=DOUBLE,
+    tail_high=DOUBLE,
+    atom=DOUBLE,
+    atom_float32=DOUBLE,
+    atom_is_high=INDEX,
+    step=DOUBLE,
+    origin=DOUBLE,
+    numerator=DOUBLE,
+    denominator=DOUBLE,
     salt=np.uint64,
-    routes_missing=_INDEX,
+    routes_missing=INDEX,
 )
-NODE = _struct("Node", lo=_INDEX, mid=_INDEX, hi=_INDEX)
-PLAN = _struct(
+NODE = struct("Node", lo=INDEX, mid=INDEX, hi=INDEX)
+PLAN = struct(
     "Plan",
-    n_controls=_INDEX,
-    n_stages=_INDEX,
-    stages=_pointer(STAGE),
-    n_levels=_INDEX,
-    alphas=_pointer(_DOUBLE),
-    nodes=_pointer(NODE),
-    n_slots=_INDEX,
-    n_hidden=_INDEX,
-    n_rows=_INDEX,
-    n_split_slots=_INDEX,
+    n_controls=INDEX,
+    n_stages=INDEX,
+    stages=pointer(STAGE),
+    n_levels=INDEX,
+    alphas=pointer(DOUBLE),
+    nodes=pointer(NODE),
+    n_slots=INDEX,
+    n_hidden=INDEX,
+    n_rows=INDEX,
+    n_split_slots=INDEX,
 )
 
 
