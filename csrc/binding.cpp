@@ -67,10 +67,13 @@ void match(const Kernels& kernels, const Doubles& y, const Doubles& q_sim, const
 }
 
 // A function of (values, keys) that maps one event. It is too short to release the GIL.
-py::cpp_function event_mapper(const Kernels& kernels, std::uintptr_t address) {
-  return [kernel = kernels.map_singly, plan = &plan_at(address)](
+py::cpp_function event_mapper(const Kernels& kernels, std::uintptr_t address, Index n_inputs,
+                              Index n_targets) {
+  const Plan* plan = &plan_at(address);
+  require(n_targets == plan->n_stages && n_inputs == plan->n_controls + n_targets,
+          "the numbers of inputs and targets are not the plan's");
+  return [kernel = kernels.map_singly, plan, n_inputs](
              const py::tuple& values, const py::tuple& key) -> py::object {
-    const Index n_inputs = plan->n_controls + plan->n_stages;
     require(PyTuple_GET_SIZE(values.ptr()) == n_inputs, "one value is needed for each input");
     double inputs[kMaxInputs], out[kMaxInputs];
     for (Index input = 0; input < n_inputs; ++input) {
@@ -103,7 +106,7 @@ PYBIND11_MODULE(_core, module) {
   kernels.def_readonly("name", &Kernels::name)
       .def("match", match, "y"_a.noconvert(), "q_sim"_a.noconvert(), "q_data"_a.noconvert(),
            "nearest"_a, "out"_a.noconvert())
-      .def("event_mapper", event_mapper, "plan"_a)
+      .def("event_mapper", event_mapper, "plan"_a, "n_inputs"_a, "n_targets"_a)
       .def("event_address",
            [](const Kernels& self) { return reinterpret_cast<std::uintptr_t>(self.map_singly); });
 

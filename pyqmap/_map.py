@@ -1,7 +1,6 @@
 """A fitted map, and everything that users do with one."""
 
 import os
-import warnings
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -14,7 +13,7 @@ from pyqmap._atomic import atomic_path
 from pyqmap._engine import run
 from pyqmap._engine.backends import EventMapper, kernels_for
 from pyqmap._engine.plan import Plan
-from pyqmap._engine.single import bad_values, key_words
+from pyqmap._engine.single import bad_values, key_words, warn_of_missing_key
 from pyqmap._match import Interpolation, is_nearest
 from pyqmap._model import Model, Target
 from pyqmap._tables import Events, FlatEvents, Table, column_names, find_events
@@ -22,6 +21,8 @@ from pyqmap._threads import resolve_threads
 
 if TYPE_CHECKING:
     import torch
+
+    from pyqmap._engine.jitted import Kernel
 
 SideName = Literal["sim", "data"]
 _Job = Callable[[run.Call, FlatEvents], Iterable[Any]]  # gives a flat result for each target
@@ -39,7 +40,7 @@ class QuantileMap:
             raise TypeError("get a QuantileMap from fit, load or QuantileMap.from_lightgbm")
         self._model = model
         self._inputs = model.inputs
-        self._wants_key = not model.has_continuous_control and any(s.draws for s in model.stages)
+        self._wants_key = model.wants_key
         self._event_mapper: EventMapper | None = None
         self._built: dict[str, Any] = {}
 
@@ -142,7 +143,7 @@ class QuantileMap:
             )
         found = find_events(events, self._inputs, key)
         if key is None and self._wants_key:
-            _warn_of_missing_key()
+            warn_of_missing_key()
         return self._apply(found, partial(_corrected, nearest), backend, threads)
 
     def map_event(self, *values: float, key: int | tuple[int, ...] | None = None) -> Any:
@@ -152,13 +153,28 @@ class QuantileMap:
         the column's type. `key` is an integer or a tuple of them.
         """
         if key is None and self._wants_key:
-            _warn_of_missing_key()
+            warn_of_missing_key()
         words = () if key is None else key_words(key)
         mapper = self._event_mapper or self._make_event_mapper()
         try:
             return mapper(values, words)
         except (TypeError, ValueError, OverflowError) as error:
             raise bad_values(self._inputs, values) or error from None
+
+    @property
+    def kernel(self) -> "Kernel":
+        """For ``kernel.map_event(*values, key=None)`` inside ``@njit`` or ``@cfunc``.
+
+        It gives the bits of `map_event`, from any number of threads. It may be an argument, a
+        global or a closure variable, but numba caches only functions that take it as an argument.
+        """
+        from pyqmap._engine.jitted import Kernel
+
+        if "kernel" not in self._built:
+            self._plan.prepare_single_events()
+            self._built.setdefault("kernel", Kernel(self, self._plan, kernels_for("auto")))
+        kernel: Kernel = self._built["kernel"]
+        return kernel
 
     def quantiles(
         self, events: Table, side: SideName, *, backend: str = "auto", threads: int | None = None
@@ -222,7 +238,9 @@ class QuantileMap:
 
     def _make_event_mapper(self) -> EventMapper:
         self._plan.prepare_single_events()
-        self._event_mapper = kernels_for("auto").event_mapper(self._plan.address)
+        self._event_mapper = kernels_for("auto").event_mapper(
+            self._plan.address, len(self._inputs), len(self._model.stages)
+        )
         return self._event_mapper
 
     def _apply(
@@ -268,11 +286,3 @@ def _is_data(side: str) -> bool:
     if side not in ("sim", "data"):
         raise ValueError(f"side is {side!r}; use 'sim' or 'data'")
     return side == "data"
-
-
-def _warn_of_missing_key() -> None:
-    warnings.warn(
-        "this map draws random numbers and has no continuous control, so events with equal values "
-        "all get the same draw; pass key=, such as the run and event numbers",
-        stacklevel=3,
-    )

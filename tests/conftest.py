@@ -5,6 +5,7 @@ import hypothesis
 import pytest
 
 import pyqmap
+from pyqmap._engine.backends import kernels_for
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=25, database=None
@@ -24,3 +25,12 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the real samples are absent; set PYQMAP_SHARED to the folder that has data/")
     return folder
+
+
+@pytest.fixture
+def auto_backend(backend, monkeypatch):
+    """Make "auto" mean each backend in turn, as it would on other machines."""
+    monkeypatch.setattr(
+        "pyqmap._map.kernels_for", lambda name: kernels_for(name.replace("auto", backend))
+    )
+    return backend

@@ -35,4 +35,5 @@ def lanes_layout(arena: structs.Arena, grove: Grove, rows: Rows) -> structs.Reco
 
 def _pieces(rows: Rows) -> Indices:
     """How many bytes each column's rank takes."""
-    return -(-(np.diff(rows.first_rows) - 1) // BYTE)
+    pieces: Indices = -(-(np.diff(rows.first_rows) - 1) // BYTE)
+    return pieces

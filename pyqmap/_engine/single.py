@@ -1,6 +1,7 @@
 """Check the arguments of a call for one event."""
 
 import operator
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -32,3 +33,11 @@ def bad_values(inputs: Sequence[str], values: Sequence[Any]) -> Exception | None
                 f"the value of {name!r} is {value!r:.80}; use one number, or map_events for arrays"
             )
     return None
+
+
+def warn_of_missing_key() -> None:
+    warnings.warn(
+        "this map draws random numbers and has no continuous control, so events with equal values "
+        "all get the same draw; pass key=, such as the run and event numbers",
+        stacklevel=3,
+    )

@@ -67,9 +67,7 @@ GROVE = struct(
 )
 RAMP = struct("Ramp", input=INDEX, centre=DOUBLE, slope=DOUBLE)
 LAYER = struct("Layer", n_inputs=INDEX, n_outputs=INDEX, weights=_FLOATS, biases=_FLOATS)
-TRUNK = struct(
-    "Trunk", ramps=pointer(RAMP), n_layers=INDEX, layers=pointer(LAYER), offset=INDEX
-)
+TRUNK = struct("Trunk", ramps=pointer(RAMP), n_layers=INDEX, layers=pointer(LAYER), offset=INDEX)
 HEAD = struct("Head", offset=INDEX, width=INDEX, shift=_FLOATS, weight=_FLOATS)
 PART = struct("Part", head=pointer(HEAD), bias=DOUBLE, n_groves=INDEX, groves=pointer(GROVE))
 JOB = struct("Job", part=pointer(PART), slot=INDEX, shared=INDEX)

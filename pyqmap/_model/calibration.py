@@ -188,6 +188,11 @@ class Model:
     def inputs(self) -> tuple[str, ...]:
         return self.controls + tuple(stage.target.name for stage in self.stages)
 
+    @property
+    def wants_key(self) -> bool:
+        """Whether events with equal values, and so with equal keyless draws, are to be expected."""
+        return not self.has_continuous_control and any(stage.draws for stage in self.stages)
+
     def inverse(self) -> Self:
         stages = tuple(replace(stage, sim=stage.data, data=stage.sim) for stage in self.stages)
         return replace(self, stages=stages, inverted=not self.inverted)

@@ -16,7 +16,9 @@ def map_plain_stage(chunk: Pointer, stage: Pointer, y: Pointer, nearest: int, ou
     for event in range(chunk.size):
         sim, data = bracket(chunk.sim, event), bracket(chunk.data, event)
         value, below = chunk.value[event], chunk.below[event]
-        out[event] = rule.plain_result(chunk.plan, stage, y[event], value, sim, data, below, nearest)
+        out[event] = rule.plain_result(
+            chunk.plan, stage, y[event], value, sim, data, below, nearest
+        )
 
 
 @inline
@@ -27,7 +29,12 @@ def map_atom_stage(
     for event in range(chunk.size):
         continuum = _continuum_cdf(chunk, stage, event)
         chunk.level[event] = rule.level_in_data(
-            stage, y[event], draws[event], continuum, chunk.sim.share[event], chunk.data.share[event]
+            stage,
+            y[event],
+            draws[event],
+            continuum,
+            chunk.sim.share[event],
+            chunk.data.share[event],
         )
     search(chunk, LEVEL)
     for event in range(chunk.size):

@@ -10,9 +10,9 @@ from pyqmap._engine.numba_kernel.forest_block import (
     forest_for_events,
     splat,
 )
+from pyqmap._engine.numba_kernel.functions import inline, jit
 from pyqmap._engine.numba_kernel.link import IDENTITY, linked
 from pyqmap._engine.numba_kernel.network import apply_head, apply_trunks
-from pyqmap._engine.numba_kernel.functions import inline, jit
 from pyqmap._engine.numba_kernel.pointers import Pointer, on_stack, pointer_to
 from pyqmap._engine.numba_kernel.ranks import rank_column
 from pyqmap._engine.numba_kernel.rule import Bracket, has_atom

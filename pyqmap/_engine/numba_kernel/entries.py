@@ -16,13 +16,13 @@ from pyqmap._engine.backends import Doubles, EventMapper, Words
 from pyqmap._engine.numba_kernel import batch, event
 from pyqmap._engine.numba_kernel.chunk import CHUNK, lay_out
 from pyqmap._engine.numba_kernel.common import EVENTS
-from pyqmap._engine.numba_kernel.match import match
 from pyqmap._engine.numba_kernel.functions import inline
+from pyqmap._engine.numba_kernel.match import match
 from pyqmap._engine.numba_kernel.pointers import Pointer, on_stack, pointer_to
 
 _MAP_EVENTS, _CDF, _QUANTILES = range(3)
 
-_plan, _doubles, _words = map(pointer_to, (structs.PLAN, np.float64, np.uint64))
+_plan, _doubles, _words = pointer_to(structs.PLAN), pointer_to(np.float64), pointer_to(np.uint64)
 _new_chunk, _new_events = on_stack(CHUNK), on_stack(EVENTS)
 
 
@@ -150,7 +150,9 @@ def _entries(digest: int) -> dict[str, Callable[..., int]]:
     def run_match(
         size: int, n_levels: int, y: int, q_sim: int, q_data: int, nearest: int, out: int
     ) -> int:
-        match(size, n_levels, _doubles(y), _doubles(q_sim), _doubles(q_data), nearest, _doubles(out))
+        match(
+            size, n_levels, _doubles(y), _doubles(q_sim), _doubles(q_data), nearest, _doubles(out)
+        )
         return digest
 
     return {"batch": run_batch, "singly": run_singly, "match": run_match}

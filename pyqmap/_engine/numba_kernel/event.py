@@ -7,9 +7,9 @@ import numpy as np
 from pyqmap._engine.numba_kernel import rule
 from pyqmap._engine.numba_kernel.common import clamp, is_finite
 from pyqmap._engine.numba_kernel.forest_event import forest_for_event
+from pyqmap._engine.numba_kernel.functions import inline, jit
 from pyqmap._engine.numba_kernel.link import linked
 from pyqmap._engine.numba_kernel.network import apply_head, apply_trunks
-from pyqmap._engine.numba_kernel.functions import inline, jit
 from pyqmap._engine.numba_kernel.pointers import Pointer, on_stack
 from pyqmap._engine.numba_kernel.ranks import rank_column
 from pyqmap._engine.structs import DOUBLE, INDEX, SIDE, pointer, struct
@@ -101,7 +101,9 @@ def map_stage(
         lo, hi = (mid, hi) if right else (lo, mid)
     found = sim.lower, sim.upper
     if not rule.has_atom(stage):
-        return rule.plain_result(plan, stage, y, value, found, (data.lower, data.upper), hi, nearest)
+        return rule.plain_result(
+            plan, stage, y, value, found, (data.lower, data.upper), hi, nearest
+        )
 
     continuum = rule.continuum_cdf(plan, stage, value, found, hi)
     level = rule.level_in_data(stage, y, draw, continuum, sim.share, data.share)

@@ -10,7 +10,13 @@ from pyqmap._engine.numba_kernel.rule import linear, nearest_level
 
 @inline
 def match(
-    size: int, n_levels: int, y: Pointer, q_sim: Pointer, q_data: Pointer, nearest: int, out: Pointer
+    size: int,
+    n_levels: int,
+    y: Pointer,
+    q_sim: Pointer,
+    q_data: Pointer,
+    nearest: int,
+    out: Pointer,
 ) -> None:
     for event in range(size):
         value, sim_row, data_row = y[event], q_sim + n_levels * event, q_data + n_levels * event

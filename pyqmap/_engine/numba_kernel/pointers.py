@@ -118,7 +118,9 @@ def _define(operation: Any, result: Callable[[PointerType], Any]) -> Callable[[A
                 return None
             return result(args[0])(args[0], *[types.int64][: len(args) - 1], *args[2:])
 
-    return cast(Callable[[Any], Any], lower_builtin(operation, PointerType, types.VarArg(types.Any)))
+    return cast(
+        Callable[[Any], Any], lower_builtin(operation, PointerType, types.VarArg(types.Any))
+    )
 
 
 @_define(operator.add, lambda pointer: pointer)

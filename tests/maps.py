@@ -1,0 +1,110 @@
+"""Maps built by hand from random trees and networks, with every feature, and events for them."""
+
+import numpy as np
+from reference_network import random_network, random_trunk
+
+from pyqmap import ALPHAS, QuantileMap, Target
+from pyqmap._model import Forest, Model, Side, Stage, Sum, Term
+
+CONTROLS = ("a", "b")
+
+
+def random_forest(rng, n_inputs, n_trees=5, leaves=(1, 12), missing=(0,), spread=0.1, digits=1):
+    """Thresholds have few `digits`, so that rounded events lie on them."""
+    tree_leaves = rng.integers(leaves[0], leaves[1] + 1, n_trees)
+    counts, pending = [], tree_leaves.tolist()[::-1]
+    while pending:
+        if (size := pending.pop()) > 1:
+            left = int(rng.integers(1, size))
+            counts.append((left, size - left))
+            pending += size - left, left
+    left, right = np.array(counts, np.int32).reshape(-1, 2).T
+    return Forest(
+        tree_leaves=tree_leaves.astype(np.int32),
+        feature=rng.integers(n_inputs, size=len(left)).astype(np.uint8),
+        threshold=rng.normal(size=len(left)).round(digits),
+        missing=rng.choice(missing, len(left)).astype(np.uint8),
+        left_leaves=left.copy(),
+        right_leaves=right.copy(),
+        value=rng.normal(0, spread / np.sqrt(n_trees), tree_leaves.sum()),
+    )
+
+
+def random_stage(rng, n_inputs, name="y", levels=21, form="plain", edges=(None, None), **settings):
+    """A stage whose quantiles run from about -2 to 2, and often cross."""
+    target = {"bounds": None, "atom": None, "step": None}
+    target |= {key: settings.pop(key) for key in list(target) if key in settings}
+    parts = []
+    trunks = [random_trunk(rng, n_inputs, widths) for widths in ((11, 40, 35), (3, 4))]
+
+    def term(coefficient=1.0, trunk=0):
+        if form == "network":
+            parts.append(random_network(rng, trunks[trunk]))
+            return Term(len(parts) - 1, 0.3 * coefficient)
+        parts.append(random_forest(rng, int(rng.integers(1, n_inputs + 1)), spread=0.15))
+        return Term(len(parts) - 1, coefficient)
+
+    centres = np.linspace(-2, 2, levels)
+    if form != "plain":  # parts that both sides name, at one position or at several
+        location, scale, tilt, by_level = term(), term(), term(), [term() for _ in centres]
+    sides = []
+    for shift, edge in zip((0.0, 0.2), edges, strict=True):
+        share = Sum(-1 + 3 * shift, (term(4, trunk=1),), "logistic")
+        if form == "plain":
+            sums = tuple(Sum(centre + shift, (term(),)) for centre in centres)
+            sides.append(Side(sums, share=share, edge=edge))
+            continue
+        sums = tuple(
+            Sum(centre, (both, Term(tilt.part, shift * centre), term(0.5)))
+            for centre, both in zip(centres, by_level, strict=True)
+        )
+        trunk = Sum(shift, (location, term())), Sum(-shift, (scale,), "exp")
+        sides.append(Side(sums, *trunk, share=share, edge=edge))
+    return Stage(Target(name, **target), tuple(parts), *sides, tails=(0.3, 0.5), **settings)
+
+
+LOW_ATOM = {"bounds": (-1.5, None), "atom": -1.5, "edges": (-1.5, -1.25)}
+STEP = {"bounds": (-2, None), "step": 1}
+STAGES = {
+    "plain": [{}],
+    "shared": [{"form": "shared"}],
+    "one level": [{"levels": 1}],
+    "four levels": [{"levels": 4, "form": "shared"}],
+    "bounded": [{"bounds": (-1.7, 2.1)}],
+    "low atom": [LOW_ATOM | {"form": "shared"}],
+    "high atom": [{"bounds": (-3, 1.1), "atom": 1.1, "atom_is_high": True, "edges": (1.0, 1.1)}],
+    "sentinel": [{"atom": -999, "edges": (-2.5, -2.25)}],
+    "step": [STEP],
+    "step and atom": [{"step": 0.5, "atom": -999, "edges": (-2.0, -1.5)}],
+    "chain": [{"form": "shared"}, LOW_ATOM | {"form": "shared"}, STEP],
+    "network": [{"form": "network"}],
+    "network chain": [{"form": "network"}, LOW_ATOM | {"form": "network"}],
+}
+
+
+def built(name, seed=0):
+    rng = np.random.default_rng(seed)
+    stages = tuple(
+        random_stage(rng, len(CONTROLS) + index, "yzw"[index], **settings)
+        for index, settings in enumerate(STAGES[name])
+    )
+    count = len(stages[0].sim.levels)
+    alphas = ALPHAS if count == len(ALPHAS) else (np.arange(count) + 0.5) / count
+    return QuantileMap(Model(CONTROLS, tuple(map(float, alphas)), stages, seed=seed))
+
+
+def events_for(qmap, size, seed=0):
+    """Float64 columns. Many values lie on thresholds, bounds and atoms, or beyond them."""
+    rng = np.random.default_rng(seed)
+    events = {}
+    for name in qmap.inputs:
+        values = rng.normal(0, 1.5, size)
+        events[name] = np.where(rng.random(size) < 0.3, values.round(1), values)
+    for target in qmap.targets:
+        values = events[target.name]
+        if target.step:
+            values[:] = (values / target.step).round() * target.step
+        for special in (*(target.bounds or ()), target.atom, target.atom):
+            if special is not None:
+                values[rng.random(size) < 0.1] = special
+    return events
