@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from statistics import NormalDist
 from typing import Any
 
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from pyqmap._fit import _check_options, _inputs
 from pyqmap._model import ALPHAS, Forest, Model, Part, Side, Stage, Sum, Target, checked_alphas
 from pyqmap._model.limits import MAX_LEVELS
-from pyqmap._quantile_model.evaluators import ByKernels, BySorting
+from pyqmap._quantile_model.evaluators import ByKernels, BySorting, Evaluator
 from pyqmap._quantile_model.model import QuantileModel
 from pyqmap._quantile_model.rows import Simulator, sample_of
 from pyqmap._tables import column_names, training_columns
@@ -25,7 +25,7 @@ from pyqmap._training.weighted import weighted_quantiles
 
 _TREES = Trees()
 _SCORED_ROWS = 20_000
-# A network is tabulated here, 0.1 apart in normal scores, so that no two calls can cross either.
+# The default network is tabulated at these levels too, which are 0.1 apart in normal scores.
 _NETWORK_LEVELS = [NormalDist().cdf(z / 10) for z in range(-40, 41)]
 
 
@@ -86,13 +86,14 @@ def fit_quantiles(
     if isinstance(learner, SQR):
         knots = np.union1d(levels, _NETWORK_LEVELS[: MAX_LEVELS - len(levels)])
         fitted, (steps, losses) = learner._single(rows, knots, run)
-        quantiles: Callable[[Floats], Floats] = (
+        reach = 0.0, 1.0
+        quantiles: Evaluator = (
             BySorting(fitted, _stage(target, (), Side(())).bounds)
             if callable(fitted)
             else _by_kernels(inputs, target, knots, *fitted)
         )
     elif isinstance(rows, Sample):
-        knots = np.array(levels)
+        knots, reach = np.array(levels), (levels[0], levels[-1])
         parts, side = _fit_sample(learner, rows, knots, run)
         quantiles = _by_kernels(inputs, target, knots, parts, side)
         steps, losses = _before_and_after(rows, knots, parts, quantiles)
@@ -104,10 +105,7 @@ def fit_quantiles(
     if isinstance(rows, Simulator):
         rows.losses.warn()
     history = {"step": np.array(steps), "loss": np.array(losses)}
-    any_level = isinstance(learner, SQR)
-    return QuantileModel(
-        inputs, target.name, levels, knots, quantiles, history, any_level=any_level
-    )
+    return QuantileModel(inputs, target.name, levels, reach, quantiles, history)
 
 
 def _target(y: object) -> Target:
@@ -140,7 +138,7 @@ def _fit_sample(
 
 
 def _before_and_after(
-    sample: Sample, alphas: Floats, parts: Sequence[Part], quantiles: Callable[[Floats], Floats]
+    sample: Sample, alphas: Floats, parts: Sequence[Part], quantiles: Evaluator
 ) -> tuple[list[int], list[float]]:
     """The history of trees: the loss without any, and with all of them."""
     rows = slice(None, None, 1 + len(sample.values) // _SCORED_ROWS)
@@ -153,7 +151,9 @@ def _before_and_after(
     trees = sum(len(part.tree_leaves) for part in parts if isinstance(part, Forest))
     before = loss(weighted_quantiles(sample.values, sample.weights, alphas))
     return (
-        ([0, trees], [before, loss(quantiles(sample.features[rows]))]) if trees else ([0], [before])
+        ([0, trees], [before, loss(quantiles(sample.features[rows], alphas))])
+        if trees
+        else ([0], [before])
     )
 
 

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from numbers import Real
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pyqmap._model import checked_alphas
+from pyqmap._quantile_model.evaluators import Evaluator
 from pyqmap._quantile_model.rows import Losses
 from pyqmap._tables import Table, read_events, training_columns
 from pyqmap._training.learner import Floats
@@ -29,16 +30,13 @@ class QuantileModel:
         inputs: tuple[str, ...],
         target: str,
         alphas: tuple[float, ...],
-        knots: Floats,
-        quantiles: Callable[[Floats], Floats],
+        reach: tuple[float, float],
+        quantiles: Evaluator,
         history: Mapping[str, NDArray[Any]],
-        *,
-        any_level: bool,
     ) -> None:
-        """`quantiles` takes finite `(n, m)` inputs to `(n, len(knots))` values that never cross."""
         self._inputs, self._target, self._alphas = inputs, target, alphas
-        self._knots, self._quantiles, self._any_level = knots, quantiles, any_level
-        self._history = history
+        self._reach = reach  # the least and greatest level that `quantiles` knows
+        self._quantiles, self._history = quantiles, history
         self._held_out: tuple[Floats, Floats] | None = None
 
     @property
@@ -110,21 +108,19 @@ class QuantileModel:
         return features, lambda result: flat.restore([result], 0)[0]
 
     def _check_reach(self, level: float, found: str) -> None:
-        first, last = self._knots[[0, -1]]
-        if not (self._any_level or first - _SLACK <= level <= last + _SLACK):
+        first, last = self._reach
+        if not first - _SLACK <= level <= last + _SLACK:
             raise ValueError(
                 f"{found}, but the trees were fitted from {first:g} to {last:g}; "
                 "fit with alphas that reach it"
             )
 
     def _at(self, features: Floats, levels: Floats) -> Floats:
-        places = np.interp(levels, self._knots, np.arange(len(self._knots)))
-        below, above = np.floor(places).astype(int), np.ceil(places).astype(int)
         out = np.full((len(features), len(levels)), np.nan)
-        for rows in _chunks(np.flatnonzero(np.isfinite(features).all(axis=1))):
-            table = self._quantiles(features[rows])
-            lower, upper = table[:, below], table[:, above]
-            out[rows] = np.minimum(lower + (places - below) * (upper - lower), upper)
+        usable = np.flatnonzero(np.isfinite(features).all(axis=1))
+        for start in range(0, len(usable), _CHUNK):
+            rows = usable[start : start + _CHUNK]
+            out[rows] = self._quantiles(features[rows], levels)
         return out
 
     def _margin(self, coverage: float, levels: Floats) -> float:
@@ -136,7 +132,3 @@ class QuantileModel:
             return math.inf
         low, high = self._at(features, levels).T
         return float(np.partition(np.maximum(low - values, values - high), rank - 1)[rank - 1])
-
-
-def _chunks(rows: NDArray[np.intp]) -> Iterator[NDArray[np.intp]]:
-    return (rows[start : start + _CHUNK] for start in range(0, len(rows), _CHUNK))

@@ -1,7 +1,6 @@
 """Train on one sample or a simulator, for `fit_quantiles`."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import numpy as np
 import torch
@@ -15,8 +14,8 @@ from pyqmap._training.sqr.networks import JUDGED_LEVELS, pinball
 from pyqmap._training.sqr.users_network import train_users_network
 from pyqmap._training.weighted import weighted_quantiles
 
-# The parts and side of a model, or a function from `(n, m)` features to `(n, N)` quantiles.
-Fitted = tuple[Sequence[Part], Side] | Callable[[Floats], Floats]
+# The parts and side of a model, or a function from features and levels to quantiles.
+Fitted = tuple[Sequence[Part], Side] | Callable[[Floats, Floats], Floats]
 
 
 def fit_single(
@@ -35,7 +34,7 @@ def fit_single(
     with training_mode(settings.device):
         if isinstance(network, torch.nn.Module):
             own, history = train_users_network(network, source, settings, rng)
-            return partial(own.quantiles, alphas=alphas), history
+            return own.quantiles, history
         if inputs_vary(source) and np.ptp(source.pilot.values) > 0:
             default, history = train_quantiles(source, network, settings, rng, run)
             parts, [side] = default.export(alphas)

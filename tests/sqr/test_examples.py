@@ -1,0 +1,32 @@
+"""The examples, at a small size."""
+
+import csv
+import runpy
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def test_location(tmp_path):
+    main = runpy.run_path(EXAMPLES / "location.py")["main"]
+    figures = main(tmp_path, steps=200, fresh_rows=6000, held_out_rows=6000)
+    assert figures["default"]["distance"] < 0.15
+    assert figures["default"]["before"] < 0.03
+    assert figures["undertrained"]["before"] > 0.05
+    assert max(row["after"] for row in figures.values()) < 0.03
+    with (tmp_path / "location-loss.csv").open() as file:
+        assert {row["network"] for row in csv.DictReader(file)} == set(figures)
+    assert len(list(tmp_path.glob("*.png"))) == 2
+
+
+def test_tuning(tmp_path):
+    figures = runpy.run_path(EXAMPLES / "tuning.py")["main"](tmp_path, rows=20_000, steps=200)
+    assert figures["mass, through the map"] == pytest.approx(91, abs=1)
+    assert figures["mass, without the map"] > 95
+    assert figures["gain, through the map"] == pytest.approx(1, abs=0.01)
+    assert figures["error, from the gradient"] == pytest.approx(
+        figures["error, from throws"], rel=0.1
+    )
+    assert (tmp_path / "tuning.png").is_file()
