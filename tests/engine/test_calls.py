@@ -1,0 +1,114 @@
+"""The arguments of a map's methods, and its draws."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from maps import built, events_for
+from numpy.testing import assert_array_equal
+
+import pyqmap
+from pyqmap._model import Model, Side, Stage, Sum
+from pyqmap._threads import resolve_threads
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "message"),
+    [
+        ({"backend": "gpu"}, ValueError, "backend is 'gpu'; on this machine use one of"),
+        ({"interpolation": "cubic"}, ValueError, "use 'linear' or 'nearest'"),
+        ({"interpolation": "nearest"}, ValueError, "'z' has an atom or a step"),
+        ({"threads": 0}, ValueError, "threads is 0; use 1 or more"),
+        ({"threads": 1.5}, TypeError, "threads is 1.5; use a whole number"),
+    ],
+)
+def test_bad_options(arguments, error, message):
+    qmap = built("chain")
+    with pytest.raises(error, match=message):
+        qmap.map_events(events_for(qmap, 3), **arguments)
+
+
+@pytest.mark.usefixtures("auto_backend")
+@pytest.mark.parametrize(
+    ("values", "key", "error", "message"),
+    [
+        ((1, 2), None, TypeError, "got 2 values; give 3: a, b, y"),
+        ((1, 2, 3, 4), None, TypeError, "got 4 values"),
+        ((1, "2", 3), None, TypeError, "the value of 'b' is '2'"),
+        ((1, None, 3), None, TypeError, "the value of 'b' is None"),
+        ((1, 2, np.ones(2)), None, TypeError, "map_events for arrays"),
+        ((1, 2, 3), 1.0, TypeError, "key is 1.0; use an integer"),
+        ((1, 2, 3), (), TypeError, "use an integer or a tuple"),
+        ((1, 2, 3), (1, 2**64), ValueError, "fit 64 bits"),
+    ],
+)
+def test_bad_single_events(values, key, error, message):
+    with pytest.raises(error, match=message):
+        built("plain").map_event(*values, key=key)
+
+
+@pytest.mark.usefixtures("auto_backend")
+def test_single_events_take_numpy_scalars_and_negative_keys():
+    qmap = built("step")
+    found = [
+        qmap.map_event(np.float32(0.5), True, np.int8(0), key=(np.int8(-k), 2**63))
+        for k in range(50)
+    ]
+    events = {"a": [0.5] * 50, "b": [1] * 50, "y": [0.0] * 50}
+    key = [-np.arange(50), np.full(50, 2**63, np.uint64)]
+    assert_array_equal(found, qmap.map_events(events, key=key)["y"])
+    assert len(set(found)) > 1
+
+
+def test_an_integer_column_cannot_hold_nan():
+    with pytest.raises(ValueError, match="'y' is an integer column"):
+        built("step").map_events({"a": [np.nan], "b": [0], "y": [1]})
+
+
+def test_a_keyless_call_warns_without_a_continuous_control():
+    qmap = pyqmap.QuantileMap(replace(built("step")._model, has_continuous_control=False))
+    with pytest.warns(UserWarning, match="key="):
+        qmap.map_events(events_for(qmap, 3))
+    with pytest.warns(UserWarning, match="key="):
+        qmap.map_event(1, 2, 3)
+    qmap.map_event(1, 2, 3, key=4)
+
+
+def test_omp_num_threads_caps_the_default(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert (resolve_threads(None), resolve_threads(3)) == (1, 3)
+
+
+def revealing(seed):
+    """A map whose result, for an event on the atom, is its draw."""
+    sim, data = (Side((Sum(0.5),), share=Sum(share), edge=0.0) for share in (1.0, 0.0))
+    target = pyqmap.Target("y", bounds=(0, 1), atom=0, step=None)
+    stage = Stage(target, (), sim, data, (0, 0))
+    return pyqmap.QuantileMap(Model(("x",), (0.5,), (stage,), seed=seed))
+
+
+# Saved maps promise these draws. They come from `reference.draw`.
+@pytest.mark.parametrize(
+    ("seed", "inverted", "key", "draw"),
+    [
+        (0, False, (0,), 0.9791429089089968),
+        (0, True, (0,), 0.31317296000142936),
+        (1, False, (0,), 0.7378371116539533),
+        (0, False, (355100, 17, 1099511627777), 0.20059230785529014),
+        (0, False, (-1,), 0.9693316222662809),
+        (0, False, (), 0.9414925560563955),
+    ],
+)
+def test_the_hash_is_frozen(seed, inverted, key, draw, backend):
+    qmap = pyqmap.QuantileMap(replace(revealing(seed)._model, inverted=inverted))
+    for size in 1, 600:
+        events, keys = {"x": [1.5] * size, "y": [0.0] * size}, [np.full(size, k) for k in key]
+        assert qmap.map_events(events, key=keys or None, backend=backend)["y"][0] == draw
+
+
+def test_draws_are_uniform_and_independent_between_seeds():
+    events, key = {"x": np.zeros(40_000), "y": np.zeros(40_000)}, np.arange(40_000)
+    first, second = (revealing(seed).map_events(events, key=key)["y"] for seed in (0, 1))
+    for pair in (first, second), (first[1:], first[:-1]):
+        counts = np.histogram2d(*pair, bins=10, range=[(0, 1), (0, 1)])[0]
+        assert ((counts - 400) ** 2 / 400).sum() < 150  # χ² of 99 degrees of freedom

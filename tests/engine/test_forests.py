@@ -1,0 +1,79 @@
+"""Every layout of a forest, on shapes that no trainer is likely to give."""
+
+from dataclasses import replace
+
+import numpy as np
+import reference
+from hypothesis import given
+from hypothesis import strategies as st
+from maps import random_forest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import pyqmap
+from pyqmap._model import Forest, Model, Side, Stage, Sum, Term
+
+
+def values_of(forest, inputs, backend):
+    """The forest's values by the batch kernel, checked against the kernel for single events."""
+    side, target = (
+        Side((Sum(terms=(Term(0),)),)),
+        pyqmap.Target("y", bounds=None, atom=None, step=None),
+    )
+    stage = Stage(target, (forest,), side, side, (0, 0), routes_missing=True)
+    names = tuple(f"x{index}" for index in range(inputs.shape[1]))
+    qmap = pyqmap.QuantileMap(Model(names, (0.5,), (stage,)))
+    events = dict(zip(names, inputs.T, strict=True), y=np.zeros(len(inputs)))
+    found = qmap.quantiles(events, "sim", backend=backend)["y"][:, 0]
+    few = {name: column[:40] for name, column in events.items()}
+    assert_array_equal(
+        qmap.map_events(few, interpolation="nearest", backend=backend)["y"], found[:40]
+    )
+    return found
+
+
+def ladder(n_leaves):
+    """One tree, as deep as can be, that gives the ceiling of x within [0, n_leaves)."""
+    splits = np.arange(n_leaves - 1)
+    return Forest(
+        tree_leaves=np.array([n_leaves], np.int32),
+        feature=np.zeros_like(splits, np.uint8),
+        threshold=splits.astype(float),
+        missing=np.zeros_like(splits, np.uint8),
+        left_leaves=np.ones_like(splits, np.int32),
+        right_leaves=(n_leaves - 1 - splits).astype(np.int32),
+        value=np.arange(float(n_leaves)),
+    )
+
+
+def test_the_deepest_trees_around_every_limit_of_a_layout(backend):
+    for n_leaves in 1, 2, 4, 5, 32, 33, 255, 256, 257, 2048, 2049:
+        x = np.arange(n_leaves + 1, -2, -0.5)
+        found = values_of(ladder(n_leaves), x[:, None], backend)
+        assert_array_equal(found, np.ceil(x).clip(0, n_leaves - 1))
+
+
+@given(
+    seed=st.integers(0, 2**32),
+    n_inputs=st.sampled_from([1, 3, 17, 70, 255]),
+    shape=st.sampled_from([(1, 3), (65, 8), (257, 4), (17, 16), (20, 40), (9, 300), (600, 2)]),
+    missing=st.sampled_from([(0,), (1, 2), (0, 1, 2, 3, 4)]),
+    digits=st.sampled_from([0, 2, 9]),
+)
+def test_random_forests(seed, n_inputs, shape, missing, digits):
+    rng = np.random.default_rng(seed)
+    forest = random_forest(rng, n_inputs, shape[0], (1, shape[1]), missing, 1, digits)
+    pool = np.concatenate([forest.threshold, rng.normal(size=50)])
+    inputs = rng.choice(pool, (530, n_inputs))
+    special = rng.random(inputs.shape) < 0.15
+    inputs[special] = rng.choice([np.nan, np.inf, -np.inf, 0.0, -0.0, 1e-36], special.sum())
+    first, *others = (values_of(forest, inputs, backend) for backend in pyqmap.backends())
+    assert_allclose(first, reference.forest_values(forest, inputs), rtol=0, atol=1e-6)
+    assert_array_equal(others, [first] * len(others))
+
+
+def test_one_huge_leaf_does_not_coarsen_the_others(backend):
+    rng = np.random.default_rng(0)
+    forest, inputs = random_forest(rng, 2, 50, (8, 8), spread=1), rng.normal(size=(600, 2))
+    forest = replace(forest, value=np.where(np.arange(400) == 0, 1e12, forest.value))
+    expected = reference.forest_values(forest, inputs)
+    assert_allclose(values_of(forest, inputs, backend), expected, rtol=1e-12, atol=1e-6)
