@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 SOURCES := pyproject.toml CMakeLists.txt $(shell find csrc -type f)
 
-.PHONY: demo test test-frameworks lint
+.PHONY: bench demo test test-frameworks lint
 
 demo: $(VENV)/.installed
 	$(BIN)/pyqmap demo build/demo
@@ -20,6 +20,17 @@ lint: $(VENV)/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+bench: $(VENV)/.test $(VENV)-lleaves/.installed
+	LLEAVES_PYTHON=$(abspath $(VENV))-lleaves/bin/python \
+		$(BIN)/pytest benchmarks --import-mode=prepend --benchmark-columns=min,median
+	$(BIN)/python benchmarks/scaling.py
+
+# lleaves needs an older llvmlite than numba does.
+$(VENV)-lleaves/.installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check lleaves "llvmlite<0.44"
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,11 +1,10 @@
 """Run lleaves for the benchmarks, in an environment of its own.
 
-Arguments: LightGBM model files. Each line of input names a .npy file of features. The first time,
-the predictions are saved beside it. Every line is answered with the seconds that predicting took.
+Arguments: LightGBM model files. Each line of input names one .npy file of features and is answered
+with "done". The first time, the predictions are saved beside that file.
 """
 
 import sys
-import time
 from pathlib import Path
 
 import lleaves
@@ -16,14 +15,11 @@ for path in sys.argv[1:]:
     models.append(lleaves.Model(path))
     models[-1].compile(cache=f"{path}.lleaves")
 
-loaded = None
-for line in sys.stdin:
+for count, line in enumerate(sys.stdin):
     path = Path(line.strip())
-    if fresh := path != loaded:
-        loaded, features = path, np.load(path).astype(np.float64)
-    start = time.perf_counter()
+    if count == 0:
+        features = np.load(path).astype(np.float64)
     predictions = [model.predict(features, n_jobs=1) for model in models]
-    seconds = time.perf_counter() - start
-    if fresh:
+    if count == 0:
         np.save(path.with_suffix(".predictions.npy"), predictions)
-    print(seconds, flush=True)
+    print("done", flush=True)

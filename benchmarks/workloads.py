@@ -8,6 +8,7 @@ import numpy as np
 from shared_material import problems
 
 import pyqmap
+from pyqmap._cli.samples import photons
 
 CACHE = Path(__file__).resolve().parents[1] / "build" / "benchmarks"
 SIM, DATA = 0, 1
@@ -24,7 +25,7 @@ class Workload:
     trees: int = 100
     params: dict = field(default_factory=dict)
     own_datasets: bool = False  # each Booster bins its own half of the rows
-    rival_stride: int = 1  # rivals are timed on every nth Booster, as lleaves is slow to compile
+    rival_levels: range = range(21)  # rivals are timed on these, as lleaves is slow to compile
 
     def model_files(self, side):
         folder = CACHE / self.name
@@ -34,6 +35,10 @@ class Workload:
             for path, booster in zip(paths, self._train(side), strict=True):
                 booster.save_model(path)
         return paths
+
+    def rival_files(self):
+        files = self.model_files(SIM), self.model_files(DATA)
+        return [side[level] for side in files for level in self.rival_levels]
 
     def qmap(self):
         files = self.model_files(SIM), self.model_files(DATA)
@@ -59,10 +64,11 @@ class Workload:
 
 
 def smooth(size, side, seed):
-    """The reference problem, or the demo's like one where that is absent."""
+    """The reference problem or, where that is absent, the demo's photons."""
     if problems():
         return problems().smooth.sample(size, side, seed)
-    raise NotImplementedError
+    table = photons("data" if side else "sim", size, seed)
+    return table | {"y": table["width"]}
 
 
 def _many_controls(count, missing=0.0):
@@ -88,7 +94,7 @@ PRODUCTION = Workload(
     rows=50_000,
     trees=500,
     params={"max_depth": 5, "num_leaves": 32},
-    rival_stride=7,
+    rival_levels=range(3, 21, 7),
 )
 LARGE_TREES = Workload(
     "large trees",
@@ -96,5 +102,5 @@ LARGE_TREES = Workload(
     rows=60_000,
     params={"num_leaves": 255},
     own_datasets=True,
-    rival_stride=7,
+    rival_levels=range(3, 21, 7),
 )

@@ -1,0 +1,88 @@
+"""Threads, memory and start-up on the standard workload, each measured in fresh processes."""
+
+import multiprocessing
+import resource
+import subprocess
+import sys
+import time
+
+import numpy as np
+from workloads import CACHE, STANDARD
+
+import pyqmap
+
+MAP = CACHE / "standard.qmap"
+ROUNDS = 15
+
+
+def seconds(function, *arguments, **keywords):
+    start = time.perf_counter()
+    function(*arguments, **keywords)
+    return time.perf_counter() - start
+
+
+def serve(connection, backend):
+    qmap, events = pyqmap.load(MAP), STANDARD.events(2_000_000)
+    while threads := connection.recv():
+        connection.send(seconds(qmap.map_events, events, backend=backend, threads=threads))
+
+
+def thread_gains(backend):
+    """Throughput of two threads, and of two processes, over one thread's. Rounds alternate."""
+    context, ends = multiprocessing.get_context("spawn"), []
+    for _ in range(2):
+        ours, theirs = context.Pipe()
+        context.Process(target=serve, args=(theirs, backend), daemon=True).start()
+        ends.append(ours)
+
+    def run(processes, threads):
+        for end in ends[:processes]:
+            end.send(threads)
+        return max([end.recv() for end in ends[:processes]]) / processes
+
+    one, threads, processes = np.median(
+        [[run(1, 1), run(1, 2), run(2, 1)] for _ in range(ROUNDS)], axis=0
+    )
+    for end in ends:
+        end.send(0)
+    return one / threads, one / processes
+
+
+def extra_megabytes(backend, threads):
+    """Peak memory beyond the inputs and outputs of 10M events, the map's layout included."""
+    few = STANDARD.events(10_000)
+    pyqmap.load(MAP).map_events(few, backend=backend)  # numba loads its compiler
+    events = {name: np.tile(column, 1000) for name, column in few.items()}
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    out = pyqmap.load(MAP).map_events(events, backend=backend, threads=threads)["y"]
+    return (1024 * (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) - out.nbytes) / 1e6
+
+
+def cold_starts():
+    apply = (
+        "import sys, numpy, pyqmap; qmap = pyqmap.load(sys.argv[1]); "
+        "qmap.map_events(dict.fromkeys(qmap.inputs, numpy.linspace(0, 2, 1000)))"
+    )
+    commands = [[sys.executable, "-c", script, MAP] for script in ("import numpy", apply)]
+    return np.median(
+        [[seconds(subprocess.run, c, check=True) for c in commands] for _ in range(ROUNDS)], axis=0
+    )
+
+
+def main():
+    STANDARD.qmap().save(MAP)
+    print("| backend | two threads | two processes | extra memory, one thread | two threads |")
+    print("|---|--:|--:|--:|--:|")
+    for backend in pyqmap.backends()[0], "numba":
+        with multiprocessing.get_context("forkserver").Pool(1, maxtasksperchild=1) as pool:
+            memory = [pool.apply(extra_megabytes, (backend, threads)) for threads in (1, 2)]
+        cells = [f"{gain:.2f}×" for gain in thread_gains(backend)] + [f"{m:.0f} MB" for m in memory]
+        print(f"| {backend} | {' | '.join(cells)} |")
+    bare, whole = cold_starts()
+    print(
+        f"\nCold start: {1e3 * whole:.0f} ms, {whole / bare:.1f}× `import numpy` ({1e3 * bare:.0f} ms)."
+    )
+
+
+if __name__ == "__main__":
+    main()
