@@ -48,8 +48,8 @@ def fit_models(
         "rows": {table.name: len(table.weights) for table in tables},
         "fingerprints": {t.name: fingerprint(list(t.columns.values())) for t in tables},
     }
-    jobs = [partial(_job, request, r, target) for r in replicas for target in range(targets)]
-    stages = iter(run_jobs(jobs, threads, executor, progress))
+    jobs = [partial(_job, r, target) for r in replicas for target in range(targets)]
+    stages = iter(run_jobs(jobs, request, threads, executor, progress))
     return [
         Model(
             controls,
@@ -64,7 +64,7 @@ def fit_models(
     ]
 
 
-def _job(request: Request, replica: int | None, target: int, threads: int, report: Report) -> Stage:
+def _job(replica: int | None, target: int, request: Request, threads: int, report: Report) -> Stage:
     tables = request.tables
     stream = 0 if replica is None else replica + 1
     if replica is not None:  # every target of a replica sees the same weights

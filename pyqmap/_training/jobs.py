@@ -6,28 +6,37 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Report = Callable[[float], None]
-Job = Callable[[int, Report], Result]  # takes its threads, and where to report its progress
+Job = Callable[[Any, int, Report], Result]  # takes what all share, its threads, and where to report
 
 
 def run_jobs(
-    jobs: Sequence[Job[Result]], threads: int, executor: Executor | None, progress: bool | None
+    jobs: Sequence[Job[Result]],
+    shared: object,
+    threads: int,
+    executor: Executor | None,
+    progress: bool | None,
 ) -> list[Result]:
     """Each job's result. `threads` is for each job on an executor, and for all of them without."""
     with _progress(len(jobs), progress) as report:
         if executor is not None:
-            return _gather([executor.submit(job, threads, _ignore) for job in jobs], report)
+            sent = _sent_once(shared, executor)
+            return _gather([executor.submit(job, sent, threads, _ignore) for job in jobs], report)
         workers = min(threads, len(jobs))
-        calls = [partial(job, threads // workers, partial(report, i)) for i, job in enumerate(jobs)]
+        share = threads // workers
+        calls = [partial(job, shared, share, partial(report, i)) for i, job in enumerate(jobs)]
         pool = ThreadPoolExecutor(workers)
         try:
-            return _gather([pool.submit(call) for call in calls], report)
-        finally:
+            results = _gather([pool.submit(call) for call in calls], report)
+        except BaseException:  # the jobs stop at their next report, so Ctrl-C need not wait
             pool.shutdown(wait=False, cancel_futures=True)
+            raise
+        pool.shutdown()
+        return results
 
 
 def thread_map(
@@ -56,6 +65,21 @@ def _gather(
         for future in futures:
             future.cancel()
     return [future.result() for future in futures]
+
+
+def _sent_once(shared: object, executor: Executor) -> object:
+    """Dask's scheduler would keep a copy for each task, so there it gets a task of its own.
+
+    Unlike scattered data, that task's result is made again if its worker dies.
+    """
+    client = getattr(executor, "_client", None)
+    if not isinstance(client, getattr(sys.modules.get("distributed"), "Client", ())):
+        return shared
+    return client.submit(_itself, shared, pure=False)  # type: ignore[union-attr]
+
+
+def _itself(value: object) -> object:
+    return value
 
 
 def _ignore(fraction: float) -> None:

@@ -22,6 +22,7 @@ class Sample:
     values: Floats  # (n,)
     weights: Floats  # (n,): signed, never zero, of order 1, with a positive total
     support: tuple[float, float] = (-math.inf, math.inf)  # mapping clips the quantiles to this
+    dithered: bool = False  # the values are points of a grid, each spread over its step
 
     def select(self, rows: NDArray[np.bool_]) -> Self:
         return replace(

@@ -87,7 +87,9 @@ def _spread(
         step = resolved.grid.step
         values += (rng.random(len(values)) - 0.5) * step
         low, high = low - step / 2, high + step / 2
-    return replace(continuum, values=values, support=(low, high))
+    return replace(
+        continuum, values=values, support=(low, high), dithered=resolved.grid is not None
+    )
 
 
 def _refuse_lone_constant(

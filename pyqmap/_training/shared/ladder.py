@@ -154,7 +154,7 @@ class Ladder:
     def _slopes(self, quantiles: Singles) -> Singles:
         limits = self.modes.least_slopes, _MAX_SLOPE * self.modes.slopes
         least, most = np.array(limits, np.float32)[..., None]
-        return np.minimum(np.maximum(self.modes.slopes_of(quantiles), least), most)
+        return np.asarray(np.minimum(np.maximum(self.modes.slopes_of(quantiles), least), most))
 
     def _damping(self, sample: int, pulls: Singles) -> Floats:
         """For each level, how to shorten steps where rows crowd more than the slopes say."""

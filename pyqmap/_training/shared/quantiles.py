@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from pyqmap._model import ALPHAS, Forest, Side, Sum
 from pyqmap._training.boosters import Params, max_bins
 from pyqmap._training.learner import Floats, Quantiles, Run, Sample
+from pyqmap._training.shared.base import final_base, quantiles_at
 from pyqmap._training.shared.boosting import Booster
 from pyqmap._training.shared.export import Exported, combination, export
 from pyqmap._training.shared.ladder import Ladder
 from pyqmap._training.shared.pool import Pool
 from pyqmap._training.shared.spaces import Space
 from pyqmap._training.shared.trunk import Trunk, best_space
-from pyqmap._training.weighted import weighted_quantiles
 
 _SWEEPS = 12  # at most
 _TREE_SWEEPS = 2, 5, 8
@@ -50,10 +50,12 @@ def fit_quantiles(samples: Sequence[Sample], alphas: Floats, user: Params, run: 
         fall = ladder.sweep(sweep > 0, booster if sweep in _TREE_SWEEPS else None, run.threads)
         if sweep > _TREE_SWEEPS[0] and fall < settled:
             break
-    return _written(ladder, space, np.searchsorted(levels, alphas))
+    return _written(ladder, space, samples, np.searchsorted(levels, alphas))
 
 
-def _written(ladder: Ladder, space: Space, levels: NDArray[np.intp]) -> Quantiles:
+def _written(
+    ladder: Ladder, space: Space, samples: Sequence[Sample], levels: NDArray[np.intp]
+) -> Quantiles:
     """Round the surfaces to forests, and fit `base` exactly to what those predict."""
     trunk, pool = ladder.trunk, ladder.pool
     parts: list[Forest] = []
@@ -62,32 +64,11 @@ def _written(ladder: Ladder, space: Space, levels: NDArray[np.intp]) -> Quantile
         export(trunk.log_width, trunk.even.weights, parts),
         {k: export(shape, ladder.shaping.weights, parts) for k, shape in ladder.varying().items()},
     )
-    base = _exact_base(ladder)
-    pulls = (pool.by_row(base[:, level]) + _offsets(ladder, level) for level in levels[[0, -1]])
-    first, last = (space.leave(trunk.location.values + trunk.widths() * pull) for pull in pulls)
+    base = final_base(ladder, space, samples)
+    first, last = (quantiles_at(ladder, space, base, level) for level in levels[[0, -1]])
     basis = ladder.modes.basis[:, levels]
     sides = [_side(s, space, own[levels], basis, surfaces) for s, own in enumerate(base)]
     return Quantiles(parts, sides, [(first[rows], last[rows]) for rows in pool.rows])
-
-
-def _offsets(ladder: Ladder, level: int) -> Floats:
-    """What the shapes add to each row's quantile."""
-    ladder.pool.pause()
-    terms = (ladder.modes.basis[k, level] * shape.values for k, shape in ladder.varying().items())
-    return sum(terms, np.zeros(len(ladder.pool.weights)))
-
-
-def _exact_base(ladder: Ladder) -> Floats:
-    pool, pulls, sizes = ladder.pool, ladder.trunk.pulls(), ladder.sizes
-    base = np.empty_like(ladder.base)
-    for level, alpha in enumerate(ladder.modes.alphas):
-        left = pulls - _offsets(ladder, level)
-        base[:, level] = [weighted_quantiles(left[r], pool.signed[r], alpha) for r in pool.rows]
-    if len(base) == 2:
-        gap = base[1] - base[0]
-        noise = gap - ladder.modes.smoothed(gap, float((1 / sizes).sum()))
-        base += np.outer(sizes[::-1] * [1, -1] / sizes.sum(), noise)
-    return base
 
 
 def _side(sample: int, space: Space, base: Floats, basis: Floats, surfaces: _Surfaces) -> Side:

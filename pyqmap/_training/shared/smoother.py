@@ -50,7 +50,8 @@ class Smoother:
     """Fits one term under one set of weights. A cell's total has variance `noise * variances`."""
 
     def __init__(self, term: Term, weights: Floats, variances: Floats) -> None:
-        self._term, self._weights, self._variances = term, weights, variances
+        self._term = term.without_main_effects(weights)
+        self._weights, self._variances = weights, variances
         self._pieces: dict[tuple[int, ...], _Pieces] = {}
 
     def fit(self, totals: Floats, noise: float, min_evidence: float) -> Floats:

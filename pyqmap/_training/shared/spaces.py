@@ -10,8 +10,6 @@ from pyqmap._model import Link
 from pyqmap._training.learner import Floats, Sample
 from pyqmap._training.weighted import centre_and_width
 
-_MARGIN = 0.01  # beyond a bound, as a share of its distance from the median
-
 
 @dataclass(frozen=True)
 class Space:
@@ -54,12 +52,20 @@ def spaces(samples: Sequence[Sample]) -> list[Space]:
     found = [Space("identity", *centre_and_width(samples[0].values))]
     low, high = min(s.support[0] for s in samples), max(s.support[1] for s in samples)
     values = np.concatenate([sample.values for sample in samples])
-    below, above = (float(np.median(np.abs(values - end)[values != end])) for end in (low, high))
-    low, high = low - _MARGIN * below, high + _MARGIN * above
+    low, high = low - _margin(values, low), high + _margin(values, high)
+    middle = float(np.median(values))
     if math.isfinite(low):
-        found.append(Space("exp", low, below))
+        found.append(Space("exp", low, middle - low))
     if math.isfinite(high):
-        found.append(Space("exp", high, -above))
+        found.append(Space("exp", high, middle - high))
     if math.isfinite(high - low):
         found.append(Space("logistic", low, high - low))
     return found
+
+
+def _margin(values: Floats, end: float) -> float:
+    """Room beyond an end for values that lie on it, too little for a quantile to stray into."""
+    if math.isinf(end):
+        return 0.0
+    nearest, typical = np.quantile(np.abs(values[values != end] - end), [0.001, 0.5])
+    return float(max(np.clip(nearest / 2, 1e-6 * typical, 0.01 * typical), 4 * math.ulp(end)))

@@ -35,6 +35,17 @@ class Term:
     def shape(self) -> tuple[int, int]:
         return self.first.shape[1], self.second.shape[1]
 
+    def without_main_effects(self, weights: Floats) -> Self:
+        """A sheet whose factors have mean zero under `weights`, so it does not rival the curves."""
+        if len(self.features) == 1 or not weights.any():
+            return self
+        shares = weights.reshape(self.shape) / weights.sum()
+        first, second = (
+            priors - np.einsum("a,pai->pi", shares.sum(other), priors)[:, None]
+            for priors, other in ((self.first, 1), (self.second, 0))
+        )
+        return replace(self, first=first, second=second)
+
     def flat_beyond(self, rows: Floats) -> Self:
         """The term with priors that are constant at each end, where `rows` has only a few."""
         axes = []
@@ -77,13 +88,13 @@ def sheet(bins: Bins, features: tuple[int, ...]) -> Term:
 
 
 def _axis(thresholds: Floats, decay: float) -> Floats:
-    """One factor of a sheet's prior. Its mean is zero, which leaves main effects to the curves."""
+    """One factor of a sheet's prior."""
     centres = _centres(thresholds)
     places = _line(centres)[:, 0] + np.linspace(0, 1, len(centres))
     factor = _waves(places, _SHEET_WAVES, decay)
     if centres[0] < 0 < centres[-1] and len(centres) > 2:
         factor = np.hstack([factor, 2 * _line(np.abs(centres))])
-    return np.asarray(factor - factor.mean(axis=0))
+    return factor
 
 
 def _centres(thresholds: Floats) -> Floats:

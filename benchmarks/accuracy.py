@@ -1,0 +1,101 @@
+"""The default fit's accuracy beside the plain recipe's: `python benchmarks/accuracy.py`.
+
+Prints the table of docs/accuracy.md. The plain recipe takes nearly all of its ten minutes of CPU;
+`--columns none default` leaves it out.
+"""
+
+import argparse
+from functools import partial
+
+import numpy as np
+from hard_problems import DATA, PROBLEMS, SIM
+from scipy import stats
+from shared_material import DATA as REAL_DATA
+from shared_material import problems
+
+import pyqmap
+
+LEARNERS = {"none": None, "plain": pyqmap.Trees(shared=False), "default": pyqmap.Trees()}
+OPAL_X, OPAL_Y = ["cos_thrust", "n_charged"], ["e_ecal", "e_hcal", "p_charged"]
+EVEN, ODD = slice(0, None, 2), slice(1, None, 2)
+
+
+def corrected(learner, sim, data, events, x, y):
+    if learner is None:
+        return events
+    qmap = pyqmap.fit(sim, data, x=x, y=y, learner=learner, progress=False)
+    return events | qmap.map_events(events, key=np.arange(len(events[y[0]])))
+
+
+def generated(problem, size, learner):
+    sim, data = problem.sample(size, SIM, 0), problem.sample(size, DATA, 1)
+    events, y = problem.sample(50_000, SIM, 9), list(getattr(problem, "targets", ["y"]))
+    x = [name for name in sim if name not in y and not name.startswith("z")]
+    return [max(problem.error(events, corrected(learner, sim, data, events, x, y)).values())]
+
+
+def read(name):
+    import pyarrow.parquet
+
+    tables = (
+        pyarrow.parquet.read_table(REAL_DATA / name / f"{s}.parquet") for s in ("sim", "data")
+    )
+    return [{column: table[column].to_numpy() for column in table.column_names} for table in tables]
+
+
+def rows(table, which):
+    return {name: column[which] for name, column in table.items()}
+
+
+def opal_auc(learner):
+    sim, data = read("opal_z_hadrons")
+    ours = corrected(learner, rows(sim, EVEN), rows(data, EVEN), rows(sim, ODD), OPAL_X, OPAL_Y)
+    return [problems().classifier_auc(ours, rows(data, ODD), OPAL_X + OPAL_Y)]
+
+
+def opal_null(learner):
+    data = read("opal_z_hadrons")[DATA]
+    ours = corrected(learner, rows(data, EVEN), rows(data, ODD), data, OPAL_X, ["e_ecal"])
+    width = np.ptp(np.quantile(data["e_ecal"], [0.16, 0.84])) / 2
+    return [np.sqrt(np.mean((ours["e_ecal"] - data["e_ecal"]) ** 2)) / width]
+
+
+def canada(learner):
+    tables = read("canada_canesm2_ahccd")
+    even, odd = ([rows(t, t["year"] % 2 == parity) for t in tables] for parity in (0, 1))
+    ours = corrected(learner, *even, odd[SIM], ["station", "day_of_year"], ["tasmax", "pr"])
+    distances, gaps = [], []
+    for station in range(3):
+        sim, data = (rows(table, table["station"] == station) for table in (ours, odd[DATA]))
+        distances.append(stats.ks_2samp(sim["tasmax"], data["tasmax"]).statistic)
+        gaps += [abs(np.mean(sim["pr"] > mm) - np.mean(data["pr"] > mm)) for mm in (0, 1, 5, 20)]
+    return [max(distances), max(gaps)]
+
+
+def measures():
+    """The labels of some rows, and a function from a learner to their figures."""
+    if reference := problems():
+        yield ["`smooth`"], partial(generated, reference.smooth, 200_000)
+        yield ["`smooth`, 10,000 events"], partial(generated, reference.smooth, 10_000)
+        yield ["`two_peaks`"], partial(generated, reference.two_peaks, 200_000)
+        yield ["`chain`"], partial(generated, reference.chain, 200_000)
+        yield ["OPAL, AUC"], opal_auc
+        yield ["OPAL, null"], opal_null
+        yield ["Canada, KS of `tasmax`", "Canada, shares of `pr`"], canada
+    for name, problem in PROBLEMS.items():
+        yield [name], partial(generated, problem, 50_000)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--columns", nargs="+", choices=LEARNERS, default=list(LEARNERS))
+    columns = parser.parse_args().columns
+    print("| Problem |", " | ".join(columns), "|\n|---|" + "---:|" * len(columns))
+    for labels, measure in measures():
+        results = [measure(LEARNERS[column]) for column in columns]
+        for label, *figures in zip(labels, *results, strict=True):
+            print(f"| {label} |", " | ".join(f"{f:.3f}" for f in figures), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()
