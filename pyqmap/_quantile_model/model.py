@@ -105,7 +105,7 @@ class QuantileModel:
         flat = read_events(table, self._inputs or (self._target,))  # something must count the rows
         columns = np.column_stack([column[:] for column in flat.columns])
         features = columns[:, : len(self._inputs)].astype(np.float64)
-        return features, lambda result: flat.restore([result], 0)[0]
+        return features, lambda result: flat.restore([result], len(flat.columns) - 1)[0]
 
     def _check_reach(self, level: float, found: str) -> None:
         first, last = self._reach

@@ -101,6 +101,13 @@ def test_jagged_tables_keep_their_lists(model):
     assert low.tolist() == [[first, None], [], [last]]
 
 
+def test_none_in_any_input_gives_none():
+    table = TRAINING | {"u": FRESH["x"]}
+    model = fit_quantiles(table, x=["x", "u"], y="y", learner=SQR(steps=1))
+    jagged = {"x": ak.Array([[None, 1.0, 1.0]]), "u": ak.Array([[1.0, None, 1.0]])}
+    assert ak.is_none(model.predict(jagged), axis=1).tolist() == [[True, True, False]]
+
+
 def test_it_pickles(model):
     model = model.conformalize(HELD_OUT)
     clone = pickle.loads(pickle.dumps(model))

@@ -23,7 +23,8 @@ from pyqmap._training.sqr.scaling import Ramps, Scaling
 
 _DRAWS = 2  # levels for each row and step
 _SPREAD = 1.4  # of the levels' normal scores; 1 would be uniform levels
-_PENALTY = 1.0  # on the squared differences, beside the loss summed over all rows
+_PENALTY = 2.0  # on the differences, beside the loss summed over all rows
+_FLOOR = 0.02  # the squared size below which a head's difference counts as none
 _SHAPE_GAIN = 0.25  # the shapes of the samples part slowly
 _KNOTS = np.linspace(-4, 4, 17)  # of the common shape, in normal scores
 JUDGED_LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])  # at which held-out rows are scored
@@ -66,7 +67,7 @@ class _Shared(Trainee):
         self.ramps = ramps
         # Centred, so that the common weights follow the larger sample.
         self.contrasts = np.arange(len(sizes)) - np.average(np.arange(len(sizes)), weights=sizes)
-        self.penalty = _PENALTY / float(sizes.sum())
+        self.rows = float(sizes.sum())
         self.gain = 4 / hidden[-1]  # of a head, so that a step moves it alike at any width
         powers = [np.minimum(ramps.gain**2, 1).sum(), *(width / 2 for width in hidden[:-1])]
         shapes = pairwise([len(ramps.feature), *hidden])
@@ -95,6 +96,11 @@ class _Shared(Trainee):
         """`weights` is `[unit, common or difference]`."""
         common, difference = (units @ (weights * self.gain)).unbind(-1)
         return torch.addcmul(common, contrast, difference)
+
+    def penalty(self, *differences: Tensor) -> Tensor:
+        """Logarithmic in each one's size, so that noise is removed and a clear difference stays."""
+        sizes = torch.stack([difference.square().sum() for difference in differences])
+        return _PENALTY / self.rows * (sizes + _FLOOR).log().sum()
 
     def network(self, trunk: Trunk, shift: Floats, weights: Tensor, contrast: float) -> Network:
         weight = self.gain * _blended(weights, contrast)
@@ -156,8 +162,7 @@ class QuantileNetwork(_Shared):
         # In units of each row's own width, so that narrow rows count as much as broad ones.
         weights = self.tensor(5 * batch.weights[:, None]) / (scale + 0.05 * scale.median())
         differences = [p[:, 1] for p in (self.location, self.log_scale, self.bend, self.log_slopes)]
-        penalty = torch.cat([*differences, self.shift_difference]).square().sum()
-        return torch.mean(losses * weights) + self.penalty * penalty
+        return torch.mean(losses * weights) + self.penalty(*differences, self.shift_difference)
 
     def scores(self, batch: Batch) -> tuple[Floats, Floats]:
         quantiles, scale = self(batch, normal_scores(JUDGED_LEVELS)[None])
@@ -230,7 +235,7 @@ class ShareNetwork(_Shared):
         return nn.functional.softplus(log_odds * self.tensor(1 - 2 * batch.values)).clamp(max=15)
 
     def loss(self, batch: Batch, rng: np.random.Generator) -> Tensor:
-        penalty = self.penalty / 10 * self.weight[:, 1].square().sum()
+        penalty = self.penalty(self.weight[:, 1]) / 2
         return torch.mean(self(batch) * self.tensor(batch.weights)) + penalty
 
     def scores(self, batch: Batch) -> tuple[Floats, Floats]:
