@@ -1,11 +1,12 @@
 """Apply a map to Dask collections, a partition at a time.
 
 Only the columns that the call needs enter the graph, so Dask reads no others. The map is one node
-of the graph, on which every partition depends: a worker fetches it once, and its threads share it.
+of the graph, on which every partition depends: a worker unpacks it once, and its threads share it.
 The types of the results come from a call on no rows, which also refuses bad columns at once.
 """
 
 import pickle
+import threading
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -19,7 +20,23 @@ from pyqmap._tables.events import Events
 from pyqmap._tables.libraries import LAZY, library_of
 
 Results = dict[str, Any]
-Task = Callable[..., Results]  # takes the map, then one partition of each column
+Task = Callable[..., Results]  # takes the parcel, then one partition of each column
+
+
+class _Parcel:
+    """A map that travels as bytes, so that those who only pass it on never unpack it."""
+
+    def __init__(self, content: bytes, qmap: object = None) -> None:
+        self.content, self._qmap, self._lock = content, qmap, threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Parcel, (self.content,)
+
+    def unpacked(self) -> object:
+        with self._lock:
+            if self._qmap is None:
+                self._qmap = pickle.loads(self.content)
+            return self._qmap
 
 
 def by_partition(apply: Callable[[Any, Events], Results], qmap: object, events: Events) -> Results:
@@ -27,52 +44,53 @@ def by_partition(apply: Callable[[Any, Events], Results], qmap: object, events: 
     labels, columns = zip(*events.inputs, *events.key, strict=True)
     library = _common_library(labels, columns)
     task = partial(_on_partition, apply, labels, len(events.inputs))
-    node = dask.delayed(qmap, name=f"pyqmap-model-{tokenize(pickle.dumps(qmap))}", traverse=False)
+    parcel = _Parcel(pickle.dumps(qmap), qmap)
+    node = dask.delayed(parcel, name=f"pyqmap-model-{tokenize(parcel.content)}", traverse=False)
     if library == "dask.array":
-        return _on_arrays(task, qmap, node, columns)
+        return _on_arrays(task, parcel, node, columns)
     _check_partitions(labels, columns)
     if library == "dask_awkward":
-        return _on_awkward(task, qmap, node, columns)
+        return _on_awkward(task, parcel, node, columns)
     _refuse_objects(labels, columns)
-    return _on_series(task, qmap, node, columns)
+    return _on_series(task, parcel, node, columns)
 
 
 def _on_partition(
     apply: Callable[[Any, Events], Results],
     labels: Sequence[str],
     n_inputs: int,
-    qmap: object,
+    parcel: _Parcel,
     *columns: Any,
 ) -> Results:
     given = list(zip(labels, columns, strict=True))
-    return apply(qmap, Events(given[:n_inputs], given[n_inputs:]))
+    return apply(parcel.unpacked(), Events(given[:n_inputs], given[n_inputs:]))
 
 
-def _on_awkward(task: Task, qmap: object, node: Any, columns: Sequence[Any]) -> Results:
+def _on_awkward(task: Task, parcel: _Parcel, node: Any, columns: Sequence[Any]) -> Results:
     import dask_awkward as dak
 
     records = dak.map_partitions(
         partial(_as_records, task),
         node,
         *columns,
-        meta=_as_records(task, qmap, *(column._meta for column in columns)),
+        meta=_as_records(task, parcel, *(column._meta for column in columns)),
         label="pyqmap",
         output_divisions=1,
     )
     return {name: records[name] for name in records.fields}
 
 
-def _as_records(task: Task, qmap: object, *columns: Any) -> Any:
+def _as_records(task: Task, parcel: _Parcel, *columns: Any) -> Any:
     import awkward as ak
 
     if ak.backend(*columns) != "typetracer":
-        return ak.Array(task(qmap, *columns))
+        return ak.Array(task(parcel, *columns))
     # dask-awkward runs the graph on arrays without data, to see which buffers it must read.
     empty = [ak.typetracer.length_zero_if_typetracer(column) for column in columns]
-    return ak.Array(ak.Array(task(qmap, *empty)).layout.to_typetracer(forget_length=True))
+    return ak.Array(ak.Array(task(parcel, *empty)).layout.to_typetracer(forget_length=True))
 
 
-def _on_series(task: Task, qmap: object, node: Any, columns: Sequence[Any]) -> Results:
+def _on_series(task: Task, parcel: _Parcel, node: Any, columns: Sequence[Any]) -> Results:
     import dask.dataframe as dd
 
     empty = [column._meta for column in columns]
@@ -82,11 +100,11 @@ def _on_series(task: Task, qmap: object, node: Any, columns: Sequence[Any]) -> R
         partial(_as_frame, task),
         *columns,
         lone,
-        meta=_as_frame(task, *empty, qmap),
+        meta=_as_frame(task, *empty, parcel),
         enforce_metadata=False,
     )
     results = {}
-    for target, (name, result) in enumerate(task(qmap, *empty).items()):
+    for target, (name, result) in enumerate(task(parcel, *empty).items()):
         places = _places_in_frame(target, result)
         results[name] = frame[places].values if result.ndim > 1 else frame[places[0]].rename(name)
     return results
@@ -95,9 +113,9 @@ def _on_series(task: Task, qmap: object, node: Any, columns: Sequence[Any]) -> R
 def _as_frame(task: Task, *arguments: Any) -> Any:
     import pandas as pd
 
-    *columns, qmap = arguments  # the first argument gives the frame its divisions
+    *columns, parcel = arguments  # the first argument gives the frame its divisions
     vectors: dict[str, Any] = {}
-    for target, result in enumerate(task(qmap, *columns).values()):
+    for target, result in enumerate(task(parcel, *columns).values()):
         levels = result.T if result.ndim > 1 else [result]
         vectors.update(zip(_places_in_frame(target, result), levels, strict=True))
     return pd.DataFrame(vectors, index=columns[0].index, copy=False)
@@ -108,10 +126,10 @@ def _places_in_frame(target: int, result: Any) -> list[str]:
     return [f"{target}:{level}" for level in range(result.shape[1] if result.ndim > 1 else 1)]
 
 
-def _on_arrays(task: Task, qmap: object, node: Any, columns: Sequence[Any]) -> Results:
+def _on_arrays(task: Task, parcel: _Parcel, node: Any, columns: Sequence[Any]) -> Results:
     import dask.array as da
 
-    meta = _as_structured(task, qmap, *(column._meta for column in columns))
+    meta = _as_structured(task, parcel, *(column._meta for column in columns))
     indexed = [item for column in columns for item in (column, "i")]
     rows = da.blockwise(
         partial(_as_structured, task), "i", node, None, *indexed, meta=meta, token="pyqmap"
@@ -119,8 +137,8 @@ def _on_arrays(task: Task, qmap: object, node: Any, columns: Sequence[Any]) -> R
     return {name: rows[name] for name in meta.dtype.names or ()}
 
 
-def _as_structured(task: Task, qmap: object, *columns: Any) -> NDArray[Any]:
-    results = task(qmap, *columns)
+def _as_structured(task: Task, parcel: _Parcel, *columns: Any) -> NDArray[Any]:
+    results = task(parcel, *columns)
     rows = np.empty(len(columns[0]), [(name, r.dtype, r.shape[1:]) for name, r in results.items()])
     for name, result in results.items():
         rows[name] = result

@@ -3,6 +3,7 @@
 import pickle
 
 import awkward as ak
+import cloudpickle
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -89,6 +90,13 @@ def test_results_are_lazy(qmap, kind, method, options):
         found = getattr(qmap, method)(events, **options)
     assert all(map(dask.is_dask_collection, found.values()))
     assert_computes_to(found, getattr(qmap, method)(KINDS[kind][0], **options))
+
+
+@pytest.mark.parametrize("kind", MAIN_KINDS)
+def test_the_graph_holds_the_map_once(qmap, kind):
+    found = qmap.map_events(lazy(kind, range(0, SIZE + 1, 15)))["width"]
+    tasks = dict(dask.optimize(found)[0].__dask_graph__()).values()
+    assert sum(pickle.dumps(qmap) in cloudpickle.dumps(task) for task in tasks) == 1
 
 
 def test_results_join_their_frame(qmap):
@@ -180,12 +188,14 @@ def test_any_partitioning_on_a_cluster(client, qmap, kind, edges):
 
 @pytest.mark.parametrize("kind", MAIN_KINDS)
 def test_a_worker_gets_the_map_once_and_takes_one_thread(client, qmap, kind):
+    client.amm.stop()  # which would evict the map from a worker that is idle for a moment
     client.register_plugin(Watcher())
     try:
         dask.compute(qmap.map_events(lazy(kind, range(0, SIZE + 1, 15))))
         seen = client.run(watched).values()
     finally:
         client.unregister_worker_plugin(Watcher.name)
+        client.amm.start()
     assert max(loads for loads, _ in seen) == 1
     assert [threads for _, calls in seen for threads in calls] == [1] * 40
 
@@ -211,6 +221,16 @@ def test_fit_on_a_cluster(client, learner):
     arguments |= OPTIONS | {"learner": learner}
     found = pyqmap.fit(**arguments, executor=client.get_executor())
     assert pickle.dumps(found) == pickle.dumps(pyqmap.fit(**arguments))
+
+
+def test_the_samples_are_sent_once(client):
+    sample, executor = flat_events(20_000), client.get_executor()
+    with (
+        dask.config.set({"distributed.admin.large-graph-warning-threshold": "200 kB"}),
+        pytest.warns(UserWarning, match="Sending large graph") as warned,
+    ):
+        pyqmap.bootstrap(sample, sample, y="width", replicas=4, executor=executor, **OPTIONS)
+    assert len(warned) == 1
 
 
 def test_a_worker_killed_while_bootstrapping(client, kill_a_worker):
