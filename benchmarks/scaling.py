@@ -79,9 +79,7 @@ def main():
         cells = [f"{gain:.2f}×" for gain in thread_gains(backend)] + [f"{m:.0f} MB" for m in memory]
         print(f"| {backend} | {' | '.join(cells)} |")
     bare, whole = cold_starts()
-    print(
-        f"\nCold start: {1e3 * whole:.0f} ms, {whole / bare:.1f}× `import numpy` ({1e3 * bare:.0f} ms)."
-    )
+    print(f"\nCold start: {whole:.3f} s, {whole / bare:.1f}× `import numpy` ({bare:.3f} s).")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The cost of an event on one thread, beside the rivals'. Answers are checked before each timing."""
+"""The cost of an event on one thread, beside the rivals'. Answers are checked first."""
 
 import functools
 
@@ -8,13 +8,12 @@ import pytest
 import rivals
 from numpy.testing import assert_allclose, assert_array_equal
 from shared_material import problems
-from workloads import DATA, LARGE_TREES, PRODUCTION, SIM, STANDARD
+from workloads import DATA, SIM, STANDARD, WORKLOADS
 
 import pyqmap
 from pyqmap._engine.backends import kernels_for
 
 BACKENDS = pyqmap.backends()
-WORKLOADS = {workload.name: workload for workload in (STANDARD, PRODUCTION, LARGE_TREES)}
 RIVAL_EVENTS = 20_000
 
 

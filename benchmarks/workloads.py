@@ -104,3 +104,4 @@ LARGE_TREES = Workload(
     own_datasets=True,
     rival_levels=range(3, 21, 7),
 )
+WORKLOADS = {workload.name: workload for workload in (STANDARD, PRODUCTION, LARGE_TREES)}

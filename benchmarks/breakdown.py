@@ -1,0 +1,65 @@
+"""Where the fastest C++ backend spends its time, by sampling it with Linux's perf.
+
+    python benchmarks/breakdown.py [standard | production | "large trees"]
+
+The extension needs its symbols: install with `-Ccmake.build-type=RelWithDebInfo`.
+"""
+
+import os
+import subprocess
+import sys
+from collections import Counter
+
+from workloads import CACHE, WORKLOADS
+
+import pyqmap
+from pyqmap import _core
+
+# A sample counts for the innermost of these functions that it is in, inlined or not.
+STEPS = {
+    "ranking": ["rank_column"],
+    "trees: rows": ["fill_rows"],
+    "trees: splits": ["fill_slot", "add_trees"],
+    "trees: codes": ["fill_codes"],
+    "leaf sums": ["add_leaves", "forest_for_events"],
+    "regrouping": ["Chunk::"],
+    "interpolation": ["plain_result", "map_events"],
+}
+
+
+def run(*command, **keywords):
+    return subprocess.run(command, capture_output=True, text=True, check=True, **keywords).stdout
+
+
+def sampled_offsets(workload):
+    """For each sample, its offset in the extension, or None if it lies outside."""
+    qmap, events, data = workload.qmap(), workload.events(200_000), CACHE / "perf.data"
+    qmap.map_events(events)
+    with open("/proc/self/maps") as maps:
+        spans = [line.split()[0].split("-") for line in maps if _core.__file__ in line]
+    first, end = int(spans[0][0], 16), int(spans[-1][1], 16)
+    command = f"perf record -q -N -e cpu-clock -F 5000 -p {os.getpid()} -o".split()
+    with subprocess.Popen([*command, data, "--", "sleep", "5"]) as perf:
+        while perf.poll() is None:
+            qmap.map_events(events, threads=1)
+    addresses = [int(word, 16) for word in run("perf", "script", "-F", "ip", "-i", data).split()]
+    return Counter(address - first if first <= address < end else None for address in addresses)
+
+
+def main(name="standard"):
+    offsets = sampled_offsets(WORKLOADS[name])
+    steps = Counter({"Python, NumPy and libc": offsets.pop(None, 0)})
+    frames = run("addr2line", "-aCfi", "-e", _core.__file__, input="\n".join(map(hex, offsets)))
+    for count, lines in zip(offsets.values(), frames.split("\n0x"), strict=True):
+        functions = [
+            line.partition("(")[0] for line in lines.replace("(anon", "").split("\n")[1::2]
+        ]
+        found = (s for f in functions for s, names in STEPS.items() if any(n in f for n in names))
+        steps[next(found, "regrouping")] += count
+    print(f"| {name}, {pyqmap.backends()[0]} | share |\n|---|--:|")
+    for step in [*STEPS, "Python, NumPy and libc"]:
+        print(f"| {step} | {steps[step] / steps.total():.0%} |")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
