@@ -10,6 +10,10 @@ from pyqmap._engine.groves import Grove, groves_of
 from pyqmap._engine.ranks import Points, Rows, rows_of
 from pyqmap._model import Forest
 
+# Leaves of wildly different sizes can need fifty groves. Those past this are walked, so that a
+# small file cannot ask for a huge plan.
+_MAX_REMAINDER = 2
+
 
 class Forests:
     """The forests of one plan, and the scratch memory that the largest of them needs."""
@@ -44,7 +48,7 @@ class Forests:
 
     def _fill(self, record: NDArray[np.void], grove: Grove, grids: Sequence[Points]) -> None:
         columns, layouts = [], []
-        if grove.tree_leaves.max() <= sliced.MAX_LEAVES:
+        if grove.tree_leaves.max() <= sliced.MAX_LEAVES and grove.remainder <= _MAX_REMAINDER:
             rows = rows_of(self._arena, grove, grids)
             layout, n_slots = sliced.sliced_layout(self._arena, grove, rows)
             columns, layouts = rows.columns, [layout]

@@ -34,6 +34,7 @@ class Grove:
     right_leaves: NDArray[np.int32]
     leaves: NDArray[np.uint32]  # two's complement
     unit: float
+    remainder: int  # how many groves of the same trees come before this one
 
     @cached_property
     def tree_of_split(self) -> Indices:
@@ -80,8 +81,11 @@ def groves_of(forest: Forest) -> tuple[float, list[Grove]]:
                 forest.right_leaves[splits],
                 integers,
                 unit,
+                remainder,
             )
-            for unit, integers in _rounded(values[leaves], tree_leaves, tolerance)
+            for remainder, (unit, integers) in enumerate(
+                _rounded(values[leaves], tree_leaves, tolerance)
+            )
         ]
     return bias, groves
 
