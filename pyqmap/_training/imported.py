@@ -4,15 +4,14 @@ import math
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pyqmap._model import Model, Side, Stage, Sum, Target, Term, checked_alphas
-from pyqmap._model.limits import MAX_FILE_BYTES
-from pyqmap._training.lightgbm_text import BoosterText, read_booster
+from pyqmap._model.limits import MAX_FILE_BYTES, MAX_INPUTS
+from pyqmap._training.lightgbm_text import BoosterText, check_start, read_booster
 from pyqmap._version import __version__
 
 
@@ -25,6 +24,8 @@ def import_boosters(
 ) -> Model:
     target = _resolved(target)
     given = checked_alphas(alphas, any_order=True)
+    if len(controls) >= MAX_INPUTS:
+        raise ValueError(f"x and y name {len(controls) + 1} inputs; the limit is {MAX_INPUTS}")
     order = np.argsort(given).tolist()
     sides = [
         _read_side(boosters, argument, given, controls)
@@ -92,9 +93,11 @@ def _read_side(
 def _file_text(path: str | os.PathLike[str]) -> str:
     if os.fspath(path).startswith("tree\n"):
         raise ValueError("it is a model's text; pass the Booster itself, or a file's path")
-    if Path(path).stat().st_size > MAX_FILE_BYTES:
-        raise ValueError(f"it is larger than the limit of {MAX_FILE_BYTES} bytes")
-    return Path(path).read_text(encoding="utf-8-sig", errors="replace")
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        check_start(start := file.read(5))  # so that a large foreign file is not read
+        if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
+            raise ValueError(f"it is larger than the limit of {MAX_FILE_BYTES} bytes")
+        return start + file.read()
 
 
 def _text(source: Any, label: str) -> str:
@@ -107,14 +110,14 @@ def _text(source: Any, label: str) -> str:
 def _check_features(features: Sequence[str], controls: Sequence[str]) -> None:
     if len(features) != len(controls):
         raise ValueError(
-            f"it has {len(features)} features, {list(features)}, but x has {len(controls)}; "
+            f"it has {len(features)} features, {list(features)!s:.400}, but x has {len(controls)}; "
             "name each of them in x"
         )
     for feature, control in zip(features, controls, strict=True):
         spelled = control.replace(" ", "_")  # as LightGBM writes it
         if spelled != feature and spelled in features:
             raise ValueError(
-                f"its features are {list(features)}, but x is {list(controls)}; "
+                f"its features are {list(features)!s:.400}, but x is {list(controls)}; "
                 "give x in the Boosters' order"
             )
 

@@ -3,7 +3,10 @@
 LightGBM's own reader can abort the interpreter on a damaged file, so it is never called.
 """
 
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +27,11 @@ _MISSING = {
     10: Missing.NAN_LEFT,
 }
 
+_LINE = re.compile(r"[^\r\n]+")
+_ALPHA = re.compile(r"\n\[alpha: (.*)\]")
+
 Fields = dict[str, str]
+Number = TypeVar("Number", int, float)
 
 
 @dataclass(frozen=True)
@@ -39,87 +46,93 @@ class BoosterText:
 
 def read_booster(text: str) -> BoosterText:
     """Parse `Booster.model_to_string()`, or raise a `ValueError` that says what is wrong."""
-    header, trees, parameters = _sections(text)
-    try:
-        _refuse_unsupported(header, trees)
-        names = tuple(header["feature_names"].split(" "))
-        if len(names) > MAX_INPUTS:
-            raise ValueError(f"it has {len(names)} features; the limit is {MAX_INPUTS}")
-        if len(header.get("tree_sizes", "").split()) not in (0, len(trees)):
-            raise ValueError("it is damaged: it does not hold the trees that its header counts")
-        divisor = len(trees) if "average_output" in header else 1
-        forest = _forest(trees, len(names), divisor)
-        mean = sum(map(_mean_leaf, trees)) / divisor
-    except KeyError as error:
-        raise ValueError(f"it is damaged: {error} is missing or unknown") from None
-    except (IndexError, OverflowError):
-        raise ValueError("it is damaged: an index in a tree is out of range") from None
-    recorded = header.get("objective") == "quantile" and "alpha" in parameters
-    return BoosterText(forest, names, float(parameters["alpha"]) if recorded else None, mean)
-
-
-def _sections(text: str) -> tuple[Fields, list[Fields], Fields]:
-    lines = [line.strip("\r") for line in text.split("\n")]
-    if lines[0] != "tree":
-        raise ValueError("it is not a LightGBM text model; write it with Booster.save_model")
-    if "end of trees" not in lines or "end of parameters" not in lines:
+    check_start(text)
+    body, _, footer = text.partition("\nend of trees")
+    if "\nend of parameters" not in footer:
         raise ValueError("it is cut short; save or copy it again")
     # LightGBM replaces such columns by their codes, even where it then splits them as numbers.
-    if any(line.startswith("pandas_categorical:[[") for line in lines[-3:]):
+    if "\npandas_categorical:[[" in footer:
         raise ValueError("categorical pandas columns are not supported; train on plain numbers")
-    end = lines.index("end of trees")
-    blocks: list[Fields] = [{}]
-    for line in lines[1:end]:
-        key, _, value = line.partition("=")
+    blocks = _blocks(body)
+    header = next(blocks)
+    try:
+        _refuse_unsupported(header)
+        if (n_features := header["feature_names"].count(" ") + 1) > MAX_INPUTS:
+            raise ValueError(f"it has {n_features} features; the limit is {MAX_INPUTS}")
+        forest, mean = _forest(blocks, n_features, "average_output" in header)
+    except KeyError as error:
+        raise ValueError(f"it is damaged: {error!s:.40} is missing or unknown") from None
+    if len(header.get("tree_sizes", "").split()) not in (0, len(forest.tree_leaves)):
+        raise ValueError("it is damaged: it does not hold the trees that its header counts")
+    recorded = header.get("objective") == "quantile" and _ALPHA.search(footer)
+    alpha = _numbers(float, {"alpha": recorded[1]}, "alpha", 1)[0] if recorded else None
+    return BoosterText(forest, tuple(header["feature_names"].split(" ")), alpha, mean)
+
+
+def check_start(text: str) -> None:
+    """Refuse another kind of file by its first five characters."""
+    if not text.startswith(("tree\n", "tree\r")):
+        raise ValueError("it is not a LightGBM text model; write it with Booster.save_model")
+
+
+def _blocks(body: str) -> Iterator[Fields]:
+    """The header and then each tree, so that only one is held at a time."""
+    block: Fields = {}
+    for line in _LINE.finditer(body):
+        key, _, value = line[0].partition("=")
         if key == "Tree":
-            blocks.append({})
-        blocks[-1][key] = value
-    settings = (line[1:-1].partition(": ") for line in lines[end:] if line.startswith("["))
-    return blocks[0], blocks[1:], {key: value for key, _, value in settings}
+            yield block
+            block = {}
+        block[key] = value
+    yield block
 
 
-def _refuse_unsupported(header: Fields, trees: list[Fields]) -> None:
+def _refuse_unsupported(header: Fields) -> None:
     objective = header.get("objective", "custom")
-    name, *options = objective.split(" ")
-    if name not in _WITHOUT_LINK or "sqrt" in options:
+    if objective.partition(" ")[0] not in _WITHOUT_LINK or " sqrt" in objective:
         raise ValueError(
-            f"its objective {objective!r} has a link, which is not supported; "
+            f"its objective {objective!r:.80} has a link, which is not supported; "
             "train with objective='quantile' and without reg_sqrt"
         )
     if header["num_tree_per_iteration"] != "1":
         raise ValueError("multiclass models are not supported; train with objective='quantile'")
-    if any(tree.get("is_linear", "0") != "0" for tree in trees):
-        raise ValueError("linear trees are not supported; train without linear_tree")
-    if any(tree.get("num_cat", "0") != "0" for tree in trees):
-        raise ValueError("categorical splits are not supported; train without categorical_feature")
 
 
-def _forest(trees: list[Fields], n_features: int, divisor: int) -> Forest:
+def _forest(trees: Iterable[Fields], n_features: int, averaged: bool) -> tuple[Forest, float]:
+    """The forest, and the mean of its predictions on its training rows."""
     columns: dict[str, list[float]] = {name: [] for name in Forest.DTYPES}
+    total = 0.0
     for tree in trees:
-        for name, values in _tree(tree).items():
+        share = _tree(tree)
+        for name, values in share.items():
             columns[name] += values
+        total += _mean_leaf(tree, len(share["value"]))
     if not all(0 <= feature < n_features for feature in columns["feature"]):
         raise ValueError("it is damaged: a split reads a feature that the model lacks")
     arrays = {name: np.array(columns[name], dtype) for name, dtype in Forest.DTYPES.items()}
     arrays["threshold"] = _outside_zero_band(arrays["threshold"])
+    divisor = len(columns["tree_leaves"]) if averaged else 1
     arrays["value"] /= divisor
-    return Forest(**arrays)
+    return Forest(**arrays), total / divisor
 
 
-def _tree(tree: Fields) -> dict[str, list[float]]:
+def _tree(tree: Fields) -> Mapping[str, Sequence[float]]:
     """One tree's share of each array of a `Forest`."""
-    n_leaves = int(tree["num_leaves"])
+    if tree.get("is_linear", "0") != "0":
+        raise ValueError("linear trees are not supported; train without linear_tree")
+    if tree.get("num_cat", "0") != "0":
+        raise ValueError("categorical splits are not supported; train without categorical_feature")
+    [n_leaves] = _numbers(int, tree, "num_leaves", 1)
     if not 1 <= n_leaves <= MAX_TREE_LEAVES:
-        raise ValueError(f"a tree has {n_leaves} leaves; the limit is {MAX_TREE_LEAVES}")
-    value = [float(word) for word in _words(tree, "leaf_value", n_leaves)]
+        raise ValueError(f"a tree has {n_leaves!s:.40} leaves; the limit is {MAX_TREE_LEAVES}")
+    value = _numbers(float, tree, "leaf_value", n_leaves)
     if n_leaves == 1:
         return {"tree_leaves": [1], "value": value}
     feature, decision, left, right = (
-        [int(word) for word in _words(tree, name, n_leaves - 1)]
+        _numbers(int, tree, name, n_leaves - 1)
         for name in ("split_feature", "decision_type", "left_child", "right_child")
     )
-    threshold = _words(tree, "threshold", n_leaves - 1)
+    threshold = _numbers(float, tree, "threshold", n_leaves - 1)
     splits, leaves = _preorder(left, right)
     size = dict.fromkeys((~leaf for leaf in leaves), 1)
     for split in reversed(splits):
@@ -127,7 +140,7 @@ def _tree(tree: Fields) -> dict[str, list[float]]:
     return {
         "tree_leaves": [n_leaves],
         "feature": [feature[split] for split in splits],
-        "threshold": [float(threshold[split]) for split in splits],
+        "threshold": [threshold[split] for split in splits],
         "missing": [_MISSING[decision[split]] for split in splits],
         "left_leaves": [size[left[split]] for split in splits],
         "right_leaves": [size[right[split]] for split in splits],
@@ -135,11 +148,14 @@ def _tree(tree: Fields) -> dict[str, list[float]]:
     }
 
 
-def _words(tree: Fields, name: str, count: int) -> list[str]:
-    words = tree[name].split()
+def _numbers(kind: type[Number], fields: Fields, name: str, count: int) -> list[Number]:
+    words = fields[name].split(maxsplit=count)
     if len(words) != count:
-        raise ValueError(f"it is damaged: a tree's {name} has {len(words)} entries, not {count}")
-    return words
+        raise ValueError(f"it is damaged: {name} does not have {count} entries")
+    try:
+        return [kind(word) for word in words]
+    except ValueError:
+        raise ValueError(f"it is damaged: {name} has an entry that is no {kind.__name__}") from None
 
 
 def _preorder(left: list[int], right: list[int]) -> tuple[list[int], list[int]]:
@@ -166,9 +182,12 @@ def _outside_zero_band(threshold: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.where(np.abs(threshold) <= ZERO_BAND, edge, threshold)
 
 
-def _mean_leaf(tree: Fields) -> float:
-    values = [float(word) for word in tree["leaf_value"].split()]
-    counts = [int(word) for word in tree.get("leaf_count", "").split()]
-    if len(counts) != len(values) or min(counts) < 1:
-        counts = [1] * len(values)
+def _mean_leaf(tree: Fields, n_leaves: int) -> float:
+    values = _numbers(float, tree, "leaf_value", n_leaves)
+    try:
+        counts = _numbers(int, tree, "leaf_count", n_leaves)
+    except (KeyError, ValueError):  # predictions do not need the counts, so a file may lack them
+        counts = [0]
+    if not 1 <= min(counts) <= max(counts) < 2**63:
+        counts = [1] * n_leaves
     return sum(value * count for value, count in zip(values, counts, strict=True)) / sum(counts)
