@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.18...4.0)
 project(pyqmap LANGUAGES NONE)
 
 option(PYQMAP_REQUIRE_EXTENSION "Fail if there is no C++ compiler" "$ENV{PYQMAP_REQUIRE_EXTENSION}")
+option(PYQMAP_WERROR "Treat the warnings of GCC and Clang as errors" "$ENV{PYQMAP_WERROR}")
 
 # Only a missing compiler gives a package without the extension. A compile error always fails.
 include(CheckLanguage)
@@ -22,19 +23,20 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)  # it could mix the instruction sets
 
-add_library(pyqmap_core STATIC csrc/dispatch.cpp csrc/isa_baseline.cpp)
-target_include_directories(pyqmap_core PUBLIC csrc)
-
 # Implicit fused multiply-add would make the backends differ in the last bit.
 if(MSVC)
-  target_compile_options(pyqmap_core PRIVATE /fp:precise /W3)
+  add_compile_options(/fp:precise /W3)
   set(AVX2_FLAGS /arch:AVX2)
   set(AVX512_FLAGS /arch:AVX512)
 else()
-  target_compile_options(pyqmap_core PRIVATE -ffp-contract=off -fno-trapping-math -Wall -Wextra)
+  add_compile_options(-ffp-contract=off -fno-trapping-math)
+  add_compile_options(-Wall -Wextra $<$<BOOL:${PYQMAP_WERROR}>:-Werror>)
   set(AVX2_FLAGS -mavx2 -mfma -mbmi -mbmi2)
   set(AVX512_FLAGS ${AVX2_FLAGS} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 endif()
+
+add_library(pyqmap_core STATIC csrc/dispatch.cpp csrc/isa_baseline.cpp)
+target_include_directories(pyqmap_core PUBLIC csrc)
 
 include(CheckCXXSourceCompiles)
 check_cxx_source_compiles("
@@ -55,4 +57,7 @@ if(SKBUILD)
   pybind11_add_module(_core csrc/binding.cpp)
   target_link_libraries(_core PRIVATE pyqmap_core)
   install(TARGETS _core DESTINATION pyqmap)
+else()
+  add_executable(replay EXCLUDE_FROM_ALL tools/replay.cpp)
+  target_link_libraries(replay PRIVATE pyqmap_core)
 endif()

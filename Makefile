@@ -5,7 +5,19 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 SOURCES := pyproject.toml CMakeLists.txt $(shell find csrc -type f)
 
-.PHONY: bench demo test test-frameworks lint
+# Install the package into the target's folder, for tools/with_core.py to take its extension.
+BUILD_CORE = PYQMAP_REQUIRE_EXTENSION=1 PYQMAP_WERROR=1 $(PIP) --no-deps --upgrade --target $(@D) .
+KERNEL_TESTS := pytest tests/engine -q --capture=sys -k "not numba and not fitted" \
+	--ignore tests/engine/test_kernel.py --ignore tests/engine/test_processes.py
+SANITIZE := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+# Python has no sanitizer of its own, so the runtime loads first, and with it what `throw` needs.
+SANITIZED = ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=print_stacktrace=1 OMP_NUM_THREADS=1 \
+	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
+	$(BIN)/python tools/with_core.py build/sanitized/pyqmap
+FUZZ_SECONDS ?= 600
+
+.PHONY: demo test test-frameworks test-sanitized test-clang test-aarch64 test-package test-oldest
+.PHONY: bench lint docs fuzz
 
 demo: $(VENV)/.installed
 	$(BIN)/pyqmap demo build/demo
@@ -16,10 +28,47 @@ test: $(VENV)/.test
 test-frameworks: $(VENV)/.frameworks
 	$(BIN)/pytest tests/frameworks
 
+test-sanitized: $(VENV)/.test build/sanitized/.built
+	$(SANITIZED) $(KERNEL_TESTS)
+
+test-clang: $(VENV)/.test build/clang/.built
+	$(BIN)/python tools/with_core.py build/clang/pyqmap $(KERNEL_TESTS)
+
+test-aarch64: $(VENV)/.installed
+	cmake -S . -B build/aarch64 -DCMAKE_BUILD_TYPE=Release -DPYQMAP_WERROR=ON \
+		-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DCMAKE_EXE_LINKER_FLAGS=-static
+	cmake --build build/aarch64 --target replay
+	PYTHONPATH=tests $(BIN)/python tools/same_bits.py qemu-aarch64 build/aarch64/replay
+
+test-package: $(VENV)/.test
+	$(BIN)/python tools/check_package.py wheel git no-compiler
+
+test-oldest: $(VENV)/.test
+	$(BIN)/python tools/check_package.py oldest
+
+fuzz: fuzz-saved_map fuzz-lightgbm_model
+
+fuzz-%: $(VENV)/.fuzz build/sanitized/.built
+	mkdir -p build/fuzz/$*
+	PYTHONPATH=fuzz:tests $(SANITIZED) $* build/fuzz/$* -artifact_prefix=build/fuzz/$*- \
+		-max_total_time=$(FUZZ_SECONDS) -max_len=128 -len_control=0 -timeout=30
+
+docs: $(VENV)/.docs
+	$(BIN)/mkdocs build --strict
+
 lint: $(VENV)/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+build/sanitized/.built: $(SOURCES) | $(BIN)/python
+	CXX=g++ CXXFLAGS="-O1 -g1 $(SANITIZE)" SKBUILD_CMAKE_BUILD_TYPE=None $(BUILD_CORE)
+	touch $@
+
+build/clang/.built: $(SOURCES) | $(BIN)/python
+	CXX=clang++ $(BUILD_CORE)
+	touch $@
 
 bench: $(VENV)/.test $(VENV)-lleaves/.installed
 	LLEAVES_PYTHON=$(abspath $(VENV))-lleaves/bin/python \
@@ -39,10 +88,10 @@ $(VENV)/.installed: $(SOURCES) | $(BIN)/python
 	$(PIP) --editable ".[files,plot]"
 	touch $@
 
-$(VENV)/.test: requirements/test.txt $(VENV)/.installed
+$(VENV)/.test $(VENV)/.frameworks $(VENV)/.fuzz: $(VENV)/.%: requirements/%.txt $(VENV)/.installed
 	$(PIP) --requirement $<
 	touch $@
 
-$(VENV)/.frameworks: requirements/frameworks.txt $(VENV)/.installed
+$(VENV)/.docs: requirements/docs.txt | $(BIN)/python
 	$(PIP) --requirement $<
 	touch $@
