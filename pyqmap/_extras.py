@@ -1,11 +1,20 @@
-"""Say which extra brings a missing library."""
+"""The optional libraries, and which extra brings them."""
 
-from importlib import import_module
+from importlib.util import find_spec
+
+EXTRAS = {
+    "files": ("awkward", "pyarrow", "uproot"),
+    "plot": ("matplotlib", "mplhep"),
+    "torch": ("torch",),
+    "dask": ("distributed",),
+}
 
 
-def require_torch(purpose: str) -> None:
-    try:
-        import_module("torch")
-    except ImportError as error:
-        message = f"{purpose} needs torch; run pip install 'pyqmap[torch]'"
-        raise ImportError(message, name="torch") from error
+def has_extra(extra: str) -> bool:
+    return all(map(find_spec, EXTRAS[extra]))
+
+
+def require_extra(extra: str, purpose: str) -> None:
+    if missing := [name for name in EXTRAS[extra] if find_spec(name) is None]:
+        message = f"{purpose} needs {missing[0]}; run pip install 'pyqmap[{extra}]'"
+        raise ImportError(message, name=missing[0])

@@ -12,6 +12,7 @@ from importlib import import_module
 
 from pyqmap._cli import messages
 from pyqmap._cli.arguments import parse
+from pyqmap._extras import require_extra
 
 _READS_FILES = ("fit", "apply", "closure")
 
@@ -24,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         try:
             options = parse(argv)
             if options.command in _READS_FILES:
-                messages.require_extra("files", f"pyqmap {options.command}")
+                require_extra("files", f"pyqmap {options.command}")
             status: int = import_module(f"pyqmap._cli.{options.command}").run(options)
             sys.stdout.flush()
         except KeyboardInterrupt:

@@ -19,6 +19,7 @@ from pyqmap._cli import messages, paths
 from pyqmap._cli.arguments import input_columns
 from pyqmap._cli.correction import Correction
 from pyqmap._cli.paths import Location
+from pyqmap._extras import require_extra
 
 
 class Job(NamedTuple):
@@ -147,7 +148,7 @@ def _here(correction: Correction, jobs: list[Job]) -> Outcomes:
 
 
 def _on_cluster(correction: Correction, jobs: list[Job], address: str) -> Outcomes:
-    messages.require_extra("dask", "--scheduler")
+    require_extra("dask", "--scheduler")
     from distributed import Client, as_completed
 
     with Client(address, set_as_default=False) as client:

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import pyqmap
-from pyqmap._cli import messages, paths
+from pyqmap._cli import paths
 from pyqmap._cli.arguments import input_columns
 from pyqmap._cli.files import Wanted
 from pyqmap._cli.files.sample import read_sample
 from pyqmap._cli.summary import say_closure
+from pyqmap._extras import require_extra
 
 
 def run(options: Namespace) -> int:
@@ -20,7 +21,7 @@ def run(options: Namespace) -> int:
     columns = input_columns(options.column, qmap.inputs)
     sim_files, data_files = paths.expand(options.sim), paths.expand(options.data)
     if output:
-        messages.require_extra("plot", "the report")
+        require_extra("plot", "the report")
         inputs = [options.map, *(location.path for location in sim_files + data_files)]
         paths.check_output(output, inputs, options.force)
 

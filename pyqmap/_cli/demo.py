@@ -9,10 +9,11 @@ from typing import Any
 from numpy.typing import NDArray
 
 import pyqmap
-from pyqmap._cli.messages import has_extra, say
+from pyqmap._cli.messages import say
 from pyqmap._cli.paths import writing
 from pyqmap._cli.samples import CONTROLS, TARGETS, photons
 from pyqmap._cli.summary import say_closure
+from pyqmap._extras import has_extra
 from pyqmap._threads import resolve_threads
 
 TRAINING_EVENTS = 100_000

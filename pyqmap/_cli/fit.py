@@ -13,6 +13,7 @@ from pyqmap._cli.arguments import assignments
 from pyqmap._cli.files import Wanted
 from pyqmap._cli.files.sample import read_sample
 from pyqmap._cli.summary import say_closure, say_targets
+from pyqmap._extras import require_extra
 
 _DEFAULT_SHARE = 0.2
 _WORDS = {"auto": "auto", "none": None}
@@ -21,7 +22,7 @@ _WORDS = {"auto": "auto", "none": None}
 def run(options: Namespace) -> int:
     targets = _targets(options)
     if options.learner == "sqr":
-        messages.require_extra("torch", "--learner sqr")
+        require_extra("torch", "--learner sqr")
     if not 0 <= options.seed < 2**63:
         raise ValueError(f"--seed is {options.seed}; use a whole number from 0 to 2**63 - 1")
     sim_files, data_files = paths.expand(options.sim), paths.expand(options.data)
@@ -90,7 +91,7 @@ def _hold_out(options: Namespace, inputs: list[Path]) -> tuple[float, Path | Non
     share = _DEFAULT_SHARE if options.hold_out is None else options.hold_out
     if not 0 < share < 1:
         raise ValueError(f"--hold-out is {share:g}; use a share between 0 and 1, such as 0.2")
-    messages.require_extra("plot", "the report")
+    require_extra("plot", "the report")
     path = options.report or options.output.with_suffix(".html")
     if path.resolve() == options.output.resolve():
         raise ValueError(f"the map and the report would both be {path}; give another --report")

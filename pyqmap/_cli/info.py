@@ -7,8 +7,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 import pyqmap
-from pyqmap._cli.messages import EXTRAS, has_extra, say, say_table
+from pyqmap._cli.messages import say, say_table
 from pyqmap._cli.summary import say_targets
+from pyqmap._extras import EXTRAS, has_extra
 from pyqmap._threads import resolve_threads
 
 

@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from importlib.util import find_spec
 from typing import Any, TextIO
 
 FAILED = 1  # the same command may work later: a full disk, a lost connection
@@ -17,22 +16,6 @@ _BAD_PATH = (
     NotADirectoryError,
     PermissionError,
 )
-
-EXTRAS = {
-    "files": ("awkward", "pyarrow", "uproot"),
-    "plot": ("matplotlib", "mplhep"),
-    "torch": ("torch",),
-    "dask": ("distributed",),
-}
-
-
-def has_extra(extra: str) -> bool:
-    return all(map(find_spec, EXTRAS[extra]))
-
-
-def require_extra(extra: str, purpose: str) -> None:
-    if not has_extra(extra):
-        raise ImportError(f"{purpose} needs the '{extra}' extra: pip install 'pyqmap[{extra}]'")
 
 
 def say(line: str = "", stream: TextIO | None = None) -> None:

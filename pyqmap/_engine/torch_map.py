@@ -4,10 +4,10 @@ import math
 import warnings
 from collections.abc import Callable
 
-from pyqmap._extras import require_torch
+from pyqmap._extras import require_extra
 from pyqmap._model import Forest, Model, Stage
 
-require_torch("to_torch")
+require_extra("torch", "to_torch")
 
 import torch  # noqa: E402
 from torch import Tensor, nn  # noqa: E402

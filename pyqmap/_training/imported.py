@@ -42,7 +42,7 @@ def import_boosters(
         tails=_tails(levels, sorted((s.mean + d.mean) / 2 for s, d in zip(sim, data, strict=True))),
         routes_missing=True,
     )
-    provenance = {"versions": {"pyqmap": __version__}, "learner": "from_lightgbm"}
+    provenance = {"pyqmap": __version__, "learner": {"name": "from_lightgbm"}}
     return Model(controls, levels, (stage,), provenance=provenance)
 
 

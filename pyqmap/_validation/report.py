@@ -3,10 +3,10 @@
 import html
 import os
 from functools import cached_property
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from pyqmap._atomic import atomic_path
+from pyqmap._extras import has_extra, require_extra
 from pyqmap._validation import summary
 from pyqmap._validation.findings import Findings
 
@@ -28,10 +28,7 @@ class Report:
     @cached_property
     def figures(self) -> dict[str, "Figure"]:
         """The plots by name, such as ``"distribution/r9"``. Changes to them show in `save`."""
-        if missing := _missing_library():
-            raise ImportError(
-                f"the report's plots need {missing}; run pip install 'pyqmap[plot]'", name=missing
-            )
+        require_extra("plot", "drawing the report")
         from pyqmap._validation.plots import draw
 
         return draw(self._findings)
@@ -46,7 +43,7 @@ class Report:
 
     def _repr_html_(self) -> str | None:
         """A frame keeps the page's styles out of the notebook."""
-        if _missing_library():
+        if not has_extra("plot"):
             return None
         style = "width: 100%; height: 720px; border: 0"
         page = html.escape(self._page())
@@ -57,7 +54,3 @@ class Report:
         from pyqmap._validation.page import page
 
         return page(self._findings, figures)
-
-
-def _missing_library() -> str | None:
-    return next((name for name in ("matplotlib", "mplhep") if find_spec(name) is None), None)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
-from pyqmap._extras import require_torch
+from pyqmap._extras import require_extra
 from pyqmap._model.limits import MAX_LAYERS, MAX_WIDTH
 from pyqmap._training.learner import Floats, Learner, Quantiles, Run, Sample, Shares
 
@@ -63,7 +63,7 @@ class SQR(Learner):
         device: str | torch.device = "cpu",
         network: torch.nn.Module | None = None,
     ) -> None:
-        require_torch("SQR")
+        require_extra("torch", "SQR")
         from pyqmap._training.sqr.descent import Settings
 
         self._hidden = _widths(hidden)
