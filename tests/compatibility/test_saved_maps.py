@@ -1,0 +1,53 @@
+"""Maps that a release saved open whole, and give the results that they gave then."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import pyqmap
+from pyqmap import Target
+from pyqmap._storage.container import FORMAT
+
+FOLDER = Path(__file__).with_name("maps")
+
+
+def test_the_current_format_has_a_map_of_each_kind():
+    kinds = {path.stem.rpartition("-")[0] for path in FOLDER.glob(f"*-{FORMAT}.qmap")}
+    assert kinds == {"imported", "shared", "chain", "network"}, "run tools/freeze_maps.py"
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.qmap")), ids=lambda path: path.stem)
+def test_results_are_as_they_were(path, backend):
+    with np.load(path.with_suffix(".npz")) as file:
+        saved = dict(file)
+    qmap = pyqmap.load(path)
+    events = {name: saved.pop(f"events.{name}") for name in qmap.inputs}
+    key = np.arange(len(events["pt"]))
+    results = {
+        "keyed": qmap.map_events(events, key=key, backend=backend),
+        "keyless": qmap.map_events(events, backend=backend),
+        "inverse": qmap.inverse().map_events(events, key=key, backend=backend),
+        "cdf": qmap.cdf(events, "data", backend=backend),
+    }
+    for name, expected in saved.items():
+        group, target = name.split(".")
+        widths = 1e-4 if path.stem.startswith("network") else 0
+        assert results[group][target].dtype == expected.dtype
+        assert_allclose(results[group][target], expected, rtol=0, atol=widths * expected.std())
+    assert len(saved) == len(results) * len(qmap.targets)
+
+
+def test_a_map_of_format_1_still_describes_itself():
+    qmap = pyqmap.load(FOLDER / "chain-1.qmap")
+    assert qmap.inputs == ("pt", "eta", "score", "isolation", "tracks")
+    assert qmap.targets == (
+        Target("score", bounds=(0, 1), atom=None, step=None),
+        Target("isolation", bounds=(0, None), atom=0, step=None),
+        Target("tracks", bounds=(0, None), atom=None, step=1),
+    )
+    assert qmap.alphas.tolist() == [0.1, 0.3, 0.5, 0.7, 0.9]
+    assert qmap.ranges["pt"] == pytest.approx((20, 80), abs=0.2)
+    made = qmap._model.provenance
+    assert (made["seed"], made["rows"]) == (7, {"sim": 3000, "data": 3000})

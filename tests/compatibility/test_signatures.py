@@ -1,0 +1,88 @@
+"""The released surface. These tables may grow, but a program that relies on them must still run."""
+
+import inspect
+import operator
+
+import pytest
+
+import pyqmap
+from pyqmap._cli.arguments import parse
+from pyqmap._validation.report import Report
+
+FIT = (
+    "x=(), y, learner=Trees(), alphas=ALPHAS, sim_weight=None, data_weight=None, seed=0, "
+    "threads=None, executor=None, progress=None"
+)
+RUN = "backend='auto', threads=None"
+TUNED = "hidden=..., steps=..., batch_size=..., learning_rate=..."
+CALLS = {
+    "fit": f"sim, data, *, {FIT}",
+    "bootstrap": f"sim, data, *, replicas, {FIT}",
+    "fit_quantiles": "table, *, x, y, learner=Trees(), alphas=ALPHAS, weight=None, seed=0",
+    "closure": "qmap, sim, data, *, sim_weight=None, data_weight=None, derived=None, key=None",
+    "match": f"y, q_sim, q_data, *, interpolation='linear', {RUN}",
+    "load": "path",
+    "backends": "",
+    "Target": "name, *, bounds='auto', atom='auto', step='auto'",
+    "Trees": "*, shared=True, **lightgbm_params",
+    "SQR": f"*, {TUNED}, device='cpu', network=None",
+    "QuantileMap.from_lightgbm": "sim_boosters, data_boosters, alphas, *, x, y",
+    "QuantileMap.map_events": f"self, events, *, interpolation='linear', key=None, {RUN}",
+    "QuantileMap.map_event": "self, *values, key=None",
+    "QuantileMap.quantiles": f"self, events, side, *, {RUN}",
+    "QuantileMap.cdf": f"self, events, side, *, {RUN}",
+    "QuantileMap.inverse": "self",
+    "QuantileMap.to_torch": "self",
+    "QuantileMap.save": "self, path",
+    "QuantileModel.predict": "self, table, alphas=None",
+    "QuantileModel.interval": "self, table, coverage",
+    "QuantileModel.conformalize": "self, held_out",
+}
+ATTRIBUTES = [
+    *("ALPHAS", "__version__", "QuantileMap", "QuantileModel", "QuantileModel.history"),
+    *(f"QuantileMap.{name}" for name in ("inputs", "targets", "alphas", "ranges", "kernel")),
+]
+WEIGHTS, MAPPING = "--sim-weight w --data-weight w", "--column a=b --key run event"
+COMMANDS = [
+    "demo folder",
+    f"fit s d -y a b -x c d -o m {WEIGHTS} --learner sqr --seed 1 --force",
+    "fit s d -y a --output m --bounds a=0:1 --atom a=0 --step a=1 --hold-out 0.2 --report r",
+    f"apply m i j -o out {MAPPING} --keep a* b* --scheduler address --force",
+    "apply m i --output out",
+    f"closure m s d -o r --json {WEIGHTS} {MAPPING} --force",
+    "closure m s d --output r",
+    "info m --json",
+]
+
+
+def public(names):
+    return {name for name in names if not name.startswith("_")}
+
+
+def test_nothing_else_is_public():
+    found = set(pyqmap.__all__) | public(vars(pyqmap))
+    for owner in "QuantileMap", "QuantileModel", "Trees", "SQR":
+        found |= {f"{owner}.{name}" for name in public(dir(getattr(pyqmap, owner)))}
+    assert found == {*CALLS, *ATTRIBUTES}
+    assert public(dir(pyqmap.Target("y"))) == {"name", "bounds", "atom", "step"}
+    assert public(dir(Report)) == {"metrics", "figures", "save"}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_arguments_keep_their_names_places_and_defaults(name):
+    """A default of `...` may be tuned."""
+    defaults = {"Trees": pyqmap.Trees, "ALPHAS": pyqmap.ALPHAS}
+    released = inspect.signature(eval(f"lambda {CALLS[name]}: None", defaults))
+    current = inspect.signature(operator.attrgetter(name)(pyqmap))
+    assert list(current.parameters) == list(released.parameters)
+    for old, new in zip(released.parameters.values(), current.parameters.values(), strict=True):
+        assert new.kind == old.kind
+        if old.default is ...:
+            assert new.default is not new.empty
+        else:
+            assert repr(new.default) == repr(old.default)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_flags_stay(command):
+    assert parse(command.split()).command == command.split()[0]

@@ -1,0 +1,73 @@
+"""Save a small map of each kind, with its results, for tests/compatibility.
+
+Run it once for each format number. It never replaces a file, since those stand for users' maps.
+"""
+
+from pathlib import Path
+
+import lightgbm
+import numpy as np
+
+import pyqmap
+from pyqmap._storage.container import FORMAT
+
+FOLDER = Path(__file__).resolve().parents[1] / "tests/compatibility/maps"
+ALPHAS, CONTROLS = [0.1, 0.3, 0.5, 0.7, 0.9], ["pt", "eta"]
+
+
+def sample(size, shift, seed):
+    rng = np.random.default_rng(seed)
+    pt, eta = rng.uniform(20, 80, size), rng.uniform(-2.5, 2.5, size)
+    isolated = rng.random(size) < 0.3 + shift
+    return {
+        "pt": pt,
+        "eta": eta,
+        "energy": rng.normal((1 + shift / 4) * pt, 2 + abs(eta)),
+        "score": rng.beta(2 + shift + pt / 40, 2),
+        "isolation": np.where(isolated, 0, rng.exponential(pt / 40 + shift)),
+        "tracks": rng.poisson(3 + 5 * shift + eta),
+    }
+
+
+def boosters(table):
+    features = np.column_stack([table[name] for name in CONTROLS])
+    params = {"objective": "quantile", "num_leaves": 6, "learning_rate": 0.5, "verbose": -1}
+    datasets = (lightgbm.Dataset(features, table["energy"]) for _ in ALPHAS)
+    return [lightgbm.train(params | {"alpha": a}, next(datasets), 5) for a in ALPHAS]
+
+
+def maps():
+    sim, data = sample(3000, 0.0, 0), sample(3000, 0.2, 1)
+
+    def fit(y, **options):
+        return pyqmap.fit(sim, data, x=CONTROLS, y=y, alphas=ALPHAS, seed=7, **options)
+
+    sides = boosters(sim), boosters(data)
+    return {
+        "imported": pyqmap.QuantileMap.from_lightgbm(*sides, ALPHAS, x=CONTROLS, y="energy"),
+        "shared": fit("energy"),
+        "chain": fit([pyqmap.Target("score", bounds=(0, 1)), "isolation", "tracks"]),
+        "network": fit(["energy", "isolation"], learner=pyqmap.SQR(hidden=(8, 8), steps=300)),
+    }
+
+
+def main():
+    events, key = sample(60, 0.0, 2), np.arange(60)
+    for kind, qmap in maps().items():
+        if (path := FOLDER / f"{kind}-{FORMAT}.qmap").exists():
+            continue
+        results = {
+            "events": {name: events[name] for name in qmap.inputs},
+            "keyed": qmap.map_events(events, key=key),
+            "keyless": qmap.map_events(events),
+            "inverse": qmap.inverse().map_events(events, key=key),
+            "cdf": qmap.cdf(events, "data"),
+        }
+        arrays = {f"{group}.{k}": v for group, table in results.items() for k, v in table.items()}
+        qmap.save(path)
+        np.savez_compressed(path.with_suffix(".npz"), **arrays)
+        print(path.name, qmap)
+
+
+if __name__ == "__main__":
+    main()
