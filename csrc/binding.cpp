@@ -52,7 +52,8 @@ void map_singly(const Kernels& kernels, std::uintptr_t address, const Doubles& i
   const Events events = checked_events(plan, inputs, keys, out, 1);
   double* results = out.mutable_data();
   py::gil_scoped_release release;
-  kernels.map_singly(&plan, events.size, events.inputs, events.n_keys, events.keys, nearest, results);
+  kernels.map_singly(&plan, events.size, events.inputs, events.n_keys, events.keys, nearest,
+                     results);
 }
 
 void match(const Kernels& kernels, const Doubles& y, const Doubles& q_sim, const Doubles& q_data,
@@ -66,29 +67,52 @@ void match(const Kernels& kernels, const Doubles& y, const Doubles& q_sim, const
   kernels.match(size, n_levels, y.data(), q_sim.data(), q_data.data(), nearest, results);
 }
 
-// A function of (values, keys) that maps one event. It is too short to release the GIL.
-py::cpp_function event_mapper(const Kernels& kernels, std::uintptr_t address, Index n_inputs,
-                              Index n_targets) {
+struct EventMapper {
+  decltype(Kernels::map_singly) kernel;
+  const Plan* plan;
+};
+
+// Takes a tuple of values and a tuple of words. It is too short to release the GIL, or to go
+// through pybind11's dispatch.
+PyObject* map_event(PyObject* capsule, PyObject* const* arguments, Py_ssize_t count) try {
+  const auto [kernel, plan] = *static_cast<EventMapper*>(PyCapsule_GetPointer(capsule, nullptr));
+  const Index n_inputs = plan->n_controls + plan->n_stages;
+  if (count != 2 || !PyTuple_Check(arguments[0]) || !PyTuple_Check(arguments[1]) ||
+      PyTuple_GET_SIZE(arguments[0]) != n_inputs)
+    return PyErr_Format(PyExc_ValueError, "one value is needed for each input");
+  double inputs[kMaxInputs], out[kMaxInputs];
+  for (Index input = 0; input < n_inputs; ++input) {
+    inputs[input] = PyFloat_AsDouble(PyTuple_GET_ITEM(arguments[0], input));
+    if (inputs[input] == -1 && PyErr_Occurred()) return nullptr;
+  }
+  std::vector<std::uint64_t> keys(static_cast<std::size_t>(PyTuple_GET_SIZE(arguments[1])));
+  const auto n_keys = static_cast<Index>(keys.size());
+  for (Index part = 0; part < n_keys; ++part)
+    keys.data()[part] = PyLong_AsUnsignedLongLongMask(PyTuple_GET_ITEM(arguments[1], part));
+  if (n_keys && PyErr_Occurred()) return nullptr;
+  kernel(plan, 1, inputs, n_keys, keys.data(), 0, out);
+  if (plan->n_stages == 1) return PyFloat_FromDouble(out[0]);
+  py::tuple results(plan->n_stages);
+  for (Index stage = 0; stage < plan->n_stages; ++stage)
+    results[static_cast<std::size_t>(stage)] = out[stage];
+  return results.release().ptr();
+} catch (const std::exception&) {
+  return PyErr_NoMemory();
+}
+
+py::object event_mapper(const Kernels& kernels, std::uintptr_t address, Index n_inputs,
+                        Index n_targets) {
   const Plan* plan = &plan_at(address);
   require(n_targets == plan->n_stages && n_inputs == plan->n_controls + n_targets,
           "the numbers of inputs and targets are not the plan's");
-  return [kernel = kernels.map_singly, plan, n_inputs](
-             const py::tuple& values, const py::tuple& key) -> py::object {
-    require(PyTuple_GET_SIZE(values.ptr()) == n_inputs, "one value is needed for each input");
-    double inputs[kMaxInputs], out[kMaxInputs];
-    for (Index input = 0; input < n_inputs; ++input) {
-      inputs[input] = PyFloat_AsDouble(PyTuple_GET_ITEM(values.ptr(), input));
-      if (inputs[input] == -1 && PyErr_Occurred()) throw py::error_already_set();
-    }
-    std::vector<std::uint64_t> keys;
-    for (const py::handle part : key) keys.push_back(part.cast<std::uint64_t>());
-    kernel(plan, 1, inputs, static_cast<Index>(keys.size()), keys.data(), 0, out);
-    if (plan->n_stages == 1) return py::float_(out[0]);
-    py::tuple results(plan->n_stages);
-    for (Index stage = 0; stage < plan->n_stages; ++stage)
-      results[static_cast<std::size_t>(stage)] = out[stage];
-    return std::move(results);
-  };
+  static PyMethodDef method{"map_event",
+                            reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(map_event)),
+                            METH_FASTCALL, nullptr};
+  const py::capsule mapper(new EventMapper{kernels.map_singly, plan},
+                           [](void* pointer) { delete static_cast<EventMapper*>(pointer); });
+  PyObject* function = PyCFunction_New(&method, mapper.ptr());
+  if (!function) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(function);
 }
 
 }  // namespace

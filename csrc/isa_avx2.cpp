@@ -81,24 +81,28 @@ inline void add_leaves(const Sliced& sliced, Index first_segment, Index n_segmen
 
 inline Word at_most(Word a, Word b) { return _mm256_cmpeq_epi8(_mm256_min_epu8(a, b), a); }
 
-inline void descend(const std::uint8_t* splits, Index n_steps, const std::uint8_t* piece_ranks,
-                    Index n_pieces, std::uint8_t* reached) {
-  Word low[2] = {}, high[2] = {splat(0xff), splat(0xff)};
-  for (Index step = 0; step < n_steps; ++step, splits += 3 * kLanes)
-    for (int half = 0; half < 2; ++half) {
-      const Word* split = reinterpret_cast<const Word*>(splits) + half;
-      const Word piece = split[0], middle = split[4];
-      Word rank = look_up(piece_ranks, piece);
+inline void descend(const Tile& tile, const std::uint8_t* piece_ranks, Index n_pieces,
+                    std::uint8_t* reached) {
+  const auto load = [](const std::uint8_t* bytes) {
+    return _mm256_loadu_si256(reinterpret_cast<const Word*>(bytes));
+  };
+  Word middle = splat(tile.one_leaf - 1), leaves[kLanes / 32] = {middle, middle, middle, middle};
+  for (Index split = 0; split < tile.stride * tile.n_steps; split += tile.stride) {
+    middle = _mm256_add_epi8(middle, splat(tile.one_leaf));
+    PYQMAP_UNROLL
+    for (Index tree = 0; tree < kLanes; tree += 32) {
+      if (tree >= tile.width) break;
+      const Word piece = both(load(tile.pieces + split + tree), splat(tile.piece_mask));
+      Word rank = look_up(piece_ranks, piece), &leaf = leaves[tree / 32];
       for (int first = 16; first < n_pieces; first += 16)
         rank = choose(at_most(splat(first), piece),
                       look_up(piece_ranks + first, both(piece, splat(15))), rank);
-      const Word left = at_most(rank, split[2]);
-      const Word if_right = _mm256_andnot_si256(left, middle), if_left = both(left, middle);
-      const Word raised = _mm256_andnot_si256(at_most(high[half], middle), if_right);
-      high[half] = _mm256_min_epu8(high[half], either(at_most(if_left, low[half]), middle));
-      low[half] = _mm256_max_epu8(low[half], raised);
+      const Word below = at_most(rank, load(tile.ranks + split + tree));
+      const Word reaches = at_most(load(tile.first_leaves + split + tree), leaf);
+      leaf = _mm256_max_epu8(leaf, both(reaches, _mm256_andnot_si256(below, middle)));
     }
-  std::memcpy(reached, low, kLanes);
+  }
+  std::memcpy(reached, leaves, kLanes);
 }
 
 }  // namespace

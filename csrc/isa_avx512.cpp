@@ -46,27 +46,34 @@ inline void add_leaves(const Sliced& sliced, Index first_segment, Index n_segmen
   }
 }
 
-inline void descend(const std::uint8_t* splits, Index n_steps, const std::uint8_t* piece_ranks,
-                    Index n_pieces, std::uint8_t* reached) {
+inline void descend(const Tile& tile, const std::uint8_t* piece_ranks, Index n_pieces,
+                    std::uint8_t* reached) {
   const auto table = [=](Index first) {
     const __m128i sixteen = _mm_loadu_si128(reinterpret_cast<const __m128i*>(piece_ranks + first));
     return _mm512_maskz_broadcast_i32x4(0xffff, sixteen);
   };
-  const Word first_table = table(0);
-  Word low = splat(0), high = splat(0xff);
-  for (Index step = 0; step < n_steps; ++step, splits += 3 * kLanes) {
-    const Word piece = _mm512_load_si512(splits), middle = _mm512_load_si512(splits + 2 * kLanes);
+  const Word first_table = table(0), piece_mask = splat(tile.piece_mask);
+  Word middle = splat(tile.one_leaf - 1), low = middle, high = middle;
+  const auto advance = [&](Word leaf, Index split, Index n_looked_up) {
+    const Word piece = both(_mm512_loadu_si512(tile.pieces + split), piece_mask);
     Word rank = _mm512_shuffle_epi8(first_table, piece);
-    for (int first = 16; first < n_pieces; first += 16)
+    for (int first = 16; first < n_looked_up; first += 16)
       rank = _mm512_mask_shuffle_epi8(rank, _mm512_cmpge_epu8_mask(piece, splat(first)),
                                       table(first), both(piece, splat(15)));
-    const __mmask64 right = _mm512_cmpgt_epu8_mask(rank, _mm512_load_si512(splits + kLanes));
-    const __mmask64 raises = _mm512_mask_cmplt_epu8_mask(right, middle, high);
-    const __mmask64 lowers = _mm512_mask_cmpgt_epu8_mask(_knot_mask64(right), middle, low);
-    low = _mm512_mask_max_epu8(low, raises, low, middle);
-    high = _mm512_mask_min_epu8(high, lowers, high, middle);
-  }
+    const __mmask64 above = _mm512_cmpgt_epu8_mask(rank, _mm512_loadu_si512(tile.ranks + split));
+    const Word first_leaf = _mm512_loadu_si512(tile.first_leaves + split);
+    return _mm512_mask_mov_epi8(leaf, _mm512_mask_cmpge_epu8_mask(above, leaf, first_leaf), middle);
+  };
+  const auto all_steps = [&](Index n_looked_up) {
+    for (Index split = 0; split < tile.stride * tile.n_steps; split += tile.stride) {
+      middle = _mm512_add_epi8(middle, splat(tile.one_leaf));
+      low = advance(low, split, n_looked_up);
+      if (tile.width > 64) high = advance(high, split + 64, n_looked_up);
+    }
+  };
+  n_pieces <= 16 ? all_steps(16) : all_steps(n_pieces);  // the constant removes the inner loop
   _mm512_store_si512(reached, low);
+  _mm512_store_si512(reached + 64, high);
 }
 
 }  // namespace

@@ -34,28 +34,32 @@ inline void add_leaves(const Sliced& sliced, Index first_segment, Index n_segmen
   }
 }
 
-inline void descend(const std::uint8_t* splits, Index n_steps, const std::uint8_t* piece_ranks,
-                    Index n_pieces, std::uint8_t* reached) {
+inline void descend(const Tile& tile, const std::uint8_t* piece_ranks, Index n_pieces,
+                    std::uint8_t* reached) {
   using Byte = std::uint8_t;
-  Byte low[kLanes] = {}, high[kLanes];
-  std::memset(high, 0xff, kLanes);
-  for (Index step = 0; step < n_steps; ++step, splits += 3 * kLanes) {
-    Byte rank[kLanes] = {};
-    if (n_pieces > 12)  // up to here, comparing vectors with each piece beats looking lanes up
-      for (Index lane = 0; lane < kLanes; ++lane) rank[lane] = piece_ranks[splits[lane]];
-    else
-      for (Byte piece = 0; piece < n_pieces; ++piece)
-        for (Index lane = 0; lane < kLanes; ++lane)
-          rank[lane] |= static_cast<Byte>(-(splits[lane] == piece) & piece_ranks[piece]);
-    for (Index lane = 0; lane < kLanes; ++lane) {
-      const Byte middle = splits[2 * kLanes + lane];
-      const bool here = (low[lane] < middle) & (middle < high[lane]);
-      const bool right = rank[lane] > splits[kLanes + lane];
-      low[lane] = here & right ? middle : low[lane];
-      high[lane] = here & !right ? middle : high[lane];
+  constexpr Index kGroup = 64;
+  const auto piece_mask = static_cast<Byte>(tile.piece_mask);
+  std::memset(reached, 0, kLanes);
+  for (Index first = 0; first < tile.width; first += kGroup) {
+    Byte middle = static_cast<Byte>(tile.one_leaf - 1), leaf[kGroup];
+    std::memset(leaf, middle, kGroup);
+    for (Index step = 0, split = first; step < tile.n_steps; ++step, split += tile.stride) {
+      Byte pieces[kGroup], rank[kGroup] = {};
+      for (Index i = 0; i < kGroup; ++i) pieces[i] = tile.pieces[split + i] & piece_mask;
+      if (n_pieces > 12)  // up to here, comparing vectors with each piece beats looking lanes up
+        for (Index i = 0; i < kGroup; ++i) rank[i] = piece_ranks[pieces[i]];
+      else
+        for (Byte piece = 0; piece < n_pieces; ++piece)
+          for (Index i = 0; i < kGroup; ++i)
+            rank[i] |= static_cast<Byte>(-(pieces[i] == piece) & piece_ranks[piece]);
+      middle = static_cast<Byte>(middle + tile.one_leaf);
+      for (Index i = 0; i < kGroup; ++i) {
+        const bool above = rank[i] > tile.ranks[split + i];
+        leaf[i] = above & (leaf[i] >= tile.first_leaves[split + i]) ? middle : leaf[i];
+      }
     }
+    std::memcpy(reached + first, leaf, kGroup);
   }
-  std::memcpy(reached, low, kLanes);
 }
 
 }  // namespace

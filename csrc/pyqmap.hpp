@@ -55,8 +55,13 @@ struct Sliced {
 
 // A grove's layout for single events: see kernel/forest_event.hpp.
 struct Lanes {
+  Index n_columns;
+  const Column* columns;  // the grove's own, or the same for many groves
   Index n_steps;
-  const std::uint8_t* splits;  // [tree / 64][step][piece, rank, middle][tree % 64]
+  Index n_fields;               // 3, or 2 where a split's first leaf shares a byte with its piece
+  Index leaf_shift;             // how many bits the piece then takes, and else 0
+  const std::uint8_t* splits;   // for each kLanes trees: [step][rank, piece, first leaf][tree]
+  const std::uint32_t* leaves;  // for each kLanes trees: [leaf][tree]
 };
 
 // Up to kMaxGroveTrees trees whose leaves are whole multiples of `unit`. Their sum fits 32 bits,

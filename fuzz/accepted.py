@@ -9,7 +9,7 @@ import pyqmap
 from pyqmap._model import Forest
 
 BACKENDS = [name for name in pyqmap.backends() if name != "numba"]
-BATCH, FEW = 400, 40  # above and below the size at which the kernel for single events takes over
+BATCH, FEW = 400, 9  # above and below the size at which the kernel for single events takes over
 EXTREMES = [0.0, -0.0, 5e-324, 1e-36, 1e38, -1e38, 1e308, -1e308]
 NON_FINITE = [np.nan, np.inf, -np.inf]
 

@@ -25,10 +25,18 @@ constexpr double kNaN = NAN;
 
 constexpr Index kRowBytes = 64;          // a row holds one bit for each event of a block
 constexpr Index kBlock = 8 * kRowBytes;  // event i of a block is bit i / 64 of byte i % 64
-constexpr Index kLanes = 64;             // trees side by side, for one event
+constexpr Index kLanes = 128;            // trees side by side, for one event
 
 // Where add_leaves keeps the sum of event i: each 64 events are stored as [i % 4][i / 4].
 constexpr Index sum_index(Index i) { return (i & ~Index{63}) | (i & 3) << 4 | (i >> 2 & 15); }
+
+// Up to kLanes trees of a `Lanes`. Leaves are counted in the bits above `leaf_shift`, and the lower
+// bits of the leaf reached so far are set, so that it compares with a first leaf as it is stored.
+struct Tile {
+  const std::uint8_t *ranks, *pieces, *first_leaves;  // [stride * step + tree]
+  Index n_steps, stride, width;
+  int piece_mask, one_leaf;
+};
 
 // Both give their second argument if either is NaN.
 template <class T>

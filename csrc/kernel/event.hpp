@@ -11,12 +11,10 @@ namespace pyqmap {
 namespace {
 
 // One side of a stage, for one event.
-struct EventSide {
+struct EventSide : EventInputs {
   const Side* side;
   bool follows;  // whether the simulated side runs just before, so that shared jobs are done
   double* slots;
-  double values[kMaxInputs];
-  Rank ranks[kMaxInputs];
   const float* hidden;
   double location, scale, share;
   Bracket bracket;
@@ -34,6 +32,7 @@ struct EventSide {
   void prepare(const Stage& stage, const Side& of_side, bool follows_sim) {
     side = &of_side;
     follows = follows_sim;
+    columns = nullptr;
     location = evaluate(side->location);
     scale = evaluate(side->scale);
     share = has_atom(stage) ? clamp(evaluate(side->share), 0, 1) : 0;
@@ -45,7 +44,7 @@ struct EventSide {
       const Job& job = sum.jobs[index];
       if (job.shared && follows) continue;
       slots[job.slot] = job.part->head ? apply_head(*job.part->head, hidden)
-                                       : forest_for_event(*job.part, values, ranks);
+                                       : forest_for_event(*job.part, *this);
     }
     double total = sum.bias;
     for (Index index = 0; index < sum.n_terms; ++index)

@@ -1,16 +1,18 @@
 // A grove's sum for one event.
 //
-// Each tree takes one byte lane, and holds the range [low, high) of the leaves that the event may
-// still reach. The trees' splits are visited in preorder, all trees in step. A split divides its
-// leaves at `middle`, so the event is at that split just when low < middle < high, and then one
-// end of the range moves there. A split takes three bytes, which keeps a whole map in cache: with
-// one event at a time, cache misses cost more than instructions.
+// Each tree takes one byte lane, and all trees go in step. Number a tree's leaves from left to
+// right, and call split m the one between leaves m - 1 and m. If the event lies above its
+// threshold, that rules out the leaves from the split's first one up to m - 1. The event's leaf is
+// the first that no split rules out (as in QuickScorer: Lucchese et al., 2015), so for m = 1, 2...
+//     leaf = above threshold && leaf >= first leaf of split m ? m : leaf
+// A split takes two or three bytes, which keeps a whole map in cache: with one event at a time,
+// cache misses cost more than instructions.
 //
 // To compare in bytes, a column's thresholds are cut into pieces of 255, and the event gets a rank
-// within each piece. Trees of more than 255 leaves are walked.
+// within each piece. Trees of more than 256 leaves are walked, and so are a few large ones.
 //
-// The including file supplies `descend`, which finds the leaves that kLanes trees reach. It may
-// read `piece_ranks` up to the next multiple of 16.
+// The including file supplies `descend`, which finds the leaves that a `Tile`'s trees reach. It
+// may read `piece_ranks` up to the next multiple of 16, and kLanes bytes past the splits.
 #pragma once
 
 #include "ranks.hpp"
@@ -47,35 +49,68 @@ inline std::int32_t walk_grove(const Grove& grove, const double* values) {
   return static_cast<std::int32_t>(sum);
 }
 
-inline std::int32_t grove_in_lanes(const Grove& grove, const double* values, const Rank* ranks) {
+// One side's inputs for an event.
+struct EventInputs {
+  double values[kMaxInputs];
+  Rank ranks[kMaxInputs];
+  const Column* columns;  // that the next two were last filled for, or null
+  Index n_pieces;
   std::uint8_t piece_ranks[256];
+};
+
+inline void rank_in_pieces(const Lanes& lanes, EventInputs& inputs) {
   Index n_pieces = 0;
-  for (Index index = 0; index < grove.n_columns; ++index) {
-    const Column& column = grove.columns[index];
-    const Index row = row_of(column, ranks[column.input], values[column.input]);
+  for (Index index = 0; index < lanes.n_columns; ++index) {
+    const Column column = lanes.columns[index];
+    const Index row = row_of(column, inputs.ranks[column.input], inputs.values[column.input]);
     for (Index first = column.first_row; first < column.last_row; first += 255)
-      piece_ranks[n_pieces++] =
+      inputs.piece_ranks[n_pieces++] =
           static_cast<std::uint8_t>(lesser(greater(row - first, Index{0}), Index{255}));
   }
-  alignas(64) std::uint8_t reached[kMaxGroveTrees];
-  const std::uint8_t* splits = grove.lanes->splits;
-  for (Index first = 0; first < grove.n_trees; first += kLanes) {
-    descend(splits, grove.lanes->n_steps, piece_ranks, n_pieces, reached + first);
-    splits += 3 * kLanes * grove.lanes->n_steps;
+  inputs.columns = lanes.columns;
+  inputs.n_pieces = n_pieces;
+}
+
+inline std::uint32_t sum_of_leaves(const std::uint32_t* leaves, Index width,
+                                   const std::uint8_t* reached, int one_leaf) {
+  // In 16 bits, and with a product in place of a shift, this loop becomes a few vector operations.
+  using Short = std::uint16_t;
+  const auto to_high_byte = static_cast<Short>(256 / one_leaf), row = static_cast<Short>(width);
+  alignas(64) Short places[kLanes];
+  for (Short tree = 0; tree < kLanes; ++tree) {
+    const auto leaf = static_cast<Short>(reached[tree] * to_high_byte) >> 8;
+    places[tree] = static_cast<Short>(leaf * row + tree);
   }
   std::uint32_t sum = 0;
-  const std::uint32_t* leaves = grove.leaves;
-  for (Index tree = 0; tree < grove.n_trees; leaves += grove.tree_leaves[tree++])
-    sum += leaves[reached[tree]];
+  PYQMAP_UNROLL
+  for (Index tree = 0; tree < width; ++tree) sum += leaves[places[tree]];
+  return sum;
+}
+
+inline std::int32_t grove_in_lanes(const Grove& grove, EventInputs& inputs) {
+  const Lanes lanes = *grove.lanes;
+  if (inputs.columns != lanes.columns) rank_in_pieces(lanes, inputs);
+  std::uint32_t sum = 0;
+  for (Index first = 0; first < grove.n_trees; first += kLanes) {
+    const Index width = lesser(grove.n_trees - first, kLanes);
+    const std::uint8_t* ranks = lanes.splits + lanes.n_fields * lanes.n_steps * first;
+    const int one_leaf = 1 << lanes.leaf_shift;
+    const Tile tile{ranks, ranks + width, ranks + (lanes.n_fields - 1) * width,
+                    lanes.n_steps, lanes.n_fields * width, width,
+                    lanes.n_fields == 2 ? one_leaf - 1 : 255, one_leaf};
+    alignas(64) std::uint8_t reached[kLanes];
+    descend(tile, inputs.piece_ranks, inputs.n_pieces, reached);
+    sum += sum_of_leaves(lanes.leaves + (lanes.n_steps + 1) * first, width, reached, one_leaf);
+  }
   return static_cast<std::int32_t>(sum);
 }
 
-inline double forest_for_event(const Part& part, const double* values, const Rank* ranks) {
+inline double forest_for_event(const Part& part, EventInputs& inputs) {
   double total = part.bias;
   for (Index index = 0; index < part.n_groves; ++index) {
     const Grove& grove = part.groves[index];
     total += grove.unit *
-             (grove.lanes ? grove_in_lanes(grove, values, ranks) : walk_grove(grove, values));
+             (grove.lanes ? grove_in_lanes(grove, inputs) : walk_grove(grove, inputs.values));
   }
   return total;
 }

@@ -1,6 +1,7 @@
 """Lay out forests."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +23,7 @@ class Forests:
         self.n_rows = 0
         self.n_split_slots = 2
         self._arena = arena
-        self._without_lanes: list[tuple[NDArray[np.void], Grove, Rows]] = []
+        self._without_lanes: list[tuple[Sequence[Points], NDArray[np.void], Grove, Rows]] = []
 
     def add(self, forest: Forest, grids: Sequence[Points]) -> int:
         """The address of the part's struct."""
@@ -41,20 +42,21 @@ class Forests:
         Kernels may be running: until a grove's pointer is set they walk it, for the same bits.
         """
         pending, self._without_lanes = self._without_lanes, []
-        for record, grove, rows in pending:
-            if lanes.fits(grove, rows):
-                layout = lanes.lanes_layout(self._arena, grove, rows)
-                record["lanes"] = self._arena.address(structs.LANES, [layout])
+        for _, of_stage in groupby(pending, lambda entry: id(entry[0])):
+            grids, records, groves, rows = zip(*of_stage, strict=True)
+            layouts = lanes.lanes_layouts(self._arena, groves, rows, grids[0])
+            for record, address in zip(records, layouts, strict=True):
+                record["lanes"] = address
 
     def _fill(self, record: NDArray[np.void], grove: Grove, grids: Sequence[Points]) -> None:
         columns, layouts = [], []
         if grove.tree_leaves.max() <= sliced.MAX_LEAVES and grove.remainder <= _MAX_REMAINDER:
-            rows = rows_of(self._arena, grove, grids)
+            rows = rows_of(self._arena, [grove], grids)
             layout, n_slots = sliced.sliced_layout(self._arena, grove, rows)
             columns, layouts = rows.columns, [layout]
             self.n_rows = max(self.n_rows, int(rows.first_rows[-1]))
             self.n_split_slots = max(self.n_split_slots, n_slots)
-            self._without_lanes.append((record, grove, rows))
+            self._without_lanes.append((grids, record, grove, rows))
         record[0] = self._arena.record(
             structs.GROVE,
             **vars(grove),

@@ -22,7 +22,7 @@ class Plan:
         self.model = model
         self._arena = arena = structs.Arena()
         self._forests = Forests(arena)
-        self.n_slots = self.n_hidden = 0
+        self.n_slots = self.n_hidden = self.most_trees = 0
         stages = [
             self._stage(stage, n_inputs)
             for n_inputs, stage in enumerate(model.stages, start=len(model.controls))
@@ -47,7 +47,9 @@ class Plan:
         self._forests.add_lanes()
 
     def _stage(self, stage: Stage, n_inputs: int) -> structs.Record:
-        grids = grid_points([part for part in stage.parts if isinstance(part, Forest)], n_inputs)
+        forests = [part for part in stage.parts if isinstance(part, Forest)]
+        self.most_trees = max([self.most_trees, *(len(forest.tree_leaves) for forest in forests)])
+        grids = grid_points(forests, n_inputs)
         networks = Networks(self._arena, stage.trunks)
         parts = [
             self._forests.add(part, grids) if isinstance(part, Forest) else networks.add(part)

@@ -16,7 +16,7 @@ Points = NDArray[np.float64]
 
 
 class Rows(NamedTuple):
-    """A grove's columns, and for each split the row of the events that go right."""
+    """Columns, and for each split the row of the events that go right."""
 
     columns: list[structs.Record]
     of_split: Indices
@@ -45,16 +45,18 @@ def grid_record(arena: structs.Arena, points: Points) -> structs.Record:
     return arena.record(structs.GRID, heap=heap, steps=steps)
 
 
-def rows_of(arena: structs.Arena, grove: Grove, grids: Sequence[Points]) -> Rows:
-    kinds = grove.feature.astype(np.int64) * len(Missing) + grove.missing
+def rows_of(arena: structs.Arena, groves: Sequence[Grove], grids: Sequence[Points]) -> Rows:
+    """The rows of these groves together."""
+    kinds = np.concatenate([g.feature.astype(np.int64) * len(Missing) + g.missing for g in groves])
+    threshold = np.concatenate([grove.threshold for grove in groves])
     of_split = np.empty(len(kinds), np.int64)
     columns, first_rows = [], [0]
     for kind in np.flatnonzero(np.bincount(kinds)).tolist():
         feature, missing = divmod(kind, len(Missing))
         splits = np.flatnonzero(kinds == kind)
-        thresholds = _distinct(grove.threshold[splits])
+        thresholds = _distinct(threshold[splits])
         first_row = first_rows[-1]
-        of_split[splits] = first_row + 1 + thresholds.searchsorted(grove.threshold[splits])
+        of_split[splits] = first_row + 1 + thresholds.searchsorted(threshold[splits])
         columns.append(_column(arena, feature, missing, thresholds, first_row, grids[feature]))
         first_rows.append(first_row + len(thresholds) + 1)
     return Rows(columns, of_split, np.array(first_rows))

@@ -17,12 +17,16 @@ from pyqmap._model import Column
 
 Array = NDArray[Any]
 
-_LONGEST_CHUNK = 32_768  # the deepest groups of a search should still fill several blocks
 _CHUNK_BYTES = 8 << 20
 _HIDDEN_BYTES = 1 << 19
 
-# Below these numbers of events, the kernel for single events is the faster one.
-_FEW_EVENTS = {"cpp-avx512": 160, "cpp-avx2": 256, "cpp-baseline": 384, "numba": 256}
+# A block of 512 events costs its trees' splits however few events it holds. So with many trees,
+# chunks are long, for the deepest groups of a search to fill several blocks, and small batches go
+# to the kernel for single events. With few trees it matters more that a chunk stays in cache.
+_MANY_TREES = 16
+_SHORT_CHUNK, _LONG_CHUNK = 8192, 32_768
+_FEW_EVENTS = 10
+_FEW_EVENTS_FOR_MANY_TREES = {"cpp-avx512": 128, "cpp-avx2": 128, "cpp-baseline": 64, "numba": 48}
 
 
 class Call(NamedTuple):
@@ -41,7 +45,8 @@ def map_events(
         for stage, column in zip(stages, columns[-len(stages) :], strict=True)
     ]
     kernel = call.kernels.map_events
-    if 0 < size < _FEW_EVENTS[call.kernels.name]:
+    many_trees = call.plan.most_trees >= _MANY_TREES
+    if 0 < size < (_FEW_EVENTS_FOR_MANY_TREES[call.kernels.name] if many_trees else _FEW_EVENTS):
         call.plan.prepare_single_events()
         kernel = call.kernels.map_singly
 
@@ -102,8 +107,9 @@ def _evaluate(
 
 def _chunk_length(plan: Plan) -> int:
     bytes_per_event = 128 + 12 * len(plan.model.inputs) + 8 * plan.n_slots
-    # Every head on the search path reads the hidden values again, so they should stay in cache.
-    longest = _HIDDEN_BYTES // (4 * plan.n_hidden) if plan.n_hidden else _LONGEST_CHUNK
+    longest = _LONG_CHUNK if plan.most_trees >= _MANY_TREES else _SHORT_CHUNK
+    if plan.n_hidden:  # each head on the search path reads them, so they should stay in cache
+        longest = _HIDDEN_BYTES // (4 * plan.n_hidden)
     return max(min(_CHUNK_BYTES // bytes_per_event, longest), 512)
 
 

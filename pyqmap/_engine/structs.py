@@ -48,7 +48,16 @@ SLICED = struct(
     tables=pointer(np.uint32),
     table_bytes=pointer(np.uint8),
 )
-LANES = struct("Lanes", n_steps=INDEX, splits=pointer(np.uint8))
+LANES = struct(
+    "Lanes",
+    n_columns=INDEX,
+    columns=pointer(COLUMN),
+    n_steps=INDEX,
+    n_fields=INDEX,
+    leaf_shift=INDEX,
+    splits=pointer(np.uint8),
+    leaves=pointer(np.uint32),
+)
 GROVE = struct(
     "Grove",
     unit=DOUBLE,

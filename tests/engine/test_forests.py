@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 import reference
 from hypothesis import given
 from hypothesis import strategies as st
@@ -24,38 +25,41 @@ def values_of(forest, inputs, backend):
     qmap = pyqmap.QuantileMap(Model(names, (0.5,), (stage,)))
     events = dict(zip(names, inputs.T, strict=True), y=np.zeros(len(inputs)))
     found = qmap.quantiles(events, "sim", backend=backend)["y"][:, 0]
-    few = {name: column[:40] for name, column in events.items()}
-    assert_array_equal(
-        qmap.map_events(few, interpolation="nearest", backend=backend)["y"], found[:40]
-    )
+    for first in range(0, min(len(inputs), 45), 9):
+        few = {name: column[first : first + 9] for name, column in events.items()}
+        singly = qmap.map_events(few, interpolation="nearest", backend=backend)["y"]
+        assert_array_equal(singly, found[first : first + 9])
     return found
 
 
-def ladder(n_leaves):
-    """One tree, as deep as can be, that gives the ceiling of x within [0, n_leaves)."""
-    splits = np.arange(n_leaves - 1)
+def ladder(n_leaves, n_trees):
+    """Equal trees, as deep as can be, that each give the ceiling of x within [0, n_leaves)."""
+    splits = np.tile(np.arange(n_leaves - 1), n_trees)
     return Forest(
-        tree_leaves=np.array([n_leaves], np.int32),
+        tree_leaves=np.full(n_trees, n_leaves, np.int32),
         feature=np.zeros_like(splits, np.uint8),
         threshold=splits.astype(float),
         missing=np.zeros_like(splits, np.uint8),
         left_leaves=np.ones_like(splits, np.int32),
         right_leaves=(n_leaves - 1 - splits).astype(np.int32),
-        value=np.arange(float(n_leaves)),
+        value=np.tile(np.arange(float(n_leaves)), n_trees),
     )
 
 
-def test_the_deepest_trees_around_every_limit_of_a_layout(backend):
-    for n_leaves in 1, 2, 4, 5, 32, 33, 255, 256, 257, 2048, 2049:
+@pytest.mark.parametrize("n_trees", [1, 12])  # one event walks a single tree
+def test_the_deepest_trees_around_every_limit_of_a_layout(backend, n_trees):
+    for n_leaves in 1, 2, 4, 5, 32, 33, 128, 129, 255, 256, 257, 2048, 2049:
         x = np.arange(n_leaves + 1, -2, -0.5)
-        found = values_of(ladder(n_leaves), x[:, None], backend)
-        assert_array_equal(found, np.ceil(x).clip(0, n_leaves - 1))
+        found = values_of(ladder(n_leaves, n_trees), x[:, None], backend)
+        assert_array_equal(found, n_trees * np.ceil(x).clip(0, n_leaves - 1))
 
 
 @given(
     seed=st.integers(0, 2**32),
     n_inputs=st.sampled_from([1, 3, 17, 70, 255]),
-    shape=st.sampled_from([(1, 3), (65, 8), (257, 4), (17, 16), (20, 40), (9, 300), (600, 2)]),
+    shape=st.sampled_from(
+        [(1, 3), (65, 8), (129, 32), (257, 4), (17, 16), (20, 40), (30, 256), (9, 300), (600, 2)]
+    ),
     missing=st.sampled_from([(0,), (1, 2), (0, 1, 2, 3, 4)]),
     digits=st.sampled_from([0, 2, 9]),
 )

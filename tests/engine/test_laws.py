@@ -74,7 +74,7 @@ def test_mapping_follows_the_rule(name, backend):
 @pytest.mark.parametrize("name", ["plain", "shared", "one level", "bounded", "network"])
 def test_nearest_follows_the_rule(name, backend):
     qmap, expected = map_named(name), truth(reference.map_events, name, (), "nearest")
-    for size in 1100, 20:
+    for size in 1100, 9:
         events = {key: column[:size] for key, column in events_for(qmap, 1100).items()}
         found = qmap.map_events(events, interpolation="nearest", backend=backend)
         assert_near(qmap, found, {"y": expected["y"][:size]})

@@ -121,10 +121,10 @@ def test_predictions(booster_and_rows, dtype, auto_backend):
     found = qmap.quantiles(events, "data")["y"][:, 0]
     assert_allclose(found, expected, rtol=1e-15, atol=1e-6 * max(expected.std(), 1e-300))
     # With one level, the nearest one is the prediction, and few events take their own kernel.
-    for first in range(0, len(table), 50):
-        few = {name: column[first : first + 50] for name, column in events.items()}
+    for first in range(0, len(table), 9):
+        few = {name: column[first : first + 9] for name, column in events.items()}
         singly = qmap.map_events(few, interpolation="nearest")["y"]
-        assert_array_equal(singly, found[first : first + 50])
+        assert_array_equal(singly, found[first : first + 9])
 
 
 def test_a_whole_map_on_separate_datasets(backend):

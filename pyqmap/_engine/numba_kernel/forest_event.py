@@ -2,17 +2,27 @@
 
 import numpy as np
 
-from pyqmap._engine.groves import MAX_TREES
 from pyqmap._engine.lanes import BYTE, LANES
 from pyqmap._engine.numba_kernel.common import greater, lesser
 from pyqmap._engine.numba_kernel.functions import inline, jit
 from pyqmap._engine.numba_kernel.pointers import Pointer, on_stack
 from pyqmap._engine.numba_kernel.ranks import row_of
 from pyqmap._engine.numba_kernel.vectors import store, vectors_of, where
+from pyqmap._engine.structs import COLUMN, DOUBLE, INDEX, pointer, struct
 from pyqmap._model import ZERO_BAND
 
-_load, _splat = vectors_of(np.uint8, LANES)
-_new_piece_ranks, _new_reached = on_stack(np.uint8, BYTE + 1), on_stack(np.uint8, MAX_TREES)
+EVENT_INPUTS = struct(
+    "EventInputs",
+    values=pointer(DOUBLE),
+    ranks=pointer(np.uint16),
+    columns=pointer(COLUMN),
+    n_pieces=INDEX,
+    piece_ranks=pointer(np.uint8),
+)
+
+_GROUP = 64
+_load, _splat = vectors_of(np.uint8, _GROUP)
+_new_reached = on_stack(np.uint8, LANES)
 
 
 @inline
@@ -41,46 +51,54 @@ def walk_grove(grove: Pointer, values: Pointer) -> np.int32:
 
 
 @inline
-def descend(
-    splits: Pointer, n_steps: int, piece_ranks: Pointer, n_pieces: int, reached: Pointer
-) -> None:
-    low, high = _splat(0), _splat(BYTE)
-    for _ in range(n_steps):
-        pieces, rank, middle = _load(splits), _splat(0), _load(splits + 2 * LANES)
-        for piece in range(n_pieces):
-            rank = where(pieces == piece, _splat(piece_ranks[piece]), rank)
-        here, threshold = (low < middle) & (middle < high), _load(splits + LANES)
-        low = where(here & (rank > threshold), middle, low)
-        high = where(here & (rank <= threshold), middle, high)
-        splits += 3 * LANES
-    store(reached, low)
+def descend(lanes: Pointer, ranks: Pointer, width: int, inputs: Pointer, reached: Pointer) -> None:
+    piece_ranks, n_pieces, one_leaf = inputs.piece_ranks, inputs.n_pieces, 1 << lanes.leaf_shift
+    piece_mask, stride = one_leaf - 1 if lanes.n_fields == 2 else BYTE, lanes.n_fields * width
+    for first in range(0, width, _GROUP):
+        leaf, split = _splat(one_leaf - 1), ranks + first
+        for step in range(lanes.n_steps):
+            pieces, rank = _load(split + width) & piece_mask, _splat(0)
+            for piece in range(n_pieces):
+                rank = where(pieces == piece, _splat(piece_ranks[piece]), rank)
+            moves = (rank > _load(split)) & (_load(split + (stride - width)) <= leaf)
+            leaf = where(moves, _splat((step + 2) * one_leaf - 1), leaf)
+            split += stride
+        store(reached + first, leaf)
 
 
 @inline
-def grove_in_lanes(grove: Pointer, values: Pointer, ranks: Pointer) -> np.int32:
-    piece_ranks, n_pieces = _new_piece_ranks(), 0
-    for index in range(grove.n_columns):
-        column = grove.columns[index]
-        row = row_of(column, ranks[column.input], values[column.input])
+def rank_in_pieces(lanes: Pointer, inputs: Pointer) -> None:
+    n_pieces = 0
+    for index in range(lanes.n_columns):
+        column = lanes.columns[index]
+        row = row_of(column, inputs.ranks[column.input], inputs.values[column.input])
         for first in range(column.first_row, column.last_row, BYTE):
-            piece_ranks[n_pieces] = lesser(greater(row - first, 0), BYTE)
+            inputs.piece_ranks[n_pieces] = lesser(greater(row - first, 0), BYTE)
             n_pieces += 1
-    reached, n_steps = _new_reached(), grove.lanes.n_steps
+    inputs.columns, inputs.n_pieces = lanes.columns, n_pieces
+
+
+@inline
+def grove_in_lanes(grove: Pointer, inputs: Pointer) -> np.int32:
+    lanes, reached, total = grove.lanes, _new_reached(), 0
+    if inputs.columns != lanes.columns:
+        rank_in_pieces(lanes, inputs)
     for first in range(0, grove.n_trees, LANES):
-        splits = grove.lanes.splits + 3 * first * n_steps
-        descend(splits, n_steps, piece_ranks, n_pieces, reached + first)
-    total, leaves = 0, grove.leaves
-    for tree in range(grove.n_trees):
-        total += leaves[reached[tree]]
-        leaves += grove.tree_leaves[tree]
+        width = lesser(grove.n_trees - first, LANES)
+        descend(
+            lanes, lanes.splits + lanes.n_fields * lanes.n_steps * first, width, inputs, reached
+        )
+        leaves = lanes.leaves + (lanes.n_steps + 1) * first
+        for tree in range(width):
+            total += leaves[width * (reached[tree] >> lanes.leaf_shift) + tree]
     return np.int32(total)
 
 
 @jit
-def forest_for_event(part: Pointer, values: Pointer, ranks: Pointer) -> float:
+def forest_for_event(part: Pointer, inputs: Pointer) -> float:
     total: float = part.bias
     for index in range(part.n_groves):
         grove = part.groves[index]
-        units = grove_in_lanes(grove, values, ranks) if grove.lanes else walk_grove(grove, values)
+        units = grove_in_lanes(grove, inputs) if grove.lanes else walk_grove(grove, inputs.values)
         total += grove.unit * units
     return total

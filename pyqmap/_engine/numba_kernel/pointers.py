@@ -1,7 +1,7 @@
 """C pointers for numba, to numbers and to the structs of `pyqmap._engine.structs`.
 
-`p[i]`, `p + i` and `bool(p)` work as in C, and `p.field` as `p->field`. A struct is never copied:
-indexing gives a pointer to it. Integers other than uint64 are read as int64.
+`p[i]`, `p + i`, `p != q` and `bool(p)` work as in C, and `p.field` as `p->field`. A struct is never
+copied: indexing gives a pointer to it. Integers other than uint64 are read as int64.
 """
 
 import operator
@@ -146,6 +146,17 @@ def _set(context: Any, builder: Any, signature: Any, args: Any) -> None:
 @_define(bool, lambda pointer: types.boolean)
 def _is_set(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return cgutils.is_not_null(builder, args[0])
+
+
+@infer_global(operator.ne)
+class _Differ(AbstractTemplate):
+    def generic(self, args: Any, keywords: Any) -> Any:
+        return types.boolean(*args) if all(isinstance(a, PointerType) for a in args) else None
+
+
+@lower_builtin(operator.ne, PointerType, PointerType)
+def _differ(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.icmp_unsigned("!=", *args)
 
 
 @infer_getattr
