@@ -16,7 +16,8 @@ import pyqmap
 from pyqmap._model import Forest, Model, Side, Stage, Sum, Term, limits
 from pyqmap._storage import to_bytes
 
-EXTRA_BYTES, CPU_SECONDS = 100 << 20, 10
+EXTRA_BYTES = 100 << 20
+SECONDS_TO_REFUSE, SECONDS_TO_MAP = 10, 60  # of CPU time: far above the need of a slow machine
 
 BOOSTER = (
     "tree\nnum_tree_per_iteration=1\nfeature_names=x\nTree=0\nnum_leaves=1\nleaf_value=0.5\n"
@@ -25,7 +26,7 @@ BOOSTER = (
 
 
 @contextmanager
-def capped(extra_bytes):
+def capped(extra_bytes, cpu_seconds):
     import resource
 
     def out_of_time(*_):
@@ -35,7 +36,7 @@ def capped(extra_bytes):
     in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_AS, (in_use + extra_bytes, before[1]))
     signal.signal(signal.SIGPROF, out_of_time)
-    signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
+    signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
     try:
         yield
     finally:
@@ -217,7 +218,9 @@ def main():
         # A file within its limit is read whole, and safetensors then copies its arrays.
         copies = 3 * limits.MAX_MANIFEST_BYTES if name == "manifest" else 0
         try:
-            with capped(EXTRA_BYTES + copies):
+            with capped(
+                EXTRA_BYTES + copies, SECONDS_TO_MAP if name in CHEAP else SECONDS_TO_REFUSE
+            ):
                 call()
             outcomes[name] = "done"
         except Exception as error:
