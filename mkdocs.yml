@@ -3,14 +3,28 @@ site_dir: build/site
 theme:
   name: readthedocs
 nav:
-  - tutorial.md
-  - tables.md
-  - closure.md
-  - recipes.md
-  - command-line.md
-  - limits.md
-  - file-format.md
-  - development.md
+  - index.md
+  - Using:
+      - tutorial.md
+      - method.md
+      - fitting.md
+      - learners.md
+      - applying.md
+      - tables.md
+      - recipes.md
+      - closure.md
+      - command-line.md
+      - intervals.md
+      - differentiable.md
+  - Reference:
+      - api.md
+      - accuracy.md
+      - benchmarks.md
+      - limits.md
+      - file-format.md
+  - Inside:
+      - architecture.md
+      - development.md
 validation:
   omitted_files: warn
   absolute_links: warn
