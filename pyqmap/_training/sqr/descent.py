@@ -69,15 +69,18 @@ def descend(
     """The best average of the weights. Call it within `training_mode`."""
     optimiser = _Optimiser(trainee.train(), settings.learning_rate)
     average = copy.deepcopy(trainee).eval()
+    means, latest = _trained(average), _trained(trainee)
     referee = _Referee(average, source.held_out, settings)
     next_check = 0
     for step in range(settings.steps + 1):
         if step:
             trainee.loss(next(source.batches), rng).backward()  # type: ignore[no-untyped-call]
             optimiser.step(min(step / _WARM_UP, 1) / (1 + step / _HALF_RATE))
-            _blend(average, trainee, (_RECENCY + 1) / (_RECENCY + step))
+            _blend(means, latest, (_RECENCY + 1) / (_RECENCY + step))
         if step in (next_check, settings.steps):
             next_check += max(25, step // 8)
+            for old, new in zip(average.buffers(), trainee.buffers(), strict=True):
+                old.copy_(new.detach())
             referee.check(step)
             if step - referee.last_progress > max(_PATIENCE, referee.last_progress / 2):
                 break
@@ -127,10 +130,13 @@ class _Optimiser:
     """Adam, but for the matrices Muon (Jordan et al., 2024): momentum, made orthogonal."""
 
     def __init__(self, trainee: Trainee, rate: float) -> None:
-        self._trainee, self._rate = trainee, rate
+        self._parameters, self._rate = _trained(trainee), rate
         self._momenta = {matrix: torch.zeros_like(matrix) for matrix in trainee.matrices()}
-        others = [p for p in trainee.parameters() if p not in self._momenta]
-        self._adam = torch.optim.Adam(others, rate, betas=(0.9, 0.99), eps=1e-12, foreach=True)
+        others = [p for p in self._parameters if p not in self._momenta]
+        fused = all(p.is_cpu and p.is_contiguous() and p.is_floating_point() for p in others)
+        self._adam = torch.optim.Adam(
+            others, rate, betas=(0.9, 0.99), eps=1e-12, fused=fused or None
+        )
 
     def step(self, factor: float) -> None:
         self._adam.param_groups[0]["lr"] = rate = self._rate * factor
@@ -140,7 +146,8 @@ class _Optimiser:
                 assert matrix.grad is not None
                 momentum.lerp_(matrix.grad, 0.05)
                 matrix.sub_(_orthogonal(matrix.grad.lerp(momentum, 0.95)), alpha=_MUON_RATE * rate)
-        self._trainee.zero_grad()
+        for parameter in self._parameters:
+            parameter.grad = None
 
 
 def _orthogonal(matrix: Tensor) -> Tensor:
@@ -153,12 +160,14 @@ def _orthogonal(matrix: Tensor) -> Tensor:
     return x.T if wide else x
 
 
-def _blend(average: nn.Module, latest: nn.Module, share: float) -> None:
+def _trained(module: nn.Module) -> list[Tensor]:
+    return [parameter for parameter in module.parameters() if parameter.requires_grad]
+
+
+def _blend(means: Sequence[Tensor], latest: Sequence[Tensor], share: float) -> None:
     with torch.no_grad():
-        for mean, value in zip(average.parameters(), latest.parameters(), strict=True):
+        for mean, value in zip(means, latest, strict=True):
             mean.lerp_(value, share)
-        for old, new in zip(average.buffers(), latest.buffers(), strict=True):
-            old.copy_(new)
 
 
 _lock = threading.Lock()

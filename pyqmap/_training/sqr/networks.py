@@ -6,7 +6,6 @@ is a number for each sample. The differences are penalised, and all the rest is 
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
 from statistics import NormalDist
 from typing import Any
 
@@ -27,6 +26,7 @@ _PENALTY = 2.0  # on the differences, beside the loss summed over all rows
 _FLOOR = 0.02  # the squared size below which a head's difference counts as none
 _SHAPE_GAIN = 0.25  # the shapes of the samples part slowly
 _KNOTS = np.linspace(-4, 4, 17)  # of the common shape, in normal scores
+_LOWS, _HIGHS = np.r_[-np.inf, _KNOTS[1:-1]], np.r_[_KNOTS[1:-1], np.inf]
 JUDGED_LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])  # at which held-out rows are scored
 _FARTHEST = 1e6  # in widths: the pinball loss has the same gradient for any value beyond
 
@@ -60,20 +60,24 @@ def _rectified(t: Tensor) -> Tensor:
 class _Shared(Trainee):
     """A trunk for all samples."""
 
+    anchor: Tensor  # empty: it follows `to`, and so knows the device
+
     def __init__(
         self, ramps: Ramps, hidden: Sequence[int], sizes: Floats, rng: np.random.Generator
     ) -> None:
         super().__init__()
+        self.register_buffer("anchor", torch.from_numpy(np.empty(0)))
         self.ramps = ramps
         # Centred, so that the common weights follow the larger sample.
         self.contrasts = np.arange(len(sizes)) - np.average(np.arange(len(sizes)), weights=sizes)
         self.rows = float(sizes.sum())
         self.gain = 4 / hidden[-1]  # of a head, so that a step moves it alike at any width
-        powers = [np.minimum(ramps.gain**2, 1).sum(), *(width / 2 for width in hidden[:-1])]
-        shapes = pairwise([len(ramps.feature), *hidden])
+        # Local ramps start without weight, or their random ripples would outlast the training.
+        spreads = [ramps.is_broad / math.sqrt(ramps.is_broad.sum())]
+        spreads += [np.full(width, math.sqrt(2 / width)) for width in hidden[:-1]]
         self.weights = nn.ParameterList(
-            _parameter(rng.normal(0, 0.8 / math.sqrt(power), (width, previous)))
-            for power, (previous, width) in zip(powers, shapes, strict=True)
+            _parameter(0.8 * spread * rng.normal(size=(width, len(spread))))
+            for spread, width in zip(spreads, hidden, strict=True)
         )
         self.biases = nn.ParameterList(_parameter(rng.normal(0.3, 0.3, w)) for w in hidden)
 
@@ -81,7 +85,7 @@ class _Shared(Trainee):
         return list(self.weights)
 
     def tensor(self, array: ArrayLike) -> Tensor:
-        return torch.from_numpy(np.asarray(array, np.float32)).to(self.biases[0].device)
+        return torch.from_numpy(np.asarray(array, np.float32)).to(self.anchor.device)
 
     def trunk_values(self, batch: Batch) -> Tensor:
         values = self.tensor(self.ramps.encode(batch.features))
@@ -134,24 +138,26 @@ class QuantileNetwork(_Shared):
 
     def forward(self, batch: Batch, z: Floats) -> tuple[Tensor, Tensor]:
         """Standardised quantiles at the `(n, k)` or `(1, k)` scores `z`, and the `(n, 1)` scale."""
-        contrast = self.tensor(self.contrasts[batch.sample, None])
-        values = self.trunk_values(batch)[:, None]
-        units = _rectified(values)
-        location, log_scale = (
-            self.head(units, weights, contrast) + bias[0] + contrast * bias[1]
-            for weights, bias in (
-                (self.location, self.location_bias),
-                (self.log_scale, self.log_scale_bias),
-            )
+        contrasts = self.contrasts[batch.sample, None]
+        contrast, values = self.tensor(contrasts), self.trunk_values(batch)
+        # Products of matrices stand in for broadcasts, whose gradients cost more.
+        pairs = torch.addmm(
+            torch.cat([self.location_bias, self.log_scale_bias]),
+            _rectified(values),
+            torch.cat([self.location, self.log_scale], 1),
+            alpha=self.gain,
         )
-        shifted = torch.addcmul(values, contrast[..., None], self.shift_difference)
-        moved = _rectified(torch.addcmul(shifted, self.tensor(z[..., None]), self.along_z))
-        slopes = torch.addcmul(
-            self.log_slopes[:, 0], contrast, self.log_slopes[:, 1], value=_SHAPE_GAIN
-        ).exp()
-        shape = (self.tensor(_spans(z)) * slopes[:, None]).sum(-1)
+        common, difference = pairs.view(-1, 2, 2).unbind(-1)
+        location, log_scale = torch.addcmul(common, contrast, difference).split(1, 1)
+        coordinates = self.tensor(np.stack(np.broadcast_arrays(contrasts, z), -1))
+        shifts = coordinates @ torch.stack([self.shift_difference, self.along_z])
+        bend = self.head(_rectified(values[:, None] + shifts), self.bend, contrast)
+        blends = np.stack([np.ones_like(self.contrasts), _SHAPE_GAIN * self.contrasts])
+        slopes = (self.log_slopes @ self.tensor(blends)).exp()  # [span, sample]
+        own = self.tensor(np.eye(len(self.contrasts))[batch.sample, None])
+        shape = (self.tensor(_spans(z)) @ slopes * own).sum(-1)
         scale = log_scale.exp()
-        return location + scale * (shape + self.head(moved, self.bend, contrast)), scale.detach()
+        return location + scale * (shape + bend), scale.detach()
 
     def loss(self, batch: Batch, rng: np.random.Generator) -> Tensor:
         strata = (np.arange(_DRAWS) + rng.random((len(batch.values), 1))) / _DRAWS
@@ -252,8 +258,10 @@ class ShareNetwork(_Shared):
 
 def _spans(z: Floats) -> Floats:
     """How much of the way from 0 to `z` lies between each two knots. The outer spans are open."""
-    low, high = np.r_[-np.inf, _KNOTS[1:-1]], np.r_[_KNOTS[1:-1], np.inf]
-    return np.asarray(np.clip(z[..., None], low, high) - np.clip(0, low, high))
+    spans = np.maximum(z[..., None], _LOWS)
+    np.minimum(spans, _HIGHS, out=spans)
+    spans -= np.clip(0, _LOWS, _HIGHS)
+    return np.asarray(spans)
 
 
 def _parameter(array: Floats) -> nn.Parameter:

@@ -12,7 +12,7 @@ from pyqmap._training.sqr.batches import Batch
 from pyqmap._training.weighted import centre_and_width, weighted_quantiles
 
 _LOCAL_RAMPS = 8  # for each input
-_LOCAL_GAIN = 0.4  # local ramps start faint, so that the network prefers smooth functions
+_LOCAL_GAIN = 0.4  # local ramps are faint, so that the network prefers smooth functions
 _BROAD_REACH = 6  # in widths: a broad ramp is nearly straight over the bulk, and stops outliers
 _STRAIGHT_REACH = 1e4  # in widths: this ramp is straight to float32's precision
 _NARROWEST = 1e-300
@@ -46,10 +46,24 @@ class Ramps(NamedTuple):
         raw = cls(index.astype(np.uint8), centres, slopes, np.ones(len(rows)), np.zeros(len(rows)))
         return raw._replace(gain=gains, mean=np.median(raw.encode(features), axis=0))
 
+    @property
+    def is_broad(self) -> NDArray[np.bool_]:
+        """Which ramps span a whole input: the first of each."""
+        return np.diff(self.feature.astype(int), prepend=-1) > 0
+
     def encode(self, features: Floats) -> Floats:
+        v = features[:, self.feature]  # a copy; working in place saves much of a step's time
         with np.errstate(over="ignore"):
-            v = np.clip((features[:, self.feature] - self.centre) * self.slope, -1, 1)
-        return np.asarray((v * (1.5 - 0.5 * v * v) - self.mean) * self.gain)
+            v -= self.centre
+            v *= self.slope
+        v.clip(-1, 1, out=v)
+        ramps = -0.5 * v
+        ramps *= v
+        ramps += 1.5
+        ramps *= v
+        ramps -= self.mean
+        ramps *= self.gain
+        return np.asarray(ramps)
 
     def trunk(self, weights: list[Floats], biases: list[Floats]) -> Trunk:
         """Layers that were trained on `encode`."""

@@ -65,6 +65,7 @@ def train_users_network(
         )
     with _seeded(settings.device, rng):
         network = UsersNetwork(module, centre_and_width(source.pilot.values)[1], settings.device)
+        network.eval().quantiles(source.pilot.features[:2], JUDGED_LEVELS)  # sizes any lazy layers
         return descend(network, source, settings, rng, lambda _: None)
 
 
