@@ -50,7 +50,9 @@ def differentiate(qmap, value, events):
     corrected = qmap.to_torch()(inputs)[:, 0]
     corrected.sum().backward()
     z = events["z_y"]
-    distance = np.abs(corrected.detach().numpy() - qmap.map_events(events)["y"]) / spread(DATA, 0 * z, 1)
+    distance = np.abs(corrected.detach().numpy() - qmap.map_events(events)["y"]) / spread(
+        DATA, 0 * z, 1
+    )
     ratio = inputs.grad[:, -1].numpy() * spread(SIM, z, 1e-5) / spread(DATA, z, 1e-5)
     print(f"| to_torch against map_events, worst, in widths | | {distance.max():.1e} | |")
     print(f"| derivative in y, median error | | {np.median(np.abs(ratio - 1)):.1%} | |")
@@ -75,7 +77,9 @@ def opal():
 if __name__ == "__main__":
     usual = ["smooth", "two_peaks", "chain", "opal"] if REFERENCE else list(hard_problems.PROBLEMS)
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("problems", nargs="*", default=usual, help=f"or: {', '.join(hard_problems.PROBLEMS)}")
+    parser.add_argument(
+        "problems", nargs="*", default=usual, help=f"or: {', '.join(hard_problems.PROBLEMS)}"
+    )
     parser.add_argument("--events", type=int, default=200_000, help="of each generated sample")
     arguments = parser.parse_args()
     print("| Problem | Uncorrected | SQR | CPU seconds a target |\n|---|---|---|---|")

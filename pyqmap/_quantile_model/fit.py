@@ -84,7 +84,8 @@ def fit_quantiles(
         rows = sample_of(usable.columns, names, usable.weights)
 
     if isinstance(learner, SQR):
-        knots = np.union1d(levels, _NETWORK_LEVELS[: MAX_LEVELS - len(levels)])
+        has_room = len(levels) + len(_NETWORK_LEVELS) <= MAX_LEVELS
+        knots = np.union1d(levels if has_room else (), _NETWORK_LEVELS)
         fitted, (steps, losses) = learner._single(rows, knots, run)
         reach = 0.0, 1.0
         quantiles: Evaluator = (

@@ -38,6 +38,7 @@ class QuantileModel:
         self._reach = reach  # the least and greatest level that `quantiles` knows
         self._quantiles, self._history = quantiles, history
         self._held_out: tuple[Floats, Floats] | None = None
+        self._margins: dict[float, float] = {}  # for each coverage asked so far
 
     @property
     def history(self) -> dict[str, NDArray[Any]]:
@@ -75,7 +76,9 @@ class QuantileModel:
             self._check_reach(level, f"coverage is {coverage}, which needs the level {level:g}")
         features, restore = self._read(table)
         low, high = self._at(features, levels).T
-        margin, middle = self._margin(float(coverage), levels), low / 2 + high / 2
+        if (margin := self._margins.get(float(coverage))) is None:
+            margin = self._margins[float(coverage)] = self._margin(float(coverage), levels)
+        middle = low / 2 + high / 2
         return restore(np.minimum(low - margin, middle)), restore(np.maximum(high + margin, middle))
 
     def conformalize(self, held_out: Table) -> Self:
@@ -93,7 +96,7 @@ class QuantileModel:
         rows = np.column_stack(list(losses.finite_rows(columns).values())).astype(np.float64)
         losses.warn()
         model = copy.copy(self)
-        model._held_out = rows[:, :-1], rows[:, -1]
+        model._held_out, model._margins = (rows[:, :-1], rows[:, -1]), {}
         return model
 
     def __repr__(self) -> str:
@@ -131,4 +134,6 @@ class QuantileModel:
         if rank > len(values):
             return math.inf
         low, high = self._at(features, levels).T
-        return float(np.partition(np.maximum(low - values, values - high), rank - 1)[rank - 1])
+        score = float(np.partition(np.maximum(low - values, values - high), rank - 1)[rank - 1])
+        # Rounded up, or an end could just miss a discrete value, and with it a large share of rows.
+        return math.nextafter(score, math.inf) if score else 0.0

@@ -213,6 +213,21 @@ def test_the_users_network_is_copied_and_the_seed_decides():
     assert torch.equal(torch.get_rng_state(), state)
 
 
+def test_a_network_with_lazy_layers_running_statistics_and_a_frozen_index():
+    class Layers(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.picked = torch.nn.Parameter(torch.tensor([0]), requires_grad=False)
+            self.layers = torch.nn.Sequential(torch.nn.BatchNorm1d(2), torch.nn.LazyLinear(1))
+
+        def forward(self, x, tau):
+            return self.layers(torch.column_stack([x[:, self.picked], tau]))[:, 0]
+
+    learner = SQR(network=Layers(), steps=150, batch_size=256, learning_rate=0.1)
+    medians = fit_quantiles(simulate, x="x", y="y", learner=learner).predict({"x": [0.5, 1]}, 0.5)
+    np.testing.assert_allclose(medians[:, 0], [2, 3], atol=0.15)
+
+
 class Column(Line):
     def forward(self, x, tau):
         return super().forward(x, tau)[:, None]
@@ -247,3 +262,22 @@ def test_held_out_rows_that_are_not_finite_are_dropped_with_a_warning(undertrain
     with pytest.warns(UserWarning, match=r"1 of 3 rows of held_out \(1 in 'x'\)"):
         model = undertrained.conformalize({"x": [1, np.nan, 2], "y": [1, 2, 3]})
     assert "on 2 rows" in repr(model)
+
+
+def test_rounding_never_drops_a_discrete_value_from_a_conformal_interval(undertrained):
+    for value in np.linspace(-30, 30, 41) / 7:
+        ties = {"x": np.ones(20), "y": np.full(20, value)}
+        assert covered(undertrained.conformalize(ties), ties, 0.9) == 1
+
+
+def test_conformalizing_again_replaces_the_margins(undertrained):
+    first = undertrained.conformalize({"x": [], "y": []})
+    assert np.isinf(first.interval(FRESH, 0.9)).all()
+    assert covered(first.conformalize(HELD_OUT), FRESH, 0.9) == pytest.approx(0.9, abs=0.015)
+
+
+def test_a_network_reaches_past_any_number_of_fitted_levels():
+    alphas = np.linspace(0.4, 0.6, 1000)
+    model = fit_quantiles(TRAINING, x=(), y="y", learner=QUICK, alphas=alphas)
+    expected = np.quantile(TRAINING["y"], [0.1, 0.9])
+    np.testing.assert_allclose(model.predict(FRESH, [0.1, 0.9])[0], expected, atol=0.02)
