@@ -148,7 +148,7 @@ class QuantileNetwork(_Shared):
             alpha=self.gain,
         )
         common, difference = pairs.view(-1, 2, 2).unbind(-1)
-        location, log_scale = torch.addcmul(common, contrast, difference).split(1, 1)
+        location, log_scale = torch.addcmul(common, contrast, difference)[..., None].unbind(1)
         coordinates = self.tensor(np.stack(np.broadcast_arrays(contrasts, z), -1))
         shifts = coordinates @ torch.stack([self.shift_difference, self.along_z])
         bend = self.head(_rectified(values[:, None] + shifts), self.bend, contrast)
