@@ -26,6 +26,7 @@ from pyqmap._training.weighted import weighted_quantiles
 Singles = NDArray[np.float32]
 
 _MODES = 12  # that may depend on the features
+_LOOKAHEAD = 3  # modes that are tried beyond the finest that does
 _MAX_SLOPE = 8.0  # of a row, over the typical one
 _WINDOW = 0.04  # in which a quantile's density is counted, times alpha (1 - alpha)
 _MAX_HALVINGS = 5
@@ -93,7 +94,10 @@ class Ladder:
             tasks.append(partial(trunk.widen, steps[1], sheets, booster))
         moves = trunk.widths() * steps[0]
         tasks.append(partial(self.locating.step, trunk.location, moves, sheets, booster))
+        finest = max(self.varying(), default=1) + _LOOKAHEAD
         for mode, shape in self.shapes.items():
+            if mode > finest:
+                break
             grower = booster if mode <= 2 or shape.varies else None
             tasks.append(partial(self.shaping.step, shape, steps[mode], sheets, grower))
         return tasks

@@ -61,13 +61,15 @@ class Smoother:
             return nothing
         totals = totals - self._weights * (totals.sum() / self._weights.sum())
         jumps: tuple[int, ...] = ()
-        table, posterior = self._with(jumps).fit(totals, noise)
+        scores, posterior = self._with(jumps).weigh(totals, noise)
         if posterior.evidence < min_evidence:
             return nothing
-        best, best_likelihood = table, posterior.likelihood
+        best = table = self._with(jumps).table(totals, scores * posterior.kept)
+        best_likelihood = posterior.likelihood
         while len(jumps) < _MAX_JUMPS and (jump := self._likely_jump(totals, table, noise, jumps)):
             jumps = tuple(sorted((*jumps, jump)))
-            table, posterior = self._with(jumps).fit(totals, noise)
+            scores, posterior = self._with(jumps).weigh(totals, noise)
+            table = self._with(jumps).table(totals, scores * posterior.kept)
             if (likelihood := posterior.likelihood - _JUMP_PRICE * len(jumps)) > best_likelihood:
                 best, best_likelihood = table, likelihood
         return best
@@ -119,20 +121,22 @@ class _Pieces:
             self._variances = np.maximum(spread, 0.01 * self._mean_variance)
         self._shrinkage = Shrinkage(spectra * measured / self._variances)
 
-    def fit(self, totals: Floats, noise: float) -> tuple[Floats, Posterior]:
+    def weigh(self, totals: Floats, noise: float) -> tuple[Floats, Posterior]:
+        """`[prior, mode]`: each mode's least-squares coefficient; and what to believe of them."""
         means = self._means(totals)
         scores = np.einsum("pik,pi->pk", self._modes, self._project(totals - self._weights * means))
         chi_squares = scores**2 / self._variances / noise
         # Likelihoods can be compared only if what each fit explains is counted in one unit.
         explained = np.einsum("i,i", means, totals) + (scores**2).sum(axis=1)
         head_starts = (explained / self._mean_variance / noise - chi_squares.sum(axis=1)) / 2
-        posterior = self._shrinkage.posterior(chi_squares, head_starts)
+        return scores, self._shrinkage.posterior(chi_squares, head_starts)
 
+    def table(self, totals: Floats, scores: Floats) -> Floats:
         first, second = self._term.first, self._term.second
-        theta = np.einsum("pik,pk->pi", self._modes, posterior.kept * scores)
+        theta = np.einsum("pik,pk->pi", self._modes, scores)
         theta = theta.reshape(len(first), first.shape[2], second.shape[2])
         table = np.einsum("pai,pib->ab", first, np.einsum("pij,pbj->pib", theta, second)).ravel()
-        return table - self._means(self._weights * table) + means, posterior
+        return np.asarray(table + self._means(totals - self._weights * table))
 
     def _means(self, totals: Floats) -> Floats:
         """For each cell, the mean of its piece."""
