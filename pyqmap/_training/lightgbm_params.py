@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-_MAX_BINS = 65_535
+from pyqmap._model.limits import MAX_TREE_LEAVES
+
+_SIZES = {"max_bin": 65_535, "num_leaves": MAX_TREE_LEAVES}  # the greatest; the least is 2
 
 # Why a parameter cannot be set.
 _REFUSED = {
@@ -75,8 +77,8 @@ def _problem(name: str, value: object, shared: bool) -> str | None:
     """What is wrong with the value of a parameter that pyqmap itself reads."""
     if name == "num_iterations" and not (isinstance(value, int) and value >= 1):
         return "use a whole number of at least 1"
-    if name == "max_bin" and not (isinstance(value, int) and 2 <= value <= _MAX_BINS):
-        return f"use a whole number from 2 to {_MAX_BINS}"
+    if name in _SIZES and not (isinstance(value, int) and 2 <= value <= _SIZES[name]):
+        return f"use a whole number from 2 to {_SIZES[name]}"
     if name == "learning_rate" and not (isinstance(value, int | float) and 0 < value <= 1):
         return "use a number above 0 and at most 1"
     if name == "boosting" and shared and value not in ("gbdt", "gbrt", "goss"):

@@ -145,6 +145,8 @@ def test_bad_arguments_are_named(options, error, message):
         ({"boosting": "dart"}, ValueError, "add shared=False"),
         ({"n_estimators": 5, "num_iterations": 5}, ValueError, "give only one"),
         ({"learning_rate": 0}, ValueError, "above 0"),
+        ({"num_leaves": 1}, ValueError, "num_leaves=1: use a whole number from 2 to 131072"),
+        ({"max_leaves": 131_073}, ValueError, "max_leaves=131073: use a whole number from 2"),
         ({"shared": "no"}, TypeError, "True or False"),
     ],
 )
@@ -155,8 +157,8 @@ def test_trees_refuses_what_cannot_work(params, error, message):
 
 @pytest.mark.parametrize("shared", [True, False])
 def test_lightgbms_own_refusal_names_the_learner(shared):
-    with pytest.raises(ValueError, match=r"LightGBM refused Trees\(.*num_leaves=1\)"):
-        fit(*pair(100), learner=pyqmap.Trees(shared=shared, num_leaves=1))
+    with pytest.raises(ValueError, match=r"LightGBM refused Trees\(.*feature_fraction=2\)"):
+        fit(*pair(100), learner=pyqmap.Trees(shared=shared, feature_fraction=2))
 
 
 def test_parameters_reach_the_shared_fits_trees():
