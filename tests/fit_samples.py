@@ -28,6 +28,8 @@ def pair(size, value=response, controls=usual_controls):
 
 def fit(sim, data, **options):
     controls = [name for name in sim if name in ("a", "b", "c")]
+    if options.get("learner") is PLAIN:  # which pays for each level
+        options.setdefault("alphas", [0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99])
     return pyqmap.fit(sim, data, **{"x": controls, "y": "y", "threads": 1} | options)
 
 

@@ -1,5 +1,6 @@
 """Find the grid that discrete values lie on."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from pyqmap._training.learner import Floats
 
 _MAX_POINTS = 100_000  # a finer grid cannot be told from the rounding of float32
 _TOLERANCE = 0.02  # in steps
+_COARSE = 0.02  # the share of the values on one point from which binary rounding is a grid
 
 
 class Grid(NamedTuple):
@@ -23,7 +25,7 @@ class Grid(NamedTuple):
 
 def find_grid(values: Floats, *, integer: bool) -> Grid | None:
     """The coarsest grid under `values`, if they are integers by type or mostly repeat."""
-    distinct = np.unique(values)
+    distinct, counts = np.unique(values, return_counts=True)
     gaps = np.diff(distinct)
     if integer and np.abs(distinct).max() < 2**53:
         return grid_through(distinct, float(np.gcd.reduce(gaps.astype(np.int64))) or 1.0)
@@ -34,6 +36,9 @@ def find_grid(values: Floats, *, integer: bool) -> Grid | None:
     if not len(gaps):
         return None
     step = float(gaps.sum() / np.rint(gaps / gaps.min()).sum())
+    if step < 1 and math.frexp(step)[0] == 0.5:  # floats with a short mantissa, as in NanoAOD
+        grid = grid_through(distinct, step)
+        return grid if counts.max() > _COARSE * len(values) and grid.holds(distinct) else None
     for candidate in float(f"{step:.5g}"), step:  # 0.1 is likelier than 0.10000000149
         grid = grid_through(distinct, candidate)
         if grid.holds(distinct):

@@ -16,6 +16,7 @@ from pyqmap._training.rows import Rows
 _NATURAL_BOUNDS = (1.0, 0.0, -1.0)
 _MIN_ATOM_ROWS = 5
 _MIN_ATOM_SHARE = 0.001
+_CROWDED = 0.6  # an end of a grid with this share leaves too few levels for the other points
 
 
 @dataclass(frozen=True)
@@ -47,14 +48,17 @@ def resolve(target: Target, tables: Sequence[Rows]) -> Resolved:
             f"every training value of {target.name!r} is its atom, {atom:g}; "
             "there is nothing to correct, so leave it out of y"
         )
+    # An atom that is only the first point of a grid belongs to the range like the others.
+    whole_grid = _grid_from(atom, np.concatenate(samples), integer)
     if isinstance(target.bounds, str):
-        bounds = _find_low_bound(continua, atom), _find_high_bound(continua, atom)
+        ranged = samples if whole_grid else continua
+        bounds = _find_low_bound(ranged, atom), _find_high_bound(ranged, atom)
         bounds = bounds if bounds[0] < bounds[1] else (-math.inf, math.inf)
     else:
         low, high = target.bounds or (None, None)
         bounds = -math.inf if low is None else low, math.inf if high is None else high
         continua = _inside(target, tables, continua, bounds)
-    grid = _grid(target, continua, integer)
+    grid = whole_grid if whole_grid and target.step == "auto" else _grid(target, continua, integer)
     settled = Target(target.name, bounds=bounds, atom=atom, step=grid.step if grid else None)
     return Resolved(settled, bounds, atom, _is_high(target, atom, continua), grid)
 
@@ -84,9 +88,21 @@ def _find_atom(samples: Sequence[Floats], integer: bool) -> float | None:
         atom = next((twin for twin in twins - {end} if _as_float32(twin) == end), end)
         counts = [(int(_on_atom(values, atom).sum()), len(values)) for values in samples]
         share = max((count / n for count, n in counts if count >= _MIN_ATOM_ROWS), default=0.0)
-        if share >= _MIN_ATOM_SHARE and share > best_share and _stands_out(atom, pooled, integer):
+        if share < _MIN_ATOM_SHARE or share <= best_share:
+            continue
+        is_crowded = np.mean([count / n for count, n in counts]) > _CROWDED
+        if (is_crowded and _grid_from(atom, pooled, integer)) or _stands_out(atom, pooled, integer):
             best, best_share = atom, share
     return best
+
+
+def _grid_from(atom: float | None, pooled: Floats, integer: bool) -> Grid | None:
+    """The grid under all values, if the atom is one of them and the next point is taken too."""
+    on_atom = _on_atom(pooled, atom)
+    if atom is None or on_atom.all() or not on_atom.any():
+        return None
+    grid = find_grid(pooled, integer=integer)
+    return grid if grid and np.abs(pooled[~on_atom] - atom).min() < 1.5 * grid.step else None
 
 
 def _stands_out(atom: float, pooled: Floats, integer: bool) -> bool:

@@ -1,14 +1,19 @@
 """Bounds, atoms and steps: what "auto" finds, and whether the fitted map closes."""
 
+from functools import partial
+
+import fit_samples
 import numpy as np
 import pytest
-from fit_samples import DATA, PLAIN, SIM, fit, pair, response, rows, sample
+from fit_samples import DATA, PLAIN, SIM, pair, response, rows, sample
 from scipy import stats
 
 import pyqmap
 from pyqmap import Target
 
 KEY = np.arange(30_000)
+
+fit = partial(fit_samples.fit, x="a")  # one control halves the cost
 
 
 def isolation(t, z, side):
@@ -63,11 +68,16 @@ def distance(ours, theirs):
         (lambda t, z, s: np.round(50 + z, 1), None, None, 0.1),
         (lambda t, z, s: np.where(z < -1, -999, 50 + counts(t, z, s)), None, -999, 1),
         (lambda t, z, s: z > 0, (0, 1), None, 1),
+        (lambda t, z, s: z > 1, (0, 1), 0, 1),
+        (lambda t, z, s: 1.0 * (z < 1), (0, 1), 1, 1),
+        (lambda t, z, s: np.maximum(counts(t, z, s) - 5, 0), (0, None), 0, 1),
+        (lambda t, z, s: (3 + z / 8).astype(np.float16).astype(np.float32), None, None, None),
+        (lambda t, z, s: 3 + np.round(z) / 1024, None, None, 1 / 1024),
     ],
 )
 def test_auto_reads_the_samples(value, bounds, atom, step):
     quick = pyqmap.Trees(shared=False, n_estimators=1)
-    qmap = fit(*pair(2_000, value), x=(), learner=quick)
+    qmap = fit(*pair(2_000, value), x=(), learner=quick, alphas=[0.1, 0.9])
     assert qmap.targets == (Target("y", bounds=bounds, atom=atom, step=step),)
     assert f"atom={qmap.targets[0].atom}" in repr(qmap)
 
@@ -153,6 +163,32 @@ def test_a_rare_atom_with_a_hot_spot():
     ours, _ = closure(fit(*pair(20_000, value)), value)
     assert np.mean(ours["y"][ours["a"] > 0.91] == 0) == pytest.approx(0.307, abs=0.05)
     assert np.mean(ours["y"][ours["a"] < 0.89] == 0) == pytest.approx(0.007, abs=0.003)
+
+
+@pytest.mark.parametrize("sentinel", [False, True], ids=["both ends", "beside a sentinel"])
+def test_events_land_exactly_on_a_second_point_mass_at_a_bound(sentinel):
+    def value(t, z, side):
+        if sentinel:
+            return np.where(z < -1, -999, np.maximum(z + 0.3 + 0.2 * t["a"] - 0.4 * side, 0))
+        return np.clip(0.6 + 0.1 * t["a"] + (0.7 + 0.3 * side) * z, 0, 1)
+
+    qmap = fit(*pair(10_000, value))
+    assert qmap.targets[0].atom == (-999 if sentinel else 1)
+    ours, theirs = closure(qmap, value)
+    assert np.mean(theirs["y"] == 0) > 0.2
+    assert distance(ours, theirs) < 0.06  # the mass ends at a level, and those are 0.05 apart
+
+
+@pytest.mark.parametrize("kind", [int, bool])
+def test_rare_counts_and_flags_close(kind):
+    def value(t, z, side):
+        mean = 0.03 * (1.5 + t["a"]) * (1 + side)
+        return stats.poisson.ppf(stats.norm.cdf(z), mean).astype(kind)
+
+    ours, theirs = closure(fit(*pair(10_000, value)), value)
+    assert set(ours["y"]) <= {0, 1} or kind is int
+    for count in range(3):
+        assert np.mean(ours["y"] == count) == pytest.approx(np.mean(theirs["y"] == count), abs=0.01)
 
 
 def test_a_later_target_is_conditioned_on_a_sentinel():

@@ -2,6 +2,7 @@
 
 docs/fitting.md explains the method. From the bottom up:
 
+- `censoring` and `spaces` put a target on a scale where it is easy to fit;
 - `pool` joins the samples' rows, and `terms` lists the curves and sheets to fit to them;
 - `smoother` fits one such term, and `boosting` adds trees for what the terms miss;
 - `regression` drives both to move a `surface`, which is a common function and a difference;

@@ -11,6 +11,7 @@ from pyqmap._training.boosters import Params, max_bins
 from pyqmap._training.learner import Floats, Quantiles, Run, Sample
 from pyqmap._training.shared.base import final_base, quantiles_at
 from pyqmap._training.shared.boosting import Booster
+from pyqmap._training.shared.censoring import uncensored
 from pyqmap._training.shared.export import Exported, combination, export
 from pyqmap._training.shared.ladder import Ladder
 from pyqmap._training.shared.pool import Pool
@@ -34,6 +35,7 @@ def fit_quantiles(samples: Sequence[Sample], alphas: Floats, user: Params, run: 
     def pause() -> None:
         run.report(done)
 
+    samples = uncensored(samples, run.seed)
     space = best_space(samples, pause)
     pool = Pool(samples, max_bins(user), pause)
     booster = Booster(pool, user, run.seed)

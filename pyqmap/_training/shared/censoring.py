@@ -1,0 +1,44 @@
+"""Let a fit see through a point mass on an end of the support.
+
+Only one value can be the atom, but a score may saturate at both ends, and an isolation with a
+sentinel still sits at zero. Mapping clips quantiles to the support, and the quantiles of a clipped
+variable are its clipped quantiles. So such rows may be put anywhere beyond the end.
+As a tail they are easy to fit, and the levels among them come out exactly on the end.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pyqmap._training.learner import Sample
+
+_MIN_SHARE = 0.04  # a smaller mass holds one level at most, and is not worth the loss of a link
+_MIN_ROWS = 5
+
+
+def uncensored(samples: Sequence[Sample], seed: int) -> list[Sample]:
+    """The samples with each crowded end of their support opened into a tail."""
+    rng, opened = np.random.default_rng([seed, 2]), list(samples)
+    for end in range(2):
+        if any(_is_crowded(sample, end) for sample in samples):
+            opened = [_opened(sample, end, rng) for sample in opened]
+    return opened
+
+
+def _is_crowded(sample: Sample, end: int) -> bool:
+    count = int((sample.values == sample.support[end]).sum())
+    return count >= max(_MIN_ROWS, _MIN_SHARE * len(sample.values))
+
+
+def _opened(sample: Sample, end: int, rng: np.random.Generator) -> Sample:
+    """An exponential tail that starts at about the density just inside the end."""
+    outward, values = 2 * end - 1, sample.values.copy()
+    on_end = values == sample.support[end]
+    if on_end.any():
+        distances = np.abs(values[~on_end] - sample.support[end])
+        length = np.quantile(distances, min(on_end.sum() / len(distances), 0.5))
+        values[on_end] += outward * rng.exponential(length, on_end.sum())
+    low, high = sample.support
+    return replace(sample, values=values, support=(low, math.inf) if end else (-math.inf, high))
