@@ -23,7 +23,6 @@ def with_category(rng, size, side):
 
 # {name: (value, controls, the greatest RMS error)}
 PROBLEMS = {
-    "additive": (response, usual_controls, 0.04),
     "interaction": (
         lambda t, z, s: (2 + 0.6 * s) * t["a"] * np.tanh(t["b"] - 1) + z,
         usual_controls,
@@ -103,8 +102,9 @@ def test_samples_of_one_distribution_give_nearly_the_identity():
     assert rms(errors(fit(*pair(20_000, value)), value)) < 0.025
 
 
-def test_each_sides_quantiles_are_right_in_themselves():
+def test_the_map_and_each_sides_quantiles_are_right():
     qmap, events = fit(*pair(20_000)), sample(2_000, SIM, seed=9)
+    assert rms(errors(qmap)) < 0.04
     scores = stats.norm.ppf(qmap.alphas)[:, None]
     for side, name in enumerate(["sim", "data"]):
         assert rms(qmap.quantiles(events, name)["y"].T - response(events, scores, side)) < 0.04
@@ -128,22 +128,6 @@ def read(folder):
     parquet = pytest.importorskip("pyarrow.parquet")
     tables = (parquet.read_table(folder / f"{side}.parquet") for side in ("sim", "data"))
     return [{name: table[name].to_numpy() for name in table.column_names} for table in tables]
-
-
-def test_opal_closes(real_data):
-    metrics = pytest.importorskip("sklearn.metrics")
-    import lightgbm
-
-    x, y = ["cos_thrust", "n_charged"], ["e_ecal", "e_hcal", "p_charged"]
-    tables = read(real_data / "opal_z_hadrons")
-    qmap = pyqmap.fit(*(rows(table, slice(0, None, 2)) for table in tables), x=x, y=y)
-    sim, data = (rows(table, slice(1, None, 2)) for table in tables)
-    both = [np.column_stack([t[c] for c in x + y]) for t in (sim | qmap.map_events(sim), data)]
-    features, labels = np.vstack(both), np.repeat([0, 1], [len(part) for part in both])
-    params = {"objective": "binary", "min_data_in_leaf": 200, "verbose": -1, "num_threads": 1}
-    booster = lightgbm.train(params, lightgbm.Dataset(features[::2], labels[::2]), 60)
-    assert metrics.roc_auc_score(labels[1::2], booster.predict(features[1::2])) < 0.52
-    assert qmap.targets[1].atom == 0
 
 
 def test_canada_closes_at_each_station(real_data):

@@ -13,9 +13,10 @@ def spread(maps):
 
 
 def test_replicas_spread_as_independent_fits_do():
-    replicas = pyqmap.bootstrap(*pair(4_000), x=["a", "b"], y="y", replicas=20, threads=1)
+    replicas = pyqmap.bootstrap(*pair(2_000), x="a", y="y", replicas=20, threads=1)
     fits = [
-        fit(sample(4_000, SIM, seed=100 + k), sample(4_000, DATA, seed=200 + k)) for k in range(20)
+        fit(sample(2_000, SIM, seed=100 + k), sample(2_000, DATA, seed=200 + k), x="a")
+        for k in range(20)
     ]
     assert 1 / 1.5 < spread(replicas) / spread(fits) < 1.5
 

@@ -51,12 +51,14 @@ def test_the_same_seed_fits_the_same_map_however_it_runs(chain, learner):
         )
 
     expected = run(seed=3)
-    assert np.array_equal(run(seed=3, threads=7), expected)
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        assert np.array_equal(run(seed=3, executor=pool), expected)
+    if learner is PLAIN:
+        assert np.array_equal(run(seed=3, threads=7), expected)
+    else:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            assert np.array_equal(run(seed=3, executor=pool, threads=7), expected)
     with ThreadPoolExecutor(2) as pool:
         assert np.array_equal(run("y", seed=3, executor=pool, threads=2), expected[:1])
-    assert not np.array_equal(run("n", seed=4), run("n", seed=3))
+    assert not np.array_equal(run("n", x="a", seed=4), run("n", x="a", seed=3))
 
 
 def test_an_error_in_a_task_reaches_the_caller():

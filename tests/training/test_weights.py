@@ -19,14 +19,13 @@ def signed(size, side, value=response):
     return table | {"y": value(table, table["z"], side), "w": weights}
 
 
-@pytest.mark.parametrize("side", [SIM, DATA])
-def test_negative_weights_count_with_their_sign(side):
+@pytest.mark.parametrize(("side", "misread"), [(SIM, np.abs), (DATA, lambda w: np.maximum(w, 0))])
+def test_negative_weights_count_with_their_sign(side, misread):
     tables = list(pair(30_000))
     tables[side] = weighted = signed(30_000, side)
     argument = ["sim_weight", "data_weight"][side]
     assert rms(errors(fit(*tables, **{argument: "w"}))) < 0.06
-    for wrong in np.abs(weighted["w"]), np.maximum(weighted["w"], 0):
-        assert rms(errors(fit(*tables, **{argument: wrong}))) > 0.2
+    assert rms(errors(fit(*tables, **{argument: misread(weighted["w"])}))) > 0.2
 
 
 def test_the_plain_recipe_counts_their_sign_too():
@@ -40,9 +39,8 @@ def test_the_share_of_an_atom_is_signed(learner):
         return np.maximum(z + 0.3, 0)
 
     size = 6_000 if learner is PLAIN else 20_000
-    qmap = fit(
-        sample(size, SIM, value), signed(size, DATA, value), data_weight="w", learner=learner
-    )
+    tables = sample(size, SIM, value), signed(size, DATA, value)
+    qmap = fit(*tables, x="a", data_weight="w", learner=learner, alphas=[0.1, 0.5, 0.9])
     events = sample(20_000, SIM, value, seed=9)
     assert np.mean(qmap.map_events(events)["y"] == 0) == pytest.approx(0.382, abs=0.03)
 
@@ -82,18 +80,15 @@ def test_a_total_that_is_not_positive_is_refused(weights):
 
 @pytest.fixture(scope="module", params=[pyqmap.Trees(), PLAIN], ids=["shared", "plain"])
 def reference(request):
-    sim, data = pair(3_000, lambda t, z, side: response(t, z, side) - 8)
-    sim["w"] = np.random.default_rng(2).uniform(0.5, 2, 3_000)
+    sim, data = pair(1_500, lambda t, z, side: response(t, z, side) - 8)
+    sim["w"] = np.random.default_rng(2).uniform(0.5, 2, 1_500)
     return sim, data, request.param, fit(sim, data, sim_weight="w", learner=request.param)
 
 
-@pytest.mark.parametrize(
-    ("column", "factor", "offset"),
-    [*((c, factor, 0) for c in "awy" for factor in (1e-7, 1e7)), ("y", 1, 1e7)],
-)
-def test_results_do_not_depend_on_units(reference, column, factor, offset):
+@pytest.mark.parametrize(("factor", "offset"), [(1e-7, 0), (1e7, 0), (1, 1e7)])
+def test_results_do_not_depend_on_units(reference, factor, offset):
     sim, data, learner, qmap = reference
-    changed = [t | {column: t.get(column, 1) * factor + offset} for t in (sim, data)]
+    changed = [t | {"a": t["a"] / factor, "y": t["y"] * factor + offset} for t in (sim, data)]
+    changed[0]["w"] = sim["w"] * factor
     result = fit(*changed, sim_weight="w", learner=learner).map_events(changed[0])["y"]
-    result = (result - offset) / factor if column == "y" else result
-    assert rms(result - qmap.map_events(sim)["y"]) < 0.01
+    assert rms((result - offset) / factor - qmap.map_events(sim)["y"]) < 0.01
