@@ -1,10 +1,11 @@
 """The default fit's accuracy beside the plain recipe's: `python benchmarks/accuracy.py`.
 
-Prints the table of docs/accuracy.md. The plain recipe takes nearly all of its ten minutes of CPU;
-`--columns none default` leaves it out.
+Prints the first three tables of docs/accuracy.md as one. The plain recipe takes nearly all of its
+twenty minutes of CPU; `--columns none default` leaves it out.
 """
 
 import argparse
+import re
 from functools import partial
 
 import numpy as np
@@ -83,15 +84,19 @@ def measures():
         yield ["OPAL, null"], opal_null
         yield ["Canada, KS of `tasmax`", "Canada, shares of `pr`"], canada
     for name, problem in PROBLEMS.items():
-        yield [name], partial(generated, problem, 50_000)
+        yield [name], partial(generated, problem, 20_000)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--columns", nargs="+", choices=LEARNERS, default=list(LEARNERS))
-    columns = parser.parse_args().columns
+    parser.add_argument("--rows", default="", help="a regular expression that a label must match")
+    options = parser.parse_args()
+    columns = options.columns
     print("| Problem |", " | ".join(columns), "|\n|---|" + "---:|" * len(columns))
     for labels, measure in measures():
+        if not any(re.search(options.rows, label) for label in labels):
+            continue
         results = [measure(LEARNERS[column]) for column in columns]
         for label, *figures in zip(labels, *results, strict=True):
             print(f"| {label} |", " | ".join(f"{f:.3f}" for f in figures), "|", flush=True)

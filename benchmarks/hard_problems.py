@@ -35,15 +35,17 @@ class Problem:
         table = self.controls(rng, size, side) | {"z": rng.standard_normal(size)}
         return table | {"y": self.value(table, table["z"], side)}
 
+    def widths(self, events):
+        one = np.ones(len(events["z"]))
+        return (self.value(events, one, DATA) - self.value(events, -one, DATA)) / 2
+
     def error(self, events, corrected):
         """RMS distance from the true map, in units of each event's conditional width."""
-        one = np.ones(len(events["z"]))
-        width = (self.value(events, one, DATA) - self.value(events, -one, DATA)) / 2
-        distance = (corrected["y"] - self.value(events, events["z"], DATA)) / width
+        distance = (corrected["y"] - self.value(events, events["z"], DATA)) / self.widths(events)
         return {"y": float(np.sqrt(np.mean(distance**2)))}
 
 
-def _response(t, z, side):
+def response(t, z, side):
     centre = np.sin(t["eta"]) + 0.5 * np.log(t["pt"]) + 0.01 * t["rho"]
     return centre + side * (0.1 + 0.05 * t["eta"]) + (0.3 + 5 / t["pt"]) * (1 + 0.1 * side) * z
 
@@ -105,7 +107,7 @@ def _correlated_controls(rng, size, side):
 
 
 def _contrast(t, z, side):
-    return _response(t, z, side) + (0.3 + 0.03 * side) * (t["rho0"] - t["rho1"])
+    return response(t, z, side) + (0.3 + 0.03 * side) * (t["rho0"] - t["rho1"])
 
 
 PROBLEMS = {
@@ -117,7 +119,7 @@ PROBLEMS = {
     "score": Problem(_score),
     "heavy tails": Problem(_heavy_tails),
     "moving valley": Problem(_converted),
-    "other spectra": Problem(_response, _other_spectra),
-    "little data": Problem(_response, data_share=0.05),
+    "other spectra": Problem(response, _other_spectra),
+    "little data": Problem(response, data_share=0.05),
     "12 controls": Problem(_contrast, _correlated_controls),
 }
