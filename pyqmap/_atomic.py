@@ -14,16 +14,19 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
 
     Where the file system allows, the file has no name until it is complete, so that even SIGKILL
     leaves nothing. Elsewhere (macOS, NFS) it is a hidden ``.partial`` file beside `path`. The
-    yielded path has no telling suffix and is valid in this process only.
+    yielded path has no telling suffix and is valid in this process only, so errors of the disk
+    name `path` instead.
     """
-    final = Path(os.path.realpath(path))
+    name = os.fsdecode(path)
+    final = Path(os.path.realpath(name))
     if not final.parent.is_dir():
-        raise FileNotFoundError(f"cannot write {os.fspath(path)}: its folder does not exist")
-    if final.exists() and not final.is_file():
-        kind = IsADirectoryError if final.is_dir() else FileExistsError
-        raise kind(f"cannot write {os.fspath(path)}: it is a folder or a device; name a file")
+        raise FileNotFoundError(f"cannot write {name}: its folder does not exist")
+    is_folder = final.is_dir() or name.endswith(("/", os.sep))
+    if is_folder or (final.exists() and not final.is_file()):
+        kind = IsADirectoryError if is_folder else FileExistsError
+        raise kind(f"cannot write {name}: it is a folder or a device; name a file")
     hidden = final.with_name(f".{final.name[:50]}.{os.urandom(6).hex()}.partial")
-    with ExitStack() as cleanup:
+    with _errors_naming(name), ExitStack() as cleanup:
         nameless = _open_nameless(final.parent)
         if nameless is not None:
             cleanup.callback(os.close, nameless)
@@ -36,6 +39,16 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
             # Before Python 3.13, only a call with some dir_fd follows the link in /proc.
             os.link(partial, hidden, src_dir_fd=nameless, follow_symlinks=True)
         hidden.replace(final)
+
+
+@contextmanager
+def _errors_naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if not error.errno:
+            raise
+        raise OSError(error.errno, error.strerror, name) from None
 
 
 def _open_nameless(folder: Path) -> int | None:

@@ -31,8 +31,7 @@ def run(options: Namespace) -> int:
         qmap, sim, data, sim_weight=sim_weight, data_weight=data_weight, key=key or None
     )
     if output:
-        with paths.writing(output):
-            report.save(output)
+        report.save(output)
     if options.json:
         print(json.dumps(report.metrics, indent=2))
     elif output:

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 import pyqmap
 from pyqmap._cli.messages import say
-from pyqmap._cli.paths import writing
 from pyqmap._cli.samples import CONTROLS, TARGETS, photons
 from pyqmap._cli.summary import say_closure
 from pyqmap._extras import has_extra
@@ -28,8 +27,7 @@ def run(options: Namespace) -> int:
     folder.mkdir(parents=True, exist_ok=True)
     map_path = folder / "demo.qmap"
     qmap = _fit()
-    with writing(map_path):
-        qmap.save(map_path)
+    qmap.save(map_path)
     _map(qmap)
 
     sim, data = photons("sim", CHECKED_EVENTS, seed=2), photons("data", CHECKED_EVENTS, seed=2)
@@ -42,8 +40,7 @@ def run(options: Namespace) -> int:
     report = pyqmap.closure(qmap, sim, data)
     if has_extra("plot"):
         report_path = folder / "demo-report.html"
-        with writing(report_path):
-            report.save(report_path)
+        report.save(report_path)
         say_closure(report, report_path)
     else:
         say_closure(report, None)

@@ -48,15 +48,13 @@ def run(options: Namespace) -> int:
         seed=options.seed,
         **weights,
     )
-    with paths.writing(options.output):
-        qmap.save(options.output)
+    qmap.save(options.output)
     messages.say(f"{options.output}: fitted to {len(sim):,} simulated and {len(data):,} data rows")
     say_targets(qmap)
 
     if report_path:
         report = pyqmap.closure(qmap, sim_held, data_held, key=np.arange(len(sim_held)), **weights)
-        with paths.writing(report_path):
-            report.save(report_path)
+        report.save(report_path)
         messages.say()
         say_closure(report, report_path)
     return 0

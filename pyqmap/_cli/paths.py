@@ -3,8 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -74,17 +73,6 @@ def check_output(path: Path, inputs: Iterable[Path], force: bool) -> None:
         raise ValueError(f"cannot write {path}: its folder does not exist")
     if not os.access(folder, os.W_OK):
         raise ValueError(f"cannot write {path}: its folder is read-only")
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    """Make an error of the disk name `path`, and not a temporary file or nothing."""
-    try:
-        yield
-    except OSError as error:
-        if not error.errno:
-            raise
-        raise OSError(error.errno, error.strerror, str(path)) from None
 
 
 def _identity(path: Path) -> tuple[int, int]:

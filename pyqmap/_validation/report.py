@@ -35,8 +35,9 @@ class Report:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML file that needs no other, and that appears whole or not at all."""
+        page = self._page()
         with atomic_path(path) as partial:
-            partial.write_text(self._page(), encoding="utf-8")
+            partial.write_text(page, encoding="utf-8")
 
     def __repr__(self) -> str:
         return summary.as_text(self._findings)

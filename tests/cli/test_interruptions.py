@@ -107,3 +107,15 @@ def test_only_a_regular_file_is_replaced(tmp_path):
     with pytest.raises(FileExistsError, match="device"), atomic_path(tmp_path / "pipe"):
         pass
     assert (tmp_path / "pipe").is_fifo()
+
+
+def test_a_name_that_ends_in_a_slash_is_not_written_as_a_file(tmp_path, qmap):
+    with pytest.raises(IsADirectoryError, match="name a file"):
+        qmap.save(f"{tmp_path}/maps/")
+    assert not os.listdir(tmp_path)
+
+
+def test_an_error_of_the_disk_names_the_file_asked_for(tmp_path):
+    with pytest.raises(PermissionError) as caught, atomic_path(tmp_path / "new") as partial:
+        raise PermissionError(13, "Permission denied", str(partial))
+    assert caught.value.filename == str(tmp_path / "new")

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from pyqmap._atomic import atomic_path
 from pyqmap._cli.files.source import Layout, Source, Wanted, reading
-from pyqmap._cli.paths import Location, check_input, suffix_of, writing
+from pyqmap._cli.paths import Location, check_input, suffix_of
 
 __all__ = ["Layout", "Source", "Wanted", "open_table", "write_table"]
 
@@ -36,7 +36,7 @@ def open_table(location: Location) -> Iterator[Source]:
 
 def write_table(path: Path, layout: Layout, batches: Iterable[pa.Table]) -> None:
     """Write a file that appears whole or not at all."""
-    with writing(path), atomic_path(path) as partial:
+    with atomic_path(path) as partial:
         _format_of(path).write(partial, layout, batches)
 
 
