@@ -1,6 +1,7 @@
 """The commands, their arguments and their help."""
 
 import argparse
+import os
 from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 from pathlib import Path
@@ -22,8 +23,12 @@ class _Parser(argparse.ArgumentParser):
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     options, extra = _parser().parse_known_args(argv)
     if extra:
-        is_option = extra[0].startswith("-")
-        remedy = f"see pyqmap {options.command} --help" if is_option else "put each glob in quotes"
+        if extra[0].startswith("-"):
+            remedy = f"see pyqmap {options.command} --help"
+        elif "=" in extra[0] and not os.path.lexists(extra[0]):
+            remedy = "repeat the option before each NAME=VALUE"
+        else:
+            remedy = "put each glob in quotes"
         raise ValueError(f"unexpected argument {extra[0]!r}; {remedy}")
     return options
 

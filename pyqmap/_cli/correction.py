@@ -21,6 +21,7 @@ Batches = Iterator[pa.Table]
 Progress = Callable[[int, int | None], None]  # takes the rows just done, and the total if known
 
 _COMPARED_ROWS = 1000
+_HASHED_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -90,8 +91,8 @@ class Correction:
                 yield self._layout(source, schema, copied), mapped
 
     def _stamp(self, location: Location) -> str:
-        size = location.path.stat().st_size
-        made_of = self.checksum, self.columns, self.keys, self.keep, location.tree, size
+        content = _fingerprint(location.path)
+        made_of = self.checksum, self.columns, self.keys, self.keep, location.tree, content
         return f"pyqmap {sha256(ascii(made_of).encode()).hexdigest()}"
 
     @property
@@ -124,6 +125,15 @@ class Correction:
         return Layout(
             schema, self._stamp(source.location), source.tree, source.is_rntuple, counters
         )
+
+
+def _fingerprint(path: Path) -> tuple[int, str]:
+    """A file's size and a hash of its ends, which hold ROOT's UUID and Parquet's statistics."""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        start = file.read(_HASHED_BYTES)
+        file.seek(max(size - _HASHED_BYTES, 0))
+        return size, sha256(start + file.read(_HASHED_BYTES)).hexdigest()
 
 
 @contextmanager

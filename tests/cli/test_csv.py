@@ -145,3 +145,8 @@ def test_text_does_not_become_a_formula(shell, events, encode):
     assert header[0] == "'=name"
     assert [row[0] for row in rows] == [f"'{text}" for text in formulas] + harmless
     assert [float(row[1]) for row in rows] == pytest.approx(table["eta"])
+
+
+def test_bytes_that_are_not_text_are_refused_by_name(shell, events):
+    write("in.parquet", events | {"blob": [b"\xff"] * 100})
+    assert "column 'blob'" in shell.refused("apply m.qmap in.parquet -o out.csv --keep blob")

@@ -155,6 +155,7 @@ def test_closure_prints_the_metrics_of_the_python_call(shell, qmap, samples):
         (f"{FIT} --report new.qmap", "would both be new.qmap"),
         (f"{FIT} -o nowhere/new.qmap", "its folder does not exist"),
         ("fit a.root b.root data.root -y width -o new.qmap", "put each glob in quotes"),
+        ("fit a.root b.root -y a b -o new.qmap --step a=1 b=1", "repeat the option"),
         ("fit sim.parquet data.root -o new.qmap", "required: -y"),
         ("fit empty.csv data.root -y width -o new.qmap", "empty.csv has no rows"),
         ("fit '*.root' data.root -y rho -o new.qmap", "disagree on a column's type"),

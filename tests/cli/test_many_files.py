@@ -64,6 +64,15 @@ def test_an_output_of_another_command_is_not_taken_as_done(shell, tables, name, 
     assert "1 done before" in shell.ok(command)
 
 
+def test_an_input_of_the_same_size_is_not_taken_for_the_old_one(shell, events):
+    write("in/a.parquet", events)
+    size = os.path.getsize("in/a.parquet")
+    shell.ok("apply m.qmap in/a.parquet -o out/")
+    write("in/a.parquet", events | {"width": events["width"][::-1]})
+    assert os.path.getsize("in/a.parquet") == size
+    assert "from another map, input" in shell.refused("apply m.qmap in/a.parquet -o out/")
+
+
 def test_namesakes_keep_their_subfolders(shell, events):
     for folder in ("2017/a", "2018/a"):
         write(f"in/{folder}/nano.root", events)

@@ -175,5 +175,13 @@ def write(path: Path, layout: Layout, batches: Iterable[pa.Table]) -> None:
 
 
 def _inert(table: pa.Table) -> pa.Table:
-    names = cells.inert(pa.array(table.column_names)).to_pylist()
-    return pa.table(list(map(cells.inert, table.columns)), names=names)
+    columns = []
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        try:
+            columns.append(cells.inert(column))
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            raise ValueError(
+                f"column {name!r} has values of type {column.type} that are not text, which CSV "
+                "cannot hold; write .parquet, or leave it out"
+            ) from None
+    return pa.table(columns, names=cells.inert(pa.array(table.column_names)).to_pylist())
