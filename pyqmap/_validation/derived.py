@@ -1,6 +1,6 @@
 """Evaluate the user's derived quantities, and find the weight of each value."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ from pyqmap._map import QuantileMap
 from pyqmap._tables import Table, numbers, read_events, read_sample
 from pyqmap._tables.libraries import LAZY, library_of
 from pyqmap._tables.lists import has_structure, to_awkward
-from pyqmap._tables.lookup import column_of
+from pyqmap._tables.lookup import column_of, names_in
 from pyqmap._validation.findings import Three
 from pyqmap._validation.reweight import balance
 from pyqmap._validation.samples import Sample, Samples, Source, in_one_type
@@ -22,16 +22,37 @@ _LEADING = 2  # objects whose controls an event is reweighted in
 
 
 class ColumnsByName:
-    """What a derived function gets: NumPy arrays, or awkward ones for jagged columns."""
+    """What a derived function gets: NumPy arrays, or awkward ones for jagged columns.
+
+    A column is also an attribute, as it is in pandas and awkward.
+    """
 
     def __init__(self, source: Source, replaced: Mapping[str, Any]) -> None:
         self._source, self._replaced = source, replaced
 
     def __getitem__(self, name: str) -> Any:
+        if not isinstance(name, str):
+            raise TypeError(f"the table was indexed with {name!r:.40}; read one column at a time")
         table = self._replaced if name in self._replaced else self._source.table
         values = _in_memory(column_of(table, name, self._source.name))
-        read = to_awkward if has_structure(values) else numbers
-        return read(values, f"column {name!r} of {self._source.name}")
+        label = f"column {name!r} of {self._source.name}"
+        if has_structure(values):
+            return to_awkward(values, label)
+        try:
+            return numbers(values, label).copy()  # the function may work in place
+        except TypeError:  # labels or dates, which can make a selection
+            return values if library_of(values) == "awkward" else np.array(values)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name not in self.keys():
+            raise AttributeError(f"the table has no column {name!r}")
+        return self[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.keys())
+
+    def keys(self) -> list[str]:
+        return names_in(self._source.table) or []
 
 
 class Deriver:
@@ -94,7 +115,7 @@ class Deriver:
         except Exception as error:
             error.add_note(f"in {label} on {source.name}, whose columns are read as table[name]")
             raise
-        is_column = np.iterable(result) and not isinstance(result, Mapping)
+        is_column = np.iterable(result) and not isinstance(result, Mapping | ColumnsByName)
         if not is_column or len(result) != n_events:
             found = f"{len(result)} rows" if is_column else f"{result!r:.40}"
             raise ValueError(

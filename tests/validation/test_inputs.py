@@ -79,6 +79,29 @@ def test_derived_sees_corrected_targets_and_other_columns():
     assert found["central"]["ks_noise"] > found["y"]["ks_noise"]
 
 
+@pytest.mark.parametrize("library", [dict, pd.DataFrame, pl.DataFrame, pa.table, ak.Array])
+def test_derived_reads_attributes_and_labels_and_may_work_in_place(library, baseline):
+    def in_place(table):
+        y = table["y"]
+        y *= y
+        return y
+
+    sim, data = (
+        {name: values.copy() for name, values in table.items()} | {"site": np.full(4000, "north")}
+        for table in (SIM, DATA)
+    )
+    derived = {
+        "in place": in_place,
+        "attribute": lambda table: table.y**2,
+        "label": lambda table: np.where(table["site"] == "north", table["y"] ** 2, np.nan),
+        "listed": lambda table: dict(table)["y"] ** 2 if "y" in table else None,
+    }
+    found = metrics(library(sim), library(data), derived=derived)["columns"]
+    expected = baseline["columns"]
+    assert found == {"y": expected["y"]} | dict.fromkeys(derived, expected["square"])
+    assert np.array_equal(sim["y"], SIM["y"])
+
+
 def test_units_of_weights_do_not_matter(baseline):
     found = metrics(derived=SQUARE, sim_weight=np.full(4000, 1e-170), data_weight=[1e170] * 4000)
     assert found == baseline
@@ -221,6 +244,8 @@ def test_rounded_data_is_named_as_a_cause():
         ({"derived": {"a": "x + y"}}, TypeError, "a function of the table"),
         ({"derived": {"y": len}}, ValueError, "'y', an input of the map"),
         ({"derived": {"a": lambda t: t["nope"]}}, ValueError, "sim has no column 'nope'"),
+        ({"derived": {"a": lambda t: t[["x", "y"]]}}, TypeError, "one column at a time"),
+        ({"derived": {"a": lambda t: t}}, ValueError, "return a row for each event"),
         ({"derived": {"a": lambda t: 3.0}}, ValueError, r"derived\['a'\] gave 3.0"),
         ({"derived": {"a": lambda t: t["y"][:5]}}, ValueError, "gave 5 rows for the 4000"),
         ({"derived": {"a": lambda t: t["y"] * np.nan}}, ValueError, "0 finite values in sim"),
