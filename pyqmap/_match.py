@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pyqmap._engine import run
 from pyqmap._engine.backends import kernels_for
-from pyqmap._tables import flat_column, numbers
+from pyqmap._tables import flat_column, matrix
 from pyqmap._threads import resolve_threads
 
 Interpolation = Literal["linear", "nearest"]
@@ -31,7 +31,8 @@ def match(
     y
         Shape ``(n,)``.
     q_sim, q_data
-        Shape ``(n, N)``: each event's quantiles at the same increasing levels.
+        Shape ``(n, N)``: each event's quantiles at the same increasing levels. A column of lists
+        serves too.
     interpolation, backend, threads
         As in `QuantileMap.map_events`.
 
@@ -46,7 +47,7 @@ def match(
     array([15.])
     """
     nearest = is_nearest(interpolation)
-    values, sim, data = flat_column(y, "y"), numbers(q_sim, "q_sim"), numbers(q_data, "q_data")
+    values, sim, data = flat_column(y, "y"), matrix(q_sim, "q_sim"), matrix(q_data, "q_data")
     if sim.ndim != 2 or sim.shape[0] != len(values) or not sim.shape[1]:
         raise ValueError(
             f"q_sim has shape {sim.shape}; use ({len(values)}, N), a row of quantiles for each y"

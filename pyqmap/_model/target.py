@@ -5,6 +5,8 @@ from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Literal
 
+import numpy as np
+
 Auto = Literal["auto"]
 
 
@@ -54,7 +56,9 @@ class Target:
             object.__setattr__(self, "step", step)
 
     def _checked_bounds(self) -> tuple[float | None, float | None] | None:
-        pair = tuple(self.bounds or ()) if isinstance(self.bounds, tuple | list) else ()
+        given: object = self.bounds
+        given = given.tolist() if isinstance(given, np.ndarray) else given
+        pair = tuple(given) if isinstance(given, tuple | list) else ()
         if len(pair) != 2:
             raise TypeError(
                 f"bounds of {self.name!r} is {self.bounds!r}; use (low, high), 'auto' or None"

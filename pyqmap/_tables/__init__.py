@@ -10,7 +10,7 @@ from pyqmap._tables.events import (
     training_columns,
 )
 from pyqmap._tables.lookup import Table, column_names
-from pyqmap._tables.numbers import flat_column, numbers
+from pyqmap._tables.numbers import flat_column, matrix, numbers
 
 __all__ = [
     "Events",
@@ -20,6 +20,7 @@ __all__ = [
     "column_names",
     "find_events",
     "flat_column",
+    "matrix",
     "numbers",
     "read_events",
     "read_sample",

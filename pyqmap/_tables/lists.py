@@ -24,10 +24,8 @@ def has_structure(values: Any) -> bool:
             return _is_arrow_list(values.type)
     if _is_pandas_arrow(values):
         return _is_arrow_list(values.dtype.pyarrow_dtype)
-    if isinstance(values, list | tuple) or _is_vector_of_objects(values):
-        first = next((item for item in values if not _is_null(item)), None)
-        return isinstance(first, list | tuple) or (isinstance(first, np.ndarray) and first.ndim > 0)
-    return False
+    first = _first_object(values)
+    return isinstance(first, list | tuple) or (isinstance(first, np.ndarray) and first.ndim > 0)
 
 
 def to_awkward(values: Any, label: str) -> "ak.Array | None":
@@ -42,7 +40,7 @@ def to_awkward(values: Any, label: str) -> "ak.Array | None":
 
     try:
         if library != "pyarrow":
-            values = values.to_arrow() if library == "polars" else pa.array(values)
+            values = values.to_arrow() if library == "polars" else pa.array(_native(values))
         chunks = getattr(values, "chunks", [values])
         if len(chunks) != 1 or _is_sliced(chunks[0]):  # awkward misplaces the nulls of a slice
             chunks = [pa.concat_arrays([*chunks, pa.nulls(0, values.type)])]
@@ -74,6 +72,22 @@ def like(original: Any, result: "ak.Array") -> Any:
 
         return pd.arrays.ArrowExtensionArray(arrow)
     return arrow.to_numpy(zero_copy_only=False)
+
+
+def _first_object(values: Any) -> Any:
+    """The first item that is not null, if the column holds Python objects."""
+    if isinstance(values, list | tuple) or _is_vector_of_objects(values):
+        return next((item for item in values if not _is_null(item)), None)
+    return None
+
+
+def _native(values: Any) -> Any:
+    """Arrow refuses rows that are big-endian arrays."""
+    first = _first_object(values)
+    if not isinstance(first, np.ndarray) or first.dtype.isnative:
+        return values
+    rows = (None if _is_null(row) else np.asarray(row) for row in values)
+    return [row if row is None else row.astype(row.dtype.newbyteorder("=")) for row in rows]
 
 
 def _is_null(item: object) -> bool:

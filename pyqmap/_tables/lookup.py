@@ -29,12 +29,16 @@ def column_of(table: Table, name: str, table_name: str) -> Any:
     try:
         column = table[name]
     except Exception as error:  # each library has its own class for a missing column
-        names = None if isinstance(error, TypeError) else _names_in(table)
+        names = None if isinstance(error, TypeError) else names_in(table)
         if names is None and not isinstance(error, KeyError):
             raise TypeError(
                 f"{table_name} is a {type(table).__name__}, which gives no column for "
                 f"{table_name}[{name!r}]; use a dict of arrays or a data frame"
             ) from error
+        if names is not None and (count := names.count(name)) > 1:
+            raise ValueError(
+                f"{table_name} has {count} columns named {name!r}; rename or drop all but one"
+            ) from None
         if names is not None and name in names:
             raise
         raise ValueError(f"{table_name} has no column {name!r}; {_hint(name, names)}") from None
@@ -43,7 +47,8 @@ def column_of(table: Table, name: str, table_name: str) -> Any:
     return np.asanyarray(column) if unread else column
 
 
-def _names_in(table: Table) -> list[str] | None:
+def names_in(table: Table) -> list[str] | None:
+    """The names of the columns, if the table can list them."""
     if isinstance(table, np.ndarray):
         return list(table.dtype.names or ())
     for attribute in ("column_names", "keys", "fields", "columns"):

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from pyqmap._model import Column
 from pyqmap._tables.libraries import library_of
+from pyqmap._tables.lists import has_structure, to_awkward
 
 Labelled = tuple[str, Any]  # what errors call a column, and the column
 
@@ -27,6 +28,12 @@ def numbers(values: Any, label: str) -> NDArray[Any]:
         return _from_objects(array, label)
     found = f"{array.dtype}, such as {array.flat[0]!r}" if array.size else array.dtype
     raise TypeError(f"{label} holds {found}; convert it to numbers")
+
+
+def matrix(values: Any, label: str) -> NDArray[Any]:
+    """As `numbers`, but a column of lists that are equally long gives a row for each."""
+    is_column = not isinstance(values, list | tuple) and has_structure(values)
+    return numbers(to_awkward(values, label) if is_column else values, label)
 
 
 def flat_column(values: Any, label: str) -> Column:
@@ -85,6 +92,8 @@ def _as_array(values: Any, label: str) -> NDArray[Any]:
         elif library == "polars" and values.dtype.is_integer() and values.null_count():
             values = values.cast(float)  # polars would take float32 for short integers
         array = np.asanyarray(values)
+        if array.dtype == np.float64 and _holds_integers(values):  # some fit only a uint64
+            array = np.array(values, object)
     except (TypeError, ValueError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"{label} is not an array of numbers: {error}") from None
@@ -92,6 +101,10 @@ def _as_array(values: Any, label: str) -> NDArray[Any]:
     if mask is None or not mask.any() or array.dtype.kind not in "fiubO":
         return np.asarray(array)
     return np.where(mask, np.nan, np.asarray(array))
+
+
+def _holds_integers(values: Any) -> bool:
+    return isinstance(values, list | tuple) and all(isinstance(item, Integral) for item in values)
 
 
 def _from_objects(array: NDArray[Any], label: str) -> NDArray[Any]:

@@ -258,3 +258,30 @@ qmap.map_events({name: [1.0, 2.0] for name in qmap.inputs})
 print(*{"awkward", "dask", "pandas", "polars", "pyarrow"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path).strip() == b""
+
+
+def test_a_repeated_name_is_refused(qmap):
+    table = pa.table(flat_events(3))
+    with pytest.raises(ValueError, match="events has 2 columns named 'pt'"):
+        qmap.map_events(table.append_column("pt", table["pt"]))
+
+
+def test_a_list_of_keys_may_span_all_of_uint64(qmap):
+    events, key = flat_events(50), [2**64 - 1 - i if i % 2 else i for i in range(50)]
+    expected = qmap.map_events(events, key=np.array(key, np.uint64))
+    for name, column in qmap.map_events(events, key=key).items():
+        assert_array_equal(column, expected[name])
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pa.array,
+        lambda rows: pa.chunked_array([rows[:1], rows[1:]], pa.list_(pa.float32(), 2)),
+        pl.Series,
+        pd.Series,
+    ],
+)
+def test_match_takes_columns_of_lists(column):
+    q_sim, q_data = column([[0.0, 2.0], [0.0, None], None]), column([[10.0, 14.0]] * 3)
+    assert_array_equal(pyqmap.match([1, 1, 1], q_sim, q_data), [12, np.nan, np.nan])

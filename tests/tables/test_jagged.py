@@ -300,3 +300,15 @@ def test_branches_from_uproot(qmap, events, library, tmp_path):
         tree = file["Events"]
         found = qmap.map_events(tree.arrays(library=library) if library else tree, key="event")
     assert {n: [row.tolist() for row in found[n]] for n in TARGETS} == by_loop(qmap, events)
+
+
+def test_rows_may_be_big_endian_arrays(qmap):
+    def split(order):
+        return {
+            name: np.split(values.astype(values.dtype.newbyteorder(order)), [2, 2])
+            for name, values in flat_events(5).items()
+        }
+
+    expected = qmap.map_events(split("<"))
+    for name, column in qmap.map_events(split(">")).items():
+        assert list(map(list, column)) == list(map(list, expected[name]))
