@@ -2,7 +2,8 @@
 
     python benchmarks/breakdown.py [standard | production | "large trees"]
 
-The extension needs its symbols: install with `-Ccmake.build-type=RelWithDebInfo`.
+It needs llvm-symbolizer, and the extension's symbols: install pyqmap with
+`-Ccmake.define.CMAKE_CXX_FLAGS=-g -Ccmake.define.CMAKE_STRIP=true -Cinstall.strip=false`.
 """
 
 import os
@@ -17,13 +18,13 @@ from pyqmap import _core
 
 # A sample counts for the innermost of these functions that it is in, inlined or not.
 STEPS = {
-    "ranking": ["rank_column"],
-    "trees: rows": ["fill_rows"],
+    "ranking": ["rank_column", "rank_values"],
+    "trees: rows": ["fill_rows", "mark_events"],
     "trees: splits": ["fill_slot", "add_trees"],
     "trees: codes": ["fill_codes"],
     "leaf sums": ["add_leaves", "forest_for_events"],
-    "regrouping": ["Chunk::"],
-    "interpolation": ["plain_result", "map_events"],
+    "regrouping": ["search", "search_value", "prepare", "evaluate", "follow"],
+    "interpolation": ["plain_result", "blank_unusable"],
 }
 
 
@@ -49,12 +50,11 @@ def sampled_offsets(workload):
 def main(name="standard"):
     offsets = sampled_offsets(WORKLOADS[name])
     steps = Counter({"Python, NumPy and libc": offsets.pop(None, 0)})
-    frames = run("addr2line", "-aCfi", "-e", _core.__file__, input="\n".join(map(hex, offsets)))
-    for count, lines in zip(offsets.values(), frames.split("\n0x"), strict=True):
-        functions = [
-            line.partition("(")[0] for line in lines.replace("(anon", "").split("\n")[1::2]
-        ]
-        found = (s for f in functions for s, names in STEPS.items() if any(n in f for n in names))
+    command = "llvm-symbolizer", "--functions=short", f"--obj={_core.__file__}"
+    frames = run(*command, input="\n".join(map(hex, offsets))).strip().split("\n\n")
+    for count, lines in zip(offsets.values(), frames, strict=True):
+        functions = [line.partition("<")[0] for line in lines.split("\n")[::2]]
+        found = (s for f in functions for s, names in STEPS.items() if f in names)
         steps[next(found, "regrouping")] += count
     print(f"| {name}, {pyqmap.backends()[0]} | share |\n|---|--:|")
     for step in [*STEPS, "Python, NumPy and libc"]:

@@ -1,30 +1,49 @@
-"""Record each benchmark's cost for one event, and end the run with tables of ratios."""
+"""Time engines side by side, and end the run with tables of ratios."""
 
 import json
+import time
 
 import pytest
 import report
 from workloads import CACHE
 
-_COSTS = []
+import pyqmap
+
+_ROWS = []
 
 
 @pytest.fixture
 def measure(benchmark):
-    """Time `function`, which does the work of `events` events, as one cell of a table."""
+    """Time one row of a table. `engines` is `{name: (function, the events it does the work of)}`.
 
-    def run(table, row, engine, events, function, rounds=7):
-        benchmark.group = f"{table}: {row}"
-        benchmark.pedantic(function, rounds=rounds, warmup_rounds=1)
-        stats = benchmark.stats.stats
-        best, median = (1e9 * seconds / events for seconds in (stats.min, stats.median))
-        _COSTS.append({"table": table, "row": row, "engine": engine, "ns": best, "median": median})
+    A machine's speed drifts, so every round runs each engine once, and ratios are taken within a
+    round. pytest-benchmark's own statistics are those of the fastest backend.
+    """
+
+    def run(table, row, engines, rounds=7):
+        costs, fastest = {engine: [] for engine in engines}, pyqmap.backends()[0]
+
+        def timed(engine):
+            (function, events), start = engines[engine], time.perf_counter()
+            function()
+            costs[engine].append(1e9 * (time.perf_counter() - start) / events)
+
+        def others():  # the rivals come first in `engines`, and so run just before the fastest
+            for engine in reversed(engines):
+                if engine != fastest:
+                    timed(engine)
+
+        benchmark.group = table
+        benchmark.pedantic(lambda: timed(fastest), setup=others, rounds=rounds)
+        _ROWS.append({"table": table, "row": row, "ns": costs})
 
     return run
 
 
 def pytest_terminal_summary(terminalreporter):
-    if _COSTS:
-        (CACHE / "costs.json").write_text(json.dumps(_COSTS, indent=1))
-        terminalreporter.write_line(report.tables(_COSTS))
-        report.chart(_COSTS, CACHE / "speed.png")
+    if _ROWS:
+        (CACHE / "costs.json").write_text(json.dumps(_ROWS, indent=1))
+        terminalreporter.write_line(report.tables(_ROWS))
+        for row in _ROWS:
+            if (row["table"], row["row"]) == ("workloads", "standard"):
+                report.chart(row["ns"], CACHE / "speed.png")

@@ -1,68 +1,51 @@
 """Tables and the chart, from the costs that the speed benchmarks record."""
 
+import numpy as np
 from matplotlib.figure import Figure
 
-# The engines that each table is compared with, and where they were measured if not in its own row.
-_RIVALS = {
-    "workloads": (["LightGBM", "lleaves"], None),
-    "batch sizes": (["LightGBM"], ("workloads", "standard")),
-    "single events": (["LightGBM"], ("workloads", "standard")),
-    "networks": (["torch"], None),
-    "match": (["NumPy"], None),
-}
+_RIVALS = "LightGBM", "lleaves", "torch", "NumPy"
 
 
-def _rows(costs):
-    """{(table, row): {engine: ns}}"""
-    rows = {}
-    for cost in costs:
-        rows.setdefault((cost["table"], cost["row"]), {})[cost["engine"]] = cost["ns"]
-    return rows
-
-
-def tables(costs):
+def tables(rows):
     """Markdown. A cell has ns for an event, and how many times faster that is than each rival."""
-    rows, lines = _rows(costs), []
-    for table, (rivals, elsewhere) in _RIVALS.items():
-        own = {row: cells for (name, row), cells in rows.items() if name == table}
-        engines = list(dict.fromkeys(engine for cells in own.values() for engine in cells))
+    lines, spreads = [], []
+    for table in dict.fromkeys(row["table"] for row in rows):
+        own = {row["row"]: row["ns"] for row in rows if row["table"] == table}
+        engines = list(next(iter(own.values())))
         lines += ["", f"| {table} | {' | '.join(engines)} |", "|---" + "|--:" * len(engines) + "|"]
-        for row, cells in own.items():
-            beside = rows.get(elsewhere, cells)
-            against = [beside[rival] for rival in rivals if rival in beside]
-            texts = [_cell(cells.get(e), [] if e in rivals else against) for e in engines]
-            lines.append(f"| {row} | {' | '.join(texts)} |")
-    spreads = sorted(cost["median"] / cost["ns"] - 1 for cost in costs)
-    typical, worst = spreads[len(spreads) // 2], spreads[-1]
-    lines += [
-        "",
-        f"A median round took {typical:.0%} longer than the best, and at most {worst:.0%}.",
-    ]
-    return "\n".join(lines)
+        for name, costs in own.items():
+            lines.append(f"| {name} | {' | '.join(_cell(costs, e) for e in engines)} |")
+            ratios = np.divide(costs[engines[0]], [costs[e] for e in engines[1:]])
+            spreads += list(np.median(abs(ratios.T / np.median(ratios, axis=1) - 1), axis=0))
+    typical, worst = np.median(spreads), max(spreads)
+    summary = f"A round's ratio strays from the median by {typical:.0%}, or {worst:.0%} at worst."
+    return "\n".join([*lines, "", summary])
 
 
-def _cell(ns, against):
-    if ns is None:
-        return ""
-    ratios = [f"{rival / ns:.{int(rival < 10 * ns)}f}×" for rival in against]
-    return f"{ns:,.0f}" + (f" ({', '.join(ratios)})" if ratios else "")
+def _ratio(costs, rival, engine):
+    return np.median(np.divide(costs[rival], costs[engine]))
+
+
+def _cell(costs, engine):
+    rivals = [] if engine in _RIVALS else [rival for rival in _RIVALS if rival in costs]
+    ratios = [_ratio(costs, rival, engine) for rival in rivals]
+    texts = ", ".join(f"{ratio:.{int(ratio < 10)}f}×" for ratio in ratios)
+    return f"{np.median(costs[engine]):,.0f}" + (f" ({texts})" if texts else "")
 
 
 def chart(costs, path):
-    cells = _rows(costs).get(("workloads", "standard"), {})
-    if "LightGBM" not in cells:
-        return
-    engines = sorted(cells, key=cells.get, reverse=True)
-    is_ours = [engine not in _RIVALS["workloads"][0] for engine in engines]
+    ratios = {engine: _ratio(costs, "LightGBM", engine) for engine in costs}
+    engines = sorted(ratios, key=ratios.get)
+    is_ours = [engine not in _RIVALS for engine in engines]
     figure = Figure(figsize=(7, 2.6), layout="constrained")
     axes = figure.subplots()
     bars = axes.barh(
         [f"pyqmap {e}" if ours else e for e, ours in zip(engines, is_ours, strict=True)],
-        [1e3 / cells[engine] for engine in engines],
+        [ratios[engine] for engine in engines],
         color=["#1f6fb2" if ours else "#999999" for ours in is_ours],
     )
-    axes.bar_label(bars, [f"{cells['LightGBM'] / cells[e]:.0f}×" for e in engines], padding=3)
-    axes.set_xlabel("million events a second, on one thread (42 Boosters of 100 trees)")
+    axes.bar_label(bars, [f"{ratios[e]:.0f}×" for e in engines], padding=3)
+    axes.set_xlabel("speed, LightGBM = 1 (one thread, 42 Boosters of 100 trees)")
     axes.margins(x=0.1)
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, dpi=110)

@@ -21,7 +21,7 @@ def lightgbm_predictor(files, features):
 @contextmanager
 def lleaves_predictor(files, features):
     """Its predictions, and a function that has it predict again, in a process of its own."""
-    python = os.environ.get("LLEAVES_PYTHON") or pytest.skip("`make bench` installs lleaves")
+    python = os.environ.get("LLEAVES_PYTHON") or pytest.fail("run `make bench`, for lleaves")
     path = CACHE / "features.npy"
     np.save(path, features)
     command = [python, Path(__file__).with_name("lleaves_worker.py"), *files]

@@ -12,7 +12,7 @@ from workloads import CACHE, STANDARD
 import pyqmap
 
 MAP = CACHE / "standard.qmap"
-ROUNDS = 15
+ROUNDS = 11
 
 
 def seconds(function, *arguments, **keywords):
@@ -22,7 +22,7 @@ def seconds(function, *arguments, **keywords):
 
 
 def serve(connection, backend):
-    qmap, events = pyqmap.load(MAP), STANDARD.events(2_000_000)
+    qmap, events = pyqmap.load(MAP), STANDARD.events(1_000_000)
     while threads := connection.recv():
         connection.send(seconds(qmap.map_events, events, backend=backend, threads=threads))
 
@@ -58,6 +58,18 @@ def extra_megabytes(backend, threads):
     return (1024 * (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) - out.nbytes) / 1e6
 
 
+def cost_of_long_columns():
+    """Mapping 10M events at once, over mapping them a million at a time."""
+    qmap, events = pyqmap.load(MAP), STANDARD.events(10_000_000)
+
+    def run(size):
+        for start in range(0, 10_000_000, size):
+            qmap.map_events({k: v[start : start + size] for k, v in events.items()}, threads=1)
+
+    qmap.map_events(STANDARD.events(1000))
+    return np.median([seconds(run, 10_000_000) / seconds(run, 1_000_000) for _ in range(5)])
+
+
 def cold_starts():
     apply = (
         "import sys, numpy, pyqmap; qmap = pyqmap.load(sys.argv[1]); "
@@ -78,8 +90,9 @@ def main():
             memory = [pool.apply(extra_megabytes, (backend, threads)) for threads in (1, 2)]
         cells = [f"{gain:.2f}×" for gain in thread_gains(backend)] + [f"{m:.0f} MB" for m in memory]
         print(f"| {backend} | {' | '.join(cells)} |")
+    print(f"\nAn event among 10M costs {cost_of_long_columns():.2f}× one among 1M.")
     bare, whole = cold_starts()
-    print(f"\nCold start: {whole:.3f} s, {whole / bare:.1f}× `import numpy` ({bare:.3f} s).")
+    print(f"Cold start: {whole:.3f} s, {whole / bare:.1f}× `import numpy` ({bare:.3f} s).")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The cost of an event on one thread, beside the rivals'. Answers are checked first."""
 
 import functools
+from contextlib import ExitStack
 
 import numba
 import numpy as np
@@ -14,7 +15,7 @@ import pyqmap
 from pyqmap._engine.backends import kernels_for
 
 BACKENDS = pyqmap.backends()
-RIVAL_EVENTS = 20_000
+RIVAL_EVENTS = 10_000
 
 
 @functools.cache
@@ -35,37 +36,49 @@ def mapper(qmap, events, backend):
     return lambda: qmap.map_events(events, backend=backend, threads=1)
 
 
-def check_against_lightgbm(workload, events, corrected):
-    few = first(events, 300)
-    sides = (
-        rivals.lightgbm_predictor(workload.model_files(s), workload.features(few))().T
-        for s in (SIM, DATA)
-    )
-    assert_allclose(corrected[:300], pyqmap.match(few["y"], *sides), rtol=0, atol=1e-4)
+def checked_mappers(qmap, events, expected, tolerance):
+    """Each backend's entry for `measure`, once it gives what is expected of the first events."""
+    for backend in BACKENDS:
+        found = mapper(qmap, first(events, len(expected)), backend)()[qmap.inputs[-1]]
+        assert_allclose(found, expected, rtol=0, atol=tolerance)
+    size = len(events[qmap.inputs[-1]])
+    return {backend: (mapper(qmap, events, backend), size) for backend in BACKENDS}
 
 
-def time_rival(measure, table, row, workload, engine, stages=1):
-    files, features = workload.rival_files(), workload.features(workload.events(RIVAL_EVENTS))
-    events = RIVAL_EVENTS * len(files) / (2 * len(pyqmap.ALPHAS) * stages)
-    predict = rivals.lightgbm_predictor(files, features)
-    if engine == "LightGBM":
-        measure(table, row, engine, events, predict, rounds=3)
-        return
-    with rivals.lleaves_predictor(files, features) as (predictions, again):
-        assert_allclose(predictions, predict(), rtol=0, atol=1e-6)
-        measure(table, row, engine, events, again)
+@pytest.fixture(scope="module")
+def rivals_on():
+    """The rivals' entries for `measure`. A chain needs a workload's Boosters for each stage."""
+    with ExitStack() as stack:
+
+        @functools.cache
+        def predictors(name):
+            workload = WORKLOADS[name]
+            inputs = workload.rival_files(), workload.features(workload.events(RIVAL_EVENTS))
+            lightgbm = rivals.lightgbm_predictor(*inputs)
+            predictions, lleaves = stack.enter_context(rivals.lleaves_predictor(*inputs))
+            assert_allclose(predictions, lightgbm(), rtol=0, atol=1e-6)
+            return {"LightGBM": lightgbm, "lleaves": lleaves}
+
+        def entries(name, stages=1):
+            share = len(WORKLOADS[name].rival_levels) / len(pyqmap.ALPHAS) / stages
+            return {rival: (run, share * RIVAL_EVENTS) for rival, run in predictors(name).items()}
+
+        yield entries
 
 
-@pytest.mark.parametrize("engine", ["LightGBM", "lleaves", *BACKENDS])
 @pytest.mark.parametrize("name", WORKLOADS)
-def test_workloads(measure, name, engine):
-    workload, size = WORKLOADS[name], 1_000_000 if name == "standard" else 200_000
-    if engine in BACKENDS:
-        run = mapper(imported(name), events_of(name, size), engine)
-        check_against_lightgbm(workload, events_of(name, size), run()["y"])
-        measure("workloads", name, engine, size, run)
-    else:
-        time_rival(measure, "workloads", name, workload, engine)
+def test_workloads(measure, rivals_on, name):
+    workload, events = (
+        WORKLOADS[name],
+        events_of(name, 1_000_000 if name == "standard" else 131_072),
+    )
+    few = first(events, 300)
+    q_sim, q_data = (
+        rivals.lightgbm_predictor(workload.model_files(side), workload.features(few))().T
+        for side in (SIM, DATA)
+    )
+    ours = checked_mappers(imported(name), events, pyqmap.match(few["y"], q_sim, q_data), 1e-4)
+    measure("workloads", name, rivals_on(name) | ours)
 
 
 @functools.cache
@@ -83,26 +96,23 @@ def fitted(name, learner):
     return qmap, sample(1_000_000, SIM, 9)
 
 
-@pytest.mark.parametrize("engine", ["LightGBM", "lleaves", *BACKENDS])
+def by_numba(qmap, events):
+    return mapper(qmap, first(events, 5000), "numba")()[qmap.inputs[-1]]
+
+
 @pytest.mark.parametrize("name", ["smooth", "chain"])
-def test_default_fit(measure, name, engine):
-    (qmap, events), row = fitted(name, pyqmap.Trees), f"default fit of `{name}`"
-    if engine in BACKENDS:
-        few = first(events, 5000)
-        assert_array_equal(*(mapper(qmap, few, b)()[qmap.inputs[-1]] for b in (engine, "numba")))
-        measure("workloads", row, engine, 1_000_000, mapper(qmap, events, engine))
-    else:  # the plain recipe has 42 Boosters of the standard size for each target
-        time_rival(measure, "workloads", row, STANDARD, engine, stages=len(qmap.targets))
+def test_default_fit(measure, rivals_on, name):
+    """The plain recipe has 42 Boosters of the standard size for each target."""
+    qmap, events = fitted(name, pyqmap.Trees)
+    ours = checked_mappers(qmap, events, by_numba(qmap, events), 0)
+    plain = rivals_on("standard", stages=len(qmap.targets))
+    measure("workloads", f"default fit of `{name}`", plain | ours, rounds=5)
 
 
-@pytest.mark.parametrize("engine", ["torch", *BACKENDS])
-def test_network(measure, engine):
+def test_network(measure):
     qmap, events = fitted("smooth", pyqmap.SQR)
-    (stage,), few = qmap._model.stages, first(events, 100_000)
-    if engine != "torch":
-        measure("networks", "default `SQR()`", engine, 1_000_000, mapper(qmap, events, engine))
-        return
-    predict = rivals.torch_predictor(stage, STANDARD.features(few))
+    (stage,), events = qmap._model.stages, first(events, 100_000)
+    predict = rivals.torch_predictor(stage, STANDARD.features(events))
     parts = predict()
 
     def total(of):
@@ -110,24 +120,27 @@ def test_network(measure, engine):
         return np.exp(value) if of.link == "exp" else value
 
     median = total(stage.data.location) + total(stage.data.scale) * total(stage.data.levels[10])
-    assert_allclose(qmap.quantiles(few, "data")["y"][:, 10], median, rtol=0, atol=1e-4)
-    measure("networks", "default `SQR()`", engine, 100_000, predict)
+    assert_allclose(qmap.quantiles(events, "data")["y"][:, 10], median, rtol=0, atol=1e-4)
+    ours = checked_mappers(qmap, events, by_numba(qmap, events), 1e-4)
+    measure("networks", "default `SQR()`", {"torch": (predict, 100_000)} | ours)
 
 
-@pytest.mark.parametrize("engine", BACKENDS)
-@pytest.mark.parametrize("size", [1, 10, 100, 300, 1000, 10_000, 100_000, 1_000_000, 10_000_000])
-def test_batch_sizes(measure, size, engine):
+@pytest.mark.parametrize("size", [1, 10, 100, 1000, 10_000, 100_000, 1_000_000, 10_000_000])
+def test_batch_sizes(measure, rivals_on, size):
     # Each call gets other events, as it would in use, so that no branch or cache line is learnt.
-    qmap, calls = imported("standard"), max(20_000 // size, 1)
+    qmap, calls = imported("standard"), min(max(100_000 // size, 1), 1000)
     events = events_of("standard", size * calls)
     batches = [{k: v[i * size : (i + 1) * size] for k, v in events.items()} for i in range(calls)]
 
-    def run():
-        return [qmap.map_events(batch, backend=engine, threads=1)["y"] for batch in batches]
+    def run(backend, batches=batches):
+        return [qmap.map_events(batch, backend=backend, threads=1)["y"] for batch in batches]
 
-    assert_array_equal(np.concatenate(run())[:5000], qmap.map_events(first(events, 5000))["y"])
-    rounds = 3 if size > 1_000_000 else 7
-    measure("batch sizes", f"{size:,}", engine, size * calls, run, rounds)
+    engines = rivals_on("standard")
+    for backend in BACKENDS:
+        found = np.concatenate(run(backend, [first(batch, 1000) for batch in batches]))
+        assert_array_equal(found[:1000], by_numba(qmap, events)[:1000])
+        engines[backend] = functools.partial(run, backend), size * calls
+    measure("batch sizes", f"{size:,}", engines, rounds=1 if size > 1_000_000 else 3)
 
 
 @numba.njit
@@ -138,33 +151,32 @@ def jitted_loop(kernel, pt, eta, phi, rho, y):
     return out
 
 
-@pytest.mark.parametrize("engine", BACKENDS)
 @pytest.mark.parametrize("loop", ["`map_event`", "`kernel.map_event`"])
-def test_single_events(measure, monkeypatch, loop, engine):
-    monkeypatch.setattr("pyqmap._map.kernels_for", lambda _: kernels_for(engine))
-    qmap, events = pyqmap.QuantileMap(imported("standard")._model), events_of("standard", 20_000)
+def test_single_events(measure, rivals_on, monkeypatch, loop):
+    events, engines = events_of("standard", 50_000), rivals_on("standard")
     rows = list(zip(*(column.tolist() for column in events.values()), strict=True))
+    expected = imported("standard").map_events(events)["y"]
 
-    def run():
+    def run(qmap):
         if loop == "`map_event`":
-            return [qmap.map_event(*row) for row in rows]
+            return [qmap.map_event(pt, eta, phi, rho, y) for pt, eta, phi, rho, y in rows]
         return jitted_loop(qmap.kernel, *events.values())
 
-    expected = qmap.map_events(events)["y"]
-    assert_array_equal(np.array(run(), expected.dtype), expected)
-    measure("single events", loop, engine, len(rows), run, rounds=21)
+    for backend in BACKENDS:  # a map keeps the backend that "auto" meant on its first call
+        monkeypatch.setattr("pyqmap._map.kernels_for", lambda _, name=backend: kernels_for(name))
+        qmap = pyqmap.QuantileMap(imported("standard")._model)
+        assert_array_equal(np.array(run(qmap), expected.dtype), expected)
+        engines[backend] = functools.partial(run, qmap), len(rows)
+    measure("single events", loop, engines)
 
 
-@pytest.mark.parametrize("engine", ["NumPy", "reading the tables", *BACKENDS])
-def test_match(measure, engine):
+def test_match(measure):
     rng = np.random.default_rng(0)
     y = rng.normal(size=1_000_000)
     q_sim, q_data = tables = np.sort(rng.normal(size=(2, len(y), 21)))
-    if engine in BACKENDS:
-        run = functools.partial(pyqmap.match, y, q_sim, q_data, backend=engine, threads=1)
-        assert_allclose(run(), rivals.numpy_match(y, q_sim, q_data), rtol=0, atol=1e-12)
-    elif engine == "NumPy":
-        run = functools.partial(rivals.numpy_match, y, q_sim, q_data)
-    else:
-        run = tables.view(np.int64).max
-    measure("match", "21 levels", engine, len(y), run)
+    runs = {"NumPy": functools.partial(rivals.numpy_match, y, q_sim, q_data)}
+    for backend in BACKENDS:
+        runs[backend] = functools.partial(pyqmap.match, y, *tables, backend=backend, threads=1)
+        assert_allclose(runs[backend](), runs["NumPy"](), rtol=0, atol=1e-12)
+    runs["reading the tables"] = tables.view(np.int64).max
+    measure("match", "21 levels", {engine: (run, len(y)) for engine, run in runs.items()})
