@@ -38,9 +38,12 @@ struct Column {
   Index missing_row;
 };
 
-// slots[result] = rows[row] ? slots[lower] : slots[upper], with 16 bits for each of row, lower,
-// upper and result, from the lowest. Slots are offsets in units of 8 bytes.
-using Split = std::uint64_t;
+// slots[result] = rows[row] ? slots[lower] : slots[upper]. Slots are offsets in units of 8 bytes.
+// Two loads of two fields each are faster than one load of all four, and than four loads.
+struct Split {
+  std::uint32_t row_lower;  // the first of each pair is in the low 16 bits
+  std::uint32_t upper_result;
+};
 
 // A grove's layout for blocks of events: see kernel/forest_block.hpp.
 struct Sliced {

@@ -65,16 +65,17 @@ inline void fill_rows(const Column column, const Inputs& inputs, const std::uint
       rows[kWords * row + word] = above[word] = either(above[word], rows[kWords * row + word]);
 }
 
-inline void fill_slot(Split split, const Word* rows, Word* slots) {
+inline void fill_slot(const Split& split, const Word* rows, Word* slots) {
   const auto slot = [=](std::uint64_t offset) {
     return reinterpret_cast<Word*>(reinterpret_cast<char*>(slots) + 8 * offset);
   };
-  const Word *row = rows + kWords * (split & 0xffff), *lower = slot(split >> 16 & 0xffff),
-             *upper = slot(split >> 32 & 0xffff);
+  const std::uint32_t first = split.row_lower, second = split.upper_result;
+  const Word *row = rows + kWords * (first & 0xffff), *lower = slot(first >> 16),
+             *upper = slot(second & 0xffff);
   Word result[kWords];
   for (Index word = 0; word < kWords; ++word)
     result[word] = choose(row[word], lower[word], upper[word]);
-  for (Index word = 0; word < kWords; ++word) slot(split >> 48)[word] = result[word];
+  for (Index word = 0; word < kWords; ++word) slot(second >> 16)[word] = result[word];
 }
 
 // XOR of the slots j = kFirst, 3 * kFirst, 5 * kFirst... below kEnd. `slots` starts at j = 1.

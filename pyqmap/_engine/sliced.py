@@ -53,15 +53,16 @@ def _splits(grove: Grove, rows: Rows, tree_slots: Indices, bundle_slots: Indices
     own = slot[position]
     lower = np.where(first == 0, _EVERY_EVENT, own - left)
     upper = np.where(reaches_end, _NO_EVENT, own + right)
-    splits = _SLOT_WORDS * slot << 48
-    splits[position] |= rows.of_split | _SLOT_WORDS * (lower << 16 | upper << 32)
+    row_lower, upper_result = np.zeros_like(slot), _SLOT_WORDS * slot << 16
+    row_lower[position] = rows.of_split | _SLOT_WORDS * lower << 16
+    upper_result[position] |= _SLOT_WORDS * upper
 
     split = np.arange(len(left))
     subtrees_ended = np.cumsum(np.bincount(split + left + right - 1))[: len(split)]
     depth = np.zeros(len(slot), np.int64)
     depth[position] = split - subtrees_ended
     order = np.argsort(bundle * MAX_LEAVES + depth, kind="stable")
-    return splits[order]
+    return np.column_stack([row_lower[order], upper_result[order]])
 
 
 def _tables(grove: Grove, segments: Indices, planes: int) -> NDArray[np.uint32]:

@@ -44,7 +44,7 @@ SLICED = struct(
     planes=INDEX,
     n_bundles=INDEX,
     bundle_segments=pointer(np.int32),
-    splits=pointer(np.uint64),
+    splits=pointer(np.uint32),  # two for each
     tables=pointer(np.uint32),
     table_bytes=pointer(np.uint8),
 )

@@ -56,11 +56,11 @@ def fill_rows(column: Pointer, inputs: Pointer, events: Pointer, size: int, rows
 
 
 @inline
-def fill_slot(split: int, rows: Pointer, slots: Pointer) -> None:
-    row = _load(rows + ROW_BYTES * (split & 0xFFFF))
-    lower = _load(slots + 8 * (split >> 16 & 0xFFFF))
-    upper = _load(slots + 8 * (split >> 32 & 0xFFFF))
-    store(slots + 8 * (split >> 48 & 0xFFFF), choose(row, lower, upper))
+def fill_slot(split: Pointer, rows: Pointer, slots: Pointer) -> None:
+    first, second = split[0], split[1]
+    row = _load(rows + ROW_BYTES * (first & 0xFFFF))
+    lower, upper = _load(slots + 8 * (first >> 16)), _load(slots + 8 * (second & 0xFFFF))
+    store(slots + 8 * (second >> 16), choose(row, lower, upper))
 
 
 @inline
@@ -109,8 +109,8 @@ def add_trees(sliced: Pointer, size: int, scratch: Pointer, sums: Pointer) -> No
     for bundle in range(sliced.n_bundles):
         n_segments = sliced.bundle_segments[bundle]
         for index in range(width * n_segments):
-            fill_slot(int(np.int64(splits[index])), rows, slots)
-        splits += width * n_segments
+            fill_slot(splits + 2 * index, rows, slots)
+        splits += 2 * width * n_segments
         for segment in range(n_segments):
             first_slot = slots + ROW_BYTES * (2 + width * segment)
             if width == 31:  # as a constant, it unrolls the loops
