@@ -40,7 +40,7 @@ def to_awkward(values: Any, label: str) -> "ak.Array | None":
 
     try:
         if library != "pyarrow":
-            values = values.to_arrow() if library == "polars" else pa.array(_native(values))
+            values = values.to_arrow() if library == "polars" else pa.array(_native_rows(values))
         chunks = getattr(values, "chunks", [values])
         if len(chunks) != 1 or _is_sliced(chunks[0]):  # awkward misplaces the nulls of a slice
             chunks = [pa.concat_arrays([*chunks, pa.nulls(0, values.type)])]
@@ -81,7 +81,7 @@ def _first_object(values: Any) -> Any:
     return None
 
 
-def _native(values: Any) -> Any:
+def _native_rows(values: Any) -> Any:
     """Arrow refuses rows that are big-endian arrays."""
     first = _first_object(values)
     if not isinstance(first, np.ndarray) or first.dtype.isnative:

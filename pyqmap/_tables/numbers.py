@@ -94,7 +94,7 @@ def _as_array(values: Any, label: str) -> NDArray[Any]:
         array = np.asanyarray(values)
         if array.dtype == np.float64 and _holds_integers(values):  # some fit only a uint64
             array = np.array(values, object)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, RuntimeError) as error:  # the last is torch's
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"{label} is not an array of numbers: {error}") from None
     mask = getattr(array, "mask", None)

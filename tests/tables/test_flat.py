@@ -285,3 +285,14 @@ def test_a_list_of_keys_may_span_all_of_uint64(qmap):
 def test_match_takes_columns_of_lists(column):
     q_sim, q_data = column([[0.0, 2.0], [0.0, None], None]), column([[10.0, 14.0]] * 3)
     assert_array_equal(pyqmap.match([1, 1, 1], q_sim, q_data), [12, np.nan, np.nan])
+
+
+def test_a_column_that_refuses_to_be_an_array_is_named(qmap):
+    class Attached:  # as a tensor that requires a gradient
+        dtype = "float32"
+
+        def __array__(self, *arguments, **keywords):
+            raise RuntimeError("detach it")
+
+    with pytest.raises(ValueError, match=r"column 'pt' of events .*detach it"):
+        qmap.map_events(flat_events(3) | {"pt": Attached()})
