@@ -4,6 +4,7 @@ Arguments: LightGBM model files. Each line of input names one .npy file of featu
 with "done". The first time, the predictions are saved beside that file.
 """
 
+import re
 import sys
 from pathlib import Path
 
@@ -13,7 +14,9 @@ import numpy as np
 models = []
 for path in sys.argv[1:]:
     models.append(lleaves.Model(path))
-    models[-1].compile(cache=f"{path}.lleaves")
+    # Inlining large trees takes over ten minutes a model, and would save only a call a tree.
+    small = max(map(int, re.findall(r"^num_leaves=(\d+)", Path(path).read_text(), re.M))) <= 64
+    models[-1].compile(cache=f"{path}.lleaves", finline=small)
 
 for count, line in enumerate(sys.stdin):
     path = Path(line.strip())
