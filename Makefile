@@ -13,9 +13,10 @@ KERNEL_TESTS := pytest tests/engine -q --capture=sys -k "not numba and not fitte
 	--ignore tests/engine/test_kernel.py --ignore tests/engine/test_processes.py
 SANITIZE := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 # Python has no sanitizer of its own, so the runtime loads first, and with it what `throw` needs.
+RUNTIME = $$(g++ -print-file-name=libasan.so)
 SANITIZED = ASAN_OPTIONS=detect_leaks=0:malloc_context_size=0:quarantine_size_mb=16 \
 	UBSAN_OPTIONS=print_stacktrace=1 OMP_NUM_THREADS=1 \
-	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
+	LD_PRELOAD="$(RUNTIME) $$(g++ -print-file-name=libstdc++.so)" \
 	$(BIN)/python tools/with_core.py build/sanitized/pyqmap
 FUZZ_SECONDS ?= 600
 
@@ -51,6 +52,8 @@ test-oldest: $(VENV)/.test
 
 fuzz: fuzz-saved_map fuzz-lightgbm_model
 
+# GCC's runtime would hide the coverage from the fuzzer.
+fuzz-%: RUNTIME = $$($(BIN)/python -c 'import atheris; print(atheris.path())')/asan_with_fuzzer.so
 fuzz-%: $(VENV)/.fuzz build/sanitized/.built
 	mkdir -p build/fuzz/$*
 	PYTHONPATH=fuzz:tests $(SANITIZED) $* build/fuzz/$* -artifact_prefix=build/fuzz/$*- \

@@ -1,5 +1,6 @@
 """Lay out forests."""
 
+import time
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -44,7 +45,8 @@ class Forests:
         pending, self._without_lanes = self._without_lanes, []
         for _, of_stage in groupby(pending, lambda entry: id(entry[0])):
             grids, records, groves, rows = zip(*of_stage, strict=True)
-            layouts = lanes.lanes_layouts(self._arena, groves, rows, grids[0])
+            layouts = list(lanes.lanes_layouts(self._arena, groves, rows, grids[0]))
+            time.sleep(0)  # passing the GIL is a fence: other cores see a layout before its pointer
             for record, address in zip(records, layouts, strict=True):
                 record["lanes"] = address
 

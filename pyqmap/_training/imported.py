@@ -103,7 +103,10 @@ def _file_text(path: str | os.PathLike[str]) -> str:
 def _text(source: Any, label: str) -> str:
     booster = getattr(source, "booster_", source)  # scikit-learn's interface wraps one
     if not hasattr(booster, "model_to_string"):
-        raise TypeError(f"{label} is a {type(source).__name__}; use a Booster or a file's path")
+        raise TypeError(
+            f"{label} is a {type(source).__name__}; "
+            "use a Booster, an LGBMRegressor that has been fitted, or a file's path"
+        )
     return str(booster.model_to_string())  # up to best_iteration, as `predict` is
 
 

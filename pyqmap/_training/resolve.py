@@ -92,7 +92,7 @@ def _find_atom(samples: Sequence[Floats], integer: bool) -> float | None:
             continue
         is_crowded = np.mean([count / n for count, n in counts]) > _CROWDED
         if (is_crowded and _grid_from(atom, pooled, integer)) or _stands_out(atom, pooled, integer):
-            best, best_share = atom, share
+            best, best_share = atom + 0.0, share  # adding zero turns -0 into 0
     return best
 
 
