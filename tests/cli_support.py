@@ -13,7 +13,7 @@ import uproot
 
 import pyqmap
 from pyqmap._cli import main
-from pyqmap._cli.samples import photons
+from pyqmap._cli.photons import photons
 
 CHEAP = {"shared": False, "n_estimators": 4, "num_leaves": 4}
 

@@ -3,7 +3,6 @@
 import argparse
 import os
 from collections.abc import Collection, Sequence
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -55,15 +54,6 @@ def input_columns(items: Sequence[str], inputs: Sequence[str]) -> dict[str, str]
         if others := [other for other in columns if other != name and columns[other] == column]:
             raise ValueError(f"--column reads both {name!r} and {others[0]!r} from {column!r}")
     return columns
-
-
-def suggestion(name: str, names: Collection[str]) -> str:
-    """A question that offers the nearest of `names`, or nothing if none is near."""
-    by_case = {other.casefold(): other for other in names}
-    nearest = [by_case[close] for close in get_close_matches(name.casefold(), by_case)]
-    nearest += [other for other in names if other.casefold().endswith(f"_{name.casefold()}")]
-    offered = list(dict.fromkeys(nearest))[:5]
-    return f"did you mean {' or '.join(map(repr, offered))}?" if offered else ""
 
 
 def _parser() -> _Parser:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 import pyqmap
 from pyqmap._cli.messages import say
-from pyqmap._cli.samples import CONTROLS, TARGETS, photons
+from pyqmap._cli.photons import CONTROLS, TARGETS, photons
 from pyqmap._cli.summary import say_closure
 from pyqmap._extras import has_extra
 from pyqmap._threads import resolve_threads

@@ -8,7 +8,7 @@ from pyqmap._model.column import Column
 from pyqmap._model.forest import ZERO_BAND, Forest, Missing
 from pyqmap._model.levels import ALPHAS, checked_alphas
 from pyqmap._model.network import Network, Trunk
-from pyqmap._model.target import Target
+from pyqmap._model.target import Target, on_atom
 
 __all__ = [
     "ALPHAS",
@@ -27,4 +27,5 @@ __all__ = [
     "Term",
     "Trunk",
     "checked_alphas",
+    "on_atom",
 ]

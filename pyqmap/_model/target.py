@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 Auto = Literal["auto"]
 
@@ -77,6 +78,14 @@ class Target:
         if not math.isfinite(value):
             raise ValueError(f"{setting} of {self.name!r} has {value}; use a finite number or None")
         return float(value)
+
+
+def on_atom(values: NDArray[np.float64], atom: float | None) -> NDArray[np.bool_]:
+    """Which values are the atom, or the atom as a float32 column holds it."""
+    if atom is None:
+        return np.zeros(len(values), bool)
+    with np.errstate(over="ignore"):
+        return np.asarray((values == atom) | (values == np.float32(atom)))
 
 
 def _is_setting(value: object) -> bool:

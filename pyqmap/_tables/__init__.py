@@ -3,20 +3,20 @@
 from pyqmap._tables.events import (
     Events,
     FlatEvents,
-    Sample,
+    WholeTable,
     find_events,
     read_events,
     read_sample,
     training_columns,
 )
-from pyqmap._tables.lookup import Table, column_names
+from pyqmap._tables.lookup import Table, column_names, suggestion
 from pyqmap._tables.numbers import flat_column, matrix, numbers
 
 __all__ = [
     "Events",
     "FlatEvents",
-    "Sample",
     "Table",
+    "WholeTable",
     "column_names",
     "find_events",
     "flat_column",
@@ -24,5 +24,6 @@ __all__ = [
     "numbers",
     "read_events",
     "read_sample",
+    "suggestion",
     "training_columns",
 ]

@@ -50,7 +50,7 @@ class Events(NamedTuple):
         return flat
 
 
-class Sample(NamedTuple):
+class WholeTable(NamedTuple):
     """Whole arrays in native byte order, with a row for each event or object and NaN for nulls."""
 
     columns: dict[str, NDArray[Any]]
@@ -72,7 +72,7 @@ def read_events(table: Table, names: Sequence[str]) -> FlatEvents:
 
 def read_sample(
     table: Table, names: Sequence[str], weight: Any, key: Any, *, table_name: str, weight_name: str
-) -> Sample:
+) -> WholeTable:
     """`weight` is a column name, an array or `None`."""
     given = [_named(table, name, table_name) for name in names]
     if weight is not None:
@@ -82,7 +82,7 @@ def read_sample(
     arrays = [column[:] for column in flat.columns]
     weights = None if weight is None else arrays.pop().astype(np.float64)
     columns = dict(zip(names, map(_native, arrays), strict=True))
-    return Sample(columns, weights, [part[:] for part in flat.keys])
+    return WholeTable(columns, weights, [part[:] for part in flat.keys])
 
 
 def training_columns(

@@ -1,6 +1,6 @@
 """Find columns by name, in anything that gives one for `table[name]`."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -58,13 +58,21 @@ def names_in(table: Table) -> list[str] | None:
     return None
 
 
-def _hint(name: str, names: list[str] | None) -> str:
+def suggestion(name: str, names: Collection[str]) -> str:
+    """A question that offers the nearest of `names`, or nothing if none is near."""
     from difflib import get_close_matches
 
+    by_case = {other.casefold(): other for other in names}
+    nearest = [by_case[close] for close in get_close_matches(name.casefold(), by_case)]
+    nearest += [other for other in names if other.casefold().endswith(f"_{name.casefold()}")]
+    offered = list(dict.fromkeys(nearest))[:5]
+    return f"did you mean {' or '.join(map(repr, offered))}?" if offered else ""
+
+
+def _hint(name: str, names: list[str] | None) -> str:
     remedy = "add it, or rename columns with a dict"
     if not names:
         return remedy
-    by_case = {candidate.lower(): candidate for candidate in names}
-    if nearest := [by_case[close] for close in get_close_matches(name.lower(), by_case)]:
-        return f"did you mean {' or '.join(map(repr, nearest))}? Otherwise {remedy}"
+    if question := suggestion(name, names):
+        return f"{question} Otherwise {remedy}"
     return f"it has {names[:20]}{' and more' if len(names) > 20 else ''}; {remedy}"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pyqmap._model import Target
+from pyqmap._model import Target, on_atom
 from pyqmap._training.grid import Grid, find_grid, grid_through
 from pyqmap._training.learner import Floats
 from pyqmap._training.rows import Rows
@@ -30,7 +30,7 @@ class Resolved:
     grid: Grid | None
 
     def on_atom(self, values: Floats) -> NDArray[np.bool_]:
-        return _on_atom(values, self.atom)
+        return on_atom(values, self.atom)
 
     def within_bounds(self, values: Floats) -> NDArray[np.bool_]:
         return _within(values, self.bounds)
@@ -42,7 +42,7 @@ def resolve(target: Target, tables: Sequence[Rows]) -> Resolved:
     integer = all(column.dtype.kind != "f" for column in columns)
     samples = [column.astype(np.float64) for column in columns]
     atom = _find_atom(samples, integer) if isinstance(target.atom, str) else target.atom
-    continua = [values[~_on_atom(values, atom)] for values in samples]
+    continua = [values[~on_atom(values, atom)] for values in samples]
     if not any(map(len, continua)):
         raise ValueError(
             f"every training value of {target.name!r} is its atom, {atom:g}; "
@@ -68,15 +68,9 @@ def _as_float32(value: float) -> float:
         return float(np.float32(value))
 
 
-def _on_atom(values: Floats, atom: float | None) -> NDArray[np.bool_]:
-    if atom is None:
-        return np.zeros(len(values), bool)
-    return np.asarray((values == atom) | (values == _as_float32(atom)))
-
-
 def _within(values: Floats, bounds: tuple[float, float]) -> NDArray[np.bool_]:
     low, high = bounds
-    return (values >= low) & (values <= high) | _on_atom(values, low) | _on_atom(values, high)
+    return (values >= low) & (values <= high) | on_atom(values, low) | on_atom(values, high)
 
 
 def _find_atom(samples: Sequence[Floats], integer: bool) -> float | None:
@@ -86,7 +80,7 @@ def _find_atom(samples: Sequence[Floats], integer: bool) -> float | None:
     for end in float(pooled.min()), float(pooled.max()):
         twins = {float(end) for values in samples for end in (values.min(), values.max())}
         atom = next((twin for twin in twins - {end} if _as_float32(twin) == end), end)
-        counts = [(int(_on_atom(values, atom).sum()), len(values)) for values in samples]
+        counts = [(int(on_atom(values, atom).sum()), len(values)) for values in samples]
         share = max((count / n for count, n in counts if count >= _MIN_ATOM_ROWS), default=0.0)
         if share < _MIN_ATOM_SHARE or share <= best_share:
             continue
@@ -98,16 +92,16 @@ def _find_atom(samples: Sequence[Floats], integer: bool) -> float | None:
 
 def _grid_from(atom: float | None, pooled: Floats, integer: bool) -> Grid | None:
     """The grid under all values, if the atom is one of them and the next point is taken too."""
-    on_atom = _on_atom(pooled, atom)
-    if atom is None or on_atom.all() or not on_atom.any():
+    is_atom = on_atom(pooled, atom)
+    if atom is None or is_atom.all() or not is_atom.any():
         return None
     grid = find_grid(pooled, integer=integer)
-    return grid if grid and np.abs(pooled[~on_atom] - atom).min() < 1.5 * grid.step else None
+    return grid if grid and np.abs(pooled[~is_atom] - atom).min() < 1.5 * grid.step else None
 
 
 def _stands_out(atom: float, pooled: Floats, integer: bool) -> bool:
     """Whether a repeated end is more than the first point of a grid."""
-    rest = pooled[~_on_atom(pooled, atom)]
+    rest = pooled[~on_atom(pooled, atom)]
     if not len(rest):
         return False
     distances, counts = np.unique(np.abs(rest - atom), return_counts=True)

@@ -9,7 +9,7 @@ from pyqmap._map import QuantileMap
 from pyqmap._tables import Table
 from pyqmap._training.fingerprint import share_seen
 from pyqmap._validation.derived import Derived, Deriver
-from pyqmap._validation.findings import Events, Findings, Quantity, TargetFindings, Three
+from pyqmap._validation.findings import Findings, Quantity, RowCounts, TargetFindings, Three
 from pyqmap._validation.levels import flatness, levels
 from pyqmap._validation.quantities import PICTURE_ROWS, Slicing, quantity, target_findings
 from pyqmap._validation.report import Report
@@ -146,7 +146,7 @@ def _control(name: str, given: Samples, few: Samples) -> Quantity:
 
 def _events(
     qmap: QuantileMap, given: Sample, balanced: Sample, dropped: int, uncovered: Floats
-) -> Events:
+) -> RowCounts:
     outside, by_control = np.zeros(len(given), bool), {}
     for name, (low, high) in (qmap.ranges or {}).items():
         values = given.columns[name]
@@ -156,7 +156,7 @@ def _events(
         by_control[name] = int(beyond.sum())
     known = qmap._model.provenance.get("fingerprints", {})
     columns = [given.columns[name] for name in qmap.inputs]
-    return Events(
+    return RowCounts(
         used=len(given),
         dropped=dropped,
         effective=effective_size(balanced.weights),

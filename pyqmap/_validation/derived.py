@@ -13,7 +13,7 @@ from pyqmap._tables.lists import has_structure, to_awkward
 from pyqmap._tables.lookup import column_of, names_in
 from pyqmap._validation.findings import Three
 from pyqmap._validation.reweight import balance
-from pyqmap._validation.samples import Sample, Samples, Source, in_one_type
+from pyqmap._validation.samples import GivenTable, Sample, Samples, in_one_type
 from pyqmap._validation.statistics import Floats, Indices, Weighted
 
 Derived = Mapping[str, Callable[[Table], Any]]
@@ -27,7 +27,7 @@ class ColumnsByName:
     A column is also an attribute, as it is in pandas and awkward.
     """
 
-    def __init__(self, source: Source, replaced: Mapping[str, Any]) -> None:
+    def __init__(self, source: GivenTable, replaced: Mapping[str, Any]) -> None:
         self._source, self._replaced = source, replaced
 
     def __getitem__(self, name: str) -> Any:
@@ -61,7 +61,7 @@ class Deriver:
     def __init__(
         self,
         qmap: QuantileMap,
-        sources: Sequence[Source],
+        sources: Sequence[GivenTable],
         corrected: Mapping[str, Any],
         samples: Samples,
     ) -> None:
@@ -107,7 +107,7 @@ class Deriver:
         )
 
     def _evaluate(
-        self, name: str, function: Callable[[Table], Any], table: Table, source: Source
+        self, name: str, function: Callable[[Table], Any], table: Table, source: GivenTable
     ) -> tuple[Floats, Indices]:
         label, n_events = f"derived[{name!r}]", self._lengths[source.name]
         try:
@@ -141,7 +141,9 @@ class Deriver:
         factors = balance(sim, data, list(sim.columns))
         return {"sim": sim.weights * factors[0], "data": data.weights * factors[1]}
 
-    def _whole_events(self, source: Source, sample: Sample, fillers: Mapping[str, Any]) -> Sample:
+    def _whole_events(
+        self, source: GivenTable, sample: Sample, fillers: Mapping[str, Any]
+    ) -> Sample:
         events, n_events = self._events[source.name][source.kept], self._lengths[source.name]
         counts = np.bincount(events, minlength=n_events)
         firsts = np.cumsum(counts) - counts

@@ -110,7 +110,7 @@ class TargetFindings(Quantity):
 
 
 @dataclass(frozen=True)
-class Events:
+class RowCounts:
     """One table's rows."""
 
     used: int
@@ -132,7 +132,7 @@ class Findings:
     controls: list[Quantity]  # before and after the reweighting
     correlations: Three[Floats]  # between the inputs
     classifier: Check
-    events: dict[str, Events]
+    events: dict[str, RowCounts]
 
     @property
     def inputs(self) -> list[str]:

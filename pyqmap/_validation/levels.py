@@ -3,10 +3,10 @@
 import numpy as np
 
 from pyqmap._map import QuantileMap, SideName
-from pyqmap._model import Stage
+from pyqmap._model import Stage, on_atom
 from pyqmap._validation.binning import bins_of
 from pyqmap._validation.findings import Flatness
-from pyqmap._validation.samples import Sample, on_atom
+from pyqmap._validation.samples import Sample
 from pyqmap._validation.statistics import Floats, Weighted, bin_sums
 
 
@@ -42,4 +42,4 @@ def _just_below(values: Floats, stage: Stage) -> Floats:
         below = np.where(values > stage.atom, np.maximum(below, stage.atom), below)
     with np.errstate(over="ignore"):
         atom = min(stage.atom, float(np.float32(stage.atom)))
-    return np.where(on_atom(values, stage), np.nextafter(atom, -np.inf), below)
+    return np.where(on_atom(values, stage.atom), np.nextafter(atom, -np.inf), below)

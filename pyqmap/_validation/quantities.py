@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from pyqmap._model import Stage
+from pyqmap._model import Stage, on_atom
 from pyqmap._validation.binning import axis_for, bins_of, cuts
 from pyqmap._validation.findings import (
     BAND,
@@ -20,7 +20,7 @@ from pyqmap._validation.findings import (
     TargetFindings,
     Three,
 )
-from pyqmap._validation.samples import Samples, on_atom
+from pyqmap._validation.samples import Samples
 from pyqmap._validation.statistics import (
     Floats,
     Indices,
@@ -114,7 +114,7 @@ def target_findings(
 def _spike(stage: Stage, samples: Samples) -> tuple[float, float] | None:
     """The data's commonest value off the atom, if the corrected sample has much less of it."""
     after, data = (s.columns[stage.target.name][thinned(len(s), PICTURE_ROWS)] for s in samples[1:])
-    values, counts = np.unique(data[~on_atom(data, stage)], return_counts=True)
+    values, counts = np.unique(data[~on_atom(data, stage.atom)], return_counts=True)
     if counts.max(initial=0) < max(_SPIKE * len(data), _MIN_IN_SLICE):
         return None
     value, share = values[counts.argmax()], counts.max() / len(data)
@@ -154,7 +154,7 @@ def _profile(
     for sample, bins in zip(samples, slicing.bins, strict=True):
         rows = thinned(len(sample), PICTURE_ROWS)
         pieces = _split(sample[stage.target.name].select(rows), bins[rows], slicing.size)
-        continua = [piece.select(~on_atom(piece.values, stage)) for piece in pieces]
+        continua = [piece.select(~on_atom(piece.values, stage.atom)) for piece in pieces]
         if stage.step:  # spread over the step, or each quantile would only jump between points
             rng = np.random.default_rng(0)
             continua = [
@@ -164,7 +164,7 @@ def _profile(
         found = np.array([_band(continuum) for continuum in continua])
         bands.append(found[:, 0])
         errors.append(found[:, 1])
-        shares.append(np.array([_share(on_atom(p.values, stage), p.weights) for p in pieces]))
+        shares.append(np.array([_share(on_atom(p.values, stage.atom), p.weights) for p in pieces]))
     atom_shares = None if stage.atom is None else Three(*shares)
     return Profile(
         slicing.name,
@@ -196,7 +196,7 @@ def _share(flags: NDArray[np.bool_], weights: Floats) -> tuple[float, float]:
 def _shifts(stage: Stage, samples: Samples) -> Shifts:
     rows = thinned(len(samples.before), PICTURE_ROWS)
     before, after = (sample[stage.target.name].select(rows) for sample in samples[:2])
-    was, now = on_atom(before.values, stage), on_atom(after.values, stage)
+    was, now = on_atom(before.values, stage.atom), on_atom(after.values, stage.atom)
     onto, off = (_share(moved, before.weights)[0] for moved in (now & ~was, was & ~now))
     before, after = before.select(~was & ~now), after.select(~was & ~now)
     shift = Weighted(after.values.astype(np.float64) - before.values, before.weights)

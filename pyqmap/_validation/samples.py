@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyqmap._map import QuantileMap
-from pyqmap._model import Stage
+from pyqmap._model import Stage, on_atom
 from pyqmap._tables import Table, read_sample
 from pyqmap._validation.statistics import Floats, Weighted
 
@@ -48,7 +48,7 @@ class Samples(NamedTuple):
         return Samples(sim, Sample(self.after.columns, sim.weights), data)
 
 
-class Source(NamedTuple):
+class GivenTable(NamedTuple):
     """A table as the user gave it, and which of its flat rows are in the sample."""
 
     name: str
@@ -60,8 +60,8 @@ class Source(NamedTuple):
 
 class Reading(NamedTuple):
     samples: Samples
-    sim: Source
-    data: Source
+    sim: GivenTable
+    data: GivenTable
     corrected: dict[str, Any]  # every flat row of the simulation, as `map_events` gave it
 
 
@@ -85,7 +85,7 @@ def read_samples(
 
 def _read(
     qmap: QuantileMap, side: str, table: Table, weight: Any, key: Any
-) -> tuple[Sample, list[NDArray[Any]], Source, str]:
+) -> tuple[Sample, list[NDArray[Any]], GivenTable, str]:
     """All the rows, their keys, which of them to keep, and an account of the others."""
     columns, weights, keys = read_sample(
         table, qmap.inputs, weight, key, table_name=side, weight_name=f"{side}_weight"
@@ -95,13 +95,13 @@ def _read(
     finite = {repr(name): np.isfinite(values) for name, values in columns.items()}
     finite["the weight"] = np.isfinite(weights)
     good = np.logical_and.reduce(list(finite.values()))
-    source = Source(side, table, weight, good & (weights != 0), int((~good).sum()))
+    source = GivenTable(side, table, weight, good & (weights != 0), int((~good).sum()))
     counts = ", ".join(f"{(~ok).sum()} in {label}" for label, ok in finite.items() if not ok.all())
     loss = counts and f"{source.dropped} of {len(good)} rows of {side} ({counts})"
     return Sample(columns, weights), keys, source, loss
 
 
-def _usable(sample: Sample, source: Source) -> Sample:
+def _usable(sample: Sample, source: GivenTable) -> Sample:
     sample, side = sample if source.kept.all() else sample.select(source.kept), source.name
     if len(sample) < MIN_EVENTS:
         raise ValueError(
@@ -149,11 +149,8 @@ def _snapped(values: Floats, stage: Stage) -> Floats:
     if stage.step is not None:
         grid = stage.origin + np.rint((values - stage.origin) / stage.step) * stage.step
         snapped = np.where(np.abs(grid - values) < 0.01 * stage.step, grid, values)
-    return snapped if stage.atom is None else np.where(on_atom(values, stage), stage.atom, snapped)
-
-
-def on_atom(values: Floats, stage: Stage) -> NDArray[np.bool_]:
-    if stage.atom is None:
-        return np.zeros(len(values), bool)
-    with np.errstate(over="ignore"):
-        return np.asarray((values == stage.atom) | (values == np.float32(stage.atom)))
+    return (
+        snapped
+        if stage.atom is None
+        else np.where(on_atom(values, stage.atom), stage.atom, snapped)
+    )

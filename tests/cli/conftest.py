@@ -1,7 +1,7 @@
 import pytest
 from cli_support import Shell, small_map
 
-from pyqmap._cli.samples import photons
+from pyqmap._cli.photons import photons
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ import pytest
 from cli_support import contents, read, write
 
 from pyqmap._atomic import _open_nameless, atomic_path
-from pyqmap._cli.samples import photons
+from pyqmap._cli.photons import photons
 
 resource = pytest.importorskip("resource")
 

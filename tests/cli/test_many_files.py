@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from cli_support import contents, read, small_map, write
 
-from pyqmap._cli.samples import photons
+from pyqmap._cli.photons import photons
 
 NAMES = ["a.root", "b.parquet", "c.csv"]
 

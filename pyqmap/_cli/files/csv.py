@@ -18,10 +18,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from pyqmap._cli.arguments import suggestion
 from pyqmap._cli.files import cells
 from pyqmap._cli.files.source import Layout, Refusal, Source, Wanted
 from pyqmap._cli.paths import Location
+from pyqmap._tables import suggestion
 
 _BLOCK_BYTES = 1 << 21  # also the longest line
 

@@ -11,10 +11,10 @@ import pyarrow as pa
 import uproot
 from uproot.interpretation.identify import UnknownInterpretation
 
-from pyqmap._cli.arguments import suggestion
 from pyqmap._cli.files.root_output import write
 from pyqmap._cli.files.source import Refusal, Source, Wanted
 from pyqmap._cli.paths import Location
+from pyqmap._tables import suggestion
 
 __all__ = ["read", "write"]
 

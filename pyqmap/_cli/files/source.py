@@ -9,9 +9,9 @@ from fnmatch import fnmatchcase
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pyqmap._cli.arguments import suggestion
 from pyqmap._cli.messages import describe
 from pyqmap._cli.paths import Location
+from pyqmap._tables import suggestion
 
 _BATCH_ROWS = 1 << 19
 _BATCH_CELLS = 1 << 22  # so that a wide selection takes no more memory than a narrow one

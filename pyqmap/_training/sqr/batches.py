@@ -36,14 +36,14 @@ class Batch(NamedTuple):
         return type(self)(features[rows], values[rows], weights[rows], sample[rows])
 
 
-class Source(NamedTuple):
+class Supply(NamedTuple):
     batches: Iterator[Batch]  # without end
     held_out: Batch
     pilot: Batch  # rows of every sample, from which to choose ramps and scales
     sizes: Floats  # of each sample: the number of unweighted rows that would say as much
 
 
-def from_samples(samples: Sequence[Sample], batch_size: int, rng: np.random.Generator) -> Source:
+def from_samples(samples: Sequence[Sample], batch_size: int, rng: np.random.Generator) -> Supply:
     rows = Batch.of(samples)
     training, held_out, pilot = [], [], []
     for index in range(len(samples)):
@@ -52,7 +52,7 @@ def from_samples(samples: Sequence[Sample], batch_size: int, rng: np.random.Gene
         held_out.append(own[:cut])
         training.append(own[cut:])
         pilot.append(own[-_SET_ASIDE:])
-    return Source(
+    return Supply(
         _epochs(rows, np.concatenate(training), batch_size, rng),
         rows.take(np.concatenate(held_out)),
         rows.take(np.concatenate(pilot)),
@@ -60,12 +60,12 @@ def from_samples(samples: Sequence[Sample], batch_size: int, rng: np.random.Gene
     )
 
 
-def from_sampler(sampler: Sampler, batch_size: int, rng: np.random.Generator) -> Source:
+def from_sampler(sampler: Sampler, batch_size: int, rng: np.random.Generator) -> Supply:
     def draw(size: int) -> Batch:
         return Batch.of([sampler(size, rng)])
 
     batches = iter(lambda: draw(batch_size), None)
-    return Source(batches, draw(_SET_ASIDE), draw(_SET_ASIDE), np.ones(1))
+    return Supply(batches, draw(_SET_ASIDE), draw(_SET_ASIDE), np.ones(1))
 
 
 def _epochs(

@@ -17,7 +17,7 @@ import torch
 from torch import Tensor, nn
 
 from pyqmap._training.learner import Floats
-from pyqmap._training.sqr.batches import Batch, Source
+from pyqmap._training.sqr.batches import Batch, Supply
 
 _WARM_UP = 50  # steps
 _HALF_RATE = 1000  # the step at which the learning rate has halved
@@ -61,7 +61,7 @@ T = TypeVar("T", bound=Trainee)
 
 def descend(
     trainee: T,
-    source: Source,
+    source: Supply,
     settings: Settings,
     rng: np.random.Generator,
     report: Callable[[float], None],

@@ -6,7 +6,7 @@ import numpy as np
 
 from pyqmap._model import Part, Side, Sum
 from pyqmap._training.learner import Floats, Quantiles, Run, Sample, Shares
-from pyqmap._training.sqr.batches import Batch, Source, from_samples
+from pyqmap._training.sqr.batches import Batch, Supply, from_samples
 from pyqmap._training.sqr.descent import History, Settings, descend, training_mode
 from pyqmap._training.sqr.networks import QuantileNetwork, ShareNetwork
 from pyqmap._training.sqr.scaling import Ramps, Scaling
@@ -30,7 +30,7 @@ def fit_samples(
 
 
 def train_quantiles(
-    source: Source, hidden: Sequence[int], settings: Settings, rng: np.random.Generator, run: Run
+    source: Supply, hidden: Sequence[int], settings: Settings, rng: np.random.Generator, run: Run
 ) -> tuple[QuantileNetwork, History]:
     ramps, scaling = Ramps.of(source.pilot.features), Scaling.of(source.pilot)
     network = QuantileNetwork(ramps, scaling, hidden, source.sizes, rng).to(settings.device)
@@ -50,7 +50,7 @@ def fit_shares(samples: Sequence[Sample], settings: Settings, run: Run) -> Share
     return Shares(*network.export())
 
 
-def inputs_vary(source: Source) -> bool:
+def inputs_vary(source: Supply) -> bool:
     return bool(np.ptp(source.pilot.features, axis=0).any())
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from pyqmap._training.learner import Floats
-from pyqmap._training.sqr.batches import Batch, Source
+from pyqmap._training.sqr.batches import Batch, Supply
 from pyqmap._training.sqr.descent import History, Settings, Trainee, descend
 from pyqmap._training.sqr.networks import JUDGED_LEVELS, pinball
 from pyqmap._training.weighted import centre_and_width
@@ -56,7 +56,7 @@ class UsersNetwork(Trainee):
 
 
 def train_users_network(
-    module: nn.Module, source: Source, settings: Settings, rng: np.random.Generator
+    module: nn.Module, source: Supply, settings: Settings, rng: np.random.Generator
 ) -> tuple[UsersNetwork, History]:
     if not any(parameter.requires_grad for parameter in module.parameters()):
         raise ValueError(
