@@ -80,7 +80,7 @@ class Target:
         return float(value)
 
 
-def on_atom(values: NDArray[np.float64], atom: float | None) -> NDArray[np.bool_]:
+def on_atom(values: NDArray[np.floating], atom: float | None) -> NDArray[np.bool_]:
     """Which values are the atom, or the atom as a float32 column holds it."""
     if atom is None:
         return np.zeros(len(values), bool)

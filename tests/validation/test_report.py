@@ -124,7 +124,7 @@ report.save("report.html")
         [sys.executable, "-c", script], capture_output=True, text=True, cwd=tmp_path
     )
     assert run.stdout == "300 None\n", run.stderr
-    assert "ImportError: the report's plots need matplotlib" in run.stderr
+    assert "ImportError: drawing the report needs matplotlib" in run.stderr
     assert "pyqmap[plot]" in run.stderr
     assert not list(tmp_path.iterdir())
 
