@@ -9,9 +9,11 @@ SOURCES := pyproject.toml CMakeLists.txt $(shell find csrc -type f)
 
 # Install the package into the target's folder, for tools/with_core.py to take its extension.
 BUILD_CORE = PYQMAP_REQUIRE_EXTENSION=1 PYQMAP_WERROR=1 $(PIP) --no-deps --upgrade --target $(@D) .
-KERNEL_TESTS := pytest tests/engine -q --capture=sys -k "not numba and not fitted" \
-	--ignore tests/engine/test_kernel.py --ignore tests/engine/test_processes.py
-SANITIZE := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+# Every layout and every entry point, on each instruction set.
+KERNEL_TESTS := pytest -q --capture=sys $(addprefix tests/engine/test_,forests.py match.py laws.py) \
+	-k "(forests or match or agree or non_finite or cdf and data) and not (numba or fitted)"
+# With -static-libasan the extension links no runtime, and takes whichever was loaded first.
+SANITIZE := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -static-libasan
 # Python has no sanitizer of its own, so the runtime loads first, and with it what `throw` needs.
 RUNTIME = $$(g++ -print-file-name=libasan.so)
 SANITIZED = ASAN_OPTIONS=detect_leaks=0:malloc_context_size=0:quarantine_size_mb=16 \
@@ -27,7 +29,7 @@ demo: $(VENV)/.installed
 	$(BIN)/pyqmap demo build/demo
 
 test: $(VENV)/.test
-	$(BIN)/pytest -n auto
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --dist=worksteal
 
 test-frameworks: $(VENV)/.frameworks
 	$(BIN)/pytest tests/frameworks

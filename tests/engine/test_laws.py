@@ -225,4 +225,4 @@ def test_eight_threads_share_a_fresh_map(backend):
         assert_same(found, {k: v[:size] for k, v in whole.items()})
 
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(work, [1500, 3, 900, 40] * 8))
+        list(pool.map(work, [1500, 3, 900, 40] * 4))

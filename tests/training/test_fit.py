@@ -13,6 +13,7 @@ import lightgbm
 import numpy as np
 import pytest
 from fit_samples import PLAIN, errors, fit, pair, rms, rows, usual_controls
+from threadpoolctl import ThreadpoolController
 
 import pyqmap
 from pyqmap._training.learner import Run, Sample
@@ -59,6 +60,26 @@ def test_the_same_seed_fits_the_same_map_however_it_runs(chain, learner):
     with ThreadPoolExecutor(2) as pool:
         assert np.array_equal(run("y", seed=3, executor=pool, threads=2), expected[:1])
     assert not np.array_equal(run("n", x="a", seed=4), run("n", x="a", seed=3))
+
+
+def test_blas_has_one_thread_during_a_fit_and_its_own_number_afterwards(monkeypatch):
+    if not (blas := ThreadpoolController().select(user_api="blas")):
+        pytest.skip("this BLAS has no setting for its threads")
+
+    def blas_threads():
+        return {library["num_threads"] for library in blas.info()}
+
+    seen, eigh = set(), np.linalg.eigh
+
+    def watched(matrices):
+        seen.update(seen or blas_threads())
+        return eigh(matrices)
+
+    monkeypatch.setattr(np.linalg, "eigh", watched)
+    with blas.limit(limits=2):
+        pyqmap.bootstrap(*pair(100), x="a", y="y", replicas=3, threads=2)
+        assert seen == {1}
+        assert blas_threads() == {2}
 
 
 def test_an_error_in_a_task_reaches_the_caller():

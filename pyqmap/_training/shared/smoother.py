@@ -116,8 +116,7 @@ class _Pieces:
         self._modes = modes * (measured / np.sqrt(np.where(measured, spectra, 1.0)))[:, None]
         self._variances = np.full(spectra.shape, self._mean_variance)
         if not np.allclose(variances, self._mean_variance * weights, atol=0):
-            spread = np.einsum("pij,pjk->pik", self._gram(variances), self._modes)
-            spread = np.einsum("pik,pik->pk", self._modes, spread)
+            spread = np.einsum("pik,pik->pk", self._modes, self._gram(variances) @ self._modes)
             self._variances = np.maximum(spread, 0.01 * self._mean_variance)
         self._shrinkage = Shrinkage(spectra * measured / self._variances)
 
@@ -135,7 +134,7 @@ class _Pieces:
         first, second = self._term.first, self._term.second
         theta = np.einsum("pik,pk->pi", self._modes, scores)
         theta = theta.reshape(len(first), first.shape[2], second.shape[2])
-        table = np.einsum("pai,pib->ab", first, np.einsum("pij,pbj->pib", theta, second)).ravel()
+        table = (first @ theta @ second.swapaxes(1, 2)).sum(axis=0).ravel()
         return np.asarray(table + self._means(totals - self._weights * table))
 
     def _means(self, totals: Floats) -> Floats:
@@ -145,8 +144,8 @@ class _Pieces:
     def _project(self, cells: Floats) -> Floats:
         """`[prior, coefficient]`: the sum over cells of each column of the priors."""
         first, second = self._term.first, self._term.second
-        half = np.einsum("ab,pbj->pja", cells.reshape(self._term.shape), second)
-        return np.asarray(np.einsum("pai,pja->pij", first, half).reshape(len(first), -1))
+        half = cells.reshape(self._term.shape) @ second
+        return np.asarray((first.swapaxes(1, 2) @ half).reshape(len(first), -1))
 
     def _by_piece(self, cells: Floats) -> Floats:
         return np.array([self._project(cells * mask) for mask in self._masks])
@@ -154,11 +153,12 @@ class _Pieces:
     def _gram(self, weights: Floats) -> Floats:
         """The weighted products of the priors' centred columns, one axis at a time."""
         first, second = self._term.first, self._term.second
-        squares = second[..., None] * second[:, :, None]
-        half = np.einsum("ab,pbjl->pajl", weights.reshape(self._term.shape), squares)
-        gram = np.einsum("paijl,pak->pijlk", first[..., None, None] * half[:, :, None], first)
-        size = self._centres.shape[2]
-        gram = gram.transpose(0, 1, 2, 4, 3).reshape(-1, size, size)
+        (priors, bins, size), by_cell = first.shape, weights.reshape(self._term.shape)
+        half = by_cell @ (second[..., None] * second[:, :, None]).reshape(*second.shape[:2], -1)
+        products = (first[..., None] * half[:, :, None]).reshape(priors, bins, -1)
+        gram = products.swapaxes(1, 2) @ first
+        gram = gram.reshape(priors, size, second.shape[2], second.shape[2], size).swapaxes(3, 4)
+        gram = gram.reshape(priors, size * second.shape[2], -1)
         halves = np.bincount(self._piece, weights)[:, None, None] / 2 * self._centres
         cross = np.einsum("spi,spj->pij", self._centres, self._by_piece(weights) - halves)
         return np.asarray(gram - cross - cross.transpose(0, 2, 1))
