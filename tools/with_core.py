@@ -7,6 +7,11 @@ import importlib.machinery
 import importlib.util
 import runpy
 import sys
+from pathlib import Path
+
+# The editable install's importer would hide the sources from a fuzzer.
+sys.meta_path[:] = [finder for finder in sys.meta_path if "editable" not in type(finder).__module__]
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 folder, *sys.argv = sys.argv[1:]
 spec = importlib.machinery.PathFinder.find_spec("pyqmap._core", [folder])

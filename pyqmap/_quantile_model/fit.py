@@ -17,6 +17,7 @@ from pyqmap._quantile_model.model import QuantileModel
 from pyqmap._quantile_model.rows import Simulator, sample_of
 from pyqmap._tables import column_names, training_columns
 from pyqmap._threads import resolve_threads
+from pyqmap._training.jobs import one_blas_thread
 from pyqmap._training.learner import Floats, Learner, Run, Sample
 from pyqmap._training.rows import usable_rows
 from pyqmap._training.sqr import SQR
@@ -95,7 +96,8 @@ def fit_quantiles(
         )
     elif isinstance(rows, Sample):
         knots, reach = np.array(levels), (levels[0], levels[-1])
-        parts, side = _fit_sample(learner, rows, knots, run)
+        with one_blas_thread():
+            parts, side = _fit_sample(learner, rows, knots, run)
         quantiles = _by_kernels(inputs, target, knots, parts, side)
         steps, losses = _before_and_after(rows, knots, parts, quantiles)
     else:

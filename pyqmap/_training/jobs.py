@@ -4,9 +4,9 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -22,10 +22,10 @@ def run_jobs(
     progress: bool | None,
 ) -> list[Result]:
     """Each job's result. `threads` is for each job on an executor, and for all of them without."""
-    with _progress(len(jobs), progress) as report:
+    with one_blas_thread(), _progress(len(jobs), progress) as report:
         if executor is not None:
             sent = _sent_once(shared, executor)
-            return _gather([executor.submit(job, sent, threads, _ignore) for job in jobs], report)
+            return _gather([executor.submit(_afar, job, sent, threads) for job in jobs], report)
         workers = min(threads, len(jobs))
         share = threads // workers
         calls = [partial(job, shared, share, partial(report, i)) for i, job in enumerate(jobs)]
@@ -37,6 +37,13 @@ def run_jobs(
             raise
         pool.shutdown()
         return results
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """A fit's matrices are small, so more threads gain nothing, and would spin on every core."""
+    from threadpoolctl import threadpool_limits
+
+    return cast(AbstractContextManager[Any], threadpool_limits(1, "blas"))
 
 
 def thread_map(
@@ -82,8 +89,10 @@ def _itself(value: object) -> object:
     return value
 
 
-def _ignore(fraction: float) -> None:
-    """Take the reports of a job that runs elsewhere."""
+def _afar(job: Job[Result], shared: object, threads: int) -> Result:
+    """Run a job on an executor, which may be another process and hears no reports."""
+    with one_blas_thread():
+        return job(shared, threads, lambda fraction: None)
 
 
 @contextmanager

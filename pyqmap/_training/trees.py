@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from pyqmap._training.blas import one_blas_thread
 from pyqmap._training.learner import Floats, Learner, Quantiles, Run, Sample, Shares
 from pyqmap._training.lightgbm_params import checked_params
 
@@ -45,7 +44,7 @@ class Trees(Learner):
         from pyqmap._training.shared import quantiles
 
         fit = quantiles.fit_quantiles if self._shared else plain.fit_quantiles
-        with self._naming_refusals(), one_blas_thread():
+        with self._naming_refusals():
             return fit(samples, alphas, self._params, run)
 
     def _shares(self, samples: Sequence[Sample], run: Run) -> Shares:
@@ -53,7 +52,7 @@ class Trees(Learner):
         from pyqmap._training.shared import shares
 
         fit = shares.fit_shares if self._shared else plain.fit_shares
-        with self._naming_refusals(), one_blas_thread():
+        with self._naming_refusals():
             return fit(samples, self._params, run)
 
     def _provenance(self) -> dict[str, Any]:
