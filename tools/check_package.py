@@ -53,7 +53,7 @@ def oldest_versions():
 
 def requirements(route, scratch):
     if route == "git":
-        return [f"pyqmap[plot] @ git+{ROOT.as_uri()}"]
+        return [f"git+{ROOT.as_uri()}"]
     sdist, wheel = distributions(scratch)
     if route == "oldest":
         return [wheel, *oldest_versions(), "hypothesis", "pandas<3", "polars", "pytest"]
@@ -79,7 +79,8 @@ def check(route, scratch):
 
     if route == "oldest":
         areas = (ROOT / "tests" / area for area in ("engine", "storage", "tables", "cli"))
-        tests = python, "-m", "pytest", "-q", "-k", "not SQR and not sqr", *areas
+        options = "-q", "-k", "not SQR and not sqr", "-W", "ignore::DeprecationWarning"
+        tests = python, "-m", "pytest", *options, *areas
         print(run(*tests, folder=folder).splitlines()[-1])
 
 

@@ -22,7 +22,7 @@ void match(Index size, Index n_levels, const double* y, const double* q_sim, con
     const Index count = lesser(size - first, kMatchGroup);
     const double *sim_rows = q_sim + n_levels * first, *data_rows = q_data + n_levels * first;
     const bool finite =
-        all_finite(sim_rows, n_levels * count) & all_finite(data_rows, n_levels * count);
+        all_finite(sim_rows, n_levels * count) && all_finite(data_rows, n_levels * count);
     // Each pair is indexed by whether the event goes left, so that nothing branches on it.
     Index ends[kMatchGroup][2];
     double sim[kMatchGroup][2], data[kMatchGroup][2];
