@@ -55,7 +55,8 @@ inline void descend(const Tile& tile, const std::uint8_t* piece_ranks, Index n_p
       middle = static_cast<Byte>(middle + tile.one_leaf);
       for (Index i = 0; i < kGroup; ++i) {
         const bool above = rank[i] > tile.ranks[split + i];
-        leaf[i] = above & (leaf[i] >= tile.first_leaves[split + i]) ? middle : leaf[i];
+        const bool reaches = leaf[i] >= tile.first_leaves[split + i];
+        leaf[i] = (above & reaches) ? middle : leaf[i];
       }
     }
     std::memcpy(reached + first, leaf, kGroup);
