@@ -20,7 +20,7 @@ def measure(benchmark):
     round. pytest-benchmark's own statistics are those of the fastest backend.
     """
 
-    def run(table, row, engines, rounds=7):
+    def run(table, row, engines, rounds=5):
         costs, fastest = {engine: [] for engine in engines}, pyqmap.backends()[0]
 
         def timed(engine):

@@ -106,7 +106,7 @@ def test_default_fit(measure, rivals_on, name):
     qmap, events = fitted(name, pyqmap.Trees)
     ours = checked_mappers(qmap, events, by_numba(qmap, events), 0)
     plain = rivals_on("standard", stages=len(qmap.targets))
-    measure("workloads", f"default fit of `{name}`", plain | ours, rounds=5)
+    measure("workloads", f"default fit of `{name}`", plain | ours)
 
 
 def test_network(measure):

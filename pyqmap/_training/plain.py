@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import lightgbm
 import numpy as np
@@ -70,7 +71,7 @@ def _fit_share(params: Params, pause: Pause, sample: Sample) -> tuple[float, For
         return sample.weights * (share - sample.values), np.abs(sample.weights) * curvature
 
     rows = dataset(bins.codes, sample.values, None, params)
-    return bias, forest_of(lightgbm.train({**params, "objective": objective}, rows), bins)
+    return bias, forest_of(_train({**params, "objective": objective}, rows), bins)
 
 
 def _fit_level(
@@ -81,7 +82,7 @@ def _fit_level(
         return _fit_signed_level(bins, labels, weights, params, pause, alpha)
     params = {**params, "objective": "quantile", "alpha": alpha}
     rows = dataset(bins.codes, labels, weights if np.ptp(weights) else None, params)
-    booster = lightgbm.train(params, rows, keep_training_booster=True, callbacks=[pause])
+    booster = _train(params, rows, keep_training_booster=True, callbacks=[pause])
     return 0.0, forest_of(booster, bins), training_scores(booster)
 
 
@@ -110,3 +111,8 @@ def _fit_signed_level(
             booster.set_leaf_output(tree, leaf, step)
             scores[inside] += step
     return bias, forest_of(booster, bins), scores
+
+
+def _train(params: Params, rows: lightgbm.Dataset, **options: Any) -> lightgbm.Booster:
+    others = dict(params)  # older versions warn if the number of trees is among the parameters
+    return lightgbm.train(others, rows, others.pop("num_iterations"), **options)
