@@ -80,7 +80,7 @@ build/clang/.built: $(SOURCES) | $(BIN)/python
 
 bench: $(VENV)/.test $(VENV)-lleaves/.installed
 	LLEAVES_PYTHON=$(abspath $(VENV))-lleaves/bin/python \
-		$(BIN)/pytest benchmarks --import-mode=prepend --benchmark-columns=min,median
+		$(BIN)/pytest benchmarks/test_speed.py --import-mode=prepend --benchmark-columns=min,median
 	$(BIN)/python benchmarks/scaling.py
 
 # lleaves needs an older llvmlite than numba does.
