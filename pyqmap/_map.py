@@ -16,7 +16,7 @@ from pyqmap._engine.plan import Plan
 from pyqmap._engine.single import bad_values, key_words, warn_of_missing_key
 from pyqmap._match import Interpolation, is_nearest
 from pyqmap._model import Model, Target
-from pyqmap._tables import Events, FlatEvents, Table, column_names, find_events
+from pyqmap._tables import Events, FlatEvents, Table, column_names, find_events, ready_columns
 from pyqmap._threads import resolve_threads
 
 if TYPE_CHECKING:
@@ -141,6 +141,11 @@ class QuantileMap:
             raise ValueError(
                 f"interpolation is 'nearest', but {drawn[0]!r} has an atom or a step; use 'linear'"
             )
+        # The general way would cost a small batch more than its events do.
+        if key is None and not self._wants_key and (ready := ready_columns(events, self._inputs)):
+            call = self._call(backend, 1 if threads is None and len(ready[0]) < 1000 else threads)
+            results = run.map_events(call, ready, (), nearest)
+            return dict(zip(self._inputs[-len(results) :], results, strict=True))
         found = find_events(events, self._inputs, key)
         if key is None and self._wants_key:
             warn_of_missing_key()

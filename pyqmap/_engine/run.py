@@ -17,6 +17,7 @@ from pyqmap._model import Column
 
 Array = NDArray[Any]
 
+_BLOCK = 512  # kBlock
 _CHUNK_BYTES = 8 << 20
 _HIDDEN_BYTES = 1 << 19
 
@@ -57,7 +58,10 @@ def map_events(
         for stage, result, out in zip(stages, results, corrected, strict=True):
             outputs.store(stage, result, out[chunk])
 
-    for_each_chunk(work, size, _chunk_length(call.plan), call.threads)
+    if 0 < size <= _BLOCK:
+        work(slice(0, size))
+    else:
+        for_each_chunk(work, size, _chunk_length(call.plan), call.threads)
     return corrected
 
 
@@ -110,7 +114,7 @@ def _chunk_length(plan: Plan) -> int:
     longest = _LONG_CHUNK if plan.most_trees >= _MANY_TREES else _SHORT_CHUNK
     if plan.n_hidden:  # each head on the search path reads them, so they should stay in cache
         longest = _HIDDEN_BYTES // (4 * plan.n_hidden)
-    return max(min(_CHUNK_BYTES // bytes_per_event, longest), 512)
+    return max(min(_CHUNK_BYTES // bytes_per_event, longest), _BLOCK)
 
 
 def _stacked(columns: Sequence[Column], chunk: slice, dtype: type[np.generic]) -> Array:

@@ -7,6 +7,7 @@ from pyqmap._tables.events import (
     find_events,
     read_events,
     read_sample,
+    ready_columns,
     training_columns,
 )
 from pyqmap._tables.lookup import Table, column_names, suggestion
@@ -24,6 +25,7 @@ __all__ = [
     "numbers",
     "read_events",
     "read_sample",
+    "ready_columns",
     "suggestion",
     "training_columns",
 ]

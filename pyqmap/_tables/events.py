@@ -64,6 +64,18 @@ def find_events(table: Table, names: Sequence[str], key: Any = None) -> Events:
     return Events(columns, _key_parts(table, key, "events"))
 
 
+def ready_columns(table: Table, names: Sequence[str]) -> list[Any] | None:
+    """The columns, if they are a dict's NumPy vectors of one length, which need no conversion."""
+    if type(table) is not dict:
+        return None
+    columns: list[Any] = list(map(table.get, names))
+    for column in columns:
+        is_vector = type(column) is np.ndarray and column.ndim == 1 and column.dtype.kind in "fiub"
+        if not is_vector or len(column) != len(columns[0]):
+            return None
+    return columns
+
+
 def read_events(table: Table, names: Sequence[str]) -> FlatEvents:
     """The columns in memory, even if they were Dask's."""
     events = find_events(table, names)
