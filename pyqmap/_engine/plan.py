@@ -22,7 +22,7 @@ class Plan:
         self.model = model
         self._arena = arena = structs.Arena()
         self._forests = Forests(arena)
-        self.n_slots = self.n_hidden = self.most_trees = 0
+        self.n_slots = self.n_hidden = self.most_trees = self.most_leaves = 0
         stages = [
             self._stage(stage, n_inputs)
             for n_inputs, stage in enumerate(model.stages, start=len(model.controls))
@@ -49,6 +49,7 @@ class Plan:
     def _stage(self, stage: Stage, n_inputs: int) -> structs.Record:
         forests = [part for part in stage.parts if isinstance(part, Forest)]
         self.most_trees = max([self.most_trees, *(len(forest.tree_leaves) for forest in forests)])
+        self.most_leaves = max([self.most_leaves, *(len(forest.value) for forest in forests)])
         grids = grid_points(forests, n_inputs)
         networks = Networks(self._arena, stage.trunks)
         parts = [

@@ -20,6 +20,7 @@ Array = NDArray[Any]
 _BLOCK = 512  # kBlock
 _CHUNK_BYTES = 8 << 20
 _HIDDEN_BYTES = 1 << 19
+_CHUNK_WORK = 1 << 30  # events times the leaves of a forest: Ctrl-C waits for the end of a chunk
 
 # A block of 512 events costs its trees' splits however few events it holds. So with many trees,
 # chunks are long, for the deepest groups of a search to fill several blocks, and small batches go
@@ -114,6 +115,7 @@ def _chunk_length(plan: Plan) -> int:
     longest = _LONG_CHUNK if plan.most_trees >= _MANY_TREES else _SHORT_CHUNK
     if plan.n_hidden:  # each head on the search path reads them, so they should stay in cache
         longest = _HIDDEN_BYTES // (4 * plan.n_hidden)
+    longest = min(longest, _CHUNK_WORK // max(plan.most_leaves, 1))
     return max(min(_CHUNK_BYTES // bytes_per_event, longest), _BLOCK)
 
 
