@@ -1,7 +1,7 @@
 """The default fit's accuracy beside the plain recipe's: `python benchmarks/accuracy.py`.
 
-Prints the first three tables of docs/accuracy.md as one. The plain recipe takes nearly all of its
-twenty minutes of CPU; `--columns none default` leaves it out.
+Prints the rows of the tables in docs/accuracy.md. The plain recipe takes hours on `showers`;
+`--columns none default` leaves that recipe out, and `--rows` chooses among the problems.
 """
 
 import argparse
@@ -19,20 +19,44 @@ import pyqmap
 LEARNERS = {"none": None, "plain": pyqmap.Trees(shared=False), "default": pyqmap.Trees()}
 OPAL_X, OPAL_Y = ["cos_thrust", "n_charged"], ["e_ecal", "e_hcal", "p_charged"]
 EVEN, ODD = slice(0, None, 2), slice(1, None, 2)
+SEEDS = 3
 
 
-def corrected(learner, sim, data, events, x, y):
+def corrected(learner, sim, data, events, x, y, **options):
     if learner is None:
         return events
-    qmap = pyqmap.fit(sim, data, x=x, y=y, learner=learner, progress=False)
+    qmap = pyqmap.fit(sim, data, x=x, y=y, learner=learner, progress=False, **options)
     return events | qmap.map_events(events, key=np.arange(len(events[y[0]])))
 
 
-def generated(problem, size, learner):
-    sim, data = problem.sample(size, SIM, 0), problem.sample(size, DATA, 1)
+def over_seeds(measure, *arguments, seeds=SEEDS):
+    return np.mean([measure(*arguments, seed) for seed in range(seeds)], axis=0)
+
+
+def generated(problem, size, learner, seed, with_auc=False):
+    sim, data = (problem.sample(size, side, 2 * seed + side) for side in (SIM, DATA))
     events, y = problem.sample(50_000, SIM, 9), list(getattr(problem, "targets", ["y"]))
     x = [name for name in sim if name not in y and not name.startswith("z")]
-    return [max(problem.error(events, corrected(learner, sim, data, events, x, y)).values())]
+    ours = corrected(learner, sim, data, events, x, y)
+    figures = [max(problem.error(events, ours).values())]
+    if with_auc:
+        figures.append(problems().classifier_auc(ours, problem.sample(50_000, DATA, 10), x + y))
+    return figures
+
+
+def wide_spectrum(power, learner, seed):
+    """`smooth` with pt flat in its logarithm, and the simulation weighted by a power of pt."""
+    smooth = problems().smooth
+
+    def sample(size, side, seed):
+        table = smooth.sample(size, side, seed)
+        table["pt"] = 25 * 40 ** np.random.default_rng([seed, 1]).random(size)
+        return table | {"y": smooth.targets["y"](table, table["z_y"], side)}
+
+    sim, data = (sample(100_000, side, 2 * seed + side) for side in (SIM, DATA))
+    events, x = sample(50_000, SIM, 9), problems().CONTROLS
+    ours = corrected(learner, sim, data, events, x, ["y"], sim_weight=sim["pt"] ** power)
+    return [smooth.error(events, ours)["y"]]
 
 
 def read(name):
@@ -73,18 +97,28 @@ def canada(learner):
     return [max(distances), max(gaps)]
 
 
+def generated_measures():
+    """The labels of some rows, and a function from a learner and a seed to their figures."""
+    if reference := problems():
+        yield ["`smooth`, 10,000 events"], partial(generated, reference.smooth, 10_000)
+        for name in "smooth", "two_peaks", "long_tail", "edges", "chain":
+            yield [f"`{name}`"], partial(generated, getattr(reference, name), 200_000)
+        showers = partial(generated, reference.showers, 200_000, with_auc=True)
+        yield ["`showers`", "`showers`, AUC"], showers
+        yield ["wide spectrum"], partial(wide_spectrum, 0)
+        yield ["wide spectrum, weighted"], partial(wide_spectrum, -4)
+    for name, problem in PROBLEMS.items():
+        yield [name], partial(generated, problem, 20_000)
+
+
 def measures():
     """The labels of some rows, and a function from a learner to their figures."""
-    if reference := problems():
-        yield ["`smooth`"], partial(generated, reference.smooth, 200_000)
-        yield ["`smooth`, 10,000 events"], partial(generated, reference.smooth, 10_000)
-        yield ["`two_peaks`"], partial(generated, reference.two_peaks, 200_000)
-        yield ["`chain`"], partial(generated, reference.chain, 200_000)
+    for labels, measure in generated_measures():
+        yield labels, partial(over_seeds, measure)
+    if problems():
         yield ["OPAL, AUC"], opal_auc
         yield ["OPAL, null"], opal_null
         yield ["Canada, KS of `tasmax`", "Canada, shares of `pr`"], canada
-    for name, problem in PROBLEMS.items():
-        yield [name], partial(generated, problem, 20_000)
 
 
 def main():
@@ -99,7 +133,7 @@ def main():
             continue
         results = [measure(LEARNERS[column]) for column in columns]
         for label, *figures in zip(labels, *results, strict=True):
-            print(f"| {label} |", " | ".join(f"{f:.3f}" for f in figures), "|", flush=True)
+            print(f"| {label} |", " | ".join(f"{f:.4f}" for f in figures), "|", flush=True)
 
 
 if __name__ == "__main__":

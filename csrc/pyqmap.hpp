@@ -149,6 +149,8 @@ struct Sum {
 struct Side {
   Sum location, scale, share;
   const Sum* levels;
+  Index link;  // a quantile is offset + factor * link(location + scale * level)
+  double offset, factor;
   double low, high;        // quantiles are clipped to these; infinite where there is no bound
   double least, greatest;  // the outermost results of a target with a step
 };

@@ -89,7 +89,7 @@ def edit_stage(source, stage):
     value = number(source)
     side = stage[pick(source, ["sim", "data"])]
     total = pick(source, [side["location"], side["scale"], side["share"], *side["levels"]])
-    match source.ConsumeIntInRange(0, 7):
+    match source.ConsumeIntInRange(0, 8):
         case 0:
             stage[pick(source, ["step", "origin", "atom"])] = value
         case 1:
@@ -106,6 +106,9 @@ def edit_stage(source, stage):
             total["link"] = pick(source, ["identity", "exp", "logistic"])
         case 7:
             stage["routes_missing"] = True
+        case 8:
+            side["link"] = pick(source, ["exp", "logistic"])
+            side[pick(source, ["offset", "factor"])] = value
 
 
 def edit_array(source, arrays):
@@ -153,7 +156,7 @@ def edited_file(source):
         else:
             edit_array(source, arrays)
     arrays["manifest"] = np.frombuffer(json.dumps(manifest).encode(), np.uint8)
-    content = safetensors.numpy.save(arrays, {"pyqmap": f"format 1 sha256 {'0' * 64}"})
+    content = safetensors.numpy.save(arrays, {"pyqmap": f"format 2 sha256 {'0' * 64}"})
     if spoil_container:
         content = edit_container(source, content)
     if stamp := page_reader.STAMP.match(content, 8):

@@ -135,7 +135,9 @@ def _fit_maps(
         {
             side: training_columns(t, names, weight, table_name=side, weight_name=f"{side}_weight")
             for side, (t, weight) in given.items()
-        }
+        },
+        controls,
+        stacklevel=3,
     )
     chain = [resolve(target, tables) for target in targets]
     request = Request(tables, controls, chain, learner, levels, int(seed))

@@ -34,6 +34,7 @@ def random_stage(rng, n_inputs, name="y", levels=21, form="plain", edges=(None, 
     """A stage whose quantiles run from about -2 to 2, and often cross."""
     target = {"bounds": None, "atom": None, "step": None}
     target |= {key: settings.pop(key) for key in list(target) if key in settings}
+    link = {key: settings.pop(key) for key in ("link", "offset", "factor") if key in settings}
     parts = []
     trunks = [random_trunk(rng, n_inputs, widths) for widths in ((11, 40, 35), (3, 4))]
 
@@ -59,7 +60,7 @@ def random_stage(rng, n_inputs, name="y", levels=21, form="plain", edges=(None, 
             for centre, both in zip(centres, by_level, strict=True)
         )
         trunk = Sum(shift, (location, term())), Sum(-shift, (scale,), "exp")
-        sides.append(Side(sums, *trunk, share=share, edge=edge))
+        sides.append(Side(sums, *trunk, share=share, edge=edge, **link))
     return Stage(Target(name, **target), tuple(parts), *sides, tails=(0.3, 0.5), **settings)
 
 
@@ -71,6 +72,8 @@ STAGES = {
     "one level": [{"levels": 1}],
     "four levels": [{"levels": 4, "form": "shared"}],
     "bounded": [{"bounds": (-1.7, 2.1)}],
+    "exp link": [{"form": "shared", "link": "exp", "offset": -1.5, "factor": 0.5}],
+    "logistic link": [{"form": "network", "link": "logistic", "offset": -2.5, "factor": 5.0}],
     "low atom": [LOW_ATOM | {"form": "shared"}],
     "high atom": [{"bounds": (-3, 1.1), "atom": 1.1, "atom_is_high": True, "edges": (1.0, 1.1)}],
     "sentinel": [{"atom": -999, "edges": (-2.5, -2.25)}],

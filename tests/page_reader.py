@@ -25,7 +25,7 @@ def split(content):
 
 def read(content):
     """The manifest and the other arrays."""
-    assert STAMP.match(content, 8).groups() == (b"1", checksum(content))
+    assert STAMP.match(content, 8).groups() in [(n, checksum(content)) for n in (b"1", b"2")]
     header, body = split(content)
     arrays = {
         name: np.frombuffer(body[slice(*entry["data_offsets"])], TYPES[entry["dtype"]])
@@ -56,14 +56,18 @@ def distribution(manifest, arrays, index, side_name, event):
 
     def total(about):
         t = about["bias"] + sum(factor * part(number) for number, factor in about["terms"])
-        exponential = math.exp(min(max(t, -300), 300))
-        return {"identity": t, "exp": exponential, "logistic": 1 / (1 + 1 / exponential)}[
-            about["link"]
-        ]
+        return _linked(about["link"], t)
 
     location, scale = total(side["location"]), total(side["scale"])
     quantiles = [location + scale * total(level) for level in side["levels"]]
+    if "link" in side:
+        quantiles = [side["offset"] + side["factor"] * _linked(side["link"], t) for t in quantiles]
     return _uncrossed(quantiles, *_limits(stage, side)), min(max(total(side["share"]), 0), 1)
+
+
+def _linked(link, t):
+    exponential = math.exp(min(max(t, -300), 300))
+    return {"identity": t, "exp": exponential, "logistic": 1 / (1 + 1 / exponential)}[link]
 
 
 def _limits(stage, side):

@@ -7,6 +7,8 @@ from reference_network import network_values
 
 from pyqmap._model import ZERO_BAND, Forest, Missing
 
+LINKS = {"identity": lambda v: v, "exp": np.exp, "logistic": lambda v: 1 / (1 + np.exp(-v))}
+
 
 def forest_values(forest, inputs):
     total, first_leaf = np.zeros(len(inputs)), 0
@@ -35,8 +37,7 @@ def sum_values(stage, total, inputs):
         part = stage.parts[index]
         evaluate = forest_values if isinstance(part, Forest) else network_values
         values += coefficient * evaluate(part, inputs)
-    links = {"identity": lambda v: v, "exp": np.exp, "logistic": lambda v: 1 / (1 + np.exp(-v))}
-    return links[total.link](values)
+    return LINKS[total.link](values)
 
 
 def uncrossed(q):
@@ -64,7 +65,8 @@ def ends(stage, side):
 def side_quantiles(stage, side, inputs):
     levels = np.column_stack([sum_values(stage, level, inputs) for level in side.levels])
     location, scale = (sum_values(stage, s, inputs)[:, None] for s in (side.location, side.scale))
-    return uncrossed(np.clip(location + scale * levels, *ends(stage, side)))
+    q = side.offset + side.factor * LINKS[side.link](location + scale * levels)
+    return uncrossed(np.clip(q, *ends(stage, side)))
 
 
 def linear(y, s, d):

@@ -87,7 +87,7 @@ class Chunk {
   void search_value(bool with_data) {
     search([&](Index mid, const std::uint32_t* events, Index count, std::uint8_t* right) {
       alignas(64) double sums[kBlock];
-      evaluate(sim, sim.side->levels[mid], events, count, sums);
+      raw_quantiles(sim, mid, events, count, sums);
       for (Index i = 0; i < count; ++i) {
         const double q = quantile(sim, events[i], sums[i]);
         right[i] = q <= value[events[i]];
@@ -114,10 +114,10 @@ class Chunk {
       for (Index index = 0; index < n_levels; ++index) {
         const Node node = plan.nodes[index];
         alignas(64) double sums[kBlock];
-        evaluate(sim, sim.side->levels[node.mid], order + first, count, sums);
+        raw_quantiles(sim, node.mid, order + first, count, sums);
         for (Index event = first; event < first + count; ++event) {
           double* q = out + n_levels * event;
-          q[node.mid] = clamp(sim.location[event] + sim.scale[event] * sums[event - first],
+          q[node.mid] = clamp(sums[event - first],
                               node.lo < 0 ? sim.side->low : q[node.lo],
                               node.hi == n_levels ? sim.side->high : q[node.hi]);
         }
@@ -191,9 +191,22 @@ class Chunk {
       for (Index i = 0; i < count; ++i) out[i] = logistic(out[i]);
   }
 
-  static double quantile(const SideState& state, Index event, double sum) {
+  // out[i] for each of the listed events, before the crossing rule.
+  void raw_quantiles(const SideState& state, Index mid, const std::uint32_t* events, Index count,
+                     double* __restrict out) {
+    const Side& side = *state.side;
+    evaluate(state, side.levels[mid], events, count, out);
+    for (Index i = 0; i < count; ++i)
+      out[i] = state.location[events[i]] + state.scale[events[i]] * out[i];
+    if (side.link == kExp)
+      for (Index i = 0; i < count; ++i) out[i] = side.offset + side.factor * portable_exp(out[i]);
+    if (side.link == kLogistic)
+      for (Index i = 0; i < count; ++i) out[i] = side.offset + side.factor * logistic(out[i]);
+  }
+
+  static double quantile(const SideState& state, Index event, double raw) {
     const Bracket bracket = state.brackets[event];
-    return clamp(state.location[event] + state.scale[event] * sum, bracket.lower, bracket.upper);
+    return clamp(raw, bracket.lower, bracket.upper);
   }
 
   // By address, since a branch here would be mispredicted half of the time.
@@ -203,7 +216,7 @@ class Chunk {
 
   void follow(Index mid, const std::uint32_t* events, Index count, const std::uint8_t* right) {
     alignas(64) double sums[kBlock];
-    evaluate(data, data.side->levels[mid], events, count, sums);
+    raw_quantiles(data, mid, events, count, sums);
     for (Index i = 0; i < count; ++i)
       narrow(data.brackets[events[i]], quantile(data, events[i], sums[i]), right[i]);
   }

@@ -53,7 +53,8 @@ struct EventSide : EventInputs {
   }
 
   double quantile(Index level) {
-    return clamp(location + scale * evaluate(side->levels[level]), bracket.lower, bracket.upper);
+    const double q = through_link(*side, location + scale * evaluate(side->levels[level]));
+    return clamp(q, bracket.lower, bracket.upper);
   }
 
   void narrow(double q, bool right) { (right ? bracket.lower : bracket.upper) = q; }

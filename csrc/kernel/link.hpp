@@ -24,5 +24,10 @@ inline double linked(Index link, double x) {
   return link == kIdentity ? x : link == kExp ? portable_exp(x) : logistic(x);
 }
 
+// The quantile whose value behind the side's link is `x`. Adding an offset of 0 would turn -0 to 0.
+inline double through_link(const Side& side, double x) {
+  return side.link == kIdentity ? x : side.offset + side.factor * linked(side.link, x);
+}
+
 }  // namespace
 }  // namespace pyqmap

@@ -107,13 +107,13 @@ def _split(
     """The rows to fit and those held out. The objects of an event stay together."""
     if not share:
         return table, table[:0]
-    from pyqmap._validation.samples import MIN_EVENTS
+    from pyqmap._usable import MIN_ROWS
 
     count = round(share * len(table))
-    if count < MIN_EVENTS:
+    if count < MIN_ROWS:
         raise ValueError(
             f"a share of {share:g} holds out {count} of the {len(table):,} rows of {name}; "
-            f"a report needs at least {MIN_EVENTS}"
+            f"a report needs at least {MIN_ROWS}"
         )
     held = rng.permutation(len(table)) < count
     return table.filter(~held), table.filter(held)

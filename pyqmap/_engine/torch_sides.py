@@ -51,12 +51,19 @@ class NetworkSide(nn.Module):
         self.location, self.scale, self.levels = (
             _Sums(sums, parts, trunks) for sums in ([side.location], [side.scale], side.levels)
         )
+        self.link, self.offset, self.factor = side.link, side.offset, side.factor
 
     def forward(self, inputs: Tensor) -> Callable[[Tensor], Tensor]:
         values = [trunk(inputs) for trunk in self.trunks]
         only = inputs.new_zeros(1, dtype=torch.int64)
         location, scale = self.location(values, only), self.scale(values, only)
-        return lambda level: location + scale * self.levels(values, level)
+        return lambda level: self._through_link(location + scale * self.levels(values, level))
+
+    def _through_link(self, t: Tensor) -> Tensor:
+        if self.link == "identity":
+            return t
+        linked = t.clamp(-300, 300).exp() if self.link == "exp" else t.sigmoid()
+        return self.offset + self.factor * linked
 
 
 class _Trunk(nn.Module):

@@ -31,25 +31,32 @@ class Sum:
     link: Link = "identity"
 
     def __post_init__(self) -> None:
-        if self.link not in get_args(Link):
-            raise ValueError(f"the link {self.link!r} is unknown")
-        numbers = self.bias, *(term.coefficient for term in self.terms)
-        if not all(abs(number) <= MAX_MAGNITUDE for number in numbers):
-            raise ValueError(f"a bias or coefficient is not finite, or exceeds {MAX_MAGNITUDE}")
+        _check_link(self.link, self.bias, *(term.coefficient for term in self.terms))
 
     def reach(self, of_parts: Sequence[float]) -> float:
         """A bound on the size of the sum, from one on each part. Infinite if it could overflow."""
         inner = abs(self.bias) + sum(abs(t.coefficient) * of_parts[t.part] for t in self.terms)
-        if inner > MAX_QUANTILE:
-            return math.inf
-        return {"identity": inner, "exp": math.exp(min(inner, _MAX_EXPONENT)), "logistic": 1}[
-            self.link
-        ]
+        return _reach_through(self.link, inner)
+
+
+def _check_link(link: Link, *numbers: float) -> None:
+    if link not in get_args(Link):
+        raise ValueError(f"the link {link!r} is unknown")
+    if not all(abs(number) <= MAX_MAGNITUDE for number in numbers):
+        raise ValueError(f"a bias or coefficient is not finite, or exceeds {MAX_MAGNITUDE}")
+
+
+def _reach_through(link: Link, inner: float) -> float:
+    if not inner <= MAX_QUANTILE:
+        return math.inf
+    return {"identity": inner, "exp": math.exp(min(inner, _MAX_EXPONENT)), "logistic": 1}[link]
 
 
 @dataclass(frozen=True)
 class Side:
-    """One sample's distribution of a target: `q[j] = location + scale * levels[j]`.
+    """One sample's distribution of a target::
+
+        q[j] = offset + factor * link(location + scale * levels[j])
 
     With an atom, `share` (clipped to [0, 1]) is its probability, the quantiles describe the
     continuum alone, and `edge` is the continuum's value nearest to the atom.
@@ -60,9 +67,23 @@ class Side:
     scale: Sum = Sum(1.0)
     share: Sum = Sum(0.0)
     edge: float | None = None
+    link: Link = "identity"
+    offset: float = 0.0
+    factor: float = 1.0
+
+    def __post_init__(self) -> None:
+        _check_link(self.link, self.offset, self.factor)
+        if self.link == "identity" and (self.offset, self.factor) != (0, 1):
+            raise ValueError("a side has an offset or a factor, but no link")
 
     def sums(self) -> Iterator[Sum]:
         yield from (self.location, self.scale, self.share, *self.levels)
+
+    def reach(self, of_parts: Sequence[float]) -> float:
+        """A bound on the size of a quantile plus that of the share."""
+        location, scale, share, *levels = (total.reach(of_parts) for total in self.sums())
+        linked = _reach_through(self.link, location + scale * max(levels, default=0))
+        return abs(self.offset) + abs(self.factor) * linked + share
 
 
 @dataclass(frozen=True)
@@ -136,8 +157,7 @@ class Stage:
     def _check_reach(self) -> None:
         of_parts = [part.reach for part in self.parts]
         for side in self.sim, self.data:
-            location, scale, share, *levels = (total.reach(of_parts) for total in side.sums())
-            if not location + scale * max(levels, default=0) + share <= MAX_QUANTILE:
+            if not side.reach(of_parts) <= MAX_QUANTILE:
                 raise ValueError(f"a quantile of {self.target.name!r} could exceed {MAX_QUANTILE}")
 
     def _check_edge(self, side: Side) -> None:

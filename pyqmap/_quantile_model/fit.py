@@ -17,12 +17,14 @@ from pyqmap._quantile_model.model import QuantileModel
 from pyqmap._quantile_model.rows import Simulator, sample_of
 from pyqmap._tables import column_names, training_columns
 from pyqmap._threads import resolve_threads
+from pyqmap._training.copies import merged
 from pyqmap._training.jobs import one_blas_thread
 from pyqmap._training.learner import Floats, Learner, Run, Sample
 from pyqmap._training.rows import usable_rows
 from pyqmap._training.sqr import SQR
 from pyqmap._training.trees import Trees
-from pyqmap._training.weighted import weighted_quantiles
+from pyqmap._usable import warn_of_losses
+from pyqmap._weighted import weighted_quantiles
 
 _TREES = Trees()
 _SCORED_ROWS = 20_000
@@ -81,8 +83,8 @@ def fit_quantiles(
         rows = Simulator(table, names, weight)
     else:
         given = training_columns(table, names, weight, table_name="table", weight_name="weight")
-        [usable] = usable_rows({"table": given})
-        rows = sample_of(usable.columns, names, usable.weights)
+        [usable] = usable_rows({"table": given}, inputs, stacklevel=2)
+        rows = merged(sample_of(usable.columns, names, usable.weights))
 
     if isinstance(learner, SQR):
         has_room = len(levels) + len(_NETWORK_LEVELS) <= MAX_LEVELS
@@ -106,7 +108,7 @@ def fit_quantiles(
             "pass a table such as sampler(100_000, rng), or use learner=SQR()"
         )
     if isinstance(rows, Simulator):
-        rows.losses.warn()
+        warn_of_losses([rows.row_filter], stacklevel=2)
     history = {"step": np.array(steps), "loss": np.array(losses)}
     return QuantileModel(inputs, target.name, levels, reach, quantiles, history)
 
@@ -144,7 +146,7 @@ def _before_and_after(
     sample: Sample, alphas: Floats, parts: Sequence[Part], quantiles: Evaluator
 ) -> tuple[list[int], list[float]]:
     """The history of trees: the loss without any, and with all of them."""
-    rows = slice(None, None, 1 + len(sample.values) // _SCORED_ROWS)
+    rows = slice(_SCORED_ROWS)  # they are in random order
     values, weights = sample.values[rows, None], sample.weights[rows]
 
     def loss(predicted: Floats) -> float:

@@ -1,7 +1,5 @@
 """Usable rows from tables that come one after another."""
 
-import warnings
-from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,35 +7,8 @@ import numpy as np
 
 from pyqmap._tables import Table, training_columns
 from pyqmap._training.learner import Floats, Sample
-from pyqmap._training.rows import Columns, usable_rows
-
-
-class Losses:
-    """Drops rows with a non-finite value, and counts them for one warning."""
-
-    def __init__(self, table_name: str) -> None:
-        self._table_name = table_name
-        self._seen = self._dropped = 0
-        self._by_column = Counter[str]()
-
-    def finite_rows(self, columns: Columns) -> Columns:
-        finite = {name: np.isfinite(values) for name, values in columns.items()}
-        good = np.logical_and.reduce(list(finite.values()))
-        self._seen += len(good)
-        if good.all():
-            return columns
-        self._dropped += int((~good).sum())
-        self._by_column += Counter({name: int((~ok).sum()) for name, ok in finite.items()})
-        return {name: values[good] for name, values in columns.items()}
-
-    def warn(self) -> None:
-        if self._dropped:
-            counts = ", ".join(f"{count} in {name!r}" for name, count in self._by_column.items())
-            warnings.warn(
-                f"dropped for a non-finite value: {self._dropped} of {self._seen} rows of "
-                f"{self._table_name} ({counts})",
-                stacklevel=3,
-            )
+from pyqmap._training.rows import usable_rows
+from pyqmap._usable import Columns, RowFilter
 
 
 class Simulator:
@@ -56,21 +27,21 @@ class Simulator:
         self._sampler, self._names, self._weight = sampler, names, weight
         self._name = "the sampler's table"
         self._typical_weight: float | None = None
-        self.losses = Losses(self._name)
+        self.row_filter = RowFilter(self._name)
 
     def __call__(self, size: int, rng: np.random.Generator) -> Sample:
-        names = [*self._names, *([] if self._weight is None else [self._weight])]
         table = self._sampler(size, rng)
-        given, _ = training_columns(table, names, None, table_name=self._name, weight_name="")
-        columns = self.losses.finite_rows(given)
-        kept = len(columns[names[0]])
-        if not kept:
-            raise ValueError(f"the sampler gave no finite row when asked for {size}; check it")
-        weights = (
-            np.ones(kept) if self._weight is None else columns[self._weight].astype(np.float64)
+        columns, weights = training_columns(
+            table, self._names, self._weight, table_name=self._name, weight_name="weight"
         )
+        if weights is None:
+            weights = np.ones(len(columns[self._names[0]]))
+        good = self.row_filter.usable(columns, weights)
+        if not good.any():
+            raise ValueError(f"the sampler gave no finite row when asked for {size}; check it")
+        columns, weights = {name: values[good] for name, values in columns.items()}, weights[good]
         if self._typical_weight is None:  # the first draw is large, and is checked like a table
-            usable_rows({self._name: (columns, weights)})
+            usable_rows({self._name: (columns, weights)}, (), stacklevel=1)
             self._typical_weight = float(np.abs(weights).mean())
         return sample_of(columns, self._names, weights / self._typical_weight)
 

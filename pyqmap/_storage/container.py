@@ -14,7 +14,7 @@ from pyqmap._model import Model
 from pyqmap._model.limits import MAX_FILE_BYTES, MAX_MANIFEST_BYTES
 from pyqmap._storage.manifest import describe, rebuild
 
-FORMAT = 1
+FORMAT = 2
 
 _SIGNATURE = b'{"__metadata__":{"pyqmap":"'  # after the 8 bytes of the header's length
 _STAMP = re.compile(rb"format (\d{1,9}) sha256 ([0-9a-f]{64})")

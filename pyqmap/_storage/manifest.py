@@ -16,6 +16,7 @@ Arrays = dict[str, NDArray[Any]]
 T = TypeVar("T")
 
 _RAMP_ARRAYS = "feature", "centre", "slope"
+_NO_LINK = {"link": "identity", "offset": 0.0, "factor": 1.0}  # format 1 lacks these keys
 
 
 def describe(model: Model) -> tuple[Json, Arrays]:
@@ -83,6 +84,9 @@ def _describe_side(side: Side) -> Json:
         "levels": list(map(_describe_sum, side.levels)),
         "share": _describe_sum(side.share),
         "edge": None if side.edge is None else float(side.edge),
+        "link": side.link,
+        "offset": float(side.offset),
+        "factor": float(side.factor),
     }
 
 
@@ -151,12 +155,16 @@ def _part(
 
 
 def _side(side: Any) -> Side:
+    side = _NO_LINK | _a(dict, side)
     return Side(
         location=_sum(side["location"]),
         scale=_sum(side["scale"]),
         levels=tuple(map(_sum, _a(list, side["levels"]))),
         share=_sum(side["share"]),
         edge=None if side["edge"] is None else _number(side["edge"]),
+        link=side["link"],
+        offset=_number(side["offset"]),
+        factor=_number(side["factor"]),
     )
 
 

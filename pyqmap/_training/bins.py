@@ -1,61 +1,81 @@
-"""Cut each feature into bins once, for every model of a stage.
+"""Cut each input into bins once, for every model of a stage.
 
-Trees are grown on bin numbers, so they cannot depend on units, and all of a stage's thresholds
-on a feature come from one short list, which is what the fast kernel needs.
+Models are fitted to bin numbers, so they cannot depend on units, and all of a stage's thresholds
+on an input come from one short list, which is what the fast kernel needs.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyqmap._model import Forest, Missing
+from pyqmap._training import constants
 from pyqmap._training.learner import Floats
 
-_MAX_SORTED = 500_000  # rows that place the thresholds
+Codes = NDArray[np.uint16]
 
 
-@dataclass(frozen=True)
-class Bins:
-    """A feature's value is in bin `b` if it is above exactly `b` of its thresholds."""
-
-    thresholds: tuple[Floats, ...]
-    codes: NDArray[np.uint16]  # (m, n): each row's bin
-
-    @classmethod
-    def of(cls, features: Floats, max_bins: int) -> "Bins":
-        stride = 1 + len(features) // _MAX_SORTED
-        thresholds = tuple(_thresholds(column[::stride], max_bins) for column in features.T)
-        codes = np.empty(features.T.shape, np.uint16)
-        for row, cuts, column in zip(codes, thresholds, features.T, strict=True):
-            row[:] = np.searchsorted(cuts, column)
-        return cls(thresholds, codes)
-
-    @property
-    def can_split(self) -> bool:
-        return any(map(len, self.thresholds))
-
-    def in_raw_units(self, forest: Forest) -> Forest:
-        """A forest that was grown on the codes, for the features themselves."""
-        first = np.cumsum([0, *map(len, self.thresholds)])
-        flat = np.concatenate([np.empty(0), *self.thresholds])
-        threshold = flat[first[forest.feature] + forest.threshold.astype(np.int64)]
-        missing = np.full_like(forest.missing, Missing.AS_ZERO)
-        return replace(forest, threshold=threshold, missing=missing)
-
-
-def _thresholds(values: Floats, max_bins: int) -> Floats:
-    """Midpoints between values: most at equal counts, and some at equal distances for the tails."""
-    distinct, counts = np.unique(values, return_counts=True)
+def bin_thresholds(values: Floats, weights: Floats, max_bins: int) -> Floats:
+    """Midpoints between values: most at equal weights, and some at equal distances for the tails."""
+    distinct, place = np.unique(values, return_inverse=True)
     below = np.arange(len(distinct) - 1)
     if len(distinct) > max_bins:
-        ranks = np.cumsum(counts)[:-1] / len(values)
-        # No gap counts for much, so a sentinel or an outlier gets one threshold and not most.
+        ranks = np.cumsum(np.bincount(place, np.abs(weights)))
+        # The widest few gaps count as ordinary, so a sentinel or an outlier gets one threshold.
         gaps = np.diff(distinct)
-        gaps = np.minimum(gaps, np.quantile(gaps, 1 - min(20 / len(gaps), 0.05)))
-        marks = 0.7 * ranks + 0.3 * np.cumsum(gaps) / gaps.sum()
+        widest = min(constants.BIN_GAP_CAP, len(gaps) // constants.BIN_GAP_CAP + 1)
+        distances = np.cumsum(np.minimum(gaps, np.partition(gaps, -widest - 1)[-widest - 1]))
+        even = constants.BIN_EVEN_SHARE
+        marks = (1 - even) * ranks[:-1] / ranks[-1] + even * distances / distances[-1]
         places = np.searchsorted(marks, np.arange(1, max_bins) / max_bins)
         below = np.unique(np.minimum(places, below[-1]))
-    low, high = distinct[below], distinct[below + 1]
+    return midpoints(distinct[below], distinct[below + 1])
+
+
+def midpoints(low: Floats, high: Floats) -> Floats:
+    """Thresholds that `low` does not exceed and `high` does."""
     middle = low + (high - low) / 2
     return np.where(middle < high, middle, low)
+
+
+def bin_codes(features: Floats, thresholds: Sequence[Floats]) -> Codes:
+    """`[input, row]`: a value is in bin `b` if it is above exactly `b` of its thresholds."""
+    codes = np.empty(features.T.shape, np.uint16)
+    for row, cuts, column in zip(codes, thresholds, features.T, strict=True):
+        row[:] = np.searchsorted(cuts, column)
+    return codes
+
+
+def in_raw_units(forest: Forest, thresholds: Sequence[Floats]) -> Forest:
+    """A forest that was grown on bin numbers, for the inputs themselves."""
+    first = np.cumsum([0, *map(len, thresholds)])
+    flat = np.concatenate([np.empty(0), *thresholds])
+    threshold = flat[first[forest.feature] + forest.threshold.astype(np.int64)]
+    missing = np.full_like(forest.missing, Missing.AS_ZERO)
+    return replace(forest, threshold=threshold, missing=missing)
+
+
+def is_continuous(values: NDArray[np.generic]) -> bool:
+    """Whether a column takes so many values that rows rarely share one by chance."""
+    return len(np.unique(values)) > min(constants.CONTINUOUS_VALUES, 0.9 * len(values))
+
+
+def without_twins(values: Floats) -> Floats:
+    """The values, with one number for each point of a grid that came as float32 and as float64.
+
+    Twins are equal as float32, and far closer to each other than to any other value.
+    """
+    with np.errstate(over="ignore"):
+        if (values.astype(np.float32) == values).all():
+            return values
+        distinct, place = np.unique(values, return_inverse=True)
+        _, first, group = np.unique(
+            distinct.astype(np.float32), return_index=True, return_inverse=True
+        )
+    lows, highs = distinct[first], distinct[np.append(first[1:], len(distinct)) - 1]
+    gaps = lows[1:] - highs[:-1]
+    nearest = np.minimum(np.append(np.inf, gaps), np.append(gaps, np.inf))
+    are_twins = (constants.TWIN_GAP * (highs - lows) < nearest) & (len(gaps) > 0)
+    return np.where(are_twins[group], lows[group], distinct)[place]

@@ -4,7 +4,7 @@ Each Booster trains on one thread, and Python threads run several at once. So th
 depend on `threads`, and OpenMP, which hangs in a forked process, never starts a team.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import lightgbm
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyqmap._model import Forest
-from pyqmap._training.bins import Bins
+from pyqmap._training.bins import Codes, in_raw_units
 from pyqmap._training.learner import Floats
 from pyqmap._training.lightgbm_text import read_booster
 
@@ -44,20 +44,19 @@ def settings(defaults: Params, user: Params, seed: int) -> dict[str, Any]:
     }
 
 
-def max_bins(user: Params) -> int:
-    return int(user.get("max_bin", _MAX_BINS))
+def as_features(codes: Codes) -> NDArray[np.float32]:
+    """Rows for LightGBM, from `[input, row]` bin numbers."""
+    return codes.T.astype(np.float32)
 
 
 def dataset(
-    codes: NDArray[np.uint16], labels: Floats, weights: Floats | None, params: Params
+    codes: Codes, labels: Floats, weights: Floats | None, params: Params
 ) -> lightgbm.Dataset:
-    """Rows for LightGBM, from `(m, n)` codes."""
-    features = codes.T.astype(np.float32)
-    return lightgbm.Dataset(features, labels, weight=weights, params=dict(params))
+    return lightgbm.Dataset(as_features(codes), labels, weight=weights, params=dict(params))
 
 
-def forest_of(booster: lightgbm.Booster, bins: Bins, trees: int = -1) -> Forest:
-    return bins.in_raw_units(read_booster(booster.model_to_string(num_iteration=trees)).forest)
+def forest_of(booster: lightgbm.Booster, thresholds: Sequence[Floats]) -> Forest:
+    return in_raw_units(read_booster(booster.model_to_string()).forest, thresholds)
 
 
 def training_scores(booster: lightgbm.Booster) -> Floats:

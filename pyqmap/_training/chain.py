@@ -12,7 +12,7 @@ from pyqmap._training.fingerprint import fingerprint
 from pyqmap._training.jobs import Report, run_jobs
 from pyqmap._training.learner import Learner, Run
 from pyqmap._training.resolve import Resolved
-from pyqmap._training.rows import Rows, common_ranges, has_continuous_control
+from pyqmap._training.rows import Rows, common_ranges, has_continuous_control, informative
 from pyqmap._training.stage import fit_stage
 from pyqmap._version import __version__
 
@@ -70,6 +70,7 @@ def _job(replica: int | None, target: int, request: Request, threads: int, repor
     if replica is not None:  # every target of a replica sees the same weights
         rng = np.random.default_rng(np.random.SeedSequence(request.seed, spawn_key=(stream,)))
         tables = [table.resampled(rng) for table in tables]
+    tables = informative(tables)
     seeds = np.random.SeedSequence(request.seed, spawn_key=(stream, target))
     run = Run(int(seeds.generate_state(1)[0] >> 1), threads, report)
     chain, alphas = request.chain[: target + 1], np.array(request.alphas)

@@ -49,12 +49,23 @@ def share_seen(columns: Sequence[NDArray[Any]], known: Mapping[str, str]) -> flo
 def _hashes(columns: Sequence[NDArray[Any]]) -> Iterator[NDArray[np.uint64]]:
     """Values count as float32, so a table is still recognised after a trip through a file."""
     for start in range(0, len(columns[0]), _PIECE):
-        state = np.ones(len(columns[0][start : start + _PIECE]), np.uint64)
-        for column in columns:
-            with np.errstate(over="ignore"):  # adding zero turns -0 into 0
-                values = column[start : start + _PIECE].astype(np.float32) + np.float32(0)
-            state ^= values.view(np.uint32)
-            for multiplier in 0xBF58476D1CE4E5B9, 0x94D049BB133111EB:
-                state *= np.uint64(multiplier)
-                state ^= state >> np.uint64(29)
-        yield state
+        with np.errstate(over="ignore"):  # adding zero turns -0 into 0
+            pieces = [c[start : start + _PIECE].astype(np.float32) + np.float32(0) for c in columns]
+        yield _mixed([piece.view(np.uint32) for piece in pieces])
+
+
+def row_hashes(columns: Sequence[NDArray[Any]]) -> NDArray[np.uint64]:
+    """A hash of each row's exact values, whatever their types."""
+    words = [(column.astype(np.float64) + 0.0).view(np.uint64) for column in columns]
+    # A round number has all its bits at the top, from where a product would lose them.
+    return _mixed([word ^ (word >> np.uint64(32)) for word in words])
+
+
+def _mixed(words: Sequence[NDArray[np.unsignedinteger]]) -> NDArray[np.uint64]:
+    state = np.ones(len(words[0]), np.uint64)
+    for word in words:
+        state ^= word
+        for multiplier in 0xBF58476D1CE4E5B9, 0x94D049BB133111EB:
+            state *= np.uint64(multiplier)
+            state ^= state >> np.uint64(29)
+    return state

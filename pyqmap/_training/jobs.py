@@ -4,9 +4,11 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, as_completed
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
+
+from pyqmap._training.blas import limit_this_thread, one_blas_thread
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -29,7 +31,7 @@ def run_jobs(
         workers = min(threads, len(jobs))
         share = threads // workers
         calls = [partial(job, shared, share, partial(report, i)) for i, job in enumerate(jobs)]
-        pool = ThreadPoolExecutor(workers)
+        pool = ThreadPoolExecutor(workers, initializer=limit_this_thread)
         try:
             results = _gather([pool.submit(call) for call in calls], report)
         except BaseException:  # the jobs stop at their next report, so Ctrl-C need not wait
@@ -39,13 +41,6 @@ def run_jobs(
         return results
 
 
-def one_blas_thread() -> AbstractContextManager[Any]:
-    """A fit's matrices are small, so more threads gain nothing, and would spin on every core."""
-    from threadpoolctl import threadpool_limits
-
-    return cast(AbstractContextManager[Any], threadpool_limits(1, "blas"))
-
-
 def thread_map(
     function: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Iterator[Result]:
@@ -53,7 +48,7 @@ def thread_map(
     if threads == 1:
         yield from map(function, items)
         return
-    pool = ThreadPoolExecutor(threads)
+    pool = ThreadPoolExecutor(threads, initializer=limit_this_thread)
     try:
         yield from pool.map(function, items)
     finally:

@@ -24,7 +24,7 @@ class Sample:
     support: tuple[float, float] = (-math.inf, math.inf)  # mapping clips the quantiles to this
     dithered: bool = False  # the values are points of a grid, each spread over its step
 
-    def select(self, rows: NDArray[np.bool_]) -> Self:
+    def select(self, rows: NDArray[np.bool_] | slice) -> Self:
         return replace(
             self, features=self.features[rows], values=self.values[rows], weights=self.weights[rows]
         )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pyqmap._model.limits import MAX_TREE_LEAVES
+from pyqmap._training.lightgbm_names import MAIN_NAMES
 
 _SIZES = {"max_bin": 65_535, "num_leaves": MAX_TREE_LEAVES}  # the greatest; the least is 2
 
@@ -48,18 +49,14 @@ _IMPLIED = {
 
 def checked_params(given: Mapping[str, Any], *, shared: bool) -> dict[str, Any]:
     """`given` under LightGBM's main names, as plain Python values."""
-    from lightgbm.basic import _ConfigAliases
-
-    aliases = _ConfigAliases._get_all_param_aliases()
-    main_name = {alias: name for name, names in aliases.items() for alias in names}
     params: dict[str, Any] = {}
     spelled: dict[str, str] = {}
     for alias, value in given.items():
-        if alias not in main_name:
-            close = difflib.get_close_matches(alias, main_name, n=1)
+        if alias not in MAIN_NAMES:
+            close = difflib.get_close_matches(alias, MAIN_NAMES, n=1)
             remedy = f"did you mean {close[0]}?" if close else "see LightGBM's list of parameters"
             raise ValueError(f"{alias}={value!r} is not a parameter of LightGBM; {remedy}")
-        name = main_name[alias]
+        name = MAIN_NAMES[alias]
         if spelled.setdefault(name, alias) != alias:
             raise ValueError(f"{spelled[name]} and {alias} are one parameter; give only one")
         value = value.tolist() if isinstance(value, np.generic | np.ndarray) else value

@@ -2,22 +2,45 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import lightgbm
 import numpy as np
 
 from pyqmap._model import Forest, Side, Sum, Term
-from pyqmap._training.bins import Bins
-from pyqmap._training.boosters import Params, dataset, forest_of, settings, training_scores
+from pyqmap._training import constants
+from pyqmap._training.bins import Codes, bin_codes, bin_thresholds
+from pyqmap._training.boosters import (
+    Params,
+    as_features,
+    dataset,
+    forest_of,
+    settings,
+    training_scores,
+)
 from pyqmap._training.jobs import thread_map
 from pyqmap._training.learner import Floats, Quantiles, Run, Sample, Shares
-from pyqmap._training.weighted import centre_and_width, weighted_quantiles
+from pyqmap._weighted import centre_and_width, weighted_quantiles
 
 _DEFAULTS = {"num_iterations": 100, "learning_rate": 0.1, "metric": "none"}
 _FLOAT32_SAFE = 1e30
 
 Pause = Callable[..., None]  # called after each tree; raises once the fit is abandoned
+
+
+class Bins(NamedTuple):
+    thresholds: list[Floats]  # for each input
+    codes: Codes
+
+    @classmethod
+    def of(cls, sample: Sample, max_bins: int) -> Self:
+        first = sample.select(slice(constants.MAX_SORTED_ROWS))  # the rows are in random order
+        thresholds = [bin_thresholds(c, first.weights, max_bins) for c in first.features.T]
+        return cls(thresholds, bin_codes(sample.features, thresholds))
+
+    @property
+    def can_split(self) -> bool:
+        return any(map(len, self.thresholds))
 
 
 def fit_quantiles(samples: Sequence[Sample], alphas: Floats, user: Params, run: Run) -> Quantiles:
@@ -29,9 +52,9 @@ def fit_quantiles(samples: Sequence[Sample], alphas: Floats, user: Params, run: 
         run.report(done / len(samples) / len(alphas))
 
     for sample in samples:
-        centre, width = centre_and_width(sample.values)
+        centre, width = centre_and_width(sample.values, sample.weights)
         labels = np.clip((sample.values - centre) / width, -_FLOAT32_SAFE, _FLOAT32_SAFE)
-        bins = Bins.of(sample.features, params["max_bin"])
+        bins = Bins.of(sample, params["max_bin"])
         fit_level = partial(_fit_level, bins, labels, sample.weights, params, pause)
         levels: list[Sum] = []
         ends: list[Floats] = []
@@ -60,7 +83,7 @@ def _fit_share(params: Params, pause: Pause, sample: Sample) -> tuple[float, For
     """LightGBM's binary objective, with a curvature that stays positive under any weights."""
     mean = float(np.average(sample.values, weights=sample.weights))
     bias = float(np.log(mean / (1 - mean)))
-    bins = Bins.of(sample.features, params["max_bin"])
+    bins = Bins.of(sample, params["max_bin"])
     if not bins.can_split:
         return bias, None
 
@@ -71,7 +94,7 @@ def _fit_share(params: Params, pause: Pause, sample: Sample) -> tuple[float, For
         return sample.weights * (share - sample.values), np.abs(sample.weights) * curvature
 
     rows = dataset(bins.codes, sample.values, None, params)
-    return bias, forest_of(_train({**params, "objective": objective}, rows), bins)
+    return bias, forest_of(_train({**params, "objective": objective}, rows), bins.thresholds)
 
 
 def _fit_level(
@@ -83,7 +106,7 @@ def _fit_level(
     params = {**params, "objective": "quantile", "alpha": alpha}
     rows = dataset(bins.codes, labels, weights if np.ptp(weights) else None, params)
     booster = _train(params, rows, keep_training_booster=True, callbacks=[pause])
-    return 0.0, forest_of(booster, bins), training_scores(booster)
+    return 0.0, forest_of(booster, bins.thresholds), training_scores(booster)
 
 
 def _fit_signed_level(
@@ -94,9 +117,14 @@ def _fit_signed_level(
     scores = np.full(len(labels), bias)
     if not bins.can_split:
         return bias, None, scores
+    if params.get("boosting") in ("dart", "rf", "random_forest"):
+        raise ValueError(
+            f"boosting={params['boosting']!r} rescales its trees, which cannot be done with "
+            "negative weights; leave it out"
+        )
     params = {**params, "objective": "none"}
     rows = dataset(bins.codes, labels, None, params)
-    booster, features = lightgbm.Booster(params, rows), bins.codes.T.astype(np.float32)
+    booster, features = lightgbm.Booster(params, rows), as_features(bins.codes)
     for tree in range(params["num_iterations"]):
         pause()
         if booster.update(fobj=lambda *_: (weights * ((labels < scores) - alpha), np.abs(weights))):
@@ -110,7 +138,7 @@ def _fit_signed_level(
                 step = params["learning_rate"] * float(weighted_quantiles(residuals, own, alpha))
             booster.set_leaf_output(tree, leaf, step)
             scores[inside] += step
-    return bias, forest_of(booster, bins), scores
+    return bias, forest_of(booster, bins.thresholds), scores
 
 
 def _train(params: Params, rows: lightgbm.Dataset, **options: Any) -> lightgbm.Booster:

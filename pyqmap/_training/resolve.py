@@ -12,6 +12,7 @@ from pyqmap._model import Target, on_atom
 from pyqmap._training.grid import Grid, find_grid, grid_through
 from pyqmap._training.learner import Floats
 from pyqmap._training.rows import Rows
+from pyqmap._weighted import Weighted, weighted_quantiles
 
 _NATURAL_BOUNDS = (1.0, 0.0, -1.0)
 _MIN_ATOM_ROWS = 5
@@ -41,8 +42,10 @@ def resolve(target: Target, tables: Sequence[Rows]) -> Resolved:
     columns = [table.columns[target.name] for table in tables]
     integer = all(column.dtype.kind != "f" for column in columns)
     samples = [column.astype(np.float64) for column in columns]
-    atom = _find_atom(samples, integer) if isinstance(target.atom, str) else target.atom
-    continua = [values[~on_atom(values, atom)] for values in samples]
+    weighted = [Weighted(v, np.abs(t.weights)) for v, t in zip(samples, tables, strict=True)]
+    atom = _find_atom(weighted, integer) if isinstance(target.atom, str) else target.atom
+    off_atom = [sample.select(~on_atom(sample.values, atom)) for sample in weighted]
+    continua = [sample.values for sample in off_atom]
     if not any(map(len, continua)):
         raise ValueError(
             f"every training value of {target.name!r} is its atom, {atom:g}; "
@@ -51,7 +54,7 @@ def resolve(target: Target, tables: Sequence[Rows]) -> Resolved:
     # An atom that is only the first point of a grid belongs to the range like the others.
     whole_grid = _grid_from(atom, np.concatenate(samples), integer)
     if isinstance(target.bounds, str):
-        ranged = samples if whole_grid else continua
+        ranged = weighted if whole_grid else off_atom
         bounds = _find_low_bound(ranged, atom), _find_high_bound(ranged, atom)
         bounds = bounds if bounds[0] < bounds[1] else (-math.inf, math.inf)
     else:
@@ -73,18 +76,19 @@ def _within(values: Floats, bounds: tuple[float, float]) -> NDArray[np.bool_]:
     return (values >= low) & (values <= high) | on_atom(values, low) | on_atom(values, high)
 
 
-def _find_atom(samples: Sequence[Floats], integer: bool) -> float | None:
+def _find_atom(samples: Sequence[Weighted], integer: bool) -> float | None:
     """The more crowded end of the range, if it stands out from the values beside it."""
-    pooled = np.concatenate(samples)
+    pooled = np.concatenate([sample.values for sample in samples])
     best, best_share = None, 0.0
     for end in float(pooled.min()), float(pooled.max()):
-        twins = {float(end) for values in samples for end in (values.min(), values.max())}
+        twins = {float(end) for values, _ in samples for end in (values.min(), values.max())}
         atom = next((twin for twin in twins - {end} if _as_float32(twin) == end), end)
-        counts = [(int(on_atom(values, atom).sum()), len(values)) for values in samples]
-        share = max((count / n for count, n in counts if count >= _MIN_ATOM_ROWS), default=0.0)
+        masks = [on_atom(values, atom) for values, _ in samples]
+        shares = [np.average(on, weights=s.weights) for on, s in zip(masks, samples, strict=True)]
+        share = max(s * (on.sum() >= _MIN_ATOM_ROWS) for s, on in zip(shares, masks, strict=True))
         if share < _MIN_ATOM_SHARE or share <= best_share:
             continue
-        is_crowded = np.mean([count / n for count, n in counts]) > _CROWDED
+        is_crowded = np.mean(shares) > _CROWDED
         if (is_crowded and _grid_from(atom, pooled, integer)) or _stands_out(atom, pooled, integer):
             best, best_share = atom + 0.0, share  # adding zero turns -0 into 0
     return best
@@ -113,12 +117,12 @@ def _stands_out(atom: float, pooled: Floats, integer: bool) -> bool:
     return len(distances) > 1 and bool(is_sentinel or is_spike)
 
 
-def _find_low_bound(continua: Sequence[Floats], atom: float | None) -> float:
+def _find_low_bound(continua: Sequence[Weighted], atom: float | None) -> float:
     """The nearest natural bound below the values, unless it is too far to have shaped them."""
-    continua = [values for values in continua if len(values)]
-    least = min(values.min() for values in continua)
-    is_score = least >= -1 and max(values.max() for values in continua) <= 1
-    ends = np.array([np.quantile(values, [0.01, 0.5]) for values in continua])
+    continua = [sample for sample in continua if len(sample.values)]
+    least = min(values.min() for values, _ in continua)
+    is_score = least >= -1 and max(values.max() for values, _ in continua) <= 1
+    ends = np.array([weighted_quantiles(*sample, [0.01, 0.5]) for sample in continua])
     for bound in _NATURAL_BOUNDS:
         if bound > least:
             continue
@@ -134,8 +138,9 @@ def _find_low_bound(continua: Sequence[Floats], atom: float | None) -> float:
     return -math.inf
 
 
-def _find_high_bound(continua: Sequence[Floats], atom: float | None) -> float:
-    return 0.0 - _find_low_bound([-values for values in continua], None if atom is None else -atom)
+def _find_high_bound(continua: Sequence[Weighted], atom: float | None) -> float:
+    mirrored = [Weighted(-values, weights) for values, weights in continua]
+    return 0.0 - _find_low_bound(mirrored, None if atom is None else -atom)
 
 
 def _inside(

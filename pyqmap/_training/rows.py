@@ -3,27 +3,29 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from pyqmap._training import constants
+from pyqmap._training.bins import is_continuous
+from pyqmap._training.fingerprint import row_hashes
 from pyqmap._training.learner import Floats
+from pyqmap._training.weights import balanced, imbalance
+from pyqmap._usable import MIN_ROWS, Columns, RowFilter, warn_of_losses
+from pyqmap._weighted import effective_rows
 
-MIN_ROWS = 10
 MAX_VALUE = 1e100  # leaves room below the model's limit on leaves and coefficients
-_CONTINUOUS = 1000  # distinct values from which a control counts as continuous
-
-Columns = Mapping[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
 class Rows:
-    """One table's finite rows, with weights that are not zero and have a mean size of 1."""
+    """One table's usable rows, in an order that looks random and depends on their values alone."""
 
     name: str  # the argument that held the table
     columns: Columns
-    weights: Floats
+    weights: Floats  # balanced over the controls, never zero, and of a mean size of 1
+    is_too_few: bool  # whether uneven weights leave too few effective rows to fit anything
 
     def resampled(self, rng: np.random.Generator) -> Self:
         """A bootstrap replica.
@@ -40,34 +42,36 @@ class Rows:
         return replace(self, weights=weights)
 
 
-def usable_rows(tables: Mapping[str, tuple[Columns, Floats | None]]) -> list[Rows]:
-    """Drop rows that weigh nothing, and with one warning those that hold a non-finite value."""
-    kept, losses = [], []
+def usable_rows(
+    tables: Mapping[str, tuple[Columns, Floats | None]], controls: Sequence[str], stacklevel: int
+) -> list[Rows]:
+    """Each table's rows that are finite and weigh something. Warns of lost and of dominant rows."""
+    filters, kept, imbalances = [], [], []
     for name, (columns, weights) in tables.items():
         if weights is None:
             weights = np.ones(len(next(iter(columns.values()))))
-        checked = [*((repr(c), values) for c, values in columns.items()), ("the weight", weights)]
-        finite = {label: np.isfinite(values) for label, values in checked}
-        good = np.logical_and.reduce(list(finite.values()))
-        loss = ""
-        if not good.all():
-            counts = (f"{(~ok).sum()} in {label}" for label, ok in finite.items() if not ok.all())
-            loss = f"{(~good).sum()} of {len(good)} rows of {name} ({', '.join(counts)})"
-            losses.append(loss)
-        good &= weights != 0
-        if good.sum() < MIN_ROWS:
-            raise ValueError(
-                f"{name} has {good.sum()} finite rows with a weight other than zero; "
-                f"a fit needs at least {MIN_ROWS}" + (f". Not finite: {loss}" if loss else "")
-            )
-        if not good.all():
-            columns, weights = {c: values[good] for c, values in columns.items()}, weights[good]
+        filters.append(RowFilter(name))
+        rows = np.flatnonzero(filters[-1].usable(columns, weights))
+        weights = filters[-1].checked_weights(weights[rows], "a fit")
+        # Any part of the rows in this order is a fair sample, whatever order they came in.
+        order = np.lexsort([weights, row_hashes([values[rows] for values in columns.values()])])
+        columns = {column: values[rows[order]] for column, values in columns.items()}
         _check_magnitudes(name, columns)
-        kept.append(Rows(name, columns, _normalised(name, weights)))
-    if losses:
-        message = f"dropped for a non-finite value: {' and '.join(losses)}"
-        warnings.warn(message, stacklevel=4)
+        imbalances.append(imbalance(name, weights))
+        kept.append(_reweighted(name, columns, weights[order], controls, bool(imbalances[-1])))
+    warn_of_losses(filters, stacklevel + 1)
+    for table, cause in zip(kept, imbalances, strict=True):
+        if cause:
+            effect = "can learn nothing from it" if table.is_too_few else "will be coarse"
+            warnings.warn(f"{cause}, so the fit {effect}; check them", stacklevel=stacklevel + 1)
     return kept
+
+
+def informative(tables: Sequence[Rows]) -> Sequence[Rows]:
+    """The tables, or if one has too few rows the better one twice, which fits no correction."""
+    if not any(table.is_too_few for table in tables):
+        return tables
+    return [max(tables, key=lambda table: effective_rows(table.weights))] * len(tables)
 
 
 def common_ranges(
@@ -93,11 +97,20 @@ def common_ranges(
 
 def has_continuous_control(tables: Sequence[Rows], controls: Sequence[str]) -> bool:
     """Whether some control takes so many values that events rarely share a keyless draw."""
-    return any(all(_is_continuous(t.columns[c]) for t in tables) for c in controls)
+    return any(all(is_continuous(t.columns[c]) for t in tables) for c in controls)
 
 
-def _is_continuous(values: NDArray[Any]) -> bool:
-    return len(np.unique(values)) > min(_CONTINUOUS, 0.9 * len(values))
+def _reweighted(
+    name: str, columns: Columns, weights: Floats, controls: Sequence[str], is_uneven: bool
+) -> Rows:
+    weights = balanced(weights, [columns[control].astype(np.float64) for control in controls])
+    weights = weights / np.abs(weights).mean()
+    counts = np.abs(weights) > constants.NEGLIGIBLE_WEIGHT
+    if MIN_ROWS <= counts.sum() < len(counts):
+        columns, weights = {c: values[counts] for c, values in columns.items()}, weights[counts]
+    weights[weights == 0] = np.finfo(float).tiny
+    is_too_few = is_uneven and effective_rows(weights) < MIN_ROWS
+    return Rows(name, columns, weights / np.abs(weights).mean(), is_too_few)
 
 
 def _check_magnitudes(name: str, columns: Columns) -> None:
@@ -108,14 +121,3 @@ def _check_magnitudes(name: str, columns: Columns) -> None:
                 f"{column!r} of {name} holds a value of size {largest:g}; the limit is "
                 f"{MAX_VALUE:g}, so rescale the column or drop the row"
             )
-
-
-def _normalised(name: str, weights: Floats) -> Floats:
-    largest = float(np.abs(weights).max())
-    weights = weights / largest
-    total = float(weights.sum())
-    if not total > 1e-12 * np.abs(weights).sum():  # anything less is rounding
-        raise ValueError(
-            f"the weights of {name} add up to {total * largest:g}; the total must be positive"
-        )
-    return np.asarray(weights / np.abs(weights).mean())

@@ -6,9 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from pyqmap._model import Part, Side, Stage, Sum, Term
+from pyqmap._training.bins import without_twins
+from pyqmap._training.copies import merged
 from pyqmap._training.learner import Floats, Learner, Quantiles, Run, Sample, Shares
 from pyqmap._training.resolve import Resolved
-from pyqmap._training.rows import MIN_ROWS, Rows
+from pyqmap._training.rows import Rows
+from pyqmap._usable import MIN_ROWS
+from pyqmap._weighted import weighted_quantiles
 
 
 def fit_stage(
@@ -21,8 +25,10 @@ def fit_stage(
 ) -> Stage:
     """Fit the last target of `chain` on simulation and data."""
     *earlier, resolved = chain
-    samples = [_sample(table, controls, earlier, resolved) for table in tables]
+    samples = _samples(tables, controls, earlier, resolved)
     continua = _continua(samples, resolved)
+    if resolved.grid is None:  # on a grid, rows are often equal by chance
+        continua = list(map(merged, continua))
     edges = [_edge(continuum, resolved) for continuum in continua]
     rng = np.random.default_rng(run.seed)
     continua = [_spread(c, edge, resolved, rng) for c, edge in zip(continua, edges, strict=True)]
@@ -39,20 +45,24 @@ def fit_stage(
     return Stage(resolved.target, parts, sim, data, tails, resolved.atom_is_high, origin)
 
 
-def _sample(
-    table: Rows, controls: Sequence[str], earlier: Sequence[Resolved], resolved: Resolved
-) -> Sample:
-    """The rows that mapping would move."""
+def _samples(
+    tables: Sequence[Rows], controls: Sequence[str], earlier: Sequence[Resolved], resolved: Resolved
+) -> list[Sample]:
+    """Of each table, the rows that mapping would move."""
     names = [*controls, *(r.target.name for r in earlier)]
-    features = np.empty((len(table.weights), len(names)), order="F")
+    ends = np.cumsum([len(table.weights) for table in tables])
+    features = np.empty((ends[-1], len(names)), order="F")
     for column, name in zip(features.T, names, strict=True):
-        column[:] = table.columns[name]
+        column[:] = without_twins(np.concatenate([t.columns[name] for t in tables], dtype=float))
     for column, previous in zip(features.T[len(controls) :], earlier, strict=True):
         column[previous.on_atom(column)] = previous.atom  # one value, whatever the column's type
-    values = table.columns[resolved.target.name].astype(np.float64)
-    sample = Sample(features, values, table.weights)
-    moved = resolved.within_bounds(values) | resolved.on_atom(values)
-    return sample if moved.all() else sample.select(moved)
+    samples = []
+    for table, own in zip(tables, np.split(features, ends[:-1]), strict=True):
+        values = table.columns[resolved.target.name].astype(np.float64)
+        sample = Sample(own, values, table.weights)
+        moved = resolved.within_bounds(values) | resolved.on_atom(values)
+        samples.append(sample if moved.all() else sample.select(moved))
+    return samples
 
 
 def _continua(samples: Sequence[Sample], resolved: Resolved) -> list[Sample]:
@@ -140,12 +150,18 @@ def _renumbered(total: Sum, first_part: int) -> Sum:
 
 
 def _tails(samples: Sequence[Sample], quantiles: Quantiles) -> tuple[float, float]:
-    """Lengths of flat tails with the mean excess of an exponential one, read from the median."""
-    pairs = list(zip(samples, quantiles.outermost, strict=True))
-    below = np.concatenate([first - sample.values for sample, (first, _) in pairs])
-    above = np.concatenate([sample.values - last for sample, (_, last) in pairs])
-    low, high = (
-        2 / np.log(2) * np.median(excess[excess > 0]) if (excess > 0).any() else 0.0
-        for excess in (below, above)
+    """The lengths over which `cdf` runs from the outermost levels to 0 and to 1.
+
+    An exponential tail whose median excess is `m` has the mean excess `m / ln 2`. A flat tail of
+    length `2 m / ln 2` has the same.
+    """
+    values, weights = (
+        np.concatenate(a) for a in zip(*((s.values, s.weights) for s in samples), strict=True)
     )
-    return float(low), float(high)
+    first, last = map(np.concatenate, zip(*quantiles.outermost, strict=True))
+
+    def length(excess: Floats) -> float:
+        median = weighted_quantiles(excess[excess > 0], weights[excess > 0], 0.5)
+        return float(2 / np.log(2) * np.nan_to_num(median))
+
+    return length(first - values), length(values - last)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pyqmap._validation.statistics import Floats, Weighted, quantiles, thinned
+from pyqmap._validation.statistics import Floats, quantiles, thinned
+from pyqmap._weighted import Weighted
 
 _ROWS = 200_000  # are plenty to choose bins from
 _MAX_BINS = 50

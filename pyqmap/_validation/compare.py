@@ -16,14 +16,9 @@ from pyqmap._validation.report import Report
 from pyqmap._validation.reweight import MAX_FACTOR, balance
 from pyqmap._validation.samples import Reading, Sample, Samples, read_samples
 from pyqmap._validation.separation import separation
-from pyqmap._validation.statistics import (
-    Floats,
-    Weighted,
-    effective_size,
-    rank_correlations,
-    thinned,
-)
+from pyqmap._validation.statistics import Floats, rank_correlations, thinned
 from pyqmap._validation.verdicts import classifier_check
+from pyqmap._weighted import Weighted, effective_rows
 
 
 def closure(
@@ -94,8 +89,12 @@ def closure(
         ),
         classifier=classifier_check(separation(few, controls, qmap.inputs)),
         events={
-            "sim": _events(qmap, given.before, samples.before, reading.sim.dropped, uncovered[0]),
-            "data": _events(qmap, given.data, samples.data, reading.data.dropped, uncovered[1]),
+            "sim": _events(
+                qmap, given.before, samples.before, reading.sim.row_filter.dropped, uncovered[0]
+            ),
+            "data": _events(
+                qmap, given.data, samples.data, reading.data.row_filter.dropped, uncovered[1]
+            ),
         },
     )
     return Report(findings)
@@ -159,7 +158,7 @@ def _events(
     return RowCounts(
         used=len(given),
         dropped=dropped,
-        effective=effective_size(balanced.weights),
+        effective=effective_rows(balanced.weights),
         uncovered=float(np.average(uncovered, weights=np.abs(given.weights))),
         out_of_range=None if qmap.ranges is None else int(outside.sum()),
         out_of_range_by_control=by_control,

@@ -14,7 +14,8 @@ from pyqmap._tables.lookup import column_of, names_in
 from pyqmap._validation.findings import Three
 from pyqmap._validation.reweight import balance
 from pyqmap._validation.samples import GivenTable, Sample, Samples, in_one_type
-from pyqmap._validation.statistics import Floats, Indices, Weighted
+from pyqmap._validation.statistics import Floats, Indices
+from pyqmap._weighted import Weighted
 
 Derived = Mapping[str, Callable[[Table], Any]]
 

@@ -7,7 +7,8 @@ from pyqmap._model import Stage, on_atom
 from pyqmap._validation.binning import bins_of
 from pyqmap._validation.findings import Flatness
 from pyqmap._validation.samples import Sample
-from pyqmap._validation.statistics import Floats, Weighted, bin_sums
+from pyqmap._validation.statistics import Floats, bin_sums
+from pyqmap._weighted import Weighted
 
 
 def levels(

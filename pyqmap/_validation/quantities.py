@@ -25,16 +25,14 @@ from pyqmap._validation.statistics import (
     Floats,
     Indices,
     Sums,
-    Weighted,
     bin_sums,
     binned_distance,
     distance,
-    effective_size,
-    quantiles,
     thinned,
 )
 from pyqmap._validation.text import distinct_numbers
 from pyqmap._validation.verdicts import slice_check, whole_check
+from pyqmap._weighted import Weighted, effective_rows, weighted_quantiles
 
 PICTURE_ROWS = 500_000  # of each sample, for quantiles and correlations
 _LEVEL_BINS = 200
@@ -47,7 +45,7 @@ def quantity(name: str, columns: Three[Weighted], atom: float | None = None) -> 
     check = whole_check(
         distance(columns.before, columns.data), distance(columns.after, columns.data)
     )
-    events = min(effective_size(column.weights) for column in columns)
+    events = min(effective_rows(column.weights) for column in columns)
     axis = axis_for([column.values for column in columns], events, atom)
     sums = Three(*(bin_sums(axis.bins(c.values), c.weights, axis.size) for c in columns))
     return Quantity(name, check, Histogram(axis, sums))
@@ -57,7 +55,7 @@ class Slicing:
     """The samples cut into slices of equal weight in one column."""
 
     def __init__(self, samples: Samples, name: str) -> None:
-        events = min(effective_size(sample.weights) for sample in samples)
+        events = min(effective_rows(sample.weights) for sample in samples)
         lower_ends = cuts(samples.data[name], int(np.clip(math.sqrt(events) / 15, 3, 10)))
         self.name, self.size = name, len(lower_ends) + 1
         self.bins = Three(*(bins_of(sample.columns[name], lower_ends) for sample in samples))
@@ -180,8 +178,10 @@ def _profile(
 def _band(sample: Weighted) -> Floats:
     """The quantiles at BAND, and how far one binomial error in the level moves them."""
     band = np.array(BAND)
-    spread = np.sqrt(band * (1 - band) / max(effective_size(sample.weights), 1))
-    low, middle, high = quantiles(sample, np.clip([band - spread, band, band + spread], 0, 1))
+    spread = np.sqrt(band * (1 - band) / max(effective_rows(sample.weights), 1))
+    low, middle, high = weighted_quantiles(
+        *sample, np.clip([band - spread, band, band + spread], 0, 1)
+    )
     return np.array([middle, (high - low) / 2])
 
 
@@ -209,7 +209,7 @@ def _shifts(stage: Stage, samples: Samples) -> Shifts:
 
 
 def _median(sample: Weighted) -> float:
-    return float(quantiles(sample, 0.5))
+    return float(weighted_quantiles(*sample, 0.5))
 
 
 def _split(sample: Weighted, bins: Indices, size: int) -> list[Weighted]:

@@ -13,17 +13,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from pyqmap._usable import MIN_ROWS
 from pyqmap._validation.binning import bins_of, cuts
-from pyqmap._validation.samples import MIN_EVENTS, Sample
+from pyqmap._validation.samples import Sample
 from pyqmap._validation.scorer import log_density_ratio
-from pyqmap._validation.statistics import (
-    Floats,
-    Indices,
-    Weighted,
-    bin_sums,
-    effective_size,
-    thinned,
-)
+from pyqmap._validation.statistics import Floats, Indices, bin_sums, thinned
+from pyqmap._weighted import Weighted, effective_rows
 
 # Where simulation is sparser than this, the data is weighted down instead. Otherwise a few
 # simulated events would stand for a whole region, and their noise would hide any fault.
@@ -48,7 +43,7 @@ def balance(sim: Sample, data: Sample, controls: Sequence[str]) -> tuple[Floats,
         ratio.learn(controls)
         ratio.rake(variables)
     sim, data = ratio.samples()
-    if min(effective_size(sim.weights), effective_size(data.weights)) < 2:
+    if min(effective_rows(sim.weights), effective_rows(data.weights)) < 2:
         raise ValueError(
             f"hardly any events of sim and data share values of the controls {list(controls)}, "
             "or their weights cancel; check the selections, or use more events"
@@ -100,7 +95,7 @@ class _Ratio:
     def _partitions(self, variables: Sequence[Variable]) -> list[tuple[list[Indices], int]]:
         """For each variable, every row's bin and the number of bins."""
         both = [sample.weights for sample in self.samples()]
-        n_bins = int(np.clip(math.sqrt(min(map(effective_size, both))) / 3, 2, 256))
+        n_bins = int(np.clip(math.sqrt(min(map(effective_rows, both))) / 3, 2, 256))
         few = [thinned(len(weights), 50_000) for weights in both]
         sizes = [np.abs(weights[rows]) for weights, rows in zip(both, few, strict=True)]
         pooled = np.concatenate([size / (size.sum() or 1) for size in sizes])
@@ -125,6 +120,6 @@ def _in_common_range(samples: Sequence[Sample], controls: Sequence[str]) -> list
             )
         for rows, column in zip(inside, columns, strict=True):
             within = (column >= low) & (column <= high)
-            if (~within).sum() >= MIN_EVENTS:  # a few lie beyond the other's extreme by chance
+            if (~within).sum() >= MIN_ROWS:  # a few lie beyond the other's extreme by chance
                 rows &= within
     return inside

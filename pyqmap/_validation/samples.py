@@ -1,6 +1,5 @@
 """From the user's tables to three samples that can be compared value by value."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
@@ -11,9 +10,9 @@ from numpy.typing import NDArray
 from pyqmap._map import QuantileMap
 from pyqmap._model import Stage, on_atom
 from pyqmap._tables import Table, read_sample
-from pyqmap._validation.statistics import Floats, Weighted
-
-MIN_EVENTS = 10
+from pyqmap._usable import RowFilter, warn_of_losses
+from pyqmap._validation.statistics import Floats
+from pyqmap._weighted import Weighted
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ class GivenTable(NamedTuple):
     table: Table
     weight: Any
     kept: NDArray[np.bool_]
-    dropped: int  # for a value that is not finite
+    row_filter: RowFilter
 
 
 class Reading(NamedTuple):
@@ -68,54 +67,37 @@ class Reading(NamedTuple):
 def read_samples(
     qmap: QuantileMap, sim: Table, data: Table, sim_weight: Any, data_weight: Any, key: Any
 ) -> Reading:
-    before, keys, sim_source, sim_loss = _read(qmap, "sim", sim, sim_weight, key)
-    observed, _, data_source, data_loss = _read(qmap, "data", data, data_weight, None)
+    before, keys, sim_source = _read(qmap, "sim", sim, sim_weight, key)
+    observed, _, data_source = _read(qmap, "data", data, data_weight, None)
     inputs = dict(before.columns)
-    if sim_source.dropped:  # an integer column could not hold their NaN
+    if sim_source.row_filter.dropped:  # an integer column could not hold their NaN
         inputs |= {target.name: inputs[target.name] * 1.0 for target in qmap.targets}
     corrected = qmap.map_events(inputs, key=keys or None)
     after = Sample(inputs | corrected, before.weights)
     samples = Samples(
         _usable(before, sim_source), _usable(after, sim_source), _usable(observed, data_source)
     )
-    if losses := " and ".join(filter(None, (sim_loss, data_loss))):
-        warnings.warn(f"dropped for a non-finite value: {losses}", stacklevel=3)
+    warn_of_losses([sim_source.row_filter, data_source.row_filter], stacklevel=3)
     return Reading(_comparable(samples, qmap), sim_source, data_source, corrected)
 
 
 def _read(
     qmap: QuantileMap, side: str, table: Table, weight: Any, key: Any
-) -> tuple[Sample, list[NDArray[Any]], GivenTable, str]:
-    """All the rows, their keys, which of them to keep, and an account of the others."""
+) -> tuple[Sample, list[NDArray[Any]], GivenTable]:
+    """All the rows, their keys, and which of them to keep."""
     columns, weights, keys = read_sample(
         table, qmap.inputs, weight, key, table_name=side, weight_name=f"{side}_weight"
     )
     if weights is None:
         weights = np.ones(len(columns[qmap.inputs[0]]))
-    finite = {repr(name): np.isfinite(values) for name, values in columns.items()}
-    finite["the weight"] = np.isfinite(weights)
-    good = np.logical_and.reduce(list(finite.values()))
-    source = GivenTable(side, table, weight, good & (weights != 0), int((~good).sum()))
-    counts = ", ".join(f"{(~ok).sum()} in {label}" for label, ok in finite.items() if not ok.all())
-    loss = counts and f"{source.dropped} of {len(good)} rows of {side} ({counts})"
-    return Sample(columns, weights), keys, source, loss
+    row_filter = RowFilter(side)
+    source = GivenTable(side, table, weight, row_filter.usable(columns, weights), row_filter)
+    return Sample(columns, weights), keys, source
 
 
 def _usable(sample: Sample, source: GivenTable) -> Sample:
-    sample, side = sample if source.kept.all() else sample.select(source.kept), source.name
-    if len(sample) < MIN_EVENTS:
-        raise ValueError(
-            f"{side} has {len(sample)} finite rows with a weight other than zero; "
-            f"closure needs at least {MIN_EVENTS}"
-        )
-    largest = float(np.abs(sample.weights).max())
-    weights = sample.weights / largest
-    total = float(weights.sum())
-    if not total > 1e-12 * np.abs(weights).sum():  # anything less is rounding
-        raise ValueError(
-            f"the weights of {side} add up to {total * largest:g}; the total must be positive"
-        )
-    return replace(sample, weights=weights)
+    sample = sample if source.kept.all() else sample.select(source.kept)
+    return replace(sample, weights=source.row_filter.checked_weights(sample.weights, "closure"))
 
 
 def _comparable(samples: Samples, qmap: QuantileMap) -> Samples:

@@ -9,7 +9,8 @@ from pyqmap._map import QuantileMap
 from pyqmap._model import Model, Side, Stage, Sum, Target, Term
 from pyqmap._training.classifier import Labelled, fit_log_odds
 from pyqmap._validation.samples import Sample
-from pyqmap._validation.statistics import Floats, effective_size, thinned
+from pyqmap._validation.statistics import Floats, thinned
+from pyqmap._weighted import effective_rows
 
 TRAINING_ROWS = 100_000  # of each sample
 _LEAST_SIGN = 0.05
@@ -27,7 +28,7 @@ class Scorer:
         features = np.concatenate([np.column_stack([s.columns[n] for n in names]) for s in samples])
         labels = np.repeat([0.0, 1.0], [len(first), len(second)])
         weights = np.concatenate([first.weights, second.weights])
-        weights *= effective_size(weights) / (weights.sum() or 1)
+        weights *= effective_rows(weights) / (weights.sum() or 1)
         stops = np.concatenate([folds(len(sample), 4) == 0 for sample in samples])
         forest = fit_log_odds(
             *(Labelled(features[r], labels[r], weights[r]) for r in (~stops, stops))

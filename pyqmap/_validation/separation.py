@@ -9,7 +9,8 @@ import numpy as np
 from pyqmap._validation.reweight import raked
 from pyqmap._validation.samples import Sample, Samples
 from pyqmap._validation.scorer import TRAINING_ROWS, folds, log_density_ratio
-from pyqmap._validation.statistics import Weighted, auc, effective_size
+from pyqmap._validation.statistics import auc
+from pyqmap._weighted import Weighted, effective_rows
 
 _MIN_EVENTS = 4  # effective, in each half of each sample
 
@@ -31,13 +32,13 @@ def separation(samples: Samples, controls: Sequence[str], inputs: Sequence[str])
     Small samples take a second turn, with the halves swapped.
     """
     halves = [Samples(*(s.select(folds(len(s), 2) == half) for s in samples)) for half in (0, 1)]
-    if min(effective_size(sample.weights) for half in halves for sample in half) < _MIN_EVENTS:
+    if min(effective_rows(sample.weights) for half in halves for sample in half) < _MIN_EVENTS:
         return _UNKNOWN
     large = min(map(len, halves[0])) >= TRAINING_ROWS / 2
     found = []
     for learning, scored in [halves] if large else [halves, halves[::-1]]:
         scored = _balanced(scored, learning, controls)
-        sizes = [effective_size(sample.weights) for sample in (scored.after, scored.data)]
+        sizes = [effective_rows(sample.weights) for sample in (scored.after, scored.data)]
         if min(sizes) < _MIN_EVENTS:
             return _UNKNOWN
         before = _auc((learning.before, learning.data), (scored.before, scored.data), inputs)

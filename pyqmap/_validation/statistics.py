@@ -4,20 +4,14 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
+
+from pyqmap._weighted import Weighted
 
 Floats = NDArray[np.floating[Any]]
 Indices = NDArray[np.integer[Any]]
 
 _PIECE = 1 << 18
-
-
-class Weighted(NamedTuple):
-    values: Floats
-    weights: Floats
-
-    def select(self, rows: NDArray[Any] | slice) -> "Weighted":
-        return Weighted(self.values[rows], self.weights[rows])
 
 
 class Sums(NamedTuple):
@@ -41,12 +35,6 @@ class Distance(NamedTuple):
     def noise(self, chance: float = 0.05) -> float:
         """The distance that two samples of one distribution exceed with at most this chance."""
         return self.scale * math.sqrt(-math.log(chance / 2) / 2)
-
-
-def effective_size(weights: Floats) -> float:
-    """How many events of equal weight would be as precise; 0 unless the total is positive."""
-    total = float(weights.sum())
-    return total**2 / float(np.square(weights).sum()) if total > 0 else 0.0
 
 
 def bin_sums(bins: Indices, weights: Floats, size: int) -> Sums:
@@ -94,19 +82,6 @@ def _running(sample: Weighted) -> tuple[Floats, Sums]:
     order = np.argsort(sample.values)
     weights = np.concatenate([[0.0], sample.weights[order]])
     return sample.values[order], Sums(np.cumsum(weights), np.cumsum(np.square(weights)))
-
-
-def quantiles(sample: Weighted, levels: ArrayLike) -> Floats:
-    """NaN unless the total weight is positive.
-
-    Negative weights make the CDF wander up and down, so it is sorted before it is inverted.
-    """
-    if not sample.weights.sum() > 0:
-        return np.full(np.shape(levels), np.nan)
-    order = np.argsort(sample.values)
-    cumulative = np.cumsum(sample.weights[order])
-    places = np.searchsorted(np.sort(cumulative), np.asarray(levels) * cumulative[-1])
-    return np.asarray(sample.values[order[np.minimum(places, len(order) - 1)]], np.float64)
 
 
 def ranks(sample: Weighted) -> Floats:

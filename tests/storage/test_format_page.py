@@ -57,18 +57,23 @@ def test_the_page_gives_the_share_of_an_atom(qmap, content, events, side):
     np.testing.assert_allclose(qmap.cdf(events, side)["w"], 1 - shares, atol=1e-6)
 
 
-def test_the_page_gives_the_quantiles_of_a_fitted_map(tmp_path):
+@pytest.mark.parametrize(("scale", "link"), [(np.array, "identity"), (np.exp, "exp")])
+def test_the_page_gives_the_quantiles_of_a_fitted_map(tmp_path, scale, link):
     rng = np.random.default_rng(0)
     x = rng.uniform(size=2000)
-    sim, data = ({"x": x, "y": rng.normal(3 * x + shift, 0.2 + x)} for shift in (0, 1))
+    sim, data = ({"x": x, "y": scale(rng.normal(3 * x + shift, 0.2 + x))} for shift in (0, 1))
     qmap, events = pyqmap.fit(sim, data, x="x", y="y", threads=1), {"x": x[:10]}
     expected, _ = by_the_page(saved(qmap, tmp_path), events, 0, "data")
-    np.testing.assert_allclose(qmap.quantiles(events, "data")["y"], expected, atol=1e-5)
+    np.testing.assert_allclose(qmap.quantiles(events, "data")["y"], expected, rtol=1e-6, atol=1e-5)
+    assert qmap._model.stages[0].data.link == link
 
 
 def test_saving_and_pickling_lose_nothing(qmap, content, tmp_path):
     manifest, arrays = page_reader.read(content)
     again, arrays_again = page_reader.read(saved(pickle.loads(pickle.dumps(qmap)), tmp_path))
+    for stage in manifest["stages"]:  # which is of format 1
+        for side in stage["sim"], stage["data"]:
+            side |= {"link": "identity", "offset": 0, "factor": 1}
     assert again | {"writer": ""} == manifest | {"writer": ""}
     np.testing.assert_equal(arrays_again, arrays)
 

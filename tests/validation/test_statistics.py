@@ -7,7 +7,7 @@ from scipy import stats
 from pyqmap._training.fingerprint import fingerprint, share_seen
 from pyqmap._validation import statistics
 from pyqmap._validation.binning import axis_for, bins_of, cuts
-from pyqmap._validation.statistics import Weighted
+from pyqmap._weighted import Weighted, weighted_quantiles
 
 
 def plain(values):
@@ -35,7 +35,7 @@ def test_negative_weight_removes_an_event():
     signed = Weighted(np.array([1.0, 2, 3, 4, 9, 9]), np.array([1.0, 1, 1, 1, 1, -1]))
     assert statistics.distance(signed, plain([1, 2, 3, 4])).value == 0
     assert statistics.auc(signed, plain([5])) == 1
-    assert statistics.quantiles(signed, [0.2, 0.6]).tolist() == [1, 3]
+    assert weighted_quantiles(*signed, [0.2, 0.6]).tolist() == [1, 3]
 
 
 @pytest.mark.parametrize("kind", ["equal", "signed", "heavy tail"])

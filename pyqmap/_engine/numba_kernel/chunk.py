@@ -11,7 +11,7 @@ from pyqmap._engine.numba_kernel.forest_block import (
     splat,
 )
 from pyqmap._engine.numba_kernel.functions import inline, jit
-from pyqmap._engine.numba_kernel.link import IDENTITY, linked
+from pyqmap._engine.numba_kernel.link import IDENTITY, linked, through_link
 from pyqmap._engine.numba_kernel.network import apply_head, apply_trunks
 from pyqmap._engine.numba_kernel.pointers import Pointer, on_stack, pointer_to
 from pyqmap._engine.numba_kernel.ranks import rank_column
@@ -157,11 +157,11 @@ def all_levels(chunk: Pointer, out: Pointer) -> None:
         count = lesser(chunk.size - first, BLOCK)
         for index in range(n_levels):
             node = chunk.plan.nodes[index]
-            _evaluate(chunk, sim, sim.side.levels[node.mid], chunk.order + first, count, sums)
+            _raw_quantiles(chunk, sim, node.mid, chunk.order + first, count, sums)
             for event in range(first, first + count):
                 q = out + n_levels * event
                 q[node.mid] = clamp(
-                    sim.location[event] + sim.scale[event] * sums[event - first],
+                    sums[event - first],
                     sim.side.low if node.lo < 0 else q[node.lo],
                     sim.side.high if node.hi == n_levels else q[node.hi],
                 )
@@ -247,12 +247,23 @@ def _evaluate(
 def _quantiles(
     chunk: Pointer, state: Pointer, mid: int, events: Pointer, count: int, out: Pointer
 ) -> None:
-    _evaluate(chunk, state, state.side.levels[mid], events, count, out)
-    location, scale, brackets = state.location, state.scale, state.brackets
+    _raw_quantiles(chunk, state, mid, events, count, out)
+    brackets = state.brackets
     for i in range(count):
-        event = events[i]
-        q = location[event] + scale[event] * out[i]
-        out[i] = clamp(q, brackets[2 * event], brackets[2 * event + 1])
+        out[i] = clamp(out[i], brackets[2 * events[i]], brackets[2 * events[i] + 1])
+
+
+@jit
+def _raw_quantiles(
+    chunk: Pointer, state: Pointer, mid: int, events: Pointer, count: int, out: Pointer
+) -> None:
+    side, location, scale = state.side, state.location, state.scale
+    _evaluate(chunk, state, side.levels[mid], events, count, out)
+    for i in range(count):
+        out[i] = location[events[i]] + scale[events[i]] * out[i]
+    if side.link != IDENTITY:
+        for i in range(count):
+            out[i] = through_link(side, out[i])
 
 
 @inline

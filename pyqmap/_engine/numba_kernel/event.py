@@ -9,7 +9,7 @@ from pyqmap._engine.numba_kernel import rule
 from pyqmap._engine.numba_kernel.common import clamp, is_finite
 from pyqmap._engine.numba_kernel.forest_event import EVENT_INPUTS, forest_for_event
 from pyqmap._engine.numba_kernel.functions import inline, jit
-from pyqmap._engine.numba_kernel.link import linked
+from pyqmap._engine.numba_kernel.link import linked, through_link
 from pyqmap._engine.numba_kernel.network import apply_head, apply_trunks
 from pyqmap._engine.numba_kernel.pointers import Pointer, on_stack, pointer_to
 from pyqmap._engine.numba_kernel.ranks import rank_column
@@ -70,7 +70,7 @@ def prepare(state: Pointer, stage: Pointer, side: Pointer) -> None:
 @inline
 def quantile(state: Pointer, level: int) -> float:
     q = state.location + state.scale * evaluate(state, state.side.levels[level])
-    return clamp(q, state.lower, state.upper)
+    return clamp(through_link(state.side, q), state.lower, state.upper)
 
 
 @inline

@@ -4,6 +4,7 @@ import numpy as np
 
 from pyqmap._engine.numba_kernel.common import bits_of, clamp
 from pyqmap._engine.numba_kernel.functions import inline
+from pyqmap._engine.numba_kernel.pointers import Pointer
 
 IDENTITY, EXP, LOGISTIC = range(3)
 
@@ -30,3 +31,8 @@ def linked(link: int, x: float) -> float:
     if link == IDENTITY:
         return x
     return portable_exp(x) if link == EXP else 1 / (1 + portable_exp(-x))
+
+
+@inline
+def through_link(side: Pointer, x: float) -> float:
+    return x if side.link == IDENTITY else float(side.offset + side.factor * linked(side.link, x))

@@ -1,92 +1,108 @@
-"""Add trees for what curves and sheets miss: edges, boxes, and interactions of many features."""
+"""LightGBM trees, for what the effects miss: slanted edges, and interactions of many inputs."""
 
-import threading
+from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
 
 import lightgbm
 import numpy as np
 
 from pyqmap._model import Forest
-from pyqmap._training.boosters import Params, dataset, forest_of, settings
+from pyqmap._training import constants
+from pyqmap._training.bins import Codes, bin_codes
+from pyqmap._training.boosters import Params, as_features, dataset, forest_of, settings
 from pyqmap._training.learner import Floats
-from pyqmap._training.shared.pool import Pool
+from pyqmap._training.shared.candidates import Candidates
+from pyqmap._training.shared.pool import Chunk, Pool
 
 _FIXED = {"objective": "regression", "metric": "l2", "boost_from_average": False}
-_DEFAULTS = {"num_iterations": 300, "min_data_in_leaf": 30, "lambda_l2": 10.0, **_FIXED}
-_HELD_OUT = 0.2
-_PATIENCE = 4
-_MIN_GAIN = 6.0  # in χ² on the held-out rows; noise reaches it about one time in twenty
 
 
-class Growth(NamedTuple):
-    """What kind of trees to add."""
+class TreeBins:
+    """The thresholds at which trees may split: some of each input's, and every edge."""
 
-    params: Params
-    price: float  # the mean square, in widths, by which a tree must improve the fit
+    def __init__(self, candidates: Candidates, max_bins: int) -> None:
+        self.thresholds = []
+        for binned in candidates.inputs:
+            edges = [e.threshold for e in candidates.edges if e.feature == binned.feature]
+            stride = -(-len(binned.thresholds) // max(max_bins - 1 - len(edges), 1)) or 1
+            self.thresholds.append(np.union1d(binned.thresholds[stride // 2 :: stride], edges))
+
+    def __call__(self, chunk: Chunk) -> Codes:
+        return chunk.memo(self, lambda c: bin_codes(c.features, self.thresholds))
 
 
-class Booster:
-    """Grows trees on most of a pool's rows, and keeps as many as help on the rest."""
+class BoostedTrees:
+    """`unit` times the predictions of a Booster."""
 
-    def __init__(self, pool: Pool, user: Params, seed: int) -> None:
-        self._pool, self._user, self._seed = pool, user, seed
-        held = np.random.default_rng([seed, 1]).random(len(pool.weights)) < _HELD_OUT
-        self._rows = np.flatnonzero(~held), np.flatnonzero(held)
-        self._usable = bool(pool.features) and all(map(len, self._rows))
-        self._local = threading.local()
+    def __init__(self, booster: lightgbm.Booster, bins: TreeBins, unit: float) -> None:
+        self._booster, self._bins, self._unit = booster, bins, unit
+        forest = forest_of(booster, bins.thresholds)
+        self.forest: Forest = replace(forest, value=forest.value * unit)
+
+    def __call__(self, chunk: Chunk) -> Floats:
+        return chunk.memo(self, self._predict)
+
+    def _predict(self, chunk: Chunk) -> Floats:
+        if not len(chunk):
+            return np.empty(0)
+        features = as_features(self._bins(chunk))
+        return np.asarray(self._booster.predict(features, num_threads=1)) * self._unit
+
+
+class TreeGrower:
+    """Grows trees on most of the groups of rows, and keeps as many as help on the rest."""
+
+    def __init__(self, pool: Pool, candidates: Candidates, user: Params, seed: int) -> None:
+        self._pool, self._candidates = pool, candidates
+        self._params = settings({**constants.TREES, **_FIXED}, user, seed)
+        groups = np.concatenate(pool.gather(lambda chunk: chunk.groups))
+        self._held = (groups.astype(np.int64) + seed) % constants.HELD_OUT_FOLDS == 0
+        self._held_groups = groups[self._held]
+        self._datasets: list[lightgbm.Dataset] = []
 
     def grow(
-        self, residuals: Floats, weights: Floats, growth: Growth, grown: int
-    ) -> tuple[Forest, Floats] | None:
-        """A forest for `residuals` and its value on each row, after `grown` earlier trees."""
-        weighted = weights * residuals
-        squares = float(np.einsum("i,i", weighted, residuals))
-        if not (self._usable and squares > 0):
-            return None
-        params = settings({**_DEFAULTS, **growth.params}, self._user, self._seed)
-        unit = np.sqrt(squares / weights.sum())
-        labels, weights = residuals / unit, weights / weights.mean()
-        booster = self._booster(labels, weights, params)
+        self, by_row: Callable[[Chunk], tuple[Floats, Floats]], price: float, grown: int
+    ) -> BoostedTrees | None:
+        """Trees for one Newton step, after `grown` earlier ones, or `None` if they do not help.
 
-        held = self._rows[1]
-        noise = np.square(weights * labels).mean() / weights[held].sum()
-        to_beat = np.average(labels[held] ** 2, weights=weights[held]) - _MIN_GAIN * noise
-        price = growth.price * self._pool.total / squares
-        losses: list[float] = []
-        best = 0
-        while len(losses) < min(params["num_iterations"] - grown, best + _PATIENCE):
+        `by_row` gives each row's weighted score and curvature. A tree must explain the share
+        `price` of the scores' variance.
+        """
+        can_split = any(len(binned.thresholds) for binned in self._candidates.inputs)
+        if not can_split or self._held.all() or not self._held.any():
+            return None
+        scores, weights = map(np.concatenate, zip(*self._pool.gather(by_row), strict=True))
+        steps = scores / np.where(weights > 0, weights, np.inf)
+        unit = float(np.sqrt(np.average(steps**2, weights=weights)))
+        if not unit > 0:
+            return None
+        labels, weights = steps / unit, weights / weights.mean()
+        booster = self._booster(labels, weights)
+
+        held_labels, held_weights = labels[self._held], weights[self._held]
+        by_group = np.bincount(self._held_groups, held_weights * held_labels)
+        one_chi_square = np.square(by_group).sum() / held_weights.sum() ** 2
+        losses = [np.average(held_labels**2, weights=held_weights)]
+        most, best = self._params["num_iterations"] - grown, 0
+        while len(losses) <= min(most, best + constants.PATIENCE):
             self._pool.pause()
             if booster.update():
                 break
-            losses.append(booster.eval_valid()[0][2] + price * (len(losses) + 1))
-            best = 1 + int(np.argmin(losses))
-        if not losses or losses[best - 1] >= to_beat:
+            losses.append(booster.eval_valid()[0][2] + price * len(losses))
+            best = int(np.argmin(losses))
+        if losses[best] >= losses[0] - constants.TREE_CHI2 * one_chi_square:
             return None
-        for _ in losses[best:]:
-            booster.rollback_one_iter()
-        forest = forest_of(booster, self._pool.bins)
-        return replace(forest, value=forest.value * unit), self._scores(booster) * unit
+        kept = lightgbm.Booster(model_str=booster.model_to_string(num_iteration=best))
+        return BoostedTrees(kept, self._bins, unit)
 
-    def _booster(self, labels: Floats, weights: Floats, params: Params) -> lightgbm.Booster:
-        if not hasattr(self._local, "datasets"):  # slow to make, so each thread keeps its own
-            codes = self._pool.bins.codes
-            training, held_out = (dataset(codes[:, r], labels[r], None, params) for r in self._rows)
-            held_out.set_reference(training)
-            self._local.datasets = training.construct(), held_out.construct()
-        training, held_out = self._local.datasets
-        for table, rows in zip(self._local.datasets, self._rows, strict=True):
+    def _booster(self, labels: Floats, weights: Floats) -> lightgbm.Booster:
+        folds = ~self._held, self._held
+        if not self._datasets:  # slow to make, so every step uses the same
+            self._bins = TreeBins(self._candidates, self._params["max_bin"])
+            codes = np.concatenate(self._pool.gather(self._bins), axis=1)
+            training, held = (dataset(codes[:, r], labels[r], None, self._params) for r in folds)
+            self._datasets = [training.construct(), held.set_reference(training).construct()]
+        for table, rows in zip(self._datasets, folds, strict=True):
             table.set_field("label", labels[rows]).set_field("weight", weights[rows])
-        return lightgbm.Booster(dict(params), training).add_valid(held_out, "held out")
-
-    def _scores(self, booster: lightgbm.Booster) -> Floats:
-        """The predictions on every row, which LightGBM already holds."""
-        scores, rows = np.empty(len(self._pool.weights)), iter(self._rows)
-
-        def keep(predictions: Floats, _: lightgbm.Dataset) -> tuple[str, float, bool]:
-            scores[next(rows)] = predictions
-            return "", 0.0, False
-
-        booster.eval_train(keep)
-        booster.eval_valid(keep)
-        return scores
+        training, held = self._datasets
+        return lightgbm.Booster(dict(self._params), training).add_valid(held, "held out")

@@ -1,108 +1,143 @@
-"""Turn surfaces into the forests and sums of a model."""
+"""Write additive functions as the forests and sums of a map."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pyqmap._model import Forest, Link, Sum
-from pyqmap._model import Term as SumTerm
+from pyqmap._model import Forest, Link, Sum, Term
+from pyqmap._training import constants
 from pyqmap._training.learner import Floats
-from pyqmap._training.shared.surface import Surface
-from pyqmap._training.shared.terms import Term
+from pyqmap._training.shared.curvature import Curvature
+from pyqmap._training.shared.effects import Effect
+from pyqmap._training.shared.function import AdditiveFunction
 
-# Mean squares, in widths, for the common part and the difference. An error in the common part
-# moves both samples' quantiles alike, so most of it cancels in the map.
-_LEAF_PRICE = 1e-6, 2e-8
-_FOREST_PRICE = 1e-4, 4e-6
+_MAX_LEAVES = 2048  # of a tree on the kernels' fast layout
 
 
 class Exported(NamedTuple):
-    """For each sample, a surface's constant and terms."""
+    """A function as the map holds it, and for each sample the terms that add up to it."""
 
-    constants: Floats
-    terms: list[list[SumTerm]]
+    function: AdditiveFunction
+    terms: list[list[Term]]
 
 
-def export(surface: Surface, weights: Floats, parts: list[Forest]) -> Exported:
-    """Append a surface's forests to `parts`, and round its `values` to what those predict."""
-    pool = surface.pool
-    terms: list[list[SumTerm]] = [[] for _ in pool.rows]
-    shares = {k: pool.histograms(pool.term(k), weights).sum(0) / pool.total for k in surface.tables}
-    for part, levers in enumerate([np.ones(len(pool.rows)), surface.levers]):
-        tables = {key: table[part] for key, table in surface.tables.items() if table[part].any()}
-        forests = list(surface.forests[part])
-        size = sum(float((shares[key] * table**2).sum()) for key, table in tables.items())
-        worthwhile = bool(forests) or size > _FOREST_PRICE[part]
-        for key, table in tables.items():
-            pool.pause()
-            term, rounded = pool.term(key), np.zeros(len(table))
-            if worthwhile:
-                tree, rounded = _tree(term, table, shares[key], _LEAF_PRICE[part])
-                forests.append(tree)
-            for rows, lever in zip(pool.rows, levers, strict=True):
-                surface.values[rows] += (lever * (rounded - table)).take(term.cells[rows])
+def export(function: AdditiveFunction, curvature: Curvature, parts: list[Forest]) -> Exported:
+    """Round a function's tables to fewer cells, and append a forest for each of its parts."""
+    effects = [effect for effect in function.tables if effect.factors]
+    histograms = curvature.histograms(effects)
+    tables = {effect: table.copy() for effect, table in function.tables.items()}
+    terms: list[list[Term]] = [[] for _ in function.loadings]
+    for part, loading in enumerate(function.loadings.T):
+        forests = [
+            replace(trees.forest, value=factor * trees.forest.value)
+            for trees, own, factor in function.boosts
+            if own == part
+        ]
+        for effect, weights in zip(effects, histograms, strict=True):
+            curvature.pool.pause()
+            if tables[effect][part].any():
+                shape = [len(basis) for basis in effect.bases(coarse=False)]
+                shares = (weights.sum(axis=0) / curvature.pool.sizes.sum()).reshape(shape)
+                table = _rounded(tables[effect][part].reshape(shape), shares, constants.LEAF_PRICE[part])
+                tables[effect][part] = table.ravel()
+                forests += _trees(effect, table)
         if forests:
-            for own, lever in zip(terms, levers, strict=True):
-                own.append(SumTerm(len(parts), float(lever)))
+            for own_terms, factor in zip(terms, loading, strict=True):
+                own_terms.append(Term(len(parts), float(factor)))
             parts.append(_joined(forests))
-    return Exported(surface.constants, terms)
+    return Exported(replace(function, tables=tables), terms)
 
 
 def combination(
-    sample: int, bias: float, surfaces: Sequence[tuple[float, Exported]], link: Link = "identity"
+    side: int, bias: float, functions: Sequence[tuple[float, Exported]], link: Link = "identity"
 ) -> Sum:
-    """`link(bias + Σ factor * surface)` for one sample."""
-    bias += sum(factor * surface.constants[sample] for factor, surface in surfaces)
+    """`link(bias + Σ factor * function)` for one sample."""
+    bias += sum(factor * exported.function.constants[side] for factor, exported in functions)
     terms = (
-        SumTerm(part, float(factor * lever))
-        for factor, surface in surfaces
-        for part, lever in surface.terms[sample]
+        Term(part, float(factor * loading))
+        for factor, exported in functions
+        for part, loading in exported.terms[side]
     )
     return Sum(float(bias), tuple(terms), link)
 
 
-def _tree(term: Term, table: Floats, shares: Floats, price: float) -> tuple[Forest, Floats]:
-    """A tree in none of whose leaves the table's squared error exceeds `price`, and its table."""
-    rounded = table.reshape(term.shape).copy()
-    shares = (shares + 0.05 * np.median(shares[shares > 0])).reshape(term.shape)
-    splits: list[list[float]] = []  # feature, threshold, left leaves, right leaves
-    leaves: list[float] = []
+def _rounded(table: Floats, shares: Floats, price: float) -> Floats:
+    """The table with neighbouring cells merged, to minimise `mean square error + price * cells`.
 
-    def grow(box: list[slice]) -> int:
-        values, weights = rounded[*box], shares[*box]
-        mean = (weights * values).sum() / weights.sum()
-        errors = weights * (values - mean)
-        squares = (errors * (values - mean)).sum()
-        if squares <= price or values.size == 1:
-            values[:] = mean
-            leaves.append(mean)
-            return 1
-        axis, cut = _best_cut(errors, weights, squares)
-        whole, cut = box[axis], box[axis].start + cut
-        splits.append(split := [term.features[axis], term.thresholds[axis][cut - 1]])
-        for half in slice(whole.start, cut), slice(cut, whole.stop):
-            split.append(grow([*box[:axis], half, *box[axis + 1 :]]))
-        return int(split[2] + split[3])
-
-    size = np.array([grow([slice(0, length) for length in term.shape])], np.int32)
-    feature, threshold, left, right = np.array(splits, float).reshape(-1, 4).T.copy()
-    counts, missing = (left.astype(np.int32), right.astype(np.int32)), np.zeros(len(left), np.uint8)
-    tree = Forest(size, feature.astype(np.uint8), threshold, missing, *counts, np.array(leaves))
-    return tree, rounded.ravel()
+    With `n` cells on an axis the error is `(Σ d^(1/3))³ / (12 n²)` at best, where `d` is each
+    step's square times its share of the rows (Panter and Dite, 1951).
+    """
+    shares = shares + 0.05 * np.median(shares[shares > 0])
+    marks = {}
+    for axis, length in enumerate(table.shape):
+        if length > 2:
+            values, weights = (np.moveaxis(a, axis, 0).reshape(length, -1) for a in (table, shares))
+            steps = (np.diff(values, axis=0) ** 2 * (weights[1:] + weights[:-1]) / 2).sum(axis=1)
+            marks[axis] = np.append(0, np.cumsum(np.cbrt(steps)))
+    roots = {axis: math.sqrt(own[-1] ** 3 / 12) for axis, own in marks.items()}
+    error = (price / 2 * math.prod(roots.values())) ** (2 / (2 + len(roots)))
+    sums = shares * table
+    cells = [np.arange(length) for length in table.shape]
+    for axis, own in marks.items():
+        count = math.ceil(roots[axis] / math.sqrt(error)) if error else len(own)
+        merged = np.minimum(own * (count / (own[-1] or 1)), count - 0.5).astype(int)
+        _, starts, cells[axis] = np.unique(merged, return_index=True, return_inverse=True)
+        sums, shares = (np.add.reduceat(a, starts, axis) for a in (sums, shares))
+    return np.asarray((sums / shares)[np.ix_(*cells)])
 
 
-def _best_cut(errors: Floats, weights: Floats, squares: float) -> tuple[int, int]:
-    """The axis and the first bin on the right. No cut helps a saddle at once, so it is halved."""
-    longer = int(np.argmax(errors.shape))
-    best, best_gain = (longer, errors.shape[longer] // 2), 0.2 * squares
-    for axis in range(2):
-        if errors.shape[axis] > 1:
-            sums, totals = errors.sum(1 - axis).cumsum()[:-1], weights.sum(1 - axis)
-            gains = sums**2 * (1 / totals.cumsum()[:-1] + 1 / totals[::-1].cumsum()[-2::-1])
-            if gains.max() > best_gain:
-                best, best_gain = (axis, int(gains.argmax()) + 1), gains.max()
-    return best
+def _trees(effect: Effect, table: Floats) -> Iterator[Forest]:
+    """Trees that add up to an effect's table."""
+    cuts = []
+    for axis, factor in enumerate(effect.factors):
+        thresholds, cells = factor.intervals()
+        table = table.take(cells, axis)
+        changes = np.moveaxis(np.diff(table, axis=axis), axis, 0).reshape(len(thresholds), -1).any(axis=1)
+        table = table.compress(np.append(True, changes), axis)
+        cuts.append(thresholds[changes])
+    features = [factor.feature for factor in effect.factors]
+    # A large table is shared out among several trees, each of which is zero elsewhere.
+    rows = table.reshape(-1, table.shape[-1])
+    costs = np.cumsum(np.where(np.ptp(rows, axis=1) > 0, rows.shape[1], 1))
+    tree_of_row = (costs - 1) // max(_MAX_LEAVES - rows.shape[1] - 32, 1)
+    for tree in np.unique(tree_of_row):
+        own = np.where((tree_of_row == tree)[:, None], rows, 0).reshape(table.shape)
+        splits, leaves = _subtree(own, features, cuts)
+        feature, threshold, left, right = splits.T.copy()
+        counts = left.astype(np.int32), right.astype(np.int32)
+        size, missing = np.array([len(leaves)], np.int32), np.zeros(len(left), np.uint8)
+        yield Forest(size, feature.astype(np.uint8), threshold, missing, *counts, leaves)
+
+
+def _subtree(table: Floats, features: list[int], cuts: list[Floats]) -> tuple[Floats, Floats]:
+    """`[split, (feature, threshold, left leaves, right leaves)]` in preorder, and the leaves."""
+    if not np.ptp(table):
+        return np.empty((0, 4)), table.ravel()[:1]
+    if table.ndim == 1:
+        cut, left, right = _balanced_tree(len(table)).T
+        return np.column_stack([np.full(len(cut), features[0]), cuts[0][cut], left, right]), table
+    if len(table) == 1:
+        return _subtree(table[0], features[1:], cuts[1:])
+    half = len(table) // 2
+    low = _subtree(table[:half], features, [cuts[0][: half - 1], *cuts[1:]])
+    high = _subtree(table[half:], features, [cuts[0][half:], *cuts[1:]])
+    root = features[0], cuts[0][half - 1], len(low[1]), len(high[1])
+    return np.vstack([root, low[0], high[0]]), np.append(low[1], high[1])
+
+
+@cache
+def _balanced_tree(leaves: int) -> NDArray[np.int64]:
+    """`[split, (index of its threshold, left leaves, right leaves)]` in preorder."""
+    if leaves == 1:
+        return np.empty((0, 3), np.int64)
+    half = leaves // 2
+    right = _balanced_tree(leaves - half) + np.array([half, 0, 0])
+    return np.vstack([(half - 1, half, leaves - half), _balanced_tree(half), right])
 
 
 def _joined(forests: Sequence[Forest]) -> Forest:

@@ -1,53 +1,108 @@
-"""The samples as one set of binned rows."""
+"""The rows of a fit, in chunks, and passes over them.
 
-from collections.abc import Callable, Sequence
-from itertools import pairwise
+The fit meets its rows through `Pool.total` and `Pool.gather` alone. Each applies a function to
+every chunk, and that function depends on nothing but the chunk and the model so far.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pyqmap._training.bins import Bins
+from pyqmap._training import constants
+from pyqmap._training.bins import Codes, bin_codes
+from pyqmap._training.copies import neighbour_groups
+from pyqmap._training.jobs import thread_map
 from pyqmap._training.learner import Floats, Sample
-from pyqmap._training.shared.terms import Term, curve, sheet
+from pyqmap._training.weights import counting
 
-_ROWS_PER_BIN = 8  # a bin tells the samples' difference only if it holds rows of both
-_MAX_STRIDE = 1.5  # a Newton step that is twice too long would never settle
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    """Some rows of one sample."""
+
+    side: int  # 0 for the simulation or a lone sample, and 1 for the data
+    features: Floats  # [row, input]
+    bins: Codes  # [input, row]
+    values: Floats
+    weights: Floats  # signed; a sample's add up to its effective number of rows
+    groups: NDArray[np.uint16]  # near copies of a row share its group
+    _memos: WeakKeyDictionary[object, Any] = field(default_factory=WeakKeyDictionary)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def memo(self, owner: object, compute: Callable[[Self], Result]) -> Result:
+        """`compute(self)`, remembered for as long as `owner` lives."""
+        if owner not in self._memos:
+            self._memos[owner] = compute(self)
+        return self._memos[owner]  # type: ignore[no-any-return]
+
+    def select(self, rows: NDArray[np.intp]) -> "Chunk":
+        by_row = self.values[rows], self.weights[rows], self.groups[rows]
+        return Chunk(self.side, self.features[rows], self.bins[:, rows], *by_row)
 
 
 class Pool:
-    """One sample's rows, or the simulation's followed by the data's.
+    """One sample's rows, or the simulation's and the data's."""
 
-    Each sample's `signed` weights add up to its effective number of rows. Regressions need
-    positive `weights`, so the `signs` go with the residuals.
-    """
-
-    def __init__(self, samples: Sequence[Sample], max_bins: int, pause: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        samples: Sequence[Sample],
+        thresholds: Sequence[Floats],
+        threads: int,
+        pause: Callable[[], None],
+    ) -> None:
         self.pause = pause  # raises once the fit is abandoned
-        ends = np.cumsum([0, *(len(sample.values) for sample in samples)]).tolist()
-        self.rows = [slice(*pair) for pair in pairwise(ends)]
-        features = np.concatenate([sample.features for sample in samples])
-        self.bins = Bins.of(features, min(max_bins, max(ends[-1] // _ROWS_PER_BIN, 4)))
-        self.features = [index for index, cuts in enumerate(self.bins.thresholds) if len(cuts)]
-        weights = [sample.weights for sample in samples]
-        self.signed = np.concatenate([w * (w.sum() / np.square(w).sum()) for w in weights])
-        self.weights = np.maximum(np.abs(self.signed), 1e-30)
-        strides = [min(np.abs(w).sum() / w.sum(), _MAX_STRIDE) for w in weights]
-        self.signs = np.sign(self.signed) * self.by_row(strides)
-        self.total = float(self.weights.sum())
-        self._terms: dict[tuple[int, ...], Term] = {}
+        self.sides = len(samples)
+        self._threads = threads
+        self._chunks = [
+            chunk
+            for side, sample in enumerate(samples)
+            for chunk in _chunks_of(sample, side, thresholds)
+        ]
+        self.sizes, unsigned = self.total(lambda c: [c.weights.sum(), np.abs(c.weights).sum()])
+        self._net_shares = self.sizes / unsigned
 
-    def term(self, features: tuple[int, ...]) -> Term:
-        if features not in self._terms:
-            self._terms[features] = (curve if len(features) == 1 else sheet)(self.bins, features)
-        return self._terms[features]
+    def positive_weights(self, chunk: Chunk) -> Floats:
+        """The sizes of the weights, with each sample's signed total. Curvatures need these."""
+        return np.asarray(np.abs(chunk.weights) * self._net_shares[chunk.side])
 
-    def by_row(self, by_sample: Sequence[float] | Floats) -> Floats:
-        return np.repeat(np.asarray(by_sample, float), [r.stop - r.start for r in self.rows])
+    def gather(self, function: Callable[[Chunk], Result]) -> list[Result]:
+        """One pass: the function's result on each chunk, in order."""
+        return [result for _, result in self._each(function)]
 
-    def by_sample(self, by_row: Floats) -> Floats:
-        """Each sample's sum."""
-        return np.array([by_row[rows].sum() for rows in self.rows])
+    def total(self, function: Callable[[Chunk], Sequence[Any]]) -> list[Floats]:
+        """One pass: each of the function's arrays, added up over chunks, as `[side, ...]`."""
+        totals: list[Floats] = []
+        for side, arrays in self._each(function):
+            totals = totals or [np.zeros((self.sides, *np.shape(array))) for array in arrays]
+            for total, array in zip(totals, arrays, strict=True):
+                total[side] += array
+        return totals
 
-    def histograms(self, term: Term, by_row: Floats) -> Floats:
-        """`[sample, cell]`: the sum in each cell of a term."""
-        size = term.shape[0] * term.shape[1]
-        return np.array([np.bincount(term.cells[rows], by_row[rows], size) for rows in self.rows])
+    def _each(self, function: Callable[[Chunk], Result]) -> Iterator[tuple[int, Result]]:
+        def on_chunk(chunk: Chunk) -> tuple[int, Result]:
+            self.pause()
+            return chunk.side, function(chunk)
+
+        threads = min(self._threads, sum(map(len, self._chunks)) // constants.CHUNK_ROWS + 1)
+        return thread_map(on_chunk, self._chunks, threads)
+
+
+def _chunks_of(sample: Sample, side: int, thresholds: Sequence[Floats]) -> list[Chunk]:
+    size = len(sample.values)
+    weights, groups = counting(sample.weights), neighbour_groups(sample.features)
+    count = -(-size // constants.CHUNK_ROWS)
+    chunks = []
+    for index in range(count):
+        rows = slice(index * size // count, (index + 1) * size // count)
+        features = sample.features[rows]
+        by_row = sample.values[rows], weights[rows], groups[rows]
+        chunks.append(Chunk(side, features, bin_codes(features, thresholds), *by_row))
+    return chunks

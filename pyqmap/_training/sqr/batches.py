@@ -7,7 +7,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from pyqmap._training import constants
+from pyqmap._training.copies import neighbour_groups
 from pyqmap._training.learner import Floats, Sample
+from pyqmap._weighted import effective_rows
 
 Sampler = Callable[[int, np.random.Generator], Sample]
 
@@ -46,8 +49,10 @@ class Supply(NamedTuple):
 def from_samples(samples: Sequence[Sample], batch_size: int, rng: np.random.Generator) -> Supply:
     rows = Batch.of(samples)
     training, held_out, pilot = [], [], []
-    for index in range(len(samples)):
-        own = rng.permutation(np.flatnonzero(rows.sample == index))
+    for index, sample in enumerate(samples):
+        # Near copies of a row stay together, lest a network be praised for learning them by heart.
+        places = rng.permutation(constants.GROUPS)[neighbour_groups(sample.features)]
+        own = np.flatnonzero(rows.sample == index)[np.argsort(places, kind="stable")]
         cut = min(math.ceil(_HELD_OUT_SHARE * len(own)), _SET_ASIDE)
         held_out.append(own[:cut])
         training.append(own[cut:])
@@ -56,7 +61,7 @@ def from_samples(samples: Sequence[Sample], batch_size: int, rng: np.random.Gene
         _epochs(rows, np.concatenate(training), batch_size, rng),
         rows.take(np.concatenate(held_out)),
         rows.take(np.concatenate(pilot)),
-        np.array([s.weights.sum() ** 2 / np.square(s.weights).sum() for s in samples]),
+        np.array([effective_rows(sample.weights) for sample in samples]),
     )
 
 

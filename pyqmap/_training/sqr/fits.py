@@ -10,7 +10,7 @@ from pyqmap._training.sqr.batches import Batch, Supply, from_samples
 from pyqmap._training.sqr.descent import History, Settings, descend, training_mode
 from pyqmap._training.sqr.networks import QuantileNetwork, ShareNetwork
 from pyqmap._training.sqr.scaling import Ramps, Scaling
-from pyqmap._training.weighted import weighted_quantiles
+from pyqmap._weighted import weighted_quantiles
 
 _SHARE_HIDDEN = 16, 16
 _CHUNK = 4096  # rows
@@ -32,7 +32,7 @@ def fit_samples(
 def train_quantiles(
     source: Supply, hidden: Sequence[int], settings: Settings, rng: np.random.Generator, run: Run
 ) -> tuple[QuantileNetwork, History]:
-    ramps, scaling = Ramps.of(source.pilot.features), Scaling.of(source.pilot)
+    ramps, scaling = Ramps.of(source.pilot), Scaling.of(source.pilot)
     network = QuantileNetwork(ramps, scaling, hidden, source.sizes, rng).to(settings.device)
     return descend(network, source, settings, rng, run.report)
 
@@ -43,7 +43,7 @@ def fit_shares(samples: Sequence[Sample], settings: Settings, run: Run) -> Share
     means = np.array([np.average(sample.values, weights=sample.weights) for sample in samples])
     if not inputs_vary(source):
         return Shares((), list(map(Sum, means.tolist())))
-    ramps, log_odds = Ramps.of(source.pilot.features), np.log(means / (1 - means))
+    ramps, log_odds = Ramps.of(source.pilot), np.log(means / (1 - means))
     with training_mode(settings.device):
         network = ShareNetwork(ramps, log_odds, _SHARE_HIDDEN, source.sizes, rng)
         network, _ = descend(network.to(settings.device), source, settings, rng, run.report)

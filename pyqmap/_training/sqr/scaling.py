@@ -9,7 +9,7 @@ from pyqmap._model import Network, Trunk
 from pyqmap._model.limits import MAX_WIDTH
 from pyqmap._training.learner import Floats
 from pyqmap._training.sqr.batches import Batch
-from pyqmap._training.weighted import centre_and_width, weighted_quantiles
+from pyqmap._weighted import centre_and_width, weighted_quantiles
 
 _LOCAL_RAMPS = 8  # for each input
 _LOCAL_GAIN = 0.4  # local ramps are faint, so that the network prefers smooth functions
@@ -28,15 +28,16 @@ class Ramps(NamedTuple):
     mean: Floats
 
     @classmethod
-    def of(cls, features: Floats, reach: float = _BROAD_REACH, local: int = _LOCAL_RAMPS) -> Self:
+    def of(cls, pilot: Batch, reach: float = _BROAD_REACH, local: int = _LOCAL_RAMPS) -> Self:
         """For each input that varies, one ramp over all of it, and some between its quantiles."""
+        features, sizes = pilot.features, np.abs(pilot.weights)
         local = min(local, MAX_WIDTH // max(features.shape[1], 1) - 1)
         rows = []
         for feature, column in enumerate(features.T):
             if np.ptp(column) > 0:
-                centre, width = centre_and_width(column)
+                centre, width = centre_and_width(column, sizes)
                 rows.append((feature, centre, reach * width, reach / 1.5))
-                knots = _knots(column, local + 2)
+                knots = _knots(column, sizes, local + 2)
                 rows += [
                     (feature, (low + high) / 2, (high - low) / 2, _LOCAL_GAIN)
                     for low, high in zip(knots, knots[2:], strict=False)
@@ -44,7 +45,8 @@ class Ramps(NamedTuple):
         index, centres, half_widths, gains = np.array(rows).reshape(-1, 4).T.copy()
         slopes = 1 / np.maximum(half_widths, _NARROWEST)
         raw = cls(index.astype(np.uint8), centres, slopes, np.ones(len(rows)), np.zeros(len(rows)))
-        return raw._replace(gain=gains, mean=np.median(raw.encode(features), axis=0))
+        medians = [weighted_quantiles(ramp, sizes, 0.5) for ramp in raw.encode(features).T]
+        return raw._replace(gain=gains, mean=np.array(medians))
 
     @property
     def is_broad(self) -> NDArray[np.bool_]:
@@ -97,14 +99,14 @@ class Scaling(NamedTuple):
     @classmethod
     def of(cls, pilot: Batch) -> Self:
         samples = [pilot.take(pilot.sample == index) for index in np.unique(pilot.sample)]
-        centres, widths = np.array([centre_and_width(s.values) for s in samples]).T
+        centres, widths = np.array([centre_and_width(s.values, s.weights) for s in samples]).T
         flat = cls(centres, _alike(widths))
-        ramps, unit = Ramps.of(pilot.features, _STRAIGHT_REACH, local=0), float(widths.max())
+        ramps, unit = Ramps.of(pilot, _STRAIGHT_REACH, local=0), float(widths.max())
         if min(len(s.values) for s in samples) < 10 * (len(ramps.feature) + 1):
             return flat
         planes, offsets, rests = zip(
             *(
-                _plane(ramps.encode(s.features), (s.values - centre) / unit)
+                _plane(ramps.encode(s.features), (s.values - centre) / unit, np.abs(s.weights))
                 for s, centre in zip(samples, centres, strict=True)
             ),
             strict=True,
@@ -135,9 +137,10 @@ class Scaling(NamedTuple):
         return [Network(trunk, shift, np.concatenate([pick, -pick])) for pick in picks]
 
 
-def _knots(column: Floats, count: int) -> Floats:
+def _knots(column: Floats, sizes: Floats, count: int) -> Floats:
     """Distinct quantiles, of which no value that repeats, such as a sentinel, takes many."""
-    values, repeats = np.unique(column, return_counts=True)
+    values, place = np.unique(column, return_inverse=True)
+    repeats = np.bincount(place, sizes / sizes.mean())
     weights = np.minimum(repeats, max((len(column) - repeats.max()) / count, 1))
     return np.unique(weighted_quantiles(values, weights, np.linspace(0.002, 0.998, count)))
 
@@ -147,15 +150,16 @@ def _alike(widths: Floats) -> Floats:
     return np.full_like(widths, widths.mean()) if widths.max() < 2 * widths.min() else widths
 
 
-def _plane(inputs: Floats, values: Floats) -> tuple[Floats, float, float]:
+def _plane(inputs: Floats, values: Floats, sizes: Floats) -> tuple[Floats, float, float]:
     """The slopes and offset of trimmed least squares, and the width of what is left."""
     design = np.column_stack([inputs, np.ones(len(values))])
     bulk = kept = (np.abs(inputs) < 10).all(axis=1) & (np.abs(values) < 10)
     for _ in range(3):
         rows = design[kept]  # einsum, since the bits of a BLAS product depend on its threads
-        gram, moments = np.einsum("ni,nj", rows, rows), np.einsum("ni,n", rows, values[kept])
+        scaled = rows * sizes[kept, None]
+        gram, moments = np.einsum("ni,nj", scaled, rows), np.einsum("ni,n", scaled, values[kept])
         solution = np.linalg.lstsq(gram, moments, rcond=1e-10)[0]
         rest = np.abs(values - np.einsum("ni,i", design, solution))
-        width = float(np.quantile(rest, 0.68))
+        width = float(weighted_quantiles(rest, sizes, 0.68))
         kept = bulk & (rest <= 4 * width)
     return solution[:-1], float(solution[-1]), width

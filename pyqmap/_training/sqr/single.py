@@ -12,7 +12,7 @@ from pyqmap._training.sqr.descent import History, Settings, training_mode
 from pyqmap._training.sqr.fits import inputs_vary, train_quantiles, unconditional
 from pyqmap._training.sqr.networks import JUDGED_LEVELS, pinball
 from pyqmap._training.sqr.users_network import train_users_network
-from pyqmap._training.weighted import weighted_quantiles
+from pyqmap._weighted import weighted_quantiles
 
 # The parts and side of a model, or a function from features and levels to quantiles.
 Fitted = tuple[Sequence[Part], Side] | Callable[[Floats, Floats], Floats]

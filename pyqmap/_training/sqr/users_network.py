@@ -12,7 +12,7 @@ from pyqmap._training.learner import Floats
 from pyqmap._training.sqr.batches import Batch, Supply
 from pyqmap._training.sqr.descent import History, Settings, Trainee, descend
 from pyqmap._training.sqr.networks import JUDGED_LEVELS, pinball
-from pyqmap._training.weighted import centre_and_width
+from pyqmap._weighted import centre_and_width
 
 
 class UsersNetwork(Trainee):
@@ -42,7 +42,9 @@ class UsersNetwork(Trainee):
         quantiles = self.quantiles(batch.features, JUDGED_LEVELS)
         residuals = torch.from_numpy(batch.values[:, None] - quantiles)
         losses = pinball(residuals, torch.from_numpy(JUDGED_LEVELS)).mean(1).numpy()
-        return losses, np.full(len(losses), centre_and_width(residuals.numpy().ravel())[1])
+        weights = np.repeat(batch.weights, len(JUDGED_LEVELS))
+        _, width = centre_and_width(residuals.numpy().ravel(), weights)
+        return losses, np.full(len(losses), width)
 
     def quantiles(self, features: Floats, alphas: Floats) -> Floats:
         """`(n, len(alphas))`, which may cross."""
@@ -64,7 +66,8 @@ def train_users_network(
             "give it some, or unfreeze it with requires_grad_()"
         )
     with _seeded(settings.device, rng):
-        network = UsersNetwork(module, centre_and_width(source.pilot.values)[1], settings.device)
+        _, width = centre_and_width(source.pilot.values, source.pilot.weights)
+        network = UsersNetwork(module, width, settings.device)
         network.eval().quantiles(source.pilot.features[:2], JUDGED_LEVELS)  # sizes any lazy layers
         return descend(network, source, settings, rng, lambda _: None)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from pyqmap._model import Link
 from pyqmap._training.learner import Floats, Sample
-from pyqmap._training.weighted import centre_and_width
+from pyqmap._weighted import centre_and_width
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Space:
 
 def spaces(samples: Sequence[Sample]) -> list[Space]:
     """The target's own scale, then one that stretches each end of its support, or both."""
-    found = [Space("identity", *centre_and_width(samples[0].values))]
+    found = [Space("identity", *centre_and_width(samples[0].values, samples[0].weights))]
     low, high = min(s.support[0] for s in samples), max(s.support[1] for s in samples)
     values = np.concatenate([sample.values for sample in samples])
     low, high = low - _margin(values, low), high + _margin(values, high)

@@ -1,0 +1,54 @@
+"""Rows that are copies of one event, exactly or nearly, and so must not count as several."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyqmap._training import constants
+from pyqmap._training.bins import is_continuous
+from pyqmap._training.fingerprint import row_hashes
+from pyqmap._training.learner import Floats, Sample
+from pyqmap._usable import MIN_ROWS
+
+
+def merged(sample: Sample) -> Sample:
+    """The sample with each set of equal rows as one row, which has their total weight.
+
+    Rows can also be equal by chance, if the target is rounded or has a point mass. So a set counts
+    as copies only if it is small, and no other row has its value of the target. Without an input
+    that varies, nothing could tell the two apart, and every row counts.
+    """
+    _, value_index, with_value = np.unique(sample.values, return_inverse=True, return_counts=True)
+    if len(with_value) == len(sample.values) or not np.ptp(sample.features, axis=0).any():
+        return sample
+    hashes = row_hashes([*sample.features.T, sample.values])
+    _, first, row_index, equal = np.unique(
+        hashes, return_index=True, return_inverse=True, return_counts=True
+    )
+    are_copies = (equal == with_value[value_index[first]]) & (equal <= constants.MAX_COPIES)
+    kept_as = np.where(are_copies[row_index], first[row_index], np.arange(len(hashes)))
+    weights = np.bincount(kept_as, sample.weights, len(hashes))
+    kept = weights != 0
+    if kept.sum() < MIN_ROWS:
+        return sample
+    return replace(sample, weights=weights / np.abs(weights[kept]).mean()).select(kept)
+
+
+def neighbour_groups(features: Floats) -> NDArray[np.uint16]:
+    """For each row a random group, which it shares with any row that has nearly its inputs.
+
+    The inputs are cut into about as many cells as there are rows, and a cell stays together.
+    Where the inputs are discrete, or a cell is crowded, equal inputs are no sign of a copy, and
+    each row goes its own way.
+    """
+    rows = len(features)
+    cells = row_hashes([np.arange(rows)])
+    if any(map(is_continuous, features.T)):
+        varying = [column for column in features.T if np.ptp(column) > 0]
+        levels = int(np.ceil(rows ** (1 / len(varying))))
+        places = np.arange(1, levels) * rows // levels
+        joint = row_hashes([np.searchsorted(np.sort(column)[places], column) for column in varying])
+        _, index, counts = np.unique(joint, return_inverse=True, return_counts=True)
+        cells = np.where(counts[index] <= constants.MAX_COPIES, joint, ~cells)
+    return (cells % np.uint64(constants.GROUPS)).astype(np.uint16)

@@ -1,0 +1,117 @@
+"""The effects that a function may take on, and the edges that have been found so far."""
+
+from collections.abc import Collection, Sequence
+from itertools import combinations, product
+
+import numpy as np
+
+from pyqmap._training import constants
+from pyqmap._training.bins import bin_thresholds
+from pyqmap._training.learner import Sample
+from pyqmap._training.shared.effects import Effect
+from pyqmap._training.shared.factors import BinnedInput, Edge, Region, Spline
+
+
+def binned_inputs(samples: Sequence[Sample], max_bins: int) -> list[BinnedInput]:
+    """Each input's bins, from the first rows of every sample. Those are in random order."""
+    first = slice(constants.MAX_SORTED_ROWS // len(samples))
+    weights = [np.abs(sample.weights[first]) for sample in samples]
+    pooled = np.concatenate(weights)
+    max_bins = min(max_bins, max(len(pooled) // constants.ROWS_PER_BIN, 2))
+    found = []
+    for feature in range(samples[0].features.shape[1]):
+        columns = [sample.features[first, feature] for sample in samples]
+        thresholds = bin_thresholds(np.concatenate(columns), pooled, max_bins)
+        sums, by_side = np.zeros(len(thresholds) + 1), []
+        for column, own in zip(columns, weights, strict=True):
+            bins = np.searchsorted(thresholds, column)
+            sums += np.bincount(bins, own * column, len(sums))
+            by_side.append(np.bincount(bins, own, len(sums)))
+        means = sums / np.sum(by_side, axis=0)
+        means = np.clip(means, np.append(-np.inf, thresholds), np.append(thresholds, np.inf))
+        found.append(BinnedInput(feature, thresholds, means, np.array(by_side)))
+    return found
+
+
+class Candidates:
+    """One for each target: all of its functions share their factors, and so their edges."""
+
+    def __init__(self, inputs: Sequence[BinnedInput], rows: float) -> None:
+        self.inputs = inputs
+        self.edges: list[Edge] = []
+        self.curves: dict[int, Spline] = {}  # for main effects, and interactions with a region
+        self._pair_factors: dict[int, Spline] = {}  # coarser, for interactions with each other
+        self._regions: dict[tuple[Edge, ...], Region] = {}
+        self._effects: dict[Effect, Effect] = {}
+        most = max(int(rows) // constants.ROWS_PER_SPLINE, 4)
+        for binned in inputs:
+            feature, bins = binned.feature, len(binned.means)
+            if bins == 2:  # a flag is an edge and nothing else
+                self.edges.append(Edge(feature, float(binned.thresholds[0])))
+            elif bins > 2:
+                self.curves[feature] = Spline(
+                    binned,
+                    min(constants.CURVE_SPLINES, most),
+                    bins,
+                    constants.CURVE_COARSE_CELLS,
+                    constants.CURVE_PRIORS,
+                )
+                self._pair_factors[feature] = Spline(
+                    binned,
+                    min(constants.PAIR_SPLINES, most),
+                    constants.PAIR_CELLS,
+                    constants.PAIR_COARSE_CELLS,
+                    constants.PAIR_PRIORS,
+                )
+
+    def main_effects(self) -> list[Effect]:
+        """A curve in each input, and a jump at each edge."""
+        jumps = [self.region(edge) for edge in self.edges]
+        return [self.effect(factor) for factor in (*self.curves.values(), *jumps)]
+
+    def interactions(self, active: Collection[Effect], everywhere: bool) -> list[Effect]:
+        """Products of two factors, and each active interaction within a region.
+
+        Unless `everywhere`, a product needs an input that an active effect already reads.
+        """
+        regions, used = self._all_regions(), {f.feature for e in active for f in e.factors}
+        products = [
+            *combinations(self._pair_factors.values(), 2),
+            *combinations(regions, 2),
+            *product(regions, self.curves.values()),
+        ]
+        products = [p for p in products if everywhere or used & {f.feature for f in p}]
+        products += [(r, *e.factors) for r in regions for e in active if len(e.factors) == 2]
+        distinct = (p for p in products if len({factor.feature for factor in p}) == len(p))
+        return list(dict.fromkeys(self.effect(*factors) for factors in distinct))
+
+    def effect(self, *factors: Spline | Region) -> Effect:
+        """The one object for this product: regions first, and then in the order of the inputs."""
+        effect = Effect(tuple(sorted(factors, key=lambda f: (isinstance(f, Spline), f.feature))))
+        return self._effects.setdefault(effect, effect)
+
+    def region(self, *edges: Edge) -> Region:
+        """Of the two regions that these edges make, the one with less of the rows."""
+        if edges not in self._regions:
+            shares = [0.0, *(self.share_below(edge) for edge in edges), 1.0]
+            self._regions[edges] = Region(edges, bool(np.diff(shares)[::2].sum() < 0.5))
+        return self._regions[edges]
+
+    def share_below(self, edge: Edge) -> float:
+        binned = self.inputs[edge.feature]
+        return float(binned.weights[:, binned.means <= edge.threshold].sum() / binned.weights.sum())
+
+    def _all_regions(self) -> list[Region]:
+        """One side of each edge, and bands: between neighbours, and between mirror images."""
+        regions = [self.region(edge) for edge in self.edges]
+        for feature in self.curves:
+            edges = sorted((e for e in self.edges if e.feature == feature), key=_threshold)
+            for (index, low), (other, high) in combinations(enumerate(edges), 2):
+                mirrors = abs(low.threshold + high.threshold) < 0.05 * high.threshold
+                if mirrors or other == index + 1:
+                    regions.append(self.region(low, high))
+        return regions
+
+
+def _threshold(edge: Edge) -> float:
+    return edge.threshold

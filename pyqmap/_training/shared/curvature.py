@@ -1,0 +1,87 @@
+"""The second derivatives of a loss in the coefficients of effects: `Σ w h B Bᵀ` over the rows."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from pyqmap._training.learner import Floats
+from pyqmap._training.shared.effects import Effect, contract
+from pyqmap._training.shared.pool import Chunk, Pool
+from pyqmap._training.shared.shrinkage import Shrinkage
+
+
+class Curvature:
+    """Sums under one `precision`, which gives each row's second derivative `h`.
+
+    They are taken on coarse cells, when first asked for. That changes the length of a step a
+    little, but not the point where the steps end.
+    """
+
+    def __init__(self, pool: Pool, precision: Callable[[Chunk], Floats | float]) -> None:
+        self.pool, self._precision = pool, precision
+        self._blocks: dict[tuple[Effect, Effect], Floats] = {}
+        self._own: dict[Effect, tuple[Floats, Floats]] = {}
+        self._histograms: dict[Effect, Floats] = {}
+        self.screens: dict[tuple[Effect, int], Shrinkage] = {}
+        [self.totals] = pool.total(lambda chunk: [self.weights(chunk).sum()])
+
+    def weights(self, chunk: Chunk) -> Floats:
+        """`w h` for each row."""
+        return chunk.memo(self, lambda c: self.pool.positive_weights(c) * self._precision(c))
+
+    def histograms(self, effects: Sequence[Effect]) -> list[Floats]:
+        """For each effect, `[side, fine cell]`."""
+        missing = [effect for effect in effects if effect not in self._histograms]
+        self._histograms.update(zip(missing, self._sums(missing, coarse=False), strict=True))
+        return [self._histograms[effect] for effect in effects]
+
+    def own(self, effects: Sequence[Effect]) -> list[tuple[Floats, Floats]]:
+        """For each effect, its block `[side, i, j]`, and that with the constant, `[side, i]`."""
+        missing = [effect for effect in effects if effect not in self._own]
+        for effect, sums in zip(missing, self._sums(missing, coarse=True), strict=True):
+            self._own[effect] = _own_block(effect, sums), effect.project(sums, coarse=True)
+        return [self._own[effect] for effect in effects]
+
+    def matrix(self, effects: Sequence[Effect]) -> Floats:
+        """`[side, i, j]` over the coefficients of all these effects, in their order."""
+        own = dict(zip(effects, self.own(effects), strict=True))
+        pairs = [(a, b) for a, b in combinations(effects, 2) if a.factors and b.factors]
+        self._add_blocks(pair for pair in pairs if pair not in self._blocks)
+        ends = np.cumsum([effect.size for effect in effects])
+        spans = {e: slice(end - e.size, end) for e, end in zip(effects, ends, strict=True)}
+        matrix = np.empty((self.pool.sides, ends[-1], ends[-1]))
+        for effect, span in spans.items():
+            matrix[:, span, span] = own[effect][0]
+        for first, second in combinations(effects, 2):
+            block = self._blocks[first, second] if first.factors else own[second][1][:, None]
+            matrix[:, spans[first], spans[second]] = block
+            matrix[:, spans[second], spans[first]] = block.swapaxes(1, 2)
+        return matrix
+
+    def _add_blocks(self, missing: Iterable[tuple[Effect, Effect]]) -> None:
+        pairs = list(missing)
+        joints = [Effect(first.factors + second.factors) for first, second in pairs]
+
+        def blocks(chunk: Chunk) -> list[Floats]:
+            weights = self.weights(chunk)
+            return [j.project(j.histogram(chunk, weights, True)[None], True) for j in joints]
+
+        for (first, second), sums in zip(pairs, pairs and self.pool.total(blocks), strict=True):
+            block = sums.reshape(len(sums), first.size, second.size)
+            self._blocks[first, second], self._blocks[second, first] = block, block.swapaxes(1, 2)
+
+    def _sums(self, effects: Sequence[Effect], coarse: bool) -> list[Floats]:
+        if not effects:
+            return []
+        return self.pool.total(lambda c: [e.histogram(c, self.weights(c), coarse) for e in effects])
+
+
+def _own_block(effect: Effect, histograms: Floats) -> Floats:
+    """`[side, i, j]`, from the mean products of the basis functions within each coarse cell."""
+    sizes = [factor.basis.shape[1] for factor in effect.factors]
+    block = contract(histograms, [factor.coarse_products for factor in effect.factors])
+    block = block.reshape(len(block), *np.repeat(sizes, 2).astype(int))
+    axes = np.arange(1, block.ndim)
+    return block.transpose(0, *axes[::2], *axes[1::2]).reshape(-1, *[math.prod(sizes)] * 2)

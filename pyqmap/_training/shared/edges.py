@@ -1,0 +1,66 @@
+"""Find where a function jumps: first to a bin, and then to the gap between two rows."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from pyqmap._training import constants
+from pyqmap._training.bins import midpoints
+from pyqmap._training.learner import Floats
+from pyqmap._training.shared.candidates import Candidates
+from pyqmap._training.shared.factors import Edge
+from pyqmap._training.shared.pool import Chunk, Pool
+
+
+def jump_chi_squares(scores: Floats, weights: Floats, curve: Floats, known: Sequence[int]) -> Floats:
+    """For each threshold of an input, the χ² of a jump there.
+
+    `scores` and `weights` are each bin's score and information. The jump competes with a constant,
+    with jumps at the `known` thresholds, and with `curve[bin, column]` times normal numbers.
+    """
+    bins = np.arange(len(scores))[:, None]
+    rivals = np.hstack([curve, bins > np.array([-1, *known])])
+    precision = rivals.T @ (weights[:, None] * rivals)
+    prior = np.arange(len(precision)) < curve.shape[1]
+    precision += np.diag(prior + 1e-9 * np.diag(precision) * ~prior + 1e-300)
+
+    def above(by_bin: Floats) -> Floats:
+        return np.cumsum(by_bin[:0:-1], axis=0)[::-1]
+
+    overlaps = above(weights[:, None] * rivals)
+    explained = overlaps @ np.linalg.inv(precision)
+    information = above(weights) - (explained * overlaps).sum(axis=1)
+    score = above(scores) - explained @ (scores @ rivals)
+    measured = information > 1e-7 * weights.sum()
+    return np.where(measured, score**2 / np.where(measured, information, 1), 0)
+
+
+def place_edge(
+    edge: Edge, pool: Pool, candidates: Candidates, loss: Callable[[Chunk], Floats]
+) -> None:
+    """Move an edge to the gap between two rows where the total `loss` of the rows is least."""
+    thresholds = candidates.inputs[edge.feature].thresholds
+    reach = max(round(constants.EDGE_WINDOW * len(thresholds)), 1) + 1
+    at, padded = np.searchsorted(thresholds, edge.threshold), np.r_[-np.inf, thresholds, np.inf]
+    low, high = padded[np.clip([at + 1 - reach, at + 1 + reach], 0, len(padded) - 1)]
+    for other in candidates.edges:  # edges keep their order
+        if other.feature == edge.feature and other is not edge:
+            low = max(low, other.threshold) if other.threshold < edge.threshold else low
+            high = min(high, other.threshold) if other.threshold > edge.threshold else high
+
+    def nearby(chunk: Chunk) -> Chunk:
+        column = chunk.features[:, edge.feature]
+        return chunk.select(np.flatnonzero((low < column) & (column <= high)))
+
+    chunks, before = pool.gather(nearby), edge.threshold
+    losses = []
+    for edge.threshold in low, high:  # every nearby row above the edge, and then below it
+        copies = (chunk.select(np.arange(len(chunk))) for chunk in chunks)  # without memos
+        losses.append(np.concatenate([chunk.weights * loss(chunk) for chunk in copies]))
+    values = np.concatenate([chunk.features[:, edge.feature] for chunk in chunks])
+    distinct, place = np.unique(values, return_inverse=True)
+    totals = np.cumsum(np.bincount(place, losses[1] - losses[0]))[:-1]
+    edge.threshold = before
+    if len(totals) and np.ptp(totals):
+        best = np.argmin(totals)
+        edge.threshold = float(midpoints(distinct[best], distinct[best + 1]))

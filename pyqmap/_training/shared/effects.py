@@ -1,0 +1,81 @@
+"""Effects: products of factors of different inputs. A function is a sum of them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyqmap._training.learner import Floats
+from pyqmap._training.shared.factors import Factor
+from pyqmap._training.shared.pool import Chunk
+
+
+@dataclass(frozen=True)
+class Effect:
+    """A main effect has one factor, an interaction several, and the constant none.
+
+    Its basis holds every product of one basis function from each factor. Cells and coefficients
+    are numbered in row-major order, with an axis for each factor.
+    """
+
+    factors: tuple[Factor, ...] = ()
+
+    @cached_property
+    def size(self) -> int:
+        """The number of coefficients."""
+        return math.prod(factor.basis.shape[1] for factor in self.factors)
+
+    @cached_property
+    def priors(self) -> list[Floats]:
+        """For the common part and for the difference, `[prior, coefficient, column]`."""
+        found = [np.ones((1, 1, 1))] * 2
+        for factor in self.factors:
+            found = list(map(_products, found, factor.priors))
+        return found
+
+    def bases(self, coarse: bool) -> list[Floats]:
+        """For each factor, `[cell, function]`."""
+        return [factor.coarse_basis if coarse else factor.basis for factor in self.factors]
+
+    def cells(self, chunk: Chunk, coarse: bool) -> NDArray[np.integer]:
+        """Each row's cell."""
+        if not self.factors:
+            return np.zeros(len(chunk), np.intp)
+        cells: NDArray[np.integer] = self.factors[0].cells(chunk, coarse)
+        for factor, basis in zip(self.factors[1:], self.bases(coarse)[1:], strict=True):
+            cells = np.multiply(cells, len(basis), dtype=np.int32) + factor.cells(chunk, coarse)
+        return cells
+
+    def histogram(self, chunk: Chunk, by_row: Floats, coarse: bool) -> Floats:
+        """The sum in each cell."""
+        if not self.factors:
+            return by_row.sum(keepdims=True)
+        cells = math.prod(map(len, self.bases(coarse)))
+        return np.asarray(np.bincount(self.cells(chunk, coarse), by_row, cells))
+
+    def project(self, histograms: Floats, coarse: bool) -> Floats:
+        """From sums `[k, cell]` to the sums `[k, coefficient]` times each basis function."""
+        return contract(histograms, self.bases(coarse))
+
+    def table(self, coefficients: Floats) -> Floats:
+        """From `[k, coefficient]` to the values `[k, fine cell]`."""
+        return contract(coefficients, [basis.T for basis in self.bases(False)])
+
+
+CONSTANT = Effect()
+
+
+def contract(rows: Floats, matrices: Sequence[Floats]) -> Floats:
+    """`rows @ kron(*matrices)`, without forming the Kronecker product."""
+    for matrix in matrices:
+        rows = rows.reshape(len(rows), len(matrix), -1).swapaxes(1, 2) @ matrix
+    return rows.reshape(len(rows), -1)
+
+
+def _products(first: Floats, second: Floats) -> Floats:
+    """The Kronecker product of each prior of one factor with the same prior of another."""
+    products = first[:, :, None, :, None] * second[:, None, :, None, :]
+    return products.reshape(len(products), first.shape[1] * second.shape[1], -1)

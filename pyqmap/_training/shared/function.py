@@ -1,0 +1,64 @@
+"""A function of the inputs for each sample, held as a common part and a difference."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from pyqmap._training.learner import Floats
+from pyqmap._training.shared.boosting import BoostedTrees
+from pyqmap._training.shared.effects import CONSTANT, Effect
+from pyqmap._training.shared.pool import Chunk
+
+COMMON, DIFFERENCE = 0, 1
+
+
+class Boost(NamedTuple):
+    """Trees, times `factor`, in one part of a function."""
+
+    trees: BoostedTrees
+    part: int
+    factor: float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class AdditiveFunction:
+    """Sample `s` has `Σ loadings[s, part] * (that part's tables and trees)`."""
+
+    loadings: Floats  # [side, part]
+    tables: Mapping[Effect, Floats]  # [part, fine cell]; that of CONSTANT is always there
+    boosts: tuple[Boost, ...] = ()
+
+    @property
+    def constants(self) -> Floats:
+        """For each sample."""
+        return np.asarray(self.loadings @ self.tables[CONSTANT][:, 0])
+
+    @property
+    def varies(self) -> bool:
+        return len(self.tables) > 1 or bool(self.boosts)
+
+    def __call__(self, chunk: Chunk) -> Floats:
+        return chunk.memo(self, self.evaluate)
+
+    def evaluate(self, chunk: Chunk) -> Floats:
+        values = np.full(len(chunk), self.constants[chunk.side])
+        for effect, table in self._by_side.items():
+            values += table[chunk.side].take(effect.cells(chunk, coarse=False))
+        for trees, part, factor in self.boosts:
+            values += factor * self.loadings[chunk.side, part] * trees(chunk)
+        return values
+
+    @cached_property
+    def _by_side(self) -> dict[Effect, Floats]:
+        return {e: self.loadings @ table for e, table in self.tables.items() if e.factors}
+
+
+def loadings_for(precisions: Floats) -> Floats:
+    """`[side, part]`, such that the common part is the samples' mean under these precisions."""
+    if len(precisions) == 1:
+        return np.ones((1, 1))
+    data_share = precisions[1] / precisions.sum()
+    return np.array([[1, -data_share], [1, 1 - data_share]])

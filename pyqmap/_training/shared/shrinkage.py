@@ -1,0 +1,70 @@
+"""How much of an effect to believe: Gaussian priors, weighed by their evidence.
+
+The rows say that the log likelihood of an effect's coefficients θ is `score·θ - θ·information·θ/2`.
+Under prior `h` with amplitude `a`, θ is `sqrt(a) * priors[h] @ z` for standard normal `z`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pyqmap._training import constants
+from pyqmap._training.learner import Floats
+
+
+class Belief(NamedTuple):
+    evidence: float  # the log Bayes factor of the effect, against none
+    prior: Floats  # [coefficient, column]: one Gaussian prior that shrinks as the mixture does
+
+
+class Shrinkage:
+    """The priors `[prior, coefficient, column]` of one effect, under one information matrix."""
+
+    def __init__(self, priors: Floats, information: Floats, floor: float = 0.0) -> None:
+        # Each prior is rotated to directions that the rows measure independently.
+        strengths, rotations = np.linalg.eigh(priors.swapaxes(1, 2) @ information @ priors)
+        strongest = strengths[:, -1:]
+        measured = strengths > np.maximum(1e-13 * strongest, floor)
+        strengths = np.where(measured, strengths, np.inf)
+        self._directions = priors @ rotations / np.sqrt(strengths)[:, None]  # of unit noise
+        self._information = information
+
+        steps = np.arange(constants.AMPLITUDES)
+        spectra = np.where(measured, strengths / np.where(measured, strongest, 1), 0)
+        signal_to_noise = 10 ** (steps / 2)[:, None, None] * spectra  # [amplitude, prior, direction]
+        self._lost = 1 / (1 + signal_to_noise)
+        odds = constants.AMPLITUDE_ODDS**steps
+        log_prior = np.log(odds / odds.sum() / len(priors))[:, None]
+        self._log_odds = log_prior + np.log(self._lost).sum(axis=2) / 2
+
+    def evidence(self, score: Floats) -> float:
+        return _log_sum_exp(self._log_likelihoods(score))
+
+    def belief(self, score: Floats) -> Belief:
+        logs = self._log_likelihoods(score)
+        evidence = _log_sum_exp(logs)
+        absent = float(np.exp(-np.logaddexp(0, evidence)))  # the chance of no effect at all
+        shares = np.exp(logs - logs.max(axis=0))
+        by_prior = np.exp(logs - evidence).sum(axis=0)
+        lost = np.einsum("ap,apk->pk", shares / shares.sum(axis=0), self._lost)
+        lost = absent + (1 - absent) * lost
+        variances = by_prior[:, None] * np.maximum(1 - lost, 0) / lost
+        prior, direction = np.nonzero(variances > constants.NEGLIGIBLE_MODE)
+        columns = self._directions[prior, :, direction].T * np.sqrt(variances[prior, direction])
+        if columns.shape[1] > len(columns):
+            columns = np.linalg.qr(columns.T, "r").T
+        return Belief(evidence, columns)
+
+    def _log_likelihoods(self, score: Floats) -> Floats:
+        """`[amplitude, prior]`: the log of the prior chance times the Bayes factor."""
+        chi_squares = np.square(score @ self._directions)
+        return np.asarray(self._log_odds + np.einsum("apk,pk->ap", 1 - self._lost, chi_squares) / 2)
+
+
+def posterior_mean(prior: Floats, information: Floats, score: Floats) -> Floats:
+    precision = np.eye(prior.shape[1]) + prior.T @ information @ prior
+    return np.asarray(prior @ np.linalg.solve(precision, prior.T @ score))
+
+
+def _log_sum_exp(logs: Floats) -> float:
+    return float(logs.max() + np.log(np.exp(logs - logs.max()).sum()))

@@ -1,0 +1,52 @@
+"""Statistics of values whose weights may be negative."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Numbers = NDArray[np.floating[Any]]
+
+_ONE_SIGMA = 0.68  # the share of a normal distribution within one standard deviation
+
+
+class Weighted(NamedTuple):
+    values: Numbers
+    weights: Numbers
+
+    def select(self, rows: NDArray[Any] | slice) -> "Weighted":
+        return Weighted(self.values[rows], self.weights[rows])
+
+
+def effective_rows(weights: Numbers) -> float:
+    """How many rows of equal weight would be as precise; 0 unless the total is positive."""
+    total = float(weights.sum())
+    return total**2 / float(np.square(weights).sum()) if total > 0 else 0.0
+
+
+def weighted_quantiles(values: Numbers, weights: Numbers, alphas: ArrayLike) -> NDArray[np.float64]:
+    """Quantiles, where negative weights count with their sign. NaN unless the total is positive.
+
+    Such weights make the empirical distribution function wander up and down, so it is put in
+    increasing order (Chernozhukov, Fernández-Val and Galichon, 2010) before it is inverted.
+    """
+    if not weights.sum() > 0:
+        return np.full(np.shape(alphas), np.nan)
+    order = np.argsort(values)
+    cumulative = np.cumsum(weights[order])
+    places = np.searchsorted(np.sort(cumulative), np.asarray(alphas) * cumulative[-1])
+    return np.asarray(values[order[np.minimum(places, len(order) - 1)]], np.float64)
+
+
+def centre_and_width(values: Numbers, weights: Numbers) -> tuple[float, float]:
+    """The median, and a positive width that outliers and point masses do not upset.
+
+    These only set a scale, so they take the weights' sizes, whose total is never near zero.
+    """
+    sizes = np.abs(weights)
+    centre = float(weighted_quantiles(values, sizes, 0.5))
+    apart = values != centre
+    if not apart.any():
+        return centre, 1.0
+    distances = np.abs(values[apart] - centre)
+    return centre, float(weighted_quantiles(distances, sizes[apart], _ONE_SIGMA))
