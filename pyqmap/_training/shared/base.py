@@ -1,110 +1,102 @@
-"""Each level's constant, given all that depends on the inputs."""
+"""The base: each level's constant, given all that depends on the inputs."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from pyqmap._training import constants
 from pyqmap._training.learner import Floats
-from pyqmap._training.shared.function import AdditiveFunction
-from pyqmap._training.shared.links import Space
+from pyqmap._training.shared.location_scale import LocationScale, widths
 from pyqmap._training.shared.modes import Modes
 from pyqmap._training.shared.pool import Chunk, Pool
-from pyqmap._training.shared.shrinkage import Shrinkage, posterior_mean
-from pyqmap._training.shared.start import widths
+from pyqmap._training.shared.quantile_function import QuantileFunction
+from pyqmap._training.shared.shrinkage import shrunk
+from pyqmap._training.shared.transforms import Transform
 from pyqmap._weighted import weighted_quantiles
 
-_CELLS, _FINEST, _PER_DECADE = 2**13, 0.01, 200.0
-_PROBES = np.arange(6) / 6
+# Residuals `r` are counted in cells that are even in `asinh(r / _LINEAR)`: 5e-5 widths wide near
+# the present quantile, and 0.5% of the distance from it further out.
+_CELLS, _LINEAR, _CELLS_PER_UNIT, _FURTHEST = 2**13, 0.01, 200.0, 3e8
+_PROBES = np.arange(6) / 6  # the places between two levels at which a straight line is checked
 
 
-@dataclass(frozen=True)
-class QuantileModel:
-    location: AdditiveFunction
-    log_width: AdditiveFunction
-    shapes: Mapping[int, AdditiveFunction]
-    base: Floats  # [side, level]
-    basis: Floats  # [mode, level]
-
-    def standard(self, chunk: Chunk, level: int) -> Floats | float:
-        terms = (self.basis[mode, level] * shape(chunk) for mode, shape in self.shapes.items())
-        return sum(terms, self.base[chunk.side, level])
-
-    def quantile(self, chunk: Chunk, level: int) -> Floats:
-        return self.location(chunk) + widths(self.log_width, chunk) * self.standard(chunk, level)
-
-
-def exact_base(pool: Pool, model: QuantileModel, shares: Floats) -> Floats:
-    """The base that puts `shares[side, level, ...]` of the rows below each quantile."""
+def exact_base(pool: Pool, model: QuantileFunction, shares: Floats) -> Floats:
+    """The base that puts `shares[side, level, ...]` of the weight below each quantile."""
 
     def histograms(chunk: Chunk) -> list[Floats]:
         residuals = (chunk.values - model.location(chunk)) / widths(model.log_width, chunk)
         found = []
         for level in range(model.base.shape[1]):
-            gaps = np.clip((residuals - model.standard(chunk, level)) / _FINEST, -3e8, 3e8).astype(np.float32)
-            cells = (np.arcsinh(gaps) * _PER_DECADE + _CELLS // 2).astype(np.intp)
+            gaps = (residuals - model.standardised(chunk, level)) / _LINEAR
+            places = np.arcsinh(np.clip(gaps, -_FURTHEST, _FURTHEST).astype(np.float32))
+            cells = (places * _CELLS_PER_UNIT + _CELLS // 2).astype(np.intp)
             found.append(np.bincount(cells, chunk.weights, _CELLS))
         return [np.array(found)]
 
     [totals] = pool.total(histograms)
-    centres = _FINEST * np.sinh((np.arange(_CELLS) + 0.5 - _CELLS // 2) / _PER_DECADE)
+    centres = _LINEAR * np.sinh((np.arange(_CELLS) + 0.5 - _CELLS // 2) / _CELLS_PER_UNIT)
     base = np.empty(shares.shape)
     for index in np.ndindex(model.base.shape):
         filled = np.flatnonzero(totals[index])
-        base[index] = model.base[index] + weighted_quantiles(centres[filled], totals[index][filled], shares[index])
+        gaps = weighted_quantiles(centres[filled], totals[index][filled], shares[index])
+        base[index] = model.base[index] + gaps
     return base
 
 
-def final_base(pool: Pool, model: QuantileModel, modes: Modes, space: Space, dithered: bool, copies: Floats) -> Floats:
-    shares = np.tile(modes.alphas, (pool.sides, 1))
-    base = exact_base(pool, model, shares)
-    if dithered:
-        for _ in range(constants.CHORD_ROUNDS):
-            shares = np.clip(shares - _chord_errors(pool, replace(model, base=base), modes.alphas, space), 0, 1)
-            base = exact_base(pool, model, shares)
-    elif pool.sides == 2:
-        sizes = pool.sizes / copies
-        noise = _noise_in_gap(model, base, modes, float((1 / sizes).sum()))
-        base += np.outer(sizes[::-1] * [1, -1] / sizes.sum(), noise)
-    return base
+def residual_quantiles(first: LocationScale, alphas: Floats) -> Floats:
+    """`[side, *alphas.shape]`: the quantiles of the standardised residuals."""
+    sides, functions = first.pool.sides, (first.location.function, first.log_width.function)
+    flat = QuantileFunction(*functions, {}, np.zeros((sides, 1)), np.zeros((0, 1)))
+    return exact_base(first.pool, flat, np.broadcast_to(alphas, (sides, 1, *alphas.shape)))[:, 0]
 
 
-def _noise_in_gap(model, base, modes, variance):
+def shrunk_base(model: QuantileFunction, modes: Modes, sizes: Floats) -> Floats:
+    """The base, with the part of the gap between two samples that is noise taken out.
+
+    The gap is split into modes. Shift and stretch are shrunk together, and the waves under priors
+    that expect less of each finer one. `sizes` are the samples' numbers of independent rows.
+    """
     alphas = modes.alphas
-    counts = variance * (np.minimum.outer(alphas, alphas) - np.outer(alphas, alphas))
-    sloped = modes.duals / modes.densities
-    covariance = sloped @ counts @ sloped.T
-    waves = modes.duals @ (base[1] - base[0])
-    noise = np.zeros(len(waves))
-    information = np.linalg.inv(covariance[2:, 2:]) if constants.FULL_COV else np.diag(1 / np.diag(covariance)[2:])
-    orders = np.arange(1.0, len(waves) - 1)
-    priors = np.array([np.diag(orders**-decay) for decay in constants.GAP_DECAYS])
-    score = information @ waves[2:]
-    noise[2:] = waves[2:] - posterior_mean(Shrinkage(priors, information).belief(score).prior, information, score)
-    if constants.SHRINK_CONSTANTS:
-        scales = np.exp(model.log_width.constants)
-        quantiles = (model.location.constants[:, None] + scales[:, None] * base) / scales.mean()
-        total = (modes.duals @ (quantiles[1] - quantiles[0]))[:2]
-        information = np.linalg.inv(covariance[:2, :2])
-        score = information @ total
-        noise[:2] = total - posterior_mean(Shrinkage(np.diag([1, 0.5])[None], information).belief(score).prior, information, score)
-    return noise @ modes.basis
+    binomial = (1 / sizes).sum() * (np.minimum.outer(alphas, alphas) - np.outer(alphas, alphas))
+    per_share = modes.duals / modes.densities
+    covariance = per_share @ binomial @ per_share.T
+
+    scales = np.exp(model.log_width.constants)[:, None]
+    typical = (model.location.constants[:, None] + scales * model.base) / scales.mean()
+    coarse = modes.duals[:2] @ (typical[1] - typical[0])
+    priors = np.diag([1, constants.STRETCH_PRIOR])[None]
+    noise = [coarse - shrunk(coarse, covariance[:2, :2], priors)]
+
+    waves = modes.duals[2:] @ (model.base[1] - model.base[0])
+    orders = np.arange(1.0, len(waves) + 1)
+    priors = np.array([np.diag(orders**-decay) for decay in constants.WAVE_DECAYS])
+    noise.append(waves - shrunk(waves, np.diag(np.diag(covariance)[2:]), priors))
+    moves = sizes[::-1] * [1, -1] / sizes.sum()  # the smaller sample gives way more
+    return np.asarray(model.base + np.outer(moves, np.concatenate(noise) @ modes.basis))
 
 
-def _chord_errors(pool: Pool, model: QuantileModel, alphas: Floats, space: Space) -> Floats:
-    def below(chunk: Chunk) -> list[Floats]:
-        values, found = space.leave(chunk.values), []
-        upper = space.leave(model.quantile(chunk, 0))
+def chord_base(pool: Pool, model: QuantileFunction, alphas: Floats, transform: Transform) -> Floats:
+    """The base for a target with a step, whose distribution function has corners.
+
+    A map is straight between levels, and so cuts those corners. Each level is moved a little, to
+    make the least squared error in the share of rows below points along the straight lines.
+    """
+    places = np.append(np.arange(len(alphas) - 1)[:, None] + _PROBES, len(alphas) - 1)
+    hats = np.maximum(1 - np.abs(places[:, None] - np.arange(len(alphas))), 0)  # [place, level]
+    limit = constants.CHORD_LIMIT * np.minimum(alphas, 1 - alphas)
+
+    def weights_below(chunk: Chunk) -> list[Floats]:
+        values, found = transform.undo(chunk.values), []
+        upper = transform.undo(model(chunk, 0))
         for level in range(1, len(alphas)):
-            lower, upper = upper, space.leave(model.quantile(chunk, level))
-            found += [chunk.weights @ (values < lower + probe * (upper - lower)) for probe in _PROBES]
+            lower, upper = upper, transform.undo(model(chunk, level))
+            found += [chunk.weights @ (values < lower + p * (upper - lower)) for p in _PROBES]
         return [np.append(found, chunk.weights @ (values < upper))]
 
-    [totals] = pool.total(below)
-    places = np.append(np.arange(len(alphas) - 1)[:, None] + _PROBES, len(alphas) - 1)
-    hats = np.maximum(1 - np.abs(places[:, None] - np.arange(len(alphas))), 0)
-    errors = totals.T / pool.sizes - (hats @ alphas)[:, None]
-    moves = np.linalg.solve(hats.T @ hats, hats.T @ errors)
-    limit = 0.2 * np.minimum(alphas, 1 - alphas)
-    return np.asarray(np.clip(0.7 * moves.T, -limit, limit))
+    shares = np.tile(alphas, (pool.sides, 1))
+    for _ in range(constants.CHORD_ROUNDS):
+        errors = pool.total(weights_below)[0].T / pool.sizes - (hats @ alphas)[:, None]
+        moves = constants.CHORD_DAMPING * np.linalg.solve(hats.T @ hats, hats.T @ errors).T
+        shares = np.clip(shares - np.clip(moves, -limit, limit), 0, 1)
+        model = replace(model, base=exact_base(pool, model, shares))
+    return model.base

@@ -85,7 +85,7 @@ class TreeGrower:
         losses = [np.average(held_labels**2, weights=held_weights)]
         most, best = self._params["num_iterations"] - grown, 0
         while len(losses) <= min(most, best + constants.PATIENCE):
-            self._pool.pause()
+            self._pool.progress.report()
             if booster.update():
                 break
             losses.append(booster.eval_valid()[0][2] + price * len(losses))

@@ -38,7 +38,7 @@ class Candidates:
 
     def __init__(self, inputs: Sequence[BinnedInput], rows: float) -> None:
         self.inputs = inputs
-        self.edges: list[Edge] = []
+        self.flags: list[Edge] = []  # of the inputs that take two values
         self.curves: dict[int, Spline] = {}  # for main effects, and interactions with a region
         self._pair_factors: dict[int, Spline] = {}  # coarser, for interactions with each other
         self._regions: dict[tuple[Edge, ...], Region] = {}
@@ -47,7 +47,7 @@ class Candidates:
         for binned in inputs:
             feature, bins = binned.feature, len(binned.means)
             if bins == 2:  # a flag is an edge and nothing else
-                self.edges.append(Edge(feature, float(binned.thresholds[0])))
+                self.flags.append(Edge(feature, float(binned.thresholds[0])))
             elif bins > 2:
                 self.curves[feature] = Spline(
                     binned,
@@ -63,6 +63,7 @@ class Candidates:
                     constants.PAIR_COARSE_CELLS,
                     constants.PAIR_PRIORS,
                 )
+        self.edges = list(self.flags)
 
     def main_effects(self) -> list[Effect]:
         """A curve in each input, and a jump at each edge."""
@@ -107,7 +108,7 @@ class Candidates:
         for feature in self.curves:
             edges = sorted((e for e in self.edges if e.feature == feature), key=_threshold)
             for (index, low), (other, high) in combinations(enumerate(edges), 2):
-                mirrors = abs(low.threshold + high.threshold) < 0.05 * high.threshold
+                mirrors = abs(low.threshold + high.threshold) < constants.MIRROR * high.threshold
                 if mirrors or other == index + 1:
                     regions.append(self.region(low, high))
         return regions

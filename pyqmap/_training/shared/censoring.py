@@ -12,10 +12,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from pyqmap._training import constants
 from pyqmap._training.learner import Sample
-
-_MIN_SHARE = 0.04  # a smaller mass holds one level at most, and is not worth the loss of a link
-_MIN_ROWS = 5
+from pyqmap._weighted import weighted_quantiles
 
 
 def uncensored(samples: Sequence[Sample], seed: int) -> list[Sample]:
@@ -28,8 +27,9 @@ def uncensored(samples: Sequence[Sample], seed: int) -> list[Sample]:
 
 
 def _is_crowded(sample: Sample, end: int) -> bool:
-    count = int((sample.values == sample.support[end]).sum())
-    return count >= max(_MIN_ROWS, _MIN_SHARE * len(sample.values))
+    on_end = sample.values == sample.support[end]
+    share = np.average(on_end, weights=sample.weights)
+    return bool(on_end.sum() >= constants.MASS_ROWS and share >= constants.CENSORED_SHARE)
 
 
 def _opened(sample: Sample, end: int, rng: np.random.Generator) -> Sample:
@@ -38,7 +38,9 @@ def _opened(sample: Sample, end: int, rng: np.random.Generator) -> Sample:
     on_end = values == sample.support[end]
     if on_end.any():
         distances = np.abs(values[~on_end] - sample.support[end])
-        length = np.quantile(distances, min(on_end.sum() / len(distances), 0.5))
+        sizes = np.abs(sample.weights)
+        share = min(sizes[on_end].sum() / sizes[~on_end].sum(), 0.5)
+        length = weighted_quantiles(distances, sizes[~on_end], share)
         values[on_end] += outward * rng.exponential(length, on_end.sum())
     low, high = sample.support
     return replace(sample, values=values, support=(low, math.inf) if end else (-math.inf, high))

@@ -1,6 +1,6 @@
 """Find where a function jumps: first to a bin, and then to the gap between two rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -8,8 +8,55 @@ from pyqmap._training import constants
 from pyqmap._training.bins import midpoints
 from pyqmap._training.learner import Floats
 from pyqmap._training.shared.candidates import Candidates
-from pyqmap._training.shared.factors import Edge
+from pyqmap._training.shared.curvature import Curvature
+from pyqmap._training.shared.effects import Effect
+from pyqmap._training.shared.factors import Edge, Spline
+from pyqmap._training.shared.function import AdditiveFunction
+from pyqmap._training.shared.gradient import Gradient
+from pyqmap._training.shared.posterior import Block
 from pyqmap._training.shared.pool import Chunk, Pool
+
+
+def propose_jumps(
+    function: AdditiveFunction,
+    priors: Mapping[Block, Floats],
+    gradient: Gradient,
+    curvature: Curvature,
+    candidates: Candidates,
+) -> dict[Effect, Floats]:
+    """For each input, the best jump at a new edge, if any is promising, and its score `[side, 1]`.
+
+    A jump is sought along every curve: a main effect, or one that holds within a region.
+    """
+    curves = [e for e in gradient.histograms if set(e.factors[-1:]) & {*candidates.curves.values()}]
+    best: dict[int, tuple[float, Effect, Floats]] = {}
+    for effect, histogram in zip(curves, curvature.histograms(curves), strict=True):
+        *regions, spline = effect.factors
+        assert isinstance(spline, Spline)
+        feature, means = spline.feature, candidates.inputs[spline.feature].means
+        edges = [edge.threshold for edge in candidates.edges if edge.feature == feature]
+        if len(edges) >= constants.MAX_EDGES:
+            continue
+        known = (np.searchsorted(means, edges, "right") - 1).tolist()
+        inside = slice(-len(means), None)  # the last cells are those within every region
+        scores, weights = gradient.histograms[effect][:, inside], histogram[:, inside]
+        for part, loading in enumerate(function.loadings.T):
+            information = loading**2 / gradient.dispersion @ weights
+            score = loading / gradient.dispersion @ scores
+            if (effect, part) in priors:  # the jump competes with the whole curve, not with a change
+                prior = priors[effect, part]
+                score = score + information * function.tables[effect][part, inside]
+            else:
+                smooth = spline.priors[part][constants.EDGE_RIVAL_PRIOR]
+                prior = smooth * constants.EDGE_RIVAL_SIZE / np.sqrt(information.sum() or 1)
+            chi_squares = jump_chi_squares(score, information, spline.basis @ prior, known)
+            cut = int(chi_squares.argmax())
+            if chi_squares[cut] > (best[feature][0] if feature in best else constants.EDGE_HINT):
+                region = candidates.region(Edge(feature, float(spline.thresholds[cut])))
+                bins = (np.arange(len(means)) > cut) ^ region.has_lowest
+                jump = candidates.effect(*regions, region)
+                best[feature] = chi_squares[cut], jump, scores[:, bins].sum(axis=1, keepdims=True)
+    return {jump: score for _, jump, score in best.values()}
 
 
 def jump_chi_squares(scores: Floats, weights: Floats, curve: Floats, known: Sequence[int]) -> Floats:

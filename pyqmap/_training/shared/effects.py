@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyqmap._training.learner import Floats
-from pyqmap._training.shared.factors import Factor
+from pyqmap._training.shared.factors import Edge, Factor, Region
 from pyqmap._training.shared.pool import Chunk
 
 
@@ -27,6 +27,11 @@ class Effect:
     def size(self) -> int:
         """The number of coefficients."""
         return math.prod(factor.basis.shape[1] for factor in self.factors)
+
+    @cached_property
+    def edges(self) -> tuple[Edge, ...]:
+        regions = (factor for factor in self.factors if isinstance(factor, Region))
+        return tuple(edge for region in regions for edge in region.edges)
 
     @cached_property
     def priors(self) -> list[Floats]:

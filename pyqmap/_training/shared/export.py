@@ -33,13 +33,9 @@ def export(function: AdditiveFunction, curvature: Curvature, parts: list[Forest]
     tables = {effect: table.copy() for effect, table in function.tables.items()}
     terms: list[list[Term]] = [[] for _ in function.loadings]
     for part, loading in enumerate(function.loadings.T):
-        forests = [
-            replace(trees.forest, value=factor * trees.forest.value)
-            for trees, own, factor in function.boosts
-            if own == part
-        ]
+        forests = [trees.forest for trees, own in function.boosts if own == part]
         for effect, weights in zip(effects, histograms, strict=True):
-            curvature.pool.pause()
+            curvature.pool.progress.report()
             if tables[effect][part].any():
                 shape = [len(basis) for basis in effect.bases(coarse=False)]
                 shares = (weights.sum(axis=0) / curvature.pool.sizes.sum()).reshape(shape)

@@ -12,20 +12,20 @@ from pyqmap._training.shared.boosting import BoostedTrees
 from pyqmap._training.shared.effects import CONSTANT, Effect
 from pyqmap._training.shared.pool import Chunk
 
-COMMON, DIFFERENCE = 0, 1
-
 
 class Boost(NamedTuple):
-    """Trees, times `factor`, in one part of a function."""
+    """Trees in one part of a function."""
 
     trees: BoostedTrees
     part: int
-    factor: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
 class AdditiveFunction:
-    """Sample `s` has `Σ loadings[s, part] * (that part's tables and trees)`."""
+    """Sample `s` has `Σ loadings[s, part] * (that part's tables and trees)`.
+
+    Part 0 is what the samples have in common, and part 1 is the data minus the simulation.
+    """
 
     loadings: Floats  # [side, part]
     tables: Mapping[Effect, Floats]  # [part, fine cell]; that of CONSTANT is always there
@@ -47,8 +47,8 @@ class AdditiveFunction:
         values = np.full(len(chunk), self.constants[chunk.side])
         for effect, table in self._by_side.items():
             values += table[chunk.side].take(effect.cells(chunk, coarse=False))
-        for trees, part, factor in self.boosts:
-            values += factor * self.loadings[chunk.side, part] * trees(chunk)
+        for trees, part in self.boosts:
+            values += self.loadings[chunk.side, part] * trees(chunk)
         return values
 
     @cached_property

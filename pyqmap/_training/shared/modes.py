@@ -1,4 +1,7 @@
-"""The ways in which a set of quantiles can move: a shift, a stretch, then ever finer waves."""
+"""The ways in which a set of quantiles can move: a shift, a stretch, and then ever finer waves.
+
+Everything here is in standardised residuals, and describes their distribution over all rows.
+"""
 
 from statistics import NormalDist
 
@@ -7,37 +10,49 @@ import numpy as np
 from pyqmap._training import constants
 from pyqmap._training.learner import Floats
 
-
-def normal_scores(alphas: Floats) -> Floats:
-    return np.array([NormalDist().inv_cdf(alpha) for alpha in alphas])
+_NORMAL = NormalDist()
 
 
-def neighbours(alphas: Floats) -> Floats:
+def with_neighbours(alphas: Floats) -> Floats:
     """`[3, level]`: a level a little below each, itself, and one a little above."""
-    scores = normal_scores(alphas) + constants.SLOPE_REACH * np.c_[[-1, 0, 1]]
-    return np.asarray(np.vectorize(NormalDist().cdf)(scores))
+    scores = _normal_scores(alphas) + constants.SLOPE_REACH * np.c_[[-1, 0, 1]]
+    return np.asarray(np.vectorize(_NORMAL.cdf)(scores))
 
 
 class Modes:
+    """From the residuals' `quantiles` at the levels of `with_neighbours(alphas)`."""
+
     def __init__(self, alphas: Floats, quantiles: Floats) -> None:
         self.alphas = alphas
-        scores = normal_scores(alphas)
-        normal = np.exp(-(scores**2) / 2) / np.sqrt(2 * np.pi)
+        scores = _normal_scores(alphas)
+        normal_densities = np.vectorize(_NORMAL.pdf)(scores)
         below, typical, above = quantiles
-        rises = np.array([typical - below, above - typical]) / constants.SLOPE_REACH
-        slopes = np.maximum(np.minimum(rises.mean(axis=0), constants.KINK * rises.min(axis=0)), constants.MIN_SLOPE)
-        self.densities = normal / slopes
+        # The slope of the quantile against the normal score, which is 1 for normal residuals.
+        sides = np.array([typical - below, above - typical]) / constants.SLOPE_REACH
+        slopes = np.minimum(sides.mean(axis=0), constants.KINK * sides.min(axis=0))
+        slopes = np.maximum(slopes, constants.MIN_SLOPE)
+        self.densities = normal_densities / slopes
         self.bandwidths = constants.SMOOTHING * slopes
 
+        # A level counts as its span of probability, times its density over its binomial variance.
         spans = np.diff([0, *(alphas[1:] + alphas[:-1]) / 2, 1])
-        weights = spans * normal / (alphas * (1 - alphas)) / slopes**constants.SHARPNESS
+        weights = spans * self.densities / (alphas * (1 - alphas))
         self.loss_weights = weights / (weights @ self.densities)
+
+        # The modes are orthonormal under the loss's curvature, so each can take its own step.
         metric = self.loss_weights * self.densities
-        places = (np.clip(scores / 2.4, -1, 1) + 2 * alphas + 1) / 4
-        waves = slopes * np.cos(np.pi * np.c_[2 : min(len(alphas), 21)] * places)
-        modes = np.vstack([np.ones(len(alphas)), typical + 1e-3 * scores, waves])
-        orthonormal, triangle = np.linalg.qr((modes * np.sqrt(metric)).T)
+        places = (np.clip(scores / constants.WAVE_REACH, -1, 1) + 2 * alphas + 1) / 4  # 0 to 1
+        waves = slopes * np.cos(np.pi * np.c_[2 : min(len(alphas), constants.WAVES)] * places)
+        stretch = typical + constants.MIN_SLOPE**3 * scores  # not flat, even on one point mass
+        moves = np.vstack([np.ones(len(alphas)), stretch, waves])
+        orthonormal, triangle = np.linalg.qr((moves * np.sqrt(metric)).T)
         self.basis = (orthonormal * np.sign(np.diag(triangle))).T / np.sqrt(metric)  # [mode, level]
         self.duals = self.basis * metric  # a move's product with these gives its coefficients
-        self.shift, stretch = (self.duals[:2] @ typical).tolist()
-        self.stretch = max(stretch, constants.MIN_SLOPE)
+
+        # A step of 1 in the log width moves the quantiles by this much of modes 0 and 1.
+        self.shift_per_log_width = float(self.duals[0] @ typical)
+        self.stretch_per_log_width = max(float(self.duals[1] @ typical), constants.MIN_SLOPE)
+
+
+def _normal_scores(alphas: Floats) -> Floats:
+    return np.array([_NORMAL.inv_cdf(alpha) for alpha in alphas])

@@ -16,7 +16,7 @@ from pyqmap._training import constants
 from pyqmap._training.bins import Codes, bin_codes
 from pyqmap._training.copies import neighbour_groups
 from pyqmap._training.jobs import thread_map
-from pyqmap._training.learner import Floats, Sample
+from pyqmap._training.learner import Floats, Run, Sample
 from pyqmap._training.weights import counting
 
 Result = TypeVar("Result")
@@ -48,24 +48,30 @@ class Chunk:
         return Chunk(self.side, self.features[rows], self.bins[:, rows], *by_row)
 
 
+@dataclass
+class Progress:
+    run: Run
+    done: float = 0.0  # a rough fraction
+
+    def report(self) -> None:
+        """Raises once the fit is abandoned."""
+        self.run.report(self.done)
+
+
 class Pool:
     """One sample's rows, or the simulation's and the data's."""
 
     def __init__(
-        self,
-        samples: Sequence[Sample],
-        thresholds: Sequence[Floats],
-        threads: int,
-        pause: Callable[[], None],
+        self, samples: Sequence[Sample], thresholds: Sequence[Floats], progress: Progress
     ) -> None:
-        self.pause = pause  # raises once the fit is abandoned
+        self.progress = progress
         self.sides = len(samples)
-        self._threads = threads
         self._chunks = [
             chunk
             for side, sample in enumerate(samples)
             for chunk in _chunks_of(sample, side, thresholds)
         ]
+        # Each sample's effective number of rows.
         self.sizes, unsigned = self.total(lambda c: [c.weights.sum(), np.abs(c.weights).sum()])
         self._net_shares = self.sizes / unsigned
 
@@ -88,10 +94,11 @@ class Pool:
 
     def _each(self, function: Callable[[Chunk], Result]) -> Iterator[tuple[int, Result]]:
         def on_chunk(chunk: Chunk) -> tuple[int, Result]:
-            self.pause()
+            self.progress.report()
             return chunk.side, function(chunk)
 
-        threads = min(self._threads, sum(map(len, self._chunks)) // constants.CHUNK_ROWS + 1)
+        useful = sum(map(len, self._chunks)) // constants.CHUNK_ROWS + 1
+        threads = min(self.progress.run.threads, useful)
         return thread_map(on_chunk, self._chunks, threads)
 
 

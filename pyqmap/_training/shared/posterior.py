@@ -5,16 +5,19 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from pyqmap._training.learner import Floats
-from pyqmap._training.shared.effects import Effect
+from pyqmap._training.shared.effects import CONSTANT, Effect
 from pyqmap._training.shared.shrinkage import Shrinkage
 
 Block = tuple[Effect, int]  # an effect, in the common part or in the difference
+
+_FREE = 1e6  # a prior of this many standard errors constrains nothing
 
 
 class Posterior:
     """The log likelihood is `score·θ - θ·information·θ/2`, for θ numbered by part and effect.
 
-    `priors[block] @ z`, with `z` standard normal, is a block's prior. One without a prior is zero.
+    `priors[block] @ z`, with `z` standard normal, is a block's prior. One without a prior is zero,
+    but for the constants, which are free.
     """
 
     def __init__(
@@ -35,24 +38,27 @@ class Posterior:
         # In terms of z, whose entries belong to the blocks in `_owners`:
         self._owners = np.empty(0, int)
         self._coupling = np.empty((len(score), 0))  # information @ prior
-        self._precision, self._pull = np.empty((0, 0)), np.empty(0)
+        self._precision, self._z_score = np.empty((0, 0)), np.empty(0)
+        for (effect, part), span in self.spans.items():
+            if effect == CONSTANT:
+                self._add((effect, part), _FREE / np.sqrt(information[span, span]))
         for block, prior in priors.items():
             self._add(block, prior)
 
-    def judge(self, block: Block, needed_evidence: float) -> None:
-        """Choose a block's prior, given those of all the others, or drop the block."""
+    def judge(self, block: Block, needed_evidence: float) -> float:
+        """Choose a block's prior, given those of all the others, or drop it. Returns evidence."""
         self._remove(block)
         span, priors = self.spans[block], block[0].priors[block[1]]
         own, coupling = self._information[span, span], self._coupling[span]
         explained = np.linalg.solve(self._precision, coupling.T).T
-        information, score = own - explained @ coupling.T, self._score[span] - explained @ self._pull
-        rounding = 1e-10 * np.einsum("pik,pik->p", priors, own @ priors)[:, None]
-        belief = Shrinkage(priors, information, rounding).belief(score)
+        information, score = own - explained @ coupling.T, self._score[span] - explained @ self._z_score
+        belief = Shrinkage(priors, information, own).belief(score)
         if belief.evidence > needed_evidence and belief.prior.size:
             self._add(block, belief.prior)
+        return belief.evidence
 
     def mean(self) -> Floats:
-        z = np.linalg.solve(self._precision, self._pull)
+        z = np.linalg.solve(self._precision, self._z_score)
         mean = np.zeros(len(self._score))
         for block, prior in self.priors.items():
             span = self.spans[block]
@@ -66,7 +72,7 @@ class Posterior:
         own += np.diag(1 + 1e-13 * np.diag(own))
         self._precision = np.vstack([np.hstack([self._precision, cross.T]), np.hstack([cross, own])])
         self._coupling = np.hstack([self._coupling, coupling])
-        self._pull = np.append(self._pull, prior.T @ self._score[span])
+        self._z_score = np.append(self._z_score, prior.T @ self._score[span])
         self._owners = np.append(self._owners, np.full(prior.shape[1], span.start))
         self.priors[block] = prior
 
@@ -74,5 +80,5 @@ class Posterior:
         if self.priors.pop(block, None) is not None:
             kept = self._owners != self.spans[block].start
             self._precision = self._precision[kept][:, kept]
-            self._coupling, self._pull = self._coupling[:, kept], self._pull[kept]
+            self._coupling, self._z_score = self._coupling[:, kept], self._z_score[kept]
             self._owners = self._owners[kept]

@@ -1,60 +1,66 @@
-"""The share of events on an atom: a logistic regression, by Newton steps on one function."""
+"""The share of events on an atom: a logistic regression on one additive function."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from pyqmap._model import Forest
 from pyqmap._training import constants
 from pyqmap._training.boosters import Params
-from pyqmap._training.learner import Run, Sample, Shares
+from pyqmap._training.learner import Floats, Run, Sample, Shares
 from pyqmap._training.shared.boosting import TreeGrower
 from pyqmap._training.shared.candidates import Candidates, binned_inputs
 from pyqmap._training.shared.curvature import Curvature
-from pyqmap._training.shared.edges import place_edge
 from pyqmap._training.shared.export import combination, export
-from pyqmap._training.shared.function import loadings_for
-from pyqmap._training.shared.pool import Pool
-from pyqmap._training.shared.regression import Regression, Search, newton_step
-from pyqmap._training.shared.start import describe
+from pyqmap._training.shared.function import AdditiveFunction, loadings_for
+from pyqmap._training.shared.pool import Chunk, Pool, Progress
+from pyqmap._training.shared.regression import Regression, Scope
+from pyqmap._training.shared.search import Objective, find_effects, find_trees
 
 
 def fit_shares(samples: Sequence[Sample], user: Params, run: Run) -> Shares:
-    inputs = binned_inputs(samples, user.get("max_bin", constants.MAX_BINS))
-    pool = Pool(samples, [b.thresholds for b in inputs], run.threads, lambda: run.report(0))
-    candidates = Candidates(inputs, pool.sizes.sum())
-    means = np.array([np.average(sample.values, weights=sample.weights) for sample in samples])
-    variances = means * (1 - means)
-    logits = Regression(candidates, loadings_for(pool.sizes * variances), np.log(means / (1 - means)), everywhere=True)
-    grower = TreeGrower(pool, candidates, user, run.seed)
-    settled = max(constants.SETTLED * pool.sizes.sum(), constants.SETTLED_CHI2)
-
-    def scores(chunk):
-        return chunk.values - (1 + np.tanh(function(chunk) / 2)) / 2
-
-    def precision(chunk):
-        errors = np.abs(scores(chunk))
-        return np.maximum(errors * (1 - errors), errors / constants.MAX_LOGIT_STEP) + 0.02 * variances[chunk.side]
-
-    def loss(chunk):
-        return np.logaddexp(0, (1 - 2 * chunk.values) * logits.function(chunk))
-
-    for search, trees in (Search.MAIN_EFFECTS, False), (Search.INTERACTIONS, False), (Search.INTERACTIONS, True):
-        for step in range(constants.MAX_STEPS):
-            function = logits.function
-            curvature = Curvature(pool, precision)
-            if trees:
-                if not logits.boost(grower, scores, curvature):
-                    break
-                function = logits.function
-            moved = newton_step(logits, scores, curvature, search)
-            if constants.DEBUG: print("share", search, moved, describe(logits))
-            if not trees:
-                for edge in candidates.edges:
-                    place_edge(edge, pool, candidates, loss)
-                logits.refresh()
-                if moved < settled:
-                    break
+    model = _Logistic(samples, user.get("max_bin", constants.MAX_BINS), Progress(run))
+    find_effects(model, Scope.MAIN_EFFECTS)
+    find_effects(model, Scope.ALL_PAIRS)
+    find_trees(model, TreeGrower(model.pool, model.candidates, user, run.seed))
     parts: list[Forest] = []
-    exported = [(1.0, export(logits.function, Curvature(pool, lambda c: 4 * precision(c)), parts))]
-    return Shares(parts, [combination(s, 0.0, exported, "logistic") for s in range(len(samples))])
+    logits = [(1.0, export(model.logit.function, model.curvature(), parts))]
+    return Shares(parts, [combination(side, 0, logits, "logistic") for side in range(len(samples))])
+
+
+class _Logistic:
+    """The chance that a value is 1 is `p = 1 / (1 + exp(-logit(x)))`."""
+
+    def __init__(self, samples: Sequence[Sample], max_bins: int, progress: Progress) -> None:
+        inputs = binned_inputs(samples, max_bins)
+        self.pool = Pool(samples, [binned.thresholds for binned in inputs], progress)
+        self.candidates = Candidates(inputs, self.pool.sizes.sum())
+        means = np.array([np.average(sample.values, weights=sample.weights) for sample in samples])
+        self._variances = means * (1 - means)
+        loadings = loadings_for(self.pool.sizes * self._variances)
+        self.logit = Regression(self.candidates, loadings, np.log(means / (1 - means)))
+        self.regressions: Sequence[Regression] = [self.logit]
+
+    def objectives(self) -> Iterator[Objective]:
+        def scores(chunk: Chunk) -> Floats:
+            return _errors(self.logit.function, chunk)
+
+        yield Objective(self.logit, scores, self.curvature(), Scope.ALL_PAIRS)
+
+    def curvature(self) -> Curvature:
+        """`p (1 - p)`, raised where it would let a step run away as `p` nears 0 or 1."""
+        logit = self.logit.function
+
+        def by_row(chunk: Chunk) -> Floats:
+            errors = np.abs(_errors(logit, chunk))
+            bounded = errors * np.maximum(1 - errors, 1 / constants.MAX_LOGIT_STEP)
+            return np.asarray(bounded + constants.MIN_CURVATURE * self._variances[chunk.side])
+
+        return Curvature(self.pool, by_row)
+
+    def loss(self, chunk: Chunk) -> Floats:
+        return np.asarray(np.logaddexp(0, (1 - 2 * chunk.values) * self.logit.function(chunk)))
+
+
+def _errors(logit: AdditiveFunction, chunk: Chunk) -> Floats:
+    return np.asarray(chunk.values - (1 + np.tanh(logit(chunk) / 2)) / 2)

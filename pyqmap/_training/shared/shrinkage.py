@@ -11,6 +11,8 @@ import numpy as np
 from pyqmap._training import constants
 from pyqmap._training.learner import Floats
 
+_ROUNDING = 1e-10
+
 
 class Belief(NamedTuple):
     evidence: float  # the log Bayes factor of the effect, against none
@@ -18,13 +20,17 @@ class Belief(NamedTuple):
 
 
 class Shrinkage:
-    """The priors `[prior, coefficient, column]` of one effect, under one information matrix."""
+    """The priors `[prior, coefficient, column]` of one effect, under one information matrix.
 
-    def __init__(self, priors: Floats, information: Floats, floor: float = 0.0) -> None:
+    That matrix may be what is left of `whole` after other effects took their share. A direction of
+    which only rounding errors are left counts as unmeasured.
+    """
+
+    def __init__(self, priors: Floats, information: Floats, whole: Floats) -> None:
         # Each prior is rotated to directions that the rows measure independently.
         strengths, rotations = np.linalg.eigh(priors.swapaxes(1, 2) @ information @ priors)
         strongest = strengths[:, -1:]
-        measured = strengths > np.maximum(1e-13 * strongest, floor)
+        measured = strengths > _ROUNDING * np.einsum("pik,pik->p", priors, whole @ priors)[:, None]
         strengths = np.where(measured, strengths, np.inf)
         self._directions = priors @ rotations / np.sqrt(strengths)[:, None]  # of unit noise
         self._information = information
@@ -51,9 +57,9 @@ class Shrinkage:
         variances = by_prior[:, None] * np.maximum(1 - lost, 0) / lost
         prior, direction = np.nonzero(variances > constants.NEGLIGIBLE_MODE)
         columns = self._directions[prior, :, direction].T * np.sqrt(variances[prior, direction])
-        if columns.shape[1] > len(columns):
-            columns = np.linalg.qr(columns.T, "r").T
-        return Belief(evidence, columns)
+        # The priors overlap, so far fewer columns say the same.
+        strengths, rotation = np.linalg.eigh(columns.T @ self._information @ columns)
+        return Belief(evidence, columns @ rotation[:, strengths > constants.NEGLIGIBLE_MODE])
 
     def _log_likelihoods(self, score: Floats) -> Floats:
         """`[amplitude, prior]`: the log of the prior chance times the Bayes factor."""
@@ -61,9 +67,12 @@ class Shrinkage:
         return np.asarray(self._log_odds + np.einsum("apk,pk->ap", 1 - self._lost, chi_squares) / 2)
 
 
-def posterior_mean(prior: Floats, information: Floats, score: Floats) -> Floats:
+def shrunk(measured: Floats, covariance: Floats, priors: Floats) -> Floats:
+    """The posterior mean of quantities that were measured with Gaussian errors."""
+    information = np.linalg.inv(covariance)
+    prior = Shrinkage(priors, information, information).belief(information @ measured).prior
     precision = np.eye(prior.shape[1]) + prior.T @ information @ prior
-    return np.asarray(prior @ np.linalg.solve(precision, prior.T @ score))
+    return np.asarray(prior @ np.linalg.solve(precision, prior.T @ information @ measured))
 
 
 def _log_sum_exp(logs: Floats) -> float:

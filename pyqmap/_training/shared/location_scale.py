@@ -1,0 +1,89 @@
+"""The first model of a target: a location `μ(x)` and a width `σ(x)`, by robust regressions.
+
+With the standardised residual `r = (t - μ) / σ`, the location is a Huber regression of `t`, and
+`log σ` is one of `log |t - μ|`. Neither minds outliers, or a start that is far off.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+
+from pyqmap._training import constants
+from pyqmap._training.learner import Floats, Sample
+from pyqmap._training.shared.candidates import Candidates, binned_inputs
+from pyqmap._training.shared.curvature import Curvature
+from pyqmap._training.shared.function import AdditiveFunction, loadings_for
+from pyqmap._training.shared.pool import Chunk, Pool, Progress
+from pyqmap._training.shared.regression import Regression, Scope
+from pyqmap._training.shared.search import Objective
+from pyqmap._training.shared.transforms import Transform
+from pyqmap._weighted import centre_and_width
+
+_NORMAL_LOG_SIZE = -0.55  # Huber's mean of log |r| for a normal r, whose σ is thus its deviation
+
+
+def widths(log_width: AdditiveFunction, chunk: Chunk) -> Floats:
+    return np.exp(np.clip(log_width(chunk), -200, 200))
+
+
+class LocationScale:
+    def __init__(self, pool: Pool, candidates: Candidates, centres: Floats, scales: Floats) -> None:
+        self.pool, self.candidates = pool, candidates
+        self.location = Regression(candidates, loadings_for(pool.sizes / scales**2), centres)
+        self.log_width = Regression(candidates, loadings_for(pool.sizes), np.log(scales))
+        self.regressions: Sequence[Regression] = self.location, self.log_width
+        self.unit_curvature = Curvature(pool, lambda chunk: 1.0)
+
+    @classmethod
+    def of(
+        cls, samples: Sequence[Sample], transform: Transform, max_bins: int, progress: Progress
+    ) -> Self:
+        """The model of the transformed values that starts as a constant for each sample."""
+        samples = [replace(s, values=transform.apply(s.values)) for s in samples]
+        centres, scales = np.array([centre_and_width(s.values, s.weights) for s in samples]).T
+        samples = [_blurred(sample, constants.BLUR * scales.min()) for sample in samples]
+        inputs = binned_inputs(samples, max_bins)
+        pool = Pool(samples, [binned.thresholds for binned in inputs], progress)
+        return cls(pool, Candidates(inputs, pool.sizes.sum()), centres, scales)
+
+    def objectives(self) -> Iterator[Objective]:
+        curvature = self.location_curvature()
+        yield Objective(self.location, self._location_scores, curvature, Scope.ALL_PAIRS)
+        curvature = self.unit_curvature
+        yield Objective(self.log_width, self._width_scores, curvature, Scope.RELATED_PAIRS)
+
+    def location_curvature(self) -> Curvature:
+        log_width = self.log_width.function
+        return Curvature(self.pool, lambda chunk: widths(log_width, chunk) ** -2)
+
+    def loss(self, chunk: Chunk) -> Floats:
+        """That of Student's t, under which one outlier cannot move an edge."""
+        sizes, freedom = np.minimum(np.abs(self._residuals(chunk)), 1e100), constants.EDGE_STUDENT
+        tails = (freedom + 1) / 2 * np.log1p(sizes**2 / freedom)
+        return np.asarray(tails + self.log_width.function(chunk))
+
+    def _residuals(self, chunk: Chunk) -> Floats:
+        distances = chunk.values - self.location.function(chunk)
+        return np.asarray(distances / widths(self.log_width.function, chunk))
+
+    def _location_scores(self, chunk: Chunk) -> Floats:
+        return np.asarray(_huber(self._residuals(chunk)) / widths(self.log_width.function, chunk))
+
+    def _width_scores(self, chunk: Chunk) -> Floats:
+        return _huber(np.log(np.abs(self._residuals(chunk)) + 1e-300) - _NORMAL_LOG_SIZE)
+
+
+def _huber(residuals: Floats) -> Floats:
+    return np.clip(residuals, -constants.HUBER, constants.HUBER)
+
+
+def _blurred(sample: Sample, blur: float) -> Sample:
+    """The sample with each point mass slightly spread, lest a width shrink to nothing around it."""
+    _, place, counts = np.unique(sample.values, return_inverse=True, return_counts=True)
+    shares = np.bincount(place, sample.weights) / sample.weights.sum()
+    on_mass = ((shares > constants.POINT_MASS) & (counts >= constants.MASS_ROWS))[place]
+    values = sample.values.copy()
+    values[on_mass] += np.random.default_rng(0).normal(0, blur, on_mass.sum())
+    return replace(sample, values=values)

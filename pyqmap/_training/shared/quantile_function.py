@@ -1,0 +1,29 @@
+"""The conditional quantiles of a transformed target, as the default fit models them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pyqmap._training.learner import Floats
+from pyqmap._training.shared.function import AdditiveFunction
+from pyqmap._training.shared.location_scale import widths
+from pyqmap._training.shared.pool import Chunk
+
+
+@dataclass(frozen=True)
+class QuantileFunction:
+    """At level `j`: `location + exp(log_width) * (base[j] + Σ basis[k, j] * shapes[k])`."""
+
+    location: AdditiveFunction
+    log_width: AdditiveFunction
+    shapes: Mapping[int, AdditiveFunction]  # by mode `k`, for those that depend on the inputs
+    base: Floats  # [side, level]
+    basis: Floats  # [mode, level]
+
+    def standardised(self, chunk: Chunk, level: int) -> Floats | float:
+        """The quantile of the standardised residual: the bracket above."""
+        terms = (self.basis[mode, level] * shape(chunk) for mode, shape in self.shapes.items())
+        return sum(terms, float(self.base[chunk.side, level]))
+
+    def __call__(self, chunk: Chunk, level: int) -> Floats:
+        standardised = self.standardised(chunk, level)
+        return self.location(chunk) + widths(self.log_width, chunk) * standardised

@@ -1,0 +1,120 @@
+"""Refine a location and a width, and add the shapes, by Newton steps on the pinball loss."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pyqmap._training import constants
+from pyqmap._training.learner import Floats
+from pyqmap._training.shared.base import residual_quantiles
+from pyqmap._training.shared.function import loadings_for
+from pyqmap._training.shared.gradient import Gradient
+from pyqmap._training.shared.location_scale import LocationScale, widths
+from pyqmap._training.shared.modes import Modes, with_neighbours
+from pyqmap._training.shared.pinball import Pinball
+from pyqmap._training.shared.pool import Chunk
+from pyqmap._training.shared.quantile_function import QuantileFunction
+from pyqmap._training.shared.regression import Regression, Scope
+from pyqmap._training.shared.search import describe
+
+
+class _Totals(NamedTuple):
+    """What one pass finds."""
+
+    loss: float
+    by_level: Floats  # [side, level]: the mean score
+    densities: Floats  # [side, level]: of the standardised residuals, at each quantile
+    gradients: Sequence[Gradient]  # for the first few modes
+
+
+class Refinement:
+    """Mode 0 moves the location, mode 1 the log width, and each further one a shape."""
+
+    def __init__(self, first: LocationScale, alphas: Floats) -> None:
+        self._pool = pool = first.pool
+        quantiles = residual_quantiles(first, with_neighbours(alphas))
+        self._base = quantiles[:, 1]
+        self.modes = Modes(alphas, np.average(quantiles, axis=0, weights=pool.sizes))
+        self._pinball = Pinball(self.modes, first.location.function, first.log_width.function)
+        self._densities = np.tile(self.modes.densities, (pool.sides, 1))
+        loadings, zeros = loadings_for(pool.sizes), np.zeros(pool.sides)
+        shapes = [Regression(first.candidates, loadings, zeros) for _ in range(constants.SHAPES)]
+        self._regressions = [*first.regressions, *shapes]
+        self.curvatures = [first.location_curvature(), *[first.unit_curvature] * (len(shapes) + 1)]
+
+    @property
+    def model(self) -> QuantileFunction:
+        location, log_width, *shapes = (regression.function for regression in self._regressions)
+        base, varying = self._base.copy(), {}
+        for mode, shape in enumerate(shapes, start=2):
+            if shape.varies:
+                varying[mode] = shape
+            else:
+                base += np.outer(shape.constants, self.modes.basis[mode])
+        return QuantileFunction(location, log_width, varying, base, self.modes.basis)
+
+    def run(self) -> None:
+        """Take steps until the model hardly moves, or until too many have had to be halved."""
+        settled = max(constants.REFINED * self._pool.sizes.sum(), constants.SETTLED_CHI2)
+        totals, halvings = self._totals(), 0
+        for _ in range(constants.MAX_STEPS):
+            before, base = totals, self._base
+            moves = self._step(before)
+            if constants.DEBUG: print("pin", round(moves.sum()), *map(describe, self._regressions))
+            if moves.sum() < settled:
+                return
+            # The fall in the loss that one unit of χ² promises, for each mode.
+            rates = self._stiffness(len(moves)) * [g.dispersion for g in before.gradients] / 2
+            rates = np.average(rates, axis=1, weights=self._pool.sizes)
+            needed, slack = constants.ARMIJO * rates @ moves, constants.SLACK_CHI2 * rates[0]
+            while (totals := self._totals()).loss > before.loss - needed + slack:
+                halvings, needed = halvings + 1, needed / 2
+                kept = 0.5 if halvings <= constants.HALVINGS else 0.0
+                if constants.DEBUG: print("  halve", (totals.loss - before.loss) / rates[0])
+                self._base = kept * self._base + (1 - kept) * base
+                for regression in self._regressions[: len(moves)]:
+                    regression.shorten_step(kept)
+                if not kept:
+                    return
+
+    def _totals(self) -> _Totals:
+        model, pool, modes = self.model, self._pool, self.modes
+        count = max(model.shapes, default=1) + constants.LOOKAHEAD + 1
+        scopes = [Scope.ALL_PAIRS] + [Scope.RELATED_PAIRS] * (count - 1)
+        wanted = [r.sums(scope) for r, scope in zip(self._regressions, scopes, strict=False)]
+        stiffness = self._stiffness(len(wanted))
+
+        def sums(chunk: Chunk) -> list[Floats | float]:
+            loss, by_level, near, scores = self._pinball.derivatives(model, len(wanted), chunk)
+            # Each score becomes the step that its row asks of that mode's function.
+            scores[1] *= modes.stretch_per_log_width
+            scores /= stiffness[:, chunk.side, None]
+            scores[0] -= modes.shift_per_log_width * scores[1]
+            scores[0] /= widths(self._pinball.first_log_width, chunk)
+            by_mode = (own.of(chunk, row) for own, row in zip(wanted, scores, strict=True))
+            return [loss, by_level, near, *(array for arrays in by_mode for array in arrays)]
+
+        loss, by_level, near, *rest = pool.total(sums)
+        gradients = []
+        for own, curvature in zip(wanted, self.curvatures, strict=False):
+            gradients.append(own.gradient(rest[: own.length], curvature))
+            rest = rest[own.length :]
+        densities = near / pool.sizes[:, None] / (2 * modes.bandwidths)
+        return _Totals(float(loss.sum()), by_level / pool.sizes[:, None], densities, gradients)
+
+    def _stiffness(self, count: int) -> Floats:
+        """`[mode, side]`: the mean second derivative of a row's loss in each mode's function."""
+        stiffness = (self.modes.basis[:count] ** 2 * self.modes.loss_weights) @ self._densities.T
+        stiffness[1] *= self.modes.stretch_per_log_width**2
+        return np.asarray(stiffness)
+
+    def _step(self, totals: _Totals) -> Floats:
+        """One Newton step of the base and of each function. Returns the χ² of each one's move."""
+        modes, count = self.modes, len(totals.gradients)
+        self._densities = np.maximum(totals.densities, constants.MIN_DENSITY * modes.densities)
+        move = totals.by_level / self._densities
+        move -= (move @ modes.duals[:count].T) @ modes.basis[:count]  # the functions make this part
+        self._base = self._base + move
+        steps = zip(self._regressions, totals.gradients, self.curvatures, strict=False)
+        return np.array([regression.step(*derivatives) for regression, *derivatives in steps])

@@ -1,0 +1,92 @@
+"""Find a model's effects, edges and trees, by Newton steps on each of its functions in turn."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Protocol
+
+from pyqmap._training import constants
+from pyqmap._training.learner import Floats
+from pyqmap._training.shared.boosting import TreeGrower
+from pyqmap._training.shared.candidates import Candidates
+from pyqmap._training.shared.curvature import Curvature
+from pyqmap._training.shared.edges import place_edge, propose_jumps
+from pyqmap._training.shared.gradient import RowScores
+from pyqmap._training.shared.pool import Chunk, Pool
+from pyqmap._training.shared.regression import Regression, Scope
+
+
+class Objective(NamedTuple):
+    """One function, and the derivatives of the loss in it."""
+
+    regression: Regression
+    scores: RowScores  # at the model as it is when called
+    curvature: Curvature
+    widest: Scope
+
+
+class Searchable(Protocol):
+    pool: Pool
+    candidates: Candidates
+    regressions: Sequence[Regression]
+
+    def objectives(self) -> Iterator[Objective]:
+        """One for each regression."""
+
+    def loss(self, chunk: Chunk) -> Floats:
+        """Each row's negative log likelihood, by which edges are placed."""
+
+
+def find_effects(model: Searchable, scope: Scope) -> None:
+    """Take steps until the model hardly moves."""
+    settled = max(constants.SEARCH_SETTLED * model.pool.sizes.sum(), constants.SETTLED_CHI2)
+    for _ in range(constants.MAX_STEPS):
+        moved = sum(_step(model, objective, scope) for objective in model.objectives())
+        _debug(model, scope, moved)
+        if moved < settled:
+            break
+
+
+def find_trees(model: Searchable, grower: TreeGrower) -> None:
+    """Add trees while they help. The effects then adjust to them."""
+    for _ in range(constants.MAX_STEPS):
+        grown = [o.regression.boost(grower, o.scores, o.curvature) for o in model.objectives()]
+        if not any(grown):
+            break
+        for objective in model.objectives():
+            _step(model, objective, Scope.RELATED_PAIRS)
+        _debug(model, "trees", 0)
+
+
+def _step(model: Searchable, objective: Objective, scope: Scope) -> float:
+    regression, scores, curvature, widest = objective
+    sums = regression.sums(min(scope, widest))
+    gradient = sums.gradient(model.pool.total(lambda c: sums.of(c, scores(c))), curvature)
+    candidates = model.candidates
+    jumps = propose_jumps(regression.function, regression.priors, gradient, curvature, candidates)
+    moved = regression.step(gradient, curvature, jumps)
+
+    proven = {
+        edge: None
+        for fitted in model.regressions
+        for effect, evidence in fitted.evidence.items()
+        for edge in effect.edges
+        if evidence > constants.EDGE_EVIDENCE
+    }
+    known = [*candidates.edges, *(edge for effect in jumps for edge in effect.edges)]
+    edges = [edge for edge in dict.fromkeys(known) if edge in proven or edge in candidates.flags]
+    if known:
+        candidates.edges = edges
+        for fitted in model.regressions:
+            fitted.follow_edges(edges)  # whose functions are new, and so not yet remembered
+        for edge in edges:
+            if edge not in candidates.flags:
+                place_edge(edge, model.pool, candidates, model.loss)
+    return moved
+
+
+def describe(r):
+    def name(e): return "*".join(("R" if len(getattr(f,"edges",()))==1 else "B" if hasattr(f,"edges") else "") + str(f.feature) for f in e.factors)
+    return " ".join(name(e) + "".join("cd"[p] for p in (0, 1) if (e, p) in r.priors) for e in r._coefficients if e.factors) + "".join(f" T{'cd'[b.part]}{len(b.trees.forest.tree_leaves)}" for b in r.function.boosts) + " |"
+
+
+def _debug(model, what, moved):
+    if constants.DEBUG: print(what, round(moved), *map(describe, model.regressions), [(e.feature, round(e.threshold, 4)) for e in model.candidates.edges])
