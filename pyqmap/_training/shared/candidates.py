@@ -1,5 +1,6 @@
 """The effects that a function may take on, and the edges that have been found so far."""
 
+import math
 from collections.abc import Collection, Sequence
 from itertools import combinations, product
 
@@ -85,6 +86,10 @@ class Candidates:
         products += [(r, *e.factors) for r in regions for e in active if len(e.factors) == 2]
         distinct = (p for p in products if len({factor.feature for factor in p}) == len(p))
         return list(dict.fromkeys(self.effect(*factors) for factors in distinct))
+
+    def needed_evidence(self, effect: Effect) -> float:
+        """The log Bayes factor from which an effect is kept: about the log of how many are tried."""
+        return len(effect.factors) * math.log(max(len(self.inputs), constants.FEWEST_RIVALS))
 
     def effect(self, *factors: Spline | Region) -> Effect:
         """The one object for this product: regions first, and then in the order of the inputs."""

@@ -1,7 +1,7 @@
 """The second derivatives of a loss in the coefficients of effects: `Σ w h B Bᵀ` over the rows."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -21,10 +21,10 @@ class Curvature:
 
     def __init__(self, pool: Pool, precision: Callable[[Chunk], Floats | float]) -> None:
         self.pool, self._precision = pool, precision
-        self._blocks: dict[tuple[Effect, Effect], Floats] = {}
-        self._own: dict[Effect, tuple[Floats, Floats]] = {}
-        self._histograms: dict[Effect, Floats] = {}
-        self.screens: dict[tuple[Effect, int], Shrinkage] = {}
+        self._blocks: dict[tuple[Hashable, Hashable], Floats] = {}
+        self._own: dict[Hashable, tuple[Floats, Floats]] = {}
+        self._histograms: dict[Hashable, Floats] = {}
+        self.screens: dict[tuple[Hashable, int], Shrinkage] = {}  # kept here by `promising`
         [self.totals] = pool.total(lambda chunk: [self.weights(chunk).sum()])
 
     def weights(self, chunk: Chunk) -> Floats:
@@ -33,29 +33,31 @@ class Curvature:
 
     def histograms(self, effects: Sequence[Effect]) -> list[Floats]:
         """For each effect, `[side, fine cell]`."""
-        missing = [effect for effect in effects if effect not in self._histograms]
-        self._histograms.update(zip(missing, self._sums(missing, coarse=False), strict=True))
-        return [self._histograms[effect] for effect in effects]
+        missing = [effect for effect in effects if effect.state not in self._histograms]
+        for effect, sums in zip(missing, self._sums(missing, coarse=False), strict=True):
+            self._histograms[effect.state] = sums
+        return [self._histograms[effect.state] for effect in effects]
 
     def own(self, effects: Sequence[Effect]) -> list[tuple[Floats, Floats]]:
         """For each effect, its block `[side, i, j]`, and that with the constant, `[side, i]`."""
-        missing = [effect for effect in effects if effect not in self._own]
+        missing = [effect for effect in effects if effect.state not in self._own]
         for effect, sums in zip(missing, self._sums(missing, coarse=True), strict=True):
-            self._own[effect] = _own_block(effect, sums), effect.project(sums, coarse=True)
-        return [self._own[effect] for effect in effects]
+            self._own[effect.state] = _own_block(effect, sums), effect.project(sums, coarse=True)
+        return [self._own[effect.state] for effect in effects]
 
     def matrix(self, effects: Sequence[Effect]) -> Floats:
         """`[side, i, j]` over the coefficients of all these effects, in their order."""
         own = dict(zip(effects, self.own(effects), strict=True))
         pairs = [(a, b) for a, b in combinations(effects, 2) if a.factors and b.factors]
-        self._add_blocks(pair for pair in pairs if pair not in self._blocks)
+        self._add_blocks((a, b) for a, b in pairs if (a.state, b.state) not in self._blocks)
         ends = np.cumsum([effect.size for effect in effects])
         spans = {e: slice(end - e.size, end) for e, end in zip(effects, ends, strict=True)}
         matrix = np.empty((self.pool.sides, ends[-1], ends[-1]))
         for effect, span in spans.items():
             matrix[:, span, span] = own[effect][0]
         for first, second in combinations(effects, 2):
-            block = self._blocks[first, second] if first.factors else own[second][1][:, None]
+            key = first.state, second.state
+            block = self._blocks[key] if first.factors else own[second][1][:, None]
             matrix[:, spans[first], spans[second]] = block
             matrix[:, spans[second], spans[first]] = block.swapaxes(1, 2)
         return matrix
@@ -70,7 +72,8 @@ class Curvature:
 
         for (first, second), sums in zip(pairs, pairs and self.pool.total(blocks), strict=True):
             block = sums.reshape(len(sums), first.size, second.size)
-            self._blocks[first, second], self._blocks[second, first] = block, block.swapaxes(1, 2)
+            self._blocks[first.state, second.state] = block
+            self._blocks[second.state, first.state] = block.swapaxes(1, 2)
 
     def _sums(self, effects: Sequence[Effect], coarse: bool) -> list[Floats]:
         if not effects:

@@ -29,7 +29,7 @@ def propose_jumps(
     A jump is sought along every curve: a main effect, or one that holds within a region.
     """
     curves = [e for e in gradient.histograms if set(e.factors[-1:]) & {*candidates.curves.values()}]
-    best: dict[int, tuple[float, Effect, Floats]] = {}
+    best: dict[int, tuple[float, dict[Effect, Floats]]] = {}
     for effect, histogram in zip(curves, curvature.histograms(curves), strict=True):
         *regions, spline = effect.factors
         assert isinstance(spline, Spline)
@@ -49,14 +49,30 @@ def propose_jumps(
             else:
                 smooth = spline.priors[part][constants.EDGE_RIVAL_PRIOR]
                 prior = smooth * constants.EDGE_RIVAL_SIZE / np.sqrt(information.sum() or 1)
-            chi_squares = jump_chi_squares(score, information, spline.basis @ prior, known)
-            cut = int(chi_squares.argmax())
-            if chi_squares[cut] > (best[feature][0] if feature in best else constants.EDGE_HINT):
-                region = candidates.region(Edge(feature, float(spline.thresholds[cut])))
-                bins = (np.arange(len(means)) > cut) ^ region.has_lowest
-                jump = candidates.effect(*regions, region)
-                best[feature] = chi_squares[cut], jump, scores[:, bins].sum(axis=1, keepdims=True)
-    return {jump: score for _, jump, score in best.values()}
+            cuts, total = _best_cuts(score, information, spline.basis @ prior, known)
+            if total > (best[feature][0] if feature in best else 0):
+                best[feature] = total, {}
+                for cut in cuts:
+                    region = candidates.region(Edge(feature, float(spline.thresholds[cut])))
+                    bins = (np.arange(len(means)) > cut) ^ region.has_lowest
+                    jump = candidates.effect(*regions, region)
+                    best[feature][1][jump] = scores[:, bins].sum(axis=1, keepdims=True)
+    return {jump: score for _, jumps in best.values() for jump, score in jumps.items()}
+
+
+def _best_cuts(
+    scores: Floats, weights: Floats, curve: Floats, known: Sequence[int]
+) -> tuple[list[int], float]:
+    """The thresholds of a few promising jumps, each given those before it, and their total χ²."""
+    cuts: list[int] = []
+    total = 0.0
+    for _ in range(constants.NEW_JUMPS):
+        chi_squares = jump_chi_squares(scores, weights, curve, [*known, *cuts])
+        if chi_squares.max() < constants.EDGE_HINT:
+            break
+        cuts.append(int(chi_squares.argmax()))
+        total += chi_squares.max()
+    return cuts, total
 
 
 def jump_chi_squares(scores: Floats, weights: Floats, curve: Floats, known: Sequence[int]) -> Floats:

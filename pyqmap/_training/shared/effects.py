@@ -1,7 +1,7 @@
 """Effects: products of factors of different inputs. A function is a sum of them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -32,6 +32,11 @@ class Effect:
     def edges(self) -> tuple[Edge, ...]:
         regions = (factor for factor in self.factors if isinstance(factor, Region))
         return tuple(edge for region in regions for edge in region.edges)
+
+    @property
+    def state(self) -> Hashable:
+        """A key for sums over the rows, which go out of date when an edge moves."""
+        return self, *(edge.threshold for edge in self.edges)
 
     @cached_property
     def priors(self) -> list[Floats]:

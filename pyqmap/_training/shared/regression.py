@@ -16,7 +16,7 @@ from pyqmap._training.shared.function import AdditiveFunction, Boost
 from pyqmap._training.shared.gradient import Gradient, GradientSums, RowScores
 from pyqmap._training.shared.pool import Chunk
 from pyqmap._training.shared.posterior import Block, Posterior
-from pyqmap._training.shared.screening import needed_evidence, promising
+from pyqmap._training.shared.screening import promising
 
 
 class Scope(IntEnum):
@@ -55,7 +55,8 @@ class Regression:
         `jumps` has the scores of effects at edges that are not yet among the candidates.
         """
         inactive = [effect for effect in gradient.scores if effect not in self._coefficients]
-        new = [*promising(inactive, gradient, curvature, self._loadings), *jumps]
+        needed_evidence = self._candidates.needed_evidence
+        new = [*jumps, *promising(inactive, gradient, curvature, self._loadings, needed_evidence)]
         parts = range(len(self._loadings))
         before = self._coefficients | {e: np.zeros((len(parts), e.size)) for e in new}
         scores = np.hstack([jumps[e] if e in jumps else gradient.scores[e] for e in before])

@@ -1,6 +1,6 @@
 """Pick the effects that are worth a place in a step, each judged as if it alone were added."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -12,13 +12,12 @@ from pyqmap._training.shared.gradient import Gradient
 from pyqmap._training.shared.shrinkage import Shrinkage
 
 
-def needed_evidence(effect: Effect) -> float:
-    """The log Bayes factor from which an effect is kept."""
-    return constants.MAIN_EVIDENCE if len(effect.factors) == 1 else constants.INTERACTION_EVIDENCE
-
-
 def promising(
-    effects: Sequence[Effect], gradient: Gradient, curvature: Curvature, loadings: Floats
+    effects: Sequence[Effect],
+    gradient: Gradient,
+    curvature: Curvature,
+    loadings: Floats,
+    needed_evidence: Callable[[Effect], float],
 ) -> list[Effect]:
     """The main effects with enough evidence in some part, and then the best such interactions."""
     mean_scores = gradient.scores[CONSTANT] / curvature.totals[:, None]
@@ -27,13 +26,14 @@ def promising(
         scores = gradient.scores[effect] - overlap * mean_scores  # the constant takes the mean
         evidence = []
         for part, loading in enumerate(loadings.T):
-            if (effect, part) not in curvature.screens:
+            key = effect.state, part
+            if key not in curvature.screens:
                 taken = overlap[:, :, None] * overlap[:, None] / curvature.totals[:, None, None]
                 left, whole = (np.tensordot(loading**2, b, 1) for b in (block - taken, block))
-                curvature.screens[effect, part] = Shrinkage(effect.priors[part], left, whole)
+                curvature.screens[key] = Shrinkage(effect.priors[part], left, whole)
             dispersion = np.average(gradient.dispersion, weights=loading**2 * curvature.totals)
             score = loading @ scores / np.sqrt(dispersion)
-            evidence.append(curvature.screens[effect, part].evidence(score))
+            evidence.append(curvature.screens[key].evidence(score))
         surplus[effect] = max(evidence) - needed_evidence(effect)
     ranked = sorted((e for e in effects if surplus[e] > 0), key=surplus.__getitem__, reverse=True)
     interactions = [effect for effect in ranked if len(effect.factors) > 1]
