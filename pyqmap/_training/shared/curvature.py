@@ -24,7 +24,7 @@ class Curvature:
         self._blocks: dict[tuple[Hashable, Hashable], Floats] = {}
         self._own: dict[Hashable, tuple[Floats, Floats]] = {}
         self._histograms: dict[Hashable, Floats] = {}
-        self.screens: dict[tuple[Hashable, int], Shrinkage] = {}  # kept here by `promising`
+        self.screens: dict[Hashable, tuple[Shrinkage, Floats]] = {}  # kept here by `promising`
         [self.totals] = pool.total(lambda chunk: [self.weights(chunk).sum()])
 
     def weights(self, chunk: Chunk) -> Floats:

@@ -28,6 +28,11 @@ class Effect:
         """The number of coefficients."""
         return math.prod(factor.basis.shape[1] for factor in self.factors)
 
+    @property
+    def is_curve(self) -> bool:
+        """Whether this is a smooth main effect."""
+        return len(self.factors) == 1 and not self.edges
+
     @cached_property
     def edges(self) -> tuple[Edge, ...]:
         regions = (factor for factor in self.factors if isinstance(factor, Region))

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from pyqmap._training import constants
 from pyqmap._training.learner import Floats
 from pyqmap._training.shared.effects import CONSTANT, Effect
 from pyqmap._training.shared.shrinkage import Shrinkage
@@ -56,6 +57,15 @@ class Posterior:
         if belief.evidence > needed_evidence and belief.prior.size:
             self._add(block, belief.prior)
         return belief.evidence
+
+    def add_slopes(self, blocks: Sequence[Block]) -> list[Block]:
+        """Give a free straight line to each of these curves that has no prior, and return those."""
+        missing = [block for block in blocks if block not in self.priors]
+        for effect, part in missing:
+            line, span = effect.priors[part][0, :, :1], self.spans[effect, part]
+            if (information := (line.T @ self._information[span, span] @ line).item()) > 0:
+                self._add((effect, part), line * (constants.FREE_SLOPE / np.sqrt(information)))
+        return missing
 
     def mean(self) -> Floats:
         z = np.linalg.solve(self._precision, self._z_score)

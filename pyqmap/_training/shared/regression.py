@@ -74,6 +74,10 @@ class Regression:
         for effect in [*new, *list(before)[1:]]:  # new ones twice, as each changes the others
             found = [posterior.judge((effect, part), needed_evidence(effect)) for part in parts]
             self.evidence[effect] = max(found)
+        # Slopes in correlated inputs can show together and not alone. So try all, and then prune.
+        slopes = [(e, part) for e in before for part in parts if e.is_curve]
+        for block in posterior.add_slopes(slopes):
+            posterior.judge(block, needed_evidence(block[0]))
 
         mean = posterior.mean()
         self.priors = {block: prior for block, prior in posterior.priors.items() if block[0].factors}

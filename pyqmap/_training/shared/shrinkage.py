@@ -11,8 +11,6 @@ import numpy as np
 from pyqmap._training import constants
 from pyqmap._training.learner import Floats
 
-_ROUNDING = 1e-10
-
 
 class Belief(NamedTuple):
     evidence: float  # the log Bayes factor of the effect, against none
@@ -30,7 +28,7 @@ class Shrinkage:
         # Each prior is rotated to directions that the rows measure independently.
         strengths, rotations = np.linalg.eigh(priors.swapaxes(1, 2) @ information @ priors)
         strongest = strengths[:, -1:]
-        measured = strengths > _ROUNDING * np.einsum("pik,pik->p", priors, whole @ priors)[:, None]
+        measured = strengths > constants.ROUNDING * np.einsum("pik,pik->p", priors, whole @ priors)[:, None]
         strengths = np.where(measured, strengths, np.inf)
         self._directions = priors @ rotations / np.sqrt(strengths)[:, None]  # of unit noise
         self._information = information
