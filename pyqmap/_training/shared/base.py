@@ -46,7 +46,7 @@ def exact_base(pool: Pool, model: QuantileFunction, shares: Floats) -> Floats:
 def residual_quantiles(first: LocationScale, alphas: Floats) -> Floats:
     """`[side, *alphas.shape]`: the quantiles of the standardised residuals."""
     sides, functions = first.pool.sides, (first.location.function, first.log_width.function)
-    flat = QuantileFunction(*functions, {}, np.zeros((sides, 1)), np.zeros((0, 1)))
+    flat = QuantileFunction(*functions, [], np.zeros((sides, 1)), np.zeros((0, 1)))
     return exact_base(first.pool, flat, np.broadcast_to(alphas, (sides, 1, *alphas.shape)))[:, 0]
 
 

@@ -68,8 +68,7 @@ class Candidates:
 
     def main_effects(self) -> list[Effect]:
         """A curve in each input, and a jump at each edge."""
-        jumps = [self.region(edge) for edge in self.edges]
-        return [self.effect(factor) for factor in (*self.curves.values(), *jumps)]
+        return [self.effect(factor) for factor in (*self.curves.values(), *self._all_regions())]
 
     def interactions(self, active: Collection[Effect], everywhere: bool) -> list[Effect]:
         """Products of two factors, and each active interaction within a region.

@@ -13,8 +13,8 @@ from pyqmap._training.shared.effects import Effect
 from pyqmap._training.shared.factors import Edge, Spline
 from pyqmap._training.shared.function import AdditiveFunction
 from pyqmap._training.shared.gradient import Gradient
-from pyqmap._training.shared.posterior import Block
 from pyqmap._training.shared.pool import Chunk, Pool
+from pyqmap._training.shared.posterior import Block
 
 
 def propose_jumps(

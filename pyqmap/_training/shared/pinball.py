@@ -66,8 +66,8 @@ class Pinball(NamedTuple):
         by_row = [
             (values - model.location(chunk)) / units,
             ratios,
-            *(ratios * shape(chunk) for shape in model.shapes.values()),
+            *(ratios * shape(chunk) for shape in model.shapes),
         ]
-        base, basis = model.base[chunk.side], model.basis[list(model.shapes)]
+        base, basis = model.base[chunk.side], model.basis
         by_level = np.vstack([np.ones(len(base)), -base, -basis]) / self.modes.bandwidths
         return by_level.T.astype(np.float32), np.array(by_row, np.float32)

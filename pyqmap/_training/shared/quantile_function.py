@@ -1,6 +1,6 @@
 """The conditional quantiles of a transformed target, as the default fit models them."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pyqmap._training.learner import Floats
@@ -15,13 +15,13 @@ class QuantileFunction:
 
     location: AdditiveFunction
     log_width: AdditiveFunction
-    shapes: Mapping[int, AdditiveFunction]  # by mode `k`, for those that depend on the inputs
+    shapes: Sequence[AdditiveFunction]
     base: Floats  # [side, level]
-    basis: Floats  # [mode, level]
+    basis: Floats  # [shape, level]
 
     def standardised(self, chunk: Chunk, level: int) -> Floats | float:
         """The quantile of the standardised residual: the bracket above."""
-        terms = (self.basis[mode, level] * shape(chunk) for mode, shape in self.shapes.items())
+        terms = (self.basis[k, level] * shape(chunk) for k, shape in enumerate(self.shapes))
         return sum(terms, float(self.base[chunk.side, level]))
 
     def __call__(self, chunk: Chunk, level: int) -> Floats:

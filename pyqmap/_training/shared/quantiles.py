@@ -1,6 +1,6 @@
 """The default fit of a target's quantiles, from its samples to the sides of a map."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +15,7 @@ from pyqmap._training.shared.censoring import uncensored
 from pyqmap._training.shared.export import Exported, combination, export
 from pyqmap._training.shared.location_scale import LocationScale
 from pyqmap._training.shared.pool import Chunk, Pool, Progress
+from pyqmap._training.shared.principal import principal_shapes
 from pyqmap._training.shared.quantile_function import QuantileFunction
 from pyqmap._training.shared.refinement import Refinement
 from pyqmap._training.shared.regression import Scope
@@ -52,12 +53,11 @@ def fit_quantiles(samples: Sequence[Sample], alphas: Floats, user: Params, run: 
 
     # 5. Write the functions as trees.
     progress.done = 0.9
-    model, parts = refinement.model, list[Forest]()
-    functions = {0: model.location, 1: model.log_width, **model.shapes}
-    exported = {k: export(f, refinement.curvatures[k], parts) for k, f in functions.items()}
-    location, log_width, *shapes = (own.function for own in exported.values())
-    rounded = dict(zip(model.shapes, shapes, strict=True))
-    model = QuantileFunction(location, log_width, rounded, model.base, model.basis)
+    model, parts = principal_shapes(pool, refinement.model), list[Forest]()
+    exported = [export(model.location, refinement.curvatures[0], parts)]
+    exported += [export(f, first.unit_curvature, parts) for f in (model.log_width, *model.shapes)]
+    location, log_width, *shapes = (own.function for own in exported)
+    model = replace(model, location=location, log_width=log_width, shapes=shapes)
 
     # 6. Set the base.
     model = replace(model, base=exact_base(pool, model, np.tile(levels, (pool.sides, 1))))
@@ -76,16 +76,16 @@ def _side(
     side: int,
     model: QuantileFunction,
     levels: Sequence[int],
-    exported: Mapping[int, Exported],
+    exported: Sequence[Exported],
     transform: Transform,
 ) -> Side:
-    """One sample's quantiles as a map holds them. `exported` has each mode's function."""
+    """One sample's quantiles as a map holds them. `exported`: location, log width and shapes."""
     sign = transform.sign
     sums = tuple(
         combination(
             side,
             sign * model.base[side, level],
-            [(sign * model.basis[mode, level], exported[mode]) for mode in model.shapes],
+            list(zip(sign * model.basis[:, level], exported[2:], strict=True)),
         )
         for level in levels
     )

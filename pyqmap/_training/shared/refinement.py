@@ -45,14 +45,15 @@ class Refinement:
 
     @property
     def model(self) -> QuantileFunction:
-        location, log_width, *shapes = (regression.function for regression in self._regressions)
-        base, varying = self._base.copy(), {}
-        for mode, shape in enumerate(shapes, start=2):
+        functions = [regression.function for regression in self._regressions]
+        base, varying = self._base.copy(), []
+        for mode, shape in enumerate(functions[2:], start=2):
             if shape.varies:
-                varying[mode] = shape
+                varying.append(mode)
             else:
                 base += np.outer(shape.constants, self.modes.basis[mode])
-        return QuantileFunction(location, log_width, varying, base, self.modes.basis)
+        shapes = [functions[mode] for mode in varying]
+        return QuantileFunction(functions[0], functions[1], shapes, base, self.modes.basis[varying])
 
     def run(self) -> None:
         """Take steps until the model hardly moves, or until too many have had to be halved."""
@@ -80,7 +81,8 @@ class Refinement:
 
     def _totals(self) -> _Totals:
         model, pool, modes = self.model, self._pool, self.modes
-        count = max(model.shapes, default=1) + constants.LOOKAHEAD + 1
+        last = max(k for k, r in enumerate(self._regressions) if k < 2 or r.function.varies)
+        count = last + constants.LOOKAHEAD + 1
         scopes = [Scope.ALL_PAIRS] + [Scope.RELATED_PAIRS] * (count - 1)
         wanted = [r.sums(scope) for r, scope in zip(self._regressions, scopes, strict=False)]
         stiffness = self._stiffness(len(wanted))

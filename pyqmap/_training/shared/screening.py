@@ -37,7 +37,9 @@ def promising(
         surplus[effect] = max(evidence) - needed_evidence(effect)
     ranked = sorted((e for e in effects if surplus[e] > 0), key=surplus.__getitem__, reverse=True)
     interactions = [effect for effect in ranked if len(effect.factors) > 1]
-    return [e for e in ranked if len(e.factors) == 1] + interactions[: constants.NEW_INTERACTIONS]
+    chosen = [e for e in ranked if len(e.factors) == 1] + interactions[: constants.NEW_INTERACTIONS]
+    # A curve can mimic a jump, and would leave it no evidence. So jumps get the first turn.
+    return sorted(chosen, key=lambda e: (len(e.factors), sum(isinstance(f, Spline) for f in e.factors)))
 
 
 def _screen(effect: Effect, part: int, information: Floats) -> tuple[Shrinkage, Floats]:
