@@ -18,7 +18,7 @@ Codes = NDArray[np.uint16]
 
 
 def bin_thresholds(values: Floats, weights: Floats, max_bins: int) -> Floats:
-    """Midpoints between values: most at equal weights, and some at equal distances for the tails."""
+    """Midpoints between values: most at equal weights, and some at equal distances, for tails."""
     distinct, place = np.unique(values, return_inverse=True)
     below = np.arange(len(distinct) - 1)
     if len(distinct) > max_bins:

@@ -1,99 +1,138 @@
-MAX_BINS = 1000
-ROWS_PER_BIN = 4
-BIN_EVEN_SHARE = 0.3
-BIN_GAP_CAP = 20
-MAX_SORTED_ROWS = 500_000
-TWIN_GAP = 10
-CONTINUOUS_VALUES = 1000
+"""Every number that steers a fit, with its reason. docs/default-fit.md defines the words.
 
-BALANCE_ROWS = 200
-BALANCE_BINS = 64
-BALANCE_ROUNDS = 4
-NEGLIGIBLE_WEIGHT = 1e-6
-FEW_ROWS = 100
-UNEVEN = 0.2
-MAX_COPIES = 100
-GROUPS = 2**14
+None has units: a length is in widths of the target, and a count is in effective rows unless it
+says "rows". `benchmarks/ablation.py` measures what the ingredients that they belong to buy.
+"""
 
-CHUNK_ROWS = 2**16
+# Rows and weights
 
-CURVE_SPLINES = 32
-CURVE_COARSE_CELLS = 64
-PAIR_SPLINES = 9
-PAIR_CELLS = 128
-PAIR_COARSE_CELLS = 16
-ROWS_PER_SPLINE = 30
+FEW_ROWS = 100  # With fewer effective rows a median is off by over 0.1 widths, which is a warning,
+UNEVEN = 0.2  # if they are also less than this share of the rows, so that the weights are to blame.
+BALANCE_ROWS = 200  # In a bin of fewer rows the balancing factor would follow single weights.
+BALANCE_BINS = 64  # Within one such bin of log(pt) from 25 to 1,000, pt⁻⁴ changes by a quarter.
+BALANCE_ROUNDS = 4  # Correlated controls undo each other's factors, less in each round.
+NEGLIGIBLE_WEIGHT = 1e-6  # Of the mean. Such a row changes no sum, but would still claim bins.
+MAX_COPIES = 100  # More rows than this in one place are a point mass, and not one event reused.
+GROUPS = 2**14  # Of near copies. Their sums give a variance to 1%, and their numbers fit 16 bits.
+CONTINUOUS_VALUES = 1000  # With more distinct values, rows rarely agree in every input by chance.
+TWIN_GAP = 10  # Twins in float32 and float64 are this many times closer than their neighbours.
+CHUNK_ROWS = 2**16  # Enough to hide Python's overhead, while a column stays in the cache.
+
+# Bins
+
+MAX_BINS = 1000  # Leaves room for edges below 1,024 thresholds. Finer steps would be below noise.
+ROWS_PER_BIN = 4  # A small sample gets fewer bins, so that most hold rows of both samples.
+BIN_EVEN_SHARE = 0.3  # Of the bins go by distance and not by rank, to resolve a sparse tail.
+BIN_GAP_CAP = 20  # A gap counts as at most this many usual ones, since a sentinel is not far away.
+MAX_SORTED_ROWS = 500_000  # Rows from which bins are set: 500 to a bin, so more would not move it.
+
+# Step 1: the transform
+
+TRIAL_ROWS = 15_000  # Rows a side for each trial fit, which resolve costs as close as the next.
+TRIAL_BINS = 256  # A trial needs the trend alone.
+TRANSFORM_GAIN = 0.003  # In log likelihood per row. A transform slows mapping, so it must gain.
+BOUND_PRICE = 40.0  # Per share predicted beyond a bound, where clipping would pile events up.
+BOUND_MARGINS = (1e-6, 0.01)  # Least and most room beyond a bound, in median distances from it.
+MASS_ROWS = 5  # Fewer equal values are a heavy row or its copies, and not a point mass.
+CENSORED_SHARE = 0.04  # A smaller mass on a bound lies beyond all but the outermost levels.
+POINT_MASS = 0.005  # A smaller share of equal values cannot pull a robust width to zero.
+BLUR = 2e-3  # The width of a point mass during the fit: far below the error of any quantile.
+
+# Step 2: effects and their priors
+
+CURVE_SPLINES = 32  # Follow about ten oscillations. The prior, not this number, sets smoothness.
+CURVE_COARSE_CELLS = 64  # Two for each spline, which is enough for a curvature.
+PAIR_SPLINES = 9  # On each axis of an interaction, whose cost goes as their sixth power.
+PAIR_CELLS = 128  # On each axis, so that a histogram of the pair stays in the cache.
+PAIR_COARSE_CELLS = 16  # Again about two for each spline.
+ROWS_PER_SPLINE = 30  # A small sample gets fewer splines, since it could not measure more.
+# Each prior is a coordinate, and the power at which its waves decay (`None` for a straight line).
 CURVE_PRIORS = (
     ("value", None),
-    ("value", 2.5),
-    ("rank", 2.0),
-    ("rank", 1.0),
-    ("rank", 0.0),
-    ("size", 2.0),
+    ("value", 2.5),  # a gentle bend
+    ("rank", 2.0),  # smooth where the rows are, as in log(pt)
+    ("rank", 1.0),  # with kinks
+    ("rank", 0.0),  # rough, or the levels of a category
+    ("size", 2.0),  # symmetric about zero, as a detector is in eta
     ("size", 1.0),
 )
-PAIR_PRIORS = (("mixed", 2.5), ("mixed", 0.75))
-OVERLAP_ROWS = 25
-AMPLITUDES = 27
-AMPLITUDE_ODDS = 0.85
-FEWEST_RIVALS = 3
-NEW_JUMPS = 2
-EDGE_EVIDENCE = 7.0
-EDGE_HINT = 20.0
-EDGE_WINDOW = 0.01
-MAX_EDGES = 16
-NEW_INTERACTIONS = 8
-NEGLIGIBLE_MODE = 1e-2
+PAIR_PRIORS = (("mixed", 2.5), ("mixed", 0.75))  # Smooth or rough, in the mean of value and rank.
+AMPLITUDES = 27  # Half decades of signal to noise, from 1 up to a target without any noise.
+AMPLITUDE_ODDS = 0.85  # Each half decade is a little less likely than the one below it.
+NEGLIGIBLE_MODE = 1e-2  # A direction whose prior variance is this share of its noise is dropped.
+OVERLAP_ROWS = 25  # A difference is flat beyond the last rows that both samples have,
+OVERLAP_SHARE = 0.02  # or in small samples beyond the last such share of them.
+FEWEST_RIVALS = 3  # Even with one input, an effect needs odds of 3 to 1 for each of its factors.
+NEW_INTERACTIONS = 8  # In one step. The best few often explain the rest, and the solve is cubic.
+FREE = 1e6  # A prior of this many standard errors constrains nothing.
+FREE_SLOPE = 100.0  # The same for a slope on trial, yet still well conditioned if inputs are equal.
+ROUNDING = 1e-10  # A difference of sums that is a smaller share of them is rounding error.
+HUBER = 2.0  # A score is clipped at this many widths, which loses 1% of a normal's information.
+MAX_STEPS = 8  # Newton steps in each search. Most settle in three or four.
+SEARCH_SETTLED = 0.005  # χ² per row, or a move of 0.07 widths. Step 4 does the rest.
+SETTLED_CHI2 = 30  # A step of less is within the noise of a few dozen coefficients.
 
-EDGE_RIVAL_PRIOR = 1
-EDGE_RIVAL_SIZE = 100
-EDGE_STUDENT = 4
-MIRROR = 0.05
-HUBER = 2.0
-SEARCH_SETTLED = 0.005
-MAX_STEPS = 8
-BLUR = 2e-3
-POINT_MASS = 0.005
-MASS_ROWS = 5
-TRIAL_ROWS = 15_000
-TRIAL_BINS = 256
-TRANSFORM_GAIN = 0.003
-BOUND_PRICE = 40.0
-BOUND_MARGINS = (1e-6, 0.01)
-CENSORED_SHARE = 0.04
-SHAPES = 10
-WAVES = 21
-WAVE_REACH = 2.4
-LOOKAHEAD = 3
-SMOOTHING = 0.2
-REFINED = 1e-4
-SETTLED_CHI2 = 30
-HALVINGS = 3
-SLACK_CHI2 = 20.0
-ARMIJO = 0.3
-MIN_DENSITY = 0.5
-LEVEL_GAP = 0.02
-MAX_LOGIT_STEP = 3.0
-MIN_CURVATURE = 0.02
-TREES = {"num_iterations": 300, "min_data_in_leaf": 30, "lambda_l2": 10.0, "learning_rate": 0.4, "num_leaves": 8}
-HELD_OUT_FOLDS = 5
-PATIENCE = 3
-TREE_CHI2 = 6.0
-TREE_PRICE = (2e-5, 2e-6)
-LEAF_PRICE = (3e-7, 1e-8)
-DEBUG = False
-SLOPE_REACH = 0.2
-KINK = 3.0
-MIN_SLOPE = 0.1
-CHORD_ROUNDS = 3
-CHORD_LIMIT = 0.2
-CHORD_DAMPING = 0.7
-WAVE_DECAYS = (0.5, 1.0, 2.0)
-STRETCH_PRIOR = 0.5
+# Step 2: edges
 
-ROUNDING = 1e-10
-TREE_CHI2=10.0
-FREE_SLOPE=100.0
-SHAPE_PRICE=(1e-4,1e-5)
-EMPTY_CELL=0.05
-LEAF_PRICE=(1e-6,3e-8)
+EDGE_HINT = 20.0  # The χ² that proposes a jump. Noise reaches about 12 somewhere in 1,000 bins.
+EDGE_EVIDENCE = 7.0  # The log Bayes factor that keeps one: the log of the 1,000 places tried.
+NEW_JUMPS = 2  # For an input in one step. A crack has two edges, and neither shows well alone.
+MAX_EDGES = 16  # For an input. More make a curve, and their interactions grow as their square.
+EDGE_RIVAL_PRIOR = 1  # With no curve yet, a jump must beat this one of CURVE_PRIORS,
+EDGE_RIVAL_SIZE = 100  # at this many standard errors, lest a slope be taken for steps.
+EDGE_WINDOW = 0.01  # The share of the bins on either side within which one step moves an edge.
+EDGE_STUDENT = 4  # Degrees of freedom of the loss that places edges. Four resist outliers.
+MIRROR = 0.05  # Edges at -a and b bound one region (a barrel) if a and b agree to this share.
+
+# Step 2 for the share on an atom
+
+MAX_LOGIT_STEP = 3.0  # The most that one row can ask for, where Newton's step would be unbounded.
+MIN_CURVATURE = 0.02  # Of the mean, so that a region wholly on or off the atom stays finite.
+
+# Step 3: trees
+
+# Few small trees with long steps, since mapping pays for every leaf.
+TREES = {
+    "num_iterations": 300,
+    "min_data_in_leaf": 30,
+    "lambda_l2": 10.0,
+    "learning_rate": 0.4,
+    "num_leaves": 8,
+}
+HELD_OUT_FOLDS = 5  # One fifth of the rows judge the trees.
+PATIENCE = 3  # Growth stops after this many trees in a row that do not help.
+TREE_CHI2 = 10.0  # The held-out χ² that keeps them: three standard deviations.
+# Prices come in pairs, for the common part and for the difference. An error in the common part
+# mostly cancels between the samples, so ten times as much or more is tolerated there.
+TREE_PRICE = (2e-5, 2e-6)  # The share of the residual variance that one tree must explain.
+
+# Step 4: refinement
+
+LEVEL_GAP = 0.02  # A default level further than this from any of the user's is fitted as well.
+SMOOTHING = 0.2  # The pinball's bandwidth in normal scores, about the spacing of the levels.
+SLOPE_REACH = 0.2  # A density is read from the quantiles this far to each side, for that reason.
+KINK = 3.0  # Beside a gap, a quantile's slope is at most this many times that of its dense side.
+MIN_SLOPE = 0.1  # On a point mass the density is infinite, and would take all of the loss's weight.
+MIN_DENSITY = 0.5  # Of the first estimate, so that a step is at most twice the first one's length.
+WAVES = 21  # Modes in all, as many as the default levels.
+WAVE_REACH = 2.4  # The normal score at which waves end, just beyond the outermost default level.
+SHAPES = 10  # Modes that may depend on the inputs. Two peaks and a moving valley need this many.
+LOOKAHEAD = 3  # Modes tried beyond the last that varies, since symmetry can leave one out.
+REFINED = 1e-4  # χ² per row, or a move of 0.01 widths.
+ARMIJO = 0.3  # A step is halved unless the loss falls by this share of what it promised,
+SLACK_CHI2 = 20.0  # give or take this χ², since shrinking noise away raises the loss.
+HALVINGS = 3  # In all. A fit that needs more has reached the limit of the quadratic loss.
+
+# Step 5: export
+
+SHAPE_PRICE = (1e-4, 1e-5)  # The mean square move of the quantiles that one shape must make.
+LEAF_PRICE = (1e-6, 3e-8)  # The mean square error that one leaf must save.
+EMPTY_CELL = 0.05  # Added to each cell's rows, in medians, so that sparse cells stay resolved.
+
+# Step 6: the base
+
+STRETCH_PRIOR = 0.5  # Simulation is expected to miss a width by half as much as a location.
+WAVE_DECAYS = (0.5, 1.0, 2.0)  # Priors on the finer differences, from rough to smooth.
+CHORD_ROUNDS = 3  # With the damping below, these leave 3% of the error.
+CHORD_DAMPING = 0.7  # A corner makes the response uneven, and full steps would overshoot.
+CHORD_LIMIT = 0.2  # Of a level's distance from 0 or 1: the most that one round moves it.

@@ -67,7 +67,7 @@ class Candidates:
         self.edges = list(self.flags)
 
     def main_effects(self) -> list[Effect]:
-        """A curve in each input, and a jump at each edge."""
+        """A curve in each input, and a jump on each region."""
         return [self.effect(factor) for factor in (*self.curves.values(), *self._all_regions())]
 
     def interactions(self, active: Collection[Effect], everywhere: bool) -> list[Effect]:
@@ -87,7 +87,7 @@ class Candidates:
         return list(dict.fromkeys(self.effect(*factors) for factors in distinct))
 
     def needed_evidence(self, effect: Effect) -> float:
-        """The log Bayes factor from which an effect is kept: about the log of how many are tried."""
+        """The log Bayes factor that keeps an effect: about the log of how many are tried."""
         return len(effect.factors) * math.log(max(len(self.inputs), constants.FEWEST_RIVALS))
 
     def effect(self, *factors: Spline | Region) -> Effect:

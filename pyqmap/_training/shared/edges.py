@@ -16,6 +16,8 @@ from pyqmap._training.shared.gradient import Gradient
 from pyqmap._training.shared.pool import Chunk, Pool
 from pyqmap._training.shared.posterior import Block
 
+_JITTER = 1e-9  # a relative ridge, for known jumps with no rows between them
+
 
 def propose_jumps(
     function: AdditiveFunction,
@@ -24,7 +26,7 @@ def propose_jumps(
     curvature: Curvature,
     candidates: Candidates,
 ) -> dict[Effect, Floats]:
-    """For each input, the best jump at a new edge, if any is promising, and its score `[side, 1]`.
+    """For each input, the most promising jumps at new edges, and their scores `[side, 1]`.
 
     A jump is sought along every curve: a main effect, or one that holds within a region.
     """
@@ -43,7 +45,7 @@ def propose_jumps(
         for part, loading in enumerate(function.loadings.T):
             information = loading**2 / gradient.dispersion @ weights
             score = loading / gradient.dispersion @ scores
-            if (effect, part) in priors:  # the jump competes with the whole curve, not with a change
+            if (effect, part) in priors:  # put the fitted curve back, to compete with all of it
                 prior = priors[effect, part]
                 score = score + information * function.tables[effect][part, inside]
             else:
@@ -75,7 +77,9 @@ def _best_cuts(
     return cuts, total
 
 
-def jump_chi_squares(scores: Floats, weights: Floats, curve: Floats, known: Sequence[int]) -> Floats:
+def jump_chi_squares(
+    scores: Floats, weights: Floats, curve: Floats, known: Sequence[int]
+) -> Floats:
     """For each threshold of an input, the χ² of a jump there.
 
     `scores` and `weights` are each bin's score and information. The jump competes with a constant,
@@ -85,7 +89,7 @@ def jump_chi_squares(scores: Floats, weights: Floats, curve: Floats, known: Sequ
     rivals = np.hstack([curve, bins > np.array([-1, *known])])
     precision = rivals.T @ (weights[:, None] * rivals)
     prior = np.arange(len(precision)) < curve.shape[1]
-    precision += np.diag(prior + 1e-9 * np.diag(precision) * ~prior + 1e-300)
+    precision += np.diag(prior + _JITTER * np.diag(precision) * ~prior + np.finfo(float).tiny)
 
     def above(by_bin: Floats) -> Floats:
         return np.cumsum(by_bin[:0:-1], axis=0)[::-1]
@@ -94,7 +98,7 @@ def jump_chi_squares(scores: Floats, weights: Floats, curve: Floats, known: Sequ
     explained = overlaps @ np.linalg.inv(precision)
     information = above(weights) - (explained * overlaps).sum(axis=1)
     score = above(scores) - explained @ (scores @ rivals)
-    measured = information > 1e-7 * weights.sum()
+    measured = information > 100 * _JITTER * weights.sum()
     return np.where(measured, score**2 / np.where(measured, information, 1), 0)
 
 

@@ -180,7 +180,7 @@ def _prior_columns(places: Floats, count: int, smoothness: Sequence[Smoothness])
 def _overlap(weights: Floats) -> NDArray[np.intp]:
     """The first and last cell between which every sample has rows, from `[side, cell]`."""
     both = np.cumsum(weights.prod(axis=0) / weights.sum(axis=0))
-    few = min(constants.OVERLAP_ROWS, 0.02 * both[-1])
+    few = min(constants.OVERLAP_ROWS, constants.OVERLAP_SHARE * both[-1])
     return np.searchsorted(both, [few, both[-1] - few])
 
 

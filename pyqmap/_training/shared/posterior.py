@@ -11,7 +11,7 @@ from pyqmap._training.shared.shrinkage import Shrinkage
 
 Block = tuple[Effect, int]  # an effect, in the common part or in the difference
 
-_FREE = 1e6  # a prior of this many standard errors constrains nothing
+_JITTER = 1e-13  # a few hundred roundings: keeps the precision invertible when priors are vast
 
 
 class Posterior:
@@ -42,7 +42,7 @@ class Posterior:
         self._precision, self._z_score = np.empty((0, 0)), np.empty(0)
         for (effect, part), span in self.spans.items():
             if effect == CONSTANT:
-                self._add((effect, part), _FREE / np.sqrt(information[span, span]))
+                self._add((effect, part), constants.FREE / np.sqrt(information[span, span]))
         for block, prior in priors.items():
             self._add(block, prior)
 
@@ -52,7 +52,8 @@ class Posterior:
         span, priors = self.spans[block], block[0].priors[block[1]]
         own, coupling = self._information[span, span], self._coupling[span]
         explained = np.linalg.solve(self._precision, coupling.T).T
-        information, score = own - explained @ coupling.T, self._score[span] - explained @ self._z_score
+        information = own - explained @ coupling.T  # what the other blocks leave of each
+        score = self._score[span] - explained @ self._z_score
         belief = Shrinkage(priors, information, own).belief(score)
         if belief.evidence > needed_evidence and belief.prior.size:
             self._add(block, belief.prior)
@@ -79,8 +80,8 @@ class Posterior:
         span = self.spans[block]
         coupling = self._information[:, span] @ prior
         cross, own = prior.T @ self._coupling[span], prior.T @ coupling[span]
-        own += np.diag(1 + 1e-13 * np.diag(own))
-        self._precision = np.vstack([np.hstack([self._precision, cross.T]), np.hstack([cross, own])])
+        own += np.diag(1 + _JITTER * np.diag(own))
+        self._precision = np.block([[self._precision, cross.T], [cross, own]])
         self._coupling = np.hstack([self._coupling, coupling])
         self._z_score = np.append(self._z_score, prior.T @ self._score[span])
         self._owners = np.append(self._owners, np.full(prior.shape[1], span.start))

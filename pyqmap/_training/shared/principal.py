@@ -38,7 +38,9 @@ def principal_shapes(pool: Pool, model: QuantileFunction) -> QuantileFunction:
 def _root_of_products(pool: Pool, model: QuantileFunction, part: int) -> Floats:
     """A matrix `R` such that `RᵀR[k, l]` is the mean of shape `k` times shape `l`, in one part."""
     ones = np.ones((pool.sides, pool.sides))
-    alone = [replace(_mixture(model, part, row), loadings=ones) for row in np.eye(len(model.shapes))]
+    alone = [
+        replace(_mixture(model, part, row), loadings=ones) for row in np.eye(len(model.shapes))
+    ]
 
     def products(chunk: Chunk) -> list[Floats]:
         values = np.array([shape.evaluate(chunk) for shape in alone])

@@ -31,7 +31,6 @@ def fit_quantiles(samples: Sequence[Sample], alphas: Floats, user: Params, run: 
     # 1. Choose the transform.
     samples = uncensored(samples, run.seed)
     transform = best_transform(samples, progress)
-    if constants.DEBUG: print(transform)
 
     # 2. Find the effects and edges of a location and a width.
     first = LocationScale.of(samples, transform, user.get("max_bin", constants.MAX_BINS), progress)
@@ -51,10 +50,10 @@ def fit_quantiles(samples: Sequence[Sample], alphas: Floats, user: Params, run: 
     refinement = Refinement(first, levels)
     refinement.run()
 
-    # 5. Write the functions as trees.
+    # 5. Keep the principal shapes, and write the functions as trees.
     progress.done = 0.9
     model, parts = principal_shapes(pool, refinement.model), list[Forest]()
-    exported = [export(model.location, refinement.curvatures[0], parts)]
+    exported = [export(model.location, refinement.location_curvature, parts)]
     exported += [export(f, first.unit_curvature, parts) for f in (model.log_width, *model.shapes)]
     location, log_width, *shapes = (own.function for own in exported)
     model = replace(model, location=location, log_width=log_width, shapes=shapes)

@@ -16,7 +16,6 @@ from pyqmap._training.shared.pinball import Pinball
 from pyqmap._training.shared.pool import Chunk
 from pyqmap._training.shared.quantile_function import QuantileFunction
 from pyqmap._training.shared.regression import Regression, Scope
-from pyqmap._training.shared.search import describe
 
 
 class _Totals(NamedTuple):
@@ -41,7 +40,8 @@ class Refinement:
         loadings, zeros = loadings_for(pool.sizes), np.zeros(pool.sides)
         shapes = [Regression(first.candidates, loadings, zeros) for _ in range(constants.SHAPES)]
         self._regressions = [*first.regressions, *shapes]
-        self.curvatures = [first.location_curvature(), *[first.unit_curvature] * (len(shapes) + 1)]
+        self.location_curvature = first.location_curvature()
+        self._curvatures = [self.location_curvature, *[first.unit_curvature] * (len(shapes) + 1)]
 
     @property
     def model(self) -> QuantileFunction:
@@ -62,7 +62,6 @@ class Refinement:
         for _ in range(constants.MAX_STEPS):
             before, base = totals, self._base
             moves = self._step(before)
-            if constants.DEBUG: print("pin", round(moves.sum()), *map(describe, self._regressions))
             if moves.sum() < settled:
                 return
             # The fall in the loss that one unit of χ² promises, for each mode.
@@ -72,7 +71,6 @@ class Refinement:
             while (totals := self._totals()).loss > before.loss - needed + slack:
                 halvings, needed = halvings + 1, needed / 2
                 kept = 0.5 if halvings <= constants.HALVINGS else 0.0
-                if constants.DEBUG: print("  halve", (totals.loss - before.loss) / rates[0])
                 self._base = kept * self._base + (1 - kept) * base
                 for regression in self._regressions[: len(moves)]:
                     regression.shorten_step(kept)
@@ -99,7 +97,7 @@ class Refinement:
 
         loss, by_level, near, *rest = pool.total(sums)
         gradients = []
-        for own, curvature in zip(wanted, self.curvatures, strict=False):
+        for own, curvature in zip(wanted, self._curvatures, strict=False):
             gradients.append(own.gradient(rest[: own.length], curvature))
             rest = rest[own.length :]
         densities = near / pool.sizes[:, None] / (2 * modes.bandwidths)
@@ -118,5 +116,5 @@ class Refinement:
         move = totals.by_level / self._densities
         move -= (move @ modes.duals[:count].T) @ modes.basis[:count]  # the functions make this part
         self._base = self._base + move
-        steps = zip(self._regressions, totals.gradients, self.curvatures, strict=False)
+        steps = zip(self._regressions, totals.gradients, self._curvatures, strict=False)
         return np.array([regression.step(*derivatives) for regression, *derivatives in steps])

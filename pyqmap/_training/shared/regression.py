@@ -80,7 +80,9 @@ class Regression:
             posterior.judge(block, needed_evidence(block[0]))
 
         mean = posterior.mean()
-        self.priors = {block: prior for block, prior in posterior.priors.items() if block[0].factors}
+        self.priors = {
+            block: prior for block, prior in posterior.priors.items() if block[0].factors
+        }
         after = {e: np.array([mean[posterior.spans[e, part]] for part in parts]) for e in before}
         after[CONSTANT] += before[CONSTANT]
         self._before_step, self.copies = self._coefficients, gradient.copies

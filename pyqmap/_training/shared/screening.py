@@ -39,7 +39,11 @@ def promising(
     interactions = [effect for effect in ranked if len(effect.factors) > 1]
     chosen = [e for e in ranked if len(e.factors) == 1] + interactions[: constants.NEW_INTERACTIONS]
     # A curve can mimic a jump, and would leave it no evidence. So jumps get the first turn.
-    return sorted(chosen, key=lambda e: (len(e.factors), sum(isinstance(f, Spline) for f in e.factors)))
+    return sorted(chosen, key=lambda effect: (len(effect.factors), _splines(effect)))
+
+
+def _splines(effect: Effect) -> int:
+    return sum(isinstance(factor, Spline) for factor in effect.factors)
 
 
 def _screen(effect: Effect, part: int, information: Floats) -> tuple[Shrinkage, Floats]:

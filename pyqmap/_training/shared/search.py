@@ -40,7 +40,6 @@ def find_effects(model: Searchable, scope: Scope) -> None:
     settled = max(constants.SEARCH_SETTLED * model.pool.sizes.sum(), constants.SETTLED_CHI2)
     for _ in range(constants.MAX_STEPS):
         moved = sum(_step(model, objective, scope) for objective in model.objectives())
-        _debug(model, scope, moved)
         if moved < settled:
             break
 
@@ -53,7 +52,6 @@ def find_trees(model: Searchable, grower: TreeGrower) -> None:
             break
         for objective in model.objectives():
             _step(model, objective, Scope.RELATED_PAIRS)
-        _debug(model, "trees", 0)
 
 
 def _step(model: Searchable, objective: Objective, scope: Scope) -> float:
@@ -81,12 +79,3 @@ def _step(model: Searchable, objective: Objective, scope: Scope) -> float:
             if edge not in candidates.flags:
                 place_edge(edge, model.pool, candidates, model.loss)
     return moved
-
-
-def describe(r):
-    def name(e): return "*".join(("R" if len(getattr(f,"edges",()))==1 else "B" if hasattr(f,"edges") else "") + str(f.feature) for f in e.factors)
-    return " ".join(name(e) + "".join("cd"[p] for p in (0, 1) if (e, p) in r.priors) for e in r._coefficients if e.factors) + "".join(f" T{'cd'[b.part]}{len(b.trees.forest.tree_leaves)}" for b in r.function.boosts) + " |"
-
-
-def _debug(model, what, moved):
-    if constants.DEBUG: print(what, round(moved), *map(describe, model.regressions), [(e.feature, round(e.threshold, 4)) for e in model.candidates.edges])

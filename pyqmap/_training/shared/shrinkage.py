@@ -28,15 +28,16 @@ class Shrinkage:
         # Each prior is rotated to directions that the rows measure independently.
         strengths, rotations = np.linalg.eigh(priors.swapaxes(1, 2) @ information @ priors)
         strongest = strengths[:, -1:]
-        measured = strengths > constants.ROUNDING * np.einsum("pik,pik->p", priors, whole @ priors)[:, None]
+        traces = np.einsum("pik,pik->p", priors, whole @ priors)
+        measured = strengths > constants.ROUNDING * traces[:, None]
         strengths = np.where(measured, strengths, np.inf)
         self._directions = priors @ rotations / np.sqrt(strengths)[:, None]  # of unit noise
         self._information = information
 
         steps = np.arange(constants.AMPLITUDES)
         spectra = np.where(measured, strengths / np.where(measured, strongest, 1), 0)
-        signal_to_noise = 10 ** (steps / 2)[:, None, None] * spectra  # [amplitude, prior, direction]
-        self._lost = 1 / (1 + signal_to_noise)
+        # [amplitude, prior, direction]: the share of a measured value that shrinking takes away.
+        self._lost = 1 / (1 + 10 ** (steps / 2)[:, None, None] * spectra)
         odds = constants.AMPLITUDE_ODDS**steps
         log_prior = np.log(odds / odds.sum() / len(priors))[:, None]
         self._log_odds = log_prior + np.log(self._lost).sum(axis=2) / 2

@@ -25,7 +25,6 @@ def best_transform(samples: Sequence[Sample], progress: Progress) -> Transform:
     firsts = [sample.select(slice(constants.TRIAL_ROWS)) for sample in samples]
     firsts = [f if f.weights.sum() > 0 else s for f, s in zip(firsts, samples, strict=True)]
     costs = np.array([_cost(firsts, transform, progress) for transform in candidates])
-    if constants.DEBUG: print(costs)
     costs[0] -= constants.TRANSFORM_GAIN
     return candidates[int(np.argmin(costs))]
 
