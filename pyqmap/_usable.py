@@ -39,7 +39,7 @@ class RowFilter:
         counts = ", ".join(f"{count} in {label}" for label, count in self._by_column.items())
         return counts and f"{self.dropped} of {self._seen} rows of {self.table_name} ({counts})"
 
-    def checked_weights(self, weights: Floats, purpose: str) -> Floats:
+    def checked_weights(self, weights: NDArray[np.floating[Any]], purpose: str) -> Floats:
         """The usable rows' weights over the largest, if they make a sample."""
         if len(weights) < MIN_ROWS:
             raise ValueError(
@@ -55,7 +55,7 @@ class RowFilter:
                 f"the weights of {self.table_name} add up to {total * largest:g}; "
                 "the total must be positive"
             )
-        return weights
+        return np.asarray(weights, np.float64)
 
 
 def warn_of_losses(filters: Iterable[RowFilter], stacklevel: int) -> None:

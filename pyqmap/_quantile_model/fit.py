@@ -17,8 +17,8 @@ from pyqmap._quantile_model.model import QuantileModel
 from pyqmap._quantile_model.rows import Simulator, sample_of
 from pyqmap._tables import column_names, training_columns
 from pyqmap._threads import resolve_threads
+from pyqmap._training.blas import one_blas_thread
 from pyqmap._training.copies import merged
-from pyqmap._training.jobs import one_blas_thread
 from pyqmap._training.learner import Floats, Learner, Run, Sample
 from pyqmap._training.rows import usable_rows
 from pyqmap._training.sqr import SQR

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from pyqmap._model import checked_alphas
 from pyqmap._quantile_model.evaluators import Evaluator
-from pyqmap._quantile_model.rows import Losses
 from pyqmap._tables import Table, read_events, training_columns
 from pyqmap._training.learner import Floats
+from pyqmap._usable import RowFilter, warn_of_losses
 
 _CHUNK = 16_384  # rows
 _SLACK = 1e-12  # (1 - 0.98) / 2 is not quite 0.01
@@ -92,9 +92,9 @@ class QuantileModel:
         """
         names = (*self._inputs, self._target)
         columns, _ = training_columns(held_out, names, None, table_name="held_out", weight_name="")
-        losses = Losses("held_out")
-        rows = np.column_stack(list(losses.finite_rows(columns).values())).astype(np.float64)
-        losses.warn()
+        rows, row_filter = np.column_stack(list(columns.values())), RowFilter("held_out")
+        rows = rows[row_filter.usable(columns, np.ones(len(rows)))].astype(np.float64)
+        warn_of_losses([row_filter], stacklevel=2)
         model = copy.copy(self)
         model._held_out, model._margins = (rows[:, :-1], rows[:, -1]), {}
         return model

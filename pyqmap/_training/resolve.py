@@ -45,7 +45,7 @@ def resolve(target: Target, tables: Sequence[Rows]) -> Resolved:
     weighted = [Weighted(v, np.abs(t.weights)) for v, t in zip(samples, tables, strict=True)]
     atom = _find_atom(weighted, integer) if isinstance(target.atom, str) else target.atom
     off_atom = [sample.select(~on_atom(sample.values, atom)) for sample in weighted]
-    continua = [sample.values for sample in off_atom]
+    continua = [values[~on_atom(values, atom)] for values in samples]
     if not any(map(len, continua)):
         raise ValueError(
             f"every training value of {target.name!r} is its atom, {atom:g}; "
@@ -78,7 +78,7 @@ def _within(values: Floats, bounds: tuple[float, float]) -> NDArray[np.bool_]:
 
 def _find_atom(samples: Sequence[Weighted], integer: bool) -> float | None:
     """The more crowded end of the range, if it stands out from the values beside it."""
-    pooled = np.concatenate([sample.values for sample in samples])
+    pooled = np.concatenate([sample.values for sample in samples], dtype=np.float64)
     best, best_share = None, 0.0
     for end in float(pooled.min()), float(pooled.max()):
         twins = {float(end) for values, _ in samples for end in (values.min(), values.max())}

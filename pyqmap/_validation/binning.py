@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pyqmap._validation.statistics import Floats, quantiles, thinned
-from pyqmap._weighted import Weighted
+from pyqmap._validation.statistics import Floats, thinned
+from pyqmap._weighted import Weighted, weighted_quantiles
 
 _ROWS = 200_000  # are plenty to choose bins from
 _MAX_BINS = 50
@@ -66,7 +66,7 @@ def axis_for(columns: list[Floats], events: float, atom: float | None = None) ->
     rests = [rest for rest in rests if len(rest)] or [np.array(points[:1])]
     n_bins = int(np.clip(math.sqrt(events) / 2, 6, _MAX_BINS))
     levels = [_TAIL, 0.02, 0.1, 0.5, 0.9, 0.98, 1 - _TAIL]
-    marks = np.array([quantiles(Weighted(rest, np.ones(len(rest))), levels) for rest in rests])
+    marks = np.array([weighted_quantiles(rest, np.ones(len(rest)), levels) for rest in rests])
     (low, positive, first), (last, far, high) = marks[:, :3].min(axis=0), marks[:, 4:].max(axis=0)
     step = _grid_step(rests[-1])
     if positive > 0 and far > 10 * marks[:, 3].max() and not (step and high < 200 * step):

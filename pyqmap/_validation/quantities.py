@@ -203,7 +203,7 @@ def _shifts(stage: Stage, samples: Samples) -> Shifts:
     lower_ends = cuts(before, 20)
     bins, size = bins_of(before.values, lower_ends), len(lower_ends) + 1
     centres = np.array([_median(piece) for piece in _split(before, bins, size)])
-    bands = np.array([quantiles(piece, BAND) for piece in _split(shift, bins, size)])
+    bands = np.array([weighted_quantiles(*piece, BAND) for piece in _split(shift, bins, size)])
     sizes = Weighted(np.abs(shift.values), shift.weights)
     return Shifts(_median(shift), _median(sizes), centres, bands, onto, off)
 

@@ -46,7 +46,7 @@ class BoostedTrees:
         if not len(chunk):
             return np.empty(0)
         features = as_features(self._bins(chunk))
-        return np.asarray(self._booster.predict(features, num_threads=1)) * self._unit
+        return np.multiply(self._booster.predict(features, num_threads=1), self._unit, dtype=float)
 
 
 class TreeGrower:

@@ -10,7 +10,7 @@ from pyqmap._training import constants
 from pyqmap._training.bins import bin_thresholds
 from pyqmap._training.learner import Sample
 from pyqmap._training.shared.effects import Effect
-from pyqmap._training.shared.factors import BinnedInput, Edge, Region, Spline
+from pyqmap._training.shared.factors import BinnedInput, Edge, Factor, Region, Spline
 
 
 def binned_inputs(samples: Sequence[Sample], max_bins: int) -> list[BinnedInput]:
@@ -76,7 +76,7 @@ class Candidates:
         Unless `everywhere`, a product needs an input that an active effect already reads.
         """
         regions, used = self._all_regions(), {f.feature for e in active for f in e.factors}
-        products = [
+        products: list[tuple[Factor, ...]] = [
             *combinations(self._pair_factors.values(), 2),
             *combinations(regions, 2),
             *product(regions, self.curves.values()),
@@ -90,7 +90,7 @@ class Candidates:
         """The log Bayes factor that keeps an effect: about the log of how many are tried."""
         return len(effect.factors) * math.log(max(len(self.inputs), constants.FEWEST_RIVALS))
 
-    def effect(self, *factors: Spline | Region) -> Effect:
+    def effect(self, *factors: Factor) -> Effect:
         """The one object for this product: regions first, and then in the order of the inputs."""
         effect = Effect(tuple(sorted(factors, key=lambda f: (isinstance(f, Spline), f.feature))))
         return self._effects.setdefault(effect, effect)

@@ -63,14 +63,15 @@ class Curvature:
         return matrix
 
     def _add_blocks(self, missing: Iterable[tuple[Effect, Effect]]) -> None:
-        pairs = list(missing)
+        if not (pairs := list(missing)):
+            return
         joints = [Effect(first.factors + second.factors) for first, second in pairs]
 
         def blocks(chunk: Chunk) -> list[Floats]:
             weights = self.weights(chunk)
             return [j.project(j.histogram(chunk, weights, True)[None], True) for j in joints]
 
-        for (first, second), sums in zip(pairs, pairs and self.pool.total(blocks), strict=True):
+        for (first, second), sums in zip(pairs, self.pool.total(blocks), strict=True):
             block = sums.reshape(len(sums), first.size, second.size)
             self._blocks[first.state, second.state] = block
             self._blocks[second.state, first.state] = block.swapaxes(1, 2)

@@ -67,7 +67,7 @@ class Effect:
     def histogram(self, chunk: Chunk, by_row: Floats, coarse: bool) -> Floats:
         """The sum in each cell."""
         if not self.factors:
-            return by_row.sum(keepdims=True)
+            return np.array([by_row.sum()])
         cells = math.prod(map(len, self.bases(coarse)))
         return np.asarray(np.bincount(self.cells(chunk, coarse), by_row, cells))
 

@@ -125,7 +125,7 @@ class _Lookup:
     def __call__(self, chunk: Chunk) -> Cells:
         bins = chunk.bins[self._feature]
         is_identity = len(self._cell_of_bin) == int(self._cell_of_bin[-1]) + 1
-        return bins if is_identity else self._cell_of_bin.take(bins)
+        return bins if is_identity else np.asarray(self._cell_of_bin.take(bins))
 
 
 def _merged(cells: int, most: int) -> NDArray[np.intp]:

@@ -39,7 +39,7 @@ class GradientSums(NamedTuple):
     def of(self, chunk: Chunk, scores: Floats) -> list[Floats]:
         weighted = chunk.weights * scores
         return [
-            np.bincount(chunk.groups, weighted, constants.GROUPS),
+            np.asarray(np.bincount(chunk.groups, weighted, constants.GROUPS)),
             weighted @ weighted,
             *(effect.histogram(chunk, weighted, coarse=False) for effect in self.fine),
             *(effect.histogram(chunk, weighted, coarse=True) for effect in self.coarse),

@@ -117,4 +117,4 @@ class Refinement:
         move -= (move @ modes.duals[:count].T) @ modes.basis[:count]  # the functions make this part
         self._base = self._base + move
         steps = zip(self._regressions, totals.gradients, self._curvatures, strict=False)
-        return np.array([regression.step(*derivatives) for regression, *derivatives in steps])
+        return np.array([fitted.step(gradient, curvature) for fitted, gradient, curvature in steps])

@@ -35,7 +35,7 @@ class Regression:
         self.priors: dict[Block, Floats] = {}
         self.evidence: dict[Effect, float] = {}  # in the part that has the most
         self.copies = np.ones(len(start))  # as in the latest gradient
-        self._set({CONSTANT: np.linalg.solve(loadings, start)[:, None]}, ())
+        self._set({CONSTANT: np.asarray(np.linalg.solve(loadings, start[:, None]), np.float64)}, ())
         self._before_step = self._coefficients
 
     def sums(self, scope: Scope) -> GradientSums:

@@ -68,7 +68,7 @@ class Shrinkage:
 
 def shrunk(measured: Floats, covariance: Floats, priors: Floats) -> Floats:
     """The posterior mean of quantities that were measured with Gaussian errors."""
-    information = np.linalg.inv(covariance)
+    information = np.asarray(np.linalg.inv(covariance), np.float64)
     prior = Shrinkage(priors, information, information).belief(information @ measured).prior
     precision = np.eye(prior.shape[1]) + prior.T @ information @ prior
     return np.asarray(prior @ np.linalg.solve(precision, prior.T @ information @ measured))
