@@ -133,6 +133,6 @@ EMPTY_CELL = 0.05  # Added to each cell's rows, in medians, so that sparse cells
 
 STRETCH_PRIOR = 0.5  # Simulation is expected to miss a width by half as much as a location.
 WAVE_DECAYS = (0.5, 1.0, 2.0)  # Priors on the finer differences, from rough to smooth.
-CHORD_ROUNDS = 3  # With the damping below, these leave 3% of the error.
-CHORD_DAMPING = 0.7  # A corner makes the response uneven, and full steps would overshoot.
-CHORD_LIMIT = 0.2  # Of a level's distance from 0 or 1: the most that one round moves it.
+CORNER_ROUNDS = 3  # Moving a level moves the corners along it, so one round is not exact.
+CORNER_RIDGE = 0.1  # A level that has a corner beside it in a smaller share of rows hardly moves.
+CORNER_LIMIT = 0.2  # Of a level's distance from 0 or 1: the most that one round moves it.

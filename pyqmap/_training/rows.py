@@ -3,13 +3,13 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyqmap._training import constants
 from pyqmap._training.bins import is_continuous
-from pyqmap._training.fingerprint import row_hashes
 from pyqmap._training.learner import Floats
 from pyqmap._training.weights import balanced, imbalance
 from pyqmap._usable import MIN_ROWS, Columns, RowFilter, warn_of_losses
@@ -53,8 +53,8 @@ def usable_rows(
         filters.append(RowFilter(name))
         rows = np.flatnonzero(filters[-1].usable(columns, weights))
         weights = filters[-1].checked_weights(weights[rows], "a fit")
-        # Any part of the rows in this order is a fair sample, whatever order they came in.
-        order = np.lexsort([weights, row_hashes([values[rows] for values in columns.values()])])
+        first, *later = (values[rows] for c, values in columns.items() if c not in controls)
+        order = _shuffled([first, *(columns[c][rows] for c in controls), weights, *later])
         columns = {column: values[rows[order]] for column, values in columns.items()}
         _check_magnitudes(name, columns)
         imbalances.append(imbalance(name, weights))
@@ -98,6 +98,18 @@ def common_ranges(
 def has_continuous_control(tables: Sequence[Rows], controls: Sequence[str]) -> bool:
     """Whether some control takes so many values that events rarely share a keyless draw."""
     return any(all(is_continuous(t.columns[c]) for t in tables) for c in controls)
+
+
+def _shuffled(keys: Sequence[NDArray[Any]]) -> NDArray[np.intp]:
+    """The rows sorted by these keys and then shuffled, so that any part of them is a fair sample.
+
+    The result depends neither on the order in which they came, nor on the keys' units.
+    """
+    order = np.argsort(keys[0])
+    equal = np.diff(keys[0][order]) == 0
+    tied = np.append(equal, False) | np.append(False, equal)  # the others need no further key
+    order[tied] = order[tied][np.lexsort([key[order[tied]] for key in reversed(keys)])]
+    return np.random.default_rng(0).permutation(order)
 
 
 def _reweighted(

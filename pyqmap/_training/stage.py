@@ -97,9 +97,7 @@ def _spread(
         step = resolved.grid.step
         values += (rng.random(len(values)) - 0.5) * step
         low, high = low - step / 2, high + step / 2
-    return replace(
-        continuum, values=values, support=(low, high), dithered=resolved.grid is not None
-    )
+    return replace(continuum, values=values, support=(low, high), grid=resolved.grid)
 
 
 def _refuse_lone_constant(

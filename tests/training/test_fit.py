@@ -23,7 +23,7 @@ LEARNERS = pytest.mark.parametrize("learner", [pyqmap.Trees(), PLAIN], ids=["sha
 
 def box(t, z, side):
     """Only trees can fit this."""
-    return z + (4 + side) * ((t["a"] > 0) & (t["b"] > 0.7) & (t["c"] > 0))
+    return z + (4 + side) * ((t["a"] * t["c"] > 0) == (t["b"] > 0.7))
 
 
 def three_controls(rng, size, side):

@@ -1,6 +1,7 @@
 """The base: each level's constant, given all that depends on the inputs."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from pyqmap._weighted import weighted_quantiles
 # Residuals `r` are counted in cells that are even in `asinh(r / _LINEAR)`: 5e-5 widths wide near
 # the present quantile, and 0.5% of the distance from it further out.
 _CELLS, _LINEAR, _CELLS_PER_UNIT, _FURTHEST = 2**13, 0.01, 200.0, 3e8
-_PROBES = np.arange(6) / 6  # the places between two levels at which a straight line is checked
+_CORNERS = 64  # of a grid, told apart. One with more is nearly smooth, and needs no correction.
 
 
 def exact_base(pool: Pool, model: QuantileFunction, shares: Floats) -> Floats:
@@ -67,6 +68,9 @@ def shrunk_base(model: QuantileFunction, modes: Modes, sizes: Floats) -> Floats:
     priors = np.diag([1, constants.STRETCH_PRIOR])[None]
     noise = [coarse - shrunk(coarse, covariance[:2, :2], priors)]
 
+    # Beside a difference that varies, a constant one is no likelier to be zero than anything else.
+    noise[0] *= [not model.location.difference_varies, not model.log_width.difference_varies]
+
     waves = modes.duals[2:] @ (model.base[1] - model.base[0])
     orders = np.arange(1.0, len(waves) + 1)
     priors = np.array([np.diag(orders**-decay) for decay in constants.WAVE_DECAYS])
@@ -75,28 +79,41 @@ def shrunk_base(model: QuantileFunction, modes: Modes, sizes: Floats) -> Floats:
     return np.asarray(model.base + np.outer(moves, np.concatenate(noise) @ modes.basis))
 
 
-def chord_base(pool: Pool, model: QuantileFunction, alphas: Floats, transform: Transform) -> Floats:
-    """The base for a target with a step, whose distribution function has corners.
+def grid_base(
+    pool: Pool,
+    model: QuantileFunction,
+    alphas: Floats,
+    transform: Transform,
+    grid: tuple[float, float],
+) -> Floats:
+    """The base for a target on a grid, whose distribution function has a corner between steps.
 
-    A map is straight between levels, and so cuts those corners. Each level is moved a little, to
-    make the least squared error in the share of rows below points along the straight lines.
+    A map is straight between levels, and so cuts those corners, which alone decide a step's share.
+    The levels are moved as little as makes the total share of rows below each corner right.
     """
-    places = np.append(np.arange(len(alphas) - 1)[:, None] + _PROBES, len(alphas) - 1)
-    hats = np.maximum(1 - np.abs(places[:, None] - np.arange(len(alphas))), 0)  # [place, level]
-    limit = constants.CHORD_LIMIT * np.minimum(alphas, 1 - alphas)
+    step, origin = grid
+    limit = constants.CORNER_LIMIT * np.minimum(alphas, 1 - alphas)
 
-    def weights_below(chunk: Chunk) -> list[Floats]:
-        values, found = transform.undo(chunk.values), []
-        upper = transform.undo(model(chunk, 0))
-        for level in range(1, len(alphas)):
-            lower, upper = upper, transform.undo(model(chunk, level))
-            found += [chunk.weights @ (values < lower + p * (upper - lower)) for p in _PROBES]
-        return [np.append(found, chunk.weights @ (values < upper))]
+    def errors_and_slopes(chunk: Chunk) -> list[Floats]:
+        """For each corner, the weight below it less the model's; and that model's, by level."""
+        errors, slopes = np.zeros(_CORNERS), np.zeros((_CORNERS, len(alphas)))
+        values = (transform.undo(chunk.values) - origin) / step
+        quantiles = (transform.undo(model(chunk, level)) for level in range(len(alphas)))
+        for level, (lower, upper) in enumerate(pairwise((q - origin) / step for q in quantiles)):
+            corners = np.floor((lower + upper) / 2) + 0.5
+            rows = (lower < corners) & (corners < upper)
+            along = (corners - lower)[rows] / (upper - lower)[rows]
+            index, weights = (corners[rows] % _CORNERS).astype(np.intp), chunk.weights[rows]
+            errors += np.bincount(index, weights * (values < corners)[rows], _CORNERS)
+            slopes[:, level] += np.bincount(index, weights * (1 - along), _CORNERS)
+            slopes[:, level + 1] += np.bincount(index, weights * along, _CORNERS)
+        return [errors - slopes @ alphas, slopes]
 
     shares = np.tile(alphas, (pool.sides, 1))
-    for _ in range(constants.CHORD_ROUNDS):
-        errors = pool.total(weights_below)[0].T / pool.sizes - (hats @ alphas)[:, None]
-        moves = constants.CHORD_DAMPING * np.linalg.solve(hats.T @ hats, hats.T @ errors).T
-        shares = np.clip(shares - np.clip(moves, -limit, limit), 0, 1)
-        model = replace(model, base=exact_base(pool, model, shares))
+    ridge = constants.CORNER_RIDGE**2 * np.eye(len(alphas))
+    for _ in range(constants.CORNER_ROUNDS):
+        for side, (errors, slopes) in enumerate(zip(*pool.total(errors_and_slopes), strict=True)):
+            normal = slopes.T @ slopes + ridge * pool.sizes[side] ** 2
+            shares[side] -= np.clip(np.linalg.solve(normal, errors @ slopes), -limit, limit)
+        model = replace(model, base=exact_base(pool, model, np.clip(shares, 0, 1)))
     return model.base

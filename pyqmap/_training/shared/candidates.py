@@ -68,7 +68,7 @@ class Candidates:
 
     def main_effects(self) -> list[Effect]:
         """A curve in each input, and a jump on each region."""
-        return [self.effect(factor) for factor in (*self.curves.values(), *self._all_regions())]
+        return [*map(self.effect, self.curves.values()), *map(self.effect, self._all_regions())]
 
     def interactions(self, active: Collection[Effect], everywhere: bool) -> list[Effect]:
         """Products of two factors, and each active interaction within a region.

@@ -40,6 +40,11 @@ class AdditiveFunction:
     def varies(self) -> bool:
         return len(self.tables) > 1 or bool(self.boosts)
 
+    @property
+    def difference_varies(self) -> bool:
+        in_tables = any(table[1:].any() for effect, table in self.tables.items() if effect.factors)
+        return in_tables or any(part for _, part in self.boosts)
+
     def __call__(self, chunk: Chunk) -> Floats:
         return chunk.memo(self, self.evaluate)
 

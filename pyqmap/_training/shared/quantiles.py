@@ -9,7 +9,7 @@ from pyqmap._model import ALPHAS, Forest, Side
 from pyqmap._training import constants
 from pyqmap._training.boosters import Params
 from pyqmap._training.learner import Floats, Quantiles, Run, Sample
-from pyqmap._training.shared.base import chord_base, exact_base, shrunk_base
+from pyqmap._training.shared.base import exact_base, grid_base, shrunk_base
 from pyqmap._training.shared.boosting import TreeGrower
 from pyqmap._training.shared.censoring import uncensored
 from pyqmap._training.shared.export import Exported, combination, export
@@ -60,8 +60,8 @@ def fit_quantiles(samples: Sequence[Sample], alphas: Floats, user: Params, run: 
 
     # 6. Set the base.
     model = replace(model, base=exact_base(pool, model, np.tile(levels, (pool.sides, 1))))
-    if samples[0].dithered:
-        model = replace(model, base=chord_base(pool, model, levels, transform))
+    if grid := samples[0].grid:
+        model = replace(model, base=grid_base(pool, model, levels, transform, grid))
     elif pool.sides == 2:
         sizes = pool.sizes / first.location.copies
         model = replace(model, base=shrunk_base(model, refinement.modes, sizes))
