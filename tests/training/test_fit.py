@@ -21,9 +21,9 @@ from pyqmap._training.learner import Run, Sample
 LEARNERS = pytest.mark.parametrize("learner", [pyqmap.Trees(), PLAIN], ids=["shared", "plain"])
 
 
-def box(t, z, side):
+def slanted_edge(t, z, side):
     """Only trees can fit this."""
-    return z + (4 + side) * ((t["a"] * t["c"] > 0) == (t["b"] > 0.7))
+    return z + (4 + side) * (t["a"] + 2 * t["b"] + t["c"] > 2)
 
 
 def three_controls(rng, size, side):
@@ -33,7 +33,7 @@ def three_controls(rng, size, side):
 @pytest.fixture(scope="module")
 def chain():
     """A continuous target, one with an atom and one with a step."""
-    tables, rng = pair(1_500, box, three_controls), np.random.default_rng(5)
+    tables, rng = pair(1_500, slanted_edge, three_controls), np.random.default_rng(5)
     for table in tables:
         table["iso"] = np.maximum(0.2 * table["y"] + rng.normal(size=1_500), 0)
         table["n"] = rng.poisson(2 + table["iso"])
@@ -186,8 +186,8 @@ def test_lightgbms_own_refusal_names_the_learner(shared):
 
 def test_parameters_reach_the_shared_fits_trees():
     def error(**params):
-        qmap = fit(*pair(20_000, box, three_controls), learner=pyqmap.Trees(**params))
-        return rms(errors(qmap, box, three_controls))
+        qmap = fit(*pair(20_000, slanted_edge, three_controls), learner=pyqmap.Trees(**params))
+        return rms(errors(qmap, slanted_edge, three_controls))
 
     assert error() < 0.8 * error(n_estimators=1, learning_rate=0.01)
 

@@ -72,6 +72,7 @@ class Regression:
         )
         self.evidence = {}
         for effect in [*new, *list(before)[1:]]:  # new ones twice, as each changes the others
+            curvature.pool.progress.report()
             found = [posterior.judge((effect, part), needed_evidence(effect)) for part in parts]
             self.evidence[effect] = max(found)
         # Slopes in correlated inputs can show together and not alone. So try all, and then prune.

@@ -24,6 +24,7 @@ def promising(
     """The main effects with enough evidence in some part, and then the best such interactions."""
     surplus = {}
     for effect, (block, _) in zip(effects, curvature.own(effects), strict=True):
+        curvature.pool.progress.report()
         evidence = []
         for part, loading in enumerate(loadings.T):
             key = effect.state, part
