@@ -23,6 +23,7 @@ nav:
       - limits.md
       - file-format.md
   - Inside:
+      - default-fit.md
       - architecture.md
       - development.md
 validation:

@@ -9,14 +9,15 @@ from pyqmap._training.lightgbm_params import checked_params
 
 
 class Trees(Learner):
-    """Quantiles from gradient-boosted trees, grown by LightGBM.
+    """Quantiles as trees: an additive model plus LightGBM trees, or LightGBM models alone.
 
     Parameters
     ----------
     shared
         By default, learn what simulation and data have in common once and only their difference
-        separately, with as many trees as held-out rows support. ``False`` gives the plain recipe:
-        an independent LightGBM quantile model for each sample and level.
+        separately, each as an additive model plus as many trees as held-out rows support.
+        ``False`` gives the plain recipe: an independent LightGBM quantile model for each sample
+        and level.
     **lightgbm_params
         LightGBM's parameters, under any of their names, for every Booster. In a shared fit
         `num_iterations` is a ceiling for each forest. One that is unknown or cannot work here,
