@@ -13,16 +13,15 @@ import lightgbm
 import numpy as np
 import pytest
 from fit_samples import PLAIN, errors, fit, pair, rms, rows, usual_controls
-from threadpoolctl import ThreadpoolController
 
 import pyqmap
 from pyqmap._training.learner import Run, Sample
+from pyqmap._training.lightgbm_names import MAIN_NAMES
 
 LEARNERS = pytest.mark.parametrize("learner", [pyqmap.Trees(), PLAIN], ids=["shared", "plain"])
 
 
 def slanted_edge(t, z, side):
-    """Only trees can fit this."""
     return z + (4 + side) * (t["a"] + 2 * t["b"] + t["c"] > 2)
 
 
@@ -60,26 +59,6 @@ def test_the_same_seed_fits_the_same_map_however_it_runs(chain, learner):
     with ThreadPoolExecutor(2) as pool:
         assert np.array_equal(run("y", seed=3, executor=pool, threads=2), expected[:1])
     assert not np.array_equal(run("n", x="a", seed=4), run("n", x="a", seed=3))
-
-
-def test_blas_has_one_thread_during_a_fit_and_its_own_number_afterwards(monkeypatch):
-    if not (blas := ThreadpoolController().select(user_api="blas")):
-        pytest.skip("this BLAS has no setting for its threads")
-
-    def blas_threads():
-        return {library["num_threads"] for library in blas.info()}
-
-    seen, eigh = set(), np.linalg.eigh
-
-    def watched(matrices):
-        seen.update(seen or blas_threads())
-        return eigh(matrices)
-
-    monkeypatch.setattr(np.linalg, "eigh", watched)
-    with blas.limit(limits=2):
-        pyqmap.bootstrap(*pair(100), x="a", y="y", replicas=3, threads=2)
-        assert seen == {1}
-        assert blas_threads() == {2}
 
 
 def test_an_error_in_a_task_reaches_the_caller():
@@ -184,12 +163,25 @@ def test_lightgbms_own_refusal_names_the_learner(shared):
         fit(*pair(100), learner=pyqmap.Trees(shared=shared, feature_fraction=2))
 
 
-def test_parameters_reach_the_shared_fits_trees():
-    def error(**params):
-        qmap = fit(*pair(20_000, slanted_edge, three_controls), learner=pyqmap.Trees(**params))
-        return rms(errors(qmap, slanted_edge, three_controls))
+def test_the_names_of_parameters_are_lightgbms_own():
+    if not (aliases := getattr(lightgbm.basic, "_ConfigAliases", None)):
+        pytest.skip("this LightGBM does not list its parameters")
+    theirs = aliases._get_all_param_aliases()
+    assert {alias: name for name in theirs for alias in theirs[name]}.items() <= MAIN_NAMES.items()
 
-    assert error() < 0.8 * error(n_estimators=1, learning_rate=0.01)
+
+def test_parameters_reach_the_shared_fits_trees():
+    def cube(rng, size, side):
+        return {name: rng.uniform(-1, 1, size) for name in "abc"}
+
+    def triple(t, z, side):  # which only trees can fit
+        return z + 4 * side * t["a"] * t["b"] * t["c"]
+
+    def error(**params):
+        qmap = fit(*pair(20_000, triple, cube), learner=pyqmap.Trees(**params))
+        return rms(errors(qmap, triple, cube))
+
+    assert error() < 0.5 * error(n_estimators=1, learning_rate=0.01)
 
 
 def test_the_plain_recipe_is_lightgbms_own():

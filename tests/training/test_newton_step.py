@@ -1,0 +1,109 @@
+"""The pieces of one Newton step, against textbook formulas and explicit design matrices."""
+
+import numpy as np
+import pytest
+from fit_steps import first_model, uniform_sample
+from scipy import special, stats
+
+from pyqmap._training import constants
+from pyqmap._training.learner import Sample
+from pyqmap._training.shared.curvature import Curvature
+from pyqmap._training.shared.effects import CONSTANT
+from pyqmap._training.shared.function import loadings_for
+from pyqmap._training.shared.gradient import GradientSums
+from pyqmap._training.shared.posterior import Posterior
+from pyqmap._training.shared.regression import Scope
+from pyqmap._training.shared.screening import promising
+from pyqmap._training.shared.shrinkage import Shrinkage, shrunk
+
+
+def gradient_of_values(model, fine, coarse=()):
+    """For the loss `(t - f)² / 2`, at `f = 0`."""
+    sums = GradientSums(list(fine), list(coarse))
+    return sums.gradient(model.pool.total(lambda c: sums.of(c, c.values)), model.unit_curvature)
+
+
+def test_sums_over_chunks_are_those_of_the_design_matrix(monkeypatch):
+    monkeypatch.setattr(constants, "CHUNK_ROWS", 300)
+    rng = np.random.default_rng(0)
+    features = rng.integers(0, [3, 4], (1_000, 2)) * 1.0  # so each value has its own coefficient
+    model = first_model(Sample(features, rng.normal(size=1_000), rng.uniform(1, 2, 1_000)))
+    effects = [CONSTANT, *model.candidates.main_effects()]
+    effects += model.candidates.interactions([], everywhere=True)
+    weights, values = np.hstack(model.pool.gather(lambda c: [c.weights, c.values]))
+    a, b = features.T.astype(int)
+    design = np.c_[np.ones(1_000), np.eye(3)[a], np.eye(4)[b], np.eye(12)[4 * a + b]]
+
+    scores = gradient_of_values(model, effects).scores
+    assert np.hstack([scores[e][0] for e in effects]) == pytest.approx(weights * values @ design)
+    [matrix] = Curvature(model.pool, lambda chunk: chunk.values**2).matrix(effects)
+    assert matrix == pytest.approx((design.T * weights * values**2) @ design)
+
+
+@pytest.mark.parametrize("copies", [1, 4])
+def test_the_dispersion_is_the_variance_times_the_copies(copies):
+    sample = uniform_sample(5_000, lambda x, z: z)
+    tiled = np.tile(sample.features, (copies, 1)), np.tile(sample.values, copies)
+    gradient = gradient_of_values(first_model(Sample(*tiled, np.ones(5_000 * copies))), [CONSTANT])
+    assert gradient.dispersion == pytest.approx([copies], rel=0.08)
+
+
+def test_the_common_part_is_the_mean_by_precision():
+    common, difference = np.linalg.solve(loadings_for(np.array([3.0, 1.0])), [10, 14])
+    assert (common, difference) == pytest.approx((11, 4))
+
+
+@pytest.mark.parametrize("size", [0.0, 1.0, 30.0])
+def test_the_evidence_is_a_ratio_of_gaussian_densities(size):
+    rng = np.random.default_rng(0)
+    root, priors, measured = rng.normal(size=(3, 3)), rng.normal(size=(2, 3, 2)), size * np.r_[1:4]
+    information = root @ root.T + np.eye(3)
+    noise, steps = np.linalg.inv(information), np.arange(constants.AMPLITUDES)
+    logs = []
+    for prior in priors:
+        unit = prior @ prior.T / np.linalg.eigvalsh(prior.T @ information @ prior).max()
+        for covariance in noise + 10 ** (steps / 2)[:, None, None] * unit:
+            spread = stats.Covariance.from_cholesky(np.linalg.cholesky(covariance))
+            logs.append(stats.multivariate_normal(cov=spread).logpdf(measured))
+    odds = np.tile(constants.AMPLITUDE_ODDS**steps, 2)
+    expected = special.logsumexp(logs, b=odds / odds.sum())
+    expected -= stats.multivariate_normal(cov=noise).logpdf(measured)
+    found = Shrinkage(priors, information, information).evidence(information @ measured)
+    assert found == pytest.approx(expected, rel=1e-4)
+
+
+def test_noise_is_shrunk_and_a_clear_signal_is_not():
+    one = np.ones((1, 1))
+    assert abs(shrunk(np.array([0.5]), one, one[None])) < 0.1
+    assert shrunk(np.array([30.0]), one, one[None]) == pytest.approx([30], abs=0.1)
+
+
+def test_the_posterior_mean_is_a_ridge_regression():
+    rng = np.random.default_rng(0)
+    [curve, _] = first_model(uniform_sample(200, lambda x, z: z)).candidates.main_effects()
+    design = np.c_[np.ones(50), rng.normal(size=(50, curve.size))]
+    values = rng.normal(3, 1, 50)
+    prior = {(curve, 0): np.eye(curve.size) / 5}
+    posterior = Posterior([CONSTANT, curve], design.T @ design, values @ design, prior)
+    ridge = np.diag([0] + [25] * curve.size)
+    assert posterior.mean() == pytest.approx(
+        np.linalg.solve(design.T @ design + ridge, values @ design), abs=1e-8
+    )
+
+
+def test_screening_finds_the_true_effects_and_no_others():
+    model = first_model(uniform_sample(8_000, lambda x, z: z + x[0] + x[1] * x[2], inputs=4))
+    gradient = gradient_of_values(model, *model.location.sums(Scope.ALL_PAIRS))
+    effects = [effect for effect in gradient.scores if effect.factors]
+    needed = model.candidates.needed_evidence
+    chosen = promising(effects, gradient, model.unit_curvature, np.ones((1, 1)), needed)
+    assert [[factor.feature for factor in effect.factors] for effect in chosen] == [[0], [1, 2]]
+
+
+def test_one_step_solves_a_least_squares_problem():
+    sample = uniform_sample(8_000, lambda x, z: np.sin(4 * x[0]) + x[0] * x[1] + 0.2 * z)
+    model = first_model(sample)
+    [chunk] = model.pool.gather(lambda chunk: chunk)
+    gradient = gradient_of_values(model, *model.location.sums(Scope.ALL_PAIRS))
+    model.location.step(gradient, model.unit_curvature)
+    assert np.std(chunk.values - model.location.function(chunk)) == pytest.approx(0.2, abs=0.015)

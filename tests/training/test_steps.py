@@ -1,0 +1,229 @@
+"""Each step of docs/default-fit.md, on a sample whose answer is known."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import reference
+from fit_samples import rms
+from fit_steps import PROGRESS, UNCHANGED, chunks_of, first_model, searched_model, uniform_sample
+from scipy import special, stats
+
+from pyqmap._model import ALPHAS
+from pyqmap._training.shared.base import exact_base, grid_base, residual_quantiles, shrunk_base
+from pyqmap._training.shared.boosting import TreeGrower
+from pyqmap._training.shared.censoring import uncensored
+from pyqmap._training.shared.edges import jump_chi_squares
+from pyqmap._training.shared.export import export
+from pyqmap._training.shared.lookup import Lookup
+from pyqmap._training.shared.modes import Modes, with_neighbours
+from pyqmap._training.shared.pinball import Pinball
+from pyqmap._training.shared.principal import principal_shapes
+from pyqmap._training.shared.quantile_function import QuantileFunction
+from pyqmap._training.shared.refinement import Refinement
+from pyqmap._training.shared.search import find_trees
+from pyqmap._training.shared.shares import fit_shares
+from pyqmap._training.shared.transforms import Transform
+from pyqmap._training.shared.trial import best_transform
+
+LEVELS = np.array(ALPHAS)
+SCORES = stats.norm.ppf(LEVELS)
+NORMAL_MODES = Modes(LEVELS, stats.norm.ppf(with_neighbours(LEVELS)))
+
+
+def without_shapes(first, base):
+    functions = first.location.function, first.log_width.function
+    return QuantileFunction(*functions, [], base, np.zeros((0, len(LEVELS))))
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [Transform("identity", 3, 2), Transform("exp", -1, 2), Transform("exp", 9, -2)]
+    + [Transform("logistic", 0, 8)],
+)
+def test_a_transform_increases_and_has_its_inverse_and_slope(transform):
+    values = np.linspace(0.5, 7, 9)
+    places = transform.apply(values)
+    assert transform.undo(places) == pytest.approx(values)
+    slopes = (transform.undo(places + 1e-6) - transform.undo(places - 1e-6)) / 2e-6
+    assert np.exp(transform.log_slopes(places)) == pytest.approx(slopes)
+
+
+@pytest.mark.parametrize(
+    ("undo", "support", "link"),
+    [
+        (lambda t: t + 3.5, (0, np.inf), "identity"),
+        (np.exp, (0, np.inf), "exp"),
+        (special.expit, (0, 1), "logistic"),
+    ],
+)
+def test_the_transform_that_makes_a_target_additive_wins(undo, support, link):
+    sample = uniform_sample(4_000, lambda x, z: undo(x[0] + x[1] + 0.3 * z), support=support)
+    assert best_transform([sample], PROGRESS).link == link
+
+
+def test_clipping_undoes_the_opening_of_a_bound():
+    sample = uniform_sample(1_000, lambda x, z: np.minimum(z, 1), support=(-9, 1))
+    [opened] = uncensored([sample], seed=0)
+    assert np.array_equal(np.minimum(opened.values, 1), sample.values)
+    assert len(np.unique(opened.values)) == 1_000
+    assert opened.support == (-9, np.inf)
+
+
+def test_the_location_and_width_are_found_despite_outliers():
+    sample = uniform_sample(20_000, lambda x, z: x[0] ** 2 + x[0] * x[1] + np.exp(x[1] / 2) * z)
+    sample.values[:20] = 1e9
+    model = searched_model(sample)
+    [chunk], (a, b) = chunks_of(model), sample.features.T
+    assert rms(model.location.function(chunk) - a**2 - a * b) < 0.04
+    assert rms(model.log_width.function(chunk) - b / 2) < 0.03
+    assert not model.candidates.edges
+
+
+def test_a_jump_has_the_chi_square_of_the_gap_between_two_means():
+    means, weights = np.array([1.0, 1, 1, 3, 3]), np.array([10.0, 20, 30, 15, 25])
+    found = jump_chi_squares(weights * means, weights, np.empty((5, 0)), known=[])
+    assert found.argmax() == 2
+    assert found.max() == pytest.approx(2**2 / (1 / 60 + 1 / 40))
+    assert jump_chi_squares(weights * means, weights, np.empty((5, 0)), known=[2]).max() < 1e-6
+
+
+@pytest.mark.parametrize("place", [-0.777, 0.0123, 0.5])
+def test_an_edge_lies_between_the_two_rows_beside_the_true_one(place):
+    sample = uniform_sample(20_000, lambda x, z: x[1] + 10 * (x[1] > place) + z)
+    [edge] = searched_model(sample).candidates.edges
+    assert edge.feature == 1
+    assert np.array_equal(sample.features[:, 1] > edge.threshold, sample.features[:, 1] > place)
+
+
+@pytest.mark.parametrize("height", [0, 4])
+def test_trees_are_kept_only_for_what_the_effects_miss(height):
+    sample = uniform_sample(20_000, lambda x, z: height * (x.sum(axis=0) > 0.5) + z, inputs=3)
+    model = searched_model(sample)
+    [chunk], truth = chunks_of(model), height * (sample.features.sum(axis=1) > 0.5)
+    before = rms(model.location.function(chunk) - truth)
+    find_trees(model, TreeGrower(model.pool, model.candidates, {}, seed=0))
+    assert bool(model.location.function.boosts) == bool(height)
+    assert rms(model.location.function(chunk) - truth) <= before * (0.8 if height else 1)
+
+
+def test_the_modes_of_a_normal_distribution():
+    assert NORMAL_MODES.densities == pytest.approx(stats.norm.pdf(SCORES))
+    assert NORMAL_MODES.basis[0] == pytest.approx(1)
+    assert NORMAL_MODES.basis[1] * NORMAL_MODES.stretch_per_log_width == pytest.approx(
+        SCORES, abs=0.01
+    )
+    assert NORMAL_MODES.duals @ NORMAL_MODES.basis.T == pytest.approx(np.eye(len(LEVELS)))
+
+
+def test_the_pinball_loss_and_its_scores_follow_the_formula():
+    first, modes = first_model(uniform_sample(5_000, lambda x, z: 3 + 2 * z)), NORMAL_MODES
+    [chunk], model = chunks_of(first), without_shapes(first, SCORES[None])
+    residuals = (chunk.values - model.location(chunk)) / np.exp(model.log_width(chunk))
+
+    def losses(base):
+        u = (residuals[:, None] - base) / modes.bandwidths
+        by_level = modes.bandwidths * ((LEVELS - 0.5) * u + special.huber(1, u) / 2)
+        return by_level @ modes.loss_weights
+
+    found = Pinball(modes, model.location, model.log_width).derivatives(model, 3, chunk)
+    assert found.loss == pytest.approx(losses(SCORES).sum(), rel=1e-5)
+    for scores, mode in zip(found.by_mode, modes.basis, strict=False):
+        slopes = (losses(SCORES - 1e-6 * mode) - losses(SCORES + 1e-6 * mode)) / 2e-6
+        assert scores == pytest.approx(slopes, abs=1e-4)
+
+
+def skewed(x, z):
+    return np.sinh(np.arcsinh(z) + 0.5 * x[0])
+
+
+@pytest.fixture(scope="module")
+def refined():
+    first = searched_model(uniform_sample(30_000, skewed))
+    rigid = without_shapes(first, residual_quantiles(first, LEVELS))
+    refinement = Refinement(first, LEVELS)
+    refinement.run()
+    return first, rigid, refinement.model
+
+
+def quantiles(model, chunk):
+    return np.array([model(chunk, level) for level in range(len(LEVELS))])
+
+
+def test_refinement_finds_a_skew_that_changes_with_an_input(refined):
+    first, rigid, model = refined
+    [chunk] = chunks_of(first)
+    truth = skewed(chunk.features.T, SCORES[:, None])
+    assert rms(quantiles(model, chunk) - truth) < 0.05 < 0.12 < rms(quantiles(rigid, chunk) - truth)
+
+
+def test_shapes_that_move_together_become_one(refined):
+    first, _, model = refined
+    [chunk] = chunks_of(first)
+    thrice = replace(model, shapes=[model.shapes[0]] * 3, basis=NORMAL_MODES.basis[2:5])
+    principal = principal_shapes(first.pool, thrice)
+    assert len(principal.shapes) == 1
+    assert quantiles(principal, chunk) == pytest.approx(quantiles(thrice, chunk), abs=1e-9)
+
+
+@pytest.mark.parametrize("shape", [(2,), (700,), (2, 9), (90, 70), (2, 40, 40)])
+def test_trees_look_up_their_table(shape):
+    rng = np.random.default_rng(0)
+    table, features = rng.normal(size=shape), list(range(len(shape)))
+    thresholds = [np.sort(rng.random(length - 1)) for length in shape]
+    x = rng.random((300, len(shape)))
+    x[0] = [cuts[0] for cuts in thresholds]
+    found = sum(
+        reference.forest_values(tree, x) for tree in Lookup(features, thresholds, table).trees()
+    )
+    assert np.array_equal(found, table[tuple(map(np.searchsorted, thresholds, x.T))])
+
+
+def test_an_exported_forest_is_nearly_its_function():
+    sample = uniform_sample(10_000, lambda x, z: x[0] * x[1] + 3 * (x[0] > 0.3) + x[1] + z)
+    first, parts = searched_model(sample), []
+    [chunk], function = chunks_of(first), first.location.function
+    exported = export(function, first.unit_curvature, parts)
+    found = function.constants + reference.forest_values(*parts, sample.features)
+    assert found == pytest.approx(exported.function(chunk), abs=1e-9)
+    assert rms(found - function(chunk)) < 0.04
+
+
+def test_the_base_puts_each_levels_share_of_the_weight_below_it(refined):
+    first, _, model = refined
+    [chunk] = chunks_of(first)
+    model = replace(model, base=exact_base(first.pool, model, LEVELS[None]))
+    assert np.mean(chunk.values < quantiles(model, chunk), axis=1) == pytest.approx(
+        LEVELS, abs=2e-4
+    )
+
+
+@pytest.mark.parametrize(("rows", "kept"), [(100, (0, 0.3)), (1e7, (0.99, 1.01))])
+def test_a_gap_between_the_bases_is_kept_only_if_the_rows_can_show_it(rows, kept):
+    sample, gap = uniform_sample(100, lambda x, z: z), 0.02 + 0.02 * np.cos(3 * SCORES)
+    model = without_shapes(first_model(sample, sample), np.array([SCORES, SCORES + gap]))
+    base = shrunk_base(model, NORMAL_MODES, np.array([rows, rows]))
+    assert kept[0] <= rms(base[1] - base[0]) / rms(gap) <= kept[1]
+    assert base.mean(axis=0) == pytest.approx(SCORES + gap / 2)
+
+
+def test_the_base_of_a_grid_gives_each_corner_its_share():
+    rng, shares = np.random.default_rng(0), np.array([0.72, 0.2, 0.08])
+    counts = rng.choice(3, 20_000, p=shares)
+    first = first_model(
+        uniform_sample(20_000, lambda x, z: counts + rng.uniform(-0.5, 0.5, 20_000))
+    )
+    [chunk], model = chunks_of(first), without_shapes(first, residual_quantiles(first, LEVELS))
+    moved = replace(model, base=grid_base(first.pool, model, LEVELS, UNCHANGED, (1.0, 0.0)))
+    before, after = (np.interp(0.5, quantiles(m, chunk)[:, 0], LEVELS) for m in (model, moved))
+    assert abs(after - np.mean(counts == 0)) < 0.002 < 0.005 < abs(before - np.mean(counts == 0))
+
+
+def test_a_share_is_a_logistic_regression():
+    def share(x):
+        return special.expit(-1 + 2 * x[0] + 1.5 * (x[1] > 0.2))
+
+    sample = uniform_sample(20_000, lambda x, z: 1.0 * (stats.norm.cdf(z) < share(x)))
+    [forest], [total] = fit_shares([sample], {}, PROGRESS.run)
+    found = special.expit(total.bias + reference.forest_values(forest, sample.features))
+    assert rms(found - share(sample.features.T)) < 0.015
