@@ -38,8 +38,12 @@ def without_shapes(first, base):
 
 @pytest.mark.parametrize(
     "transform",
-    [Transform("identity", 3, 2), Transform("exp", -1, 2), Transform("exp", 9, -2)]
-    + [Transform("logistic", 0, 8)],
+    [
+        Transform("identity", 3, 2),
+        Transform("exp", -1, 2),
+        Transform("exp", 9, -2),
+        Transform("logistic", 0, 8),
+    ],
 )
 def test_a_transform_increases_and_has_its_inverse_and_slope(transform):
     values = np.linspace(0.5, 7, 9)
