@@ -65,17 +65,18 @@ def is_continuous(values: NDArray[np.generic]) -> bool:
 def without_twins(values: Floats) -> Floats:
     """The values, with one number for each point of a grid that came as float32 and as float64.
 
-    Twins are equal as float32, and far closer to each other than to any other value.
+    Twins are equal as float32, and far closer to each other than to any other value. Two values
+    of a continuous column can be so by chance, but then neither repeats or is a float32 number.
     """
     with np.errstate(over="ignore"):
         if (values.astype(np.float32) == values).all():
             return values
-        distinct, place = np.unique(values, return_inverse=True)
-        _, first, group = np.unique(
-            distinct.astype(np.float32), return_index=True, return_inverse=True
-        )
+        distinct, place, rows = np.unique(values, return_inverse=True, return_counts=True)
+        singles = distinct.astype(np.float32)
+    _, first, group = np.unique(singles, return_index=True, return_inverse=True)
     lows, highs = distinct[first], distinct[np.append(first[1:], len(distinct)) - 1]
     gaps = lows[1:] - highs[:-1]
     nearest = np.minimum(np.append(np.inf, gaps), np.append(gaps, np.inf))
     are_twins = (constants.TWIN_GAP * (highs - lows) < nearest) & (len(gaps) > 0)
+    are_twins &= np.logical_or.reduceat((rows > 1) | (singles == distinct), first)
     return np.where(are_twins[group], lows[group], distinct)[place]

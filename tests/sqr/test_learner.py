@@ -63,13 +63,15 @@ def test_the_cdf_is_uniform_into_the_tails(qmap):
 
 
 @pytest.mark.parametrize(("factor", "offset"), [(1e-7, 0), (1e7, 0), (1, 1e7)])
-def test_units_do_not_matter(qmap, factor, offset):
+def test_units_do_not_matter(factor, offset):
+    # Both fits get the digits that survive the offset: a tie by rounding would reorder the batches.
+    usual = [{name: (t[name] + offset) - offset for name in "xy"} for t in (SIM, DATA, EVENTS)]
     sim, data, events = (
-        {"x": t["x"] / factor + offset, "y": t["y"] * factor + offset} for t in (SIM, DATA, EVENTS)
+        {"x": t["x"] / factor + offset, "y": t["y"] * factor + offset} for t in usual
     )
     other = fit(sim, data, sim_weight=np.full(15_000, factor))
     corrected = (other.map_events(events)["y"] - offset) / factor
-    assert np.std(corrected - qmap.map_events(EVENTS)["y"]) < 0.01
+    assert np.std(corrected - fit(*usual[:2]).map_events(usual[2])["y"]) < 0.01
     assert error(corrected, EVENTS) < 0.06
 
 
@@ -89,7 +91,11 @@ def test_negative_weights_count_with_their_sign():
 )
 def test_targets_of_awkward_scales(value):
     sim, data, events = (sample(10_000, side, seed, value) for seed, side in enumerate([0, 1, 0]))
-    assert error(fit(sim, data).map_events(events)["y"], events, value) < 0.07
+    qmap, x, z = fit(sim, data), events["x"], events["z"]
+    # Beyond the outermost levels a map shifts, however much the scales differ.
+    inner = z.clip(*norm.ppf(qmap.alphas[[0, -1]]))
+    beyond = value(x, z, 0) - value(x, inner, 0)
+    assert error(qmap.map_events(events)["y"] - beyond, events | {"z": inner}, value) < 0.06
 
 
 def test_outliers_and_a_sentinel_leave_the_bulk_alone():

@@ -77,3 +77,9 @@ def test_twins_become_one_and_a_fine_grid_is_left_alone():
     assert np.array_equal(first, second)
     assert first == pytest.approx(grid, rel=1e-7)
     assert np.array_equal(without_twins(times), times)
+
+
+def test_a_continuous_column_has_no_twins():
+    values = np.random.default_rng(0).uniform(1, 2, 100_000)
+    assert len(np.unique(values.astype(np.float32))) < len(values)
+    assert np.array_equal(without_twins(values), values)
