@@ -1,0 +1,140 @@
+"""What each ingredient of the default fit buys: `python benchmarks/ablation.py`.
+
+Prints the table in docs/default-fit.md. Each ingredient is turned off in turn, on a problem of the
+kind that it is there for. To do so this script reaches into private modules, as no user should.
+"""
+
+import argparse
+import re
+from contextlib import ExitStack
+from functools import partial
+from unittest import mock
+
+import numpy as np
+from accuracy import over_seeds
+from hard_problems import DATA, PROBLEMS, SIM, Problem, response
+from weights_and_counts import greatest_gap, poisson
+
+import pyqmap
+from pyqmap._training import constants
+from pyqmap._training.shared.transforms import transforms
+from pyqmap._training.weights import counting
+
+ROWS = 20_000
+USUAL = Problem(response)
+
+
+def corrected(sim, data, events):
+    x = [name for name in sim if name not in ("y", "z", "weight")]
+    qmap = pyqmap.fit(sim, data, x=x, y="y", sim_weight=sim.get("weight"), progress=False)
+    return qmap.map_events(events)
+
+
+def error(problem, seed, spoil=lambda table, rng: table):
+    rng = np.random.default_rng([seed, 1])
+    sim, data = (spoil(problem.sample(ROWS, side, 2 * seed + side), rng) for side in (SIM, DATA))
+    events = problem.sample(50_000, SIM, 9)
+    return problem.error(events, corrected(sim, data, events))["y"]
+
+
+def count_gap(seed):
+    problem = Problem(partial(poisson, 0.3))
+    sim, data = (problem.sample(5 * ROWS, side, 2 * seed + side) for side in (SIM, DATA))
+    events = problem.sample(200_000, SIM, 9)
+    return greatest_gap(corrected(sim, data, events)["y"], problem.value(events, events["z"], DATA))
+
+
+def steep_weights(table, rng):
+    return table | {"weight": table["pt"] ** -4.0}
+
+
+def copies(jitter, table, rng):
+    """Each row five times, moved by `jitter` of each column's spread."""
+    return {
+        name: np.repeat(column, 5) + jitter * column.std() * rng.normal(size=5 * len(column))
+        for name, column in table.items()
+    }
+
+
+def endcap(t, z, side):
+    return response(t, z, side) + (np.abs(t["eta"]) > 1.48) * (4 + side)
+
+
+def on_a_bound(t, z, side):
+    return np.minimum(response(t, z, side), 2.6)
+
+
+def three_controls(t, z, side):
+    return z + side * np.tanh(t["eta"]) * np.sin(t["phi"]) * (t["rho"] - 24) / 5
+
+
+def correlated_slopes(t, z, side):
+    return response(t, z, side) + 0.05 * side * (t["rho0"] - t["rho1"])
+
+
+MEASURES = {name: partial(error, problem) for name, problem in PROBLEMS.items()} | {
+    "weights of pt⁻⁴": partial(error, USUAL, spoil=steep_weights),
+    "each row five times": partial(error, USUAL, spoil=partial(copies, 0)),
+    "each row five times, jittered": partial(error, USUAL, spoil=partial(copies, 1e-4)),
+    "a jump at the endcap": partial(error, Problem(endcap)),
+    "a mass on a bound": partial(error, Problem(on_a_bound)),
+    "a product of three controls": partial(error, Problem(three_controls)),
+    "a contrast of correlated controls": partial(
+        error, Problem(correlated_slopes, PROBLEMS["12 controls"].controls)
+    ),
+    "a Poisson count (largest gap)": count_gap,
+}
+
+
+def nothing(*arguments):
+    return None
+
+
+def same_base(pool, model, *arguments):
+    return model.base
+
+
+def own_groups(features):
+    return (np.arange(len(features)) % constants.GROUPS).astype(np.uint16)
+
+
+STEPS = "shared.quantiles."
+# Each ingredient has its problem, and what to replace in `pyqmap._training` to do without it.
+INGREDIENTS = {
+    "Balanced weights": ("weights of pt⁻⁴", {"rows.balanced": lambda w, _: counting(w)}),
+    "Merged copies": ("each row five times", {"stage.merged": lambda sample: sample}),
+    "Groups": ("each row five times, jittered", {"shared.pool.neighbour_groups": own_groups}),
+    "1. The transform": ("score", {STEPS + "best_transform": lambda s, _: transforms(s)[0]}),
+    "1. Opened masses": ("a mass on a bound", {STEPS + "uncensored": lambda s, _: s}),
+    "2. Interactions": ("interactions", {"constants.NEW_INTERACTIONS": 0}),
+    "2. Several priors": ("narrow", {"constants.CURVE_PRIORS": (("rank", 1.0),) * 2}),
+    "2. Edges": ("a jump at the endcap", {"constants.EDGE_HINT": np.inf}),
+    "2. Edges placed between rows": ("a jump at the endcap", {"shared.search.place_edge": nothing}),
+    "3. Trees": ("a product of three controls", {STEPS + "find_trees": nothing}),
+    "4. Refinement": ("moving valley", {STEPS + "Refinement.run": nothing}),
+    "4. Shapes": ("moving valley", {"constants.SHAPES": 0}),
+    "6. The exact base": ("moving valley", {STEPS + "exact_base": same_base}),
+    "6. The shrunk gap": ("little data", {STEPS + "shrunk_base": lambda model, *_: model.base}),
+    "6. Corners of a grid": ("a Poisson count (largest gap)", {STEPS + "grid_base": same_base}),
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", default="", help="a regular expression that a name must match")
+    rows, whole = parser.parse_args().rows, {}
+    print("| Ingredient | Problem | With | Without |\n|---|---|---:|---:|")
+    for name, (problem, replacements) in INGREDIENTS.items():
+        if not re.search(rows, name):
+            continue
+        if problem not in whole:
+            whole[problem] = over_seeds(MEASURES[problem])
+        with ExitStack() as patches:
+            for target, replacement in replacements.items():
+                patches.enter_context(mock.patch(f"pyqmap._training.{target}", replacement))
+            without = over_seeds(MEASURES[problem])
+        print(f"| {name} | {problem} | {whole[problem]:.4f} | {without:.4f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
