@@ -48,11 +48,18 @@ def steep_weights(table, rng):
     return table | {"weight": table["pt"] ** -4.0}
 
 
-def copies(jitter, table, rng):
-    """Each row five times, moved by `jitter` of each column's spread."""
+def copies(times, jitter, table, rng):
+    """Each row so many times, moved by `jitter` of each column's spread."""
     return {
-        name: np.repeat(column, 5) + jitter * column.std() * rng.normal(size=5 * len(column))
+        name: np.repeat(column, times) + jitter * column.std() * rng.normal(size=times * ROWS)
         for name, column in table.items()
+    }
+
+
+def rounded_controls(rng, size, side):
+    controls = USUAL.controls(rng, size, side)
+    return {name: 10 * np.round(controls[name] / 10) for name in ("pt", "rho")} | {
+        name: np.round(controls[name]) for name in ("eta", "phi")
     }
 
 
@@ -74,8 +81,10 @@ def correlated_slopes(t, z, side):
 
 MEASURES = {name: partial(error, problem) for name, problem in PROBLEMS.items()} | {
     "weights of pt⁻⁴": partial(error, USUAL, spoil=steep_weights),
-    "each row five times": partial(error, USUAL, spoil=partial(copies, 0)),
-    "each row five times, jittered": partial(error, USUAL, spoil=partial(copies, 1e-4)),
+    "each row five times, discrete controls": partial(
+        error, Problem(response, rounded_controls), spoil=partial(copies, 5, 0)
+    ),
+    "each row twice, jittered": partial(error, USUAL, spoil=partial(copies, 2, 1e-4)),
     "a jump at the endcap": partial(error, Problem(endcap)),
     "a mass on a bound": partial(error, Problem(on_a_bound)),
     "a product of three controls": partial(error, Problem(three_controls)),
@@ -102,12 +111,16 @@ STEPS = "shared.quantiles."
 # Each ingredient has its problem, and what to replace in `pyqmap._training` to do without it.
 INGREDIENTS = {
     "Balanced weights": ("weights of pt⁻⁴", {"rows.balanced": lambda w, _: counting(w)}),
-    "Merged copies": ("each row five times", {"stage.merged": lambda sample: sample}),
-    "Groups": ("each row five times, jittered", {"shared.pool.neighbour_groups": own_groups}),
+    "Merged copies": ("each row five times, discrete controls", {"stage.merged": lambda s: s}),
+    "Groups": ("each row twice, jittered", {"shared.pool.neighbour_groups": own_groups}),
     "1. The transform": ("score", {STEPS + "best_transform": lambda s, _: transforms(s)[0]}),
     "1. Opened masses": ("a mass on a bound", {STEPS + "uncensored": lambda s, _: s}),
     "2. Interactions": ("interactions", {"constants.NEW_INTERACTIONS": 0}),
     "2. Several priors": ("narrow", {"constants.CURVE_PRIORS": (("rank", 1.0),) * 2}),
+    "2. Slopes tried together": (
+        "a contrast of correlated controls",
+        {"shared.posterior.Posterior.add_slopes": lambda *_: []},
+    ),
     "2. Edges": ("a jump at the endcap", {"constants.EDGE_HINT": np.inf}),
     "2. Edges placed between rows": ("a jump at the endcap", {"shared.search.place_edge": nothing}),
     "3. Trees": ("a product of three controls", {STEPS + "find_trees": nothing}),

@@ -1,4 +1,4 @@
-"""LightGBM trees, for what the effects miss: slanted edges, and interactions of many inputs."""
+"""LightGBM trees, for what the effects miss, such as interactions of three or more inputs."""
 
 from collections.abc import Callable
 from dataclasses import replace
