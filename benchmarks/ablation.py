@@ -13,7 +13,7 @@ from unittest import mock
 import numpy as np
 from accuracy import over_seeds
 from hard_problems import DATA, PROBLEMS, SIM, Problem, response
-from weights_and_counts import greatest_gap, poisson
+from weights_and_counts import counts
 
 import pyqmap
 from pyqmap._training import constants
@@ -22,26 +22,16 @@ from pyqmap._training.weights import counting
 
 ROWS = 20_000
 USUAL = Problem(response)
+BOUNDED = pyqmap.Target("y", bounds=(None, 2.6), atom=None)
 
 
-def corrected(sim, data, events):
-    x = [name for name in sim if name not in ("y", "z", "weight")]
-    qmap = pyqmap.fit(sim, data, x=x, y="y", sim_weight=sim.get("weight"), progress=False)
-    return qmap.map_events(events)
-
-
-def error(problem, seed, spoil=lambda table, rng: table):
+def error(problem, seed, spoil=lambda table, rng: table, y="y"):
     rng = np.random.default_rng([seed, 1])
     sim, data = (spoil(problem.sample(ROWS, side, 2 * seed + side), rng) for side in (SIM, DATA))
     events = problem.sample(50_000, SIM, 9)
-    return problem.error(events, corrected(sim, data, events))["y"]
-
-
-def count_gap(seed):
-    problem = Problem(partial(poisson, 0.3))
-    sim, data = (problem.sample(5 * ROWS, side, 2 * seed + side) for side in (SIM, DATA))
-    events = problem.sample(200_000, SIM, 9)
-    return greatest_gap(corrected(sim, data, events)["y"], problem.value(events, events["z"], DATA))
+    x = [name for name in events if name not in ("y", "z")]
+    qmap = pyqmap.fit(sim, data, x=x, y=y, sim_weight=sim.get("weight"), progress=False)
+    return problem.error(events, qmap.map_events(events))["y"]
 
 
 def steep_weights(table, rng):
@@ -67,16 +57,23 @@ def endcap(t, z, side):
     return response(t, z, side) + (np.abs(t["eta"]) > 1.48) * (4 + side)
 
 
-def on_a_bound(t, z, side):
+class Saturated(Problem):
+    """`response` cut off at 2.6. Errors are in the widths that it would have without that."""
+
+    def widths(self, events):
+        return USUAL.widths(events)
+
+
+def saturated(t, z, side):
     return np.minimum(response(t, z, side), 2.6)
 
 
 def three_controls(t, z, side):
-    return z + side * np.tanh(t["eta"]) * np.sin(t["phi"]) * (t["rho"] - 24) / 5
+    return z + side * (1 + np.tanh(t["eta"])) * (1 + np.sin(t["phi"])) * t["rho"] / 24
 
 
-def correlated_slopes(t, z, side):
-    return response(t, z, side) + 0.05 * side * (t["rho0"] - t["rho1"])
+def gap(t, z, side):
+    return response(t, z + 2 * (z > 0.5 - 0.3 * side), side)
 
 
 MEASURES = {name: partial(error, problem) for name, problem in PROBLEMS.items()} | {
@@ -86,12 +83,10 @@ MEASURES = {name: partial(error, problem) for name, problem in PROBLEMS.items()}
     ),
     "each row twice, jittered": partial(error, USUAL, spoil=partial(copies, 2, 1e-4)),
     "a jump at the endcap": partial(error, Problem(endcap)),
-    "a mass on a bound": partial(error, Problem(on_a_bound)),
+    "a mass on a bound": partial(error, Saturated(saturated), y=BOUNDED),
     "a product of three controls": partial(error, Problem(three_controls)),
-    "a contrast of correlated controls": partial(
-        error, Problem(correlated_slopes, PROBLEMS["12 controls"].controls)
-    ),
-    "a Poisson count (largest gap)": count_gap,
+    "a gap between two peaks": partial(error, Problem(gap)),
+    "a Poisson count (largest gap)": lambda seed: counts(1, seed)[1],
 }
 
 
@@ -117,18 +112,21 @@ INGREDIENTS = {
     "1. Opened masses": ("a mass on a bound", {STEPS + "uncensored": lambda s, _: s}),
     "2. Interactions": ("interactions", {"constants.NEW_INTERACTIONS": 0}),
     "2. Several priors": ("narrow", {"constants.CURVE_PRIORS": (("rank", 1.0),) * 2}),
-    "2. Slopes tried together": (
-        "a contrast of correlated controls",
-        {"shared.posterior.Posterior.add_slopes": lambda *_: []},
-    ),
+    "2. Joint slopes": ("12 controls", {"shared.posterior.Posterior.add_slopes": lambda *_: []}),
     "2. Edges": ("a jump at the endcap", {"constants.EDGE_HINT": np.inf}),
     "2. Edges placed between rows": ("a jump at the endcap", {"shared.search.place_edge": nothing}),
     "3. Trees": ("a product of three controls", {STEPS + "find_trees": nothing}),
     "4. Refinement": ("moving valley", {STEPS + "Refinement.run": nothing}),
     "4. Shapes": ("moving valley", {"constants.SHAPES": 0}),
-    "6. The exact base": ("moving valley", {STEPS + "exact_base": same_base}),
+    "4. Finer shapes on a grid": (
+        "a Poisson count (largest gap)",
+        {
+            "constants.GRID_SMOOTHING": constants.SMOOTHING,
+            "constants.GRID_SHAPES": constants.SHAPES,
+        },
+    ),
+    "6. The exact base": ("a gap between two peaks", {STEPS + "exact_base": same_base}),
     "6. The shrunk gap": ("little data", {STEPS + "shrunk_base": lambda model, *_: model.base}),
-    "6. Corners of a grid": ("a Poisson count (largest gap)", {STEPS + "grid_base": same_base}),
 }
 
 

@@ -117,6 +117,9 @@ MIN_DENSITY = 0.5  # Of the first estimate, so that a step is at most twice the 
 WAVES = 21  # Modes in all, as many as the default levels.
 WAVE_REACH = 2.4  # The normal score at which waves end, just beyond the outermost default level.
 SHAPES = 10  # Modes that may depend on the inputs. Two peaks and a moving valley need this many.
+# On a grid, the distribution has a corner between any two steps, which moves with the inputs.
+GRID_SMOOTHING = 0.05  # A wider band would round those corners, which decide each step's share,
+GRID_SHAPES = WAVES - 2  # and it takes every wave to follow them.
 LOOKAHEAD = 3  # Modes tried beyond the last that varies, since symmetry can leave one out.
 REFINED = 1e-4  # χ² per row, or a move of 0.01 widths.
 ARMIJO = 0.3  # A step is halved unless the loss falls by this share of what it promised,
@@ -133,6 +136,3 @@ EMPTY_CELL = 0.05  # Added to each cell's rows, in medians, so that sparse cells
 
 STRETCH_PRIOR = 0.5  # Simulation is expected to miss a width by half as much as a location.
 WAVE_DECAYS = (0.5, 1.0, 2.0)  # Priors on the finer differences, from rough to smooth.
-CORNER_ROUNDS = 3  # Moving a level moves the corners along it, so one round is not exact.
-CORNER_RIDGE = 0.1  # A level that has a corner beside it in a smaller share of rows hardly moves.
-CORNER_LIMIT = 0.2  # Of a level's distance from 0 or 1: the most that one round moves it.

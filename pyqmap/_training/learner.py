@@ -22,7 +22,7 @@ class Sample:
     values: Floats  # (n,)
     weights: Floats  # (n,): signed, never zero, of order 1, with a positive total
     support: tuple[float, float] = (-math.inf, math.inf)  # mapping clips the quantiles to this
-    grid: tuple[float, float] | None = None  # (step, origin), if values are spread over its steps
+    on_grid: bool = False  # whether the values were on a grid, and are spread over its steps
 
     def select(self, rows: NDArray[np.bool_] | slice) -> Self:
         return replace(

@@ -97,7 +97,7 @@ def _spread(
         step = resolved.grid.step
         values += (rng.random(len(values)) - 0.5) * step
         low, high = low - step / 2, high + step / 2
-    return replace(continuum, values=values, support=(low, high), grid=resolved.grid)
+    return replace(continuum, values=values, support=(low, high), on_grid=bool(resolved.grid))
 
 
 def _refuse_lone_constant(

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import reference
 from fit_samples import rms
-from fit_steps import PROGRESS, UNCHANGED, chunks_of, first_model, searched_model, uniform_sample
+from fit_steps import PROGRESS, chunks_of, first_model, searched_model, uniform_sample
 from scipy import special, stats
 
 from pyqmap._model import ALPHAS
-from pyqmap._training.shared.base import exact_base, grid_base, residual_quantiles, shrunk_base
+from pyqmap._training.shared.base import exact_base, residual_quantiles, shrunk_base
 from pyqmap._training.shared.boosting import TreeGrower
 from pyqmap._training.shared.censoring import uncensored
 from pyqmap._training.shared.edges import jump_chi_squares
@@ -28,7 +28,7 @@ from pyqmap._training.shared.trial import best_transform
 
 LEVELS = np.array(ALPHAS)
 SCORES = stats.norm.ppf(LEVELS)
-NORMAL_MODES = Modes(LEVELS, stats.norm.ppf(with_neighbours(LEVELS)))
+NORMAL_MODES = Modes(LEVELS, stats.norm.ppf(with_neighbours(LEVELS)), 0.2)
 
 
 def without_shapes(first, base):
@@ -211,16 +211,21 @@ def test_a_gap_between_the_bases_is_kept_only_if_the_rows_can_show_it(rows, kept
     assert base.mean(axis=0) == pytest.approx(SCORES + gap / 2)
 
 
-def test_the_base_of_a_grid_gives_each_corner_its_share():
-    rng, shares = np.random.default_rng(0), np.array([0.72, 0.2, 0.08])
-    counts = rng.choice(3, 20_000, p=shares)
-    first = first_model(
-        uniform_sample(20_000, lambda x, z: counts + rng.uniform(-0.5, 0.5, 20_000))
-    )
-    [chunk], model = chunks_of(first), without_shapes(first, residual_quantiles(first, LEVELS))
-    moved = replace(model, base=grid_base(first.pool, model, LEVELS, UNCHANGED, (1.0, 0.0)))
-    before, after = (np.interp(0.5, quantiles(m, chunk)[:, 0], LEVELS) for m in (model, moved))
-    assert abs(after - np.mean(counts == 0)) < 0.002 < 0.005 < abs(before - np.mean(counts == 0))
+def test_the_refinement_follows_the_corners_of_a_grid():
+    def spread_counts(x, z):
+        shares, mean = stats.norm.cdf(z), 1 + 0.5 * x[0]
+        counts = stats.poisson.ppf(shares, mean)
+        beyond = (stats.poisson.cdf(counts, mean) - shares) / stats.poisson.pmf(counts, mean)
+        return counts + 0.5 - beyond
+
+    first, errors = searched_model(uniform_sample(40_000, spread_counts)), []
+    chunk = chunks_of(first)[0]
+    truth = spread_counts(chunk.features.T, SCORES[:, None])
+    for on_grid in False, True:
+        refinement = Refinement(first, LEVELS, on_grid)
+        refinement.run()
+        errors.append(rms((quantiles(refinement.model, chunk) - truth)[1:-1]))
+    assert errors[1] < min(0.03, errors[0]), errors
 
 
 def test_a_share_is_a_logistic_regression():

@@ -1,8 +1,5 @@
 """The base: each level's constant, given all that depends on the inputs."""
 
-from dataclasses import replace
-from itertools import pairwise
-
 import numpy as np
 
 from pyqmap._training import constants
@@ -12,13 +9,11 @@ from pyqmap._training.shared.modes import Modes
 from pyqmap._training.shared.pool import Chunk, Pool
 from pyqmap._training.shared.quantile_function import QuantileFunction
 from pyqmap._training.shared.shrinkage import shrunk
-from pyqmap._training.shared.transforms import Transform
 from pyqmap._weighted import weighted_quantiles
 
 # Residuals `r` are counted in cells that are even in `asinh(r / _LINEAR)`: 5e-5 widths wide near
 # the present quantile, and 0.5% of the distance from it further out.
 _CELLS, _LINEAR, _CELLS_PER_UNIT, _FURTHEST = 2**13, 0.01, 200.0, 3e8
-_CORNERS = 64  # of a grid, told apart. One with more is nearly smooth, and needs no correction.
 
 
 def exact_base(pool: Pool, model: QuantileFunction, shares: Floats) -> Floats:
@@ -77,43 +72,3 @@ def shrunk_base(model: QuantileFunction, modes: Modes, sizes: Floats) -> Floats:
     noise.append(waves - shrunk(waves, np.diag(np.diag(covariance)[2:]), priors))
     moves = sizes[::-1] * [1, -1] / sizes.sum()  # the smaller sample gives way more
     return np.asarray(model.base + np.outer(moves, np.concatenate(noise) @ modes.basis))
-
-
-def grid_base(
-    pool: Pool,
-    model: QuantileFunction,
-    alphas: Floats,
-    transform: Transform,
-    grid: tuple[float, float],
-) -> Floats:
-    """The base for a target on a grid, whose distribution function has a corner between steps.
-
-    A map is straight between levels, and so cuts those corners, which alone decide a step's share.
-    The levels are moved as little as makes the total share of rows below each corner right.
-    """
-    step, origin = grid
-    limit = constants.CORNER_LIMIT * np.minimum(alphas, 1 - alphas)
-
-    def errors_and_slopes(chunk: Chunk) -> list[Floats]:
-        """For each corner, the weight below it less the model's; and that model's, by level."""
-        errors, slopes = np.zeros(_CORNERS), np.zeros((_CORNERS, len(alphas)))
-        values = (transform.undo(chunk.values) - origin) / step
-        quantiles = (transform.undo(model(chunk, level)) for level in range(len(alphas)))
-        for level, (lower, upper) in enumerate(pairwise((q - origin) / step for q in quantiles)):
-            corners = np.floor((lower + upper) / 2) + 0.5
-            rows = (lower < corners) & (corners < upper)
-            along = (corners - lower)[rows] / (upper - lower)[rows]
-            index, weights = (corners[rows] % _CORNERS).astype(np.intp), chunk.weights[rows]
-            errors += np.bincount(index, weights * (values < corners)[rows], _CORNERS)
-            slopes[:, level] += np.bincount(index, weights * (1 - along), _CORNERS)
-            slopes[:, level + 1] += np.bincount(index, weights * along, _CORNERS)
-        return [errors - slopes @ alphas, slopes]
-
-    shares = np.tile(alphas, (pool.sides, 1))
-    ridge = constants.CORNER_RIDGE**2 * np.eye(len(alphas))
-    for _ in range(constants.CORNER_ROUNDS):
-        for side, (errors, slopes) in enumerate(zip(*pool.total(errors_and_slopes), strict=True)):
-            normal = slopes.T @ slopes + ridge * pool.sizes[side] ** 2
-            shares[side] -= np.clip(np.linalg.solve(normal, errors @ slopes), -limit, limit)
-        model = replace(model, base=exact_base(pool, model, np.clip(shares, 0, 1)))
-    return model.base

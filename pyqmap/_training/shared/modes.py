@@ -22,7 +22,7 @@ def with_neighbours(alphas: Floats) -> Floats:
 class Modes:
     """From the residuals' `quantiles` at the levels of `with_neighbours(alphas)`."""
 
-    def __init__(self, alphas: Floats, quantiles: Floats) -> None:
+    def __init__(self, alphas: Floats, quantiles: Floats, smoothing: float) -> None:
         self.alphas = alphas
         scores = _normal_scores(alphas)
         normal_densities = np.vectorize(_NORMAL.pdf)(scores)
@@ -32,7 +32,7 @@ class Modes:
         slopes = np.minimum(sides.mean(axis=0), constants.KINK * sides.min(axis=0))
         slopes = np.maximum(slopes, constants.MIN_SLOPE)
         self.densities = normal_densities / slopes
-        self.bandwidths = constants.SMOOTHING * slopes
+        self.bandwidths = smoothing * slopes
 
         # A level counts as its span of probability, times its density over its binomial variance.
         spans = np.diff([0, *(alphas[1:] + alphas[:-1]) / 2, 1])

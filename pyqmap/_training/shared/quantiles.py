@@ -9,7 +9,7 @@ from pyqmap._model import ALPHAS, Forest, Side
 from pyqmap._training import constants
 from pyqmap._training.boosters import Params
 from pyqmap._training.learner import Floats, Quantiles, Run, Sample
-from pyqmap._training.shared.base import exact_base, grid_base, shrunk_base
+from pyqmap._training.shared.base import exact_base, shrunk_base
 from pyqmap._training.shared.boosting import TreeGrower
 from pyqmap._training.shared.censoring import uncensored
 from pyqmap._training.shared.export import Exported, combination, export
@@ -47,7 +47,7 @@ def fit_quantiles(samples: Sequence[Sample], alphas: Floats, user: Params, run: 
     progress.done = 0.6
     lent = [usual for usual in ALPHAS if np.abs(alphas - usual).min() > constants.LEVEL_GAP]
     levels = np.union1d(alphas, lent)
-    refinement = Refinement(first, levels)
+    refinement = Refinement(first, levels, samples[0].on_grid)
     refinement.run()
 
     # 5. Keep the principal shapes, and write the functions as trees.
@@ -60,9 +60,7 @@ def fit_quantiles(samples: Sequence[Sample], alphas: Floats, user: Params, run: 
 
     # 6. Set the base.
     model = replace(model, base=exact_base(pool, model, np.tile(levels, (pool.sides, 1))))
-    if grid := samples[0].grid:
-        model = replace(model, base=grid_base(pool, model, levels, transform, grid))
-    elif pool.sides == 2:
+    if pool.sides == 2:
         sizes = pool.sizes / first.location.copies
         model = replace(model, base=shrunk_base(model, refinement.modes, sizes))
 

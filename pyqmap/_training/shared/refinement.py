@@ -30,15 +30,17 @@ class _Totals(NamedTuple):
 class Refinement:
     """Mode 0 moves the location, mode 1 the log width, and each further one a shape."""
 
-    def __init__(self, first: LocationScale, alphas: Floats) -> None:
+    def __init__(self, first: LocationScale, alphas: Floats, on_grid: bool = False) -> None:
         self._pool = pool = first.pool
         quantiles = residual_quantiles(first, with_neighbours(alphas))
         self._base = quantiles[:, 1]
-        self.modes = Modes(alphas, np.average(quantiles, axis=0, weights=pool.sizes))
+        smoothing = constants.GRID_SMOOTHING if on_grid else constants.SMOOTHING
+        self.modes = Modes(alphas, np.average(quantiles, axis=0, weights=pool.sizes), smoothing)
         self._pinball = Pinball(self.modes, first.location.function, first.log_width.function)
         self._densities = np.tile(self.modes.densities, (pool.sides, 1))
         loadings, zeros = loadings_for(pool.sizes), np.zeros(pool.sides)
-        shapes = [Regression(first.candidates, loadings, zeros) for _ in range(constants.SHAPES)]
+        waves = self.modes.basis[2:][: constants.GRID_SHAPES if on_grid else constants.SHAPES]
+        shapes = [Regression(first.candidates, loadings, zeros) for _ in waves]
         self._regressions = [*first.regressions, *shapes]
         self.location_curvature = first.location_curvature()
         self._curvatures = [self.location_curvature, *[first.unit_curvature] * (len(shapes) + 1)]
