@@ -22,7 +22,7 @@ from pyqmap._training.weights import counting
 
 ROWS = 20_000
 USUAL = Problem(response)
-BOUNDED = pyqmap.Target("y", bounds=(None, 2.6), atom=None)
+BOUNDED = pyqmap.Target("y", bounds=(None, 3.8), atom=None)
 
 
 def error(problem, seed, spoil=lambda table, rng: table, y="y"):
@@ -38,10 +38,10 @@ def steep_weights(table, rng):
     return table | {"weight": table["pt"] ** -4.0}
 
 
-def copies(times, jitter, table, rng):
-    """Each row so many times, moved by `jitter` of each column's spread."""
+def twice(jitter, table, rng):
+    """Each row twice, moved by `jitter` of each column's spread."""
     return {
-        name: np.repeat(column, times) + jitter * column.std() * rng.normal(size=times * ROWS)
+        name: np.repeat(column, 2) + jitter * column.std() * rng.normal(size=2 * ROWS)
         for name, column in table.items()
     }
 
@@ -58,18 +58,18 @@ def endcap(t, z, side):
 
 
 class Saturated(Problem):
-    """`response` cut off at 2.6. Errors are in the widths that it would have without that."""
+    """`response` cut off at 3.8. Errors are in the widths that it would have without that."""
 
     def widths(self, events):
         return USUAL.widths(events)
 
 
 def saturated(t, z, side):
-    return np.minimum(response(t, z, side), 2.6)
+    return np.minimum(response(t, z, side), 3.8)
 
 
 def three_controls(t, z, side):
-    return z + side * (1 + np.tanh(t["eta"])) * (1 + np.sin(t["phi"])) * t["rho"] / 24
+    return z + 0.4 * side * t["eta"] * t["phi"] * np.tanh((t["rho"] - 24) / 5)
 
 
 def gap(t, z, side):
@@ -78,10 +78,10 @@ def gap(t, z, side):
 
 MEASURES = {name: partial(error, problem) for name, problem in PROBLEMS.items()} | {
     "weights of pt⁻⁴": partial(error, USUAL, spoil=steep_weights),
-    "each row five times, discrete controls": partial(
-        error, Problem(response, rounded_controls), spoil=partial(copies, 5, 0)
+    "each row twice, discrete controls": partial(
+        error, Problem(response, rounded_controls), spoil=partial(twice, 0)
     ),
-    "each row twice, jittered": partial(error, USUAL, spoil=partial(copies, 2, 1e-4)),
+    "each row twice, jittered": partial(error, USUAL, spoil=partial(twice, 1e-4)),
     "a jump at the endcap": partial(error, Problem(endcap)),
     "a mass on a bound": partial(error, Saturated(saturated), y=BOUNDED),
     "a product of three controls": partial(error, Problem(three_controls)),
@@ -106,7 +106,7 @@ STEPS = "shared.quantiles."
 # Each ingredient has its problem, and what to replace in `pyqmap._training` to do without it.
 INGREDIENTS = {
     "Balanced weights": ("weights of pt⁻⁴", {"rows.balanced": lambda w, _: counting(w)}),
-    "Merged copies": ("each row five times, discrete controls", {"stage.merged": lambda s: s}),
+    "Merged copies": ("each row twice, discrete controls", {"stage.merged": lambda s: s}),
     "Groups": ("each row twice, jittered", {"shared.pool.neighbour_groups": own_groups}),
     "1. The transform": ("score", {STEPS + "best_transform": lambda s, _: transforms(s)[0]}),
     "1. Opened masses": ("a mass on a bound", {STEPS + "uncensored": lambda s, _: s}),

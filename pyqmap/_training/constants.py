@@ -34,7 +34,6 @@ TRANSFORM_GAIN = 0.003  # In log likelihood per row. A transform slows mapping, 
 BOUND_PRICE = 40.0  # Per share predicted beyond a bound, where clipping would pile events up.
 BOUND_MARGINS = (1e-6, 0.01)  # Least and most room beyond a bound, in median distances from it.
 MASS_ROWS = 5  # Fewer equal values are a heavy row or its copies, and not a point mass.
-CENSORED_SHARE = 0.04  # A smaller mass on a bound lies beyond all but the outermost levels.
 POINT_MASS = 0.005  # A smaller share of equal values cannot pull a robust width to zero.
 BLUR = 2e-3  # The width of a point mass during the fit: far below the error of any quantile.
 

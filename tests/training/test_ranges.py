@@ -179,6 +179,14 @@ def test_events_land_exactly_on_a_second_point_mass_at_a_bound(sentinel):
     assert distance(ours, theirs) < 0.06  # the mass ends at a level, and those are 0.05 apart
 
 
+def test_a_small_mass_on_a_bound_does_not_upset_the_other_events():
+    def value(t, z, side):
+        return np.minimum(z + 0.5 * t["a"] + 0.2 * side, 2.4)
+
+    qmap = fit(*pair(20_000, value), y=Target("y", bounds=(None, 2.4), atom=None))
+    assert fit_samples.rms(fit_samples.errors(qmap, value)) < 0.04
+
+
 @pytest.mark.parametrize("kind", [int, bool])
 def test_rare_counts_and_flags_close(kind):
     def value(t, z, side):

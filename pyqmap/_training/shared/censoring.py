@@ -27,9 +27,7 @@ def uncensored(samples: Sequence[Sample], seed: int) -> list[Sample]:
 
 
 def _is_crowded(sample: Sample, end: int) -> bool:
-    on_end = sample.values == sample.support[end]
-    share = np.average(on_end, weights=sample.weights)
-    return bool(on_end.sum() >= constants.MASS_ROWS and share >= constants.CENSORED_SHARE)
+    return bool(np.count_nonzero(sample.values == sample.support[end]) >= constants.MASS_ROWS)
 
 
 def _opened(sample: Sample, end: int, rng: np.random.Generator) -> Sample:

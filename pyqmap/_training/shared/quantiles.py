@@ -60,7 +60,7 @@ def fit_quantiles(samples: Sequence[Sample], alphas: Floats, user: Params, run: 
 
     # 6. Set the base.
     model = replace(model, base=exact_base(pool, model, np.tile(levels, (pool.sides, 1))))
-    if pool.sides == 2:
+    if pool.sides == 2 and not samples[0].on_grid:
         sizes = pool.sizes / first.location.copies
         model = replace(model, base=shrunk_base(model, refinement.modes, sizes))
 
