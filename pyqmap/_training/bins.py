@@ -25,7 +25,7 @@ def bin_thresholds(values: Floats, weights: Floats, max_bins: int) -> Floats:
         ranks = np.cumsum(np.bincount(place, np.abs(weights)))
         # The widest few gaps count as ordinary, so a sentinel or an outlier gets one threshold.
         gaps = np.diff(distinct)
-        widest = min(constants.BIN_GAP_CAP, len(gaps) // constants.BIN_GAP_CAP + 1)
+        widest = min(constants.WIDE_GAPS, int(constants.WIDE_GAP_SHARE * len(gaps)) + 1)
         distances = np.cumsum(np.minimum(gaps, np.partition(gaps, -widest - 1)[-widest - 1]))
         even = constants.BIN_EVEN_SHARE
         marks = (1 - even) * ranks[:-1] / ranks[-1] + even * distances / distances[-1]
@@ -59,7 +59,8 @@ def in_raw_units(forest: Forest, thresholds: Sequence[Floats]) -> Forest:
 
 def is_continuous(values: NDArray[np.generic]) -> bool:
     """Whether a column takes so many values that rows rarely share one by chance."""
-    return len(np.unique(values)) > min(constants.CONTINUOUS_VALUES, 0.9 * len(values))
+    enough = min(constants.CONTINUOUS_VALUES, constants.DISTINCT_SHARE * len(values))
+    return len(np.unique(values)) > enough
 
 
 def without_twins(values: Floats) -> Floats:

@@ -14,7 +14,9 @@ BALANCE_ROUNDS = 4  # Correlated controls undo each other's factors, less in eac
 NEGLIGIBLE_WEIGHT = 1e-6  # Of the mean. Such a row changes no sum, but would still claim bins.
 MAX_COPIES = 100  # More rows than this in one place are a point mass, and not one event reused.
 GROUPS = 2**14  # Of near copies. Their sums give a variance to 1%, and their numbers fit 16 bits.
+FINER_CELLS = 8  # A crowded cell is cut this much finer, which leaves a dozen rows even on a line.
 CONTINUOUS_VALUES = 1000  # With more distinct values, rows rarely agree in every input by chance.
+DISTINCT_SHARE = 0.9  # The same holds in a small sample if nearly all of its values differ.
 TWIN_GAP = 10  # Twins in float32 and float64 are this many times closer than their neighbours.
 CHUNK_ROWS = 2**16  # Enough to hide Python's overhead, while a column stays in the cache.
 
@@ -24,6 +26,8 @@ MAX_BINS = 1000  # Leaves room for edges below 1,024 thresholds. Finer steps wou
 ROWS_PER_BIN = 4  # A small sample gets fewer bins, so that most hold rows of both samples.
 BIN_EVEN_SHARE = 0.3  # Of the bins go by distance and not by rank, to resolve a sparse tail.
 BIN_GAP_CAP = 20  # A gap counts as at most this many usual ones, since a sentinel is not far away.
+WIDE_GAPS = 20  # So many of the widest gaps between values may lead to sentinels or outliers,
+WIDE_GAP_SHARE = 0.05  # but no more than this share of them, or a coarse input would lose its tail.
 MAX_SORTED_ROWS = 500_000  # Rows from which bins are set: 500 to a bin, so more would not move it.
 
 # Step 1: the transform

@@ -1,5 +1,7 @@
 """Rows that are copies of one event, exactly or nearly, and so must not count as several."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -39,16 +41,29 @@ def neighbour_groups(features: Floats) -> NDArray[np.uint16]:
     """For each row a random group, which it shares with any row that has nearly its inputs.
 
     The inputs are cut into about as many cells as there are rows, and a cell stays together.
-    Where the inputs are discrete, or a cell is crowded, equal inputs are no sign of a copy, and
-    each row goes its own way.
+    Correlated inputs crowd some cells, which are cut again. Where the inputs are discrete, or a
+    cell stays crowded, equal inputs are no sign of a copy, and each row goes its own way.
     """
     rows = len(features)
     cells = row_hashes([np.arange(rows)])
     if any(map(is_continuous, features.T)):
         varying = [column for column in features.T if np.ptp(column) > 0]
-        levels = int(np.ceil(rows ** (1 / len(varying))))
-        places = np.arange(1, levels) * rows // levels
-        joint = row_hashes([np.searchsorted(np.sort(column)[places], column) for column in varying])
-        _, index, counts = np.unique(joint, return_inverse=True, return_counts=True)
-        cells = np.where(counts[index] <= constants.MAX_COPIES, joint, ~cells)
+        ordered, crowded = [np.sort(column) for column in varying], np.arange(rows)
+        slices = _slices([np.count_nonzero(np.diff(column)) + 1 for column in ordered], rows)
+        cells = ~cells  # unlike the hash of any cell
+        while len(crowded) and slices <= rows:
+            places = np.arange(1, slices) * rows // slices
+            cuts = zip(ordered, varying, strict=True)
+            joint = row_hashes([np.searchsorted(own[places], raw[crowded]) for own, raw in cuts])
+            _, index, counts = np.unique(joint, return_inverse=True, return_counts=True)
+            roomy = counts[index] <= constants.MAX_COPIES
+            cells[crowded[roomy]] = joint[roomy]
+            crowded, slices = crowded[~roomy], slices * constants.FINER_CELLS
     return (cells % np.uint64(constants.GROUPS)).astype(np.uint16)
+
+
+def _slices(distinct: Sequence[int], cells: float) -> int:
+    """How many slices of each input make `cells`, if none has more than its `distinct` values."""
+    fewest, *others = sorted(distinct)
+    even = cells ** (1 / len(distinct))
+    return _slices(others, cells / fewest) if others and fewest < even else max(math.ceil(even), 1)

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pyqmap
+from pyqmap._training.copies import neighbour_groups
 
 SEEDS, SIDES = st.integers(0, 10**6), st.sampled_from([SIM, DATA])
 WEIGHT = ["sim_weight", "data_weight"]
@@ -41,6 +42,16 @@ def test_near_copies_are_not_mistaken_for_structure(seed, copies, blur):
         for table in tables
     ]
     assert error(repeated) < error(tables) + 0.04
+
+
+@pytest.mark.parametrize("beside", [np.sign, np.round, np.exp, lambda a: np.maximum(a, 0)])
+def test_near_copies_share_a_group_whatever_the_other_inputs(beside):
+    rng = np.random.default_rng(0)
+    first, second = rng.normal(size=(2, 50_000)), rng.normal(size=50_000)
+    first[1] = first[0] + 1e-7 * second
+    groups = neighbour_groups(np.column_stack([first.ravel(), beside(first.ravel())]))
+    assert np.mean(groups[:50_000] == groups[50_000:]) > 0.98
+    assert len(np.unique(groups)) > 1_000
 
 
 @few

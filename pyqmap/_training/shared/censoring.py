@@ -37,6 +37,7 @@ def _opened(sample: Sample, end: int, rng: np.random.Generator) -> Sample:
     if on_end.any():
         distances = np.abs(values[~on_end] - sample.support[end])
         sizes = np.abs(sample.weights)
+        # The tail is as long as the stretch that holds as much weight inside, up to the median.
         share = min(sizes[on_end].sum() / sizes[~on_end].sum(), 0.5)
         length = weighted_quantiles(distances, sizes[~on_end], share)
         values[on_end] += outward * rng.exponential(length, on_end.sum())

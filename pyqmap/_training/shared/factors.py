@@ -166,12 +166,13 @@ def _prior_columns(places: Floats, count: int, smoothness: Sequence[Smoothness])
         if name == "size" and not spans_zero:
             continue
         u = coordinates[name][:, None]
+        # A trend is the commonest effect, so the line is the largest column. Amplitudes set sizes.
         columns = np.hstack([3 * u, (2 * u - 1) ** 2, np.cos(np.pi * u * orders)])
         if decay is None:
             columns[:, 1:] = 0
         else:
-            columns[:, 1:] /= [max(decay, 1), *orders**decay]
-        if name == "mixed":
+            columns[:, 1:] /= [max(decay, 1), *orders**decay]  # a smooth prior bends less, too
+        if name == "mixed":  # its two finest waves make way for a V, as in a trend with |eta|
             columns = np.column_stack([columns[:, :-2], 2 * size * spans_zero])
         priors.append(columns)
     return np.array(priors)

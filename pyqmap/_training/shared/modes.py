@@ -41,6 +41,7 @@ class Modes:
 
         # The modes are orthonormal under the loss's curvature, so each can take its own step.
         metric = self.loss_weights * self.densities
+        # Waves run over the mean of level and normal score, to resolve both the bulk and the tails.
         places = (np.clip(scores / constants.WAVE_REACH, -1, 1) + 2 * alphas + 1) / 4  # 0 to 1
         waves = slopes * np.cos(np.pi * np.c_[2 : min(len(alphas), constants.WAVES)] * places)
         stretch = typical + constants.MIN_SLOPE**3 * scores  # not flat, even on one point mass

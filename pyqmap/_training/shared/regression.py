@@ -23,7 +23,7 @@ class Scope(IntEnum):
     """Which new effects a step looks for."""
 
     MAIN_EFFECTS = 1
-    RELATED_PAIRS = 2  # also the interactions of inputs that the function already reads
+    RELATED_PAIRS = 2  # also the interactions with at least one input that the function reads
     ALL_PAIRS = 3
 
 

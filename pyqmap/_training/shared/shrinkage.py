@@ -51,8 +51,10 @@ class Shrinkage:
         absent = float(np.exp(-np.logaddexp(0, evidence)))  # the chance of no effect at all
         shares = np.exp(logs - logs.max(axis=0))
         by_prior = np.exp(logs - evidence).sum(axis=0)
+        # Within each prior, average the shrinkage over its amplitudes and over no effect at all.
         lost = np.einsum("ap,apk->pk", shares / shares.sum(axis=0), self._lost)
         lost = absent + (1 - absent) * lost
+        # Turn that back into a variance, `v = (1 - lost) / lost`, and add those by their chances.
         variances = by_prior[:, None] * np.maximum(1 - lost, 0) / lost
         prior, direction = np.nonzero(variances > constants.NEGLIGIBLE_MODE)
         columns = self._directions[prior, :, direction].T * np.sqrt(variances[prior, direction])

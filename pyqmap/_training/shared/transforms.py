@@ -70,6 +70,7 @@ def _margin(sample: Weighted, end: float) -> float:
     if math.isinf(end):
         return 0.0
     values, weights = sample.select(sample.values != end)
+    # Half of the distance of the nearest values, so that those on the end are no outliers in a log.
     nearest, typical = weighted_quantiles(np.abs(values - end), weights, [0.001, 0.5])
     least, most = typical * np.array(constants.BOUND_MARGINS)
     return float(max(np.clip(nearest / 2, least, most), 4 * math.ulp(end)))
