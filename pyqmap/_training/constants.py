@@ -14,6 +14,7 @@ BALANCE_ROUNDS = 4  # Correlated controls undo each other's factors, less in eac
 NEGLIGIBLE_WEIGHT = 1e-6  # Of the mean. Such a row changes no sum, but would still claim bins.
 MAX_COPIES = 100  # More rows than this in one place are a point mass, and not one event reused.
 GROUPS = 2**14  # Of near copies. Their sums give a variance to 1%, and their numbers fit 16 bits.
+COPY_GAP = 0.5  # Of the usual gap between values. A narrower one may lie between near copies.
 FINER_CELLS = 8  # A crowded cell is cut this much finer, which leaves a dozen rows even on a line.
 CONTINUOUS_VALUES = 1000  # With more distinct values, rows rarely agree in every input by chance.
 DISTINCT_SHARE = 0.9  # The same holds in a small sample if nearly all of its values differ.

@@ -49,17 +49,26 @@ def neighbour_groups(features: Floats) -> NDArray[np.uint16]:
     if any(map(is_continuous, features.T)):
         varying = [column for column in features.T if np.ptp(column) > 0]
         ordered, crowded = [np.sort(column) for column in varying], np.arange(rows)
-        slices = _slices([np.count_nonzero(np.diff(column)) + 1 for column in ordered], rows)
+        slices = _slices([len(np.unique(column)) for column in ordered], rows)
         cells = ~cells  # unlike the hash of any cell
         while len(crowded) and slices <= rows:
-            places = np.arange(1, slices) * rows // slices
-            cuts = zip(ordered, varying, strict=True)
-            joint = row_hashes([np.searchsorted(own[places], raw[crowded]) for own, raw in cuts])
+            cuts = zip((_cuts(column, slices) for column in ordered), varying, strict=True)
+            joint = row_hashes([np.searchsorted(own, column[crowded]) for own, column in cuts])
             _, index, counts = np.unique(joint, return_inverse=True, return_counts=True)
             roomy = counts[index] <= constants.MAX_COPIES
             cells[crowded[roomy]] = joint[roomy]
             crowded, slices = crowded[~roomy], slices * constants.FINER_CELLS
     return (cells % np.uint64(constants.GROUPS)).astype(np.uint16)
+
+
+def _cuts(ordered: Floats, slices: int) -> Floats:
+    """The last value of each slice of about equal rows. None ends between near copies."""
+    padded = np.pad(ordered, constants.MAX_COPIES, mode="reflect", reflect_type="odd")
+    reach = 2 * constants.MAX_COPIES
+    usual = (padded[reach:] - padded[:-reach]) / reach
+    gaps = np.append(np.diff(ordered), np.inf)
+    wide = np.flatnonzero(gaps > constants.COPY_GAP * usual)
+    return ordered[wide[np.searchsorted(wide, np.arange(1, slices) * len(ordered) // slices)]]
 
 
 def _slices(distinct: Sequence[int], cells: float) -> int:

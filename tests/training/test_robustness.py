@@ -44,7 +44,9 @@ def test_near_copies_are_not_mistaken_for_structure(seed, copies, blur):
     assert error(repeated) < error(tables) + 0.04
 
 
-@pytest.mark.parametrize("beside", [np.sign, np.round, np.exp, lambda a: np.maximum(a, 0)])
+@pytest.mark.parametrize(
+    "beside", [np.zeros_like, np.sign, np.round, np.exp, lambda a: np.maximum(a, 0)]
+)
 def test_near_copies_share_a_group_whatever_the_other_inputs(beside):
     rng = np.random.default_rng(0)
     first, second = rng.normal(size=(2, 50_000)), rng.normal(size=50_000)
