@@ -36,6 +36,7 @@ MAX_SORTED_ROWS = 500_000  # Rows from which bins are set: 500 to a bin, so more
 TRIAL_ROWS = 15_000  # Rows a side for each trial fit, which resolve costs as close as the next.
 TRIAL_BINS = 256  # A trial needs the trend alone.
 TRANSFORM_GAIN = 0.003  # In log likelihood per row. A transform slows mapping, so it must gain.
+CENSORED_SHARE = 0.04  # A smaller mass on a bound lies beyond all but the outermost levels.
 BOUND_PRICE = 40.0  # Per share predicted beyond a bound, where clipping would pile events up.
 BOUND_MARGINS = (1e-6, 0.01)  # Least and most room beyond a bound, in median distances from it.
 MASS_ROWS = 5  # Fewer equal values are a heavy row or its copies, and not a point mass.

@@ -74,6 +74,13 @@ def test_clipping_undoes_the_opening_of_a_bound():
     assert opened.support == (-9, np.inf)
 
 
+@pytest.mark.parametrize(("other_low", "kept"), [(0.0, True), (0.1, False)])
+def test_a_small_mass_keeps_its_bound_if_the_other_sample_goes_further(other_low, kept):
+    sample = uniform_sample(2_000, lambda x, z: np.maximum(np.exp(z), 0.1), support=(0.1, np.inf))
+    other = uniform_sample(2_000, lambda x, z: other_low + np.exp(z), support=(other_low, np.inf))
+    assert uncensored([sample, other], seed=0)[0].support[0] == (0.1 if kept else -np.inf)
+
+
 def test_the_location_and_width_are_found_despite_outliers():
     sample = uniform_sample(20_000, lambda x, z: x[0] ** 2 + x[0] * x[1] + np.exp(x[1] / 2) * z)
     sample.values[:20] = 1e9

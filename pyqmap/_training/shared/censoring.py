@@ -21,13 +21,21 @@ def uncensored(samples: Sequence[Sample], seed: int) -> list[Sample]:
     """The samples with each crowded end of their support opened into a tail."""
     rng, opened = np.random.default_rng([seed, 2]), list(samples)
     for end in range(2):
-        if any(_is_crowded(sample, end) for sample in samples):
+        outermost = (min, max)[end](sample.support[end] for sample in samples)
+        if any(_needs_opening(sample, end, outermost) for sample in samples):
             opened = [_opened(sample, end, rng) for sample in opened]
     return opened
 
 
-def _is_crowded(sample: Sample, end: int) -> bool:
-    return bool(np.count_nonzero(sample.values == sample.support[end]) >= constants.MASS_ROWS)
+def _needs_opening(sample: Sample, end: int, outermost: float) -> bool:
+    """Opening an end rules out a logarithm there, so a small mass is left where it is harmless.
+
+    It is not harmless at the `outermost` end, where a logarithm would make far outliers of it.
+    """
+    on_end = sample.values == sample.support[end]
+    is_large = np.average(on_end, weights=sample.weights) >= constants.CENSORED_SHARE
+    is_mass = on_end.sum() >= constants.MASS_ROWS
+    return bool(is_mass and (is_large or sample.support[end] == outermost))
 
 
 def _opened(sample: Sample, end: int, rng: np.random.Generator) -> Sample:
