@@ -15,8 +15,8 @@ from pyqmap._training.shared.shrinkage import Shrinkage
 class Curvature:
     """Sums under one `precision`, which gives each row's second derivative `h`.
 
-    They are taken on coarse cells, when first asked for. That changes the length of a step a
-    little, but not the point where the steps end.
+    They are taken on coarse cells, when first asked for. That changes the length of a step, but
+    not the point where the steps end.
     """
 
     def __init__(self, pool: Pool, precision: Callable[[Chunk], Floats | float]) -> None:
@@ -42,7 +42,8 @@ class Curvature:
         """For each effect, its block `[side, i, j]`, and that with the constant, `[side, i]`."""
         missing = [effect for effect in effects if effect.state not in self._own]
         for effect, sums in zip(missing, self._sums(missing, coarse=True), strict=True):
-            self._own[effect.state] = _own_block(effect, sums), effect.project(sums, coarse=True)
+            block = _own_block(effect, sums, coarse=True)
+            self._own[effect.state] = block, effect.project(sums, coarse=True)
         return [self._own[effect.state] for effect in effects]
 
     def matrix(self, effects: Sequence[Effect]) -> Floats:
@@ -53,8 +54,9 @@ class Curvature:
         ends = np.cumsum([effect.size for effect in effects])
         spans = {e: slice(end - e.size, end) for e, end in zip(effects, ends, strict=True)}
         matrix = np.empty((self.pool.sides, ends[-1], ends[-1]))
-        for effect, span in spans.items():
-            matrix[:, span, span] = own[effect][0]
+        for (effect, span), sums in zip(spans.items(), self.histograms(effects), strict=True):
+            # Rows can crowd one corner of a coarse cell, where a step would overshoot and diverge.
+            matrix[:, span, span] = _at_least(own[effect][0], _own_block(effect, sums, False))
         for first, second in combinations(effects, 2):
             key = first.state, second.state
             block = self._blocks[key] if first.factors else own[second][1][:, None]
@@ -82,10 +84,20 @@ class Curvature:
         return self.pool.total(lambda c: [e.histogram(c, self.weights(c), coarse) for e in effects])
 
 
-def _own_block(effect: Effect, histograms: Floats) -> Floats:
-    """`[side, i, j]`, from the mean products of the basis functions within each coarse cell."""
+def _at_least(first: Floats, second: Floats) -> Floats:
+    """Symmetric matrices that in no direction are less than either of these."""
+    excess, directions = np.linalg.eigh(second - first)
+    return np.asarray(
+        first + directions * np.maximum(excess, 0)[:, None] @ directions.swapaxes(1, 2)
+    )
+
+
+def _own_block(effect: Effect, histograms: Floats, coarse: bool) -> Floats:
+    """`[side, i, j]`, from the mean products of the basis functions within each cell."""
     sizes = [factor.basis.shape[1] for factor in effect.factors]
-    block = contract(histograms, [factor.coarse_products for factor in effect.factors])
+    block = contract(
+        histograms, [f.coarse_products if coarse else f.products for f in effect.factors]
+    )
     block = block.reshape(len(block), *np.repeat(sizes, 2).astype(int))
     axes = np.arange(1, block.ndim)
     return block.transpose(0, *axes[::2], *axes[1::2]).reshape(-1, *[math.prod(sizes)] * 2)

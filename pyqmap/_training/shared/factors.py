@@ -56,9 +56,9 @@ class Spline:
 
         averaging = (coarse_of_fine == np.c_[: coarse_of_fine[-1] + 1]) * weights
         averaging /= averaging.sum(axis=1, keepdims=True)
-        products = self.basis[:, :, None] * self.basis[:, None, :]
+        self.products = (self.basis[:, :, None] * self.basis[:, None, :]).reshape(len(places), -1)
         self.coarse_basis = averaging @ self.basis
-        self.coarse_products = averaging @ products.reshape(len(places), -1)
+        self.coarse_products = averaging @ self.products
 
         self.priors = []  # for the common part and the difference: [prior, function, column]
         to_basis = np.linalg.solve(self.basis.T @ self.basis, self.basis.T)
@@ -94,6 +94,7 @@ class Region:
 
     basis: ClassVar = np.array([[0.0], [1.0]])
     coarse_basis: ClassVar = basis
+    products: ClassVar = basis
     coarse_products: ClassVar = basis
     priors: ClassVar = [np.ones((1, 1, 1))] * 2
 
