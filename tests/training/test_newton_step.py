@@ -40,6 +40,18 @@ def test_sums_over_chunks_are_those_of_the_design_matrix(monkeypatch):
     assert matrix == pytest.approx((design.T * weights * values**2) @ design)
 
 
+def test_a_step_cannot_overshoot_where_rows_crowd_a_corner_of_a_cell():
+    rng = np.random.default_rng(0)
+    first = rng.normal(size=5_000)
+    features = np.exp([first, first + 0.1 * rng.normal(size=5_000)]).T
+    model = first_model(Sample(features, rng.normal(size=5_000), np.ones(5_000)))
+    [chunk] = model.pool.gather(lambda chunk: chunk)
+    pair = model.candidates.effect(*model.candidates._pair_factors.values())
+    design = pair.table(np.eye(pair.size))[:, pair.cells(chunk, coarse=False)]
+    [matrix] = model.unit_curvature.matrix([CONSTANT, pair])
+    assert np.linalg.eigvalsh(matrix[1:, 1:] - design @ design.T).min() > -1e-8
+
+
 @pytest.mark.parametrize("copies", [1, 4])
 def test_the_dispersion_is_the_variance_times_the_copies(copies):
     sample = uniform_sample(5_000, lambda x, z: z)
