@@ -118,7 +118,7 @@ def test_an_atom_and_a_step():
     def counts(x, z, side):
         return np.where(z < x * (side - 0.5) - 0.5, -1, np.rint(np.exp(2 + z / 4 + side / 5)))
 
-    sim, data = sample(15_000, 0, 0, counts), sample(15_000, 1, 1, counts)
+    sim, data = sample(100_000, 0, 0, counts), sample(100_000, 1, 1, counts)
     corrected = fit(sim, data, y=Target("y", atom=-1, step=1)).map_events(sim)["y"]
     assert (corrected == np.rint(corrected)).all()
     for sign in -1, 1:

@@ -69,7 +69,7 @@ def test_gradcheck_in_every_input():
 
 
 def test_a_fitted_map_has_the_true_gradient(samples):
-    learner = pyqmap.SQR(hidden=(16, 16), steps=400, batch_size=512, learning_rate=0.02)
+    learner = pyqmap.SQR(hidden=(16, 16), steps=600, batch_size=4096, learning_rate=0.02)
     module = pyqmap.fit(*samples, x="x", y="y", learner=learner).to_torch()
     events = torch.tensor(np.column_stack(list(samples[0].values()))[:500])
     jacobians = torch.func.vmap(torch.func.jacrev(module))(events)
