@@ -49,7 +49,7 @@ def neighbour_groups(features: Floats) -> NDArray[np.uint16]:
     if any(map(is_continuous, features.T)):
         varying = [column for column in features.T if np.ptp(column) > 0]
         ordered, crowded = [np.sort(column) for column in varying], np.arange(rows)
-        slices = _slices([len(np.unique(column)) for column in ordered], rows)
+        slices = _slices([int(np.count_nonzero(np.diff(column))) + 1 for column in ordered], rows)
         cells = ~cells  # unlike the hash of any cell
         while len(crowded) and slices <= rows:
             cuts = zip((_cuts(column, slices) for column in ordered), varying, strict=True)
@@ -75,4 +75,4 @@ def _slices(distinct: Sequence[int], cells: float) -> int:
     """How many slices of each input make `cells`, if none has more than its `distinct` values."""
     fewest, *others = sorted(distinct)
     even = cells ** (1 / len(distinct))
-    return _slices(others, cells / fewest) if others and fewest < even else max(math.ceil(even), 1)
+    return _slices(others, cells / fewest) if others and fewest < even else math.ceil(even)

@@ -54,15 +54,26 @@ class Curvature:
         ends = np.cumsum([effect.size for effect in effects])
         spans = {e: slice(end - e.size, end) for e, end in zip(effects, ends, strict=True)}
         matrix = np.empty((self.pool.sides, ends[-1], ends[-1]))
-        for (effect, span), sums in zip(spans.items(), self.histograms(effects), strict=True):
-            # Rows can crowd one corner of a coarse cell, where a step would overshoot and diverge.
-            matrix[:, span, span] = _at_least(own[effect][0], _own_block(effect, sums, False))
+        for span, block in zip(spans.values(), self._diagonal(effects), strict=True):
+            matrix[:, span, span] = block
         for first, second in combinations(effects, 2):
             key = first.state, second.state
             block = self._blocks[key] if first.factors else own[second][1][:, None]
             matrix[:, spans[first], spans[second]] = block
             matrix[:, spans[second], spans[first]] = block.swapaxes(1, 2)
         return matrix
+
+    def _diagonal(self, effects: Sequence[Effect]) -> list[Floats]:
+        """Each effect's own block, raised to at least its sum on fine cells.
+
+        Rows can crowd one corner of a coarse cell, where a step would overshoot and diverge.
+        """
+        missing = [e for e in effects if (e.state, e.state) not in self._blocks]
+        sums = zip(missing, self.own(missing), self.histograms(missing), strict=True)
+        for effect, (block, _), histograms in sums:
+            fine = _own_block(effect, histograms, coarse=False)
+            self._blocks[effect.state, effect.state] = _at_least(block, fine)
+        return [self._blocks[effect.state, effect.state] for effect in effects]
 
     def _add_blocks(self, missing: Iterable[tuple[Effect, Effect]]) -> None:
         if not (pairs := list(missing)):
