@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 # Python compiles and keeps just the modules that it imports, which saves minutes.
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
 unexport PYTHONDONTWRITEBYTECODE
-SOURCES := pyproject.toml CMakeLists.txt $(shell find csrc -type f)
+SOURCES := pyproject.toml CMakeLists.txt $(shell find cmake csrc include -type f)
 
 # Install the package into the target's folder, for tools/with_core.py to take its extension.
 BUILD_CORE = PYQMAP_REQUIRE_EXTENSION=1 PYQMAP_WERROR=1 $(PIP) --no-deps --upgrade --target $(@D) .

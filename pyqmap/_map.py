@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from pyqmap import _storage
 from pyqmap._atomic import atomic_path
 from pyqmap._engine import run
-from pyqmap._engine.backends import EventMapper, kernels_for
-from pyqmap._engine.plan import Plan
+from pyqmap._engine.backends import Engines
+from pyqmap._engine.interface import EventMapper
 from pyqmap._engine.single import bad_values, key_words, warn_of_missing_key
 from pyqmap._match import Interpolation, is_nearest
 from pyqmap._model import Model, Target
@@ -42,7 +42,8 @@ class QuantileMap:
         self._inputs = model.inputs
         self._wants_key = model.wants_key
         self._event_mapper: EventMapper | None = None
-        self._built: dict[str, Any] = {}
+        self._engines = Engines(model)
+        self._kernel: Kernel | None = None
 
     @classmethod
     def from_lightgbm(
@@ -175,11 +176,8 @@ class QuantileMap:
         """
         from pyqmap._engine.jitted import Kernel
 
-        if "kernel" not in self._built:
-            self._plan.prepare_single_events()
-            self._built.setdefault("kernel", Kernel(self, self._plan, kernels_for("auto")))
-        kernel: Kernel = self._built["kernel"]
-        return kernel
+        self._kernel = self._kernel or Kernel(self, self._model, self._engines.on("auto"))
+        return self._kernel
 
     def quantiles(
         self, events: Table, side: SideName, *, backend: str = "auto", threads: int | None = None
@@ -232,20 +230,11 @@ class QuantileMap:
             f"y={list(self.targets)}, {len(self._model.alphas)} levels>"
         )
 
-    @property
-    def _plan(self) -> Plan:
-        # Threads may each build one, but all use the first, so no lock can be held at a fork.
-        plan: Plan = self._built.get("plan") or self._built.setdefault("plan", Plan(self._model))
-        return plan
-
     def _call(self, backend: str, threads: int | None) -> run.Call:
-        return run.Call(self._plan, kernels_for(backend), resolve_threads(threads))
+        return run.Call(self._model, self._engines.on(backend), resolve_threads(threads))
 
     def _make_event_mapper(self) -> EventMapper:
-        self._plan.prepare_single_events()
-        self._event_mapper = kernels_for("auto").event_mapper(
-            self._plan.address, len(self._inputs), len(self._model.stages)
-        )
+        self._event_mapper = self._engines.on("auto").event_mapper()
         return self._event_mapper
 
     def _apply(

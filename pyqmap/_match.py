@@ -5,7 +5,7 @@ from typing import Any, Literal
 from numpy.typing import ArrayLike, NDArray
 
 from pyqmap._engine import run
-from pyqmap._engine.backends import kernels_for
+from pyqmap._engine.backends import matcher
 from pyqmap._tables import flat_column, matrix
 from pyqmap._threads import resolve_threads
 
@@ -54,7 +54,7 @@ def match(
         )
     if data.shape != sim.shape:
         raise ValueError(f"q_data has shape {data.shape}; use that of q_sim, {sim.shape}")
-    return run.match(kernels_for(backend), resolve_threads(threads), values, sim, data, nearest)
+    return run.match(matcher(backend), resolve_threads(threads), values, sim, data, nearest)
 
 
 def is_nearest(interpolation: str) -> bool:

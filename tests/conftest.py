@@ -5,7 +5,7 @@ import hypothesis
 import pytest
 
 import pyqmap
-from pyqmap._engine.backends import kernels_for
+from pyqmap._engine.backends import resolve
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=25, database=None
@@ -31,6 +31,6 @@ def real_data():
 def auto_backend(backend, monkeypatch):
     """Make "auto" mean each backend in turn, as it would on other machines."""
     monkeypatch.setattr(
-        "pyqmap._map.kernels_for", lambda name: kernels_for(name.replace("auto", backend))
+        "pyqmap._engine.backends.resolve", lambda name: resolve(name.replace("auto", backend))
     )
     return backend

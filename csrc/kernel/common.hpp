@@ -1,6 +1,6 @@
 // What every kernel shares.
 //
-// The headers of this folder are compiled once for each instruction set, by csrc/isa_*.cpp. All
+// The headers of this folder are compiled once for each instruction set, by isa_*.cpp. All
 // their code has internal linkage and calls no inline function of the standard library: the linker
 // would keep one copy of such a function, and it might be the AVX-512 one.
 #pragma once
@@ -9,7 +9,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "../pyqmap.hpp"
+#include "layout.hpp"
 
 #ifdef _MSC_VER
 #define PYQMAP_UNROLL
@@ -22,10 +22,6 @@ namespace {
 
 constexpr double kInfinity = HUGE_VAL;
 constexpr double kNaN = NAN;
-
-constexpr Index kRowBytes = 64;          // a row holds one bit for each event of a block
-constexpr Index kBlock = 8 * kRowBytes;  // event i of a block is bit i / 64 of byte i % 64
-constexpr Index kLanes = 128;            // trees side by side, for one event
 
 // Where add_leaves keeps the sum of event i: each 64 events are stored as [i % 4][i / 4].
 constexpr Index sum_index(Index i) { return (i & ~Index{63}) | (i & 3) << 4 | (i >> 2 & 15); }

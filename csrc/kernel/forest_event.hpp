@@ -20,12 +20,9 @@
 namespace pyqmap {
 namespace {
 
-constexpr double kZeroBand = 1e-35f;
-
-// `missing` is as in pyqmap/_model/forest.py.
 inline bool goes_right(double value, double threshold, int missing) {
-  if (missing >= 3 && !(::fabs(value) > kZeroBand)) return missing == 4;
-  if (value != value) return missing == 0 ? threshold < 0 : missing == 2;
+  if (missing >= kZeroLeft && !(::fabs(value) > kZeroBand)) return missing == kZeroRight;
+  if (value != value) return missing == kAsZero ? threshold < 0 : missing == kNanRight;
   return threshold < value;
 }
 

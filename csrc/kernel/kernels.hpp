@@ -8,8 +8,8 @@
 namespace pyqmap {
 namespace {
 
-constexpr Kernels kernels_named(const char* name) {
-  return {name, workspace_bytes, map_events, cdf, quantiles, map_singly, match};
+constexpr Kernels kernels_named(const char* name, Index few_events) {
+  return {name, few_events, workspace_bytes, map_events, cdf, quantiles, map_singly, match};
 }
 
 }  // namespace

@@ -20,7 +20,7 @@ inline double portable_exp(double x) {
 
 inline double logistic(double x) { return 1 / (1 + portable_exp(-x)); }
 
-inline double linked(Index link, double x) {
+inline double linked(Link link, double x) {
   return link == kIdentity ? x : link == kExp ? portable_exp(x) : logistic(x);
 }
 

@@ -1,4 +1,4 @@
-// Networks, as pyqmap/_model/network.py defines them.
+// Networks, as docs/file-format.md defines them.
 //
 // A stage's trunks are evaluated once for each event, and their numbers are kept side by side as
 // the event's `hidden` values. Each level on the search path then costs only a head. The lanes of a

@@ -1,46 +1,40 @@
-"""The backends that can run here."""
+"""The backends that can run here, and a model's engine on each."""
 
 import importlib.util
 import warnings
-from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
-from typing import Protocol
+from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from pyqmap._engine import structs
-
-Doubles = NDArray[np.float64]
-Words = NDArray[np.uint64]
-EventMapper = Callable[[tuple[float, ...], tuple[int, ...]], float | tuple[float, ...]]
+from pyqmap import _storage
+from pyqmap._engine.interface import Engine, Matcher
+from pyqmap._model import Model
 
 
-class Kernels(Protocol):
-    """`Kernels` of `csrc/pyqmap.hpp`, which gives the arrays' layouts. `plan` is an address."""
+class Engines:
+    """Lays a model out for a backend when that is first asked for."""
 
-    @property
-    def name(self) -> str: ...
-    def map_events(
-        self, plan: int, inputs: Doubles, keys: Words, nearest: bool, out: Doubles, /
-    ) -> None: ...
-    def map_singly(
-        self, plan: int, inputs: Doubles, keys: Words, nearest: bool, out: Doubles, /
-    ) -> None: ...
-    def cdf(
-        self, plan: int, inputs: Doubles, keys: Words, data_side: bool, out: Doubles, /
-    ) -> None: ...
-    def quantiles(
-        self, plan: int, inputs: Doubles, keys: Words, data_side: bool, out: Doubles, /
-    ) -> None: ...
-    def match(
-        self, y: Doubles, q_sim: Doubles, q_data: Doubles, nearest: bool, out: Doubles, /
-    ) -> None: ...
-    def event_mapper(self, plan: int, n_inputs: int, n_targets: int, /) -> EventMapper:
-        """A function of one event's values and key."""
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        # Threads may each build an entry, but all use the first, so no lock can be held at a fork.
+        self._built: dict[str, Any] = {}
 
-    def event_address(self) -> int:
-        """The address of the C function `map_singly`."""
+    def on(self, backend: str) -> Engine:
+        name = resolve(backend)
+        engine: Engine = self._built.get(name) or self._built.setdefault(name, self._engine(name))
+        return engine
+
+    def _engine(self, name: str) -> Engine:
+        if name == "numba":
+            from pyqmap._engine.numba_engine import NumbaEngine
+
+            return NumbaEngine(self.model)
+        from pyqmap import _core
+
+        if "plan" not in self._built:  # which serves every instruction set
+            described = _storage.describe(replace(self.model, ranges=None, provenance={}))
+            self._built.setdefault("plan", _core.Plan(*described))
+        return _core.Engine(self._built["plan"], _compiled()[name])
 
 
 def backends() -> list[str]:
@@ -54,18 +48,26 @@ def backends() -> list[str]:
     return [*_compiled(), "numba"]
 
 
-def kernels_for(backend: str) -> Kernels:
+def matcher(backend: str) -> Matcher:
+    if (name := resolve(backend)) == "numba":
+        from pyqmap._engine.numba_engine import match
+
+        return match
+    compiled: Matcher = _compiled()[name].match
+    return compiled
+
+
+def resolve(backend: str) -> str:
+    """The name among `backends` that `backend` stands for."""
     compiled = _compiled()
     if backend in ("auto", "cpp") and compiled:
-        return next(iter(compiled.values()))
+        return next(iter(compiled))
+    if backend == "auto":
+        _warn_once_of_numba()
     if backend in ("auto", "numba"):
-        if backend == "auto":
-            _warn_once_of_numba()
-        from pyqmap._engine.numba_kernel import KERNELS
-
-        return KERNELS
+        return "numba"
     if isinstance(backend, str) and backend in compiled:
-        return compiled[backend]
+        return backend
     if not compiled and str(backend).startswith("cpp"):
         raise ValueError(
             f"backend is {backend!r}, but pyqmap was installed without its C++ extension; "
@@ -76,13 +78,13 @@ def kernels_for(backend: str) -> Kernels:
 
 
 @cache
-def _compiled() -> dict[str, Kernels]:
+def _compiled() -> dict[str, Any]:
     # Only an absent extension means numba. One that fails to load raises.
     if importlib.util.find_spec("pyqmap._core") is None:
         return {}
     from pyqmap import _core
 
-    if any(structs.BY_NAME[name].itemsize != size for name, size in _core.STRUCT_BYTES.items()):
+    if getattr(_core, "FORMAT", None) != _storage.FORMAT:
         raise ImportError("pyqmap's extension was built from other sources; install pyqmap again")
     return {kernels.name: kernels for kernels in _core.supported_kernels()}
 
@@ -94,5 +96,5 @@ def _warn_once_of_numba() -> None:
         "with a C++ compiler (and do not import it from a checkout that was never built), or "
         "pass backend='numba' to silence this.",
         RuntimeWarning,
-        stacklevel=4,
+        stacklevel=5,
     )

@@ -12,6 +12,8 @@ def for_each_chunk(work: Callable[[slice], None], size: int, longest: int, threa
     The threads end with the call, so nothing hangs after a `fork`. The calling thread works too,
     and sees Ctrl-C between two chunks.
     """
+    if 0 < size <= min(longest, _SMALLEST_SHARE):  # the rest would cost more than a few events do
+        return work(slice(0, size))
     threads = max(min(threads, size // _SMALLEST_SHARE), 1)
     n_chunks = threads * -(-size // (longest * threads))
     pending = list(reversed(range(n_chunks)))

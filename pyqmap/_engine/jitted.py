@@ -1,7 +1,7 @@
 """A map inside users' `@njit` and `@cfunc` functions.
 
-To numba a kernel is two addresses, of the plan and of the C function `map_singly`, and a reference
-that keeps the plan alive. An argument brings them along at run time, so cached code holds none. A
+To numba a kernel is the two addresses that `Engine.addresses` gives, and a reference that keeps
+the engine alive. An argument brings them along at run time, so cached code holds none. A
 global or a closure variable is compiled in as a *dynamic* address, which numba refuses to cache.
 """
 
@@ -24,9 +24,9 @@ from numba.extending import (
     unbox,
 )
 
-from pyqmap._engine.backends import Kernels
-from pyqmap._engine.plan import Plan
+from pyqmap._engine.interface import Engine
 from pyqmap._engine.single import warn_of_missing_key
+from pyqmap._model import Model
 
 # Compiled code is never unloaded, so the kernels that it has captured must live as long.
 _CAPTURED: set["Kernel"] = set()
@@ -38,13 +38,11 @@ _WORD, _DOUBLE = ir.IntType(64), ir.DoubleType()
 class Kernel:
     """What `QuantileMap.kernel` gives. `map_event` works in jitted code and in Python."""
 
-    def __init__(self, owner: Any, plan: Plan, kernels: Kernels) -> None:
+    def __init__(self, owner: Any, model: Model, engine: Engine) -> None:
         self.map_event: Callable[..., Any] = owner.map_event
-        self._owner = owner
-        self._plan_address, self._function_address = plan.address, kernels.event_address()
-        self._numba_type_ = _KernelType(
-            len(plan.model.inputs), len(plan.model.stages), plan.model.wants_key
-        )
+        self._owner, self._engine = owner, engine
+        self._plan_address, self._function_address = engine.addresses()
+        self._numba_type_ = _KernelType(len(model.inputs), len(model.stages), model.wants_key)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return getattr, (self._owner, "kernel")

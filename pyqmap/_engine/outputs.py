@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyqmap._engine.backends import Doubles
+from pyqmap._engine.interface import Doubles
 from pyqmap._model import Column, Stage
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)

@@ -14,8 +14,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from pyqmap._engine import run
-from pyqmap._engine.backends import kernels_for
-from pyqmap._engine.plan import Plan
+from pyqmap._engine.backends import Engines
 from pyqmap._model import Model, Network, Side, Stage, Sum, Trunk
 
 
@@ -30,16 +29,16 @@ class KernelSide(nn.Module):
 
     def forward(self, inputs: Tensor) -> Callable[[Tensor], Tensor]:
         columns = [*inputs.detach().cpu().double().numpy().T, np.zeros(len(inputs))]
-        call = run.Call(self._plan, kernels_for("auto"), torch.get_num_threads())
+        call = run.Call(self._model, self._engines.on("auto"), torch.get_num_threads())
         table = torch.from_numpy(run.quantiles(call, columns, self._is_data)[0]).to(inputs)
         return lambda level: table.gather(1, level[:, None])[:, 0]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_plan"}
+        return {name: value for name, value in vars(self).items() if name != "_engines"}
 
     @cached_property
-    def _plan(self) -> Plan:
-        return Plan(self._model)
+    def _engines(self) -> Engines:
+        return Engines(self._model)
 
 
 class NetworkSide(nn.Module):

@@ -1,6 +1,8 @@
 """Plain immutable data that says what a fitted map is.
 
 Every class checks itself when it is made, so the layers above can trust any instance.
+`csrc/load/checks.cpp` makes the same checks. The sums of a `reach` run from first to last in both,
+so that they agree even on a map that touches a limit.
 """
 
 from pyqmap._model.calibration import Link, Model, Part, Side, Stage, Sum, Term

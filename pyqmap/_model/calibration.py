@@ -35,7 +35,9 @@ class Sum:
 
     def reach(self, of_parts: Sequence[float]) -> float:
         """A bound on the size of the sum, from one on each part. Infinite if it could overflow."""
-        inner = abs(self.bias) + sum(abs(t.coefficient) * of_parts[t.part] for t in self.terms)
+        inner = abs(self.bias)
+        for term in self.terms:
+            inner += abs(term.coefficient) * of_parts[term.part]
         return _reach_through(self.link, inner)
 
 

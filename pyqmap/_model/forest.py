@@ -74,7 +74,7 @@ class Forest:
     @property
     def reach(self) -> float:
         """A bound on the size of the forest's value, for any input."""
-        return float(np.abs(self.value).sum())
+        return float(np.abs(self.value).cumsum()[-1])
 
     def _check_sizes(self) -> None:
         if not len(self.tree_leaves):

@@ -1,4 +1,4 @@
-"""The largest map that pyqmap accepts. `csrc/pyqmap.hpp` sizes its stack arrays to match."""
+"""The largest map that pyqmap accepts. `csrc/limits.hpp` has the same numbers."""
 
 MAX_INPUTS = 256
 MAX_LEVELS = 1000
@@ -11,4 +11,5 @@ MAX_LAYERS = 8  # of a trunk
 MAX_WIDTH = 1024  # of a trunk's layer, and the number of its ramps
 MAX_ACTIVATION = 1e37  # the size that a network's float32 values could reach, for any input
 MAX_QUANTILE = 1e305  # the size that a quantile could reach, for any input
-MAX_MANIFEST_BYTES = 2**27
+MAX_MANIFEST_BYTES = 2**27  # and of the header
+MAX_NESTING = 100  # of JSON's lists and objects

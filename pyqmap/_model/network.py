@@ -71,7 +71,7 @@ class Trunk:
         reach = np.ones(len(self.feature))
         for weight, bias in zip(self.weights, self.biases, strict=True):
             _check_reach(reach)
-            reach = (np.abs(weight) * reach).sum(axis=1) + np.abs(bias)
+            reach = (np.abs(weight) * reach).cumsum(axis=1)[:, -1] + np.abs(bias)
         return reach
 
 
@@ -91,7 +91,7 @@ class Network:
     @property
     def reach(self) -> float:
         """A bound on the size of the network's value, for any input."""
-        return float((np.abs(self.weight) * (self.trunk.reach + np.abs(self.shift))).sum())
+        return float((np.abs(self.weight) * (self.trunk.reach + np.abs(self.shift))).cumsum()[-1])
 
     @property
     def n_inputs(self) -> int:

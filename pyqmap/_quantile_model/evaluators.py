@@ -1,14 +1,12 @@
 """From finite `(n, m)` inputs and any `k` levels to `(n, k)` quantiles that never cross."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from pyqmap._engine import run
-from pyqmap._engine.backends import kernels_for
-from pyqmap._engine.plan import Plan
+from pyqmap._engine.backends import Engines
 from pyqmap._model import Model
 from pyqmap._threads import resolve_threads
 from pyqmap._training.learner import Floats
@@ -20,10 +18,10 @@ class ByKernels:
     """One side of a model of one stage, linear between its levels and constant beyond them."""
 
     def __init__(self, model: Model) -> None:
-        self._model = model
+        self._model, self._engines = model, Engines(model)
 
     def __call__(self, features: Floats, levels: Floats) -> Floats:
-        call = run.Call(self._plan, kernels_for("auto"), resolve_threads(None))
+        call = run.Call(self._model, self._engines.on("auto"), resolve_threads(None))
         table = run.quantiles(call, [*features.T, np.zeros(len(features))], False)[0]
         places = np.interp(levels, self._model.alphas, np.arange(table.shape[1]))
         lower, upper = table[:, np.floor(places).astype(int)], table[:, np.ceil(places).astype(int)]
@@ -31,10 +29,6 @@ class ByKernels:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._model,)
-
-    @cached_property
-    def _plan(self) -> Plan:
-        return Plan(self._model)
 
 
 class BySorting:

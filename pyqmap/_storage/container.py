@@ -1,18 +1,19 @@
 """The safetensors container of a saved map, with its format number and checksum."""
 
 import hashlib
-import json
 import math
 import os
 import re
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
-from safetensors import SafetensorError
+from numpy.typing import NDArray
 
 from pyqmap._model import Model
-from pyqmap._model.limits import MAX_FILE_BYTES, MAX_MANIFEST_BYTES
-from pyqmap._storage.manifest import describe, rebuild
+from pyqmap._model.limits import MAX_FILE_BYTES
+from pyqmap._storage.documents import decoded, of_type
+from pyqmap._storage.manifest import FindArray, describe, rebuild
 
 FORMAT = 2
 
@@ -21,15 +22,13 @@ _STAMP = re.compile(rb"format (\d{1,9}) sha256 ([0-9a-f]{64})")
 _STAMP_START = 8 + len(_SIGNATURE)
 _HEAD_BYTES = 256
 _BLANK = b"0" * 64
+_DTYPES = {"U8": "u1", "I32": "<i4", "F32": "<f4", "F64": "<f8"}
 
 
 def to_bytes(model: Model) -> bytes:
     manifest, arrays = describe(model)
-    text = json.dumps(manifest, allow_nan=False, separators=(",", ":"))
-    _check_manifest_size(len(text))
-    # safetensors writes a strided array's memory as it lies, so each is made contiguous first.
-    tensors = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-    tensors["manifest"] = np.frombuffer(text.encode(), np.uint8)
+    decoded(memoryview(manifest), "manifest")  # so that nothing is saved that cannot be loaded
+    tensors = arrays | {"manifest": np.frombuffer(manifest, np.uint8)}
     blank = safetensors.numpy.save(tensors, {"pyqmap": f"format {FORMAT} sha256 {_BLANK.decode()}"})
     if len(blank) > MAX_FILE_BYTES:
         raise ValueError(f"the map takes {len(blank)} bytes; the limit is {MAX_FILE_BYTES}")
@@ -39,6 +38,7 @@ def to_bytes(model: Model) -> bytes:
 def from_bytes(content: bytes, source: str) -> Model:
     """`source` names the bytes in errors."""
     stamp = _stamp(content[:_HEAD_BYTES], source)
+    _check_size(len(content), source)
     digest = hashlib.sha256(content[: stamp.start(2)] + _BLANK)
     digest.update(memoryview(content)[stamp.end(2) :])
     intact = digest.hexdigest().encode() == stamp[2]
@@ -52,13 +52,13 @@ def from_bytes(content: bytes, source: str) -> Model:
     if int(stamp[1]) < 1:
         raise _damaged(source, "there is no format 0")
     try:
-        arrays = safetensors.numpy.load(content)
-        text = arrays.pop("manifest").tobytes()
-        _check_manifest_size(len(text))
-        return rebuild(json.loads(text, parse_float=_finite, parse_constant=_finite), arrays)
+        array = _arrays(memoryview(content))
+        if (text := array("manifest")).dtype != np.uint8 or text.ndim != 1:
+            raise ValueError("its manifest is not text")
+        return rebuild(decoded(text.data, "manifest"), array)
     except KeyError as error:
         raise _damaged(source, f"{error} is missing or unknown") from None
-    except (ValueError, TypeError, OverflowError, RecursionError, SafetensorError) as error:
+    except (ValueError, TypeError, OverflowError) as error:
         raise _damaged(source, str(error)) from None
 
 
@@ -67,8 +67,7 @@ def read_file(path: str | os.PathLike[str]) -> Model:
     with open(source, "rb") as file:
         head = file.read(_HEAD_BYTES)
         _stamp(head, source)  # so that a large foreign file is not read
-        if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
-            raise ValueError(f"{source} is larger than a map may be, {MAX_FILE_BYTES} bytes")
+        _check_size(os.fstat(file.fileno()).st_size, source)
         return from_bytes(head + file.read(), source)
 
 
@@ -84,17 +83,37 @@ def _stamp(head: bytes, source: str) -> re.Match[bytes]:
     return stamp
 
 
-def _check_manifest_size(size: int) -> None:
-    if size > MAX_MANIFEST_BYTES:
-        raise ValueError(
-            f"the map's manifest takes {size} bytes; the limit is {MAX_MANIFEST_BYTES}"
-        )
+def _check_size(size: int, source: str) -> None:
+    if size > MAX_FILE_BYTES:
+        raise ValueError(f"{source} is larger than a map may be, {MAX_FILE_BYTES} bytes")
 
 
-def _finite(word: str) -> float:
-    if not math.isfinite(number := float(word)):
-        raise ValueError(f"{word} stands in place of a finite number")
-    return number
+def _arrays(content: memoryview) -> FindArray:
+    """What safetensors accepts differs between its versions, and C++ must accept the same files."""
+    header_end = 8 + int.from_bytes(content[:8], "little")
+    if header_end > len(content):
+        raise ValueError("its header is longer than the file")
+    entries, body = decoded(content[8:header_end], "header"), content[header_end:]
+    del entries["__metadata__"]
+    spans = sorted(_integers(entry["data_offsets"]) for entry in entries.values())
+    if [0, *(end for _, end in spans)] != [*(start for start, _ in spans), len(body)] or any(
+        start > end for start, end in spans
+    ):
+        raise ValueError("its arrays do not fill the file, one after another")
+
+    def array(name: str) -> NDArray[Any]:
+        entry = entries[name]
+        dtype, shape = np.dtype(_DTYPES[entry["dtype"]]), _integers(entry["shape"])
+        own = body[slice(*entry["data_offsets"])]
+        if len(shape) > 2 or min([0, *shape]) < 0 or dtype.itemsize * math.prod(shape) != len(own):
+            raise ValueError(f"the type or the shape of {name!r} is wrong")
+        return np.require(np.frombuffer(own, dtype).reshape(shape), requirements="A")
+
+    return array
+
+
+def _integers(values: Any) -> list[int]:
+    return [of_type(int, value) for value in of_type(list, values)]
 
 
 def _damaged(source: str, reason: str) -> ValueError:

@@ -3,23 +3,26 @@
 Reading checks each value's type. The model's classes then check every index and size.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from pyqmap._model import Forest, Model, Network, Part, Side, Stage, Sum, Target, Term, Trunk
+from pyqmap._storage.documents import encoded, of_type
 from pyqmap._version import __version__
 
 Json = dict[str, Any]
 Arrays = dict[str, NDArray[Any]]
-T = TypeVar("T")
+FindArray = Callable[[str], NDArray[Any]]
 
 _RAMP_ARRAYS = "feature", "centre", "slope"
 _NO_LINK = {"link": "identity", "offset": 0.0, "factor": 1.0}  # format 1 lacks these keys
 
 
-def describe(model: Model) -> tuple[Json, Arrays]:
+def describe(model: Model) -> tuple[bytes, Arrays]:
+    """The manifest, and the arrays in row-major order."""
     arrays: Arrays = {}
     manifest = {
         "writer": f"pyqmap {__version__}",
@@ -28,14 +31,14 @@ def describe(model: Model) -> tuple[Json, Arrays]:
         "has_continuous_control": bool(model.has_continuous_control),
         "alphas": model.alphas,
         "seed": int(model.seed),
-        "inverted": model.inverted,
+        "inverted": bool(model.inverted),
         "provenance": dict(model.provenance),
         "stages": [
             _describe_stage(stage, f"stage.{index}", arrays)
             for index, stage in enumerate(model.stages)
         ],
     }
-    return manifest, arrays
+    return encoded(manifest), {name: np.ascontiguousarray(array) for name, array in arrays.items()}
 
 
 def _describe_stage(stage: Stage, prefix: str, arrays: Arrays) -> Json:
@@ -48,7 +51,7 @@ def _describe_stage(stage: Stage, prefix: str, arrays: Arrays) -> Json:
         "step": stage.step,
         "origin": float(stage.origin),
         "tails": list(map(float, stage.tails)),
-        "routes_missing": stage.routes_missing,
+        "routes_missing": bool(stage.routes_missing),
         "trunks": [
             _describe_trunk(trunk, f"{prefix}.trunk.{index}", arrays)
             for index, trunk in enumerate(trunks)
@@ -95,73 +98,73 @@ def _describe_sum(total: Sum) -> Json:
     return {"bias": float(total.bias), "terms": terms, "link": total.link}
 
 
-def rebuild(manifest: Any, arrays: Mapping[str, NDArray[Any]]) -> Model:
+def rebuild(manifest: Any, array: FindArray) -> Model:
     ranges = manifest["ranges"]
     return Model(
-        controls=tuple(_a(str, name) for name in _a(list, manifest["controls"])),
-        ranges=None if ranges is None else tuple(map(_pair, _a(list, ranges))),
-        has_continuous_control=_a(bool, manifest["has_continuous_control"]),
-        alphas=tuple(map(_number, _a(list, manifest["alphas"]))),
-        seed=_a(int, manifest["seed"]),
-        inverted=_a(bool, manifest["inverted"]),
-        provenance=_a(dict, manifest["provenance"]),
+        controls=tuple(of_type(str, name) for name in of_type(list, manifest["controls"])),
+        ranges=None if ranges is None else tuple(map(_pair, of_type(list, ranges))),
+        has_continuous_control=of_type(bool, manifest["has_continuous_control"]),
+        alphas=tuple(map(_number, of_type(list, manifest["alphas"]))),
+        seed=of_type(int, manifest["seed"]),
+        inverted=of_type(bool, manifest["inverted"]),
+        provenance=of_type(dict, manifest["provenance"]),
         stages=tuple(
-            _stage(stage, f"stage.{index}", arrays)
-            for index, stage in enumerate(_a(list, manifest["stages"]))
+            _stage(stage, f"stage.{index}", array)
+            for index, stage in enumerate(of_type(list, manifest["stages"]))
         ),
     )
 
 
-def _stage(stage: Any, prefix: str, arrays: Mapping[str, NDArray[Any]]) -> Stage:
-    target = Target(stage["target"], bounds=stage["bounds"], atom=stage["atom"], step=stage["step"])
+def _stage(stage: Any, prefix: str, array: FindArray) -> Stage:
+    low, high = (None, None) if stage["bounds"] is None else of_type(list, stage["bounds"])
+    low, high, atom, step = map(_number_or_none, (low, high, stage["atom"], stage["step"]))
+    target = Target(stage["target"], bounds=(low, high), atom=atom, step=step)
     trunks = [
-        _trunk(trunk, f"{prefix}.trunk.{index}", arrays)
-        for index, trunk in enumerate(_a(list, stage["trunks"]))
+        _trunk(trunk, f"{prefix}.trunk.{index}", array)
+        for index, trunk in enumerate(of_type(list, stage["trunks"]))
     ]
     return Stage(
         target=target,
-        atom_is_high=_a(bool, stage["atom_is_high"]),
+        atom_is_high=of_type(bool, stage["atom_is_high"]),
         origin=_number(stage["origin"]),
         tails=_pair(stage["tails"]),
-        routes_missing=_a(bool, stage["routes_missing"]),
+        routes_missing=of_type(bool, stage["routes_missing"]),
         parts=tuple(
-            _part(part, trunks, f"{prefix}.part.{index}", arrays)
-            for index, part in enumerate(_a(list, stage["parts"]))
+            _part(part, trunks, f"{prefix}.part.{index}", array)
+            for index, part in enumerate(of_type(list, stage["parts"]))
         ),
         sim=_side(stage["sim"]),
         data=_side(stage["data"]),
     )
 
 
-def _trunk(trunk: Any, prefix: str, arrays: Mapping[str, NDArray[Any]]) -> Trunk:
-    layers = range(_a(int, trunk["layers"]))
+def _trunk(trunk: Any, prefix: str, array: FindArray) -> Trunk:
+    layers = range(of_type(int, trunk["layers"]))
     return Trunk(
-        **{name: arrays[f"{prefix}.{name}"] for name in _RAMP_ARRAYS},
-        weights=tuple(arrays[f"{prefix}.weight.{layer}"] for layer in layers),
-        biases=tuple(arrays[f"{prefix}.bias.{layer}"] for layer in layers),
+        **{name: array(f"{prefix}.{name}") for name in _RAMP_ARRAYS},
+        weights=tuple(array(f"{prefix}.weight.{layer}") for layer in layers),
+        biases=tuple(array(f"{prefix}.bias.{layer}") for layer in layers),
     )
 
 
-def _part(
-    part: Any, trunks: Sequence[Trunk], prefix: str, arrays: Mapping[str, NDArray[Any]]
-) -> Part:
+def _part(part: Any, trunks: Sequence[Trunk], prefix: str, array: FindArray) -> Part:
     if part["kind"] == "network":
-        if not 0 <= _a(int, part["trunk"]) < len(trunks):
+        if not 0 <= of_type(int, part["trunk"]) < len(trunks):
             raise ValueError("a network names no trunk")
-        return Network(trunks[part["trunk"]], arrays[f"{prefix}.shift"], arrays[f"{prefix}.weight"])
+        return Network(trunks[part["trunk"]], array(f"{prefix}.shift"), array(f"{prefix}.weight"))
     if part["kind"] != "forest":
         raise ValueError(f"a part is of the unknown kind {part['kind']!r:.40}")
-    return Forest(**{name: arrays[f"{prefix}.{name}"] for name in Forest.DTYPES})
+    return Forest(**{name: array(f"{prefix}.{name}") for name in Forest.DTYPES})
 
 
 def _side(side: Any) -> Side:
-    side = _NO_LINK | _a(dict, side)
+    side = _NO_LINK | of_type(dict, side)
     return Side(
         location=_sum(side["location"]),
         scale=_sum(side["scale"]),
-        levels=tuple(map(_sum, _a(list, side["levels"]))),
+        levels=tuple(map(_sum, of_type(list, side["levels"]))),
         share=_sum(side["share"]),
-        edge=None if side["edge"] is None else _number(side["edge"]),
+        edge=_number_or_none(side["edge"]),
         link=side["link"],
         offset=_number(side["offset"]),
         factor=_number(side["factor"]),
@@ -169,22 +172,22 @@ def _side(side: Any) -> Side:
 
 
 def _sum(total: Any) -> Sum:
-    terms = (Term(_a(int, part), _number(factor)) for part, factor in _a(list, total["terms"]))
+    terms = (
+        Term(of_type(int, part), _number(factor)) for part, factor in of_type(list, total["terms"])
+    )
     return Sum(_number(total["bias"]), tuple(terms), total["link"])
 
 
 def _pair(pair: Any) -> tuple[float, float]:
-    first, second = map(_number, _a(list, pair))
+    first, second = map(_number, of_type(list, pair))
     return first, second
+
+
+def _number_or_none(value: Any) -> float | None:
+    return None if value is None else _number(value)
 
 
 def _number(value: Any) -> float:
     if type(value) not in (int, float):
         raise TypeError(f"{value!r:.40} stands in place of a finite number")
     return float(value)
-
-
-def _a(kind: type[T], value: Any) -> T:
-    if type(value) is not kind:
-        raise TypeError(f"{value!r:.40} stands in place of a {kind.__name__}")
-    return value

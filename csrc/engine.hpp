@@ -1,0 +1,38 @@
+// A plan on one instruction set: what the C interface and Python's extension both call.
+#pragma once
+
+#include <memory>
+
+#include "kernel/layout.hpp"
+
+namespace pyqmap {
+
+// Each call takes one chunk, of about plan.chunk_length events or fewer. `Kernels` gives the
+// layouts of `out`.
+struct Engine {
+  const Plan& plan;
+  const Kernels& kernels;
+
+  void map_events(const Events& events, bool nearest, double* out) const {
+    constexpr Index kFewEvents = 10;  // that are faster to map singly, whatever the trees
+    if (events.size < (plan.has_many_trees ? kernels.few_events : kFewEvents))
+      kernels.map_singly(&plan, events.size, events.inputs, events.n_keys, events.keys, nearest,
+                         out);
+    else
+      kernels.map_events(plan, events, nearest, workspace(events).get(), out);
+  }
+
+  void cdf(const Events& events, bool data_side, double* out) const {
+    kernels.cdf(plan, events, data_side, workspace(events).get(), out);
+  }
+
+  void quantiles(const Events& events, bool data_side, double* out) const {
+    kernels.quantiles(plan, events, data_side, workspace(events).get(), out);
+  }
+
+  std::unique_ptr<char[]> workspace(const Events& events) const {
+    return std::unique_ptr<char[]>(new char[kernels.workspace_bytes(plan, events.size)]);
+  }
+};
+
+}  // namespace pyqmap

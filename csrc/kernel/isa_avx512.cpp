@@ -1,0 +1,86 @@
+// The kernels for AVX-512 (F, BW, DQ, VL): a row is one register.
+#include <immintrin.h>
+
+#include "common.hpp"
+
+namespace pyqmap {
+namespace {
+
+using Word = __m512i;
+
+inline Word splat(int byte) { return _mm512_set1_epi8(static_cast<char>(byte)); }
+inline Word both(Word a, Word b) { return _mm512_and_si512(a, b); }
+inline Word either(Word a, Word b) { return _mm512_or_si512(a, b); }
+inline Word differ(Word a, Word b) { return _mm512_xor_si512(a, b); }
+inline Word choose(Word mask, Word a, Word b) { return _mm512_ternarylogic_epi64(mask, a, b, 0xca); }
+template <int kBits>
+inline Word shift_left(Word a) { return _mm512_slli_epi16(a, kBits); }
+template <int kBits>
+inline Word shift_right(Word a) { return _mm512_srli_epi16(a, kBits); }
+
+using Floats = __m512;
+constexpr Index kTrunkEvents = 8;
+
+inline Floats spread(float value) { return _mm512_set1_ps(value); }
+inline Floats multiply_add(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
+inline float multiply_add(float a, float b, float c) { return ::fmaf(a, b, c); }
+
+// A segment's table fills two registers. The permute reads only the low bits of each 32-bit lane,
+// so four shifts of 64 codes serve as its indices.
+template <int kPlanes>
+inline void add_leaves(const Sliced& sliced, Index first_segment, Index n_segments,
+                       const std::uint8_t* codes, Index size, std::uint32_t* sums) {
+  for (Index event = 0; event < size; event += 64) {
+    Word totals[4];
+    for (int i = 0; i < 4; ++i) totals[i] = _mm512_load_si512(sums + event + 16 * i);
+    for (Index segment = 0; segment < n_segments; ++segment) {
+      const std::uint32_t* table = sliced.tables + 32 * (first_segment + segment);
+      const Word low = _mm512_loadu_si512(table), high = _mm512_loadu_si512(table + 16);
+      const Word code = _mm512_load_si512(codes + kBlock * segment + event);
+      const Word upper = _mm512_bsrli_epi128(code, 2);
+      const Word indices[4] = {code, shift_right<8>(code), upper, shift_right<8>(upper)};
+      for (int i = 0; i < 4; ++i)
+        totals[i] = _mm512_add_epi32(totals[i], _mm512_permutex2var_epi32(low, indices[i], high));
+    }
+    for (int i = 0; i < 4; ++i) _mm512_store_si512(sums + event + 16 * i, totals[i]);
+  }
+}
+
+inline void descend(const Tile& tile, const std::uint8_t* piece_ranks, Index n_pieces,
+                    std::uint8_t* reached) {
+  const auto table = [=](Index first) {
+    const __m128i sixteen = _mm_loadu_si128(reinterpret_cast<const __m128i*>(piece_ranks + first));
+    return _mm512_maskz_broadcast_i32x4(0xffff, sixteen);
+  };
+  const Word first_table = table(0), piece_mask = splat(tile.piece_mask);
+  Word middle = splat(tile.one_leaf - 1), low = middle, high = middle;
+  const auto advance = [&](Word leaf, Index split, Index n_looked_up) {
+    const Word piece = both(_mm512_loadu_si512(tile.pieces + split), piece_mask);
+    Word rank = _mm512_shuffle_epi8(first_table, piece);
+    for (int first = 16; first < n_looked_up; first += 16)
+      rank = _mm512_mask_shuffle_epi8(rank, _mm512_cmpge_epu8_mask(piece, splat(first)),
+                                      table(first), both(piece, splat(15)));
+    const __mmask64 above = _mm512_cmpgt_epu8_mask(rank, _mm512_loadu_si512(tile.ranks + split));
+    const Word first_leaf = _mm512_loadu_si512(tile.first_leaves + split);
+    return _mm512_mask_mov_epi8(leaf, _mm512_mask_cmpge_epu8_mask(above, leaf, first_leaf), middle);
+  };
+  const auto all_steps = [&](Index n_looked_up) {
+    for (Index split = 0; split < tile.stride * tile.n_steps; split += tile.stride) {
+      middle = _mm512_add_epi8(middle, splat(tile.one_leaf));
+      low = advance(low, split, n_looked_up);
+      if (tile.width > 64) high = advance(high, split + 64, n_looked_up);
+    }
+  };
+  n_pieces <= 16 ? all_steps(16) : all_steps(n_pieces);  // the constant removes the inner loop
+  _mm512_store_si512(reached, low);
+  _mm512_store_si512(reached + 64, high);
+}
+
+}  // namespace
+}  // namespace pyqmap
+
+#include "kernels.hpp"
+
+namespace pyqmap {
+extern const Kernels kAvx512 = kernels_named("cpp-avx512", 128);
+}

@@ -1,0 +1,73 @@
+// The kernels for any CPU: a row is eight integers, which compilers pair up in SSE2 or NEON.
+#include "common.hpp"
+
+namespace pyqmap {
+namespace {
+
+using Word = std::uint64_t;
+
+inline Word splat(int byte) { return static_cast<Word>(byte) * 0x0101010101010101; }
+inline Word both(Word a, Word b) { return a & b; }
+inline Word either(Word a, Word b) { return a | b; }
+inline Word differ(Word a, Word b) { return a ^ b; }
+inline Word choose(Word mask, Word a, Word b) { return ((a ^ b) & mask) ^ b; }
+template <int kBits>
+inline Word shift_left(Word a) { return a << kBits; }
+template <int kBits>
+inline Word shift_right(Word a) { return a >> kBits; }
+
+using Floats = float;
+constexpr Index kTrunkEvents = 1;
+
+inline Floats spread(float value) { return value; }
+inline float multiply_add(float a, float b, float c) { return a * b + c; }
+
+template <int kPlanes>
+inline void add_leaves(const Sliced& sliced, Index first_segment, Index n_segments,
+                       const std::uint8_t* codes, Index size, std::uint32_t* sums) {
+  for (Index event = 0; event < size; event += 8) {
+    std::uint32_t totals[8] = {};
+    const std::uint32_t* table = sliced.tables + 32 * first_segment;
+    for (Index segment = 0; segment < n_segments; ++segment, table += 32)
+      for (Index i = 0; i < 8; ++i) totals[i] += table[codes[kBlock * segment + event + i]];
+    for (Index i = 0; i < 8; ++i) sums[sum_index(event + i)] += totals[i];
+  }
+}
+
+inline void descend(const Tile& tile, const std::uint8_t* piece_ranks, Index n_pieces,
+                    std::uint8_t* reached) {
+  using Byte = std::uint8_t;
+  constexpr Index kGroup = 64;
+  const auto piece_mask = static_cast<Byte>(tile.piece_mask);
+  std::memset(reached, 0, kLanes);
+  for (Index first = 0; first < tile.width; first += kGroup) {
+    Byte middle = static_cast<Byte>(tile.one_leaf - 1), leaf[kGroup];
+    std::memset(leaf, middle, kGroup);
+    for (Index step = 0, split = first; step < tile.n_steps; ++step, split += tile.stride) {
+      Byte pieces[kGroup], rank[kGroup] = {};
+      for (Index i = 0; i < kGroup; ++i) pieces[i] = tile.pieces[split + i] & piece_mask;
+      if (n_pieces > 12)  // up to here, comparing vectors with each piece beats looking lanes up
+        for (Index i = 0; i < kGroup; ++i) rank[i] = piece_ranks[pieces[i]];
+      else
+        for (Byte piece = 0; piece < n_pieces; ++piece)
+          for (Index i = 0; i < kGroup; ++i)
+            rank[i] |= static_cast<Byte>(-(pieces[i] == piece) & piece_ranks[piece]);
+      middle = static_cast<Byte>(middle + tile.one_leaf);
+      for (Index i = 0; i < kGroup; ++i) {
+        const bool above = rank[i] > tile.ranks[split + i];
+        const bool reaches = leaf[i] >= tile.first_leaves[split + i];
+        leaf[i] = (above & reaches) ? middle : leaf[i];
+      }
+    }
+    std::memcpy(reached + first, leaf, kGroup);
+  }
+}
+
+}  // namespace
+}  // namespace pyqmap
+
+#include "kernels.hpp"
+
+namespace pyqmap {
+extern const Kernels kBaseline = kernels_named("cpp-baseline", 64);
+}

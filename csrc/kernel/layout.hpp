@@ -1,0 +1,224 @@
+// What the kernels read: a Plan, which csrc/plan lays out from a checked model.
+// docs/architecture.md explains the design.
+#pragma once
+
+#include <cstddef>
+
+#include "../limits.hpp"
+
+namespace pyqmap {
+
+constexpr Index kRowBytes = 64;          // a row holds one bit for each event of a block
+constexpr Index kBlock = 8 * kRowBytes;  // event i of a block is bit i / 64 of byte i % 64
+constexpr Index kLanes = 128;            // trees side by side, for one event
+constexpr Index kMaxGroveTrees = 256;
+constexpr Index kUnitGroup = 32;  // zeros pad a network's layer to a multiple of this
+
+// Where a split sends a missing value. The last two also count |value| <= kZeroBand as one.
+enum Missing : std::uint8_t { kAsZero, kNanLeft, kNanRight, kZeroLeft, kZeroRight };
+constexpr double kZeroBand = 1e-35f;
+
+// 2^steps - 1 points on one input's axis, padded with infinity. An event's rank is the number of
+// points below its value, or 2^steps for NaN.
+struct Grid {
+  const std::uint64_t* heap;  // the points' `ordered_bits`: the median at 1, children at 2k, 2k + 1
+  Index steps;                // 0 if no forest reads the input
+};
+
+// The splits of a grove that share an input and a rule for missing values. An event's row is
+// first_row plus the number of their distinct thresholds below its value.
+struct Column {
+  Index input;
+  Index first_row;
+  Index last_row;
+  const std::uint16_t* row_of_rank;
+  Index steps;               // of bisection after row_of_rank, where the grid lacks thresholds
+  const double* thresholds;  // [row - first_row], padded with infinity
+  double zero_band;          // values this close to zero are missing; negative if none are
+  Index missing_row;
+};
+
+// slots[result] = rows[row] ? slots[lower] : slots[upper]. Slots are offsets in units of 8 bytes.
+// Two loads of two fields each are faster than one load of all four, and than four loads.
+struct Split {
+  std::uint32_t row_lower;  // the first of each pair is in the low 16 bits
+  std::uint32_t upper_result;
+};
+
+// A grove's layout for blocks of events: see kernel/forest_block.hpp.
+struct Sliced {
+  Index planes;  // a segment has 2^planes - 1 splits
+  Index n_bundles;
+  const std::int32_t* bundle_segments;
+  const Split* splits;
+  const std::uint32_t* tables;      // [32 * segment + code]
+  const std::uint8_t* table_bytes;  // [128 * segment + 32 * byte + code]
+};
+
+// A grove's layout for single events: see kernel/forest_event.hpp.
+struct Lanes {
+  Index n_columns;
+  const Column* columns;  // the grove's own, or the same for many groves
+  Index n_steps;
+  Index n_fields;               // 3, or 2 where a split's first leaf shares a byte with its piece
+  Index leaf_shift;             // how many bits the piece then takes, and else 0
+  const std::uint8_t* splits;   // for each kLanes trees: [step][rank, piece, first leaf][tree]
+  const std::uint32_t* leaves;  // for each kLanes trees: [leaf][tree]
+};
+
+// Up to kMaxGroveTrees trees whose leaves are whole multiples of `unit`. Their sum fits 32 bits,
+// so it is the same in any order, and every layout gives the same bits.
+struct Grove {
+  double unit;
+  Index n_trees;
+  const std::int32_t* tree_leaves;  // this and the next six are set only if the trees are walked
+  const std::uint8_t* feature;
+  const double* threshold;
+  const std::uint8_t* missing;
+  const std::int32_t* left_leaves;
+  const std::int32_t* right_leaves;
+  const std::uint32_t* leaves;
+  Index n_columns;
+  const Column* columns;
+  const Sliced* sliced;  // null if a tree is too large, and then the trees are walked
+  const Lanes* lanes;    // likewise
+};
+
+// The pieces of a network: see kernel/network.hpp.
+struct Ramp {
+  Index input;
+  double centre, slope;
+};
+
+struct Layer {
+  Index n_inputs, n_outputs;
+  const float* weights;  // [n_outputs * input + output]
+  const float* biases;
+};
+
+struct Trunk {
+  const Ramp* ramps;  // one for each input of the first layer
+  Index n_layers;
+  const Layer* layers;
+  Index offset;  // of its numbers among an event's hidden values
+};
+
+struct Head {
+  Index offset, width;
+  const float* shift;
+  const float* weight;
+};
+
+// A network's head or, if that is null, a forest.
+struct Part {
+  const Head* head;
+  double bias;
+  Index n_groves;
+  const Grove* groves;
+};
+
+// Evaluate a part into a slot. A `shared` job of the data side repeats one that the simulated
+// side runs at the same point, so it is skipped when the two run together.
+struct Job {
+  const Part* part;
+  Index slot;
+  bool shared;
+};
+
+// A `kept` slot was filled for every event of a chunk. Any other holds just the events at hand.
+struct Term {
+  Index slot;
+  bool kept;
+  double coefficient;
+};
+
+enum Link : Index { kIdentity, kExp, kLogistic };
+
+// Run the jobs, then take link(bias + sum of coefficient * slot). A side's location comes first,
+// and its jobs fill the slots that several sums read.
+struct Sum {
+  Index n_jobs;
+  const Job* jobs;
+  Index n_terms;
+  const Term* terms;
+  double bias;
+  Link link;
+};
+
+struct Side {
+  Sum location, scale, share;
+  const Sum* levels;
+  Link link;  // a quantile is offset + factor * link(location + scale * level)
+  double offset, factor;
+  double low, high;        // quantiles are clipped to these; infinite where there is no bound
+  double least, greatest;  // the outermost results of a target with a step
+};
+
+struct Stage {
+  Index n_inputs;  // and the index of the stage's own target among the map's inputs
+  const Grid* grids;
+  Index n_trunks;
+  const Trunk* trunks;
+  Index n_hidden;
+  Side sim, data;
+  double low, high;  // values beyond these come back unchanged
+  double tail_low, tail_high;
+  double atom, atom_float32;  // NaN without an atom
+  bool atom_is_high;
+  double step;                            // 0 without a step
+  double origin, numerator, denominator;  // the grid is origin + k * numerator / denominator
+  std::uint64_t salt;
+  bool routes_missing;
+};
+
+// A step of the bisection: level `mid` is clamped between levels `lo` and `hi`.
+struct Node {
+  Index lo, mid, hi;
+};
+
+struct Plan {
+  Index n_controls;
+  Index n_stages;
+  const Stage* stages;
+  Index n_levels;
+  const double* alphas;  // [level + 1], between a leading 0 and a trailing 1
+  const Node* nodes;     // in preorder
+  Index n_slots;         // this and the next three are the most that any stage or grove needs
+  Index n_hidden;
+  Index n_rows;
+  Index n_split_slots;
+  Index chunk_length;  // how many events are best mapped at once
+  bool has_many_trees;
+};
+
+// Events in columns. Without keys, draws hash the inputs.
+struct Events {
+  Index size;
+  const double* inputs;       // [size * input + event]: controls, then targets
+  Index n_keys;
+  const std::uint64_t* keys;  // [size * part + event]
+};
+
+// The kernels for one instruction set. They keep no state, so any number of threads may call them.
+struct Kernels {
+  const char* name;
+  Index few_events;  // with many trees, fewer than this are faster to map singly
+  // How much `workspace` the next three need.
+  std::size_t (*workspace_bytes)(const Plan&, Index n_events);
+  // out[size * stage + event]
+  void (*map_events)(const Plan&, const Events&, bool nearest, void* workspace, double* out);
+  void (*cdf)(const Plan&, const Events&, bool data_side, void* workspace, double* out);
+  // out[n_levels * (size * stage + event) + level]
+  void (*quantiles)(const Plan&, const Events&, bool data_side, void* workspace, double* out);
+  // The same results as map_events, without its set-up: faster for a few events.
+  void (*map_singly)(const Plan*, Index size, const double* inputs, Index n_keys,
+                     const std::uint64_t* keys, Index nearest, double* out);
+  // q[n_levels * event + level]
+  void (*match)(Index size, Index n_levels, const double* y, const double* q_sim,
+                const double* q_data, bool nearest, double* out);
+};
+
+// The kernels that this CPU can run, fastest first; null past the last.
+const Kernels* supported_kernels(int index);
+
+}  // namespace pyqmap

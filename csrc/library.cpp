@@ -1,0 +1,184 @@
+// The C interface, which is all that the library exports. No exception leaves it.
+#include <pyqmap/pyqmap.h>
+
+#include <atomic>
+#include <cfloat>
+#include <cstdio>
+
+#include "engine.hpp"
+#include "load/container.hpp"
+#include "plan/plan.hpp"
+
+using namespace pyqmap;
+
+struct pyqmap_map {
+  explicit pyqmap_map(const model::Model& model)
+      : inputs(model.inputs), plan(model), engine{plan.get(), *supported_kernels(0)} {
+    for (const model::Stage& stage : model.stages)
+      if (!model.has_continuous_control && (stage.atom || stage.step)) must_ask_for_key = true;
+  }
+
+  const std::vector<std::string> inputs;
+  const OwnedPlan plan;
+  const Engine engine;
+  mutable std::atomic<bool> must_ask_for_key{false};
+};
+
+namespace {
+
+thread_local char last_error[4608];  // room for the longest path, and a reason
+
+pyqmap_status fail(pyqmap_status status, const char* subject, const char* reason = "") {
+  std::snprintf(last_error, sizeof last_error, "%s%s", subject, reason);
+  return status;
+}
+
+template <class Work>
+pyqmap_status guarded(const char* subject, Work work) {
+  try {
+    work();
+    return PYQMAP_OK;
+  } catch (const Failure& failure) {
+    return fail(failure.status, failure.what());
+  } catch (const std::bad_alloc&) {
+    return fail(PYQMAP_NO_MEMORY, subject, " needs more memory than there is");
+  }
+}
+
+void need(const void* pointer, const char* name) {
+  if (!pointer) throw Failure(PYQMAP_BAD_ARGUMENT, std::string(name) + " is a null pointer");
+}
+
+template <class T>
+void need_columns(T* const* columns, std::size_t count, const char* name) {
+  if (count > 0) need(columns, name);
+  for (std::size_t index = 0; index < count; ++index)
+    if (!columns[index]) need(nullptr, (name + ('[' + std::to_string(index) + ']')).c_str());
+}
+
+// Python warns here, and the results alone would not show that they are poor.
+void warn_of_missing_key(const pyqmap_map& map, std::size_t key_size) {
+  if (key_size == 0 && map.must_ask_for_key && map.must_ask_for_key.exchange(false))
+    std::fputs(
+        "pyqmap: warning: this map draws random numbers and has no continuous control, so events "
+        "with equal values all get the same draw; pass a key, such as the run and event numbers\n",
+        stderr);
+}
+
+void store(const Stage&, double result, double& out) { out = result; }
+
+// As pyqmap/_engine/outputs.py does: finite, and not across a bound. An atom stays an atom.
+void store(const Stage& stage, double result, float& out) {
+  result = std::clamp<double>(result, -FLT_MAX, FLT_MAX);
+  out = static_cast<float>(result);
+  if (result == stage.atom) return;
+  if (out < stage.low && result >= stage.low) out = std::nextafter(out, HUGE_VALF);
+  if (out > stage.high && result <= stage.high) out = std::nextafter(out, -HUGE_VALF);
+}
+
+// Columns are converted a chunk at a time, so memory does not grow with their length.
+template <class T>
+void map_columns(const Engine& engine, std::size_t n, const T* const* inputs, T* const* results,
+                 const std::int64_t* const* key, std::size_t key_size) {
+  const std::size_t n_targets = engine.plan.n_stages, n_inputs = engine.plan.n_controls + n_targets;
+  need_columns(inputs, n_inputs, "inputs");
+  need_columns(results, n_targets, "results");
+  need_columns(key, key_size, "key");
+  const std::size_t longest = (n - 1) / ((n - 1) / engine.plan.chunk_length + 1) + 1;
+  std::vector<double> values((n_inputs + n_targets) * longest);
+  std::vector<std::uint64_t> words(key_size * longest);
+  double* corrected = values.data() + n_inputs * longest;
+  for (std::size_t first = 0; first < n; first += longest) {
+    const std::size_t size = std::min(longest, n - first);
+    for (std::size_t input = 0; input < n_inputs; ++input)
+      std::copy_n(inputs[input] + first, size, values.data() + size * input);
+    for (std::size_t part = 0; part < key_size; ++part)
+      std::copy_n(key[part] + first, size, words.data() + size * part);
+    engine.map_events(
+        {static_cast<Index>(size), values.data(), static_cast<Index>(key_size), words.data()},
+        false, corrected);
+    for (std::size_t target = 0; target < n_targets; ++target)
+      for (std::size_t event = 0; event < size; ++event)
+        store(engine.plan.stages[target], corrected[size * target + event],
+              results[target][first + event]);
+  }
+}
+
+template <class T>
+pyqmap_status map_events(const pyqmap_map* map, std::size_t n, const T* const* inputs,
+                         T* const* results, const std::int64_t* const* key, std::size_t key_size) {
+  return guarded("map_events", [&] {
+    need(map, "map");
+    if (n == 0) return;  // an empty vector's data may be null
+    warn_of_missing_key(*map, key_size);
+    map_columns(map->engine, n, inputs, results, key, key_size);
+  });
+}
+
+}  // namespace
+
+const char* pyqmap_last_error() { return last_error; }
+
+pyqmap_status pyqmap_load(const char* path, pyqmap_map** map) {
+  return guarded(path, [&] {
+    need(map, "map");
+    *map = nullptr;
+    need(path, "path");
+    *map = new pyqmap_map(read_model(read_file(path), path));
+  });
+}
+
+pyqmap_status pyqmap_from_bytes(const void* data, size_t size, pyqmap_map** map) {
+  constexpr const char* kSource = "the map in memory";
+  return guarded(kSource, [&] {
+    need(map, "map");
+    *map = nullptr;
+    if (size > 0) need(data, "data");
+    *map = new pyqmap_map(read_model({static_cast<const char*>(data), size}, kSource));
+  });
+}
+
+void pyqmap_free(pyqmap_map* map) { delete map; }
+
+size_t pyqmap_n_inputs(const pyqmap_map* map) { return map ? map->inputs.size() : 0; }
+
+size_t pyqmap_n_targets(const pyqmap_map* map) { return map ? map->engine.plan.n_stages : 0; }
+
+const char* pyqmap_input(const pyqmap_map* map, size_t index, size_t* length) {
+  if (index >= pyqmap_n_inputs(map)) return nullptr;
+  if (length) *length = map->inputs[index].size();
+  return map->inputs[index].c_str();
+}
+
+const char* pyqmap_target(const pyqmap_map* map, size_t index, size_t* length) {
+  if (index >= pyqmap_n_targets(map)) return nullptr;
+  return pyqmap_input(map, map->engine.plan.n_controls + index, length);
+}
+
+pyqmap_status pyqmap_map_event(const pyqmap_map* map, const double* values, double* results,
+                               const int64_t* key, size_t key_size) {
+  return guarded("map_event", [&] {
+    need(map, "map");
+    need(values, "values");
+    need(results, "results");
+    if (key_size > 0) need(key, "key");
+    warn_of_missing_key(*map, key_size);
+    const Engine& engine = map->engine;
+    double corrected[kMaxInputs];  // `results` may overlap `values`, which a chain reads again
+    engine.kernels.map_singly(&engine.plan, 1, values, static_cast<Index>(key_size),
+                              reinterpret_cast<const std::uint64_t*>(key), false, corrected);
+    std::copy_n(corrected, engine.plan.n_stages, results);
+  });
+}
+
+pyqmap_status pyqmap_map_events(const pyqmap_map* map, size_t n, const double* const* inputs,
+                                double* const* results, const int64_t* const* key,
+                                size_t key_size) {
+  return map_events(map, n, inputs, results, key, key_size);
+}
+
+pyqmap_status pyqmap_map_events_float(const pyqmap_map* map, size_t n, const float* const* inputs,
+                                      float* const* results, const int64_t* const* key,
+                                      size_t key_size) {
+  return map_events(map, n, inputs, results, key, key_size);
+}

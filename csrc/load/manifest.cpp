@@ -1,0 +1,204 @@
+// A model from a JSON manifest and named arrays. Every count is checked before it is acted on.
+#include <set>
+
+#include "checks.hpp"
+#include "invalid.hpp"
+#include "json.hpp"
+
+namespace pyqmap::model {
+namespace {
+
+constexpr const char* dtype_of(std::uint8_t) { return "U8"; }
+constexpr const char* dtype_of(std::int32_t) { return "I32"; }
+constexpr const char* dtype_of(float) { return "F32"; }
+constexpr const char* dtype_of(double) { return "F64"; }
+
+// The arrays whose names begin with a prefix.
+struct Arrays {
+  const FindArray& find;
+  std::string prefix;
+
+  Arrays within(const char* kind, Index index) const {
+    return {find, prefix + kind + "." + std::to_string(index) + "."};
+  }
+
+  // Returns the length of the last axis.
+  template <class T>
+  Index fill(Values<T>& values, const std::string& name, Index n_axes = 1) const {
+    const Array array = find(prefix + name);
+    if (array.dtype != dtype_of(T{}) || length(array.shape) != n_axes)
+      throw Invalid(in_quotes(prefix + name) + " is not a " + (n_axes == 1 ? "vector" : "matrix") +
+                    " of " + dtype_of(T{}));
+    values = {array.bytes, n_axes == 1 ? array.shape[0] : array.shape[0] * array.shape[1]};
+    return array.shape.back();
+  }
+};
+
+std::optional<double> optional_number(Json json) {
+  return json.is_null() ? std::nullopt : std::optional(json.number());
+}
+
+Link read_link(Json json) {
+  const std::string name = json.text();
+  if (name == "identity") return kIdentity;
+  if (name == "exp") return kExp;
+  if (name == "logistic") return kLogistic;
+  throw Invalid("the link " + in_quotes(name) + " is unknown");
+}
+
+Sum read_sum(Json json) {
+  Sum sum{json["bias"].number(), {}, read_link(json["link"])};
+  json["terms"].each([&](Json term) {
+    const auto [part, coefficient] = term.pair();
+    sum.terms.push_back({part.natural(), coefficient.number()});
+  });
+  return sum;
+}
+
+Side read_side(Json json, const std::string& target, Index n_levels) {
+  if (json["levels"].size() != n_levels)
+    throw Invalid("the levels of " + in_quotes(target) + " do not match the alphas");
+  Side side;
+  for (const char* key : {"location", "scale", "share"}) side.sums.push_back(read_sum(json[key]));
+  json["levels"].each([&](Json level) { side.sums.push_back(read_sum(level)); });
+  side.edge = optional_number(json["edge"]);
+  // Format 1 lacks these.
+  if (const auto link = json.find("link")) side.link = read_link(*link);
+  if (const auto offset = json.find("offset")) side.offset = offset->number();
+  if (const auto factor = json.find("factor")) side.factor = factor->number();
+  return side;
+}
+
+Forest read_forest(const Arrays& arrays) {
+  Forest forest;
+  arrays.fill(forest.tree_leaves, "tree_leaves");
+  arrays.fill(forest.feature, "feature");
+  arrays.fill(forest.threshold, "threshold");
+  arrays.fill(forest.missing, "missing");
+  arrays.fill(forest.left_leaves, "left_leaves");
+  arrays.fill(forest.right_leaves, "right_leaves");
+  arrays.fill(forest.value, "value");
+  return forest;
+}
+
+Trunk read_trunk(Json json, const Arrays& arrays) {
+  const Index n_layers = json["layers"].natural();
+  if (n_layers < 1 || n_layers > kMaxLayers)
+    throw Invalid("a trunk needs weights and biases for 1 to " + std::to_string(kMaxLayers) +
+                  " layers");
+  Trunk trunk;
+  arrays.fill(trunk.feature, "feature");
+  arrays.fill(trunk.centre, "centre");
+  arrays.fill(trunk.slope, "slope");
+  for (Index index = 0; index < n_layers; ++index) {
+    Layer& layer = trunk.layers.emplace_back();
+    layer.n_inputs = arrays.fill(layer.weights, "weight." + std::to_string(index), 2);
+    arrays.fill(layer.biases, "bias." + std::to_string(index));
+  }
+  return trunk;
+}
+
+// Fills the stage's parts, and the trunks that they use.
+void read_parts(Json json, const Arrays& arrays, Stage& stage) {
+  struct Listed {
+    Trunk trunk;
+    std::vector<double> reach;
+    Index in_stage = -1;
+  };
+  std::vector<Listed> trunks;
+  json["trunks"].each([&](Json about) {
+    const Trunk trunk = read_trunk(about, arrays.within("trunk", length(trunks)));
+    trunks.push_back({trunk, check_trunk(trunk)});
+  });
+
+  check_count(json["parts"].size(), kMaxParts, in_quotes(stage.target), "parts");
+  json["parts"].each([&](Json about) {
+    const Arrays own = arrays.within("part", length(stage.parts));
+    const std::string kind = about["kind"].text();
+    if (kind == "forest") return stage.parts.push_back(checked_forest(read_forest(own)));
+    if (kind != "network") throw Invalid("a part is of the unknown kind " + in_quotes(kind));
+    const Index index = about["trunk"].natural();
+    require(index >= 0 && index < length(trunks), "a network names no trunk");
+    Listed& listed = trunks[index];
+    if (listed.in_stage < 0) {
+      listed.in_stage = length(stage.trunks);
+      check_count(listed.in_stage + 1, kMaxTrunks, in_quotes(stage.target), "trunks");
+      stage.trunks.push_back(listed.trunk);
+    }
+    Network network{listed.in_stage, {}, {}};
+    own.fill(network.shift, "shift");
+    own.fill(network.weight, "weight");
+    stage.parts.push_back(checked_network(network, listed.trunk, listed.reach));
+  });
+}
+
+Stage read_stage(Json json, const Arrays& arrays, Index n_levels) {
+  Stage stage;
+  stage.target = json["target"].text();
+  if (!json["bounds"].is_null()) {
+    const auto [low, high] = json["bounds"].pair();
+    stage.low = optional_number(low).value_or(stage.low);
+    stage.high = optional_number(high).value_or(stage.high);
+  }
+  stage.atom = optional_number(json["atom"]);
+  stage.step = optional_number(json["step"]);
+  stage.atom_is_high = json["atom_is_high"].boolean();
+  stage.routes_missing = json["routes_missing"].boolean();
+  stage.origin = json["origin"].number();
+  const auto [tail_low, tail_high] = json["tails"].pair();
+  stage.tail_low = tail_low.number();
+  stage.tail_high = tail_high.number();
+  read_parts(json, arrays, stage);
+  stage.sim = read_side(json["sim"], stage.target, n_levels);
+  stage.data = read_side(json["data"], stage.target, n_levels);
+  return stage;
+}
+
+// Mapping needs neither of these, but Python refuses a file in which they are wrong.
+void check_descriptions(Json json, Index n_controls) {
+  json["provenance"].each_member([](const std::string&, Json) {});
+  if (json["ranges"].is_null()) return;
+  require(json["ranges"].size() == n_controls, "the ranges do not match the controls");
+  json["ranges"].each([](Json range) {
+    const auto [low, high] = range.pair();
+    require(low.number() <= high.number(), "a range ends before it starts");
+  });
+}
+
+}  // namespace
+
+Model read(std::string_view manifest, const FindArray& find_array) {
+  const Document document(manifest, "manifest");
+  const Json json = document.root();
+  Model model;
+  model.n_controls = json["controls"].size();
+  const Index n_inputs = model.n_controls + json["stages"].size(), n_levels = json["alphas"].size();
+  require(n_inputs > model.n_controls, "a map needs a target");
+  if (n_inputs > kMaxInputs)
+    throw Invalid("the map has " + std::to_string(n_inputs) + " inputs; the limit is " +
+                  std::to_string(kMaxInputs));
+  if (n_levels < 1 || n_levels > kMaxLevels)
+    throw Invalid("a map needs 1 to " + std::to_string(kMaxLevels) + " levels");
+
+  json["controls"].each([&](Json name) { model.inputs.push_back(name.text()); });
+  json["alphas"].each([&](Json alpha) { model.alphas.push_back(alpha.number()); });
+  check_alphas(model.alphas);
+  model.seed = json["seed"].natural();
+  require(model.seed >= 0, "the seed is not from 0 to 2**63 - 1");
+  model.inverted = json["inverted"].boolean();
+  model.has_continuous_control = json["has_continuous_control"].boolean();
+
+  const Arrays arrays{find_array, ""};
+  json["stages"].each([&](Json about) {
+    Stage stage = read_stage(about, arrays.within("stage", length(model.stages)), n_levels);
+    check_stage(stage, length(model.inputs));
+    model.inputs.push_back(stage.target);
+    model.stages.push_back(std::move(stage));
+  });
+  require(length(std::set<std::string_view>(model.inputs.begin(), model.inputs.end())) == n_inputs,
+          "the inputs repeat a name");
+  check_descriptions(json, model.n_controls);
+  return model;
+}
+
+}  // namespace pyqmap::model

@@ -1,0 +1,128 @@
+// What a saved map says, as in pyqmap/_model and docs/file-format.md.
+//
+// A model owns no array: it points into the bytes that it was read from.
+#pragma once
+
+#include <cmath>
+#include <cstring>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "../kernel/layout.hpp"
+
+namespace pyqmap::model {
+
+// Numbers within a file, where they may lie at any address.
+template <class T>
+struct Values {
+  const char* bytes = nullptr;
+  Index size = 0;
+
+  T operator[](Index index) const {
+    T value;
+    std::memcpy(&value, bytes + index * Index{sizeof value}, sizeof value);
+    return value;
+  }
+  Values slice(Index first, Index count) const { return {bytes + first * Index{sizeof(T)}, count}; }
+};
+
+struct Forest {
+  Values<std::int32_t> tree_leaves;
+  Values<std::uint8_t> feature;
+  Values<double> threshold;
+  Values<std::uint8_t> missing;
+  Values<std::int32_t> left_leaves, right_leaves;
+  Values<double> value;
+};
+
+struct Layer {
+  Values<float> weights;  // [n_inputs * output + input]
+  Values<float> biases;
+  Index n_inputs;
+};
+
+struct Trunk {
+  Values<std::uint8_t> feature;
+  Values<double> centre, slope;
+  std::vector<Layer> layers;
+};
+
+struct Network {
+  Index trunk;
+  Values<float> shift, weight;
+};
+
+// A network or, if there is none, a forest.
+struct Part {
+  std::optional<Network> network;
+  Forest forest;
+  Index n_inputs = 0;  // how many of the stage's inputs, from the first, it needs
+  double reach = 0;    // a bound on the size of its value
+};
+
+struct Term {
+  Index part;
+  double coefficient;
+};
+
+struct Sum {
+  double bias;
+  std::vector<Term> terms;
+  Link link;
+};
+
+// A side's sums stand in this order.
+enum Position : Index { kLocation, kScale, kShare, kFirstLevel };
+
+struct Side {
+  std::vector<Sum> sums;
+  std::optional<double> edge;
+  Link link = kIdentity;
+  double offset = 0, factor = 1;
+};
+
+struct Stage {
+  std::string target;
+  double low = -HUGE_VAL, high = HUGE_VAL;
+  std::optional<double> atom, step;
+  bool atom_is_high, routes_missing;
+  double origin, tail_low, tail_high;
+  std::vector<Trunk> trunks;  // those in use
+  std::vector<Part> parts;
+  Side sim, data;
+};
+
+struct Model {
+  std::vector<std::string> inputs;  // the controls, then the targets
+  Index n_controls;
+  std::vector<double> alphas;
+  std::vector<Stage> stages;
+  Index seed;
+  bool inverted, has_continuous_control;
+};
+
+// A vector or a matrix, whose `bytes` hold as many numbers as its shape says.
+struct Array {
+  std::string dtype;
+  std::vector<Index> shape;
+  const char* bytes;
+};
+
+// Throws `Invalid` if there is no array of that name.
+using FindArray = std::function<Array(const std::string& name)>;
+
+// A model that has passed every check, so that the planner can trust it. Throws `Invalid`.
+Model read(std::string_view manifest, const FindArray& find_array);
+
+}  // namespace pyqmap::model
+
+namespace pyqmap {
+
+template <class Container>
+Index length(const Container& container) {
+  return static_cast<Index>(container.size());
+}
+
+}  // namespace pyqmap

@@ -1,0 +1,51 @@
+// The tables that take an event's value to a row: see kernel/ranks.hpp.
+#pragma once
+
+#include "arena.hpp"
+
+namespace pyqmap {
+
+// The test that a split makes. Cuts sort by input, then by rule, then by threshold.
+struct Cut {
+  std::uint8_t input, missing;
+  double threshold;
+
+  int column() const { return input << 8 | missing; }
+  bool operator<(const Cut& other) const {
+    return column() != other.column() ? column() < other.column() : threshold < other.threshold;
+  }
+  bool operator==(const Cut& other) const {
+    return column() == other.column() && threshold == other.threshold;
+  }
+};
+
+using Cuts = std::vector<Cut>;       // sorted, and distinct
+using Points = std::vector<double>;  // of a `Grid`, in increasing order
+
+// The cuts of some trees.
+struct TreeCuts {
+  Cuts distinct;
+  std::vector<std::uint16_t> of_split;  // an index among them
+};
+
+// There may be up to 65,536 splits.
+TreeCuts cuts_of(const model::Forest& trees);
+
+Cuts sorted_distinct(std::vector<Cut> cuts);
+
+// For each input, its thresholds or an even sample of them.
+std::vector<Points> grid_points(const Cuts& cuts, Index n_inputs);
+
+Grid grid_layout(Arena& arena, const Points& points);
+
+// The columns of some cuts.
+struct Columns {
+  const Column* columns;
+  Index count;
+  Index n_rows;
+};
+
+// Cut `i`, in column `c`, has row `i + c + 1`. That row marks the events that go right.
+Columns columns_layout(Arena& arena, const Cuts& cuts, const std::vector<Points>& grids);
+
+}  // namespace pyqmap

@@ -1,0 +1,112 @@
+// Choose the layouts of a stage's forests.
+#include "lanes.hpp"
+#include "parts.hpp"
+#include "sliced.hpp"
+
+namespace pyqmap {
+namespace {
+
+// Leaves of wildly different sizes can need fifty groves. Those past this are walked, so that a
+// small file cannot ask for a huge plan.
+constexpr Index kMaxFastGroves = 3;
+
+struct PendingRun {
+  Run run;
+  std::optional<TreeCuts> cuts;  // unless its trees are too large for any kernel but the walk
+  Grove* groves;
+};
+
+// What all forests of a stage share.
+struct Shared {
+  Cuts cuts;
+  std::vector<Points> grids;
+  std::optional<Columns> lanes_columns;
+};
+
+void add_fast_layouts(Arena& arena, const PendingRun& pending, const Shared& shared, Plan& plan) {
+  const Run& run = pending.run;
+  const TreeCuts& cuts = *pending.cuts;
+  const std::vector<SplitPlace> places = split_places(run.trees);
+  const Columns columns = columns_layout(arena, cuts.distinct, shared.grids);
+  const SlicedSplits sliced = sliced_splits(arena, run, places, cuts);
+  const std::optional<Lanes> lanes =
+      lanes_splits(arena, run, places, cuts, shared.lanes_columns ? shared.cuts : cuts.distinct,
+                   shared.lanes_columns.value_or(columns));
+  for (Index index = 0; index < std::min(length(run.groves), kMaxFastGroves); ++index) {
+    Grove& grove = pending.groves[index];
+    grove.n_columns = columns.count;
+    grove.columns = columns.columns;
+    grove.sliced = with_tables(arena, sliced.layout, run, run.groves[index]);
+    if (lanes) grove.lanes = with_leaves(arena, *lanes, run, run.groves[index]);
+  }
+  plan.n_rows = std::max(plan.n_rows, columns.n_rows);
+  plan.n_split_slots = std::max(plan.n_split_slots, sliced.n_slots);
+}
+
+// A grove without lanes is walked for single events, and without slices for all.
+void add_walks(Arena& arena, const Run& run, Grove* groves) {
+  const Grove* walked = nullptr;
+  for (Index index = 0; index < length(run.groves); ++index) {
+    Grove& grove = groves[index];
+    if (grove.lanes) continue;
+    const auto shared = [&](auto Grove::*field, auto values) {
+      grove.*field = walked ? walked->*field : arena.copy(values);
+    };
+    shared(&Grove::tree_leaves, run.trees.tree_leaves);
+    shared(&Grove::feature, run.trees.feature);
+    shared(&Grove::threshold, run.trees.threshold);
+    shared(&Grove::missing, run.trees.missing);
+    shared(&Grove::left_leaves, run.trees.left_leaves);
+    shared(&Grove::right_leaves, run.trees.right_leaves);
+    grove.leaves = arena.copy(run.groves[index].multiples);
+    walked = &grove;
+  }
+}
+
+// The part, with groves that have no layout yet.
+Part begin_forest(Arena& arena, const model::Forest& forest, std::vector<PendingRun>& pending) {
+  auto [bias, runs] = rounded(forest);
+  Index n_groves = 0;
+  for (const Run& run : runs) n_groves += length(run.groves);
+  Grove* groves = arena.make<Grove>(n_groves);
+  const Part part{nullptr, bias, n_groves, groves};
+  for (Run& run : runs) {
+    pending.push_back({std::move(run), std::nullopt, groves});
+    PendingRun& own = pending.back();
+    if (own.run.most_leaves <= kMaxSlicedLeaves) own.cuts = cuts_of(own.run.trees);
+    for (const RoundedLeaves& leaves : own.run.groves) {
+      groves->unit = leaves.unit;
+      groves++->n_trees = own.run.trees.tree_leaves.size;
+    }
+  }
+  return part;
+}
+
+}  // namespace
+
+void lay_out_forests(Arena& arena, const model::Stage& from, Part* parts, Stage& stage,
+                     Plan& plan) {
+  std::vector<PendingRun> pending;
+  for (Index part = 0; part < length(from.parts); ++part)
+    if (!from.parts[part].network)
+      parts[part] = begin_forest(arena, from.parts[part].forest, pending);
+
+  std::vector<Cut> all;
+  for (const PendingRun& run : pending)
+    if (run.cuts) all.insert(all.end(), run.cuts->distinct.begin(), run.cuts->distinct.end());
+  Shared shared{sorted_distinct(std::move(all)), {}, {}};
+  shared.grids = grid_points(shared.cuts, stage.n_inputs);
+  if (suit_all_lanes(shared.cuts))
+    shared.lanes_columns = columns_layout(arena, shared.cuts, shared.grids);
+  std::vector<Grid> grids;
+  for (const Points& points : shared.grids) grids.push_back(grid_layout(arena, points));
+  stage.grids = arena.copy(grids);
+
+  for (PendingRun& run : pending) {
+    if (run.cuts) add_fast_layouts(arena, run, shared, plan);
+    add_walks(arena, run.run, run.groves);
+    run = {};  // so that the next layout can use its memory
+  }
+}
+
+}  // namespace pyqmap

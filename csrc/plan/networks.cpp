@@ -1,0 +1,47 @@
+// Lay out the networks of a stage: see kernel/network.hpp.
+#include "parts.hpp"
+
+namespace pyqmap {
+namespace {
+
+Index padded(Index n_units) { return kUnitGroup * ceil_div(n_units, kUnitGroup); }
+
+Layer layer_layout(Arena& arena, const model::Layer& layer) {
+  const Index n_outputs = padded(layer.biases.size);
+  float* weights = arena.make<float>(n_outputs * layer.n_inputs);
+  for (Index output = 0; output < layer.biases.size; ++output)
+    for (Index input = 0; input < layer.n_inputs; ++input)
+      weights[n_outputs * input + output] = layer.weights[layer.n_inputs * output + input];
+  return {layer.n_inputs, n_outputs, weights, arena.copy(layer.biases, n_outputs)};
+}
+
+Trunk trunk_layout(Arena& arena, const model::Trunk& trunk, Index offset) {
+  std::vector<Ramp> ramps;
+  for (Index ramp = 0; ramp < trunk.feature.size; ++ramp)
+    ramps.push_back({trunk.feature[ramp], trunk.centre[ramp], trunk.slope[ramp]});
+  std::vector<Layer> layers;
+  for (const model::Layer& layer : trunk.layers) layers.push_back(layer_layout(arena, layer));
+  return {arena.copy(ramps), length(layers), arena.copy(layers), offset};
+}
+
+}  // namespace
+
+void lay_out_networks(Arena& arena, const model::Stage& from, Part* parts, Stage& stage) {
+  std::vector<Trunk> trunks;
+  for (const model::Trunk& trunk : from.trunks) {
+    trunks.push_back(trunk_layout(arena, trunk, stage.n_hidden));
+    stage.n_hidden += padded(trunk.layers.back().biases.size);
+  }
+  stage.n_trunks = length(trunks);
+  stage.trunks = arena.copy(trunks);
+
+  for (Index part = 0; part < length(from.parts); ++part)
+    if (const auto& network = from.parts[part].network) {
+      const Index width = padded(network->shift.size);
+      parts[part].head =
+          arena.hold(Head{trunks[network->trunk].offset, width, arena.copy(network->shift, width),
+                          arena.copy(network->weight, width)});
+    }
+}
+
+}  // namespace pyqmap

@@ -1,0 +1,139 @@
+#include "plan.hpp"
+
+#include <cfloat>
+#include <tuple>
+
+#include "../load/sha256.hpp"
+#include "parts.hpp"
+#include "schedule.hpp"
+
+namespace pyqmap {
+namespace {
+
+// A block of events costs its trees' splits however few events it holds. So with many trees, chunks
+// are long, for the deepest groups of a search to fill several blocks, and small batches go to the
+// kernel for single events. With few trees it matters more that a chunk stays in cache.
+constexpr Index kManyTrees = 16;
+constexpr Index kShortChunk = 8192, kLongChunk = 32768;
+constexpr Index kChunkBytes = 8 << 20;
+constexpr Index kHiddenBytes = 1 << 19;  // each head on the search path reads them
+constexpr Index kChunkWork = 1 << 30;    // events times leaves: Ctrl-C waits for the end of a chunk
+
+void choose_chunks(const model::Model& model, Plan& plan) {
+  Index most_leaves = 1;
+  for (const model::Stage& stage : model.stages)
+    for (const model::Part& part : stage.parts) {
+      most_leaves = std::max(most_leaves, part.forest.value.size);
+      plan.has_many_trees |= part.forest.tree_leaves.size >= kManyTrees;
+    }
+  const Index event_bytes = 128 + 12 * length(model.inputs) + 8 * plan.n_slots;
+  const Index longest = plan.n_hidden         ? kHiddenBytes / (4 * plan.n_hidden)
+                        : plan.has_many_trees ? kLongChunk
+                                              : kShortChunk;
+  plan.chunk_length =
+      std::max(std::min({longest, kChunkBytes / event_bytes, kChunkWork / most_leaves}), kBlock);
+}
+
+void add_nodes(Index lo, Index hi, std::vector<Node>& nodes) {
+  if (hi - lo <= 1) return;
+  const Index mid = (lo + hi) / 2;
+  nodes.push_back({lo, mid, hi});
+  add_nodes(lo, mid, nodes);
+  add_nodes(mid, hi, nodes);
+}
+
+std::uint64_t salt_of(const model::Model& model, const std::string& target) {
+  std::string text = std::to_string(model.seed) + (model.inverted ? "/1/" : "/0/");
+  for (std::size_t at = 0; at < target.size(); ++at) {
+    const bool is_surrogate = target[at] == '\xed' && (target[at + 1] & 0x20);
+    text += is_surrogate ? '?' : target[at];  // UTF-8 has no spelling for one
+    at += is_surrogate ? 2 : 0;
+  }
+  std::uint64_t salt;
+  std::memcpy(&salt, sha256({text}).data(), sizeof salt);
+  return salt;
+}
+
+// A step such as 0.1 as 1 / 10, so that three steps make 0.3 and not 0.30000000000000004.
+std::pair<double, double> as_ratio(double step) {
+  for (double power = 1; step < 1e15 && power <= 1e15; power *= 10)
+    if (std::rint(step * power) / power == step) return {std::rint(step * power), power};
+  return {step, 1};
+}
+
+// The outermost value of the grid within a bound or an edge.
+double grid_end(const Stage& stage, double end, double inward) {
+  const double steps = stage.step == 0 ? HUGE_VAL : (end - stage.origin) / stage.step;
+  if (!std::isfinite(steps)) return -inward * DBL_MAX;
+  // An edge read from a float32 column misses the grid by a rounding error.
+  const double k = inward * std::ceil(inward * steps - 1e-3) + 0.0;
+  return std::clamp(stage.origin + k * stage.numerator / stage.denominator, stage.low, stage.high);
+}
+
+Side side_layout(Arena& arena, const model::Side& side, const std::vector<Sum>& sums,
+                 const Stage& stage) {
+  double low = stage.low, high = stage.high;
+  if (side.edge) (stage.atom_is_high ? high : low) = *side.edge;
+  return {sums[model::kLocation],
+          sums[model::kScale],
+          sums[model::kShare],
+          arena.copy(sums) + model::kFirstLevel,
+          side.link,
+          side.offset,
+          side.factor,
+          low - stage.step / 2,
+          high + stage.step / 2,
+          grid_end(stage, low, 1),
+          grid_end(stage, high, -1)};
+}
+
+Stage stage_layout(Arena& arena, const model::Model& model, Index index, Plan& plan) {
+  const model::Stage& from = model.stages[index];
+  Stage stage{};
+  stage.n_inputs = model.n_controls + index;
+  stage.low = from.low;
+  stage.high = from.high;
+  stage.tail_low = from.tail_low;
+  stage.tail_high = from.tail_high;
+  stage.atom = from.atom.value_or(NAN);
+  stage.atom_float32 = static_cast<float>(stage.atom);
+  stage.atom_is_high = from.atom_is_high;
+  stage.step = from.step.value_or(0);
+  stage.origin = from.origin;
+  std::tie(stage.numerator, stage.denominator) = as_ratio(from.step.value_or(1));
+  stage.salt = salt_of(model, from.target);
+  stage.routes_missing = from.routes_missing;
+
+  Part* parts = arena.make<Part>(length(from.parts));
+  lay_out_forests(arena, from, parts, stage, plan);
+  lay_out_networks(arena, from, parts, stage);
+  const Schedule sums = schedule(arena, from, parts, model.n_controls);
+  stage.sim = side_layout(arena, from.sim, sums.sim, stage);
+  stage.data = side_layout(arena, from.data, sums.data, stage);
+  plan.n_slots = std::max(plan.n_slots, sums.n_slots);
+  plan.n_hidden = std::max(plan.n_hidden, stage.n_hidden);
+  return stage;
+}
+
+}  // namespace
+
+OwnedPlan::OwnedPlan(const model::Model& model) {
+  plan_.n_controls = model.n_controls;
+  plan_.n_stages = length(model.stages);
+  plan_.n_levels = length(model.alphas);
+  plan_.n_split_slots = 2;  // no event, and every event
+  std::vector<Stage> stages;
+  for (Index index = 0; index < plan_.n_stages; ++index)
+    stages.push_back(stage_layout(arena_, model, index, plan_));
+  plan_.stages = arena_.copy(stages);
+
+  double* alphas = arena_.make<double>(plan_.n_levels + 2);
+  *std::copy(model.alphas.begin(), model.alphas.end(), alphas + 1) = 1;
+  plan_.alphas = alphas;
+  std::vector<Node> nodes;
+  add_nodes(-1, plan_.n_levels, nodes);
+  plan_.nodes = arena_.copy(nodes);
+  choose_chunks(model, plan_);
+}
+
+}  // namespace pyqmap

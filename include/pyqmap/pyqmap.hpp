@@ -1,0 +1,142 @@
+// pyqmap's C++17 interface: load a saved map, and correct simulated events with it.
+//
+//     const auto map = pyqmap::Map::load("photons.qmap");
+//     const auto results = map.map_event({pt, eta, r9}, {run, lumi, event, index});
+//
+// Everything here is inline, over the C interface. So a program need not share the library's
+// compiler or standard library. See docs/cpp.md.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "pyqmap.h"
+
+namespace pyqmap {
+
+// Its message names the cause and, where one was being read, the file.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+namespace detail {
+
+// A vector, or numbers of mixed types in braces. A list of integers refuses floating-point ones.
+template <class T>
+struct Numbers {
+  struct Number {
+    template <class From,
+              std::enable_if_t<std::is_convertible_v<From, T> &&
+                                   (std::is_floating_point_v<T> || std::is_integral_v<From>),
+                               int> = 0>
+    Number(From from) : value(static_cast<T>(from)) {}
+    T value;
+  };
+
+  Numbers() = default;
+  Numbers(const std::vector<T>& given) : all(given) {}
+  Numbers(std::initializer_list<Number> given) {
+    all.reserve(given.size());
+    for (const Number number : given) all.push_back(number.value);
+  }
+
+  std::vector<T> all;
+};
+
+}  // namespace detail
+
+// A correction from simulation to data. It is immutable, cheap to copy and safe to share between
+// threads, and it starts none. Results have the bits that Python gives.
+class Map {
+ public:
+  // Read a file that Python's QuantileMap.save or `pyqmap fit` wrote.
+  static Map load(const std::string& path) {
+    pyqmap_map* map = nullptr;
+    check(pyqmap_load(path.c_str(), &map));
+    return Map(map);
+  }
+
+  // The same from a file's content, which need not outlive the call.
+  static Map from_bytes(const void* data, std::size_t size) {
+    pyqmap_map* map = nullptr;
+    check(pyqmap_from_bytes(data, size, &map));
+    return Map(map);
+  }
+
+  // A move copies too, so that no Map is ever empty.
+  Map(const Map&) = default;
+  Map& operator=(const Map&) = default;
+
+  // The names of the controls, then of the targets.
+  const std::vector<std::string>& inputs() const { return state_->inputs; }
+  const std::vector<std::string>& targets() const { return state_->targets; }
+
+  // One event, without allocating: values[input] to results[target]. The `key_size` integers at
+  // `key` identify the event, for the draws of atoms and steps. With none, its values do.
+  void map_event(const double* values, double* results, const std::int64_t* key = nullptr,
+                 std::size_t key_size = 0) const {
+    check(pyqmap_map_event(state_->map.get(), values, results, key, key_size));
+  }
+
+  // The same from vectors or braces, with the number of values checked.
+  std::vector<double> map_event(const detail::Numbers<double>& values,
+                                const detail::Numbers<std::int64_t>& key = {}) const {
+    if (values.all.size() != inputs().size()) {
+      std::string message = "map_event got " + std::to_string(values.all.size()) +
+                            " values; give " + std::to_string(inputs().size());
+      const char* separator = ": ";
+      for (const std::string& name : inputs()) {
+        message += separator + name;
+        separator = ", ";
+      }
+      throw Error(message);
+    }
+    std::vector<double> results(targets().size());
+    map_event(values.all.data(), results.data(), key.all.data(), key.all.size());
+    return results;
+  }
+
+  // Columns: inputs[input][event] to results[target][event], with key[part][event]. A result may
+  // replace an input's column.
+  void map_events(std::size_t n, const double* const* inputs, double* const* results,
+                  const std::int64_t* const* key = nullptr, std::size_t key_size = 0) const {
+    check(pyqmap_map_events(state_->map.get(), n, inputs, results, key, key_size));
+  }
+
+  // The same, with results rounded as Python rounds a float32 column: inward at a bound.
+  void map_events(std::size_t n, const float* const* inputs, float* const* results,
+                  const std::int64_t* const* key = nullptr, std::size_t key_size = 0) const {
+    check(pyqmap_map_events_float(state_->map.get(), n, inputs, results, key, key_size));
+  }
+
+ private:
+  struct State {
+    std::unique_ptr<pyqmap_map, void (*)(pyqmap_map*)> map;
+    std::vector<std::string> inputs, targets;
+  };
+
+  explicit Map(pyqmap_map* map) {
+    State state{{map, pyqmap_free}, {}, {}};
+    std::size_t length = 0;
+    while (const char* name = pyqmap_input(map, state.inputs.size(), &length))
+      state.inputs.emplace_back(name, length);
+    while (const char* name = pyqmap_target(map, state.targets.size(), &length))
+      state.targets.emplace_back(name, length);
+    state_ = std::make_shared<const State>(std::move(state));
+  }
+
+  static void check(pyqmap_status status) {
+    if (status != PYQMAP_OK) throw Error(pyqmap_last_error());
+  }
+
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace pyqmap

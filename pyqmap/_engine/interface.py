@@ -1,0 +1,41 @@
+"""What every backend offers.
+
+`inputs` is `[input, event]` and `keys` is `[part, event]`. Arrays are contiguous.
+"""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Doubles = NDArray[np.float64]
+Words = NDArray[np.uint64]
+EventMapper = Callable[[tuple[float, ...], tuple[int, ...]], float | tuple[float, ...]]
+Matcher = Callable[[Doubles, Doubles, Doubles, bool, Doubles], None]  # y, both tables, nearest, out
+
+
+class Engine(Protocol):
+    """One model on one backend. It never changes, so any number of threads may call it."""
+
+    @property
+    def chunk_length(self) -> int:
+        """How many events are best given at once."""
+
+    def map_events(self, inputs: Doubles, keys: Words, nearest: bool, out: Doubles, /) -> None:
+        """`out[stage, event]`"""
+
+    def cdf(self, inputs: Doubles, keys: Words, data_side: bool, out: Doubles, /) -> None:
+        """`out[stage, event]`"""
+
+    def quantiles(self, inputs: Doubles, keys: Words, data_side: bool, out: Doubles, /) -> None:
+        """`out[stage, event, level]`"""
+
+    def event_mapper(self) -> EventMapper:
+        """A function of one event's values and key."""
+
+    def addresses(self) -> tuple[int, int]:
+        """`plan` and a C function, valid while this object lives. Its integers have 64 bits::
+
+        function(plan, n_events, inputs, n_keys, keys, nearest, out)
+        """

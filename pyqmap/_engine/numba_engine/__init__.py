@@ -1,0 +1,70 @@
+"""The numba backend: the fallback without a compiler, and a second opinion on the bits.
+
+It works from the model, and shares no layout and no code with the C++ library.
+"""
+
+import ctypes
+from typing import Any
+
+import numpy as np
+
+from pyqmap._engine.interface import Doubles, EventMapper, Words
+from pyqmap._engine.numba_engine.entries import compiled
+from pyqmap._engine.numba_engine.stages import CDF, LINEAR, QUANTILES
+from pyqmap._engine.numba_engine.tables import Builder, Tables
+from pyqmap._model import Model
+
+_CHUNK_BYTES = 16 << 20
+_CHUNK_WORK = 1 << 33  # events times leaves: Ctrl-C waits for the end of a chunk
+
+
+class NumbaEngine:
+    """An `Engine` of `pyqmap._engine.interface`."""
+
+    def __init__(self, model: Model) -> None:
+        self._shape = len(model.inputs), len(model.stages)
+        self._tables = Builder(model).tables()
+        self._tables.append(np.array(list(map(len, self._tables)), np.int64))
+        self._directory = np.array([table.ctypes.data for table in self._tables], np.uintp)
+        t: Any = Tables(*self._tables[:-1])
+        floats = (
+            np.diff(t.stages["columns"]) + np.diff(t.stages["trunks"]) * t.stages["width"].max()
+        )
+        event_bytes = (
+            200 + 16 * len(model.inputs) + 8 * floats.max() + 16 * np.diff(t.sides["terms"]).max()
+        )
+        longest = min(_CHUNK_BYTES // event_bytes, _CHUNK_WORK // (len(t.leaves) + 1), 32_768)
+        self.chunk_length = max(int(longest), 512)
+
+    def map_events(self, inputs: Doubles, keys: Words, nearest: bool, out: Doubles) -> None:
+        self._run(LINEAR + nearest, inputs, keys, out)
+
+    def cdf(self, inputs: Doubles, keys: Words, data_side: bool, out: Doubles) -> None:
+        self._run(CDF + data_side, inputs, keys, out)
+
+    def quantiles(self, inputs: Doubles, keys: Words, data_side: bool, out: Doubles) -> None:
+        self._run(QUANTILES + data_side, inputs, keys, out)
+
+    def event_mapper(self) -> EventMapper:
+        return self._map_event
+
+    def addresses(self) -> tuple[int, int]:
+        return self._directory.ctypes.data, compiled("map").address
+
+    def _map_event(self, values: tuple[float, ...], key: tuple[int, ...]) -> Any:
+        # ctypes refuses text and None, which NumPy would convert.
+        inputs = np.array((ctypes.c_double * len(values))(*values)).reshape(self._shape[0], 1)
+        out = np.empty(self._shape[1])
+        self._run(LINEAR, inputs, np.array(key, np.uint64), out)
+        return out.item() if len(out) == 1 else tuple(out.tolist())
+
+    def _run(self, job: int, inputs: Doubles, keys: Words, out: Doubles) -> None:
+        at = self._directory.ctypes.data_as(ctypes.POINTER(ctypes.c_void_p))
+        events = inputs.shape[1], inputs.ctypes.data, len(keys), keys.ctypes.data
+        if not compiled("map").ctypes(at, *events, job, out.ctypes.data):
+            raise MemoryError("numba could not allocate the arrays for a chunk of events")
+
+
+def match(y: Doubles, q_sim: Doubles, q_data: Doubles, nearest: bool, out: Doubles) -> None:
+    tables = y.ctypes.data, q_sim.ctypes.data, q_data.ctypes.data
+    compiled("match").ctypes(*q_sim.shape, *tables, nearest, out.ctypes.data)

@@ -1,0 +1,87 @@
+"""The engine's two C functions. Each is compiled on first use, and runs without the GIL."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+from numba import carray, int64, types
+
+from pyqmap._engine.numba_engine.rule import match
+from pyqmap._engine.numba_engine.stages import CDF, QUANTILES, run_stage
+from pyqmap._engine.numba_engine.tables import DTYPES, Tables
+
+_D, _POINTER = Tables(*DTYPES.values()), types.voidptr
+_SIGNATURES = {
+    "map": int64(types.CPointer(_POINTER), int64, _POINTER, int64, _POINTER, int64, _POINTER),
+    "match": int64(int64, int64, _POINTER, _POINTER, _POINTER, int64, _POINTER),
+}
+
+
+@cache
+def compiled(name: str) -> Any:
+    package = Path(__file__).parents[2]
+    sources = sorted([*package.glob("_engine/numba_engine/*.py"), *package.glob("_model/*.py")])
+    digest = hashlib.sha256(b"".join(map(Path.read_bytes, sources))).digest()
+    entry = _entries(int.from_bytes(digest[:7]) + 1)[name]
+    try:
+        same_cache = numba.njit(cache=True)(entry)
+    except RuntimeError:  # neither the package's folder nor the user's cache is writable
+        return numba.cfunc(_SIGNATURES[name], error_model="numpy")(entry)
+    load_or_compile = numba.cfunc(_SIGNATURES[name], cache=True, error_model="numpy")
+    try:
+        return load_or_compile(entry)
+    except Exception:  # a damaged cache can raise anything, and any other fault will recur
+        same_cache.recompile()  # which empties the cache
+        return load_or_compile(entry)
+
+
+def _entries(digest: int) -> dict[str, Callable[..., int]]:
+    """Each returns `digest`, where numba would return 0 after an exception.
+
+    numba checks its cache against this file alone, and against a function's closure. So capturing
+    the digest also keeps code that was compiled from other sources from being loaded.
+    """
+
+    def run_map(at: Any, size: int, given: Any, n_keys: int, key: Any, job: int, to: Any) -> int:
+        """The arguments are those of `Engine.addresses`. `at[-1]` has the tables' lengths."""
+        n = carray(at[17], 17, np.int64)
+        t = Tables(
+            carray(at[0], n[0], _D.alphas),
+            carray(at[1], n[1], _D.stages),
+            carray(at[2], n[2], _D.sides),
+            carray(at[3], n[3], _D.sums),
+            carray(at[4], n[4], _D.terms),
+            carray(at[5], n[5], _D.parts),
+            carray(at[6], n[6], _D.columns),
+            carray(at[7], n[7], _D.thresholds),
+            carray(at[8], n[8], _D.groves),
+            carray(at[9], n[9], _D.trees),
+            carray(at[10], n[10], _D.splits),
+            carray(at[11], n[11], _D.leaves),
+            carray(at[12], n[12], _D.pieces),
+            carray(at[13], n[13], _D.trunks),
+            carray(at[14], n[14], _D.ramps),
+            carray(at[15], n[15], _D.layers),
+            carray(at[16], n[16], _D.weights),
+        )
+        inputs = carray(given, (t.stages[-1].n_inputs + 1, size), np.float64)
+        width = len(t.alphas) - 2 if job >= QUANTILES else 1
+        out = carray(to, (len(t.stages), size, width), np.float64)
+        out[:] = np.nan
+        moved, keys = inputs.copy(), carray(key, (n_keys, size), np.uint64)
+        for index, stage in enumerate(t.stages):
+            run_stage(t, stage, job, inputs, keys, moved, out[index])
+            for event in range(size * (job < CDF)):
+                moved[stage.n_inputs, event] = out[index, event, 0]
+        return digest
+
+    def run_match(size: int, levels: int, y: Any, sim: Any, data: Any, job: int, to: Any) -> int:
+        tables = carray(sim, (size, levels), np.float64), carray(data, (size, levels), np.float64)
+        match(carray(y, size, np.float64), *tables, job != 0, carray(to, size, np.float64))
+        return digest
+
+    return {"map": run_map, "match": run_match}

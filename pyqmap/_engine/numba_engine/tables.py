@@ -1,0 +1,174 @@
+"""A model as flat tables, since compiled code cannot follow Python's objects.
+
+A field with the name of a table holds the `(first, end)` of the rows that belong to the record.
+"""
+
+import hashlib
+import math
+from collections import Counter, namedtuple
+from typing import Any, get_args
+
+import numpy as np
+
+from pyqmap._engine.numba_engine.groves import rounded, starts
+from pyqmap._model import Forest, Link, Missing, Model, Network, Side, Stage, Sum, Trunk
+
+PIECE = 255  # a column's thresholds are cut into pieces, so that a rank within one fits a byte
+Span = tuple[int, int]
+
+
+def _record(spans: str = "", integers: str = "", floats: str = "", size: int = 8) -> np.dtype[Any]:
+    kinds = (spans, ("i8", 2)), (integers, f"i{size}"), (floats, "f8")
+    return np.dtype([(name, kind) for names, kind in kinds for name in names.split()])
+
+
+DTYPES: dict[str, Any] = {
+    "alphas": np.dtype(float),  # between a leading 0 and a trailing 1
+    "stages": _record(
+        "columns trunks sides",
+        "n_inputs width atom_is_high routes_missing salt",
+        "low high tail_low tail_high atom step origin numerator denominator",
+    ),
+    # The sums are the location, the scale, the share and the levels. The terms name kept parts.
+    "sides": _record("sums terms", "link", "offset factor low high least greatest"),
+    "sums": _record("terms", "link", "bias"),
+    "terms": _record("", "part kept", "coefficient"),  # the row among the kept parts, or -1
+    "parts": _record("groves weights", "trunk", "bias"),  # a forest has the trunk -1
+    "columns": _record("thresholds", "input missing"),  # of the splits that agree in both
+    "thresholds": np.dtype(float),
+    "groves": _record("trees splits leaves pieces", "most_leaves", "unit"),
+    "trees": np.dtype(np.int32),  # the number of leaves
+    "splits": _record("", "column rank piece first_leaf left right", size=4),
+    "leaves": np.dtype(np.int32),
+    "pieces": _record("", "column first_rank"),
+    "trunks": _record("ramps layers"),
+    "ramps": _record("", "input", "centre slope"),
+    "layers": _record("weights", "width"),  # a row for each input, and then the biases
+    "weights": np.dtype(np.float32),  # a network has its shifts, and then its weights
+}
+Tables = namedtuple("Tables", list(DTYPES))  # type: ignore[misc]
+
+
+class Builder:
+    def __init__(self, model: Model) -> None:
+        self._rows = {name: [np.empty(0, dtype)] for name, dtype in DTYPES.items()}
+        self._sizes = dict.fromkeys(DTYPES, 0)
+        self._add("alphas", [0, *model.alphas, 1])
+        self._add("stages", [self._stage(model, index) for index in range(len(model.stages))])
+
+    def tables(self) -> list[Any]:
+        return [np.concatenate(rows) for rows in self._rows.values()]
+
+    def _add(self, table: str, rows: Any) -> Span:
+        self._rows[table].append(np.array(rows, DTYPES[table]))
+        self._sizes[table] += len(rows)
+        return self._sizes[table] - len(rows), self._sizes[table]
+
+    def _stage(self, model: Model, index: int) -> tuple[Any, ...]:
+        stage = model.stages[index]
+        # Complex numbers sort by their real part first: here by column, and then by threshold.
+        cuts = np.unique(
+            np.concatenate([[], *(_cuts(p) for p in stage.parts if type(p) is Forest)])
+        )
+        kinds, firsts = np.unique(cuts.real.astype(int), return_index=True)
+        columns = [
+            (self._add("thresholds", thresholds), *divmod(kind, len(Missing)))
+            for kind, thresholds in zip(kinds, np.split(cuts.imag, firsts)[1:], strict=True)
+        ]
+        trunks = stage.trunks
+        parts = [
+            ((0, 0), self._add("weights", [*p.shift, *p.weight]), trunks.index(p.trunk), 0)
+            if isinstance(p, Network)
+            else self._forest(p, cuts, firsts)
+            for p in stage.parts
+        ]
+        first_part, _ = self._add("parts", parts)
+        text = f"{model.seed}/{int(model.inverted)}/{stage.target.name}".encode(errors="replace")
+        return (
+            self._add("columns", columns),
+            self._add("trunks", list(map(self._trunk, trunks))),
+            self._add("sides", [self._side(stage, s, first_part) for s in (stage.sim, stage.data)]),
+            len(model.controls) + index,
+            max([0, *(trunk.width for trunk in trunks)]),
+            stage.atom_is_high,
+            stage.routes_missing,
+            int.from_bytes(hashlib.sha256(text).digest()[:8], "little", signed=True),
+            *stage.bounds,
+            *stage.tails,
+            math.nan if stage.atom is None else stage.atom,
+            stage.step or 0,
+            stage.origin,
+            *_as_ratio(stage.step or 1.0),
+        )
+
+    def _side(self, stage: Stage, side: Side, first_part: int) -> tuple[Any, ...]:
+        """A part that several terms name is *kept*: it is evaluated once, for every event."""
+        uses = Counter(term.part for total in side.sums() for term in total.terms)
+        kept = {part: row for row, part in enumerate(p for p in uses if uses[p] > 1)}
+
+        def sum_row(total: Sum) -> tuple[Any, ...]:
+            terms = [(first_part + part, kept.get(part, -1), by) for part, by in total.terms]
+            return self._add("terms", terms), get_args(Link).index(total.link), total.bias
+
+        (low, high), half_step = stage.support(side), (stage.step or 0) / 2
+        return (
+            self._add("sums", list(map(sum_row, side.sums()))),
+            self._add("terms", [(first_part + part, -1, 1) for part in kept]),
+            *(get_args(Link).index(side.link), side.offset, side.factor),
+            *(low - half_step, high + half_step),
+            *(_grid_end(stage, low, inward=1), _grid_end(stage, high, inward=-1)),
+        )
+
+    def _forest(self, forest: Forest, cuts: Any, firsts: Any) -> tuple[Any, ...]:
+        place = cuts.searchsorted(_cuts(forest))
+        column = firsts.searchsorted(place, "right") - 1
+        rank, left, right = place - firsts[column], forest.left_leaves, forest.right_leaves
+        # In preorder a left leaf follows its split, and a right leaf the split's left subtree.
+        ends_left = (np.arange(len(left)) + left - 1)[right == 1]
+        before = starts(np.bincount(ends_left, minlength=len(left)) + (left == 1))
+        n_splits = forest.tree_leaves - 1
+        first_leaf = before - before[np.repeat(starts(n_splits), n_splits)]
+
+        (bias, runs), groves = rounded(forest), []
+        for trees, own, roundings in runs:
+            pieces, piece = np.unique((place - rank % PIECE)[own], return_inverse=True)
+            of_piece = firsts.searchsorted(pieces, "right") - 1
+            fields = column[own], rank[own], piece, first_leaf[own], left[own], right[own]
+            counts = forest.tree_leaves[trees]
+            spans = self._add("trees", counts), self._add("splits", np.rec.fromarrays(fields))
+            shared = self._add("pieces", np.rec.fromarrays([of_piece, pieces - firsts[of_piece]]))
+            for unit, leaves in roundings:
+                groves.append((*spans, self._add("leaves", leaves), shared, counts.max(), unit))
+        return self._add("groves", groves), (0, 0), -1, bias
+
+    def _trunk(self, trunk: Trunk) -> tuple[Span, Span]:
+        layers = [
+            (self._add("weights", np.append(weights.T, biases)), len(biases))
+            for weights, biases in zip(trunk.weights, trunk.biases, strict=True)
+        ]
+        ramps = np.rec.fromarrays([trunk.feature, trunk.centre, trunk.slope])
+        return self._add("ramps", ramps), self._add("layers", layers)
+
+
+def _cuts(forest: Forest) -> Any:
+    column = forest.feature.astype(int) * len(Missing) + forest.missing
+    return np.column_stack([column, forest.threshold]).view(complex)[:, 0]
+
+
+def _as_ratio(step: float) -> tuple[float, float]:
+    """A step such as 0.1 as 1 / 10, so that three steps make 0.3 and not 0.30000000000000004."""
+    for digits in range(16):
+        if step < 1e15 and round(step * 10**digits) / 10**digits == step:
+            return float(round(step * 10**digits)), 10**digits
+    return step, 1
+
+
+def _grid_end(stage: Stage, end: float, inward: int) -> float:
+    """The outermost value of the grid within a bound or an edge."""
+    if stage.step is None or not math.isfinite(steps := (end - stage.origin) / stage.step):
+        return math.copysign(np.finfo(float).max, -inward)
+    numerator, denominator = _as_ratio(stage.step)
+    # An edge read from a float32 column misses the grid by a rounding error.
+    k = inward * math.ceil(inward * steps - 1e-3)
+    low, high = stage.bounds
+    return min(max(stage.origin + float(k) * numerator / denominator, low), high)

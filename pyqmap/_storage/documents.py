@@ -1,0 +1,61 @@
+"""The JSON of a saved map, read as strictly as `csrc/load/json.cpp` reads it."""
+
+import json
+import math
+from typing import Any, TypeVar
+
+from pyqmap._model.limits import MAX_MANIFEST_BYTES, MAX_NESTING
+
+T = TypeVar("T")
+
+
+def encoded(value: Any) -> bytes:
+    text = json.dumps(value, allow_nan=False, separators=(",", ":")).encode()
+    check_size(len(text), "manifest")
+    return text
+
+
+def decoded(text: memoryview, name: str) -> Any:
+    """UTF-8 with finite numbers, no repeated key and limited nesting."""
+    check_size(len(text), name)
+    too_deep = ValueError(f"its JSON is nested more than {MAX_NESTING} deep")
+    hooks: Any = {"parse_float": _finite, "parse_constant": _finite, "parse_int": _integer}
+    try:
+        value = json.loads(str(text, "utf-8"), object_pairs_hook=_object, **hooks)
+    except RecursionError:
+        raise too_deep from None
+    inside = [value]
+    for _ in range(MAX_NESTING + 1):
+        containers = [item for item in inside if type(item) in (list, dict)]
+        inside = [item for c in containers for item in (c.values() if type(c) is dict else c)]
+    if containers:
+        raise too_deep
+    return value
+
+
+def check_size(size: int, name: str) -> None:
+    if size > MAX_MANIFEST_BYTES:
+        raise ValueError(f"the map's {name} takes {size} bytes; the limit is {MAX_MANIFEST_BYTES}")
+
+
+def of_type(kind: type[T], value: Any) -> T:
+    if type(value) is not kind:
+        raise TypeError(f"{value!r:.40} stands in place of a {kind.__name__}")
+    return value
+
+
+def _finite(word: str) -> float:
+    if not math.isfinite(number := float(word)):
+        raise ValueError(f"{word:.40} is too large for a finite number, or is no number")
+    return number
+
+
+def _integer(word: str) -> int:
+    _finite(word)
+    return int(word)
+
+
+def _object(members: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(found := dict(members)) < len(members):
+        raise ValueError("its JSON repeats a key")
+    return found
