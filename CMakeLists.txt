@@ -6,7 +6,6 @@ project(pyqmap VERSION ${version} LANGUAGES NONE)
 option(BUILD_SHARED_LIBS "Build a shared library, and not a static one" ON)
 option(PYQMAP_REQUIRE_EXTENSION "Fail if there is no C++ compiler" "$ENV{PYQMAP_REQUIRE_EXTENSION}")
 option(PYQMAP_WERROR "Treat the warnings of GCC and Clang as errors" "$ENV{PYQMAP_WERROR}")
-option(PYQMAP_CHECKS "Also build the fuzzer and the programs of tests/library" OFF)
 
 # Only a missing compiler gives a Python package without the extension. A compile error always fails.
 if(SKBUILD AND NOT PYQMAP_REQUIRE_EXTENSION)
@@ -87,6 +86,11 @@ if(SKBUILD)
   set(CMAKE_INSTALL_LIBDIR pyqmap/_library/lib)
 else()
   include(GNUInstallDirs)
+  # These are built only by name, by the Makefile.
+  add_executable(pyqmap_replay EXCLUDE_FROM_ALL tools/replay.cpp)
+  target_link_libraries(pyqmap_replay PRIVATE pyqmap_objects)
+  add_executable(pyqmap_fuzzer EXCLUDE_FROM_ALL fuzz/loader.cpp)
+  target_link_libraries(pyqmap_fuzzer PRIVATE pyqmap_objects -fsanitize=fuzzer)
 endif()
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/pyqmap)

@@ -21,9 +21,15 @@ SANITIZED = ASAN_OPTIONS=detect_leaks=0:malloc_context_size=0:quarantine_size_mb
 	LD_PRELOAD="$(RUNTIME) $$(g++ -print-file-name=libstdc++.so)" \
 	$(BIN)/python tools/with_core.py build/sanitized/pyqmap
 FUZZ_SECONDS ?= 600
+LIBFUZZER := -O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all \
+	-D_GLIBCXX_ASSERTIONS
+CORPUS = PYTHONPATH=tests $(BIN)/python fuzz/corpus.py
+# The sanitizer needs its own addresses to be free.
+FUZZ_LOADER = setarch -R build/fuzzer/pyqmap_fuzzer -timeout=30 -malloc_limit_mb=256 \
+	-artifact_prefix=build/fuzz/loader- -print_final_stats=1
 
 .PHONY: demo test test-frameworks test-sanitized test-clang test-aarch64 test-package test-oldest
-.PHONY: bench lint docs fuzz
+.PHONY: test-library test-fuzz bench lint docs fuzz fuzz-loader
 
 demo: $(VENV)/.installed
 	$(BIN)/pyqmap demo build/demo
@@ -34,17 +40,26 @@ test: $(VENV)/.test
 test-frameworks: $(VENV)/.frameworks
 	$(BIN)/pytest tests/frameworks
 
+test-library: $(VENV)/.test
+	$(BIN)/pytest tests/builds
+
+test-fuzz: $(VENV)/.test build/fuzzer/pyqmap_fuzzer
+	rm -rf build/fuzz/short
+	$(CORPUS) seed build/fuzz/short
+	$(FUZZ_LOADER) build/fuzz/short -seed=1 -runs=8000 -verbosity=0
+	$(CORPUS) compare build/fuzz/short
+
 test-sanitized: $(VENV)/.test build/sanitized/.built
 	$(SANITIZED) $(KERNEL_TESTS)
 
 test-clang: $(VENV)/.test build/clang/.built
 	$(BIN)/python tools/with_core.py build/clang/pyqmap $(KERNEL_TESTS)
 
-test-aarch64: $(VENV)/.installed
-	cmake -S . -B build/aarch64 -DCMAKE_BUILD_TYPE=Release -DPYQMAP_WERROR=ON \
+test-aarch64: $(VENV)/.test
+	$(BIN)/cmake -S . -B build/aarch64 -DCMAKE_BUILD_TYPE=Release -DPYQMAP_WERROR=ON \
 		-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DCMAKE_EXE_LINKER_FLAGS=-static
-	cmake --build build/aarch64 --target replay
-	PYTHONPATH=tests $(BIN)/python tools/same_bits.py qemu-aarch64 build/aarch64/replay
+	$(BIN)/cmake --build build/aarch64 --target pyqmap_replay
+	PYTHONPATH=tests $(BIN)/python tools/same_bits.py qemu-aarch64 build/aarch64/pyqmap_replay
 
 test-package: $(VENV)/.test
 	$(BIN)/python tools/check_package.py wheel git no-compiler
@@ -52,7 +67,12 @@ test-package: $(VENV)/.test
 test-oldest: $(VENV)/.test
 	$(BIN)/python tools/check_package.py oldest
 
-fuzz: fuzz-saved_map fuzz-lightgbm_model
+fuzz: fuzz-loader fuzz-saved_map fuzz-lightgbm_model
+
+fuzz-loader: $(VENV)/.test build/fuzzer/pyqmap_fuzzer
+	$(CORPUS) seed build/fuzz/loader
+	$(FUZZ_LOADER) build/fuzz/loader -max_total_time=$(FUZZ_SECONDS)
+	$(CORPUS) compare build/fuzz/loader
 
 # GCC's runtime would hide the coverage from the fuzzer.
 fuzz-%: RUNTIME = $$($(BIN)/python -c 'import atheris; print(atheris.path())')/asan_with_fuzzer.so
@@ -72,6 +92,12 @@ lint: $(VENV)/.test
 
 build/sanitized/.built: $(SOURCES) | $(BIN)/python
 	CXX=g++ CXXFLAGS="-O1 -g1 $(SANITIZE)" SKBUILD_CMAKE_BUILD_TYPE=None $(BUILD_CORE)
+	touch $@
+
+build/fuzzer/pyqmap_fuzzer: $(SOURCES) fuzz/loader.cpp | $(VENV)/.test
+	$(BIN)/cmake -S . -B $(@D) -DCMAKE_BUILD_TYPE=None -DPYQMAP_WERROR=ON \
+		-DCMAKE_CXX_COMPILER=clang++ -DCMAKE_CXX_FLAGS="$(LIBFUZZER)"
+	+$(BIN)/cmake --build $(@D) --target pyqmap_fuzzer
 	touch $@
 
 build/clang/.built: $(SOURCES) | $(BIN)/python

@@ -1,4 +1,4 @@
-"""Fuzz `load`.
+"""Fuzz `load`, and see that the C++ library accepts the same files.
 
 An input chooses a valid map and then edits its manifest, its arrays or its bytes. The checksum is
 made valid afterwards, so that the checks behind it are reached.
@@ -15,7 +15,8 @@ import safetensors.numpy
 
 with atheris.instrument_imports(include=["pyqmap"]):
     import accepted
-    import maps
+    import c_library
+    import corpus
     import page_reader
 
     import pyqmap
@@ -26,21 +27,6 @@ FLOATS = [0.0, -0.0, 0.5, 5e-324, 1e-300, 1e-35, 1e15, 1e37, 1e149, 1e150, 1e300
 FLOATS += [np.inf, np.nan]
 WORDS = ["", "a", "y", "auto", "exp", "logistic", "identity", "forest", "network", "\ud800", "\0"]
 DTYPES = ["u1", "i4", "i8", "f2", "f4", "f8", "?"]
-
-
-def seeds():
-    rng = np.random.default_rng(0)
-    for stages in maps.STAGES.values():
-        model = pyqmap._model.Model(
-            maps.CONTROLS,
-            (0.1, 0.5, 0.9),
-            tuple(
-                maps.random_stage(rng, 2 + index, "yzw"[index], **settings | {"levels": 3})
-                for index, settings in enumerate(stages)
-            ),
-            ranges=((0.0, 1.0), (-1.0, 1.0)),
-        )
-        yield page_reader.read(_storage.to_bytes(model))
 
 
 def pick(source, choices):
@@ -159,21 +145,16 @@ def edited_file(source):
     content = safetensors.numpy.save(arrays, {"pyqmap": f"format 2 sha256 {'0' * 64}"})
     if spoil_container:
         content = edit_container(source, content)
-    if stamp := page_reader.STAMP.match(content, 8):
-        content = content.replace(stamp[2], page_reader.checksum(content), 1)
-    return content
+    return page_reader.signed(content)
 
 
 def try_one(data):
     content = edited_file(atheris.FuzzedDataProvider(data))
-    try:
-        model = _storage.from_bytes(content, "the file")
-    except ValueError:
-        return
-    accepted.check(pyqmap.QuantileMap(model))
+    if c_library.both_accept(content):
+        accepted.check(pyqmap.QuantileMap(_storage.from_bytes(content, "the file")))
 
 
-SEEDS = list(seeds())
+SEEDS = [page_reader.read(_storage.to_bytes(model)) for model in corpus.small_models()]
 
 if __name__ == "__main__":
     warnings.simplefilter("error")

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+import c_library
 import numpy as np
 import page_reader
 import safetensors.numpy
@@ -52,7 +53,21 @@ def file_of(content, size=0):
 
 
 def load(content, size=0):
-    return partial(pyqmap.load, file_of(content, size))
+    """The C++ library goes first, and must refuse as Python does."""
+    path = file_of(content, size)
+
+    def call():
+        try:
+            c_library.Map(path)
+        except c_library.Refusal as refusal:
+            try:
+                pyqmap.load(path)
+            except ValueError as error:
+                raise ValueError(f"{error} | {refusal}") from None
+            raise AssertionError(f"only C++ refuses: {refusal}") from None
+        return pyqmap.load(path)
+
+    return call
 
 
 def load_edited(edit):
@@ -61,7 +76,7 @@ def load_edited(edit):
     edit(manifest, manifest["stages"][0], arrays)
     arrays.setdefault("manifest", np.frombuffer(json.dumps(manifest).encode(), np.uint8))
     blank = safetensors.numpy.save(arrays, {"pyqmap": f"format 1 sha256 {'0' * 64}"})
-    return load(blank.replace(b"0" * 64, page_reader.checksum(blank), 1))
+    return load(page_reader.signed(blank))
 
 
 def many_inputs(manifest, stage, arrays):
@@ -175,7 +190,7 @@ REFUSED = {
     "width": (partial(load_edited, wide_layer), "wider than 1024"),
     "leaves": (partial(load_edited, many_leaves), "more than 131072"),
     "manifest": (partial(load_edited, long_manifest), "the limit is 134217728"),
-    "nesting": (partial(load_edited, deep_manifest), "recursion"),
+    "nesting": (partial(load_edited, deep_manifest), "nested more than 100"),
     "file": (lambda: load(to_bytes(built("plain")._model), 2**31 + 1), "larger than"),
     "foreign file": (partial(load, b"root", 2**30), "not a pyqmap map"),
     "imported file": (partial(import_text, BOOSTER, 2**31 + 1), "larger than"),
@@ -215,8 +230,8 @@ def main():
     outcomes = {}
     for name, prepare in ({name: case[0] for name, case in REFUSED.items()} | CHEAP).items():
         call = prepare()
-        # A file within its limit is read whole, and safetensors then copies its arrays.
-        copies = 3 * limits.MAX_MANIFEST_BYTES if name == "manifest" else 0
+        # A file within its limit is read whole, and Python then joins it to its first bytes.
+        copies = 2 * limits.MAX_MANIFEST_BYTES if name == "manifest" else 0
         try:
             with capped(
                 EXTRA_BYTES + copies, SECONDS_TO_MAP if name in CHEAP else SECONDS_TO_REFUSE

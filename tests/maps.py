@@ -1,5 +1,7 @@
 """Maps built by hand from random trees and networks, with every feature, and events for them."""
 
+from dataclasses import replace
+
 import numpy as np
 from reference_network import random_network, random_trunk
 
@@ -94,6 +96,27 @@ def built(name, seed=0):
     count = len(stages[0].sim.levels)
     alphas = ALPHAS if count == len(ALPHAS) else (np.arange(count) + 0.5) / count
     return QuantileMap(Model(CONTROLS, tuple(map(float, alphas)), stages, seed=seed))
+
+
+def with_forests(n_trees, leaves, decades=0, seed=0):
+    """A map whose forests have this shape, take missing values in every way, and have leaves whose
+    sizes spread over some decades."""
+    rng, model = np.random.default_rng(seed), built("four levels")._model
+    parts = []
+    for _ in model.stages[0].parts:
+        forest = random_forest(rng, 2, n_trees, leaves, range(5), digits=3)
+        sizes = 10 ** rng.uniform(-decades, 0, len(forest.value))
+        parts.append(replace(forest, value=forest.value * sizes))
+    stage = replace(model.stages[0], parts=tuple(parts), routes_missing=True)
+    return QuantileMap(replace(model, stages=(stage,)))
+
+
+def random_maps():
+    """One with each feature, and one for each layout of a forest."""
+    yield from (built(name, seed) for seed, name in enumerate(STAGES, start=1))
+    for shape in (300, (1, 31)), (30, (100, 256)), (5, (200, 400)), (1, (3000, 3000)):
+        yield with_forests(*shape)
+    yield with_forests(20, (2, 12), decades=100)
 
 
 def events_for(qmap, size, seed=0):

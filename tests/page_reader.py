@@ -17,6 +17,12 @@ def checksum(content):
     return hashlib.sha256(content[:start] + b"0" * 64 + content[end:]).hexdigest().encode()
 
 
+def signed(content):
+    """With a valid checksum, if it has a stamp."""
+    stamp = STAMP.match(content, 8)
+    return content.replace(stamp[2], checksum(content), 1) if stamp else content
+
+
 def split(content):
     """The header, and the bytes after it."""
     length = int.from_bytes(content[:8], "little")

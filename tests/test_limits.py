@@ -26,7 +26,9 @@ def outcomes(tmp_path_factory):
 @pytest.mark.parametrize("name", REFUSED)
 def test_input_past_a_limit_is_refused_under_the_caps(outcomes, name):
     assert outcomes[name].startswith("ValueError")
-    assert REFUSED[name][1] in outcomes[name]
+    messages = outcomes[name].split(" | ")
+    assert len(messages) == (1 if name.startswith(("imported", "fitted")) else 2)
+    assert all(REFUSED[name][1] in message for message in messages)
     assert len(outcomes[name]) < 600
 
 

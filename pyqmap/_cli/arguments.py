@@ -68,7 +68,7 @@ def _parser() -> _Parser:
     )
     parser.add_argument("--version", action="version", version=f"pyqmap {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for add in (_demo, _fit, _apply, _closure, _info):
+    for add in (_demo, _fit, _apply, _closure, _info, _config):
         add(commands)
     return parser
 
@@ -190,6 +190,21 @@ def _info(commands: Any) -> None:
     parser = _command(commands, "info", summary, "pyqmap info photons.qmap", "[MAP] [--json]")
     parser.add_argument("map", metavar="MAP", nargs="?", type=Path, help="the map to describe")
     parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def _config(commands: Any) -> None:
+    parser = _command(
+        commands,
+        "config",
+        "print what a compiler needs to use pyqmap's C++ library",
+        "g++ -std=c++17 main.cpp $(pyqmap config --cflags --ldflags)\n"
+        '  cmake -S . -B build -Dpyqmap_DIR="$(pyqmap config --cmake)"',
+        "[--cflags] [--ldflags] | --cmake",
+    )
+    add = parser.add_argument
+    add("--cflags", action="store_true", help="the flags that find the headers")
+    add("--ldflags", action="store_true", help="the flags that link the library, and find it later")
+    add("--cmake", action="store_true", help="the folder of the CMake package")
 
 
 def _add_samples(parser: _Parser) -> None:

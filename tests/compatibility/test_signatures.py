@@ -52,6 +52,8 @@ COMMANDS = [
     f"closure m s d -o r --json {WEIGHTS} {MAPPING} --force",
     "closure m s d --output r",
     "info m --json",
+    "config --cflags --ldflags",
+    "config --cmake",
 ]
 
 

@@ -74,29 +74,46 @@ except KeyboardInterrupt:
     assert run_python(APPLY + script, folder) == "True"
 
 
-def test_without_the_extension_in_a_read_only_folder_it_runs_on_numba_and_caches(folder):
-    package = folder / "pyqmap"
-    ignored = shutil.ignore_patterns("__pycache__", "*.so", "*.pyd")
-    shutil.copytree(Path(pyqmap.__file__).parent, package, ignore=ignored)
-    (package / "_engine/numba_kernel/__pycache__").touch()  # even root cannot write below a file
-    script = """
+WITHOUT_EXTENSION = """
 import sys, warnings
 sys.meta_path = [finder for finder in sys.meta_path if "editable" not in type(finder).__module__]
-import pyqmap
-from pyqmap._engine.numba_kernel.entries import _compiled
+import numba, pyqmap
+from pyqmap._cli import main
+from pyqmap._engine.numba_engine.entries import compiled
 qmap = pyqmap.load("map.qmap")
 with warnings.catch_warnings(record=True) as caught:
     warnings.simplefilter("always")
     qmap.map_events(dict.fromkeys(qmap.inputs, [0.0]))
     result = qmap.map_event(0.1, 0.2, 0.3, 0.4, 1)
+    jitted = numba.njit(lambda kernel: kernel.map_event(0.1, 0.2, 0.3, 0.4, 1))(qmap.kernel)
 said = [str(warning.message)[:20] for warning in caught]
-print([pyqmap.backends(), said, result, _compiled("singly").cache_hits])
+print([pyqmap.backends(), said, result, jitted, main(["config", "--cmake"]), compiled("map").cache_hits])
 """
-    expected = [
-        ["numba"],
-        ["pyqmap runs on numba"],
-        built("chain").map_event(0.1, 0.2, 0.3, 0.4, 1),
-    ]
+
+
+def test_without_the_extension_in_a_read_only_folder_it_runs_on_numba_and_caches(folder):
+    package = folder / "pyqmap"
+    ignored = shutil.ignore_patterns("__pycache__", "*.so", "*.pyd")
+    shutil.copytree(Path(pyqmap.__file__).parent, package, ignore=ignored)
+    (package / "_engine/numba_engine/__pycache__").touch()  # even root cannot write below a file
+    result = built("chain").map_event(0.1, 0.2, 0.3, 0.4, 1)
+    expected = [["numba"], ["pyqmap runs on numba"], result, result, 2]
     home = {name: str(folder / "home") for name in ("HOME", "XDG_CACHE_HOME")}
     for hits in 0, 1:
-        assert run_python(script, folder, NUMBA_CACHE_DIR="", **home) == str([*expected, hits])
+        found = run_python(WITHOUT_EXTENSION, folder, NUMBA_CACHE_DIR="", **home)
+        assert found == str([*expected, hits])
+
+
+def test_a_damaged_numba_cache_is_rebuilt(tmp_path):
+    script = """
+import pyqmap
+from pyqmap._engine.numba_engine.entries import compiled
+print(pyqmap.match([1.5], [[1, 2]], [[10, 20]], backend="numba"), compiled("match").cache_hits)
+"""
+    cache = tmp_path / "cache"
+    assert run_python(script, tmp_path, NUMBA_CACHE_DIR=str(cache)) == "[15.] 0"
+    for pattern, kept in ("*.nbi", 0), ("*.nbc", 100):
+        [path] = cache.rglob(pattern)
+        os.truncate(path, kept)
+        for hits in 0, 1:
+            assert run_python(script, tmp_path, NUMBA_CACHE_DIR=str(cache)) == f"[15.] {hits}"

@@ -4,6 +4,7 @@ import pickle
 import re
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import awkward as ak
@@ -11,6 +12,8 @@ import numpy as np
 import pytest
 import uproot
 from numpy.testing import assert_array_equal
+from programs import blocks
+from programs import run as shell
 
 import pyqmap
 
@@ -142,3 +145,28 @@ def test_rdataframe_on_several_threads(map_file, tmp_path):
     found, _ = corrected_by(script + "assert frame.GetNSlots() > 1\n", tmp_path)
     for name, values in raw_and_corrected(tmp_path)[1].items():  # threads take events in any order
         assert_array_equal(np.sort(found[name]), np.sort(values), strict=True)
+
+
+@pytest.fixture(scope="module")
+def cpp_program(tmp_path_factory):
+    """examples/rdataframe, built by the command of docs/cpp.md."""
+    if sys.platform != "linux":
+        pytest.skip("ROOT's wheel is for Linux")
+    folder, root = tmp_path_factory.mktemp("cpp"), Path(find_spec("ROOT").origin).parent
+    (folder / "examples").symlink_to(Path(__file__).parents[2] / "examples")
+    [command] = [block for block in blocks("sh") if "root-config" in block]
+    shell(f'PATH="$PATH:$ROOTSYS/bin"; {command}', folder, ROOTSYS=str(root))
+    return folder / "rdataframe"
+
+
+def test_rdataframe_in_cpp_on_several_threads(cpp_program, folder):
+    printed = shell('"$PROGRAM" photons.qmap nano.root out.root', folder, PROGRAM=str(cpp_program))
+    assert int(printed.split()[0]) > 1
+
+    with uproot.open(folder / "nano.root") as given, uproot.open(folder / "out.root") as written:
+        order, found = given["Events/event"].array().tolist(), written["Events"].arrays()
+    row_of_event = {event: row for row, event in enumerate(found["event"].tolist())}
+    assert len(row_of_event) == len(found) == len(order)
+    found = found[[row_of_event[event] for event in order]]  # threads take events in any order
+    for name, values in raw_and_corrected(folder)[1].items():
+        assert_array_equal(ak.flatten(found[name]).to_numpy(), values, strict=True)

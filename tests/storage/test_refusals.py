@@ -1,31 +1,43 @@
-"""A damaged, foreign or newer file gets a ValueError that says which."""
+"""A damaged, foreign or newer file gets a ValueError that says which.
+
+The C++ library must refuse the same files, for the same reasons.
+"""
 
 import copy
 import gzip
 import json
 import pickle
 
+import c_library
 import numpy as np
 import page_reader
 import pytest
 import safetensors.numpy
+from page_reader import signed
 
 import pyqmap
-from pyqmap._storage import container, from_bytes
+from pyqmap._storage import container, documents, from_bytes
 
 
-@pytest.fixture
-def load(tmp_path):
+@pytest.fixture(params=[pyqmap.load, c_library.Map], ids=["Python", "C++"])
+def load(request, tmp_path):
     def load(content):
         (tmp_path / "my.qmap").write_bytes(content)
-        return pyqmap.load(tmp_path / "my.qmap")
+        return request.param(tmp_path / "my.qmap")
 
     return load
 
 
-def signed(content):
-    start, end = page_reader.STAMP.match(content, 8).span(2)
-    return content[:start] + page_reader.checksum(content) + content[end:]
+@pytest.fixture(
+    params=[lambda content: from_bytes(content, "it"), c_library.Map], ids=["Python", "C++"]
+)
+def read(request):
+    return request.param
+
+
+@pytest.fixture
+def qmap(content):
+    return pyqmap.QuantileMap(from_bytes(content, "it"))
 
 
 def written(manifest, arrays, number=1):
@@ -51,19 +63,19 @@ def paths(node):
             yield from ((key, *path) for path in paths(child))
 
 
-def test_every_truncation_is_damage(content):
+def test_every_truncation_is_damage(content, read):
     for length in range(len(content)):
         with pytest.raises(ValueError, match="is damaged"):
-            from_bytes(content[:length], "it")
+            read(content[:length])
 
 
-def test_a_flipped_bit_anywhere_is_damage(content):
+def test_a_flipped_bit_anywhere_is_damage(content, read):
     flips = [(byte, bit) for byte in range(120) for bit in range(8)]
     for byte, bit in flips + [(byte, byte % 8) for byte in range(120, len(content))]:
         altered = bytearray(content)
         altered[byte] ^= 1 << bit
         with pytest.raises(ValueError, match="is damaged"):
-            from_bytes(bytes(altered), "it")
+            read(bytes(altered))
 
 
 def test_appended_bytes_are_damage_and_the_error_names_the_file(content, load):
@@ -71,17 +83,17 @@ def test_appended_bytes_are_damage_and_the_error_names_the_file(content, load):
         load(content + b"\n")
 
 
-def test_a_damaged_pickle_is_refused(content, load):
-    pickled = pickle.dumps(load(content)).replace(b"random parts", b"random party")
+def test_a_damaged_pickle_is_refused(qmap):
+    pickled = pickle.dumps(qmap).replace(b"random parts", b"random party")
     with pytest.raises(ValueError, match="the pickled map is damaged"):
         pickle.loads(pickled)
 
 
-def test_foreign_files(content, load):
+def test_foreign_files(content, qmap, load):
     for foreign in (
         b"pt,eta\n25.0,1.5\n",
         b"tree\nversion=v4\nnum_class=1\n",
-        pickle.dumps(load(content)),
+        pickle.dumps(qmap),
         gzip.compress(content),
         safetensors.numpy.save({"weight": np.zeros(3)}),
         safetensors.numpy.save({"weight": np.zeros(3)}, {"format": "pt"}),
@@ -102,12 +114,13 @@ def test_a_newer_writer_of_this_format_is_read(content, load):
     assert load(newer).inputs == ("a", "b", "u", "v", "w")
 
 
-@pytest.mark.parametrize("limit", ["MAX_FILE_BYTES", "MAX_MANIFEST_BYTES"])
-def test_size_limits_hold_both_ways(content, load, tmp_path, monkeypatch, limit):
-    qmap = load(content)
-    monkeypatch.setattr(container, limit, 1000)
+@pytest.mark.parametrize(
+    ("module", "limit"), [(container, "MAX_FILE_BYTES"), (documents, "MAX_MANIFEST_BYTES")]
+)
+def test_size_limits_hold_both_ways(content, qmap, tmp_path, monkeypatch, module, limit):
+    monkeypatch.setattr(module, limit, 1000)
     with pytest.raises(ValueError, match="1000"):
-        load(content)
+        from_bytes(content, "it")
     with pytest.raises(ValueError, match="the limit is 1000"):
         qmap.save(tmp_path / "large.qmap")
     assert not list(tmp_path.glob("*large*"))
@@ -148,14 +161,14 @@ def test_a_bad_number_in_an_array(content, load, name, value, reason):
         load(written(manifest, arrays))
 
 
-def test_every_array_must_be_there_with_its_type_and_shape(content):
+def test_every_array_must_be_there_with_its_type_and_shape(content, read):
     manifest, arrays = page_reader.read(content)
     for name, array in arrays.items():
         others = {other: values for other, values in arrays.items() if other != name}
         wrong = array.astype(np.int64), array[:-1], array[:0], array[None], np.array(array.flat[0])
         for altered in others, *(others | {name: values} for values in wrong):
             with pytest.raises(ValueError, match="is damaged"):
-                from_bytes(written(manifest, altered), "it")
+                read(written(manifest, altered))
 
 
 @pytest.mark.parametrize(
@@ -170,7 +183,9 @@ def test_every_array_must_be_there_with_its_type_and_shape(content):
         (("seed",), 2**64, "seed"),
         (("stages",), [], "needs a target"),
         (("provenance", "note"), float("inf"), "finite"),
-        (("stages", 0, "bounds"), "auto", "not resolved"),
+        (("stages", 0, "bounds"), "auto", "in place of a list"),
+        (("stages", 0, "bounds"), [False, True], "in place of a finite number"),
+        (("stages", 0, "bounds"), [2, 2], "low must be less than high"),
         (("stages", 0, "tails", 0), -1, "two distances"),
         (("stages", 0, "parts", 0, "kind"), "flow", "unknown kind"),
         (("stages", 0, "sim", "levels", 0, "terms", 0, 0), 3, "names no part"),
@@ -183,7 +198,7 @@ def test_every_array_must_be_there_with_its_type_and_shape(content):
         (("stages", 1, "parts", 0, "trunk"), -1, "names no trunk"),
         (("stages", 1, "parts", 0, "trunk"), 2, "names no trunk"),
         (("stages", 1, "trunks", 0, "layers"), 0, "1 to 8 layers"),
-        (("stages", 1, "trunks", 0, "layers"), 2**62, "missing"),
+        (("stages", 1, "trunks", 0, "layers"), 2**62, "(missing|1 to 8 layers)"),
         (("stages", 1, "routes_missing"), True, "cannot route"),
         (("stages", 2, "step"), 0, "positive"),
         (("stages", 2, "sim", "edge"), None, "needs an edge"),
@@ -247,10 +262,10 @@ def test_any_value_anywhere_is_refused_or_gives_a_map_that_works(content):
     accepted = 0
     for path in paths(manifest):
         for pick in rng.permutation(len(values))[: len(values) if len(path) <= 4 else 2]:
-            try:
-                model = from_bytes(written(changed(manifest, path, values[pick]), arrays), "it")
-            except ValueError:
+            altered = written(changed(manifest, path, values[pick]), arrays)
+            if not c_library.both_accept(altered):
                 continue
+            model = from_bytes(altered, "it")
             table = dict(zip(model.inputs, events.values(), strict=True))
             corrected = pyqmap.QuantileMap(model).map_events(table, key=np.arange(302), threads=1)
             assert np.isfinite(list(corrected.values())).all(), (path, values[pick])

@@ -17,7 +17,7 @@ from pyqmap._model import ZERO_BAND, Missing
 from pyqmap._model.limits import MAX_WIDTH
 
 _BLOCK = 2048  # events whose bytes stay in the first cache
-_FEW_EVENTS, _MOST_PIECES = 16, 1024  # below the one or above the other, walking is faster
+_FEW_EVENTS, _MOST_PIECES = 16, 4096  # below the one or above the other, walking is faster
 _ZERO, _HALF, _ONE = np.float32([0, 0.5, 1])  # type: ignore[arg-type, misc]
 
 
@@ -82,25 +82,33 @@ def _passed(leaf: Any, rank: Any, split: tuple[Any, ...]) -> Any:
 @jit
 def _together(t: Any, grove: Any, ranks: Any, events: Any, sums: Any) -> None:
     pieces, padded = rows(t.pieces, grove.pieces), (len(events) + 127) // 128 * 128
-    small, leaf = np.zeros((len(pieces), padded), np.int8), np.empty(padded, np.uint8)
+    small, gathered = np.empty((len(pieces), padded), np.int8), np.empty(len(events), np.int32)
     for index, piece in enumerate(pieces):
-        column, row, first_rank = ranks[piece.column], small[index], piece.first_rank
+        if index == 0 or piece.column != pieces[index - 1].column:
+            column = ranks[piece.column]
+            for i in range(len(events)):
+                gathered[i] = column[events[i]]
+        first_rank = piece.first_rank
         for i in range(len(events)):
-            row[i] = min(max(column[events[i]] - first_rank, 0), PIECE) - 128
-    first_split, first_leaf = grove.splits[0], grove.leaves[0]
-    for n_leaves in rows(t.trees, grove.trees):
-        leaf[:] = 0
-        last = first_split + n_leaves - 2
-        for at in range(first_split, last + 1, 3):  # to pass the last split again changes nothing
-            a, b = _in_bytes(t.splits[at]), _in_bytes(t.splits[min(at + 1, last)])
-            c = _in_bytes(t.splits[min(at + 2, last)])
-            for i in range(padded):
-                after_two = _passed(_passed(leaf[i], small[a[0], i], a), small[b[0], i], b)
-                leaf[i] = _passed(after_two, small[c[0], i], c)
-        leaves = t.leaves[first_leaf:]
+            small[index, i] = min(max(np.int32(gathered[i] - first_rank), 0), PIECE) - 128
+
+    trees, first_split, first_leaf = rows(t.trees, grove.trees), grove.splits[0], grove.leaves[0]
+    for first_tree in range(0, len(trees), 4):  # four trees share each update of a sum
+        reached, values = np.zeros((4, padded), np.uint8), np.zeros((4, 256), np.int32)
+        for tree, n_leaves in enumerate(trees[first_tree : first_tree + 4]):
+            leaf, last = reached[tree], first_split + n_leaves - 2
+            for at in range(first_split, last + 1, 3):  # passing the last one again is harmless
+                a, b = _in_bytes(t.splits[at]), _in_bytes(t.splits[min(at + 1, last)])
+                c = _in_bytes(t.splits[min(at + 2, last)])
+                for i in range(padded):
+                    after_two = _passed(_passed(leaf[i], small[a[0], i], a), small[b[0], i], b)
+                    leaf[i] = _passed(after_two, small[c[0], i], c)
+            for index in range(n_leaves):
+                values[tree, index] = t.leaves[first_leaf + index]
+            first_split, first_leaf = last + 1, first_leaf + n_leaves
         for i in range(len(events)):
-            sums[i] += leaves[leaf[i]]
-        first_split, first_leaf = last + 1, first_leaf + n_leaves
+            pair = values[0, reached[0, i]] + values[1, reached[1, i]]
+            sums[i] += pair + values[2, reached[2, i]] + values[3, reached[3, i]]
 
 
 @jit

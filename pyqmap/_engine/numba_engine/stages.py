@@ -35,8 +35,9 @@ def _sum_values(t: Any, state: _State, position: int, events: Any) -> Any:
             values = part_values(t, t.parts[term.part], state.ranks, state.hidden, events)
             for i in range(len(events)):
                 sums[i] += term.coefficient * values[i]
-    for i in range(len(events)):
-        sums[i] = linked(total.link, sums[i])
+    if total.link:
+        for i in range(len(events)):
+            sums[i] = linked(total.link, sums[i])
     return sums
 
 

@@ -1,0 +1,58 @@
+"""The library as an experiment builds it: from the sources, with a compiler and CMake alone."""
+
+import shutil
+from dataclasses import replace
+
+from maps import built
+from programs import FROZEN, ROOT, blocks, cases, check_c_program, check_event_loop, run
+
+import pyqmap
+
+
+def install(folder, options):
+    run(f'cmake -S "$CLONE" -B build -DCMAKE_INSTALL_PREFIX=prefix {options}', folder)
+    run("cmake --build build --parallel 2; cmake --install build", folder)
+
+
+def build_example(name, folder, options=""):
+    source = f'"$CLONE/examples/{name}"'
+    run(f'cmake -S {source} -B {name} -DCMAKE_PREFIX_PATH="$PWD/prefix" {options}', folder)
+    run(f"cmake --build {name}", folder)
+
+
+def test_the_steps_of_the_manual(tmp_path):
+    for name in "cmake", "csrc", "include", "examples", "fuzz", "pyqmap", "tools":
+        shutil.copytree(ROOT / name, tmp_path / name)
+    shutil.copy(ROOT / "CMakeLists.txt", tmp_path)
+    [steps] = [block for block in blocks("sh") if "cmake --install" in block]
+    run(steps, tmp_path, PREFIX=str(tmp_path / "prefix"), CMAKE_BUILD_PARALLEL_LEVEL="2")
+    cache = (tmp_path / "build/CMakeCache.txt").read_text()
+    assert "Python_EXECUTABLE" not in cache
+    check_event_loop("build/example/event_loop", tmp_path)
+    build_example("c", tmp_path)
+    check_c_program("c/correct", tmp_path)
+
+
+def test_a_static_library_keeps_its_bits_under_a_stacks_own_flags(tmp_path):
+    install(tmp_path, '-DBUILD_SHARED_LIBS=OFF -DCMAKE_CXX_FLAGS="-Ofast -march=native"')
+    assert not list(tmp_path.glob("prefix/**/*.so"))
+    for name in "event_loop", "c":
+        build_example(name, tmp_path)
+    check_event_loop("event_loop/event_loop", tmp_path)
+    check_c_program("c/correct", tmp_path)
+
+
+def test_eight_threads_share_a_map_under_thread_sanitizer(tmp_path):
+    flags = "-O1 -g1 -fsanitize=thread"
+    install(
+        tmp_path, f'-DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="{flags}" -DCMAKE_INSTALL_LIBDIR=lib'
+    )
+    library = '-Iprefix/include -Lprefix/lib -Wl,-rpath,"$PWD/prefix/lib" -lpyqmap'
+    run(f'c++ -std=c++17 -pthread {flags} "$CLONE/tests/builds/threads.cpp" {library}', tmp_path)
+    warning = pyqmap.QuantileMap(replace(built("step")._model, has_continuous_control=False))
+    warning.save(tmp_path / "warning.qmap")
+    count = len(list(cases(tmp_path))) + 1
+    assert count > len(FROZEN) + 1
+    # The sanitizer needs its own addresses to be free, and exits with 66 if it finds a race.
+    command = 'setarch -R ./a.out *.qmap "$CLONE"/tests/compatibility/maps/*.qmap'
+    assert int(run(command, tmp_path)) == 8 * count

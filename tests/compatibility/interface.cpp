@@ -1,0 +1,106 @@
+// The C++ and C interfaces, used as programs use them. This file may grow, but what is in it must
+// always compile and pass.
+//
+//     interface maps/chain-1.qmap
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+#include <iterator>
+#include <new>
+#include <pyqmap/pyqmap.hpp>
+
+#define CHECK(claim) ((claim) ? void() : (std::puts("failed: " #claim), std::exit(1)))
+
+static long n_allocations = 0;
+
+void* operator new(std::size_t size) {
+  ++n_allocations;
+  if (void* memory = std::malloc(size ? size : 1)) return memory;
+  throw std::bad_alloc();
+}
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
+
+template <class Call>
+static bool fails_with(const char* words, Call call) {
+  static_assert(std::is_base_of_v<std::runtime_error, pyqmap::Error>);
+  try {
+    call();
+  } catch (const pyqmap::Error& error) {
+    return std::string(error.what()).find(words) != std::string::npos;
+  }
+  return false;
+}
+
+static_assert(PYQMAP_OK == 0 && PYQMAP_BAD_ARGUMENT == 1 && PYQMAP_CANNOT_READ == 2 &&
+              PYQMAP_NOT_A_MAP == 3 && PYQMAP_NEWER_FORMAT == 4 && PYQMAP_DAMAGED == 5 &&
+              PYQMAP_NO_MEMORY == 6);
+
+int main(int, char** argv) {
+  using Names = std::vector<std::string>;
+  const auto map = pyqmap::Map::load(argv[1]);
+  CHECK(map.inputs() == Names({"pt", "eta", "score", "isolation", "tracks"}));
+  CHECK(map.targets() == Names({"score", "isolation", "tracks"}));
+
+  const std::vector<double> values = {40, 0.5, 0.25, 0, 2};
+  const std::vector<std::int64_t> key = {355100, 17, -1, 3};
+  std::vector<double> keyed(3), keyless(3);
+  const long before = n_allocations;
+  map.map_event(values.data(), keyed.data(), key.data(), key.size());
+  map.map_event(values.data(), keyless.data());
+  CHECK(n_allocations == before);
+
+  const unsigned run = 355100, lumi = 17;
+  const unsigned long long event = ~0ull;
+  const std::size_t index = 3;
+  const int tracks = 2;
+  CHECK(map.map_event({40.0f, 0.5, 0.25f, false, tracks}, {run, lumi, event, index}) == keyed);
+  CHECK(map.map_event(values, {run, lumi, event, index}) == keyed);
+  CHECK(map.map_event(values, key) == keyed);
+  CHECK(map.map_event({40, 0.5, 0.25, 0, 2}) == keyless);
+  CHECK(map.map_event(values, {}) == keyless);
+
+  const std::vector<float> floats(values.begin(), values.end());
+  const double* inputs[] = {&values[0], &values[1], &values[2], &values[3], &values[4]};
+  const float* float_inputs[] = {&floats[0], &floats[1], &floats[2], &floats[3], &floats[4]};
+  const std::int64_t* key_columns[] = {&key[0], &key[1], &key[2], &key[3]};
+  std::vector<double> found(3);
+  std::vector<float> float_found(3);
+  double* results[] = {&found[0], &found[1], &found[2]};
+  float* float_results[] = {&float_found[0], &float_found[1], &float_found[2]};
+  map.map_events(1, inputs, results, key_columns, 4);
+  CHECK(found == keyed);
+  map.map_events(1, float_inputs, float_results);
+  CHECK(float_found == std::vector<float>(keyless.begin(), keyless.end()));
+
+  std::ifstream file(argv[1], std::ios::binary);
+  std::string bytes(std::istreambuf_iterator<char>(file), {});
+  auto first = pyqmap::Map::from_bytes(bytes.data(), bytes.size());
+  bytes.assign(bytes.size(), 'x');
+  const pyqmap::Map second = std::move(first);
+  CHECK(&second.inputs() == &first.inputs());
+  first = map;
+  CHECK(second.map_event(values, key) == keyed);
+
+  CHECK(fails_with("absent.qmap", [] { pyqmap::Map::load("absent.qmap"); }));
+  CHECK(fails_with("not a pyqmap map", [&] { pyqmap::Map::from_bytes(bytes.data(), 99); }));
+  CHECK(fails_with("got 2 values; give 5: pt, eta, score", [&] { map.map_event({1, 2}); }));
+
+  pyqmap_map* handle = nullptr;
+  CHECK(pyqmap_from_bytes(bytes.data(), bytes.size(), &handle) == PYQMAP_NOT_A_MAP);
+  CHECK(std::string(pyqmap_last_error()).find("not a pyqmap map") != std::string::npos);
+  CHECK(pyqmap_load(argv[1], &handle) == PYQMAP_OK);
+  CHECK(pyqmap_n_inputs(handle) == 5 && pyqmap_n_targets(handle) == 3);
+  std::size_t length = 0;
+  CHECK(pyqmap_input(handle, 1, &length) == std::string("eta") && length == 3);
+  CHECK(pyqmap_target(handle, 0, nullptr) == std::string("score"));
+  CHECK(pyqmap_map_event(handle, values.data(), found.data(), nullptr, 0) == PYQMAP_OK);
+  CHECK(found == keyless);
+  CHECK(pyqmap_map_events(handle, 1, inputs, results, key_columns, 4) == PYQMAP_OK);
+  CHECK(found == keyed);
+  CHECK(pyqmap_map_events_float(handle, 1, float_inputs, float_results, key_columns, 4) ==
+        PYQMAP_OK);
+  CHECK(float_found == std::vector<float>(keyed.begin(), keyed.end()));
+  pyqmap_free(handle);
+  std::puts("passed");
+}
