@@ -1,4 +1,4 @@
-"""The installed C library, through ctypes. Its declarations are those of include/pyqmap/pyqmap.h."""
+"""The installed C library, through ctypes."""
 
 import ctypes
 import sys
@@ -87,7 +87,7 @@ class Map:
 
 
 def both_accept(content):
-    """Whether Python and C++ accept a file. They must agree, and refuse for the same kind of cause."""
+    """Whether Python and C++ accept a file. They must agree, on the kind of refusal too."""
     outcomes = []
     for load in Map, lambda content: _storage.from_bytes(content, "the map in memory"):
         try:

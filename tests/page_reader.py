@@ -1,9 +1,13 @@
 """A reader of saved maps that follows docs/file-format.md, and imports nothing of pyqmap."""
 
+import functools
 import hashlib
 import json
 import math
+import operator
 import re
+import statistics
+from fractions import Fraction
 
 import numpy as np
 
@@ -61,7 +65,9 @@ def distribution(manifest, arrays, index, side_name, event):
         return arrays[own + "weight"] @ _rectified(values + arrays[own + "shift"])
 
     def total(about):
-        t = about["bias"] + sum(factor * part(number) for number, factor in about["terms"])
+        t = about["bias"]
+        for number, factor in about["terms"]:
+            t += factor * part(number)
         return _linked(about["link"], t)
 
     location, scale = total(side["location"]), total(side["scale"])
@@ -72,8 +78,16 @@ def distribution(manifest, arrays, index, side_name, event):
 
 
 def _linked(link, t):
-    exponential = math.exp(min(max(t, -300), 300))
-    return {"identity": t, "exp": exponential, "logistic": 1 / (1 + 1 / exponential)}[link]
+    return {"identity": t, "exp": _exp(t), "logistic": 1 / (1 + _exp(-t))}[link]
+
+
+def _exp(t):
+    x = min(max(float(t), -300), 300)
+    k, p = round(x * 1.4426950408889634), 1
+    r = x - k * float.fromhex("0x1.62e42feep-1") - k * float.fromhex("0x1.a39ef35793c76p-33")
+    for j in range(12, 0, -1):
+        p = 1 + p * (r * (1 / j))
+    return p * 2.0**k
 
 
 def _limits(stage, side):
@@ -94,19 +108,60 @@ def _uncrossed(quantiles, low, high):
     return [*_uncrossed(below, low, kept), kept, *_uncrossed(above, kept, high)]
 
 
+def _in_order(numbers):
+    return functools.reduce(operator.add, numbers, 0.0)
+
+
+@functools.lru_cache(100)
+def _groves(counts, values):
+    """The bias, and for each grove: its first tree, its unit, and the integers of each tree."""
+    leaves = iter(np.frombuffer(values).tolist())
+    trees = [[next(leaves) for _ in range(count)] for count in np.frombuffer(counts, "<i4")]
+    offsets = [min(max(0.0, min(tree)), max(tree)) for tree in trees]
+    trees = [[leaf - offset for leaf in tree] for tree, offset in zip(trees, offsets, strict=True)]
+    b = float(sum(map(Fraction, offsets)))
+    c = 100 * statistics.median_low([abs(leaf) for tree in trees for leaf in tree if leaf] or [0])
+    means = [_in_order(min(abs(leaf), c) for leaf in tree) / len(tree) for tree in trees]
+    top = max(means)
+    s = top and 4 * top * math.sqrt(_in_order((m / top) * (m / top) for m in means))
+    tolerance, runs, run, groves = 1e-7 * (s + min(abs(b), 100 * s)), {}, None, []
+    for index, tree in enumerate(trees):
+        if run is None or len(run) == 256 or sum(map(len, run)) - len(run) >= 32_768:
+            run = runs[index] = []
+        run.append(tree)
+    for first, run in runs.items():
+        while any(map(any, run)):
+            above = _in_order(max(0, max(tree)) for tree in run)
+            reach = max(above, _in_order(max(0, -min(tree)) for tree in run))
+            unit = 2.0 ** max(math.frexp(reach * 1.000001)[1] - 31, -1074)
+            groves.append((first, unit, [[round(leaf / unit) for leaf in tree] for tree in run]))
+            if unit * math.sqrt(len(run) / 12) <= tolerance:
+                break
+            run = [[leaf - round(leaf / unit) * unit for leaf in tree] for tree in run]
+    return b, groves
+
+
 def _forest(array, inputs):
-    total, first_split, first_leaf = 0.0, 0, 0
+    reached = list(_leaves_reached(array, inputs))
+    total, groves = _groves(array("tree_leaves").tobytes(), array("value").tobytes())
+    for first, unit, trees in groves:
+        total += unit * sum(tree[reached[index]] for index, tree in enumerate(trees, first))
+    return total
+
+
+def _leaves_reached(array, inputs):
+    """Counted within each tree."""
+    first_split = 0
     for n_leaves in array("tree_leaves"):
-        i, k, below = first_split, first_leaf, n_leaves
+        i, k, below = first_split, 0, n_leaves
         while below > 1:
             left = array("left_leaves")[i]
             if _goes_right(inputs[array("feature")[i]], array("threshold")[i], array("missing")[i]):
                 i, k, below = i + left, k + left, array("right_leaves")[i]
             else:
                 i, below = i + 1, left
-        total += array("value")[k]
-        first_split, first_leaf = first_split + n_leaves - 1, first_leaf + n_leaves
-    return total
+        yield k
+        first_split += n_leaves - 1
 
 
 def _goes_right(value, threshold, missing):

@@ -17,7 +17,7 @@ WARNINGS = "-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror"
 
 
 def run(command, folder, text="", **environment):
-    """What a shell command prints. It finds this Python's programs, and no library by a variable."""
+    """What a shell command prints. It finds this Python's programs, but has no LD_LIBRARY_PATH."""
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     inherited = {name: value for name, value in os.environ.items() if name != "LD_LIBRARY_PATH"}
     done = subprocess.run(

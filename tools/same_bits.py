@@ -40,9 +40,7 @@ def main(command):
         largest = np.abs(here - there)[differ].max(initial=0)
         has_networks = any(stage.trunks for stage in qmap._model.stages)
         failed |= not largest <= 1e-4 if has_networks else differ.any()
-        print(
-            f"map {index:2}: {differ.sum():7} of {len(here):7} values differ, by up to {largest:.1e}"
-        )
+        print(f"{index:2}: {differ.sum():6} of {len(here):6} values differ, by up to {largest:.1e}")
     return int(failed)
 
 

@@ -10,7 +10,8 @@ import pyqmap
 
 
 def install(folder, options):
-    run(f'cmake -S "$CLONE" -B build -DCMAKE_INSTALL_PREFIX=prefix {options}', folder)
+    places = '-DCMAKE_INSTALL_PREFIX="$PWD/prefix" -DCMAKE_INSTALL_LIBDIR=lib'
+    run(f'cmake -S "$CLONE" -B build {places} {options}', folder)
     run("cmake --build build --parallel 2; cmake --install build", folder)
 
 
@@ -44,9 +45,7 @@ def test_a_static_library_keeps_its_bits_under_a_stacks_own_flags(tmp_path):
 
 def test_eight_threads_share_a_map_under_thread_sanitizer(tmp_path):
     flags = "-O1 -g1 -fsanitize=thread"
-    install(
-        tmp_path, f'-DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="{flags}" -DCMAKE_INSTALL_LIBDIR=lib'
-    )
+    install(tmp_path, f'-DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="{flags}"')
     library = '-Iprefix/include -Lprefix/lib -Wl,-rpath,"$PWD/prefix/lib" -lpyqmap'
     run(f'c++ -std=c++17 -pthread {flags} "$CLONE/tests/builds/threads.cpp" {library}', tmp_path)
     warning = pyqmap.QuantileMap(replace(built("step")._model, has_continuous_control=False))

@@ -87,7 +87,8 @@ with warnings.catch_warnings(record=True) as caught:
     result = qmap.map_event(0.1, 0.2, 0.3, 0.4, 1)
     jitted = numba.njit(lambda kernel: kernel.map_event(0.1, 0.2, 0.3, 0.4, 1))(qmap.kernel)
 said = [str(warning.message)[:20] for warning in caught]
-print([pyqmap.backends(), said, result, jitted, main(["config", "--cmake"]), compiled("map").cache_hits])
+status = main(["config", "--cmake"])
+print([pyqmap.backends(), said, result, jitted, status, compiled("map").cache_hits])
 """
 
 

@@ -155,7 +155,10 @@ def cpp_program(tmp_path_factory):
     folder, root = tmp_path_factory.mktemp("cpp"), Path(find_spec("ROOT").origin).parent
     (folder / "examples").symlink_to(Path(__file__).parents[2] / "examples")
     [command] = [block for block in blocks("sh") if "root-config" in block]
-    shell(f'PATH="$PATH:$ROOTSYS/bin"; {command}', folder, ROOTSYS=str(root))
+    # The wheel's root-config names a folder that existed only when the wheel was built.
+    mended = '#!/bin/sh\n"$WHEEL/bin/root-config" "$@" | sed s,/mock_site_packages/ROOT,,g\n'
+    (folder / "root-config").write_text(mended)
+    shell(f'chmod +x root-config; PATH="$PWD:$PATH"; {command}', folder, WHEEL=str(root))
     return folder / "rdataframe"
 
 

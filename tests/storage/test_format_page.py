@@ -1,14 +1,19 @@
 """pyqmap and a reader written from docs/file-format.md agree on what a file says."""
 
 import pickle
+from dataclasses import replace
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 import page_reader
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from maps import random_forest
 
 import pyqmap
-from pyqmap._model import limits
+from pyqmap._model import Model, Side, Stage, Sum, Term, limits
 
 PAGE = (Path(__file__).parents[2] / "docs/file-format.md").read_text(encoding="utf-8")
 
@@ -48,7 +53,7 @@ def test_the_page_gives_the_quantiles_of_a_saved_map(qmap, tmp_path, events, sid
     qmap = qmap.inverse() if inverted else qmap
     for index, found in enumerate(qmap.quantiles(events, side).values()):
         expected, _ = by_the_page(saved(qmap, tmp_path), events, index, side)
-        np.testing.assert_allclose(found, expected, atol=1e-5)
+        np.testing.assert_allclose(found, expected, rtol=0, atol=1e-5 if index == 1 else 0)
 
 
 @pytest.mark.parametrize("side", ["sim", "data"])
@@ -64,8 +69,57 @@ def test_the_page_gives_the_quantiles_of_a_fitted_map(tmp_path, scale, link):
     sim, data = ({"x": x, "y": scale(rng.normal(3 * x + shift, 0.2 + x))} for shift in (0, 1))
     qmap, events = pyqmap.fit(sim, data, x="x", y="y", threads=1), {"x": x[:10]}
     expected, _ = by_the_page(saved(qmap, tmp_path), events, 0, "data")
-    np.testing.assert_allclose(qmap.quantiles(events, "data")["y"], expected, rtol=1e-6, atol=1e-5)
+    np.testing.assert_array_equal(qmap.quantiles(events, "data")["y"], expected)
     assert qmap._model.stages[0].data.link == link
+
+
+def with_leaves(forest, kind, rng):
+    size = len(forest.value)
+    value = {
+        "ordinary": forest.value,
+        "offset": forest.value + 1e3 * np.repeat(forest.tree_leaves % 3 - 1, forest.tree_leaves),
+        "ties": rng.integers(-3, 4, size) + 2.0**-29 * rng.integers(-9, 9, size),
+        "one huge": np.where(np.arange(size) == 3, 1e12, forest.value),
+        "every size": forest.value * 10 ** rng.uniform(-300, 100, size),
+        "subnormal": 5e-324 * rng.integers(-99, 99, size),
+        "mostly zero": forest.value * (rng.random(size) < 0.01),
+    }[kind]
+    return replace(forest, value=value)
+
+
+def forest_alone(forest):
+    side = Side((Sum(terms=(Term(0),)),))
+    target = pyqmap.Target("y", bounds=None, atom=None, step=None)
+    stage = Stage(target, (forest,), side, side, (0, 0))
+    return pyqmap.QuantileMap(Model(("a", "b"), (0.5,), (stage,)))
+
+
+@pytest.mark.parametrize(
+    "kind", ["ordinary", "offset", "ties", "one huge", "every size", "subnormal", "mostly zero"]
+)
+@pytest.mark.parametrize("shape", [(3, (1, 9)), (520, (1, 4)), (5, (8193, 8193))], ids=str)
+def test_the_page_gives_the_rounding_of_leaves(tmp_path, kind, shape):
+    rng = np.random.default_rng(0)
+    qmap = forest_alone(with_leaves(random_forest(rng, 2, *shape, digits=3), kind, rng))
+    events = dict(zip("ab", rng.normal(size=(2, 20)), strict=True))
+    expected, _ = by_the_page(saved(qmap, tmp_path), events, 0, "sim")
+    for backend in pyqmap.backends():
+        np.testing.assert_array_equal(qmap.quantiles(events, "sim", backend=backend)["y"], expected)
+
+
+SIZES = [1.0, 3.0, 2**-52, 2**-53, 2**-106, 2.0**53, 1e-300, 1e100]
+
+
+@given(st.lists(st.sampled_from(SIZES + [-size for size in SIZES]), min_size=1))
+@example([1.0, 2**-53, 2**-106])
+@example([3.0, 2**-52, -(2**-106)])
+@settings(max_examples=200)
+def test_offsets_are_summed_exactly(leaves):
+    constants = random_forest(np.random.default_rng(0), 2, len(leaves), (1, 1))
+    qmap = forest_alone(replace(constants, value=np.array(leaves)))
+    for backend in "cpp", "numba":
+        found = qmap.quantiles({"a": [0], "b": [0]}, "sim", backend=backend)["y"].item()
+        assert found == float(sum(map(Fraction, leaves)))
 
 
 def test_saving_and_pickling_lose_nothing(qmap, content, tmp_path):

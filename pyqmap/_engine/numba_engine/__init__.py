@@ -26,7 +26,7 @@ class NumbaEngine:
         self._tables = Builder(model).tables()
         self._tables.append(np.array(list(map(len, self._tables)), np.int64))
         self._directory = np.array([table.ctypes.data for table in self._tables], np.uintp)
-        t: Any = Tables(*self._tables[:-1])
+        t = Tables(*self._tables[:-1])
         floats = (
             np.diff(t.stages["columns"]) + np.diff(t.stages["trunks"]) * t.stages["width"].max()
         )

@@ -18,7 +18,7 @@ from pyqmap._model.limits import MAX_WIDTH
 
 _BLOCK = 2048  # events whose bytes stay in the first cache
 _FEW_EVENTS, _MOST_PIECES = 16, 4096  # below the one or above the other, walking is faster
-_ZERO, _HALF, _ONE = np.float32([0, 0.5, 1])  # type: ignore[arg-type, misc]
+_ZERO, _HALF, _ONE = np.array([0, 0.5, 1], np.float32)
 
 
 @jit
@@ -90,7 +90,7 @@ def _together(t: Any, grove: Any, ranks: Any, events: Any, sums: Any) -> None:
                 gathered[i] = column[events[i]]
         first_rank = piece.first_rank
         for i in range(len(events)):
-            small[index, i] = min(max(np.int32(gathered[i] - first_rank), 0), PIECE) - 128
+            small[index, i] = clamp(np.int32(gathered[i] - first_rank), 0, PIECE) - 128
 
     trees, first_split, first_leaf = rows(t.trees, grove.trees), grove.splits[0], grove.leaves[0]
     for first_tree in range(0, len(trees), 4):  # four trees share each update of a sum

@@ -6,7 +6,7 @@ A field with the name of a table holds the `(first, end)` of the rows that belon
 import hashlib
 import math
 from collections import Counter, namedtuple
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 import numpy as np
 
@@ -46,7 +46,7 @@ DTYPES: dict[str, Any] = {
     "layers": _record("weights", "width"),  # a row for each input, and then the biases
     "weights": np.dtype(np.float32),  # a network has its shifts, and then its weights
 }
-Tables = namedtuple("Tables", list(DTYPES))  # type: ignore[misc]
+Tables = cast(Any, namedtuple("Tables", list(DTYPES)))
 
 
 class Builder:
