@@ -100,7 +100,17 @@ def write(path, table, tree="Events"):
             if "rntuple" in path.name:
                 file.mkrntuple(tree, table)
             else:
-                file.mktree(tree, table, counter_name=lambda name: f"n{name.split('_')[0]}")
+                write_tree(file, tree, table)
+
+
+def write_tree(file, name, table):
+    """The columns ``Photon_*`` share the counter ``nPhoton``."""
+    branches = {
+        n: ak.Array(v) for n, v in table.items() if not n.startswith(("Photon_", "nPhoton"))
+    }
+    if photons := renamed({n: v for n, v in table.items() if n.startswith("Photon_")}):
+        branches["Photon"] = ak.zip(photons)
+    file.mktree(name, {n: v.type.content for n, v in branches.items()}).extend(branches)
 
 
 def read(path):

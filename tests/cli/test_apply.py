@@ -66,6 +66,21 @@ def test_a_friend_has_the_name_and_the_counter_of_its_tree(shell):
         }
 
 
+def test_a_kept_counter_leaves_the_other_branches_in_place(shell, events):
+    counts = np.arange(100) % 3
+    hits = ak.unflatten(np.arange(counts.sum(), dtype=np.float32), counts)
+    table = {"nhits": counts, **events, "hits": hits, "times": hits[:, :1]}
+    write("in.parquet", table)
+    shell.ok("apply m.qmap in.parquet -o out.root --keep '*'")
+    written = read("out.root")
+    assert {name: written[name] for name in table} == {n: v.tolist() for n, v in table.items()}
+
+    for other in counts + 1, counts.astype(float), hits:
+        write("in.parquet", table | {"nhits": other})
+        refusal = shell.refused("apply m.qmap in.parquet -o other.root --keep '*'")
+        assert "'nhits' has the name of the counter of 'hits'" in refusal
+
+
 def test_a_tree_is_read_across_its_baskets(shell, qmap, events):
     with uproot.recreate("in.root") as file:
         tree = file.mktree("Events", {name: values.dtype for name, values in events.items()})

@@ -1,10 +1,11 @@
 """Write a ROOT file whose table ROOT can attach to the input's, and so is of the same class."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import awkward as ak
+import numpy as np
 import pyarrow as pa
 import uproot
 
@@ -14,7 +15,7 @@ from pyqmap._cli.files.source import Layout
 def write(path: Path, layout: Layout, batches: Iterable[pa.Table]) -> None:
     def arranged(table: pa.Table) -> Any:
         columns = {name: _array(name, table[name].combine_chunks()) for name in table.column_names}
-        return _record(columns) if layout.is_rntuple else columns
+        return _record(columns) if layout.is_rntuple else _branches(columns, layout.counters)
 
     empty = arranged(layout.schema.empty_table())
     with path.open("wb+") as stream, uproot.recreate(stream) as file:
@@ -23,9 +24,10 @@ def write(path: Path, layout: Layout, batches: Iterable[pa.Table]) -> None:
         else:
             output = file.mktree(
                 layout.tree,
-                {name: _branch_type(name, array) for name, array in empty.items()},
+                {name: array.type.content for name, array in empty.items()},
                 title=layout.stamp,
-                counter_name=lambda name: layout.counters.get(name, f"n{name}"),
+                counter_name=lambda collection: collection.removesuffix("[]"),
+                field_name=lambda collection, name: name,
             )
         for batch in batches:
             output.extend(arranged(batch))
@@ -41,11 +43,32 @@ def _record(columns: dict[str, ak.Array]) -> ak.Array:
     return ak.zip(fields, depth_limit=1)
 
 
-def _branch_type(name: str, array: ak.Array) -> ak.types.Type:
-    type = array.type.content
-    if isinstance(type, ak.types.ListType) and not isinstance(type.content, ak.types.NumpyType):
-        raise _cannot_hold(name, "lists of lists or of texts")
-    return type
+def _branches(columns: dict[str, ak.Array], counters: Mapping[str, str]) -> dict[str, ak.Array]:
+    """The jagged columns of a counter ``nPhoton`` become one list of records, ``nPhoton[]``.
+
+    uproot then makes the counter, once. Older releases mix up the branches if it is declared twice.
+    """
+    collections: dict[str, dict[str, ak.Array]] = {}
+    branches = {}
+    for name, array in columns.items():
+        if array.ndim == 1 or not isinstance(array.type.content, ak.types.ListType):
+            branches[name] = array
+        elif isinstance(array.type.content.content, ak.types.NumpyType):
+            collections.setdefault(counters.get(name, f"n{name}"), {})[name] = array
+        else:
+            raise _cannot_hold(name, "lists of lists or of texts")
+    for counter, members in collections.items():
+        collection = branches[f"{counter}[]"] = ak.zip(members)
+        if counter in columns and not _is_count(columns[counter], collection):
+            raise _cannot_hold(counter, f"the name of the counter of {next(iter(members))!r}")
+        branches.pop(counter, None)
+    return branches
+
+
+def _is_count(column: ak.Array, lists: ak.Array) -> bool:
+    type = column.type.content
+    is_integer = isinstance(type, ak.types.NumpyType) and "int" in type.primitive
+    return is_integer and np.array_equal(column.to_numpy(), ak.num(lists).to_numpy())
 
 
 def _array(name: str, column: pa.Array) -> ak.Array:
