@@ -15,6 +15,7 @@ from pyqmap._tables.lists import has_structure, to_awkward
 Labelled = tuple[str, Any]  # what errors call a column, and the column
 
 _PIECE = 1 << 17
+_TEXTS = ("string", "bytestring")  # awkward's names
 
 
 def numbers(values: Any, label: str) -> NDArray[Any]:
@@ -86,6 +87,8 @@ def _vector(values: Any, label: str) -> NDArray[Any]:
 
 def _as_array(values: Any, label: str) -> NDArray[Any]:
     library = library_of(values)
+    if library == "awkward" and values.layout.purelist_parameter("__array__") in _TEXTS:
+        raise TypeError(f"{label} holds text; convert it to numbers")
     try:
         if library == "awkward":
             values = values.to_numpy()
