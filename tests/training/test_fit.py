@@ -187,11 +187,11 @@ def test_parameters_reach_the_shared_fits_trees():
 def test_the_plain_recipe_is_lightgbms_own():
     sim, data = pair(3_000)
     sim["a"] = np.round(sim["a"], 1)  # so that both bin it alike
-    params = {"num_leaves": 4, "num_iterations": 20, "min_data_in_bin": 1}
+    params = {"num_leaves": 4, "min_data_in_bin": 1}
     learner = pyqmap.Trees(shared=False, num_leaves=4, num_iterations=20)
     ours = fit(sim, data, x="a", alphas=[0.3], learner=learner).quantiles(sim, "sim")["y"][:, 0]
     params |= {"objective": "quantile", "alpha": 0.3, "verbose": -1, "num_threads": 1}
-    booster = lightgbm.train(params, lightgbm.Dataset(sim["a"][:, None], sim["y"]))
+    booster = lightgbm.train(params, lightgbm.Dataset(sim["a"][:, None], sim["y"]), 20)
     np.testing.assert_allclose(ours, booster.predict(sim["a"][:, None]), atol=1e-4)
 
 

@@ -205,8 +205,8 @@ def test_repeated_rows_are_named_as_a_cause():
 def test_key_gives_the_draws_of_map_events():
     sim, data = (jagged(discrete("counts", side, 0), np.tile([1, 2], 10_000)) for side in (0, 1))
     qmap, key = pyqmap.fit(sim, data, y="y"), np.arange(20_000)
-    corrected = ak.flatten(qmap.map_events(sim, key=key)["y"])
-    gap = stats.ks_2samp(corrected, ak.flatten(data["y"]), method="asymp").statistic
+    corrected = ak.flatten(qmap.map_events(sim, key=key)["y"]).to_numpy()
+    gap = stats.ks_2samp(corrected, ak.flatten(data["y"]).to_numpy(), method="asymp").statistic
     assert metrics(sim, data, qmap, key=key)["columns"]["y"]["ks_after"] == pytest.approx(gap)
 
 
