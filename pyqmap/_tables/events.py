@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pyqmap._extras import naming_old_versions
 from pyqmap._model import Column
 from pyqmap._tables.libraries import LAZY, library_of
 from pyqmap._tables.lists import has_structure
@@ -137,6 +138,7 @@ def _computed(events: Events) -> Events:
     return Events(given[: len(events.inputs)], given[len(events.inputs) :])
 
 
+@naming_old_versions("reading jagged columns", "awkward", "pyarrow")
 def _flattened_objects(events: Events, nan_for_none: bool) -> FlatEvents:
     from pyqmap._tables.jagged import Objects, any_of
 

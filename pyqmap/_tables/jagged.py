@@ -12,6 +12,7 @@ import awkward as ak
 import numpy as np
 from numpy.typing import NDArray
 
+from pyqmap._extras import naming_old_versions
 from pyqmap._model import Column
 from pyqmap._tables.lists import like, to_awkward
 from pyqmap._tables.numbers import Labelled, check_lengths, flat_column
@@ -67,6 +68,7 @@ class Objects:
             restored.append(self._restored(result, own, missing))
         return restored
 
+    @naming_old_versions("making a jagged result", "awkward", "pyarrow")
     def _restored(self, result: NDArray[Any], own: int, missing: Mask | None) -> Any:
         layout = _with_none(ak.contents.NumpyArray(result), missing, self._optional[own])
         owners = [own if own in level.shapes else min(level.shapes) for level in self._levels]

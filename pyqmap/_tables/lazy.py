@@ -16,6 +16,7 @@ import numpy as np
 from dask.base import tokenize
 from numpy.typing import NDArray
 
+from pyqmap._extras import naming_old_versions
 from pyqmap._tables.events import Events
 from pyqmap._tables.libraries import LAZY, library_of
 
@@ -39,6 +40,7 @@ class _Parcel:
             return self._qmap
 
 
+@naming_old_versions("mapping a Dask collection", "dask", "dask-awkward")
 def by_partition(apply: Callable[[Any, Events], Results], qmap: object, events: Events) -> Results:
     """What `apply(qmap, events)` would give, as collections of the kind that `events` holds."""
     labels, columns = zip(*events.inputs, *events.key, strict=True)

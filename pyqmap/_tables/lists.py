@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pyqmap._extras import naming_old_versions
 from pyqmap._tables.libraries import library_of
 
 if TYPE_CHECKING:
@@ -17,7 +18,11 @@ def has_structure(values: Any) -> bool:
         return False
     match library_of(values):
         case "awkward":
-            return bool(values.ndim > 1 or values.layout.is_option)
+            try:
+                return bool(values.ndim > 1 or values.layout.is_option)
+            except AttributeError:
+                with naming_old_versions("reading an awkward array", "awkward"):
+                    raise
         case "polars":
             return hasattr(values.dtype, "inner")
         case "pyarrow":
@@ -35,6 +40,11 @@ def to_awkward(values: Any, label: str) -> "ak.Array | None":
         return values
     if not (library in ("polars", "pyarrow") or _is_pandas_arrow(values) or has_structure(values)):
         return None
+    return _through_arrow(values, library, label)
+
+
+@naming_old_versions("reading a column of lists", "awkward", "pyarrow")
+def _through_arrow(values: Any, library: str | None, label: str) -> "ak.Array":
     import awkward as ak
     import pyarrow as pa
 

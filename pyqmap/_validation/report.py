@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from pyqmap._atomic import atomic_path
-from pyqmap._extras import has_extra, require_extra
+from pyqmap._extras import EXTRAS, has_extra, naming_old_versions, require_extra
 from pyqmap._validation import summary
 from pyqmap._validation.findings import Findings
 
@@ -29,9 +29,10 @@ class Report:
     def figures(self) -> dict[str, "Figure"]:
         """The plots by name, such as ``"distribution/r9"``. Changes to them show in `save`."""
         require_extra("plot", "drawing the report")
-        from pyqmap._validation.plots import draw
+        with naming_old_versions("drawing the report", *EXTRAS["plot"], but=()):
+            from pyqmap._validation.plots import draw
 
-        return draw(self._findings)
+            return draw(self._findings)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML file that needs no other, and that appears whole or not at all."""

@@ -12,8 +12,9 @@ from typing import Protocol
 import pyarrow as pa
 
 from pyqmap._atomic import atomic_path
-from pyqmap._cli.files.source import Layout, Source, Wanted, reading
+from pyqmap._cli.files.source import Layout, Source, Wanted, libraries_for, reading
 from pyqmap._cli.paths import Location, check_input, suffix_of
+from pyqmap._extras import naming_old_versions
 
 __all__ = ["Layout", "Source", "Wanted", "open_table", "write_table"]
 
@@ -36,7 +37,11 @@ def open_table(location: Location) -> Iterator[Source]:
 
 def write_table(path: Path, layout: Layout, batches: Iterable[pa.Table]) -> None:
     """Write a file that appears whole or not at all."""
-    with atomic_path(path) as partial:
+    plain = OSError, TypeError, ValueError
+    with (
+        naming_old_versions(f"writing {path}", *libraries_for(path), but=plain),
+        atomic_path(path) as partial,
+    ):
         _format_of(path).write(partial, layout, batches)
 
 

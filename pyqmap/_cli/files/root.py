@@ -14,6 +14,7 @@ from uproot.interpretation.identify import UnknownInterpretation
 from pyqmap._cli.files.root_output import write
 from pyqmap._cli.files.source import Refusal, Source, Wanted
 from pyqmap._cli.paths import Location
+from pyqmap._extras import naming_old_versions
 from pyqmap._tables import suggestion
 
 __all__ = ["read", "write"]
@@ -39,6 +40,12 @@ class RootSource(Source):
     def counter(self, name: str) -> str | None:
         branch = None if self.is_rntuple else self._table[name].count_branch
         return None if branch is None else str(branch.name)
+
+    def find(self, name: str) -> str:
+        """An older uproot has other names for an RNTuple's lists."""
+        libraries = ["uproot"] if self.is_rntuple else []
+        with naming_old_versions("finding an RNTuple's field", *libraries, but=()):
+            return super().find(name)
 
     def _branch_names(self) -> list[str]:
         """A split object's members, such as ``Photon.PT``. Namesakes go by their whole path."""

@@ -5,12 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pyqmap._cli.messages import describe
-from pyqmap._cli.paths import Location
+from pyqmap._cli.paths import Location, suffix_of
+from pyqmap._extras import EXTRAS, TooOld, naming_old_versions
 from pyqmap._tables import suggestion
 
 _BATCH_ROWS = 1 << 19
@@ -129,12 +131,18 @@ def _innermost(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
 
 
+def libraries_for(path: Path) -> Sequence[str]:
+    return EXTRAS["files"] if suffix_of(path) == ".root" else ["pyarrow"]
+
+
 @contextmanager
 def reading(location: Location) -> Iterator[None]:
     """Turn whatever a library raises on a damaged file into a refusal that names the file."""
+    plain = Refusal, MemoryError, PermissionError
     try:
-        yield
-    except (Refusal, MemoryError, PermissionError):
+        with naming_old_versions(f"reading {location}", *libraries_for(location.path), but=plain):
+            yield
+    except (*plain, TooOld):
         raise
     except Exception as error:
         raise Refusal(

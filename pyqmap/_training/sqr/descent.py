@@ -16,6 +16,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from pyqmap._extras import naming_old_versions
 from pyqmap._training.learner import Floats
 from pyqmap._training.sqr.batches import Batch, Supply
 
@@ -129,6 +130,7 @@ class _Referee:
 class _Optimiser:
     """Adam, but for the matrices Muon (Jordan et al., 2024): momentum, made orthogonal."""
 
+    @naming_old_versions("training a network", "torch")
     def __init__(self, trainee: Trainee, rate: float) -> None:
         self._parameters, self._rate = _trained(trainee), rate
         self._momenta = {matrix: torch.zeros_like(matrix) for matrix in trainee.matrices()}
