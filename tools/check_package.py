@@ -3,7 +3,7 @@
     python tools/check_package.py [wheel] [git] [no-compiler] [oldest]
 
 `oldest` also runs the tests, with the lowest version that pyproject.toml allows of each dependency
-of the base install and of the extras `files` and `plot`.
+of the build, of the base install and of the extras `files` and `plot`.
 """
 
 import os
@@ -45,18 +45,19 @@ def distributions(scratch):
 
 
 def oldest_versions():
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+    project, tools = settings["project"], settings["build-system"]["requires"]
     extras = project["optional-dependencies"]
-    floors = project["dependencies"] + extras["files"] + extras["plot"]
+    floors = tools + project["dependencies"] + extras["files"] + extras["plot"]
     return [floor.replace(">=", "==") for floor in floors]
 
 
 def requirements(route, scratch):
     if route == "git":
         return [f"git+{ROOT.as_uri()}"]
-    sdist, wheel = distributions(scratch)
     if route == "oldest":
-        return [wheel, *oldest_versions(), "hypothesis", "pandas<3", "polars", "pytest"]
+        return [*oldest_versions(), "cmake", "hypothesis", "ninja", "pandas<3", "polars", "pytest"]
+    sdist, wheel = distributions(scratch)
     return [f"{wheel if route == 'wheel' else sdist}[plot]"]
 
 
@@ -67,6 +68,9 @@ def check(route, scratch):
     compiler = {"CXX": str(folder / "absent")} if route == "no-compiler" else {}
     install = python, "-m", "pip", "install", "--no-compile", *requirements(route, scratch)
     run(*install, folder=folder, **compiler)
+    if route == "oldest":  # built by the tools that were just installed
+        build = python, "-m", "pip", "install", "--no-compile", "--no-build-isolation", ROOT
+        run(*build, folder=folder, PYQMAP_REQUIRE_EXTENSION="1")
 
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     examples = re.findall(r"^```python\n(.*?)^```", readme, re.M | re.S)
@@ -78,7 +82,9 @@ def check(route, scratch):
     print(f"{route}: the README's example ran, with {printed.splitlines()[-1]}", flush=True)
 
     if route == "oldest":
-        areas = (ROOT / "tests" / area for area in ("engine", "storage", "tables", "cli"))
+        names = "engine", "storage", "tables", "cli", "validation", "compatibility"
+        names += "training/test_blas.py", "training/test_fit.py", "test_extras.py"
+        areas = (ROOT / "tests" / name for name in names)
         options = "-q", "-k", "not SQR and not sqr", "-W", "ignore::DeprecationWarning"
         tests = python, "-m", "pytest", *options, *areas
         print(run(*tests, folder=folder).splitlines()[-1])
