@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TextIO
 
@@ -16,6 +17,8 @@ _BAD_PATH = (
     NotADirectoryError,
     PermissionError,
 )
+# tqdm's own lock is a semaphore, for which Python 3.14 and later start a process that watches it.
+_BAR_LOCK = threading.RLock()
 
 
 def say(line: str = "", stream: TextIO | None = None) -> None:
@@ -37,6 +40,7 @@ def progress_bar(items: Iterable[Any] | None = None, *, shown: bool = True, **st
     """A tqdm bar that shows only on a terminal."""
     from tqdm import tqdm
 
+    tqdm.set_lock(_BAR_LOCK)
     return tqdm(items, disable=not (shown and sys.stderr.isatty()), leave=False, **style)
 
 
