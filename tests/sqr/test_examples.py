@@ -1,7 +1,7 @@
 """The examples, at a small size."""
 
 import csv
-import runpy
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 
 import pytest
@@ -9,9 +9,14 @@ import pytest
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
+def example(name):
+    spec = spec_from_file_location(name, EXAMPLES / f"{name}.py")
+    spec.loader.exec_module(module := module_from_spec(spec))
+    return module
+
+
 def test_location(tmp_path):
-    main = runpy.run_path(EXAMPLES / "location.py")["main"]
-    figures = main(tmp_path, steps=200, fresh_rows=6000, held_out_rows=6000)
+    figures = example("location").main(tmp_path, steps=200, fresh_rows=6000, held_out_rows=6000)
     assert figures["default"]["distance"] < 0.15
     assert figures["default"]["before"] < 0.03
     assert figures["undertrained"]["before"] > 0.05
@@ -22,7 +27,7 @@ def test_location(tmp_path):
 
 
 def test_tuning(tmp_path):
-    figures = runpy.run_path(EXAMPLES / "tuning.py")["main"](tmp_path, rows=20_000, steps=200)
+    figures = example("tuning").main(tmp_path, rows=20_000, steps=200)
     assert figures["mass, through the map"] == pytest.approx(91, abs=1)
     assert figures["mass, without the map"] > 95
     assert figures["gain, through the map"] == pytest.approx(1, abs=0.01)
