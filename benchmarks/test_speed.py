@@ -12,7 +12,6 @@ from shared_material import problems
 from workloads import DATA, SIM, STANDARD, WORKLOADS
 
 import pyqmap
-from pyqmap._engine.backends import kernels_for
 
 BACKENDS = pyqmap.backends()
 RIVAL_EVENTS = 10_000
@@ -163,7 +162,7 @@ def test_single_events(measure, rivals_on, monkeypatch, loop):
         return jitted_loop(qmap.kernel, *events.values())
 
     for backend in BACKENDS:  # a map keeps the backend that "auto" meant on its first call
-        monkeypatch.setattr("pyqmap._map.kernels_for", lambda _, name=backend: kernels_for(name))
+        monkeypatch.setattr("pyqmap._engine.backends.resolve", lambda _, name=backend: name)
         qmap = pyqmap.QuantileMap(imported("standard")._model)
         assert_array_equal(np.array(run(qmap), expected.dtype), expected)
         engines[backend] = functools.partial(run, qmap), len(rows)

@@ -2,6 +2,7 @@
 
     python tools/check_package.py [wheel] [git] [no-compiler] [oldest]
 
+`wheel` also builds the C++ and C examples against the library that it holds.
 `oldest` also runs the tests, with the lowest version that pyproject.toml allows of each dependency
 of the build, of the base install and of the extras `files` and `plot`.
 """
@@ -18,6 +19,10 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 NOTICE = "pyqmap runs on numba"
+JITTED = """
+import numba
+assert numba.njit(lambda kernel: kernel.map_event(50.0, 1.0, 52.0))(qmap.kernel) == one
+"""
 
 
 def run(*command, folder, **environment):
@@ -38,9 +43,14 @@ def distributions(scratch):
     with zipfile.ZipFile(wheel) as archive:
         held = {name for name in archive.namelist() if not re.search(r"\.dist-info/|/$", name)}
     sources = set(run("git", "ls-files", "pyqmap", folder=ROOT).split())
-    others = sorted(held ^ sources)
-    if len(others) != 1 or not re.fullmatch(r"pyqmap/_core\..*\.(so|pyd)", others[0]):
-        sys.exit(f"the wheel should hold the package's sources and one extension; see {others}")
+    built = [
+        r"_core\..*\.(so|pyd)",
+        r"_library/include/pyqmap/pyqmap\.h(pp)?",
+        r"_library/lib/cmake/pyqmap/pyqmapConfig.*\.cmake",
+        r"_library/(bin|lib)/(lib)?pyqmap\.\w+",
+    ]
+    if others := [n for n in held ^ sources if not re.fullmatch(f"pyqmap/({'|'.join(built)})", n)]:
+        sys.exit(f"the wheel should hold the sources, the extension and the library; see {others}")
     return sdist, wheel
 
 
@@ -58,7 +68,7 @@ def requirements(route, scratch):
     if route == "oldest":
         return [*oldest_versions(), "cmake", "hypothesis", "ninja", "pandas<3", "polars", "pytest"]
     sdist, wheel = distributions(scratch)
-    return [f"{wheel if route == 'wheel' else sdist}[plot]"]
+    return [f"{wheel}[plot]", "cmake", "hypothesis", "pytest"] if route == "wheel" else [sdist]
 
 
 def check(route, scratch):
@@ -74,15 +84,18 @@ def check(route, scratch):
 
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     examples = re.findall(r"^```python\n(.*?)^```", readme, re.M | re.S)
-    script = "\n".join([*examples, "print(pyqmap.backends())"])
+    script = "\n".join([*examples, JITTED, "print(pyqmap.backends())"])
     (folder / "example.py").write_text(script, encoding="utf-8")
     printed = run(python, "example.py", folder=folder)
     if printed.count(NOTICE) != bool(compiler) or ("cpp-baseline" in printed) == bool(compiler):
         sys.exit(f"{printed}\n{route}: the backends or the notices of numba are not as expected")
     print(f"{route}: the README's example ran, with {printed.splitlines()[-1]}", flush=True)
 
+    if route == "wheel":
+        tests = python, "-m", "pytest", "-q", ROOT / "tests/library/test_config.py"
+        print(run(*tests, folder=folder).splitlines()[-1])
     if route == "oldest":
-        names = "engine", "storage", "tables", "cli", "validation", "compatibility"
+        names = "engine", "storage", "tables", "cli", "validation", "compatibility", "library"
         names += "training/test_blas.py", "training/test_fit.py", "test_extras.py"
         areas = (ROOT / "tests" / name for name in names)
         options = "-q", "-k", "not SQR and not sqr", "-W", "ignore::DeprecationWarning"

@@ -155,8 +155,12 @@ def cpp_program(tmp_path_factory):
     folder, root = tmp_path_factory.mktemp("cpp"), Path(find_spec("ROOT").origin).parent
     (folder / "examples").symlink_to(Path(__file__).parents[2] / "examples")
     [command] = [block for block in blocks("sh") if "root-config" in block]
-    # The wheel's root-config names a folder that existed only when the wheel was built.
-    mended = '#!/bin/sh\n"$WHEEL/bin/root-config" "$@" | sed s,/mock_site_packages/ROOT,,g\n'
+    # The wheel's root-config names a folder that existed only when the wheel was built, and does
+    # not know of the libraries that the wheel brings along.
+    mended = """#!/bin/sh
+        "$WHEEL/bin/root-config" "$@" | sed s,/mock_site_packages/ROOT,,g
+        echo "-Wl,--disable-new-dtags,-rpath,$WHEEL/../root.libs"
+    """
     (folder / "root-config").write_text(mended)
     shell(f'chmod +x root-config; PATH="$PWD:$PATH"; {command}', folder, WHEEL=str(root))
     return folder / "rdataframe"

@@ -54,7 +54,9 @@ def _branches(columns: dict[str, ak.Array], counters: Mapping[str, str]) -> dict
         if array.ndim == 1 or not isinstance(array.type.content, ak.types.ListType):
             branches[name] = array
         elif isinstance(array.type.content.content, ak.types.NumpyType):
-            collections.setdefault(counters.get(name, f"n{name}"), {})[name] = array
+            counter = counters.get(name, f"n{name}")
+            collections.setdefault(counter, {})[name] = array
+            branches[f"{counter}[]"] = array  # which holds the place of the first member
         else:
             raise _cannot_hold(name, "lists of lists or of texts")
     for counter, members in collections.items():
