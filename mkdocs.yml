@@ -14,6 +14,7 @@ nav:
       - recipes.md
       - closure.md
       - command-line.md
+      - cpp.md
       - intervals.md
       - differentiable.md
   - Reference:

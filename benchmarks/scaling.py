@@ -81,6 +81,12 @@ def cold_starts():
     )
 
 
+def loading():
+    """Seconds to read, check and lay out the map: in the C library, and in Python."""
+    ways = lambda: c_library.Map(MAP), lambda: pyqmap.load(MAP).map_event(*[1.0] * 5)
+    return np.median([list(map(seconds, ways)) for _ in range(ROUNDS)], axis=0)
+
+
 def main():
     STANDARD.qmap().save(MAP)
     print("| backend | two threads | two processes | extra memory, one thread | two threads |")
