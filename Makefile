@@ -107,7 +107,7 @@ build/clang/.built: $(SOURCES) | $(BIN)/python
 bench: $(VENV)/.test $(VENV)-lleaves/.installed
 	LLEAVES_PYTHON=$(abspath $(VENV))-lleaves/bin/python \
 		$(BIN)/pytest benchmarks/test_speed.py --import-mode=prepend --benchmark-columns=min,median
-	$(BIN)/python benchmarks/scaling.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/scaling.py
 
 # lleaves needs an older llvmlite than numba does.
 $(VENV)-lleaves/.installed:

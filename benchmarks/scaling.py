@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 
+import c_library
 import numpy as np
 from workloads import CACHE, STANDARD
 
@@ -99,6 +100,8 @@ def main():
     print(f"\nAn event among 10M costs {cost_of_long_columns():.2f}× one among 1M.")
     bare, whole = cold_starts()
     print(f"Cold start: {whole:.3f} s, {whole / bare:.1f}× `import numpy` ({bare:.3f} s).")
+    in_cpp, in_python = 1e3 * loading()
+    print(f"Loading and planning: {in_cpp:.0f} ms in C++, {in_python:.0f} ms from Python.")
 
 
 if __name__ == "__main__":
