@@ -3,7 +3,9 @@ file(READ pyqmap/_version.py version_line)
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(pyqmap VERSION ${version} LANGUAGES NONE)
 
-option(BUILD_SHARED_LIBS "Build a shared library, and not a static one" ON)
+if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)  # else the enclosing project decides
+  option(BUILD_SHARED_LIBS "Build a shared library, and not a static one" ON)
+endif()
 option(PYQMAP_REQUIRE_EXTENSION "Fail if there is no C++ compiler" "$ENV{PYQMAP_REQUIRE_EXTENSION}")
 option(PYQMAP_WERROR "Treat the warnings of GCC and Clang as errors" "$ENV{PYQMAP_WERROR}")
 
@@ -37,6 +39,8 @@ if(MSVC)
   set(AVX512_FLAGS /arch:AVX512)
 else()
   add_compile_options(-fno-fast-math -ffp-contract=off -fno-trapping-math)
+  # Linked with fast-math or -Ofast, a library would flush every subnormal number of its program.
+  add_link_options(-O2 -fno-fast-math -fno-unsafe-math-optimizations)
   add_compile_options(-Wall -Wextra $<$<BOOL:${PYQMAP_WERROR}>:-Werror>)
   set(AVX2_FLAGS -mavx2 -mfma -mbmi -mbmi2)
   set(AVX512_FLAGS ${AVX2_FLAGS} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
@@ -67,7 +71,7 @@ endif()
 
 add_library(pyqmap csrc/library.cpp $<TARGET_OBJECTS:pyqmap_objects>)
 add_library(pyqmap::pyqmap ALIAS pyqmap)
-target_compile_features(pyqmap PUBLIC cxx_std_17)
+target_compile_features(pyqmap PUBLIC $<BUILD_INTERFACE:cxx_std_17>)
 target_include_directories(pyqmap PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 if(BUILD_SHARED_LIBS AND CMAKE_SYSTEM_NAME STREQUAL Linux)
   # The standard library's templates would otherwise be exported too.
@@ -98,5 +102,6 @@ include(CMakePackageConfigHelpers)
 write_basic_package_version_file(pyqmapConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(TARGETS pyqmap EXPORT pyqmap INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/pyqmap DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(EXPORT pyqmap NAMESPACE pyqmap:: FILE pyqmapConfig.cmake DESTINATION ${package_folder})
-install(FILES ${PROJECT_BINARY_DIR}/pyqmapConfigVersion.cmake DESTINATION ${package_folder})
+install(EXPORT pyqmap NAMESPACE pyqmap:: FILE pyqmapTargets.cmake DESTINATION ${package_folder})
+install(FILES cmake/pyqmapConfig.cmake ${PROJECT_BINARY_DIR}/pyqmapConfigVersion.cmake
+  DESTINATION ${package_folder})

@@ -46,7 +46,7 @@ def distributions(scratch):
     built = [
         r"_core\..*\.(so|pyd)",
         r"_library/include/pyqmap/pyqmap\.h(pp)?",
-        r"_library/lib/cmake/pyqmap/pyqmapConfig.*\.cmake",
+        r"_library/lib/cmake/pyqmap/pyqmap(Config|Targets).*\.cmake",
         r"_library/(bin|lib)/(lib)?pyqmap\.\w+",
     ]
     if others := [n for n in held ^ sources if not re.fullmatch(f"pyqmap/({'|'.join(built)})", n)]:

@@ -12,6 +12,10 @@ namespace {
 
 bool is_digit(int letter) { return letter >= '0' && letter <= '9'; }
 
+void check_finite(double value, std::string_view text) {
+  if (!std::isfinite(value)) throw Invalid(excerpt(text) + " is too large for a finite number");
+}
+
 struct Number {
   double value;
   bool is_integer;
@@ -73,8 +77,8 @@ class Scanner {
     plain += 'e' + std::to_string(exponent - static_cast<Index>(fraction.size()));
     const double value = std::strtod(plain.c_str(), nullptr);
     const std::string_view text = text_.substr(start, at_ - start);
-    if (!std::isfinite(value)) throw Invalid(excerpt(text) + " is too large for a finite number");
     const bool is_integer = at_ == integer_end;
+    if (!is_integer || text.size() > kMaxDigits) check_finite(value, text);
     return {is_integer ? value + 0.0 : value, is_integer, text};  // the integer -0 is 0
   }
 
@@ -209,7 +213,9 @@ bool Json::boolean() const {
 
 double Json::number() const {
   expect(first() == '-' || is_digit(first()), "finite number");
-  return Scanner(text_, token_->start).number().value;
+  const Number number = Scanner(text_, token_->start).number();
+  check_finite(number.value, number.text);
+  return number.value;
 }
 
 Index Json::natural() const {

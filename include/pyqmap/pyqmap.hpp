@@ -31,17 +31,20 @@ namespace detail {
 // A vector, or numbers of mixed types in braces. A list of integers refuses floating-point ones.
 template <class T>
 struct Numbers {
+  template <class From>
+  using IfAllowed = std::enable_if_t<
+      std::is_convertible_v<From, T> && (std::is_floating_point_v<T> || std::is_integral_v<From>),
+      int>;
+
   struct Number {
-    template <class From,
-              std::enable_if_t<std::is_convertible_v<From, T> &&
-                                   (std::is_floating_point_v<T> || std::is_integral_v<From>),
-                               int> = 0>
+    template <class From, IfAllowed<From> = 0>
     Number(From from) : value(static_cast<T>(from)) {}
     T value;
   };
 
   Numbers() = default;
-  Numbers(const std::vector<T>& given) : all(given) {}
+  template <class From, IfAllowed<From> = 0>
+  Numbers(const std::vector<From>& given) : all(given.begin(), given.end()) {}
   Numbers(std::initializer_list<Number> given) {
     all.reserve(given.size());
     for (const Number number : given) all.push_back(number.value);

@@ -42,6 +42,8 @@ class KernelSide(nn.Module):
 
 
 class NetworkSide(nn.Module):
+    link = "identity"  # for a module that the first release pickled
+
     def __init__(self, stage: Stage, side: Side) -> None:
         super().__init__()
         parts = [part for part in stage.parts if isinstance(part, Network)]

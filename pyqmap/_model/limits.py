@@ -13,3 +13,4 @@ MAX_ACTIVATION = 1e37  # the size that a network's float32 values could reach, f
 MAX_QUANTILE = 1e305  # the size that a quantile could reach, for any input
 MAX_MANIFEST_BYTES = 2**27  # and of the header
 MAX_NESTING = 100  # of JSON's lists and objects
+MAX_DIGITS = 4300  # of an integer there, with its sign

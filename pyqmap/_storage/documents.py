@@ -4,7 +4,7 @@ import json
 import math
 from typing import Any, TypeVar
 
-from pyqmap._model.limits import MAX_MANIFEST_BYTES, MAX_NESTING
+from pyqmap._model.limits import MAX_DIGITS, MAX_MANIFEST_BYTES, MAX_NESTING
 
 T = TypeVar("T")
 
@@ -51,7 +51,8 @@ def _finite(word: str) -> float:
 
 
 def _integer(word: str) -> int:
-    _finite(word)
+    if len(word) > MAX_DIGITS:
+        _finite(word)  # which it is not
     return int(word)
 
 

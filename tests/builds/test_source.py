@@ -34,13 +34,30 @@ def test_the_steps_of_the_manual(tmp_path):
     check_c_program("c/correct", tmp_path)
 
 
-def test_a_static_library_keeps_its_bits_under_a_stacks_own_flags(tmp_path):
-    install(tmp_path, '-DBUILD_SHARED_LIBS=OFF -DCMAKE_CXX_FLAGS="-Ofast -march=native"')
-    assert not list(tmp_path.glob("prefix/**/*.so"))
-    for name in "event_loop", "c":
-        build_example(name, tmp_path)
+def test_a_stacks_own_flags_change_neither_our_bits_nor_the_programs(tmp_path):
+    flags = "-Ofast -ffast-math -march=native"
+    install(tmp_path, f'-DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="{flags}"')
+    assert "set_fast_math" not in run("nm prefix/lib/libpyqmap.so", tmp_path)
+    build_example("event_loop", tmp_path)
     check_event_loop("event_loop/event_loop", tmp_path)
-    check_c_program("c/correct", tmp_path)
+
+
+def test_within_a_project_it_is_static_and_leaves_the_other_libraries_so(tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text("""
+        cmake_minimum_required(VERSION 3.18)
+        project(analysis LANGUAGES C CXX)
+        add_subdirectory("$ENV{CLONE}" pyqmap)
+        add_library(own "$ENV{CLONE}/examples/c/main.c")
+        target_link_libraries(own PRIVATE pyqmap::pyqmap)
+        add_executable(correct "$ENV{CLONE}/examples/c/main.c")
+        target_link_libraries(correct PRIVATE pyqmap::pyqmap)
+    """)
+    run("cmake -S . -B build -DCMAKE_BUILD_TYPE=None; cmake --build build --parallel 2", tmp_path)
+    assert {path.name for path in tmp_path.rglob("lib*.*") if path.suffix in (".a", ".so")} == {
+        "libown.a",
+        "libpyqmap.a",
+    }
+    check_c_program("build/correct", tmp_path)
 
 
 def test_eight_threads_share_a_map_under_thread_sanitizer(tmp_path):

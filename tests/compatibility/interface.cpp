@@ -61,6 +61,7 @@ int main(int, char** argv) {
   CHECK(map.map_event(values, {}) == keyless);
 
   const std::vector<float> floats(values.begin(), values.end());
+  CHECK(map.map_event(floats, std::vector<unsigned long long>{run, lumi, event, index}) == keyed);
   const double* inputs[] = {&values[0], &values[1], &values[2], &values[3], &values[4]};
   const float* float_inputs[] = {&floats[0], &floats[1], &floats[2], &floats[3], &floats[4]};
   const std::int64_t* key_columns[] = {&key[0], &key[1], &key[2], &key[3]};

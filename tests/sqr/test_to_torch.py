@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from maps import built
 from reference_network import random_network, random_trunk
 
 import pyqmap
@@ -135,3 +136,11 @@ def test_bad_input():
         module(torch.zeros(5, 3))
     with pytest.raises(TypeError, match="ndarray"):
         module(np.zeros((5, 4)))
+
+
+def test_a_module_that_the_first_release_pickled_had_no_links():
+    module, events = built("network").to_torch(), torch.linspace(-1, 1, 30).reshape(10, 3)
+    expected = module(events)
+    for side in module.stages[0].sim, module.stages[0].data:
+        del side.link, side.offset, side.factor
+    assert torch.equal(pickle.loads(pickle.dumps(module))(events), expected)
