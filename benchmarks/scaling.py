@@ -1,10 +1,12 @@
 """Threads, memory and start-up on the standard workload, each measured in fresh processes."""
 
+import ctypes
 import multiprocessing
-import resource
+import re
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import c_library
 import numpy as np
@@ -54,9 +56,15 @@ def extra_megabytes(backend, threads):
     few = STANDARD.events(10_000)
     pyqmap.load(MAP).map_events(few, backend=backend)  # numba loads its compiler
     events = {name: np.tile(column, 1000) for name, column in few.items()}
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    ctypes.CDLL(None).malloc_trim(0)  # so that no memory is free already
+    Path("/proc/self/clear_refs").write_text("5")  # which resets the peak
+    before = peak_bytes()
     out = pyqmap.load(MAP).map_events(events, backend=backend, threads=threads)["y"]
-    return (1024 * (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) - out.nbytes) / 1e6
+    return (peak_bytes() - before - out.nbytes) / 1e6
+
+
+def peak_bytes():
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
 def cost_of_long_columns():
