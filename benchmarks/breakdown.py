@@ -23,7 +23,7 @@ STEPS = {
     "trees: splits": ["fill_slot", "add_trees"],
     "trees: codes": ["fill_codes"],
     "leaf sums": ["add_leaves", "forest_for_events"],
-    "regrouping": ["search", "search_value", "prepare", "evaluate", "follow"],
+    "regrouping": ["search", "search_both", "prepare", "evaluate", "compare", "follow"],
     "interpolation": ["plain_result", "blank_unusable"],
 }
 

@@ -15,7 +15,8 @@ struct pyqmap_map {
   explicit pyqmap_map(const model::Model& model)
       : inputs(model.inputs), plan(model), engine{plan.get(), *supported_kernels(0)} {
     for (const model::Stage& stage : model.stages)
-      if (!model.has_continuous_control && (stage.atom || stage.step)) must_ask_for_key = true;
+      if (!model.has_continuous_control && (!stage.atoms.empty() || stage.step))
+        must_ask_for_key = true;
   }
 
   const std::vector<std::string> inputs;
@@ -71,7 +72,8 @@ void store(const Stage&, double result, double& out) { out = result; }
 void store(const Stage& stage, double result, float& out) {
   result = std::clamp<double>(result, -FLT_MAX, FLT_MAX);
   out = static_cast<float>(result);
-  if (result == stage.atom) return;
+  for (Index atom = 0; atom < stage.n_atoms; ++atom)
+    if (result == stage.atoms[atom].value) return;
   if (out < stage.low && result >= stage.low) out = std::nextafter(out, HUGE_VALF);
   if (out > stage.high && result <= stage.high) out = std::nextafter(out, -HUGE_VALF);
 }

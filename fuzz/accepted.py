@@ -19,7 +19,7 @@ def events_for(qmap):
     rng = np.random.default_rng(0)
     special = list(EXTREMES)
     for stage in qmap._model.stages:
-        special += [*stage.bounds, stage.atom or 0.0, stage.sim.edge or 0.0]
+        special += [*stage.bounds, *stage.atoms, *stage.support(stage.sim)]
         special += [t for p in stage.parts if isinstance(p, Forest) for t in p.threshold[:4]]
     table = rng.normal(size=(len(qmap.inputs), BATCH))
     odd = rng.random(table.shape) < 0.3

@@ -41,7 +41,7 @@ def models_of_every_layout():
     for n_trees, leaves in (1, 3), (260, 2), (20, 40), (2, 260), (1, 2100):
         parts = tuple(
             maps.random_forest(rng, 2, *shape, range(5), digits=4)
-            for shape in [(n_trees, (leaves, leaves)), *[(1, (2, 2))] * 3]
+            for shape in [(n_trees, (leaves, leaves)), (1, (2, 2))]
         )
         stage = replace(model.stages[0], parts=parts[::-1], routes_missing=True)
         yield replace(model, stages=(stage,), provenance={"note": ["\u00e9\U0001f600\n", 1e-3]})

@@ -152,7 +152,8 @@ constexpr Index kEvents = 70, kNonFinite = 6;
 std::vector<double> events_for(const model::Model& model) {
   std::vector<double> special = kNumbers, inputs;
   for (const model::Stage& stage : model.stages) {
-    special.insert(special.end(), {stage.low, stage.high, stage.atom.value_or(0)});
+    special.insert(special.end(), {stage.low, stage.high});
+    special.insert(special.end(), stage.atoms.begin(), stage.atoms.end());
     for (const model::Part& part : stage.parts)
       if (part.forest.threshold.size) special.push_back(part.forest.threshold[0]);
   }

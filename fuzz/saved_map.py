@@ -74,16 +74,26 @@ def edit_stage(source, stage):
     """Change numbers where the types allow any, so that extreme maps are accepted and run."""
     value = number(source)
     side = stage[pick(source, ["sim", "data"])]
-    total = pick(source, [side["location"], side["scale"], side["share"], *side["levels"]])
-    match source.ConsumeIntInRange(0, 8):
+    tails = list(filter(None, side["tails"]))
+    total = pick(
+        source,
+        [
+            side["location"],
+            side["scale"],
+            *side["shares"],
+            *side["levels"],
+            *(tail["stretch"] for tail in tails),
+        ],
+    )
+    match source.ConsumeIntInRange(0, 11):
         case 0:
-            stage[pick(source, ["step", "origin", "atom"])] = value
+            stage[pick(source, ["step", "origin"])] = value
         case 1:
             stage["bounds"] = pick(source, [[value, None], [None, value], [-value, value]])
         case 2:
-            stage["tails"][source.ConsumeBool()] = abs(value)
+            stage["margins"][source.ConsumeBool()] = abs(value)
         case 3:
-            side["edge"] = value
+            side["edges"][source.ConsumeBool()] = value
         case 4:
             total["bias"] = value
         case 5:
@@ -95,6 +105,16 @@ def edit_stage(source, stage):
         case 8:
             side["link"] = pick(source, ["exp", "logistic"])
             side[pick(source, ["offset", "factor"])] = value
+        case 9 if stage["atoms"]:
+            index = source.ConsumeIntInRange(0, len(stage["atoms"]) - 1)
+            if stage["atom"] == stage["atoms"][index]:
+                stage["atom"] = value
+            stage["atoms"][index] = value
+        case 10 if tails:
+            pick(source, tails)["least_width"] = abs(value)
+        case 11 if tails:
+            tail = pick(source, tails)
+            tail["knots"] = [abs(value) * knot for knot in tail["knots"]]
 
 
 def edit_array(source, arrays):

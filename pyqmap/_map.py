@@ -14,6 +14,7 @@ from pyqmap._engine import run
 from pyqmap._engine.backends import Engines
 from pyqmap._engine.interface import EventMapper
 from pyqmap._engine.single import bad_values, key_words, warn_of_missing_key
+from pyqmap._engine.smooth import check_smooth
 from pyqmap._match import Interpolation, is_nearest
 from pyqmap._model import Model, Target
 from pyqmap._tables import Events, FlatEvents, Table, column_names, find_events, ready_columns
@@ -138,10 +139,8 @@ class QuantileMap:
             where an input is ``None``.
         """
         nearest = is_nearest(interpolation)
-        if nearest and (drawn := [s.target.name for s in self._model.stages if s.draws]):
-            raise ValueError(
-                f"interpolation is 'nearest', but {drawn[0]!r} has an atom or a step; use 'linear'"
-            )
+        if nearest:
+            check_smooth(self._model, "interpolation is 'nearest'", "use 'linear'", stacklevel=2)
         # The general way would cost a small batch more than its events do.
         if key is None and not self._wants_key and (ready := ready_columns(events, self._inputs)):
             call = self._call(backend, 1 if threads is None and len(ready[0]) < 1000 else threads)
@@ -185,7 +184,7 @@ class QuantileMap:
         """``{target: (n, N) array}`` of one side's quantiles, within bounds and never crossing.
 
         They are conditioned on the columns as given, and the last target's own column is not
-        needed. With an atom they describe the continuum.
+        needed. With atoms they describe the continuum.
         """
         # The last target is no condition, so any column may stand in for it.
         found = find_events(events, (*self._inputs[:-1], self._inputs[0]))
@@ -196,7 +195,8 @@ class QuantileMap:
     ) -> dict[str, Any]:
         """``{target: (n,) array}``: the probability, on one side, of a value at most the event's.
 
-        It is conditioned on the columns as given, is linear between levels, and includes any atom.
+        It is conditioned on the columns as given, includes any atoms, and is linear between the
+        levels and between the tails' knots.
         """
         found = find_events(events, self._inputs)
         return self._apply(found, partial(_cdf, _is_data(side)), backend, threads)

@@ -146,7 +146,7 @@ def fit(n_controls=1, learner=pyqmap.Trees, **arguments):
 def one_stage(forests, name="y"):
     side = Side((Sum(0.0, tuple(map(Term, range(len(forests))))),))
     target = pyqmap.Target(name, bounds=None, atom=None, step=None)
-    return Stage(target, tuple(forests), side, side, tails=(0.0, 0.0))
+    return Stage(target, tuple(forests), side, side)
 
 
 def stumps(feature, value):
@@ -185,7 +185,7 @@ REFUSED = {
     "inputs": (partial(load_edited, many_inputs), "the limit is 256"),
     "levels": (partial(load_edited, many_levels), "1 to 1000 levels"),
     "parts": (partial(load_edited, many_parts), "more than 4096 parts"),
-    "trunks": (partial(load_edited, many_trunks), "more than 4 trunks"),
+    "trunks": (partial(load_edited, many_trunks), "more than 12 trunks"),
     "layers": (partial(load_edited, many_layers), "1 to 8 layers"),
     "width": (partial(load_edited, wide_layer), "wider than 1024"),
     "leaves": (partial(load_edited, many_leaves), "more than 131072"),

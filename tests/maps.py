@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from reference_network import random_network, random_trunk
 
-from pyqmap import ALPHAS, QuantileMap, Target
-from pyqmap._model import Forest, Model, Side, Stage, Sum, Term
+from pyqmap import ALPHAS, QuantileMap
+from pyqmap._model import Forest, Model, Side, Stage, Sum, Tail, Term, fitted_target
 
 CONTROLS = ("a", "b")
 
@@ -32,10 +32,21 @@ def random_forest(rng, n_inputs, n_trees=5, leaves=(1, 12), missing=(0,), spread
     )
 
 
-def random_stage(rng, n_inputs, name="y", levels=21, form="plain", edges=(None, None), **settings):
-    """A stage whose quantiles run from about -2 to 2, and often cross."""
-    target = {"bounds": None, "atom": None, "step": None}
-    target |= {key: settings.pop(key) for key in list(target) if key in settings}
+def random_stage(rng, n_inputs, name="y", levels=21, form="plain", knots=(0, 0), **settings):
+    """A stage whose quantiles run from about -2 to 2, and often cross.
+
+    `atoms` holds the low, the inner and the high ones, and `edges` a pair for each side.
+    """
+    low, inner, high = settings.pop("atoms", ((), (), ()))
+    edges = settings.pop("edges", [(None, None)] * 2)
+    bounds, step, chief = (
+        settings.pop("bounds", None),
+        settings.pop("step", None),
+        (*low, *high, None)[0],
+    )
+    target = fitted_target(
+        name, bounds, (*low, *inner, *high), None if chief is None else float(chief), step
+    )
     link = {key: settings.pop(key) for key in ("link", "offset", "factor") if key in settings}
     parts = []
     trunks = [random_trunk(rng, n_inputs, widths) for widths in ((11, 40, 35), (3, 4))]
@@ -47,26 +58,47 @@ def random_stage(rng, n_inputs, name="y", levels=21, form="plain", edges=(None, 
         parts.append(random_forest(rng, int(rng.integers(1, n_inputs + 1)), spread=0.15))
         return Term(len(parts) - 1, coefficient)
 
+    def tail(count):
+        sizes = np.cumsum(rng.uniform(0.05, 0.4, count))
+        return Tail(tuple(sizes.tolist()), 0.5, Sum(0.0, (term(2, trunk=1),), "exp"))
+
     centres = np.linspace(-2, 2, levels)
     if form != "plain":  # parts that both sides name, at one position or at several
         location, scale, tilt, by_level = term(), term(), term(), [term() for _ in centres]
     sides = []
-    for shift, edge in zip((0.0, 0.2), edges, strict=True):
-        share = Sum(-1 + 3 * shift, (term(4, trunk=1),), "logistic")
+    for shift, own_edges in zip((0.0, 0.2), edges, strict=True):
+        rarer = np.log(len(target.atoms) or 1)
+        logits = (-1 + 3 * shift * (-1) ** index - rarer for index in range(len(target.atoms)))
+        rest = {
+            "shares": tuple(Sum(logit, (term(4, trunk=1),), "logistic") for logit in logits),
+            "edges": own_edges,
+            "tails": tuple(tail(count) if count else None for count in knots),
+        }
         if form == "plain":
-            sums = tuple(Sum(centre + shift, (term(),)) for centre in centres)
-            sides.append(Side(sums, share=share, edge=edge))
+            sides.append(Side(tuple(Sum(centre + shift, (term(),)) for centre in centres), **rest))
             continue
         sums = tuple(
             Sum(centre, (both, Term(tilt.part, shift * centre), term(0.5)))
             for centre, both in zip(centres, by_level, strict=True)
         )
         trunk = Sum(shift, (location, term())), Sum(-shift, (scale,), "exp")
-        sides.append(Side(sums, *trunk, share=share, edge=edge, **link))
-    return Stage(Target(name, **target), tuple(parts), *sides, tails=(0.3, 0.5), **settings)
+        sides.append(Side(sums, *trunk, **rest, **link))
+    return Stage(target, tuple(parts), *sides, (0.3, 0.5), (len(low), len(high)), **settings)
 
 
-LOW_ATOM = {"bounds": (-1.5, None), "atom": -1.5, "edges": (-1.5, -1.25)}
+def low_edges(sim, data):
+    return (sim, None), (data, None)
+
+
+TAILS = {"knots": (5, 7)}
+LOW_ATOM = {"bounds": (-1.5, None), "atoms": ([-1.5], [], []), "edges": low_edges(-1.5, -1.25)}
+SENTINEL = {"atoms": ([-999], [], [])}
+HIGH_ATOM = {"bounds": (-3, 1.1), "atoms": ([], [], [1.1]), "edges": [(None, 1.0), (None, 1.1)]}
+EIGHT_ATOMS = TAILS | {
+    "bounds": (-3.5, 3.0),
+    "atoms": ([-999, -99], [-2.75, -0.5, 0.25, 0.375], [3.0, 2.0**70]),
+    "edges": [(-3.5, 3.0), (-3.25, 2.5)],
+}
 STEP = {"bounds": (-2, None), "step": 1}
 STAGES = {
     "plain": [{}],
@@ -77,13 +109,23 @@ STAGES = {
     "exp link": [{"form": "shared", "link": "exp", "offset": -1.5, "factor": 0.5}],
     "logistic link": [{"form": "network", "link": "logistic", "offset": -2.5, "factor": 5.0}],
     "low atom": [LOW_ATOM | {"form": "shared"}],
-    "high atom": [{"bounds": (-3, 1.1), "atom": 1.1, "atom_is_high": True, "edges": (1.0, 1.1)}],
-    "sentinel": [{"atom": -999, "edges": (-2.5, -2.25)}],
+    "high atom": [HIGH_ATOM],
+    "sentinel": [SENTINEL | {"edges": low_edges(-2.5, -2.25)}],
     "step": [STEP],
-    "step and atom": [{"step": 0.5, "atom": -999, "edges": (-2.0, -1.5)}],
+    "step and atom": [SENTINEL | {"step": 0.5, "edges": low_edges(-2.0, -1.5)}],
     "chain": [{"form": "shared"}, LOW_ATOM | {"form": "shared"}, STEP],
     "network": [{"form": "network"}],
     "network chain": [{"form": "network"}, LOW_ATOM | {"form": "network"}],
+    "tails": [TAILS | {"form": "shared"}],
+    "bounded tails": [TAILS | {"bounds": (-2.2, 4.0)}],
+    "tails of one level": [TAILS | {"levels": 1}],
+    "network tails": [TAILS | {"form": "network"}, {"form": "network", "knots": (0, 3)}],
+    "tails and an atom": [HIGH_ATOM | TAILS, LOW_ATOM | TAILS, STEP | TAILS],
+    "inner atoms": [TAILS | {"atoms": ([], [-4.5, 0.25, 2.25], [])}],
+    "eight atoms": [EIGHT_ATOMS | {"form": "shared"}],
+    "atoms on a grid": [
+        STEP | TAILS | {"atoms": ([-9], [0, 1, 2.5], []), "edges": low_edges(-2, -2)}
+    ],
 }
 
 
@@ -130,7 +172,7 @@ def events_for(qmap, size, seed=0):
         values = events[target.name]
         if target.step:
             values[:] = (values / target.step).round() * target.step
-        for special in (*(target.bounds or ()), target.atom, target.atom):
+        for special in (*(target.bounds or ()), *target.atoms, *target.atoms[:1]):
             if special is not None:
                 values[rng.random(size) < 0.1] = special
     return events

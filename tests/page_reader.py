@@ -48,7 +48,7 @@ def read(content):
 
 
 def distribution(manifest, arrays, index, side_name, event):
-    """One event's quantiles, and the atom's share."""
+    """One event's quantiles, and the chance that it is on no atom."""
     stage = manifest["stages"][index]
     side = stage[side_name]
     names = manifest["controls"] + [earlier["target"] for earlier in manifest["stages"][:index]]
@@ -74,7 +74,9 @@ def distribution(manifest, arrays, index, side_name, event):
     quantiles = [location + scale * total(level) for level in side["levels"]]
     if "link" in side:
         quantiles = [side["offset"] + side["factor"] * _linked(side["link"], t) for t in quantiles]
-    return _uncrossed(quantiles, *_limits(stage, side)), min(max(total(side["share"]), 0), 1)
+    shares = side["shares"] if "atoms" in stage else [side["share"]] * (stage["atom"] is not None)
+    rest = math.prod(1 - min(max(total(share), 0), 1) for share in shares)
+    return _uncrossed(quantiles, *_limits(stage, side)), rest
 
 
 def _linked(link, t):
@@ -92,7 +94,9 @@ def _exp(t):
 
 def _limits(stage, side):
     limits = list(stage["bounds"] or (None, None))
-    if stage["atom"] is not None:
+    if "atoms" in stage:
+        limits = [b if e is None else e for b, e in zip(limits, side["edges"], strict=True)]
+    elif stage["atom"] is not None:
         limits[stage["atom_is_high"]] = side["edge"]
     low, high = limits
     half = (stage["step"] or 0) / 2

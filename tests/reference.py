@@ -56,9 +56,7 @@ def uncrossed(q):
 
 def ends(stage, side):
     """Where a side's continuum ends, widened by half a step."""
-    low, high = stage.bounds
-    if side.edge is not None:
-        low, high = (low, side.edge) if stage.atom_is_high else (side.edge, high)
+    low, high = (b if e is None else e for b, e in zip(stage.bounds, side.edges, strict=True))
     return low - (stage.step or 0) / 2, high + (stage.step or 0) / 2
 
 
@@ -67,6 +65,40 @@ def side_quantiles(stage, side, inputs):
     location, scale = (sum_values(stage, s, inputs)[:, None] for s in (side.location, side.scale))
     q = side.offset + side.factor * LINKS[side.link](location + scale * levels)
     return uncrossed(np.clip(q, *ends(stage, side)))
+
+
+def with_tails(stage, side, inputs):
+    """Rule 3: the knots of the low tail, the quantiles, and the knots of the high tail."""
+    q, pieces = side_quantiles(stage, side, inputs), []
+    for tail, bound, start, sign in zip(
+        side.tails, ends(stage, side), q.T[[0, -1]], (-1, 1), strict=True
+    ):
+        if tail is None:
+            pieces.append(q[:, :0])
+            continue
+        width = np.maximum(abs(start - q[:, (q.shape[1] - 1) // 2]), tail.least_width)
+        distances = np.outer(width * sum_values(stage, tail.stretch, inputs).clip(0), tail.knots)
+        if np.isfinite(bound):
+            room = abs(bound - start)[:, None]
+            distances = room * distances / (room + width[:, None] + distances)
+        pieces.append(start[:, None] + sign * distances)
+    return np.hstack([pieces[0][:, ::-1], q, pieces[1]])
+
+
+def all_levels(model, stage):
+    """Of `knots`."""
+    low, high = (0.5 ** np.arange(1, len(t.knots) + 1 if t else 1) for t in stage.sim.tails)
+    alphas = model.alphas
+    return [0, *alphas[0] * low[::-1], *alphas, *1 - (1 - alphas[-1]) * high, 1]
+
+
+def masses(stage, side, inputs):
+    """`(n, atoms + 1)`: the probability of each atom, and last that of the continuum."""
+    rest, found = np.ones(len(inputs)), []
+    for share in side.shares:
+        found.append(rest * sum_values(stage, share, inputs).clip(0, 1))
+        rest = rest - found[-1]
+    return np.transpose([*found, rest])
 
 
 def linear(y, s, d):
@@ -87,8 +119,8 @@ def nearest(y, s, d):
 def knots(stage, side, q):
     """One event's quantiles, with those of levels 0 and 1."""
     low, high = ends(stage, side)
-    first = low if np.isfinite(low) else q[0] - stage.tails[0]
-    return np.array([first, *q, high if np.isfinite(high) else q[-1] + stage.tails[1]])
+    first = low if np.isfinite(low) else q[0] - stage.margins[0]
+    return np.array([first, *q, high if np.isfinite(high) else q[-1] + stage.margins[1]])
 
 
 def between(x, xs, ys):
@@ -108,48 +140,70 @@ def draw(model, name, words):
     return (state >> 11) / 2**53
 
 
-def on_atom(stage, y):
-    return stage.atom is not None and y in (stage.atom, float(np.float32(stage.atom)))
+def atom_of(stage, y):
+    """The index of the atom that a value is on, or None."""
+    return next((k for k, a in enumerate(stage.atoms) if y in (a, float(np.float32(a)))), None)
 
 
-def beyond_atom(stage, y):
-    return stage.atom is not None and (y > stage.atom if stage.atom_is_high else y < stage.atom)
+def mixture(stage, y, continuum, p):
+    """The probability of less than `y`, and that of `y` itself."""
+    k, (n_low, n_high) = atom_of(stage, y), stage.end_atoms
+    y = y if k is None else stage.atoms[k]
+    if n_low and y <= stage.atoms[n_low - 1]:
+        continuum = 0
+    if n_high and y >= stage.atoms[-n_high]:
+        continuum = 1
+    return p[:-1][np.array(stage.atoms) < y].sum() + p[-1] * continuum, 0 if k is None else p[k]
 
 
-def moved(stage, alphas, y, r, s, d, p_sim, p_data):
+def moved(stage, levels, y, r, s, d, p_sim, p_data):
     """Rules 2, 3, 5 and 6 for one event."""
-    low, high = stage.bounds
-    if not on_atom(stage, y) and (y < low or y > high or beyond_atom(stage, y)):
+    (low, high), (n_low, n_high), atoms = stage.bounds, stage.end_atoms, stage.atoms
+    low, high = max([low, *atoms[:n_low][:1]]), min([high, *atoms[::-1][:n_high][:1]])
+    if atom_of(stage, y) is None and not low <= y <= high:
         return y
-    value, half = y + (r - 0.5) * (stage.step or 0), (stage.step or 0) / 2
-    if stage.atom is None:
+    step = stage.step or 0
+    value, half, passed = y + (r - 0.5) * step, step / 2, 0
+    if not atoms:
         first, last = ([end] if np.isfinite(end) else [] for end in ends(stage, stage.sim))
         is_at_bound = value in first + last
         result = value if is_at_bound else linear(value, [*first, *s, *last], [*first, *d, *last])
     else:
-        levels, s, d = [0, *alphas, 1], knots(stage, stage.sim, s), knots(stage, stage.data, d)
-        mirror = (lambda f: 1 - f) if stage.atom_is_high else (lambda f: f)
-        continuum = mirror(between(value, s, levels))
-        u = r * p_sim if on_atom(stage, y) else p_sim + (1 - p_sim) * continuum
-        if u < p_data:
-            return stage.atom
-        result = between(mirror((u - p_data) / (1 - p_data)), levels, d)
-        is_open = np.isinf(ends(stage, stage.sim))
-        result += min(value - s[0], 0) * is_open[0] + max(value - s[-1], 0) * is_open[1]
-    if stage.step is None:
-        return result
-    least, greatest = ends(stage, stage.data)
-    on_grid = stage.origin + np.floor((result - stage.origin) / stage.step + 0.5) * stage.step
-    return np.clip(on_grid, least + half, greatest - half)
+        s, d = knots(stage, stage.sim, s), knots(stage, stage.data, d)
+        below, own = mixture(stage, y, between(value, s, levels), p_sim)
+        u = min(below + own * (1 - r if (n_high, len(atoms)) == (1, 1) else r), 1)
+        jumps = [mixture(stage, atom, between(atom, d, levels), p_data) for atom in atoms]
+        if n_high and u >= jumps[-1][0]:
+            return atoms[-1]
+        for atom, (start, mass) in zip(atoms, jumps, strict=True):
+            if start <= u < start + mass:
+                return atom
+        passed = sum(start <= u for start, _ in jumps)
+        level = (u - p_data[:passed].sum()) / p_data[-1]
+        result = between(1 if value >= s[-1] and y > atoms[-1] else level, levels, d)
+        is_open, inner = np.isinf(ends(stage, stage.sim)), stage.inner_atoms
+        result += min(value - s[0], 0) * is_open[0] * all(y < atom for atom in inner)
+        result += max(value - s[-1], 0) * is_open[1] * all(y > atom for atom in inner)
+    if step:
+        least, greatest = ends(stage, stage.data)
+        on_grid = stage.origin + np.floor((result - stage.origin) / step + 0.5) * step
+        result = np.clip(on_grid, least + half, greatest - half)
+    for atom in stage.inner_atoms:  # the continuum keeps to its own side of each
+        place = (atom - stage.origin) / step if step else 0
+        if atom in atoms[:passed]:
+            result = max(result, stage.origin + (np.floor(place) + 1) * step if step else atom)
+        else:
+            result = min(result, stage.origin + (np.ceil(place) - 1) * step if step else atom)
+    return result
 
 
 def map_events(model, events, keys=(), interpolation="linear"):
     raw = np.column_stack([np.asarray(events[name], float) for name in model.inputs])
     corrected, results = raw.copy(), {}
     for index, stage in enumerate(model.stages, start=len(model.controls)):
-        s, d = side_quantiles(stage, stage.sim, raw), side_quantiles(stage, stage.data, corrected)
-        p_sim = np.clip(sum_values(stage, stage.sim.share, raw), 0, 1)
-        p_data = np.clip(sum_values(stage, stage.data.share, corrected), 0, 1)
+        evaluate = side_quantiles if interpolation == "nearest" else with_tails
+        s, d = evaluate(stage, stage.sim, raw), evaluate(stage, stage.data, corrected)
+        p_sim, p_data = masses(stage, stage.sim, raw), masses(stage, stage.data, corrected)
         words = np.array(keys, object).T if keys else (raw[:, : index + 1] + 0.0).view(np.uint64)
         low, high = stage.bounds
         for i, y in enumerate(raw[:, index]):
@@ -158,7 +212,7 @@ def map_events(model, events, keys=(), interpolation="linear"):
             else:
                 r = draw(model, stage.target.name, words[i])
                 corrected[i, index] = moved(
-                    stage, model.alphas, y, r, s[i], d[i], p_sim[i], p_data[i]
+                    stage, all_levels(model, stage), y, r, s[i], d[i], p_sim[i], p_data[i]
                 )
         results[stage.target.name] = corrected[:, index]
     return results
@@ -171,15 +225,12 @@ def quantiles(model, events, side):
 
 def cdf(model, events, side_name):
     inputs = np.column_stack([np.asarray(events[name], float) for name in model.inputs])
-    results, levels = {}, [0, *model.alphas, 1]
+    results = {}
     for stage in model.stages:
         side, values = getattr(stage, side_name), events[stage.target.name]
-        shares = np.clip(sum_values(stage, side.share, inputs), 0, 1) * (stage.atom is not None)
-        found = results[stage.target.name] = []
-        for y, q, share in zip(values, side_quantiles(stage, side, inputs), shares, strict=True):
+        found, levels = results.setdefault(stage.target.name, []), all_levels(model, stage)
+        rows = values, with_tails(stage, side, inputs), masses(stage, side, inputs)
+        for y, q, p in zip(*rows, strict=True):
             continuum = between(y + (stage.step or 0) / 2, knots(stage, side, q), levels)
-            if on_atom(stage, y) or beyond_atom(stage, y):
-                found.append(1 if stage.atom_is_high else share * on_atom(stage, y))
-            else:
-                found.append((1 - share) * continuum + share * (not stage.atom_is_high))
+            found.append(sum(mixture(stage, y, continuum, p)))
     return results

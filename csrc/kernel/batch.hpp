@@ -12,25 +12,39 @@ std::size_t workspace_bytes(const Plan& plan, Index n_events) {
 
 void map_plain_stage(const Plan& plan, const Stage& stage, Index size, const double* y,
                      bool nearest, Chunk& chunk, double* out) {
-  chunk.search_value(true);
+  chunk.search_both(stage, !nearest);
   for (Index event = 0; event < size; ++event)
     out[event] = plain_result(plan, stage, y[event], chunk.value[event], chunk.sim.brackets[event],
                               chunk.data.brackets[event], chunk.below[event], nearest);
 }
 
-void map_atom_stage(const Plan& plan, const Stage& stage, Index size, const double* y,
-                    const double* draws, Chunk& chunk, double* out) {
-  chunk.search_value(false);
+void map_atom_stage(const Stage& stage, Index size, const double* y, const double* draws,
+                    Chunk& chunk, double* out) {
+  SideState &sim = chunk.sim, &data = chunk.data;
+  chunk.search_one(stage, sim, kValue, chunk.value);
   for (Index event = 0; event < size; ++event) {
-    const double continuum = continuum_cdf(plan, stage, chunk.value[event],
-                                           chunk.sim.brackets[event], chunk.below[event]);
-    chunk.level[event] = level_in_data(stage, y[event], draws[event], continuum,
-                                       chunk.sim.share[event], chunk.data.share[event]);
+    const double continuum =
+        continuum_cdf(stage, chunk.value[event], sim.brackets[event], chunk.below[event]);
+    chunk.levels[event] =
+        level_in_sim(stage, y[event], draws[event], continuum, {sim.shares + event, size});
   }
-  chunk.search_level();
+  for (Index atom = stage.first_inner; atom < stage.first_high; ++atom) {
+    double* at = chunk.continuum_at + size * atom;
+    for (Index event = 0; event < size; ++event) at[event] = stage.atoms[atom].value;
+    chunk.search_one(stage, data, kValue, at);
+    for (Index event = 0; event < size; ++event)
+      at[event] = continuum_cdf(stage, at[event], data.brackets[event], chunk.below[event]);
+  }
+  for (Index event = 0; event < size; ++event) {
+    chunk.goals[event] = goal_in_data(stage, chunk.levels[event], {data.shares + event, size},
+                                      {chunk.continuum_at + event, size});
+    // An event that moves onto an atom needs no quantile, and so is kept out of the tails.
+    chunk.level[event] = chunk.goals[event].level < 0 ? stage.alphas[1] : chunk.goals[event].level;
+  }
+  chunk.search_one(stage, data, kLevel, chunk.level);
   for (Index event = 0; event < size; ++event)
-    out[event] = atom_result(plan, stage, y[event], chunk.value[event], chunk.sim.brackets[event],
-                             chunk.level[event], chunk.data.brackets[event], chunk.below[event]);
+    out[event] = atom_result(stage, y[event], chunk.value[event], sim.brackets[event],
+                             chunk.goals[event], data.brackets[event], chunk.below[event]);
 }
 
 // NaN for each event that has a non-finite value among the inputs of a stage.
@@ -57,8 +71,8 @@ void map_events(const Plan& plan, const Events& events, bool nearest, void* work
     }
     chunk.begin(stage, stage.sim, events);
     chunk.begin_data(stage, corrected);
-    if (has_atom(stage))
-      map_atom_stage(plan, stage, size, y, draws, chunk, out);
+    if (stage.n_atoms && !nearest)
+      map_atom_stage(stage, size, y, draws, chunk, out);
     else
       map_plain_stage(plan, stage, size, y, nearest, chunk, out);
     blank_unusable(stage, events, out);
@@ -73,12 +87,12 @@ void cdf(const Plan& plan, const Events& events, bool data_side, void* workspace
     const double* y = events.inputs + size * stage.n_inputs;
     for (Index event = 0; event < size; ++event) chunk.value[event] = dithered(stage, y[event], 1);
     chunk.begin(stage, data_side ? stage.data : stage.sim, events);
-    chunk.search_value(false);
+    chunk.search_one(stage, chunk.sim, kValue, chunk.value);
     for (Index event = 0; event < size; ++event) {
-      out[event] = continuum_cdf(plan, stage, chunk.value[event], chunk.sim.brackets[event],
+      out[event] = continuum_cdf(stage, chunk.value[event], chunk.sim.brackets[event],
                                  chunk.below[event]);
-      if (has_atom(stage))
-        out[event] = with_atom_cdf(stage, y[event], out[event], chunk.sim.share[event]);
+      if (stage.n_atoms)
+        out[event] = mixture_cdf(stage, y[event], out[event], {chunk.sim.shares + event, size});
     }
     blank_unusable(stage, events, out);
   }

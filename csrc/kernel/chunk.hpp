@@ -4,10 +4,11 @@
 // its own level. `order` lists the events so that every group is a dense run.
 #pragma once
 
+#include "atoms.hpp"
 #include "forest_block.hpp"
 #include "link.hpp"
 #include "network.hpp"
-#include "rule.hpp"
+#include "tail.hpp"
 
 namespace pyqmap {
 namespace {
@@ -18,7 +19,9 @@ struct SideState {
   bool follows;  // whether the simulated side runs just before, so that shared jobs are done
   Inputs inputs;
   const float* hidden;  // [n_hidden * event + unit]
-  double *location, *scale, *share;
+  double *location, *scale;
+  double* middle;  // the quantile at which a search begins
+  double* shares;  // [size * atom + event]
   Bracket* brackets;
 };
 
@@ -36,9 +39,12 @@ class Chunk {
     order = take<std::uint32_t>(size);
     spare = take<std::uint32_t>(size);
     starts = take<Index>(plan.n_levels + 2);
-    below = take<std::uint16_t>(size);
+    below = take<std::int16_t>(size);
     value = take<double>(size);
     level = take<double>(size);
+    continuum_at = take<double>(size * plan.n_atoms);
+    levels = take<Level>(plan.n_atoms ? size : 0);
+    goals = take<Goal>(plan.n_atoms ? size : 0);
     slots = take<double>(stride * plan.n_slots);
     ranks = take<Rank>(size * (plan.n_controls + 2 * plan.n_stages));
     hidden = take<float>(size * plan.n_hidden * lesser(plan.n_stages, Index{2}));
@@ -46,7 +52,8 @@ class Chunk {
     for (SideState* state : states) {
       state->location = take<double>(size);
       state->scale = take<double>(size);
-      state->share = take<double>(size);
+      state->middle = take<double>(size);
+      state->shares = take<double>(size * plan.n_atoms);
       state->brackets = take<Bracket>(size);
     }
   }
@@ -83,26 +90,31 @@ class Chunk {
     prepare(stage, data, stage.data, true);
   }
 
-  // Bracket `value` among the quantiles of `sim`. If asked, `data` takes the same path.
-  void search_value(bool with_data) {
+  // Bracket `value` among the quantiles of `sim`, while `data` takes the same path.
+  void search_both(const Stage& stage, bool with_tails) {
     search([&](Index mid, const std::uint32_t* events, Index count, std::uint8_t* right) {
-      alignas(64) double sums[kBlock];
-      raw_quantiles(sim, mid, events, count, sums);
-      for (Index i = 0; i < count; ++i) {
-        const double q = quantile(sim, events[i], sums[i]);
-        right[i] = q <= value[events[i]];
-        narrow(sim.brackets[events[i]], q, right[i]);
-      }
-      if (with_data) follow(mid, events, count, right);
+      compare(sim, value, mid, events, count, right);
+      follow(mid, events, count, right);
+    });
+    if (!with_tails) return;
+    each_tail(stage, [&](int end, const std::uint32_t* events, Index count) {
+      search_tails(stage, sim, end, kValue, value, events, count);
+      for (Index i = 0; i < count; ++i) level[events[i]] = stage.alphas[below[events[i]]];
+      search_tails(stage, data, end, kLevel, level, events, count);
     });
   }
 
-  // Bracket `level` among the alphas, with the quantiles of `data`.
-  void search_level() {
-    data.follows = false;
+  // Bracket `sought` on one side: among its quantiles or, for `data` alone, among the alphas.
+  void search_one(const Stage& stage, SideState& state, Sought kind, const double* sought) {
+    state.follows = false;
+    reset_brackets(state);
     search([&](Index mid, const std::uint32_t* events, Index count, std::uint8_t* right) {
-      for (Index i = 0; i < count; ++i) right[i] = plan.alphas[mid + 1] <= level[events[i]];
+      if (kind == kValue) return compare(state, sought, mid, events, count, right);
+      for (Index i = 0; i < count; ++i) right[i] = stage.alphas[mid + 1] <= sought[events[i]];
       follow(mid, events, count, right);
+    });
+    each_tail(stage, [&](int end, const std::uint32_t* events, Index count) {
+      search_tails(stage, state, end, kind, sought, events, count);
     });
   }
 
@@ -127,8 +139,11 @@ class Chunk {
 
   std::size_t bytes = 0;
   SideState sim, data;
-  double *value, *level;  // what the two searches look for
-  std::uint16_t* below;   // how many levels the last search found at or below each event
+  double *value, *level;  // what the searches look for
+  std::int16_t* below;    // where the last search found each event: see Stage::alphas
+  double* continuum_at;   // [size * atom + event]; this and the next two are for atoms.hpp
+  Level* levels;
+  Goal* goals;
 
  private:
   template <class T>
@@ -155,12 +170,17 @@ class Chunk {
     reset_order();
     evaluate(state, side.location, order, size, state.location);
     evaluate(state, side.scale, order, size, state.scale);
-    if (has_atom(stage)) {
-      evaluate(state, side.share, order, size, state.share);
-      for (Index event = 0; event < size; ++event)
-        state.share[event] = clamp(state.share[event], 0, 1);
+    for (Index atom = 0; atom < stage.n_atoms; ++atom) {
+      double* share = state.shares + size * atom;
+      evaluate(state, side.shares[atom], order, size, share);
+      for (Index event = 0; event < size; ++event) share[event] = clamp(share[event], 0, 1);
     }
-    for (Index event = 0; event < size; ++event) state.brackets[event] = {side.low, side.high};
+    reset_brackets(state);
+  }
+
+  void reset_brackets(SideState& state) {
+    const Bracket whole{state.side->low, state.side->high};
+    for (Index event = 0; event < size; ++event) state.brackets[event] = whole;
   }
 
   // out[i] for each of the listed events.
@@ -214,11 +234,58 @@ class Chunk {
     std::memcpy(reinterpret_cast<char*>(&bracket) + sizeof q * (1u - right), &q, sizeof q);
   }
 
+  // Sets `right` for the events whose quantile at level `mid` is at most what they seek.
+  void compare(SideState& state, const double* sought, Index mid, const std::uint32_t* events,
+               Index count, std::uint8_t* right) {
+    alignas(64) double sums[kBlock];
+    raw_quantiles(state, mid, events, count, sums);
+    Bracket* const brackets = state.brackets;
+    for (Index i = 0; i < count; ++i) {
+      const Index event = events[i];
+      const double q = clamp(sums[i], brackets[event].lower, brackets[event].upper);
+      const bool goes_right = q <= sought[event];
+      right[i] = goes_right;
+      narrow(brackets[event], q, goes_right);
+    }
+    keep_middle(state, mid, events[0], count, sums);
+  }
+
   void follow(Index mid, const std::uint32_t* events, Index count, const std::uint8_t* right) {
     alignas(64) double sums[kBlock];
     raw_quantiles(data, mid, events, count, sums);
     for (Index i = 0; i < count; ++i)
       narrow(data.brackets[events[i]], quantile(data, events[i], sums[i]), right[i]);
+    keep_middle(data, mid, events[0], count, sums);
+  }
+
+  // At the first level the events are still in their own order.
+  void keep_middle(SideState& state, Index mid, Index first, Index count, const double* sums) {
+    if (mid != plan.nodes[0].mid) return;
+    const double low = state.side->low, high = state.side->high;
+    for (Index i = 0; i < count; ++i) state.middle[first + i] = clamp(sums[i], low, high);
+  }
+
+  // `visit` gets up to a block of the events that the last search left in a tail.
+  template <class Visit>
+  void each_tail(const Stage& stage, Visit visit) {
+    for (int end = 0; end < 2; ++end) {
+      if (stage.sim.tails[end].n_knots == 0) continue;
+      const Index* group = starts + end * plan.n_levels;
+      for (Index first = group[0]; first < group[1]; first += kBlock)
+        visit(end, order + first, lesser(group[1] - first, kBlock));
+    }
+  }
+
+  void search_tails(const Stage& stage, SideState& state, int end, Sought kind,
+                    const double* sought, const std::uint32_t* events, Index count) {
+    alignas(64) double stretches[kBlock];
+    evaluate(state, state.side->tails[end].stretch, events, count, stretches);
+    for (Index i = 0; i < count; ++i) {
+      const Index event = events[i];
+      below[event] = static_cast<std::int16_t>(
+          search_tail(stage, *state.side, end, state.middle[event], stretches[i], kind,
+                      sought[event], end * plan.n_levels, state.brackets[event]));
+    }
   }
 
   // `visit` gets up to a block of the events that reach level `mid`, and says which go right.
@@ -246,7 +313,7 @@ class Chunk {
     }
     for (Index k = 0; k <= plan.n_levels; ++k)
       for (Index i = starts[k]; i < starts[k + 1]; ++i)
-        below[order[i]] = static_cast<std::uint16_t>(k);
+        below[order[i]] = static_cast<std::int16_t>(k);
   }
 
   const Plan& plan;

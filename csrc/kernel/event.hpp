@@ -2,10 +2,11 @@
 // of chunk.hpp and batch.hpp in the same order.
 #pragma once
 
+#include "atoms.hpp"
 #include "forest_event.hpp"
 #include "link.hpp"
 #include "network.hpp"
-#include "rule.hpp"
+#include "tail.hpp"
 
 namespace pyqmap {
 namespace {
@@ -16,7 +17,7 @@ struct EventSide : EventInputs {
   bool follows;  // whether the simulated side runs just before, so that shared jobs are done
   double* slots;
   const float* hidden;
-  double location, scale, share;
+  double location, scale, middle, shares[kMaxAtoms];
   Bracket bracket;
 
   void set_input(const Stage& stage, Index input, double value) {
@@ -35,7 +36,8 @@ struct EventSide : EventInputs {
     columns = nullptr;
     location = evaluate(side->location);
     scale = evaluate(side->scale);
-    share = has_atom(stage) ? clamp(evaluate(side->share), 0, 1) : 0;
+    for (Index atom = 0; atom < stage.n_atoms; ++atom)
+      shares[atom] = clamp(evaluate(side->shares[atom]), 0, 1);
     bracket = {side->low, side->high};
   }
 
@@ -52,12 +54,22 @@ struct EventSide : EventInputs {
     return linked(sum.link, total);
   }
 
-  double quantile(Index level) {
-    const double q = through_link(*side, location + scale * evaluate(side->levels[level]));
-    return clamp(q, bracket.lower, bracket.upper);
+  double quantile(const Plan& plan, Index level) {
+    const double raw = through_link(*side, location + scale * evaluate(side->levels[level]));
+    const double q = clamp(raw, bracket.lower, bracket.upper);
+    if (level == plan.nodes[0].mid) middle = q;
+    return q;
   }
 
   void narrow(double q, bool right) { (right ? bracket.lower : bracket.upper) = q; }
+
+  // Goes on from a search that ended with `below`, if that is in a tail.
+  Index into_tail(const Plan& plan, const Stage& stage, Sought kind, double sought, Index below) {
+    const int end = below > 0;
+    if (below != end * plan.n_levels || side->tails[end].n_knots == 0) return below;
+    const double stretch = evaluate(side->tails[end].stretch);
+    return search_tail(stage, *side, end, middle, stretch, kind, sought, below, bracket);
+  }
 };
 
 // Returns how many levels lie at or below the event. `visit` says whether level `mid` does.
@@ -71,30 +83,52 @@ inline Index bisect(Index n_levels, Visit visit) {
   return hi;
 }
 
+inline Index search_one(const Plan& plan, const Stage& stage, EventSide& state, Sought kind,
+                        double sought) {
+  state.follows = false;
+  state.bracket = {state.side->low, state.side->high};
+  const Index below = bisect(plan.n_levels, [&](Index mid) {
+    const double q = state.quantile(plan, mid);
+    const bool right = (kind == kValue ? q : stage.alphas[mid + 1]) <= sought;
+    state.narrow(q, right);
+    return right;
+  });
+  return state.into_tail(plan, stage, kind, sought, below);
+}
+
+inline double map_with_atoms(const Plan& plan, const Stage& stage, double y, double value,
+                             double random, EventSide& sim, EventSide& data) {
+  const auto cdf = [&](EventSide& state, double at) {
+    const Index below = search_one(plan, stage, state, kValue, at);
+    return continuum_cdf(stage, at, state.bracket, below);
+  };
+  const Level level = level_in_sim(stage, y, random, cdf(sim, value), {sim.shares, 1});
+  double continuum_at[kMaxAtoms] = {};
+  for (Index atom = stage.first_inner; atom < stage.first_high; ++atom)
+    continuum_at[atom] = cdf(data, stage.atoms[atom].value);
+  const Goal goal = goal_in_data(stage, level, {data.shares, 1}, {continuum_at, 1});
+  const Index below = goal.level < 0 ? 0 : search_one(plan, stage, data, kLevel, goal.level);
+  return atom_result(stage, y, value, sim.bracket, goal, data.bracket, below);
+}
+
 inline double map_stage(const Plan& plan, const Stage& stage, double y, double random, bool nearest,
                         EventSide& sim, EventSide& data) {
   const double value = dithered(stage, y, random);
   sim.prepare(stage, stage.sim, false);
   data.prepare(stage, stage.data, true);
-  Index below = bisect(plan.n_levels, [&](Index mid) {
-    const double q = sim.quantile(mid);
+  if (stage.n_atoms && !nearest) return map_with_atoms(plan, stage, y, value, random, sim, data);
+  const Index below = bisect(plan.n_levels, [&](Index mid) {
+    const double q = sim.quantile(plan, mid);
     const bool right = q <= value;
-    if (!has_atom(stage)) data.narrow(data.quantile(mid), right);
+    data.narrow(data.quantile(plan, mid), right);
     sim.narrow(q, right);
     return right;
   });
-  if (!has_atom(stage))
-    return plain_result(plan, stage, y, value, sim.bracket, data.bracket, below, nearest);
-
-  const double continuum = continuum_cdf(plan, stage, value, sim.bracket, below);
-  const double level = level_in_data(stage, y, random, continuum, sim.share, data.share);
-  data.follows = false;
-  below = bisect(plan.n_levels, [&](Index mid) {
-    const bool right = plan.alphas[mid + 1] <= level;
-    data.narrow(data.quantile(mid), right);
-    return right;
-  });
-  return atom_result(plan, stage, y, value, sim.bracket, level, data.bracket, below);
+  if (!nearest) {
+    const double level = stage.alphas[sim.into_tail(plan, stage, kValue, value, below)];
+    data.into_tail(plan, stage, kLevel, level, below);
+  }
+  return plain_result(plan, stage, y, value, sim.bracket, data.bracket, below, nearest);
 }
 
 void map_singly(const Plan* plan, Index size, const double* inputs, Index n_keys,

@@ -145,13 +145,31 @@ struct Sum {
   Link link;
 };
 
+struct Tail {
+  Index n_knots;  // 0 if there is no tail
+  const double* knots;
+  double least_width;
+  Sum stretch;
+};
+
+// Arrays of two have an entry for the low end and one for the high end.
 struct Side {
-  Sum location, scale, share;
-  const Sum* levels;
+  Sum location, scale;
+  const Sum *levels, *shares;
   Link link;  // a quantile is offset + factor * link(location + scale * level)
   double offset, factor;
   double low, high;        // quantiles are clipped to these; infinite where there is no bound
   double least, greatest;  // the outermost results of a target with a step
+  Tail tails[2];
+};
+
+struct Atom {
+  double value, as_float32;
+};
+
+// The quantiles on either side of an event, or any other range.
+struct Bracket {
+  double lower, upper;
 };
 
 struct Stage {
@@ -161,11 +179,16 @@ struct Stage {
   const Trunk* trunks;
   Index n_hidden;
   Side sim, data;
+  // [below]: the level under an event that has `below` of the plan's levels at or below it. Tails
+  // carry `below` past 0 and n_levels, and then come the levels 0 and 1.
+  const double* alphas;
   double low, high;  // values beyond these come back unchanged
-  double tail_low, tail_high;
-  double atom, atom_float32;  // NaN without an atom
-  bool atom_is_high;
-  double step;                            // 0 without a step
+  double margins[2];
+  Index n_atoms;
+  const Atom* atoms;
+  Index first_inner, first_high;  // the atoms before the one are low, and from the other high
+  const Bracket* segments;        // [k]: the results of the continuum that have k atoms below them
+  double step;                    // 0 without a step
   double origin, numerator, denominator;  // the grid is origin + k * numerator / denominator
   std::uint64_t salt;
   bool routes_missing;
@@ -181,9 +204,9 @@ struct Plan {
   Index n_stages;
   const Stage* stages;
   Index n_levels;
-  const double* alphas;  // [level + 1], between a leading 0 and a trailing 1
   const Node* nodes;     // in preorder
-  Index n_slots;         // this and the next three are the most that any stage or grove needs
+  Index n_slots;         // this and the next four are the most that any stage or grove needs
+  Index n_atoms;
   Index n_hidden;
   Index n_rows;
   Index n_split_slots;

@@ -95,21 +95,69 @@ void check_reach(const Side& side, const Stage& stage) {
           "a side has an offset or a factor, but no link");
   std::vector<double> reach;
   for (const Sum& sum : side.sums) reach.push_back(checked_reach(sum, stage));
-  const double level = *std::max_element(reach.begin() + kFirstLevel, reach.end());
+  const auto levels_end = reach.begin() + side.first_stretch;
+  const double level = *std::max_element(reach.begin() + kFirstLevel, levels_end);
+  const double other = *std::max_element(levels_end, reach.end());
   const double linked = reach_through(side.link, reach[kLocation] + reach[kScale] * level);
-  if (!(std::fabs(side.offset) + std::fabs(side.factor) * linked + reach[kShare] <= kMaxQuantile))
+  if (!(std::fabs(side.offset) + std::fabs(side.factor) * linked + other <= kMaxQuantile))
     throw Invalid("a quantile of " + in_quotes(stage.target) + " could exceed 1e+305");
 }
 
-void check_edge(const Side& side, const Stage& stage) {
-  if (stage.atom.has_value() != side.edge.has_value())
-    throw Invalid(in_quotes(stage.target) +
-                  " needs an edge on each side if and only if it has an atom");
-  if (!stage.atom) return;
-  const bool beside = stage.atom_is_high ? *side.edge <= *stage.atom : *side.edge >= *stage.atom;
-  if (!beside || *side.edge < stage.low || *side.edge > stage.high)
-    throw Invalid("an edge of " + in_quotes(stage.target) +
-                  " is beyond its atom or outside its bounds");
+void check_that(bool holds, const char* before, const Stage& stage, const char* after) {
+  if (!holds) throw Invalid(before + in_quotes(stage.target) + after);
+}
+
+bool is_increasing(const std::vector<double>& values) {
+  return std::adjacent_find(values.begin(), values.end(), std::greater_equal<>()) == values.end();
+}
+
+void check_atoms(const Stage& stage) {
+  const auto [n_low, n_high] = stage.end_atoms;
+  const Index count = length(stage.atoms);
+  check_that(is_increasing(stage.atoms), "the atoms of ", stage, " are not increasing");
+  check_that(n_low >= 0 && n_high >= 0 && n_low <= count - n_high, "", stage,
+             " has more atoms at its ends than in all");
+  bool has_chief = n_low + n_high == 0 && !stage.chief_atom;
+  for (Index index = 0; index < count; ++index) {
+    const double atom = stage.atoms[index];
+    if (index < n_low || index >= count - n_high)
+      has_chief |= atom == stage.chief_atom;
+    else
+      check_that(stage.low <= atom && atom <= stage.high, "an inner atom of ", stage,
+                 " is outside its bounds");
+  }
+  check_that(has_chief, "the chief atom of ", stage, " is not one of those at an end");
+}
+
+void check_edges(const Side& side, const Stage& stage) {
+  const auto [n_low, n_high] = stage.end_atoms;
+  check_that(side.edges[0].has_value() == (n_low > 0) && side.edges[1].has_value() == (n_high > 0),
+             "", stage, " needs an edge at just those ends that have an atom");
+  double low = n_low ? std::max(stage.low, stage.atoms[n_low - 1]) : stage.low;
+  const double high = n_high ? std::min(stage.high, stage.atoms.end()[-n_high]) : stage.high;
+  for (const std::optional<double>& edge : side.edges) {
+    if (!edge) continue;
+    check_that(low <= *edge && *edge <= high, "an edge of ", stage,
+               " is beyond its atom or outside its bounds");
+    low = *edge;
+  }
+}
+
+void check_tails(const Stage& stage, const std::vector<double>& alphas) {
+  for (const int end : {0, 1}) {
+    const int count = static_cast<int>(stage.sim.tails[end].knots.size());
+    check_that(length(stage.data.tails[end].knots) == count, "the sides of ", stage,
+               " differ in their numbers of knots");
+    if (count == 0) continue;
+    check_that(std::ldexp(end ? 1 - alphas.back() : alphas.front(), -count) >= 0x1p-52,
+               "a tail of ", stage, " goes beyond the last level");
+    for (const Tail* tail : {&stage.sim.tails[end], &stage.data.tails[end]}) {
+      require(tail->knots[0] > 0 && is_increasing(tail->knots),
+              "the knots of a tail are not positive and increasing");
+      require(tail->least_width >= 0 && tail->least_width <= kMaxMagnitude,
+              "the least width of a tail is negative, or exceeds 1e+150");
+    }
+  }
 }
 
 }  // namespace
@@ -175,20 +223,23 @@ Part checked_network(const Network& network, const Trunk& trunk,
   return {network, {}, inputs_needed(trunk.feature), reach};
 }
 
-void check_stage(const Stage& stage, Index n_inputs) {
+void check_stage(const Stage& stage, Index n_inputs, const std::vector<double>& alphas) {
   const auto check = [&](bool holds, const char* before, const char* after) {
-    if (!holds) throw Invalid(before + in_quotes(stage.target) + after);
+    check_that(holds, before, stage, after);
   };
   check(stage.low < stage.high, "the bounds of ", " are out of order; low must be less than high");
   check(!stage.step || *stage.step > 0, "the step of ", " is not positive");
   check(stage.trunks.empty() || !stage.routes_missing, "the networks of ",
         " cannot route missing values");
-  check(stage.tail_low >= 0 && stage.tail_high >= 0, "the tails of ", " are not two distances");
+  check(stage.margins[0] >= 0 && stage.margins[1] >= 0, "the margins of ",
+        " are not two distances");
   for (const Part& part : stage.parts)
     check(part.n_inputs <= n_inputs, "a part of ", " reads an input that it lacks");
+  check_atoms(stage);
+  check_tails(stage, alphas);
   for (const Side* side : {&stage.sim, &stage.data}) {
     check_reach(*side, stage);
-    check_edge(*side, stage);
+    check_edges(*side, stage);
   }
 }
 

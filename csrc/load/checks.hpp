@@ -20,7 +20,7 @@ Part checked_network(const Network& network, const Trunk& trunk,
                      const std::vector<double>& trunk_reach);
 
 // Its parts are checked already.
-void check_stage(const Stage& stage, Index n_inputs);
+void check_stage(const Stage& stage, Index n_inputs, const std::vector<double>& alphas);
 
 void check_alphas(const std::vector<double>& alphas);
 

@@ -55,13 +55,51 @@ Sum read_sum(Json json) {
   return sum;
 }
 
-Side read_side(Json json, const std::string& target, Index n_levels) {
+std::vector<double> read_numbers(Json json, Index limit, const std::string& target,
+                                 const char* things) {
+  check_count(json.size(), limit, in_quotes(target), things);
+  std::vector<double> numbers;
+  json.each([&](Json number) { numbers.push_back(number.number()); });
+  return numbers;
+}
+
+// Format 1 has at most one atom, which lies at an end, and no tails.
+bool is_format_1(Json stage) { return !stage.find("atoms"); }
+
+// Returns the stretch.
+Sum read_tail(Json json, const std::string& target, Tail& tail) {
+  if (json.is_null()) return {1, {}, kIdentity};
+  tail.knots = read_numbers(json["knots"], kMaxKnots, target, "knots");
+  require(!tail.knots.empty(), "a tail needs knots");
+  tail.least_width = json["least_width"].number();
+  return read_sum(json["stretch"]);
+}
+
+Side read_side(Json of_stage, const char* name, const Stage& stage, Index n_levels) {
+  const Json json = of_stage[name];
   if (json["levels"].size() != n_levels)
-    throw Invalid("the levels of " + in_quotes(target) + " do not match the alphas");
+    throw Invalid("the levels of " + in_quotes(stage.target) + " do not match the alphas");
   Side side;
-  for (const char* key : {"location", "scale", "share"}) side.sums.push_back(read_sum(json[key]));
+  for (const char* key : {"location", "scale"}) side.sums.push_back(read_sum(json[key]));
   json["levels"].each([&](Json level) { side.sums.push_back(read_sum(level)); });
-  side.edge = optional_number(json["edge"]);
+  side.first_stretch = length(side.sums);
+  side.first_share = side.first_stretch + 2;
+  if (is_format_1(of_stage)) {
+    side.sums.resize(side.first_share, {1, {}, kIdentity});
+    const Json share = json["share"];
+    if (!stage.atoms.empty()) side.sums.push_back(read_sum(share));
+    side.edges[of_stage["atom_is_high"].boolean()] = optional_number(json["edge"]);
+  } else {
+    const auto [low_tail, high_tail] = json["tails"].pair();
+    side.sums.push_back(read_tail(low_tail, stage.target, side.tails[0]));
+    side.sums.push_back(read_tail(high_tail, stage.target, side.tails[1]));
+    if (json["shares"].size() != length(stage.atoms))
+      throw Invalid("the shares of " + in_quotes(stage.target) + " do not match its atoms");
+    json["shares"].each([&](Json share) { side.sums.push_back(read_sum(share)); });
+    const auto [least, greatest] = json["edges"].pair();
+    side.edges[0] = optional_number(least);
+    side.edges[1] = optional_number(greatest);
+  }
   // Format 1 lacks these.
   if (const auto link = json.find("link")) side.link = read_link(*link);
   if (const auto offset = json.find("offset")) side.offset = offset->number();
@@ -132,6 +170,22 @@ void read_parts(Json json, const Arrays& arrays, Stage& stage) {
   });
 }
 
+void read_atoms(Json json, Stage& stage) {
+  stage.chief_atom = optional_number(json["atom"]);
+  if (is_format_1(json)) {
+    if (stage.chief_atom) stage.atoms = {*stage.chief_atom};
+    const bool is_high = json["atom_is_high"].boolean();
+    stage.end_atoms[is_high] = length(stage.atoms);
+    stage.end_atoms[!is_high] = 0;
+    return;
+  }
+  stage.atoms = read_numbers(json["atoms"], kMaxAtoms, stage.target, "atoms");
+  const auto [n_low, n_high] = json["end_atoms"].pair();
+  stage.end_atoms[0] = n_low.natural();
+  stage.end_atoms[1] = n_high.natural();
+  json["atoms_were_named"].boolean();  // which only Python needs
+}
+
 Stage read_stage(Json json, const Arrays& arrays, Index n_levels) {
   Stage stage;
   stage.target = json["target"].text();
@@ -140,17 +194,16 @@ Stage read_stage(Json json, const Arrays& arrays, Index n_levels) {
     stage.low = optional_number(low).value_or(stage.low);
     stage.high = optional_number(high).value_or(stage.high);
   }
-  stage.atom = optional_number(json["atom"]);
+  read_atoms(json, stage);
   stage.step = optional_number(json["step"]);
-  stage.atom_is_high = json["atom_is_high"].boolean();
   stage.routes_missing = json["routes_missing"].boolean();
   stage.origin = json["origin"].number();
-  const auto [tail_low, tail_high] = json["tails"].pair();
-  stage.tail_low = tail_low.number();
-  stage.tail_high = tail_high.number();
+  const auto [below, above] = json[is_format_1(json) ? "tails" : "margins"].pair();
+  stage.margins[0] = below.number();
+  stage.margins[1] = above.number();
   read_parts(json, arrays, stage);
-  stage.sim = read_side(json["sim"], stage.target, n_levels);
-  stage.data = read_side(json["data"], stage.target, n_levels);
+  stage.sim = read_side(json, "sim", stage, n_levels);
+  stage.data = read_side(json, "data", stage, n_levels);
   return stage;
 }
 
@@ -191,7 +244,7 @@ Model read(std::string_view manifest, const FindArray& find_array) {
   const Arrays arrays{find_array, ""};
   json["stages"].each([&](Json about) {
     Stage stage = read_stage(about, arrays.within("stage", length(model.stages)), n_levels);
-    check_stage(stage, length(model.inputs));
+    check_stage(stage, length(model.inputs), model.alphas);
     model.inputs.push_back(stage.target);
     model.stages.push_back(std::move(stage));
   });

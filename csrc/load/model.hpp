@@ -73,12 +73,20 @@ struct Sum {
   Link link;
 };
 
-// A side's sums stand in this order.
-enum Position : Index { kLocation, kScale, kShare, kFirstLevel };
+struct Tail {
+  std::vector<double> knots;  // none if there is no tail
+  double least_width = 0;
+};
 
+// A side's sums are the location, the scale, the levels, the two tails' stretches, and the shares.
+enum Position : Index { kLocation, kScale, kFirstLevel };
+
+// Arrays of two have an entry for the low end and one for the high end.
 struct Side {
   std::vector<Sum> sums;
-  std::optional<double> edge;
+  Index first_stretch, first_share;
+  std::optional<double> edges[2];
+  Tail tails[2];
   Link link = kIdentity;
   double offset = 0, factor = 1;
 };
@@ -86,9 +94,11 @@ struct Side {
 struct Stage {
   std::string target;
   double low = -HUGE_VAL, high = HUGE_VAL;
-  std::optional<double> atom, step;
-  bool atom_is_high, routes_missing;
-  double origin, tail_low, tail_high;
+  std::vector<double> atoms;
+  Index end_atoms[2];
+  std::optional<double> chief_atom, step;
+  bool routes_missing;
+  double origin, margins[2];
   std::vector<Trunk> trunks;  // those in use
   std::vector<Part> parts;
   Side sim, data;

@@ -26,7 +26,7 @@ void choose_chunks(const model::Model& model, Plan& plan) {
       most_leaves = std::max(most_leaves, part.forest.value.size);
       plan.has_many_trees |= part.forest.tree_leaves.size >= kManyTrees;
     }
-  const Index event_bytes = 128 + 12 * length(model.inputs) + 8 * plan.n_slots;
+  const Index event_bytes = 144 + 12 * length(model.inputs) + 8 * plan.n_slots + 24 * plan.n_atoms;
   const Index longest = plan.n_hidden         ? kHiddenBytes / (4 * plan.n_hidden)
                         : plan.has_many_trees ? kLongChunk
                                               : kShortChunk;
@@ -70,21 +70,60 @@ double grid_end(const Stage& stage, double end, double inward) {
   return std::clamp(stage.origin + k * stage.numerator / stage.denominator, stage.low, stage.high);
 }
 
-Side side_layout(Arena& arena, const model::Side& side, const std::vector<Sum>& sums,
+Side side_layout(Arena& arena, const model::Side& from, const std::vector<Sum>& sums,
                  const Stage& stage) {
-  double low = stage.low, high = stage.high;
-  if (side.edge) (stage.atom_is_high ? high : low) = *side.edge;
-  return {sums[model::kLocation],
-          sums[model::kScale],
-          sums[model::kShare],
-          arena.copy(sums) + model::kFirstLevel,
-          side.link,
-          side.offset,
-          side.factor,
+  const double low = from.edges[0].value_or(stage.low), high = from.edges[1].value_or(stage.high);
+  const Sum* all = arena.copy(sums);
+  const auto tail = [&](int end) {
+    const auto& [knots, least_width] = from.tails[end];
+    return Tail{length(knots), arena.copy(knots), least_width, all[from.first_stretch + end]};
+  };
+  return {all[model::kLocation],
+          all[model::kScale],
+          all + model::kFirstLevel,
+          all + from.first_share,
+          from.link,
+          from.offset,
+          from.factor,
           low - stage.step / 2,
           high + stage.step / 2,
           grid_end(stage, low, 1),
-          grid_end(stage, high, -1)};
+          grid_end(stage, high, -1),
+          {tail(0), tail(1)}};
+}
+
+const double* alphas_layout(Arena& arena, const std::vector<double>& alphas, const Side& side) {
+  std::vector<double> all = {0};
+  for (auto k = static_cast<int>(side.tails[0].n_knots); k > 0; --k)
+    all.push_back(std::ldexp(alphas.front(), -k));
+  all.insert(all.end(), alphas.begin(), alphas.end());
+  for (int k = 1; k <= side.tails[1].n_knots; ++k)
+    all.push_back(1 - std::ldexp(1 - alphas.back(), -k));
+  all.push_back(1);
+  return arena.copy(all) + side.tails[0].n_knots;
+}
+
+// On a grid, a result of the continuum stays a point away from an inner atom.
+void lay_out_atoms(Arena& arena, const model::Stage& from, Stage& stage) {
+  stage.n_atoms = length(from.atoms);
+  stage.first_inner = from.end_atoms[0];
+  stage.first_high = stage.n_atoms - from.end_atoms[1];
+  std::vector<Atom> atoms;
+  std::vector<Bracket> segments = {{-HUGE_VAL, HUGE_VAL}};
+  for (const double atom : from.atoms) {
+    const bool is_inner = length(atoms) >= stage.first_inner && length(atoms) < stage.first_high;
+    double before = atom, after = atom;
+    if (is_inner && from.step) {
+      before = std::min(atom, grid_end(stage, atom - stage.step / 100, -1));
+      after = std::max(atom, grid_end(stage, atom + stage.step / 100, 1));
+    }
+    if (stage.n_atoms == 1 && !is_inner) before = HUGE_VAL, after = -HUGE_VAL;
+    segments.back().upper = atoms.empty() ? before : std::max(before, atoms.back().value);
+    segments.push_back({after, HUGE_VAL});
+    atoms.push_back({atom, static_cast<float>(atom)});
+  }
+  stage.atoms = arena.copy(atoms);
+  stage.segments = arena.copy(segments);
 }
 
 Stage stage_layout(Arena& arena, const model::Model& model, Index index, Plan& plan) {
@@ -93,16 +132,13 @@ Stage stage_layout(Arena& arena, const model::Model& model, Index index, Plan& p
   stage.n_inputs = model.n_controls + index;
   stage.low = from.low;
   stage.high = from.high;
-  stage.tail_low = from.tail_low;
-  stage.tail_high = from.tail_high;
-  stage.atom = from.atom.value_or(NAN);
-  stage.atom_float32 = static_cast<float>(stage.atom);
-  stage.atom_is_high = from.atom_is_high;
+  std::copy_n(from.margins, 2, stage.margins);
   stage.step = from.step.value_or(0);
   stage.origin = from.origin;
   std::tie(stage.numerator, stage.denominator) = as_ratio(from.step.value_or(1));
   stage.salt = salt_of(model, from.target);
   stage.routes_missing = from.routes_missing;
+  lay_out_atoms(arena, from, stage);
 
   Part* parts = arena.make<Part>(length(from.parts));
   lay_out_forests(arena, from, parts, stage, plan);
@@ -110,6 +146,8 @@ Stage stage_layout(Arena& arena, const model::Model& model, Index index, Plan& p
   const Schedule sums = schedule(arena, from, parts, model.n_controls);
   stage.sim = side_layout(arena, from.sim, sums.sim, stage);
   stage.data = side_layout(arena, from.data, sums.data, stage);
+  stage.alphas = alphas_layout(arena, model.alphas, stage.sim);
+  plan.n_atoms = std::max(plan.n_atoms, stage.n_atoms);
   plan.n_slots = std::max(plan.n_slots, sums.n_slots);
   plan.n_hidden = std::max(plan.n_hidden, stage.n_hidden);
   return stage;
@@ -127,9 +165,6 @@ OwnedPlan::OwnedPlan(const model::Model& model) {
     stages.push_back(stage_layout(arena_, model, index, plan_));
   plan_.stages = arena_.copy(stages);
 
-  double* alphas = arena_.make<double>(plan_.n_levels + 2);
-  *std::copy(model.alphas.begin(), model.alphas.end(), alphas + 1) = 1;
-  plan_.alphas = alphas;
   std::vector<Node> nodes;
   add_nodes(-1, plan_.n_levels, nodes);
   plan_.nodes = arena_.copy(nodes);

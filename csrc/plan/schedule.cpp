@@ -13,8 +13,8 @@ std::vector<bool> kept_parts(const model::Stage& stage) {
     for (Index position = 0; position < length(side->sums); ++position)
       for (const model::Term term : side->sums[position].terms) {
         Index& last = last_position[term.part];
-        if (position < model::kFirstLevel || (last >= 0 && last != position))
-          kept[term.part] = true;
+        const bool for_all = position < model::kFirstLevel || position >= side->first_share;
+        if (for_all || (last >= 0 && last != position)) kept[term.part] = true;
         last = position;
       }
   return kept;

@@ -118,7 +118,7 @@ def _fit(commands: Any) -> None:
     add("--seed", metavar="N", type=int, default=0, help="for the fit and the hold-out")
     for option, value, meaning in (
         ("--bounds", "LOW:HIGH", "a target's range; either end may be empty"),
-        ("--atom", "V", "a value that holds a finite share of the events"),
+        ("--atom", "V,V...", "values that each hold a finite share of the events"),
         ("--step", "V", "the grid of a discrete target"),
     ):
         _add_repeated(parser, option, f"COL={value}", f"{meaning}; or none, or auto (the default)")

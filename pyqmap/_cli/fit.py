@@ -65,7 +65,9 @@ def _targets(options: Namespace) -> list[pyqmap.Target]:
     for setting in ("bounds", "atom", "step"):
         given = assignments(f"--{setting}", getattr(options, setting), options.y)
         for name, text in given.items():
-            settings[name][setting] = _setting(setting, name, text)
+            settings[name]["atoms" if setting == "atom" else setting] = _setting(
+                setting, name, text
+            )
     return [pyqmap.Target(name, **settings[name]) for name in options.y]
 
 
@@ -74,7 +76,7 @@ def _setting(setting: str, name: str, text: str) -> object:
         return _WORDS[text.lower()]
     try:
         if setting != "bounds":
-            return float(text)
+            return float(text) if setting == "step" else list(map(float, text.split(",")))
         low, high = (None if end.lower() in ("", "none") else float(end) for end in text.split(":"))
     except ValueError:
         form = "LOW:HIGH, such as 0:1 or 0:" if setting == "bounds" else "a number"

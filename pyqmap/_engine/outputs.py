@@ -17,7 +17,7 @@ def float_dtype(column: Column) -> np.dtype[Any]:
 
 def result_dtype(stage: Stage, column: Column) -> np.dtype[Any]:
     whole = stage.step is not None and all(
-        float(number).is_integer() for number in (stage.step, stage.origin, stage.atom or 0)
+        float(number).is_integer() for number in (stage.step, stage.origin, *stage.atoms)
     )
     return (
         np.dtype(column.dtype.type) if whole and column.dtype.kind in "iu" else float_dtype(column)
@@ -47,7 +47,8 @@ def _round_inward(
 ) -> None:
     """Mend the results that the cast took across a bound. An atom stays an atom."""
     outside = np.float32(bound)
-    crossed = (out == outside) & (inward * results >= inward * bound) & (results != stage.atom)
+    crossed = (out == outside) & (inward * results >= inward * bound)
+    crossed &= ~np.isin(results, stage.atoms)
     out[crossed] = np.nextafter(outside, np.float32(inward * np.inf))
 
 

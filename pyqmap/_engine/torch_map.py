@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Callable
 
+from pyqmap._engine.smooth import check_smooth
 from pyqmap._extras import require_extra
 from pyqmap._model import Forest, Model, Stage
 
@@ -13,17 +14,14 @@ import torch  # noqa: E402
 from torch import Tensor, nn  # noqa: E402
 
 from pyqmap._engine.torch_sides import KernelSide, NetworkSide  # noqa: E402
+from pyqmap._engine.torch_tails import Tails  # noqa: E402
 
 Bracket = tuple[Tensor, Tensor]
 
 
 def torch_module(model: Model) -> nn.Module:
-    for stage in model.stages:
-        if stage.draws:
-            raise ValueError(
-                f"{stage.target.name!r} has {'a step' if stage.atom is None else 'an atom'}, so "
-                "its map jumps and has no gradient; fit with Target(name, atom=None, step=None)"
-            )
+    remedy = "fit with Target(name, atom=None, step=None)"
+    check_smooth(model, "to_torch needs a map without jumps", remedy, stacklevel=3)
     if any(map(_has_trees, model.stages)):
         warnings.warn(
             "this map is made of trees, so only a target's own value has a gradient; "
@@ -76,6 +74,7 @@ class _Stage(nn.Module):
             KernelSide(model, index, is_data) if _has_trees(stage) else NetworkSide(stage, side)
             for is_data, side in ((False, stage.sim), (True, stage.data))
         )
+        self.tails = Tails(model, index, _has_trees(stage))
 
     def forward(self, sim_inputs: Tensor, data_inputs: Tensor, y: Tensor) -> Tensor:
         # Zeros stand in for what is not finite, so that no NaN spreads through a gradient.
@@ -84,13 +83,22 @@ class _Stage(nn.Module):
             usable = usable & sim_inputs.isfinite().all(1) & data_inputs.isfinite().all(1)
             sim_inputs, data_inputs = _finite(sim_inputs), _finite(data_inputs)
         y = _finite(y)
-        moved = _linear(y, *self._search(y, self.sim(sim_inputs), self.data(data_inputs)))
+        at = self.sim(sim_inputs), self.data(data_inputs)
+        brackets, below = self._search(y, *at)
+        if hasattr(self, "tails"):  # a module that the first release pickled has none
+            middle = torch.full_like(below, (self.n_levels - 1) // 2)
+            middles = [side(middle).clamp(self.low, self.high) for side in at]
+            brackets = self.tails((sim_inputs, data_inputs), y, below, middles, brackets)
+        moved = _linear(y, *brackets)
         return moved.where((y > self.low) & (y < self.high), y).where(usable, math.nan)
 
     def _search(
         self, y: Tensor, sim_at: Callable[[Tensor], Tensor], data_at: Callable[[Tensor], Tensor]
-    ) -> tuple[Bracket, Bracket]:
-        """Each side's quantiles around the event. No shape depends on a value, for `vmap`."""
+    ) -> tuple[list[Bracket], Tensor]:
+        """Each side's quantiles around the event, and how many levels lie at or below it.
+
+        No shape depends on a value, for `vmap`.
+        """
         lo = torch.full_like(y, -1, dtype=torch.int64)
         hi = torch.full_like(lo, self.n_levels)
         sim = data = torch.full_like(y, self.low), torch.full_like(y, self.high)
@@ -101,7 +109,7 @@ class _Stage(nn.Module):
             lo, hi = mid.where(right, lo), mid.where(left, hi)
             sim = q_sim.where(right, sim[0]), q_sim.where(left, sim[1])
             data = q_data.where(right, data[0]), q_data.where(left, data[1])
-        return sim, data
+        return [sim, data], hi
 
 
 def _linear(y: Tensor, sim: Bracket, data: Bracket) -> Tensor:

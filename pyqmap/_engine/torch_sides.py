@@ -47,7 +47,8 @@ class NetworkSide(nn.Module):
     def __init__(self, stage: Stage, side: Side) -> None:
         super().__init__()
         parts = [part for part in stage.parts if isinstance(part, Network)]
-        trunks = list(dict.fromkeys(parts[t.part].trunk for s in side.sums() for t in s.terms))
+        used = side.location, side.scale, *side.levels
+        trunks = list(dict.fromkeys(parts[t.part].trunk for s in used for t in s.terms))
         self.trunks = nn.ModuleList(map(_Trunk, trunks))
         self.location, self.scale, self.levels = (
             _Sums(sums, parts, trunks) for sums in ([side.location], [side.scale], side.levels)

@@ -5,12 +5,13 @@ Every class checks itself when it is made, so the layers above can trust any ins
 so that they agree even on a map that touches a limit.
 """
 
-from pyqmap._model.calibration import Link, Model, Part, Side, Stage, Sum, Term
+from pyqmap._model.calibration import Model, Part, Stage
 from pyqmap._model.column import Column
 from pyqmap._model.forest import ZERO_BAND, Forest, Missing
 from pyqmap._model.levels import ALPHAS, checked_alphas
 from pyqmap._model.network import Network, Trunk
-from pyqmap._model.target import Target, on_atom
+from pyqmap._model.side import Link, Side, Sum, Tail, Term
+from pyqmap._model.target import Target, as_float32, fitted_target, on_atoms
 
 __all__ = [
     "ALPHAS",
@@ -25,9 +26,12 @@ __all__ = [
     "Side",
     "Stage",
     "Sum",
+    "Tail",
     "Target",
     "Term",
     "Trunk",
+    "as_float32",
     "checked_alphas",
-    "on_atom",
+    "fitted_target",
+    "on_atoms",
 ]

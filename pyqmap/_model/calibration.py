@@ -1,113 +1,46 @@
 """A whole map: a chain of stages, each with the quantiles of its target on two sides."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple, Self, get_args
+from typing import Any, Self
 
 from pyqmap._model.forest import Forest
 from pyqmap._model.levels import checked_alphas
-from pyqmap._model.limits import MAX_INPUTS, MAX_MAGNITUDE, MAX_PARTS, MAX_QUANTILE, MAX_TRUNKS
+from pyqmap._model.limits import MAX_INPUTS, MAX_PARTS, MAX_QUANTILE, MAX_TRUNKS
 from pyqmap._model.network import Network, Trunk
+from pyqmap._model.side import Side, Sum, Term
 from pyqmap._model.target import Target
 
+# Pickles of the first release look for `Side`, `Sum` and `Term` here.
+__all__ = ["Model", "Part", "Side", "Stage", "Sum", "Term"]
+
 Part = Forest | Network
-Link = Literal["identity", "exp", "logistic"]
 
-_MAX_EXPONENT = 300  # the links clip their argument to this size
-
-
-class Term(NamedTuple):
-    part: int  # an index into the stage's parts
-    coefficient: float = 1.0
-
-
-@dataclass(frozen=True)
-class Sum:
-    """`link(bias + Σ coefficient * part)`: a number for each event."""
-
-    bias: float = 0.0
-    terms: tuple[Term, ...] = ()
-    link: Link = "identity"
-
-    def __post_init__(self) -> None:
-        _check_link(self.link, self.bias, *(term.coefficient for term in self.terms))
-
-    def reach(self, of_parts: Sequence[float]) -> float:
-        """A bound on the size of the sum, from one on each part. Infinite if it could overflow."""
-        inner = abs(self.bias)
-        for term in self.terms:
-            inner += abs(term.coefficient) * of_parts[term.part]
-        return _reach_through(self.link, inner)
-
-
-def _check_link(link: Link, *numbers: float) -> None:
-    if link not in get_args(Link):
-        raise ValueError(f"the link {link!r} is unknown")
-    if not all(abs(number) <= MAX_MAGNITUDE for number in numbers):
-        raise ValueError(f"a bias or coefficient is not finite, or exceeds {MAX_MAGNITUDE}")
-
-
-def _reach_through(link: Link, inner: float) -> float:
-    if not inner <= MAX_QUANTILE:
-        return math.inf
-    return {"identity": inner, "exp": math.exp(min(inner, _MAX_EXPONENT)), "logistic": 1}[link]
-
-
-@dataclass(frozen=True)
-class Side:
-    """One sample's distribution of a target::
-
-        q[j] = offset + factor * link(location + scale * levels[j])
-
-    With an atom, `share` (clipped to [0, 1]) is its probability, the quantiles describe the
-    continuum alone, and `edge` is the continuum's value nearest to the atom.
-    """
-
-    levels: tuple[Sum, ...]
-    location: Sum = Sum(0.0)
-    scale: Sum = Sum(1.0)
-    share: Sum = Sum(0.0)
-    edge: float | None = None
-    link: Link = "identity"
-    offset: float = 0.0
-    factor: float = 1.0
-
-    def __post_init__(self) -> None:
-        _check_link(self.link, self.offset, self.factor)
-        if self.link == "identity" and (self.offset, self.factor) != (0, 1):
-            raise ValueError("a side has an offset or a factor, but no link")
-
-    def sums(self) -> Iterator[Sum]:
-        yield from (self.location, self.scale, self.share, *self.levels)
-
-    def reach(self, of_parts: Sequence[float]) -> float:
-        """A bound on the size of a quantile plus that of the share."""
-        location, scale, share, *levels = (total.reach(of_parts) for total in self.sums())
-        linked = _reach_through(self.link, location + scale * max(levels, default=0))
-        return abs(self.offset) + abs(self.factor) * linked + share
+LEAST_SHARE = 2.0**-52  # beyond a tail's last knot, so that its level differs from 1
 
 
 @dataclass(frozen=True)
 class Stage:
     """One target of the chain. Its inputs are the controls, then the earlier targets.
 
-    Both sides may name the same part. `tails` says how far below the first quantile level 0 lies,
-    and level 1 above the last, where there is no bound.
+    Both sides may name the same part. `margins` says how far below the lowest quantile or knot
+    level 0 lies, and level 1 above the highest, where there is no bound.
     """
 
     target: Target
     parts: tuple[Part, ...]
     sim: Side
     data: Side
-    tails: tuple[float, float]
-    atom_is_high: bool = False
+    margins: tuple[float, float] = (0.0, 0.0)
+    end_atoms: tuple[int, int] = (0, 0)  # how many lie below the continuum, and how many above
     origin: float = 0.0  # a target with a step takes the values `origin + k * step`
     routes_missing: bool = False  # the parts take non-finite inputs; else those give NaN
+    atoms_were_named: bool = False  # by the user, and not found by "auto"
 
     def __post_init__(self) -> None:
         target = self.target
-        if "auto" in (target.bounds, target.atom, target.step):
+        if "auto" in (target.bounds, target.atom, target.atoms, target.step):
             raise ValueError(f"the settings of {target.name!r} are not resolved")
         if len(self.parts) > MAX_PARTS:
             raise ValueError(f"{target.name!r} has more than {MAX_PARTS} parts")
@@ -115,14 +48,17 @@ class Stage:
             raise ValueError(f"{target.name!r} has more than {MAX_TRUNKS} trunks")
         if self.trunks and self.routes_missing:
             raise ValueError(f"the networks of {target.name!r} cannot route missing values")
-        if len(self.tails) != 2 or not all(0 <= tail < math.inf for tail in self.tails):
-            raise ValueError(f"the tails of {target.name!r} are not two distances")
+        if len(self.margins) != 2 or not all(0 <= size < math.inf for size in self.margins):
+            raise ValueError(f"the margins of {target.name!r} are not two distances")
         if not math.isfinite(self.origin):
             raise ValueError(f"the origin of {target.name!r} is not finite")
+        if self.sim.n_knots != self.data.n_knots:
+            raise ValueError(f"the sides of {target.name!r} differ in their numbers of knots")
+        self._check_atoms()
         for side in self.sim, self.data:
             if not all(0 <= t.part < len(self.parts) for s in side.sums() for t in s.terms):
                 raise ValueError(f"a term of {target.name!r} names no part")
-            self._check_edge(side)
+            self._check_edges(side)
         self._check_reach()
 
     @property
@@ -137,8 +73,13 @@ class Stage:
         return -math.inf if low is None else low, math.inf if high is None else high
 
     @property
-    def atom(self) -> float | None:
-        return self.target.atom if isinstance(self.target.atom, float) else None
+    def atoms(self) -> tuple[float, ...]:
+        """In increasing order."""
+        return tuple(self.target.atoms) if isinstance(self.target.atoms, tuple) else ()
+
+    @property
+    def inner_atoms(self) -> tuple[float, ...]:
+        return self.atoms[self.end_atoms[0] : len(self.atoms) - self.end_atoms[1]]
 
     @property
     def step(self) -> float | None:
@@ -147,14 +88,17 @@ class Stage:
     @property
     def draws(self) -> bool:
         """Whether mapping needs a random number."""
-        return self.atom is not None or self.step is not None
+        return bool(self.atoms) or self.step is not None
+
+    @property
+    def must_jump(self) -> bool:
+        """Whether a map that left out the atoms and the step would go against what was asked."""
+        return self.step is not None or any(self.end_atoms) or self.atoms_were_named
 
     def support(self, side: Side) -> tuple[float, float]:
-        """The least and greatest value of a side's continuum: the bounds, or else its edge."""
-        low, high = self.bounds
-        if side.edge is None:
-            return low, high
-        return (low, side.edge) if self.atom_is_high else (side.edge, high)
+        """The least and greatest value of a side's continuum: the bounds, or else its edges."""
+        (low, high), (least, greatest) = self.bounds, side.edges
+        return low if least is None else least, high if greatest is None else greatest
 
     def _check_reach(self) -> None:
         of_parts = [part.reach for part in self.parts]
@@ -162,14 +106,26 @@ class Stage:
             if not side.reach(of_parts) <= MAX_QUANTILE:
                 raise ValueError(f"a quantile of {self.target.name!r} could exceed {MAX_QUANTILE}")
 
-    def _check_edge(self, side: Side) -> None:
+    def _check_atoms(self) -> None:
         name, (low, high) = self.target.name, self.bounds
-        if (self.atom is None) != (side.edge is None):
-            raise ValueError(f"{name!r} needs an edge on each side if and only if it has an atom")
-        if self.atom is None or side.edge is None:
-            return
-        beside = side.edge <= self.atom if self.atom_is_high else side.edge >= self.atom
-        if not (beside and low <= side.edge <= high and math.isfinite(side.edge)):
+        if min(self.end_atoms) < 0 or sum(self.end_atoms) > len(self.atoms):
+            raise ValueError(f"{name!r} has more atoms at its ends than in all")
+        if not all(low <= atom <= high for atom in self.inner_atoms):
+            raise ValueError(f"an inner atom of {name!r} is outside its bounds")
+        at_ends = [atom for atom in self.atoms if atom not in self.inner_atoms]
+        if not (self.target.atom in at_ends if at_ends else self.target.atom is None):
+            raise ValueError(f"the chief atom of {name!r} is not one of those at an end")
+        if not len(self.sim.shares) == len(self.data.shares) == len(self.atoms):
+            raise ValueError(f"the shares of {name!r} do not match its atoms")
+
+    def _check_edges(self, side: Side) -> None:
+        name, (n_low, n_high), (low, high) = self.target.name, self.end_atoms, self.bounds
+        if [edge is not None for edge in side.edges] != [n_low > 0, n_high > 0]:
+            raise ValueError(f"{name!r} needs an edge at just those ends that have an atom")
+        low = max(low, self.atoms[n_low - 1]) if n_low else low
+        high = min(high, self.atoms[-n_high]) if n_high else high
+        edges = [edge for edge in side.edges if edge is not None]
+        if edges != sorted(edges) or not all(low <= e <= high and math.isfinite(e) for e in edges):
             raise ValueError(f"an edge of {name!r} is beyond its atom or outside its bounds")
 
 
@@ -203,6 +159,9 @@ class Model:
         for n_inputs, stage in enumerate(self.stages, start=len(self.controls)):
             if not len(stage.sim.levels) == len(stage.data.levels) == len(self.alphas):
                 raise ValueError(f"the levels of {stage.target.name!r} do not match the alphas")
+            shares = zip((self.alphas[0], 1 - self.alphas[-1]), stage.sim.n_knots, strict=True)
+            if any(count and share * 0.5**count < LEAST_SHARE for share, count in shares):
+                raise ValueError(f"a tail of {stage.target.name!r} goes beyond the last level")
             if any(part.n_inputs > n_inputs for part in stage.parts):
                 raise ValueError(f"a part of {stage.target.name!r} reads an input that it lacks")
 
@@ -214,6 +173,13 @@ class Model:
     def wants_key(self) -> bool:
         """Whether events with equal values, and so with equal keyless draws, are to be expected."""
         return not self.has_continuous_control and any(stage.draws for stage in self.stages)
+
+    def all_alphas(self, stage: Stage) -> list[float]:
+        """0, the levels of the low tail, the alphas, the levels of the high tail, and 1."""
+        n_low, n_high = stage.sim.n_knots
+        low = (self.alphas[0] * 0.5**k for k in range(n_low, 0, -1))
+        high = (1 - (1 - self.alphas[-1]) * 0.5**k for k in range(1, n_high + 1))
+        return [0.0, *low, *self.alphas, *high, 1.0]
 
     def inverse(self) -> Self:
         stages = tuple(replace(stage, sim=stage.data, data=stage.sim) for stage in self.stages)

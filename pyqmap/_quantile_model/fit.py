@@ -117,14 +117,14 @@ def _target(y: object) -> Target:
     if not isinstance(y, str | Target):
         raise TypeError(f"y is {y!r:.80}; use one column name or one Target")
     given = Target(str(y)) if isinstance(y, str) else y
-    if isinstance(given.atom, float) or isinstance(given.step, float):
+    if given.atoms not in ("auto", ()) or isinstance(given.step, float):
         raise ValueError(f"y is {given}, but only maps have atoms and steps; give bounds alone")
     bounds = None if given.bounds == "auto" else given.bounds
     return Target(given.name, bounds=bounds, atom=None, step=None)
 
 
 def _stage(target: Target, parts: Sequence[Part], side: Side) -> Stage:
-    return Stage(target, tuple(parts), side, side, (0.0, 0.0))
+    return Stage(target, tuple(parts), side, side)
 
 
 def _by_kernels(

@@ -9,7 +9,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyqmap._model import Forest, Model, Network, Part, Side, Stage, Sum, Target, Term, Trunk
+from pyqmap._model import (
+    Forest,
+    Model,
+    Network,
+    Part,
+    Side,
+    Stage,
+    Sum,
+    Tail,
+    Term,
+    Trunk,
+    fitted_target,
+)
 from pyqmap._storage.documents import encoded, of_type
 from pyqmap._version import __version__
 
@@ -46,11 +58,13 @@ def _describe_stage(stage: Stage, prefix: str, arrays: Arrays) -> Json:
     return {
         "target": stage.target.name,
         "bounds": stage.target.bounds,
-        "atom": stage.atom,
-        "atom_is_high": bool(stage.atom_is_high),
+        "atoms": stage.atoms,
+        "end_atoms": list(map(int, stage.end_atoms)),
+        "atom": stage.target.atom,
+        "atoms_were_named": bool(stage.atoms_were_named),
         "step": stage.step,
         "origin": float(stage.origin),
-        "tails": list(map(float, stage.tails)),
+        "margins": list(map(float, stage.margins)),
         "routes_missing": bool(stage.routes_missing),
         "trunks": [
             _describe_trunk(trunk, f"{prefix}.trunk.{index}", arrays)
@@ -85,11 +99,20 @@ def _describe_side(side: Side) -> Json:
         "location": _describe_sum(side.location),
         "scale": _describe_sum(side.scale),
         "levels": list(map(_describe_sum, side.levels)),
-        "share": _describe_sum(side.share),
-        "edge": None if side.edge is None else float(side.edge),
+        "shares": list(map(_describe_sum, side.shares)),
+        "edges": [None if edge is None else float(edge) for edge in side.edges],
+        "tails": [tail and _describe_tail(tail) for tail in side.tails],
         "link": side.link,
         "offset": float(side.offset),
         "factor": float(side.factor),
+    }
+
+
+def _describe_tail(tail: Tail) -> Json:
+    return {
+        "knots": list(map(float, tail.knots)),
+        "least_width": float(tail.least_width),
+        "stretch": _describe_sum(tail.stretch),
     }
 
 
@@ -116,18 +139,24 @@ def rebuild(manifest: Any, array: FindArray) -> Model:
 
 
 def _stage(stage: Any, prefix: str, array: FindArray) -> Stage:
+    stage = stage if "atoms" in of_type(dict, stage) else _from_format_1(stage)
     low, high = (None, None) if stage["bounds"] is None else of_type(list, stage["bounds"])
     low, high, atom, step = map(_number_or_none, (low, high, stage["atom"], stage["step"]))
-    target = Target(stage["target"], bounds=(low, high), atom=atom, step=step)
+    atoms = tuple(map(_number, of_type(list, stage["atoms"])))
+    target = fitted_target(stage["target"], (low, high), atoms, atom, step)
+    if target.atoms != atoms:
+        raise ValueError(f"the atoms of {target.name!r} are not increasing")
+    n_low, n_high = (of_type(int, count) for count in of_type(list, stage["end_atoms"]))
     trunks = [
         _trunk(trunk, f"{prefix}.trunk.{index}", array)
         for index, trunk in enumerate(of_type(list, stage["trunks"]))
     ]
     return Stage(
         target=target,
-        atom_is_high=of_type(bool, stage["atom_is_high"]),
+        end_atoms=(n_low, n_high),
+        atoms_were_named=of_type(bool, stage["atoms_were_named"]),
         origin=_number(stage["origin"]),
-        tails=_pair(stage["tails"]),
+        margins=_pair(stage["margins"]),
         routes_missing=of_type(bool, stage["routes_missing"]),
         parts=tuple(
             _part(part, trunks, f"{prefix}.part.{index}", array)
@@ -136,6 +165,23 @@ def _stage(stage: Any, prefix: str, array: FindArray) -> Stage:
         sim=_side(stage["sim"]),
         data=_side(stage["data"]),
     )
+
+
+def _from_format_1(stage: Json) -> Json:
+    """It has at most one atom, which lies at an end, and no tails."""
+    count, is_high = int(stage["atom"] is not None), of_type(bool, stage["atom_is_high"])
+
+    def side(old: Json) -> Json:
+        edges = [None, old["edge"]] if is_high else [old["edge"], None]
+        return old | {"shares": [old["share"]] * count, "edges": edges, "tails": [None, None]}
+
+    return stage | {
+        "atoms": [stage["atom"]] * count,
+        "end_atoms": [0, count] if is_high else [count, 0],
+        "atoms_were_named": False,
+        "margins": stage["tails"],
+        **{name: side(of_type(dict, stage[name])) for name in ("sim", "data")},
+    }
 
 
 def _trunk(trunk: Any, prefix: str, array: FindArray) -> Trunk:
@@ -159,16 +205,24 @@ def _part(part: Any, trunks: Sequence[Trunk], prefix: str, array: FindArray) -> 
 
 def _side(side: Any) -> Side:
     side = _NO_LINK | of_type(dict, side)
+    least, greatest = map(_number_or_none, of_type(list, side["edges"]))
+    low, high = (None if tail is None else _tail(tail) for tail in of_type(list, side["tails"]))
     return Side(
         location=_sum(side["location"]),
         scale=_sum(side["scale"]),
         levels=tuple(map(_sum, of_type(list, side["levels"]))),
-        share=_sum(side["share"]),
-        edge=_number_or_none(side["edge"]),
+        shares=tuple(map(_sum, of_type(list, side["shares"]))),
+        edges=(least, greatest),
+        tails=(low, high),
         link=side["link"],
         offset=_number(side["offset"]),
         factor=_number(side["factor"]),
     )
+
+
+def _tail(tail: Any) -> Tail:
+    knots = tuple(map(_number, of_type(list, tail["knots"])))
+    return Tail(knots, _number(tail["least_width"]), _sum(tail["stretch"]))
 
 
 def _sum(total: Any) -> Sum:

@@ -21,6 +21,37 @@ DISTINCT_SHARE = 0.9  # The same holds in a small sample if nearly all of its va
 TWIN_GAP = 10  # Twins in float32 and float64 are this many times closer than their neighbours.
 CHUNK_ROWS = 2**16  # Enough to hide Python's overhead, while a column stays in the cache.
 
+# Atoms
+ATOM_SHARE = 0.001  # Of one sample. A rarer value is too rare to fit a share for.
+CROWDED = 0.6  # An end of a grid with this share leaves too few levels for the other points.
+SPIKE = 10  # A value away from the ends must have this many times the rows of its neighbours,
+SPIKE_ROWS = 20  # and this many rows, which chance does not give to a finely rounded value.
+TALLER_SPIKE = 2  # Among too many spikes, one must be this much taller than the first left out.
+SMEARED_SHARE = 0.02  # A mass of this share that is not modelled shows in a KS distance.
+STRAY_SHARE = 1e-4  # So few values beyond an atom are strays, and not a part of the continuum,
+ROUNDING_ERROR = 1e-6  # as are those this close to it, relative to its distance from the median.
+
+# Tails
+TAIL_START = 0.2  # The largest share beyond a knot that still tells of the tail's shape.
+KNOT_ROWS = 8  # With fewer rows beyond it, a knot would follow single wild values.
+TAIL_END = 1e-8  # The share beyond the last knot. No analysis has events enough to see further.
+SLOPE_MEMORY = 0.85  # For each knot. Beyond the samples' reach, a tail turns exponential.
+# Priors on the logarithm of the gap between knots, as standard deviations for each knot.
+GAP_SLOPES = (0.15, 0.5)  # From about normal or exponential, to a power law.
+GAP_ROUGHNESS = (0.03, 0.15, 0.6)  # From smooth, to a shoulder or a second peak.
+GAP_DIFFERENCES = (0.0, 0.12, 0.35)  # Between the samples: none, a tenth, or a third of a gap.
+SAME_TAIL_ODDS = 0.5  # For none. Higher odds lose a real difference that 300 rows a side show.
+GAP_DRIFT = 0.35  # From one knot to the next, a difference changes by this share of its size.
+STRETCH_RAMPS = (
+    (0.02, 0.98),
+    (0.02, 0.4),
+    (0.3, 0.7),
+    (0.6, 0.98),
+)  # Between an input's quantiles.
+STRETCH_ROWS = 100  # With fewer rows in a sample's tail, only a doubled length would show.
+STRETCH_FALSE_ALARMS = 0.01  # The chance that noise alone makes a tail depend on some input.
+STRETCH_CELLS = 12  # For each ramp of a tree's lookup, so that a step is far below the noise.
+
 # Bins
 
 MAX_BINS = 1000  # Leaves room for edges below 1,024 thresholds. Finer steps would be below noise.
@@ -141,3 +172,7 @@ EMPTY_CELL = 0.05  # Added to each cell's rows, in medians, so that sparse cells
 
 STRETCH_PRIOR = 0.5  # Simulation is expected to miss a width by half as much as a location.
 WAVE_DECAYS = (0.5, 1.0, 2.0)  # Priors on the finer differences, from rough to smooth.
+TAIL_SCORES = (1.3, 2.3)  # A difference in one tail alone grows from the 10% level to the 1% level.
+TAIL_AMPLITUDES = ((8, 0.8), (200, 0.2))  # Its variance over that of the noise, and the chance.
+TAIL_ODDS = (0.05, 10.0)  # For such a difference, if the bulks agree and if they differ,
+DIFFER_CHI2 = 12.0  # as they do from this χ² of their shift and stretch: three standard deviations.

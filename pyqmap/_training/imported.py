@@ -39,7 +39,9 @@ def import_boosters(
         parts=tuple(booster.forest for booster in sim + data),
         sim=Side(sums[: len(levels)]),
         data=Side(sums[len(levels) :]),
-        tails=_tails(levels, sorted((s.mean + d.mean) / 2 for s, d in zip(sim, data, strict=True))),
+        margins=_margins(
+            levels, sorted((s.mean + d.mean) / 2 for s, d in zip(sim, data, strict=True))
+        ),
         routes_missing=True,
     )
     provenance = {"pyqmap": __version__, "learner": {"name": "from_lightgbm"}}
@@ -47,14 +49,18 @@ def import_boosters(
 
 
 def _resolved(target: Target) -> Target:
-    for setting, value in ("atom", target.atom), ("step", target.step):
+    for setting, value in (
+        ("atom", target.atom),
+        ("atoms", target.atoms or None),
+        ("step", target.step),
+    ):
         if value not in (None, "auto"):
             raise ValueError(
                 f"y has {setting}={value}, which imported Boosters cannot model; "
                 "leave it out, or use pyqmap.fit"
             )
     bounds = None if target.bounds == "auto" else target.bounds
-    return replace(target, bounds=bounds, atom=None, step=None)
+    return replace(target, bounds=bounds, atoms=None, step=None)
 
 
 def _read_side(
@@ -125,7 +131,7 @@ def _check_features(features: Sequence[str], controls: Sequence[str]) -> None:
             )
 
 
-def _tails(alphas: Sequence[float], typical: Sequence[float]) -> tuple[float, float]:
+def _margins(alphas: Sequence[float], typical: Sequence[float]) -> tuple[float, float]:
     """Twice the mean excess of an exponential tail through the two outermost typical quantiles."""
     if len(alphas) < 2:
         return 0.0, 0.0

@@ -12,6 +12,12 @@ from numpy.typing import NDArray
 from pyqmap._model import Part, Side, Sum
 
 Floats = NDArray[np.float64]
+Marks = tuple[Floats, Floats, Floats]  # each training row's quantiles at the `marked_levels`
+
+
+def marked_levels(count: int) -> list[int]:
+    """The first level, the one at which a search begins, and the last."""
+    return [0, (count - 1) // 2, count - 1]
 
 
 @dataclass(frozen=True)
@@ -43,8 +49,8 @@ class Quantiles(NamedTuple):
     """Conditional quantiles. Each sequence but `parts` has an entry for each sample."""
 
     parts: Sequence[Part]
-    sides: Sequence[Side]  # without `share` and `edge`
-    outermost: Sequence[tuple[Floats, Floats]]  # the first and last quantile of each training row
+    sides: Sequence[Side]  # without shares, edges and tails
+    marks: Sequence[Marks]
 
 
 class Shares(NamedTuple):

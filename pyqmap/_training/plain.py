@@ -19,7 +19,7 @@ from pyqmap._training.boosters import (
     training_scores,
 )
 from pyqmap._training.jobs import thread_map
-from pyqmap._training.learner import Floats, Quantiles, Run, Sample, Shares
+from pyqmap._training.learner import Floats, Quantiles, Run, Sample, Shares, marked_levels
 from pyqmap._weighted import centre_and_width, weighted_quantiles
 
 _DEFAULTS = {"num_iterations": 100, "learning_rate": 0.1, "metric": "none"}
@@ -46,7 +46,7 @@ class Bins(NamedTuple):
 def fit_quantiles(samples: Sequence[Sample], alphas: Floats, user: Params, run: Run) -> Quantiles:
     params = settings(_DEFAULTS, user, run.seed)
     parts: list[Forest] = []
-    sides, outermost, done = [], [], 0
+    sides, marks, done = [], [], 0
 
     def pause(*_: object) -> None:
         run.report(done / len(samples) / len(alphas))
@@ -57,15 +57,17 @@ def fit_quantiles(samples: Sequence[Sample], alphas: Floats, user: Params, run: 
         bins = Bins.of(sample, params["max_bin"])
         fit_level = partial(_fit_level, bins, labels, sample.weights, params, pause)
         levels: list[Sum] = []
-        ends: list[Floats] = []
+        marked = dict.fromkeys(marked_levels(len(alphas)), labels)
         for bias, forest, scores in thread_map(fit_level, alphas.tolist(), run.threads):
+            if len(levels) in marked:
+                marked[len(levels)] = centre + width * scores
             levels.append(Sum(bias, (Term(len(parts)),) if forest else ()))
             parts += [forest] if forest else []
-            ends[1:] = [centre + width * scores]  # keeps the first level's and the latest
             done += 1
         sides.append(Side(tuple(levels), Sum(centre), Sum(width)))
-        outermost.append((ends[0], ends[-1]))
-    return Quantiles(parts, sides, outermost)
+        first, middle, last = (marked[level] for level in marked_levels(len(alphas)))
+        marks.append((first, middle, last))
+    return Quantiles(parts, sides, marks)
 
 
 def fit_shares(samples: Sequence[Sample], user: Params, run: Run) -> Shares:

@@ -1,23 +1,22 @@
-"""Read a target's bounds, atom and step from the training samples."""
+"""Read a target's bounds, atoms and step from the training samples."""
 
 import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyqmap._model import Target, on_atom
+from pyqmap._model import Target, fitted_target, on_atoms
+from pyqmap._training.atoms import find_atoms, grid_from, inner_range, tally, warn_of_other_masses
 from pyqmap._training.grid import Grid, find_grid, grid_through
 from pyqmap._training.learner import Floats
 from pyqmap._training.rows import Rows
 from pyqmap._weighted import Weighted, weighted_quantiles
 
 _NATURAL_BOUNDS = (1.0, 0.0, -1.0)
-_MIN_ATOM_ROWS = 5
-_MIN_ATOM_SHARE = 0.001
-_CROWDED = 0.6  # an end of a grid with this share leaves too few levels for the other points
 
 
 @dataclass(frozen=True)
@@ -26,98 +25,72 @@ class Resolved:
 
     target: Target
     bounds: tuple[float, float]  # infinite where there is none
-    atom: float | None
-    atom_is_high: bool
+    atoms: tuple[float, ...]
+    were_named: bool
+    inner: tuple[float, float]  # the innermost atom at each end; infinite where there is none
     grid: Grid | None
 
-    def on_atom(self, values: Floats) -> NDArray[np.bool_]:
-        return on_atom(values, self.atom)
+    @property
+    def end_atoms(self) -> tuple[int, int]:
+        low, high = self.inner
+        return sum(atom <= low for atom in self.atoms), sum(atom >= high for atom in self.atoms)
 
-    def within_bounds(self, values: Floats) -> NDArray[np.bool_]:
-        return _within(values, self.bounds)
+    def in_continuum(self, values: Floats) -> NDArray[np.bool_]:
+        inside = _within(values, self.bounds) & _within(values, self.inner)
+        return inside & ~on_atoms(values, self.atoms)
 
 
 def resolve(target: Target, tables: Sequence[Rows]) -> Resolved:
     """Settle each ``"auto"`` of `target`, and check its other settings against the samples."""
-    columns = [table.columns[target.name] for table in tables]
+    name, columns = target.name, [table.columns[target.name] for table in tables]
     integer = all(column.dtype.kind != "f" for column in columns)
     samples = [column.astype(np.float64) for column in columns]
     weighted = [Weighted(v, np.abs(t.weights)) for v, t in zip(samples, tables, strict=True)]
-    atom = _find_atom(weighted, integer) if isinstance(target.atom, str) else target.atom
-    off_atom = [sample.select(~on_atom(sample.values, atom)) for sample in weighted]
-    continua = [values[~on_atom(values, atom)] for values in samples]
+    tallies = [tally(values, t.weights) for values, t in zip(samples, tables, strict=True)]
+    is_auto = isinstance(target.atoms, str)
+    atoms: Any = tuple(
+        find_atoms(name, tables, tallies, integer) if is_auto else target.atoms or ()
+    )
+    continua = [values[~on_atoms(values, atoms)] for values in samples]
     if not any(map(len, continua)):
+        listed = " or ".join(f"{atom:g}" for atom in atoms)
         raise ValueError(
-            f"every training value of {target.name!r} is its atom, {atom:g}; "
+            f"every training value of {name!r} is its atom, {listed}; "
             "there is nothing to correct, so leave it out of y"
         )
-    # An atom that is only the first point of a grid belongs to the range like the others.
-    whole_grid = _grid_from(atom, np.concatenate(samples), integer)
-    if isinstance(target.bounds, str):
-        ranged = weighted if whole_grid else off_atom
-        bounds = _find_low_bound(ranged, atom), _find_high_bound(ranged, atom)
-        bounds = bounds if bounds[0] < bounds[1] else (-math.inf, math.inf)
-    else:
+    if not isinstance(target.bounds, str):
         low, high = target.bounds or (None, None)
         bounds = -math.inf if low is None else low, math.inf if high is None else high
         continua = _inside(target, tables, continua, bounds)
-    grid = whole_grid if whole_grid and target.step == "auto" else _grid(target, continua, integer)
-    settled = Target(target.name, bounds=bounds, atom=atom, step=grid.step if grid else None)
-    return Resolved(settled, bounds, atom, _is_high(target, atom, continua), grid)
+    inner = inner_range(name, np.concatenate(continua), atoms)
+    continua = [values[_within(values, inner)] for values in continua]
+    weighted = [sample.select(_within(sample.values, inner)) for sample in weighted]
+    # An atom that is only the first point of a grid belongs to the range like the others.
+    on_grid = [
+        atom
+        for atom in atoms
+        if atom in inner and grid_from(atom, np.concatenate([*continua, [atom]]), integer)
+    ]
+    if isinstance(target.bounds, str):
+        apart = [atom for atom in atoms if atom in inner and atom not in on_grid]
+        ranged = [sample.select(~on_atoms(sample.values, apart)) for sample in weighted]
+        bounds = _find_low_bound(ranged, atoms), _find_high_bound(ranged, atoms)
+        bounds = bounds if bounds[0] < bounds[1] else (-math.inf, math.inf)
+    grid = _grid(target, [*continua, np.array(on_grid * (target.step == "auto"))], integer)
+    if is_auto and target.step == "auto" and not grid:
+        warn_of_other_masses(name, tallies, atoms)
+    ends = [atom for atom in atoms if not inner[0] < atom < inner[1]]
+    chief = max(ends, key=lambda atom: [own.share_of(atom) for own in tallies[::-1]], default=None)
+    settled = fitted_target(name, bounds, atoms, chief, grid.step if grid else None)
+    return Resolved(settled, bounds, atoms, bool(atoms) and not is_auto, inner, grid)
 
 
-def _as_float32(value: float) -> float:
-    with np.errstate(over="ignore"):
-        return float(np.float32(value))
-
-
-def _within(values: Floats, bounds: tuple[float, float]) -> NDArray[np.bool_]:
+def _within(values: NDArray[Any], bounds: tuple[float, float]) -> NDArray[np.bool_]:
     low, high = bounds
-    return (values >= low) & (values <= high) | on_atom(values, low) | on_atom(values, high)
+    return (values >= low) & (values <= high) | on_atoms(values, bounds)
 
 
-def _find_atom(samples: Sequence[Weighted], integer: bool) -> float | None:
-    """The more crowded end of the range, if it stands out from the values beside it."""
-    pooled = np.concatenate([sample.values for sample in samples], dtype=np.float64)
-    best, best_share = None, 0.0
-    for end in float(pooled.min()), float(pooled.max()):
-        twins = {float(end) for values, _ in samples for end in (values.min(), values.max())}
-        atom = next((twin for twin in twins - {end} if _as_float32(twin) == end), end)
-        masks = [on_atom(values, atom) for values, _ in samples]
-        shares = [np.average(on, weights=s.weights) for on, s in zip(masks, samples, strict=True)]
-        share = max(s * (on.sum() >= _MIN_ATOM_ROWS) for s, on in zip(shares, masks, strict=True))
-        if share < _MIN_ATOM_SHARE or share <= best_share:
-            continue
-        is_crowded = np.mean(shares) > _CROWDED
-        if (is_crowded and _grid_from(atom, pooled, integer)) or _stands_out(atom, pooled, integer):
-            best, best_share = atom + 0.0, share  # adding zero turns -0 into 0
-    return best
-
-
-def _grid_from(atom: float | None, pooled: Floats, integer: bool) -> Grid | None:
-    """The grid under all values, if the atom is one of them and the next point is taken too."""
-    is_atom = on_atom(pooled, atom)
-    if atom is None or is_atom.all() or not is_atom.any():
-        return None
-    grid = find_grid(pooled, integer=integer)
-    return grid if grid and np.abs(pooled[~is_atom] - atom).min() < 1.5 * grid.step else None
-
-
-def _stands_out(atom: float, pooled: Floats, integer: bool) -> bool:
-    """Whether a repeated end is more than the first point of a grid."""
-    rest = pooled[~on_atom(pooled, atom)]
-    if not len(rest):
-        return False
-    distances, counts = np.unique(np.abs(rest - atom), return_counts=True)
-    grid = find_grid(rest, integer=integer)
-    if grid is None:
-        return len(distances) > 1 and len(pooled) - len(rest) > 2 * float(np.median(counts[:10]))
-    is_sentinel = distances[0] > 10 * grid.step or not grid.holds(np.array([atom]))
-    is_spike = len(distances) > 30 and len(pooled) - len(rest) > 5 * counts[0]
-    return len(distances) > 1 and bool(is_sentinel or is_spike)
-
-
-def _find_low_bound(continua: Sequence[Weighted], atom: float | None) -> float:
+def _find_low_bound(continua: Sequence[Weighted], atoms: Sequence[float]) -> float:
     """The nearest natural bound below the values, unless it is too far to have shaped them."""
     continua = [sample for sample in continua if len(sample.values)]
     least = min(values.min() for values, _ in continua)
@@ -133,14 +106,14 @@ def _find_low_bound(continua: Sequence[Weighted], atom: float | None) -> float:
             holds = is_near or is_pressed
         else:
             holds = is_pressed and least - bound < 0.05
-        if holds or bound in (least, atom):
+        if holds or bound in (least, *atoms):
             return bound
     return -math.inf
 
 
-def _find_high_bound(continua: Sequence[Weighted], atom: float | None) -> float:
+def _find_high_bound(continua: Sequence[Weighted], atoms: Sequence[float]) -> float:
     mirrored = [Weighted(-values, weights) for values, weights in continua]
-    return 0.0 - _find_low_bound(mirrored, None if atom is None else -atom)
+    return 0.0 - _find_low_bound(mirrored, [-atom for atom in atoms])
 
 
 def _inside(
@@ -154,7 +127,7 @@ def _inside(
             f"{table.name} lie outside its bounds {target.bounds}"
         )
         if len(kept) < len(values) / 2:
-            raise ValueError(f"{found}; widen the bounds, or name a sentinel as the atom")
+            raise ValueError(f"{found}; widen the bounds, or name a sentinel as an atom")
         if len(kept) < len(values):
             warnings.warn(f"{found}, and are left out of its fit", stacklevel=2)
     return inside
@@ -173,13 +146,3 @@ def _grid(target: Target, continua: Sequence[Floats], integer: bool) -> Grid | N
         f"the values of {target.name!r} do not lie on a grid of step {target.step:g}; "
         "give their true step, or step=None"
     )
-
-
-def _is_high(target: Target, atom: float | None, continua: Sequence[Floats]) -> bool:
-    pooled = np.concatenate(continua)
-    if atom is not None and pooled.min() < atom < pooled.max():
-        raise ValueError(
-            f"the atom of {target.name!r}, {atom:g}, is inside its range, {pooled.min():g} to "
-            f"{pooled.max():g}; an atom must be at or beyond an end, so use atom=None"
-        )
-    return atom is not None and bool(atom > pooled.max())

@@ -1,6 +1,7 @@
 """Bins that suit any column: with outliers, sentinels, heavy tails or whole numbers."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,11 +58,11 @@ class Axis:
         return bins
 
 
-def axis_for(columns: list[Floats], events: float, atom: float | None = None) -> Axis:
+def axis_for(columns: list[Floats], events: float, atoms: Sequence[float] = ()) -> Axis:
     """An axis that shows the bulk of each column. It follows the grid of the last, if any."""
     columns = [column[thinned(len(column), _ROWS)] for column in columns]
     found = {point for column in columns for point in _end_points(column)}
-    points = tuple(sorted(found if atom is None else found | {float(columns[0].dtype.type(atom))}))
+    points = tuple(sorted(found | {float(columns[0].dtype.type(atom)) for atom in atoms}))
     rests = [column[~np.isin(column, points)].astype(np.float64) for column in columns]
     rests = [rest for rest in rests if len(rest)] or [np.array(points[:1])]
     n_bins = int(np.clip(math.sqrt(events) / 2, 6, _MAX_BINS))

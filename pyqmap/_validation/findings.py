@@ -66,6 +66,14 @@ class Shifts:
 
 
 @dataclass(frozen=True)
+class TailShares:
+    """How many events lie beyond far quantiles of the data's fitted distribution."""
+
+    nominal: Floats  # (cuts,): the shares that the fit expects
+    found: Three[Floats]  # (low or high end, the share or its error, cuts)
+
+
+@dataclass(frozen=True)
 class Flatness:
     """One sample's places in its own side's fitted distribution, which should be uniform."""
 
@@ -89,7 +97,8 @@ class Quantity:
 
 @dataclass(frozen=True)
 class TargetFindings(Quantity):
-    atom: float | None
+    atoms: tuple[float, ...]
+    tails: TailShares
     profiles: list[Profile]
     levels: Check  # of the fitted CDF, over all events
     flatness: dict[str, Flatness]  # for each side

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pyqmap._map import QuantileMap, SideName
-from pyqmap._model import Stage, on_atom
+from pyqmap._model import Stage, as_float32, on_atoms
 from pyqmap._validation.binning import bins_of
 from pyqmap._validation.findings import Flatness
 from pyqmap._validation.samples import Sample
@@ -37,10 +37,10 @@ def flatness(places: Weighted, alphas: Floats) -> Flatness:
 def _just_below(values: Floats, stage: Stage) -> Floats:
     """Values whose CDF is the chance of less than `values`."""
     below = values.astype(np.float64) - (stage.step or 0.0)
-    if stage.atom is None:
-        return below
-    if not stage.atom_is_high:
-        below = np.where(values > stage.atom, np.maximum(below, stage.atom), below)
-    with np.errstate(over="ignore"):
-        atom = min(stage.atom, float(np.float32(stage.atom)))
-    return np.where(on_atom(values, stage.atom), np.nextafter(atom, -np.inf), below)
+    for atom in stage.atoms:
+        if atom not in stage.inner_atoms:  # a step down from the continuum stops at a low atom
+            below = np.where(values > atom, np.maximum(below, atom), below)
+    for atom in stage.atoms:
+        just_below = np.nextafter(min(atom, as_float32(atom)), -np.inf)
+        below = np.where(on_atoms(values, [atom]), just_below, below)
+    return below

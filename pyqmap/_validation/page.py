@@ -108,6 +108,13 @@ def _sections(findings: Findings, figures: Mapping[str, Figure]) -> dict[str, st
             "distribution",
             ((target, _distances(target)) for target in targets),
         ),
+        "Tails": gallery(
+            "The share of events beyond each far quantile of the data, at fixed conditions, over "
+            "the share that the fit expects there. A tail closes where the corrected sample "
+            "follows the data.",
+            "tails",
+            ((target, "") for target in targets),
+        ),
         "Quantile profiles": gallery(
             "The 16%, 50% and 84% quantiles of each target, off any atom, in slices of each "
             "control and earlier target. Below them is each slice&rsquo;s KS distance from the "
@@ -159,11 +166,12 @@ def _moves(target: TargetFindings) -> str:
         f": the median shift is {_number(shifts.median, '+.3g')}, "
         f"and its median size {_number(shifts.median_size, '.3g')}."
     )
-    if target.atom is None:
+    if not target.atoms:
         return text
+    atoms = " or ".join(f"{atom:g}" for atom in target.atoms)
     return (
-        f"{text} Not shown: {shifts.onto_atom:.1%} of events move to {target.atom:g}, "
-        f"and {shifts.off_atom:.1%} leave it."
+        f"{text} Not shown: {shifts.onto_atom:.1%} of events move to {atoms}, "
+        f"and {shifts.off_atom:.1%} leave {'it' if len(target.atoms) == 1 else 'them'}."
     )
 
 

@@ -54,6 +54,8 @@ def draw(findings: Findings) -> dict[str, Figure]:
     with _style():
         for target in findings.targets:
             figures[f"distribution/{target.name}"] = _distribution(target, _CORRECTION)
+            if len(target.tails.nominal) > 1:
+                figures[f"tails/{target.name}"] = _tails(target)
             if target.profiles:
                 figures[f"profiles/{target.name}"] = _profiles(target)
             figures[f"flatness/{target.name}"] = _flatness(target, findings.alphas)
@@ -145,11 +147,31 @@ def _histograms(top: Axes, bottom: Axes, shares: Three[Floats], edges: Floats) -
     return span
 
 
+def _tails(target: TargetFindings) -> Figure:
+    figure = Figure(figsize=(5.6, 2.8), layout="constrained")
+    nominal, found = target.tails.nominal, target.tails.found
+    for end, axes in enumerate(figure.subplots(1, 2, sharey=True)):
+        before, after, data = (own[end] / nominal for own in found)
+        axes.axhline(1, color=_DATA, linewidth=0.6)
+        for (ratio, _), line in zip((before, after), _LINES, strict=True):
+            axes.plot(nominal, ratio, **line)
+        axes.fill_between(nominal, after[0] - after[1], after[0] + after[1], **_BAND)
+        axes.errorbar(nominal, *data, **_POINTS)
+        axes.set(xscale="log", ylim=(0, 2.5))
+        axes.xaxis.set_major_formatter(_percent)
+        axes.xaxis.set_minor_formatter("")
+        axes.xaxis.set_inverted(bool(end))
+        axes.set_xlabel(f"Share {'above' if end else 'below'} the quantile")
+    figure.axes[0].set_ylabel("Found over expected")
+    _legend(figure, _CORRECTION)
+    return figure
+
+
 def _profiles(target: TargetFindings) -> Figure:
     """For each condition: the quantiles, the share of any atom, and the checks of the slices."""
     columns = min(len(target.profiles), _PANELS_IN_A_ROW if len(target.profiles) != 4 else 2)
     rows = math.ceil(len(target.profiles) / columns)
-    heights = [5, 2] if target.atom is None else [5, 2, 2]
+    heights = [5, 2, 2] if target.atoms else [5, 2]
     size = (11.4 if columns > 1 else 5.6, rows * (0.4 * sum(heights) + 0.6) + 0.4)
     figure = Figure(figsize=size, layout="constrained")
     grid = figure.add_gridspec(rows * len(heights), columns, height_ratios=heights * rows)
@@ -185,8 +207,9 @@ def _profiles(target: TargetFindings) -> Figure:
         if column == 0:
             top.set_ylabel(_name(target.name, 24), parse_math=False)
             lower[-1].set_ylabel("KS")
-            if target.atom is not None:
-                lower[0].set_ylabel(f"At {target.atom:g}")
+            if target.atoms:
+                only = f"At {target.atoms[0]:g}"
+                lower[0].set_ylabel(only if len(target.atoms) == 1 else "On atoms")
     _legend(figure, _CORRECTION)
     return figure
 

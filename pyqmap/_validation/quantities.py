@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from pyqmap._model import Stage, on_atom
+from pyqmap._model import Stage, on_atoms
 from pyqmap._validation.binning import axis_for, bins_of, cuts
 from pyqmap._validation.findings import (
     BAND,
@@ -30,6 +30,7 @@ from pyqmap._validation.statistics import (
     distance,
     thinned,
 )
+from pyqmap._validation.tails import tail_shares
 from pyqmap._validation.text import distinct_numbers
 from pyqmap._validation.verdicts import slice_check, whole_check
 from pyqmap._weighted import Weighted, effective_rows, weighted_quantiles
@@ -40,13 +41,13 @@ _SPIKE = 0.005  # the share of the data from which one value is worth a note
 _MIN_IN_SLICE = 20  # effective events, below which the KS distance's law does not hold
 
 
-def quantity(name: str, columns: Three[Weighted], atom: float | None = None) -> Quantity:
+def quantity(name: str, columns: Three[Weighted], atoms: Sequence[float] = ()) -> Quantity:
     """Compare a whole column."""
     check = whole_check(
         distance(columns.before, columns.data), distance(columns.after, columns.data)
     )
     events = min(effective_rows(column.weights) for column in columns)
-    axis = axis_for([column.values for column in columns], events, atom)
+    axis = axis_for([column.values for column in columns], events, atoms)
     sums = Three(*(bin_sums(axis.bins(c.values), c.weights, axis.size) for c in columns))
     return Quantity(name, check, Histogram(axis, sums))
 
@@ -84,7 +85,7 @@ def target_findings(
     difference between the controls' spectra does not matter.
     """
     name = stage.target.name
-    whole = quantity(name, Three(*(sample[name] for sample in samples)), stage.atom)
+    whole = quantity(name, Three(*(sample[name] for sample in samples)), stage.atoms)
     level_bins = [np.minimum(u * _LEVEL_BINS, _LEVEL_BINS - 1).astype(np.uint16) for u in levels]
     n_slices = 1 + sum(slicing.size for slicing in slicings)
     before, after, data = (
@@ -100,7 +101,8 @@ def target_findings(
         name,
         whole.check,
         whole.histogram,
-        atom=stage.atom,
+        atoms=stage.atoms,
+        tails=tail_shares(levels, samples),
         profiles=profiles,
         levels=overall,
         flatness=flatness,
@@ -110,9 +112,9 @@ def target_findings(
 
 
 def _spike(stage: Stage, samples: Samples) -> tuple[float, float] | None:
-    """The data's commonest value off the atom, if the corrected sample has much less of it."""
+    """The data's commonest value off the atoms, if the corrected sample has much less of it."""
     after, data = (s.columns[stage.target.name][thinned(len(s), PICTURE_ROWS)] for s in samples[1:])
-    values, counts = np.unique(data[~on_atom(data, stage.atom)], return_counts=True)
+    values, counts = np.unique(data[~on_atoms(data, stage.atoms)], return_counts=True)
     if counts.max(initial=0) < max(_SPIKE * len(data), _MIN_IN_SLICE):
         return None
     value, share = values[counts.argmax()], counts.max() / len(data)
@@ -152,7 +154,7 @@ def _profile(
     for sample, bins in zip(samples, slicing.bins, strict=True):
         rows = thinned(len(sample), PICTURE_ROWS)
         pieces = _split(sample[stage.target.name].select(rows), bins[rows], slicing.size)
-        continua = [piece.select(~on_atom(piece.values, stage.atom)) for piece in pieces]
+        continua = [piece.select(~on_atoms(piece.values, stage.atoms)) for piece in pieces]
         if stage.step:  # spread over the step, or each quantile would only jump between points
             rng = np.random.default_rng(0)
             continua = [
@@ -162,8 +164,10 @@ def _profile(
         found = np.array([_band(continuum) for continuum in continua])
         bands.append(found[:, 0])
         errors.append(found[:, 1])
-        shares.append(np.array([_share(on_atom(p.values, stage.atom), p.weights) for p in pieces]))
-    atom_shares = None if stage.atom is None else Three(*shares)
+        shares.append(
+            np.array([_share(on_atoms(p.values, stage.atoms), p.weights) for p in pieces])
+        )
+    atom_shares = None if not stage.atoms else Three(*shares)
     return Profile(
         slicing.name,
         slicing.centres,
@@ -196,7 +200,7 @@ def _share(flags: NDArray[np.bool_], weights: Floats) -> tuple[float, float]:
 def _shifts(stage: Stage, samples: Samples) -> Shifts:
     rows = thinned(len(samples.before), PICTURE_ROWS)
     before, after = (sample[stage.target.name].select(rows) for sample in samples[:2])
-    was, now = on_atom(before.values, stage.atom), on_atom(after.values, stage.atom)
+    was, now = on_atoms(before.values, stage.atoms), on_atoms(after.values, stage.atoms)
     onto, off = (_share(moved, before.weights)[0] for moved in (now & ~was, was & ~now))
     before, after = before.select(~was & ~now), after.select(~was & ~now)
     shift = Weighted(after.values.astype(np.float64) - before.values, before.weights)

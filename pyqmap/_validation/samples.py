@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyqmap._map import QuantileMap
-from pyqmap._model import Stage, on_atom
+from pyqmap._model import Stage, on_atoms
 from pyqmap._tables import Table, read_sample
 from pyqmap._usable import RowFilter, warn_of_losses
 from pyqmap._validation.statistics import Floats
@@ -131,8 +131,6 @@ def _snapped(values: Floats, stage: Stage) -> Floats:
     if stage.step is not None:
         grid = stage.origin + np.rint((values - stage.origin) / stage.step) * stage.step
         snapped = np.where(np.abs(grid - values) < 0.01 * stage.step, grid, values)
-    return (
-        snapped
-        if stage.atom is None
-        else np.where(on_atom(values, stage.atom), stage.atom, snapped)
-    )
+    for atom in stage.atoms:
+        snapped = np.where(on_atoms(values, [atom]), atom, snapped)
+    return snapped

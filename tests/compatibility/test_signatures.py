@@ -23,7 +23,7 @@ CALLS = {
     "match": f"y, q_sim, q_data, *, interpolation='linear', {RUN}",
     "load": "path",
     "backends": "",
-    "Target": "name, *, bounds='auto', atom='auto', step='auto'",
+    "Target": "name, *, bounds='auto', atom='auto', atoms='auto', step='auto'",
     "Trees": "*, shared=True, **lightgbm_params",
     "SQR": f"*, {TUNED}, device='cpu', network=None",
     "QuantileMap.from_lightgbm": "sim_boosters, data_boosters, alphas, *, x, y",
@@ -48,6 +48,7 @@ COMMANDS = [
     f"fit s d -y a b -x c d -o m {WEIGHTS} --learner sqr --seed 1 --force",
     "fit s d -y a --output m --bounds a=0:1 --atom a=0 --step a=1 --hold-out 0.2 --report r",
     f"apply m i j -o out {MAPPING} --keep a* b* --scheduler address --force",
+    "fit s d -y a -o m --atom a=-2,-1",
     "apply m i --output out",
     f"closure m s d -o r --json {WEIGHTS} {MAPPING} --force",
     "closure m s d --output r",
@@ -66,7 +67,7 @@ def test_nothing_else_is_public():
     for owner in "QuantileMap", "QuantileModel", "Trees", "SQR":
         found |= {f"{owner}.{name}" for name in public(dir(getattr(pyqmap, owner)))}
     assert found == {*CALLS, *ATTRIBUTES}
-    assert public(dir(pyqmap.Target("y"))) == {"name", "bounds", "atom", "step"}
+    assert public(dir(pyqmap.Target("y"))) == {"name", "bounds", "atom", "atoms", "step"}
     assert public(dir(Report)) == {"metrics", "figures", "save"}
 
 

@@ -17,7 +17,7 @@ from pyqmap._threads import resolve_threads
     [
         ({"backend": "gpu"}, ValueError, "backend is 'gpu'; on this machine use one of"),
         ({"interpolation": "cubic"}, ValueError, "use 'linear' or 'nearest'"),
-        ({"interpolation": "nearest"}, ValueError, "'z' has an atom or a step"),
+        ({"interpolation": "nearest"}, ValueError, "'z' has an atom"),
         ({"threads": 0}, ValueError, "threads is 0; use 1 or more"),
         ({"threads": 1.5}, TypeError, "threads is 1.5; use a whole number"),
     ],
@@ -60,6 +60,20 @@ def test_single_events_take_numpy_scalars_and_negative_keys():
     assert len(set(found)) > 1
 
 
+def test_nearest_leaves_out_inner_atoms_that_were_not_named(backend):
+    qmap = built("inner atoms")
+    events, (stage,) = events_for(qmap, 600), qmap._model.stages
+    for size in 5, 600:
+        few = {name: column[:size] for name, column in events.items()}
+        with pytest.warns(UserWarning, match=r"atoms of 'y', \(-4.5, 0.25, 2.25\), are left out"):
+            found = qmap.map_events(few, interpolation="nearest", backend=backend)["y"]
+        tables = (qmap.quantiles(few, side)["y"] for side in ("sim", "data"))
+        assert_array_equal(found, pyqmap.match(few["y"], *tables, interpolation="nearest"))
+    named = replace(qmap._model, stages=(replace(stage, atoms_were_named=True),))
+    with pytest.raises(ValueError, match="'y' has an atom"):
+        pyqmap.QuantileMap(named).map_events(events, interpolation="nearest")
+
+
 def test_an_integer_column_cannot_hold_nan():
     with pytest.raises(ValueError, match="'y' is an integer column"):
         built("step").map_events({"a": [np.nan], "b": [0], "y": [1]})
@@ -81,9 +95,9 @@ def test_omp_num_threads_caps_the_default(monkeypatch):
 
 def revealing(seed):
     """A map whose result, for an event on the atom, is its draw."""
-    sim, data = (Side((Sum(0.5),), share=Sum(share), edge=0.0) for share in (1.0, 0.0))
+    sim, data = (Side((Sum(0.5),), shares=(Sum(share),), edges=(0.0, None)) for share in (1.0, 0.0))
     target = pyqmap.Target("y", bounds=(0, 1), atom=0, step=None)
-    stage = Stage(target, (), sim, data, (0, 0))
+    stage = Stage(target, (), sim, data, end_atoms=(1, 0))
     return pyqmap.QuantileMap(Model(("x",), (0.5,), (stage,), seed=seed))
 
 

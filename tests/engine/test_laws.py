@@ -71,7 +71,7 @@ def test_mapping_follows_the_rule(name, backend):
     assert_near(qmap, found, truth(reference.map_events, name))
 
 
-@pytest.mark.parametrize("name", ["plain", "shared", "one level", "bounded", "network"])
+@pytest.mark.parametrize("name", ["plain", "shared", "one level", "bounded", "network", "tails"])
 def test_nearest_follows_the_rule(name, backend):
     qmap, expected = map_named(name), truth(reference.map_events, name, (), "nearest")
     for size in 1100, 9:
@@ -143,15 +143,56 @@ def test_a_result_never_decreases_in_its_own_value(name, backend):
         fixed = events_for(qmap, 1, seed)
         for target in qmap.targets:
             q = qmap.quantiles(fixed, "sim", backend=backend)[target.name][0]
-            special = [v for v in (*(target.bounds or ()), target.atom) if v is not None]
-            values = np.concatenate([q, special, np.linspace(-6, 6, 400)])
+            special = [v for v in (*(target.bounds or ()), *target.atoms) if v is not None]
+            values = np.concatenate([q, special, np.linspace(-9, 9, 500)])
             values = np.concatenate([values, np.nextafter(values, 9), np.nextafter(values, -9)])
             if target.step:
                 values = (values / target.step).round() * target.step
             events = {k: np.repeat(v, len(values)) for k, v in fixed.items()}
-            events[target.name] = np.sort(values)
-            found = qmap.map_events(events, key=key[: len(values)], backend=backend)
-            assert (np.diff(found[target.name]) >= 0).all()
+            events[target.name] = values = np.sort(values)
+            found = qmap.map_events(events, key=key[: len(values)] + seed, backend=backend)
+            moved = found[target.name]
+            if len(target.atoms) > 1:  # a value between a bound and a sentinel is left where it is
+                low, high = target.bounds or (None, None)
+                inside = (values >= (low or -np.inf)) & (values <= (high or np.inf))
+                moved = moved[inside | np.isin(values, target.atoms)]
+            assert (np.diff(moved) >= 0).all()
+
+
+@pytest.mark.parametrize(
+    "name", ["tails", "bounded tails", "inner atoms", "eight atoms", "sentinel"]
+)
+@given(controls=st.tuples(*[st.floats(-3, 3)] * 2), seed=st.integers(0, 2**32))
+def test_the_map_carries_one_distribution_onto_the_other(name, controls, seed):
+    """An event keeps its level, up to the jumps that it leaves and lands on. This needs no
+    reference, and holds for the inverse too."""
+    forward = map_named(name)
+    for qmap in forward, forward.inverse():
+        stage, y = qmap._model.stages[0], events_for(qmap, 200, seed)["y"]
+        y = y[(stage.bounds[0] < y) & (y < stage.bounds[1]) | np.isin(y, stage.atoms)]
+        events = dict(zip("ab", np.tile(controls, (len(y), 1)).T, strict=True))
+        for backend in pyqmap.backends():
+            moved = qmap.map_events(events | {"y": y}, key=np.arange(len(y)), backend=backend)["y"]
+            sim, data = (
+                [
+                    qmap.cdf(events | {"y": v}, side)["y"]
+                    for v in (own - 1e-9 * (1 + abs(own)), own + 1e-9)
+                ]
+                for side, own in (("sim", y), ("data", moved))
+            )
+            assert (np.maximum(sim[0], data[0]) <= np.minimum(sim[1], data[1]) + 1e-9).all()
+            low, high = stage.support(stage.data)
+            assert (np.isin(moved, stage.atoms) | (low <= moved) & (moved <= high)).all()
+
+
+@pytest.mark.parametrize("name", ["tails", "bounded tails", "tails of one level"])
+def test_tails_are_continuous(name, backend):
+    qmap, y = map_named(name), np.linspace(-12, 12, 100_001)
+    for seed in range(3):
+        events = {k: np.repeat(v, len(y)) for k, v in events_for(qmap, 1, seed).items()} | {"y": y}
+        first, last = qmap.quantiles({k: v[:1] for k, v in events.items()}, "sim")["y"][0, [0, -1]]
+        steps = np.diff(qmap.map_events(events, backend=backend)["y"])
+        assert steps[(y[1:] < first) | (y[:-1] > last)].max() < 0.02
 
 
 @every_map
@@ -205,7 +246,7 @@ def test_the_chain_is_float64_and_cast_on_output(name, backend):
 
 
 def test_float32_results_round_inward_at_a_bound(backend):
-    qmap = map_named("bounded")  # float32(-1.7) lies below -1.7
+    qmap = map_named("bounded").inverse()  # float32(-1.7) lies below -1.7
     events = events_for(qmap, 3000)
     events["y"] = np.clip(events["y"], -1.6999999, 2.0999999).astype(np.float32)
     found = qmap.map_events(events, backend=backend)["y"].astype(float)

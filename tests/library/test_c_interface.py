@@ -48,7 +48,7 @@ def test_random_maps_have_the_bits_of_numba():
 
 
 def test_floats_stay_finite_and_within_bounds():
-    qmap = built("bounded")  # float32(-1.7) lies below -1.7
+    qmap = built("bounded").inverse()  # float32(-1.7) lies below -1.7
     events = {name: column.astype(np.float32) for name, column in events_for(qmap, 3000).items()}
     events["y"] = events["y"].clip(-1.6999999, 2.0999999)
     [found] = in_c(qmap).map_events(list(events.values()))

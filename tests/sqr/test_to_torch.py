@@ -123,9 +123,9 @@ def test_a_map_without_controls(samples):
 
 @pytest.mark.parametrize(("setting", "edge"), [("atom", 0.0), ("step", None)])
 def test_atoms_and_steps_raise(setting, edge):
-    side = Side((Sum(),), edge=edge)
+    side = Side((Sum(),), shares=(Sum(),) * (edge is not None), edges=(None, edge))
     target = replace(Target("n", bounds=None, atom=None, step=None), **{setting: 1})
-    stage = Stage(target, (), side, side, (1, 1), atom_is_high=True)
+    stage = Stage(target, (), side, side, (1, 1), end_atoms=(0, len(side.shares)))
     with pytest.raises(ValueError, match=f"'n' has an? {setting}"):
         pyqmap.QuantileMap(Model((), (0.5,), (stage,))).to_torch()
 

@@ -10,7 +10,7 @@ import page_reader
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from maps import random_forest
+from maps import built, random_forest
 
 import pyqmap
 from pyqmap._model import Model, Side, Stage, Sum, Term, limits
@@ -58,8 +58,8 @@ def test_the_page_gives_the_quantiles_of_a_saved_map(qmap, tmp_path, events, sid
 
 @pytest.mark.parametrize("side", ["sim", "data"])
 def test_the_page_gives_the_share_of_an_atom(qmap, content, events, side):
-    _, shares = by_the_page(content, events, 2, side)
-    np.testing.assert_allclose(qmap.cdf(events, side)["w"], 1 - shares, atol=1e-6)
+    _, off_atom = by_the_page(content, events, 2, side)
+    np.testing.assert_allclose(qmap.cdf(events, side)["w"], off_atom, atol=1e-6)
 
 
 @pytest.mark.parametrize(("scale", "link"), [(np.array, "identity"), (np.exp, "exp")])
@@ -127,7 +127,12 @@ def test_saving_and_pickling_lose_nothing(qmap, content, tmp_path):
     again, arrays_again = page_reader.read(saved(pickle.loads(pickle.dumps(qmap)), tmp_path))
     for stage in manifest["stages"]:  # which is of format 1
         for side in stage["sim"], stage["data"]:
-            side |= {"link": "identity", "offset": 0, "factor": 1}
+            share, edge = side.pop("share"), side.pop("edge")
+            side |= {"link": "identity", "offset": 0, "factor": 1, "tails": [None, None]}
+            side |= {"shares": [share] * (edge is not None), "edges": [None, edge]}
+        atoms = [stage["atom"]] * stage.pop("atom_is_high")
+        stage |= {"atoms": atoms, "end_atoms": [0, len(atoms)], "atoms_were_named": False}
+        stage["margins"] = stage.pop("tails")
     assert again | {"writer": ""} == manifest | {"writer": ""}
     np.testing.assert_equal(arrays_again, arrays)
 
@@ -135,7 +140,8 @@ def test_saving_and_pickling_lose_nothing(qmap, content, tmp_path):
 def test_the_page_names_every_key_and_array(qmap, tmp_path):
     manifest, arrays = page_reader.read(saved(qmap, tmp_path))
     stage = manifest["stages"][1]
-    keys = {*manifest, *stage, *stage["sim"], *(name.split(".")[4] for name in arrays)}
+    tail = page_reader.read(saved(built("tails"), tmp_path))[0]["stages"][0]["sim"]["tails"][0]
+    keys = {*manifest, *stage, *stage["sim"], *tail, *(name.split(".")[4] for name in arrays)}
     assert [key for key in keys if not any(f"{start}{key}" in PAGE for start in "`.")] == []
 
 

@@ -13,10 +13,11 @@ import numpy as np
 import page_reader
 import pytest
 import safetensors.numpy
+from maps import built
 from page_reader import signed
 
 import pyqmap
-from pyqmap._storage import container, documents, from_bytes
+from pyqmap._storage import container, documents, from_bytes, to_bytes
 
 
 @pytest.fixture(params=[pyqmap.load, c_library.Map], ids=["Python", "C++"])
@@ -211,6 +212,42 @@ def test_a_bad_value_in_the_manifest(content, load, path, value, reason):
     with pytest.raises(ValueError, match=f"is damaged: .*{reason}") as caught:
         load(written(changed(manifest, path, value), arrays))
     assert len(str(caught.value)) < 600
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "reason"),
+    [
+        (("atoms",), list(range(9)), "(more than 8 atoms|the limit is 8)"),
+        (("atoms", 0), 0, "not increasing"),
+        (("atoms", 1), -999, "(repeat a value|not increasing)"),
+        (("atoms", 2), -3.75, "inner atom .* outside its bounds"),
+        (("atom",), 0.25, "chief atom"),
+        (("atom",), None, "chief atom"),
+        (("end_atoms",), [5, 4], "more atoms at its ends"),
+        (("end_atoms", 1), -1, "more atoms at its ends"),
+        (("sim", "shares"), [], "do not match its atoms"),
+        (("sim", "edges", 1), None, "needs an edge"),
+        (("sim", "edges"), [1, 0], "beyond its atom"),
+        (("sim", "tails", 0), None, "numbers of knots"),
+        (("sim", "tails", 0, "knots"), [], "a tail needs"),
+        (("sim", "tails", 0, "knots"), list(range(1, 42)), "40 knots"),
+        (("sim", "tails", 0, "knots", 0), 0, "not positive and increasing"),
+        (("sim", "tails", 0, "knots", 4), 1e-9, "not positive and increasing"),
+        (("sim", "tails", 1, "least_width"), -1, "least width"),
+        (("sim", "tails", 1, "stretch", "terms", 0, 0), 999, "names no part"),
+    ],
+    ids=lambda value: f"{value!s:.30}",
+)
+def test_a_bad_atom_or_tail(load, path, value, reason):
+    manifest, arrays = page_reader.read(to_bytes(built("eight atoms")._model))
+    with pytest.raises(ValueError, match=f"is damaged: .*{reason}"):
+        load(written(changed(manifest, ("stages", 0, *path), value), arrays))
+
+
+def test_a_tail_may_not_reach_a_level_that_rounds_to_1(load):
+    manifest, arrays = page_reader.read(to_bytes(built("tails")._model))
+    with pytest.raises(ValueError, match="goes beyond the last level"):
+        load(written(changed(manifest, ("alphas", -1), 1 - 1e-15), arrays))
 
 
 def test_numbers_within_their_limits_may_not_overflow_together(content, load):

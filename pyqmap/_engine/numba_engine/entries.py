@@ -48,28 +48,31 @@ def _entries(digest: int) -> dict[str, Callable[..., int]]:
 
     def run_map(at: Any, size: int, given: Any, n_keys: int, key: Any, job: int, to: Any) -> int:
         """The arguments are those of `Engine.addresses`. `at[-1]` has the tables' lengths."""
-        n = carray(at[17], 17, np.int64)
+        n = carray(at[20], 20, np.int64)
         t = Tables(
             carray(at[0], n[0], _D.alphas),
             carray(at[1], n[1], _D.stages),
-            carray(at[2], n[2], _D.sides),
-            carray(at[3], n[3], _D.sums),
-            carray(at[4], n[4], _D.terms),
-            carray(at[5], n[5], _D.parts),
-            carray(at[6], n[6], _D.columns),
-            carray(at[7], n[7], _D.thresholds),
-            carray(at[8], n[8], _D.groves),
-            carray(at[9], n[9], _D.trees),
-            carray(at[10], n[10], _D.splits),
-            carray(at[11], n[11], _D.leaves),
-            carray(at[12], n[12], _D.pieces),
-            carray(at[13], n[13], _D.trunks),
-            carray(at[14], n[14], _D.ramps),
-            carray(at[15], n[15], _D.layers),
-            carray(at[16], n[16], _D.weights),
+            carray(at[2], n[2], _D.atoms),
+            carray(at[3], n[3], _D.tails),
+            carray(at[4], n[4], _D.knots),
+            carray(at[5], n[5], _D.sides),
+            carray(at[6], n[6], _D.sums),
+            carray(at[7], n[7], _D.terms),
+            carray(at[8], n[8], _D.parts),
+            carray(at[9], n[9], _D.columns),
+            carray(at[10], n[10], _D.thresholds),
+            carray(at[11], n[11], _D.groves),
+            carray(at[12], n[12], _D.trees),
+            carray(at[13], n[13], _D.splits),
+            carray(at[14], n[14], _D.leaves),
+            carray(at[15], n[15], _D.pieces),
+            carray(at[16], n[16], _D.trunks),
+            carray(at[17], n[17], _D.ramps),
+            carray(at[18], n[18], _D.layers),
+            carray(at[19], n[19], _D.weights),
         )
         inputs = carray(given, (t.stages[-1].n_inputs + 1, size), np.float64)
-        width = len(t.alphas) - 2 if job >= QUANTILES else 1
+        width = t.stages[0].n_levels if job >= QUANTILES else 1
         out = carray(to, (len(t.stages), size, width), np.float64)
         out[:] = np.nan
         moved, keys = inputs.copy(), carray(key, (n_keys, size), np.uint64)

@@ -8,8 +8,8 @@ import numpy as np
 from numba.extending import register_jitable
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-# The quantiles below and above an event, and how many levels lie at or below it. Past the
-# outermost level stands the side's bound.
+# The quantiles below and above an event, and how many levels and knots lie at or below it. Past
+# the outermost one stands the side's bound.
 Place = tuple[float, float, int]
 
 LARGEST = float(np.finfo(float).max)
@@ -63,11 +63,13 @@ def interpolate(x: float, x0: float, x1: float, y0: float, y1: float) -> float:
 
 
 @jit
-def matched(y: float, sim: Place, data: Place, n_levels: int, nearest: bool) -> float:
-    """Rules 2 to 4."""
-    if nearest:
-        is_lower = sim[2] == n_levels or (sim[2] > 0 and y - sim[0] <= sim[1] - y)
-        return data[0] if is_lower else data[1]
+def nearest(y: float, sim: Place, data: Place, below: int, n_levels: int) -> float:
+    is_lower = below == n_levels or (below > 0 and y - sim[0] <= sim[1] - y)
+    return data[0] if is_lower else data[1]
+
+
+@jit
+def linear(y: float, sim: Place, data: Place) -> float:
     if sim[0] == -inf:
         return max(data[1] + (y - sim[1]), -LARGEST)
     if sim[1] == inf:
@@ -78,8 +80,8 @@ def matched(y: float, sim: Place, data: Place, n_levels: int, nearest: bool) -> 
 @jit
 def knots(stage: Any, place: Place) -> tuple[float, float]:
     """The quantiles around a place, with levels 0 and 1 at an open end."""
-    lower = place[1] - stage.tail_low if place[0] == -inf else place[0]
-    return lower, place[0] + stage.tail_high if place[1] == inf else place[1]
+    lower = place[1] - stage.margin_low if place[0] == -inf else place[0]
+    return lower, place[0] + stage.margin_high if place[1] == inf else place[1]
 
 
 @jit
@@ -91,41 +93,13 @@ def continuum_cdf(stage: Any, alphas: Any, y: float, place: Place) -> float:
 
 
 @jit
-def on_atom(stage: Any, y: float) -> bool:
-    return bool(y == stage.atom or y == np.float32(stage.atom))
-
-
-@jit
-def beyond_atom(stage: Any, y: float) -> bool:
-    return bool(y > stage.atom if stage.atom_is_high else y < stage.atom)
-
-
-@jit
-def with_atom_cdf(stage: Any, y: float, continuum: float, share: float) -> float:
-    if on_atom(stage, y) or beyond_atom(stage, y):
-        return 1.0 if stage.atom_is_high else share if on_atom(stage, y) else 0.0
-    return (1 - share) * continuum if stage.atom_is_high else share + (1 - share) * continuum
-
-
-@jit
-def level_in_data(stage: Any, y: float, r: float, cdf: float, p_sim: float, p_data: float) -> float:
-    """Rule 5: the level in the data's continuum that an event moves to, or -1 for the atom."""
-    from_atom = 1 - cdf if stage.atom_is_high else cdf
-    u = r * p_sim if on_atom(stage, y) else p_sim + (1 - p_sim) * from_atom
-    if u < p_data or p_data == 1:
-        return -1.0
-    at_far_end = from_atom == 1 and not on_atom(stage, y)
-    level = 1.0 if at_far_end else min((u - p_data) / (1 - p_data), 1.0)
-    return 1 - level if stage.atom_is_high else level
-
-
-@jit
-def at_level(stage: Any, alphas: Any, y: float, sim: Place, level: float, data: Place) -> float:
-    """The data's quantile, plus how far `y` lies beyond level 0 or 1 at an open end."""
-    (first, last), (lower, upper) = knots(stage, sim), knots(stage, data)
-    excess = min(y - first, 0.0) if sim[0] == -inf else max(y - last, 0.0) if sim[1] == inf else 0.0
-    moved = interpolate(level, alphas[data[2]], alphas[data[2] + 1], lower, upper)
-    return float(clamp(moved + excess, -LARGEST, LARGEST))
+def next_knot(start: float, bound: float, width: float, distance: float, inner: float) -> float:
+    """Of a tail that runs upwards from `start`. `inner` is the knot before it."""
+    room = bound - start
+    t = distance / (room + width)
+    knot = start + room * (t / (1 + t)) if t < 1 else bound - room / (1 + t)
+    knot, limit = start + distance if room == inf else knot, min(bound, 1e306)
+    return float(clamp(knot if knot < limit else limit, inner, inf))
 
 
 @jit
@@ -138,7 +112,7 @@ def on_grid(stage: Any, side: Any, value: float) -> float:
 
 
 @jit
-def match(y: Any, q_sim: Any, q_data: Any, nearest: bool, out: Any) -> None:
+def match(y: Any, q_sim: Any, q_data: Any, to_nearest: bool, out: Any) -> None:
     n_levels = q_sim.shape[1]
     for event in range(len(y)):
         usable = np.isfinite(y[event])
@@ -152,5 +126,6 @@ def match(y: Any, q_sim: Any, q_data: Any, nearest: bool, out: Any) -> None:
                 lo, s0, d0 = mid, s, d
             else:
                 hi, s1, d1 = mid, s, d
-        result = matched(y[event], (s0, s1, hi), (d0, d1, hi), n_levels, nearest)
+        places = y[event], (s0, s1, hi), (d0, d1, hi)
+        result = nearest(*places, hi, n_levels) if to_nearest else linear(*places)
         out[event] = result if usable else nan

@@ -1,16 +1,20 @@
 """One stage for a chunk of events. `t` is the `Tables`, and `inputs` is `[input, event]`."""
 
-from math import nan
+from math import inf, nan
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyqmap._engine.numba_engine import rule
+from pyqmap._engine.numba_engine import atoms, rule
 from pyqmap._engine.numba_engine.parts import hidden_of, part_values, ranks_of, rows
 from pyqmap._engine.numba_engine.rule import clamp, jit, linked
 
-_LOCATION, _SCALE, _SHARE, _FIRST_LEVEL = range(4)
+_LOCATION, _SCALE, _FIRST_LEVEL = range(3)
 LINEAR, NEAREST, CDF, QUANTILES = 0, 1, 2, 4  # the last two take 1 more for the data side
+_TAILS, _BY_LEVEL = 1, 2  # flags of a search
+
+# `[event, the quantile below it, above it, or at the middle level]`, and each event's `Place[2]`
+_Found = tuple[Any, Any]
 
 
 class _State(NamedTuple):
@@ -20,7 +24,8 @@ class _State(NamedTuple):
     ranks: Any
     hidden: Any
     kept: Any  # [kept part, event]
-    shape: Any  # [location, scale or share, event]
+    shape: Any  # [location or scale, event]
+    shares: Any  # [event, atom]
 
 
 @jit
@@ -53,7 +58,9 @@ def _every_event(size: int) -> Any:
 def _prepared(t: Any, stage: Any, side: int, inputs: Any) -> _State:
     events, terms = _every_event(inputs.shape[1]), rows(t.terms, t.sides[side].terms)
     kept, shape = np.empty((len(terms), len(events))), np.empty((_FIRST_LEVEL, len(events)))
-    state = _State(side, ranks_of(t, stage, inputs), hidden_of(t, stage, inputs), kept, shape)
+    shares = np.empty((len(events), len(rows(t.atoms, stage.atoms))))
+    ranks, hidden = ranks_of(t, stage, inputs), hidden_of(t, stage, inputs)
+    state = _State(side, ranks, hidden, kept, shape, shares)
     for row, term in enumerate(terms):
         values = part_values(t, t.parts[term.part], state.ranks, state.hidden, events)
         for event in events:
@@ -61,40 +68,47 @@ def _prepared(t: Any, stage: Any, side: int, inputs: Any) -> _State:
     for position in range(_FIRST_LEVEL):
         values = _sum_values(t, state, position, events)
         for event in events:
-            value = values[event]
-            shape[position, event] = clamp(value, 0.0, 1.0) if position == _SHARE else value
+            shape[position, event] = values[event]
+    for atom in range(shares.shape[1]):
+        values = _sum_values(t, state, _FIRST_LEVEL + stage.n_levels + 2 + atom, events)
+        for event in events:
+            shares[event, atom] = clamp(values[event], 0.0, 1.0)
     return state
 
 
 @jit
-def _search(t: Any, state: _State, sought: Any, by_level: bool, table: Any) -> tuple[Any, Any]:
-    """Each event's bracket and its number of levels below, among the quantiles or the alphas.
+def _search(t: Any, stage: Any, state: _State, sought: Any, how: int, table: Any) -> _Found:
+    """Place each event among the quantiles or among the alphas.
 
     Only the levels on an event's path are evaluated: those that reach a level go through it
     together. If `table` has rows, every event takes every path instead, and its quantiles fill it.
     """
-    side, size, n_levels = t.sides[state.side], len(sought), len(t.alphas) - 2
-    brackets, below = np.empty((size, 2)), np.zeros(size, np.int64)
+    side, size, n_levels = t.sides[state.side], len(sought), stage.n_levels
+    alphas = rows(t.alphas, stage.alphas)[stage.first_level :]
+    brackets, below = np.empty((size, 3)), np.full(size, stage.first_level - 1)
     brackets[:, 0], brackets[:, 1] = side.low, side.high
     order, right_ones, pending = _every_event(size), _every_event(size), [(-1, n_levels, 0, size)]
     while pending:
         lo, hi, begin, end = pending.pop()
+        mid, events, n_left, n_right = (lo + hi) // 2, order[begin:end], 0, 0
+        if hi - lo == 1 and hi in (0, n_levels) and how & _TAILS:
+            _search_tail(t, stage, state, sought, how, int(hi > 0), events, (brackets, below))
         if hi - lo == 1 or begin == end:
             continue
-        mid, events, n_left, n_right = (lo + hi) // 2, order[begin:end], 0, 0
         levels = _sum_values(t, state, _FIRST_LEVEL + mid, events)
         for i, event in enumerate(events):
             q = state.shape[_LOCATION, event] + state.shape[_SCALE, event] * levels[i]
             q = side.offset + side.factor * linked(side.link, q) if side.link else q
             if len(table):
                 floor = table[event, lo] if lo >= 0 else side.low
-                table[event, mid] = clamp(
-                    q, floor, table[event, hi] if hi < n_levels else side.high
-                )
+                ceiling = table[event, hi] if hi < n_levels else side.high
+                table[event, mid] = clamp(q, floor, ceiling)
                 continue
             q = clamp(q, brackets[event, 0], brackets[event, 1])
-            right = int((t.alphas[mid + 1] if by_level else q) <= sought[event])
+            right = int((alphas[mid] if how & _BY_LEVEL else q) <= sought[event])
             brackets[event, 1 - right] = q
+            if hi - lo > n_levels:
+                brackets[event, 2] = q
             below[event] += right * (mid - lo)
             events[n_left] = right_ones[n_right] = event
             n_left, n_right = n_left + 1 - right, n_right + right
@@ -106,54 +120,103 @@ def _search(t: Any, state: _State, sought: Any, by_level: bool, table: Any) -> t
 
 
 @jit
-def _place(found: tuple[Any, Any], event: int) -> rule.Place:
+def _search_tail(
+    t: Any, stage: Any, state: _State, sought: Any, how: int, end: int, events: Any, found: _Found
+) -> None:
+    """Go on from knot to knot. Multiplied by `sign`, every tail runs upwards."""
+    (brackets, below), sign, alphas = found, 2 * end - 1, rows(t.alphas, stage.alphas)
+    tail = t.tails[t.sides[state.side].tails[0] + end]
+    stretches = _sum_values(t, state, _FIRST_LEVEL + stage.n_levels + end, events)
+    for i, event in enumerate(events):
+        start, bound = sign * brackets[event, 1 - end], sign * brackets[event, end]
+        width = clamp(start - sign * brackets[event, 2], tail.least_width, inf)
+        for size in rows(t.knots, tail.knots):
+            distance = width * clamp(stretches[i], 0.0, inf) * size
+            inner = sign * brackets[event, 1 - end]
+            knot = sign * rule.next_knot(start, bound, width, distance, inner)
+            right = int((alphas[below[event] + end] if how & _BY_LEVEL else knot) <= sought[event])
+            brackets[event, 1 - right] = knot
+            if right != end:
+                break
+            below[event] += sign
+
+
+@jit
+def _place(found: _Found, event: int) -> rule.Place:
     return found[0][event, 0], found[0][event, 1], found[1][event]
+
+
+@jit
+def _continuum_cdf(t: Any, stage: Any, values: Any, found: _Found) -> Any:
+    alphas, cdf = rows(t.alphas, stage.alphas), np.empty(len(values))
+    for event in range(len(values)):
+        cdf[event] = rule.continuum_cdf(stage, alphas, values[event], _place(found, event))
+    return cdf
 
 
 @jit
 def run_stage(t: Any, stage: Any, job: int, inputs: Any, keys: Any, moved: Any, out: Any) -> None:
     """`moved` holds the controls and the corrected targets, and `out` is `[event, result]`."""
-    y, has_atom = inputs[stage.n_inputs], stage.atom == stage.atom
-    sim, data = t.sides[stage.sides[0]], t.sides[stage.sides[0] + 1]
-    draws, values, levels = np.full(len(y), 0.5), np.empty(len(y)), np.empty(len(y))
-    for event in range(len(y)):
-        if stage.step or has_atom:
+    y, alphas, own = (
+        inputs[stage.n_inputs],
+        rows(t.alphas, stage.alphas),
+        rows(t.atoms, stage.atoms),
+    )
+    sim, data, size = t.sides[stage.sides[0]], t.sides[stage.sides[0] + 1], inputs.shape[1]
+    draws, values = np.full(size, 0.5), np.empty(size)
+    for event in range(size):
+        if stage.step or len(own):
             draws[event] = 1.0 if job >= CDF else rule.draw(stage, inputs, keys, event)
         values[event] = y[event] + (draws[event] - 0.5) * stage.step
     first = _prepared(t, stage, stage.sides[0] + job % 2 * (job >= CDF), inputs)
-    found = _search(t, first, values, False, out[: len(y) * (job >= QUANTILES)])
+    how = _TAILS * (job != NEAREST and job < QUANTILES)
+    found = _search(t, stage, first, values, how, out[: size * (job >= QUANTILES)])
+    has_atoms = len(own) > 0 and job != NEAREST
+    cdf = _continuum_cdf(t, stage, values[: size * (has_atoms or job >= CDF)], found)
 
     if job < CDF:
         second = _prepared(t, stage, stage.sides[0] + 1, moved)
-        for event in range(len(y)):
-            levels[event] = t.alphas[
-                found[1][event]
-            ]  # which leads the data side down the same path
-            if has_atom:
-                cdf = rule.continuum_cdf(stage, t.alphas, values[event], _place(found, event))
-                shares = first.shape[_SHARE, event], second.shape[_SHARE, event]
-                levels[event] = rule.level_in_data(stage, y[event], draws[event], cdf, *shares)
-        in_data = _search(t, second, levels, True, out[:0])
-        for event in range(len(y)):
-            value, here, there = values[event], _place(found, event), _place(in_data, event)
-            outside = y[event] < stage.low or y[event] > stage.high
-            if (outside or rule.beyond_atom(stage, y[event])) and not rule.on_atom(stage, y[event]):
-                out[event, 0] = y[event]
-            elif has_atom and levels[event] < 0:
-                out[event, 0] = stage.atom
+        levels, counts, at = np.empty(size), np.empty(size, np.int64), np.empty((size, len(own)))
+        for atom in range(stage.first_inner, stage.first_high * has_atoms):
+            value = np.full(size, own[atom].value)
+            there = _continuum_cdf(t, stage, value, _search(t, stage, second, value, how, out[:0]))
+            for event in range(size):
+                at[event, atom] = there[event]
+        for event in range(size):
+            levels[event] = alphas[found[1][event]]  # which leads the data side down the same path
+            if has_atoms:
+                among, shares = atoms.among_atoms(own, y[event]), first.shares[event]
+                levels[event], counts[event] = atoms.goal_in_data(
+                    stage, among, draws[event], cdf[event], shares, second.shares[event], at[event]
+                )
+        in_data = _search(t, stage, second, levels, how | _BY_LEVEL, out[:0])
+        for event in range(size):
+            result, sim_place, place = values[event], _place(found, event), _place(in_data, event)
+            count, is_on = among = atoms.among_atoms(own, y[event]) if has_atoms else (-1, False)
+            beyond = count == 0 < stage.first_inner or count == len(own) > stage.first_high
+            if not is_on and (beyond or y[event] < stage.low or y[event] > stage.high):
+                result = y[event]
+            elif has_atoms and levels[event] < 0:
+                result = own[counts[event]].value
+            elif has_atoms:
+                result = atoms.at_level(
+                    stage, alphas, among, result, sim_place, levels[event], place
+                )
+                result = atoms.between_atoms(stage, data, own, counts[event], result)
+            elif job == NEAREST:
+                below = sim_place[2] + 1 - stage.first_level
+                result = rule.nearest(result, sim_place, place, below, stage.n_levels)
             else:
-                if has_atom:
-                    value = rule.at_level(stage, t.alphas, value, here, levels[event], there)
-                elif job == NEAREST or sim.low < value < sim.high:
-                    value = rule.matched(value, here, there, len(t.alphas) - 2, job == NEAREST)
-                out[event, 0] = rule.on_grid(stage, data, value)
+                if sim.low < result < sim.high:
+                    result = rule.linear(result, sim_place, place)
+                result = rule.on_grid(stage, data, result)
+            out[event, 0] = result
     elif job < QUANTILES:
-        for event in range(len(y)):
-            cdf = rule.continuum_cdf(stage, t.alphas, values[event], _place(found, event))
-            share = first.shape[_SHARE, event]
-            out[event, 0] = rule.with_atom_cdf(stage, y[event], cdf, share) if has_atom else cdf
+        for event in range(size):
+            among, shares = atoms.among_atoms(own, y[event]), first.shares[event]
+            out[event, 0] = atoms.mixture_cdf(stage, among, cdf[event], shares)
 
     for row in range(stage.n_inputs * stage.routes_missing, stage.n_inputs + (job < QUANTILES)):
-        for event in range(len(y)):
+        for event in range(size):
             if not np.isfinite(inputs[row, event]):
                 out[event, :] = nan

@@ -23,14 +23,18 @@ def _record(spans: str = "", integers: str = "", floats: str = "", size: int = 8
 
 
 DTYPES: dict[str, Any] = {
-    "alphas": np.dtype(float),  # between a leading 0 and a trailing 1
+    "alphas": np.dtype(float),  # of a stage, with its tails' levels, between 0 and 1
     "stages": _record(
-        "columns trunks sides",
-        "n_inputs width atom_is_high routes_missing salt",
-        "low high tail_low tail_high atom step origin numerator denominator",
+        "alphas atoms columns trunks sides",
+        "n_inputs n_levels first_level first_inner first_high width routes_missing salt",
+        "low high margin_low margin_high step origin numerator denominator",
     ),
-    # The sums are the location, the scale, the share and the levels. The terms name kept parts.
-    "sides": _record("sums terms", "link", "offset factor low high least greatest"),
+    # Between an atom and the next, the continuum's results lie from `after` to that one's `before`.
+    "atoms": _record("", "", "value before after"),
+    "tails": _record("knots", "", "least_width"),
+    "knots": np.dtype(float),
+    # The sums are in the order of `Side.sums`. The terms name kept parts.
+    "sides": _record("sums terms tails", "link", "offset factor low high least greatest"),
     "sums": _record("terms", "link", "bias"),
     "terms": _record("", "part kept", "coefficient"),  # the row among the kept parts, or -1
     "parts": _record("groves weights", "trunk", "bias"),  # a forest has the trunk -1
@@ -53,7 +57,6 @@ class Builder:
     def __init__(self, model: Model) -> None:
         self._rows = {name: [np.empty(0, dtype)] for name, dtype in DTYPES.items()}
         self._sizes = dict.fromkeys(DTYPES, 0)
-        self._add("alphas", [0, *model.alphas, 1])
         self._add("stages", [self._stage(model, index) for index in range(len(model.stages))])
 
     def tables(self) -> list[Any]:
@@ -85,17 +88,19 @@ class Builder:
         first_part, _ = self._add("parts", parts)
         text = f"{model.seed}/{int(model.inverted)}/{stage.target.name}".encode(errors="replace")
         return (
+            self._add("alphas", model.all_alphas(stage)),
+            self._add("atoms", _atoms(stage)),
             self._add("columns", columns),
             self._add("trunks", list(map(self._trunk, trunks))),
             self._add("sides", [self._side(stage, s, first_part) for s in (stage.sim, stage.data)]),
             len(model.controls) + index,
+            *(len(model.alphas), 1 + stage.sim.n_knots[0]),
+            *(stage.end_atoms[0], len(stage.atoms) - stage.end_atoms[1]),
             max([0, *(trunk.width for trunk in trunks)]),
-            stage.atom_is_high,
             stage.routes_missing,
             int.from_bytes(hashlib.sha256(text).digest()[:8], "little", signed=True),
             *stage.bounds,
-            *stage.tails,
-            math.nan if stage.atom is None else stage.atom,
+            *stage.margins,
             stage.step or 0,
             stage.origin,
             *_as_ratio(stage.step or 1.0),
@@ -110,10 +115,12 @@ class Builder:
             terms = [(first_part + part, kept.get(part, -1), by) for part, by in total.terms]
             return self._add("terms", terms), get_args(Link).index(total.link), total.bias
 
+        tails = [(tail.knots, tail.least_width) if tail else ((), 0) for tail in side.tails]
         (low, high), half_step = stage.support(side), (stage.step or 0) / 2
         return (
             self._add("sums", list(map(sum_row, side.sums()))),
             self._add("terms", [(first_part + part, -1, 1) for part in kept]),
+            self._add("tails", [(self._add("knots", knots), least) for knots, least in tails]),
             *(get_args(Link).index(side.link), side.offset, side.factor),
             *(low - half_step, high + half_step),
             *(_grid_end(stage, low, inward=1), _grid_end(stage, high, inward=-1)),
@@ -153,6 +160,20 @@ class Builder:
 def _cuts(forest: Forest) -> Any:
     column = forest.feature.astype(int) * len(Missing) + forest.missing
     return np.column_stack([column, forest.threshold]).view(complex)[:, 0]
+
+
+def _atoms(stage: Stage) -> list[tuple[float, float, float]]:
+    """On a grid, a result of the continuum stays a point away from an inner atom."""
+    if len(stage.atoms) == 1 and not stage.inner_atoms:
+        return [(stage.atoms[0], math.inf, -math.inf)]
+    rows: list[tuple[float, float, float]] = []
+    for atom in stage.atoms:
+        before = after = atom
+        if stage.step and atom in stage.inner_atoms:
+            before = min(atom, _grid_end(stage, atom - stage.step / 100, inward=-1))
+            after = max(atom, _grid_end(stage, atom + stage.step / 100, inward=1))
+        rows.append((atom, max(before, rows[-1][0]) if rows else before, after))
+    return rows
 
 
 def _as_ratio(step: float) -> tuple[float, float]:

@@ -70,5 +70,38 @@ def shrunk_base(model: QuantileFunction, modes: Modes, sizes: Floats) -> Floats:
     orders = np.arange(1.0, len(waves) + 1)
     priors = np.array([np.diag(orders**-decay) for decay in constants.WAVE_DECAYS])
     noise.append(waves - shrunk(waves, np.diag(np.diag(covariance)[2:]), priors))
+    taken = np.concatenate(noise) @ modes.basis
+
+    differ = model.location.difference_varies or model.log_width.difference_varies
+    differ = differ or coarse @ np.linalg.solve(covariance[:2, :2], coarse) > constants.DIFFER_CHI2
+    by_level = binomial / np.outer(modes.densities, modes.densities)
+    for outwards in -modes.scores, modes.scores:
+        taken -= _real_in_tail(taken, by_level, outwards, constants.TAIL_ODDS[bool(differ)])
     moves = sizes[::-1] * [1, -1] / sizes.sum()  # the smaller sample gives way more
-    return np.asarray(model.base + np.outer(moves, np.concatenate(noise) @ modes.basis))
+    return np.asarray(model.base + np.outer(moves, taken))
+
+
+def _real_in_tail(taken: Floats, noise: Floats, scores: Floats, odds: float) -> Floats:
+    """The part of what was `taken` for noise that is likelier a difference in one tail alone.
+
+    Such a difference is spread thinly over many waves, so that their priors lose it. `scores` are
+    the levels' normal scores, growing towards that tail.
+    """
+    start, full = constants.TAIL_SCORES
+    levels, real = np.flatnonzero(scores > start), np.zeros(len(taken))
+    noise, own = noise[np.ix_(levels, levels)], scores[levels]
+    sizes = np.sqrt(np.diag(noise)) * np.minimum((own - start) / (full - start), 1)
+    shape = np.outer(sizes, sizes) * np.exp(-np.abs(own[:, None] - own))
+    means, logs = [], []
+    for amplitude, chance in {
+        0: 1.0,
+        **{a: odds * c for a, c in constants.TAIL_AMPLITUDES},
+    }.items():
+        covariance = noise + amplitude * shape
+        solved = np.linalg.solve(covariance, taken[levels])
+        means.append(amplitude * shape @ solved)
+        logs.append(
+            np.log(chance) - (solved @ taken[levels] + np.linalg.slogdet(covariance)[1]) / 2
+        )
+    real[levels] = np.exp(logs - np.logaddexp.reduce(logs)) @ np.array(means)
+    return real

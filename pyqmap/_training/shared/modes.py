@@ -24,7 +24,7 @@ class Modes:
 
     def __init__(self, alphas: Floats, quantiles: Floats, smoothing: float) -> None:
         self.alphas = alphas
-        scores = _normal_scores(alphas)
+        self.scores = scores = _normal_scores(alphas)
         normal_densities = np.vectorize(_NORMAL.pdf)(scores)
         below, typical, above = quantiles
         # The slope of the quantile against the normal score, which is 1 for normal residuals.

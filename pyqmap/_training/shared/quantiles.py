@@ -8,7 +8,7 @@ import numpy as np
 from pyqmap._model import ALPHAS, Forest, Side
 from pyqmap._training import constants
 from pyqmap._training.boosters import Params
-from pyqmap._training.learner import Floats, Quantiles, Run, Sample
+from pyqmap._training.learner import Floats, Marks, Quantiles, Run, Sample, marked_levels
 from pyqmap._training.shared.base import exact_base, shrunk_base
 from pyqmap._training.shared.boosting import TreeGrower
 from pyqmap._training.shared.censoring import uncensored
@@ -66,7 +66,7 @@ def fit_quantiles(samples: Sequence[Sample], alphas: Floats, user: Params, run: 
 
     asked = np.searchsorted(levels, alphas).tolist()
     sides = [_side(side, model, asked, exported, transform) for side in range(pool.sides)]
-    return Quantiles(parts, sides, _outermost(pool, model, asked, transform))
+    return Quantiles(parts, sides, _marks(pool, model, asked, transform))
 
 
 def _side(
@@ -96,12 +96,14 @@ def _side(
     return Side(sums, location, width, link=link, offset=origin, factor=unit)
 
 
-def _outermost(
+def _marks(
     pool: Pool, model: QuantileFunction, levels: Sequence[int], transform: Transform
-) -> list[tuple[Floats, Floats]]:
-    def ends(chunk: Chunk) -> tuple[int, list[Floats]]:
-        return chunk.side, [transform.undo(model(chunk, levels[end])) for end in (0, -1)]
+) -> list[Marks]:
+    marked = marked_levels(len(levels))
 
-    found = pool.gather(ends)
+    def of_chunk(chunk: Chunk) -> tuple[int, list[Floats]]:
+        return chunk.side, [transform.undo(model(chunk, levels[k])) for k in marked]
+
+    found = pool.gather(of_chunk)
     by_side = (np.hstack([own for s, own in found if s == side]) for side in range(pool.sides))
-    return [(first, last) for first, last in by_side]
+    return [(first, middle, last) for first, middle, last in by_side]

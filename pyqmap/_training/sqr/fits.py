@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pyqmap._model import Part, Side, Sum
-from pyqmap._training.learner import Floats, Quantiles, Run, Sample, Shares
+from pyqmap._training.learner import Floats, Marks, Quantiles, Run, Sample, Shares, marked_levels
 from pyqmap._training.sqr.batches import Batch, Supply, from_samples
 from pyqmap._training.sqr.descent import History, Settings, descend, training_mode
 from pyqmap._training.sqr.networks import QuantileNetwork, ShareNetwork
@@ -25,8 +25,8 @@ def fit_samples(
         return unconditional(samples, alphas)
     with training_mode(settings.device):
         network, _ = train_quantiles(source, hidden, settings, rng, run)
-        ends = [_outermost(network, sample, index, alphas) for index, sample in enumerate(samples)]
-    return Quantiles(*network.export(alphas), ends)
+        marks = [_marks(network, sample, index, alphas) for index, sample in enumerate(samples)]
+    return Quantiles(*network.export(alphas), marks)
 
 
 def train_quantiles(
@@ -57,20 +57,16 @@ def inputs_vary(source: Supply) -> bool:
 def unconditional(samples: Sequence[Sample], alphas: Floats) -> Quantiles:
     """Each sample's own quantiles, which no network could better without inputs."""
     tables = [weighted_quantiles(sample.values, sample.weights, alphas) for sample in samples]
-    return Quantiles(
-        list[Part](),
-        [Side(tuple(map(Sum, table.tolist()))) for table in tables],
-        [
-            (np.full(len(sample.values), table[0]), np.full(len(sample.values), table[-1]))
-            for sample, table in zip(samples, tables, strict=True)
-        ],
-    )
+    marks = []
+    for sample, table in zip(samples, tables, strict=True):
+        first, middle, last = np.tile(table[marked_levels(len(table)), None], len(sample.values))
+        marks.append((first, middle, last))
+    return Quantiles(list[Part](), [Side(tuple(map(Sum, t.tolist()))) for t in tables], marks)
 
 
-def _outermost(
-    network: QuantileNetwork, sample: Sample, index: int, alphas: Floats
-) -> tuple[Floats, Floats]:
+def _marks(network: QuantileNetwork, sample: Sample, index: int, alphas: Floats) -> Marks:
     rows = Batch(sample.features, sample.values, sample.weights, np.full(len(sample.values), index))
     chunks = (rows.take(slice(i, i + _CHUNK)) for i in range(0, len(sample.values), _CHUNK))
-    first, last = np.concatenate([network.quantiles(c, alphas[[0, -1]]) for c in chunks]).T
-    return first, last
+    marked = alphas[marked_levels(len(alphas))]
+    first, middle, last = np.concatenate([network.quantiles(c, marked) for c in chunks]).T
+    return first, middle, last

@@ -1,0 +1,101 @@
+"""Rule 5 of docs/method.md, for one event.
+
+`atoms` are the stage's rows of that table, and `shares` has the event's number for each of them.
+"""
+
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from pyqmap._engine.numba_engine.rule import LARGEST, Place, clamp, interpolate, jit, knots, on_grid
+
+Among = tuple[int, bool]  # how many atoms lie below a value, and whether it is on the next
+
+
+@jit
+def among_atoms(atoms: Any, y: float) -> Among:
+    count = 0
+    for atom in atoms:
+        if y == atom.value or y == np.float32(atom.value):
+            return count, True
+        count += y > atom.value
+    return count, False
+
+
+@jit
+def _beside_atoms(stage: Any, among: Among, continuum: float) -> float:
+    above_all = among[0] + among[1] > stage.first_high
+    return 0.0 if among[0] < stage.first_inner else 1.0 if above_all else continuum
+
+
+@jit
+def _masses(shares: Any, count: int) -> tuple[float, float, float]:
+    """The probabilities of the first `count` atoms together, of the next, and of no atom."""
+    below, following, rest = 0.0, 0.0, 1.0
+    for index, share in enumerate(shares):
+        below += rest * share if index < count else 0.0
+        following = rest * share if index == count else following
+        rest *= 1 - share
+    return below, following, rest
+
+
+@jit
+def mixture_cdf(stage: Any, among: Among, continuum: float, shares: Any) -> float:
+    count = among[0] + among[1]
+    below, _, rest = _masses(shares, count)
+    is_last = count == len(shares) and count > stage.first_high
+    return 1.0 if is_last else min(below + rest * _beside_atoms(stage, among, continuum), 1.0)
+
+
+@jit
+def goal_in_data(
+    stage: Any, among: Among, r: float, continuum: float, sim: Any, data: Any, continuum_at: Any
+) -> tuple[float, int]:
+    """A level of the data's continuum and the number of atoms below it, or -1 and an atom."""
+    (count, is_on), first_inner, first_high = among, stage.first_inner, stage.first_high
+    continuum = _beside_atoms(stage, among, continuum)
+    mirrored = len(sim) == 1 and first_high == 0  # one high atom counts levels from the top
+    if mirrored:
+        continuum, count, first_inner, first_high = 1 - continuum, 1 - is_on, 1, 1
+    below, own, rest = _masses(sim, count)
+    u = below + rest * continuum
+    u = min(u + r * own, (below + own) + rest * continuum) if is_on else u
+
+    passed, last_filled = 0, -1
+    below, mass, rest = _masses(data, 0)
+    while passed < len(data):
+        at = 0.0 if passed < first_inner else continuum_at[passed] if passed < first_high else 1.0
+        if u < below + rest * at:
+            break
+        if u < below + rest * at + mass:
+            return -1.0, passed
+        passed, last_filled = passed + 1, passed if mass > 0 else last_filled
+        below, mass, rest = _masses(data, passed)
+    if rest == 0 or last_filled >= first_high:
+        return -1.0, max(last_filled, 0)
+    level = 1.0 if continuum == 1 and count == len(sim) else min((u - below) / rest, 1.0)
+    return 1 - level if mirrored else level, min(passed, first_high)
+
+
+@jit
+def at_level(
+    stage: Any, alphas: Any, among: Among, y: float, sim: Place, level: float, data: Place
+) -> float:
+    """The data's quantile, plus how far `y` lies beyond an open end and beyond all inner atoms."""
+    (first, last), (lower, upper) = knots(stage, sim), knots(stage, data)
+    no_inner, excess = stage.first_inner == stage.first_high, 0.0
+    if sim[0] == -inf and (no_inner or among[0] + among[1] == 0):
+        excess = min(y - first, 0.0)
+    elif sim[1] == inf and (no_inner or among[0] == stage.first_high):
+        excess = max(y - last, 0.0)
+    moved = interpolate(level, alphas[data[2]], alphas[data[2] + 1], lower, upper)
+    return float(clamp(moved + excess, -LARGEST, LARGEST))
+
+
+@jit
+def between_atoms(stage: Any, side: Any, atoms: Any, count: int, value: float) -> float:
+    """A result of the continuum that has `count` atoms below it."""
+    low = atoms[count - 1].after if count else -inf
+    high = atoms[count].before if count < len(atoms) else inf
+    return float(clamp(on_grid(stage, side, value), low, high))

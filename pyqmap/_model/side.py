@@ -1,0 +1,114 @@
+"""One sample's conditional distribution of a target, in terms of its stage's parts."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal, NamedTuple, get_args
+
+from pyqmap._model.limits import MAX_KNOTS, MAX_MAGNITUDE, MAX_QUANTILE
+
+Link = Literal["identity", "exp", "logistic"]
+
+_MAX_EXPONENT = 300  # the links clip their argument to this size
+
+
+class Term(NamedTuple):
+    part: int  # an index into the stage's parts
+    coefficient: float = 1.0
+
+
+@dataclass(frozen=True)
+class Sum:
+    """`link(bias + Σ coefficient * part)`: a number for each event."""
+
+    bias: float = 0.0
+    terms: tuple[Term, ...] = ()
+    link: Link = "identity"
+
+    def __post_init__(self) -> None:
+        _check_link(self.link, self.bias, *(term.coefficient for term in self.terms))
+
+    def reach(self, of_parts: Sequence[float]) -> float:
+        """A bound on the size of the sum, from one on each part. Infinite if it could overflow."""
+        inner = abs(self.bias)
+        for term in self.terms:
+            inner += abs(term.coefficient) * of_parts[term.part]
+        return _reach_through(self.link, inner)
+
+
+def _check_link(link: Link, *numbers: float) -> None:
+    if link not in get_args(Link):
+        raise ValueError(f"the link {link!r} is unknown")
+    if not all(abs(number) <= MAX_MAGNITUDE for number in numbers):
+        raise ValueError(f"a bias or coefficient is not finite, or exceeds {MAX_MAGNITUDE}")
+
+
+def _reach_through(link: Link, inner: float) -> float:
+    if not inner <= MAX_QUANTILE:
+        return math.inf
+    return {"identity": inner, "exp": math.exp(min(inner, _MAX_EXPONENT)), "logistic": 1}[link]
+
+
+@dataclass(frozen=True)
+class Tail:
+    """Further quantiles beyond an outermost level. Each has half as many events beyond it.
+
+    Knot `k` lies `width * stretch * knots[k]` beyond that level's quantile, where `width` is the
+    quantile's distance from the middle level's. docs/method.md has the rule near a bound.
+    """
+
+    knots: tuple[float, ...]
+    least_width: float = 0.0
+    stretch: Sum = Sum(1.0)
+
+    def __post_init__(self) -> None:
+        if not 1 <= len(self.knots) <= MAX_KNOTS:
+            raise ValueError(f"a tail needs 1 to {MAX_KNOTS} knots")
+        if not all(a < b for a, b in pairwise((0, *self.knots, math.inf))):
+            raise ValueError("the knots of a tail are not positive and increasing")
+        if not 0 <= self.least_width <= MAX_MAGNITUDE:
+            raise ValueError(f"the least width of a tail is negative, or exceeds {MAX_MAGNITUDE}")
+
+
+@dataclass(frozen=True)
+class Side:
+    """One sample's distribution of a target::
+
+        q[j] = offset + factor * link(location + scale * levels[j])
+
+    With atoms, the quantiles describe the continuum alone. `shares[k]`, clipped to [0, 1], is the
+    chance of atom `k` for an event that is on none before it. At an end that has atoms, the
+    continuum stops at that entry of `edges`.
+    """
+
+    levels: tuple[Sum, ...]
+    location: Sum = Sum(0.0)
+    scale: Sum = Sum(1.0)
+    shares: tuple[Sum, ...] = ()
+    edges: tuple[float | None, float | None] = (None, None)
+    link: Link = "identity"
+    offset: float = 0.0
+    factor: float = 1.0
+    tails: tuple[Tail | None, Tail | None] = (None, None)
+
+    def __post_init__(self) -> None:
+        _check_link(self.link, self.offset, self.factor)
+        if self.link == "identity" and (self.offset, self.factor) != (0, 1):
+            raise ValueError("a side has an offset or a factor, but no link")
+
+    @property
+    def n_knots(self) -> tuple[int, ...]:
+        return tuple(len(tail.knots) if tail else 0 for tail in self.tails)
+
+    def sums(self) -> Iterator[Sum]:
+        """The location, the scale, the levels, the two tails' stretches, and the shares."""
+        stretches = (tail.stretch if tail else Sum(1.0) for tail in self.tails)
+        yield from (self.location, self.scale, *self.levels, *stretches, *self.shares)
+
+    def reach(self, of_parts: Sequence[float]) -> float:
+        """A bound on the size of a level's quantile, of a stretch and of a share."""
+        location, scale, *rest = (total.reach(of_parts) for total in self.sums())
+        levels, others = rest[: len(self.levels)], rest[len(self.levels) :]
+        linked = _reach_through(self.link, location + scale * max(levels, default=0))
+        return abs(self.offset) + abs(self.factor) * linked + max(others)

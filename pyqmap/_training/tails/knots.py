@@ -1,0 +1,100 @@
+"""The knots of both samples' tails, from their excesses.
+
+Half of the events beyond one knot lie beyond the next. The logarithm of the gap between two knots
+is measured to `1 / sqrt(rows in it)`, nearly independently of the other gaps and of the tail's
+shape. For the two samples it is `common ± difference / 2`, where each is a Gaussian process over
+the knots. The posterior mean smooths the gaps, carries them beyond the samples' reach, and shares
+them between the samples as far as those agree.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import product
+
+import numpy as np
+
+from pyqmap._training import constants
+from pyqmap._training.learner import Floats
+from pyqmap._weighted import Weighted, effective_rows, weighted_quantiles
+
+_WIDEST = 1e30  # gap. A row on a bound has an infinite excess.
+
+
+def fit_knots(
+    samples: Sequence[Weighted], share: float, widest_share: float, count: int
+) -> Floats | None:
+    """`[side, knot]`, beyond the level that has `share` beyond it. `None` for too few rows.
+
+    The gaps inside that level, up to `widest_share`, help to tell the shape.
+    """
+    n_inner = max(math.floor(math.log2(widest_share / share)), 0)
+    shares = share * 0.5 ** np.arange(-n_inner, count + 1)
+    places, rows = np.array([_measured(sample, shares) for sample in samples]).transpose(1, 0, 2)
+    with np.errstate(invalid="ignore"):
+        gaps = np.diff(places)
+    rows = rows[:, :-1] / 2  # within each gap
+    known = (rows >= constants.KNOT_ROWS) & (gaps > 0) & (gaps < _WIDEST)
+    if known.sum(axis=1).max() < 2:
+        return None
+    # The logarithm of a sum of n exponentials is low by 1 / 2n.
+    logs = _smoothed(np.log(gaps[known]) + 0.5 / rows[known], 1 / rows[known], known, n_inner)
+    lengths = np.exp(np.clip(logs[:, n_inner:], -math.log(_WIDEST), math.log(_WIDEST)))
+    starts = _starts(places[:, n_inner], rows[:, n_inner], lengths[:, 0])
+    lengths[:, 0] = np.clip(lengths[:, 0] + starts, lengths[:, 0] / 8, _WIDEST)
+    # A gap too small to change the sum would give two equal knots.
+    return np.cumsum(np.maximum(lengths, 1e-9 * np.cumsum(lengths, axis=1)), axis=1)
+
+
+def _measured(sample: Weighted, shares: Floats) -> tuple[Floats, Floats]:
+    """The excess that has each share beyond it, and the effective rows that lie there."""
+    places = weighted_quantiles(*sample, 1 - shares)
+    outer = sample.select(sample.values >= places[0])
+    rows = [effective_rows(outer.weights[outer.values >= place]) for place in places]
+    # Heavy rows that happen to be absent from a tail still make it uncertain.
+    return places, np.minimum(rows, 2 * shares * effective_rows(sample.weights))
+
+
+def _smoothed(logs: Floats, variances: Floats, known: np.ndarray, n_inner: int) -> Floats:
+    """`[side, gap]`: the posterior mean, averaged over the priors by their evidence."""
+    seen, centre = known.ravel(), np.average(logs, weights=1 / variances)
+    means, evidences = [], []
+    for prior, odds in _priors(known.shape[1], n_inner):
+        covariance = prior[seen][:, seen] + np.diag(variances)
+        solved = np.linalg.solve(covariance, logs - centre)
+        means.append(prior[:, seen] @ solved)
+        misfit = solved @ (logs - centre) + np.linalg.slogdet(covariance)[1]
+        evidences.append(math.log(odds) - misfit / 2)
+    weights = np.exp(np.array(evidences) - max(evidences))
+    return np.asarray(centre + np.average(means, axis=0, weights=weights)).reshape(known.shape)
+
+
+def _priors(size: int, n_inner: int) -> Iterator[tuple[Floats, float]]:
+    """Covariances of the two samples' logarithms, one after the other, and their odds."""
+    index = np.arange(size)
+    adding = np.tri(size)
+    slopes = constants.SLOPE_MEMORY ** np.abs(index[:, None] - index)
+    trend, walk = adding @ slopes @ adding.T, adding @ adding.T
+    # A difference that starts at the outermost level, as a longer tail does.
+    beyond = adding[:, n_inner:]
+    outer = np.outer(beyond[:, 0], beyond[:, 0]) + constants.GAP_DRIFT**2 * beyond @ beyond.T
+    differences = list(product(constants.GAP_DIFFERENCES, repeat=2))
+    for slope, rough, (everywhere, further) in product(
+        constants.GAP_SLOPES, constants.GAP_ROUGHNESS, differences
+    ):
+        common = 100 + slope**2 * trend + rough**2 * walk
+        difference = everywhere**2 * (1 + constants.GAP_DRIFT**2 * walk) + further**2 * outer
+        odds = 1 / (len(differences) - 1) if everywhere or further else constants.SAME_TAIL_ODDS
+        yield np.kron([[1, 1], [1, 1]], common) + np.kron([[1, -1], [-1, 1]], difference / 4), odds
+
+
+def _starts(places: Floats, rows: Floats, lengths: Floats) -> Floats:
+    """The excess at the outermost level itself, which is 0 unless the learner has missed it.
+
+    A learner shrinks noise away on purpose, so only a miss beyond two standard errors counts.
+    """
+    if rows.min() < constants.KNOT_ROWS or not (np.abs(places) < _WIDEST).all():
+        return np.zeros(len(places))
+    variances = (lengths / math.log(2)) ** 2 / (2 * rows)
+    common, difference = np.average(places, weights=1 / variances), places[1] - places[0]
+    kept = max(1 - 4 * variances.sum() / difference**2, 0) if difference else 0
+    return np.asarray(common + kept * (places - common))

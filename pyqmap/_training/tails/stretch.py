@@ -1,0 +1,160 @@
+"""How the length of a tail changes with the inputs.
+
+    log(stretch) = common(x) ± difference(x) / 2
+
+Each function is a sum of smooth ramps in single inputs. One ramp over an input's whole range, or
+three over parts of it, join a function only if the rows in the tail clearly ask for them.
+"""
+
+import math
+from collections.abc import Sequence
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from pyqmap._model import Network, Part, Sum, Term, Trunk
+from pyqmap._model.limits import MAX_MAGNITUDE
+from pyqmap._training import constants
+from pyqmap._training.learner import Floats, Sample
+from pyqmap._training.shared.lookup import Lookup
+from pyqmap._training.weights import counting
+from pyqmap._weighted import effective_rows, weighted_quantiles
+
+_MOST_GROUPS = 6
+_STEPS = 5  # of Newton's, each of at most 1 in the logarithm
+
+
+class Ramp(NamedTuple):
+    """As in a `Trunk`. It is a term of the difference, or else of the common function."""
+
+    feature: int
+    centre: float
+    slope: float
+    differs: bool
+    coefficient: float = 0.0
+
+    def at(self, values: Floats) -> Floats:
+        v = np.clip((values - self.centre) * self.slope, -1, 1)
+        return np.asarray(v * (1.5 - 0.5 * v * v))
+
+    def loading(self, side: int | Floats) -> float | Floats:
+        return side - 0.5 if self.differs else 1.0
+
+
+class Stretch(NamedTuple):
+    ramps: list[Ramp]
+
+    def __call__(self, side: int, features: Floats) -> Floats:
+        logs = np.zeros(len(features))
+        for ramp in self.ramps:
+            logs += ramp.coefficient * ramp.loading(side) * ramp.at(features[:, ramp.feature])
+        return np.exp(logs)
+
+    def exported(self, parts: list[Part], as_network: bool) -> list[Sum]:
+        """Each sample's sum. A map of networks stays smooth, and one of trees keeps its bits."""
+        if not self.ramps:
+            return [Sum(1.0), Sum(1.0)]
+        first = len(parts)
+        weights = np.array([[r.coefficient * r.loading(s) for r in self.ramps] for s in (0, 1)])
+        if as_network:
+            feature, centre, slope, *_ = map(np.array, zip(*self.ramps, strict=True))
+            layer = (weights.astype(np.float32),), (np.zeros(2, np.float32),)
+            trunk = Trunk(feature.astype(np.uint8), centre, slope, *layer)
+            shift = math.ceil(trunk.reach.max()) + 1  # so that the rectifier only takes away 1/2
+            parts += [
+                Network(trunk, np.full(2, shift, np.float32), own)
+                for own in np.eye(2, dtype=np.float32)
+            ]
+            return [Sum(0.5 - shift, (Term(first + side),), "exp") for side in (0, 1)]
+        sums = []
+        for of_side in weights:
+            for used in sorted({ramp.feature for ramp in self.ramps}):
+                parts += self._lookup(used, of_side).trees()
+            sums.append(Sum(0.0, tuple(map(Term, range(first, len(parts)))), "exp"))
+            first = len(parts)
+        return sums
+
+    def _lookup(self, feature: int, weights: Floats) -> Lookup:
+        own = [(r, w) for r, w in zip(self.ramps, weights, strict=True) if r.feature == feature]
+        marks = np.linspace(-1, 1, constants.STRETCH_CELLS + 1)
+        points = np.unique([ramp.centre + marks / ramp.slope for ramp, _ in own])
+        table = np.sum([weight * ramp.at(points) for ramp, weight in own], axis=0)
+        return Lookup([feature], [(points[1:] + points[:-1]) / 2], table)
+
+
+def fit_stretch(samples: Sequence[Sample], excesses: Sequence[Floats]) -> Stretch:
+    """A robust regression of the excess on ramps, which are added a group at a time."""
+    beyond = [(excess > 0) & np.isfinite(excess) for excess in excesses]
+    tails = [sample.select(rows) for sample, rows in zip(samples, beyond, strict=True)]
+    if min(effective_rows(tail.weights) for tail in tails) < constants.STRETCH_ROWS:
+        return Stretch([])
+    features = np.vstack([tail.features for tail in tails])
+    weights = np.concatenate([counting(tail.weights) for tail in tails])
+    side = np.repeat([0.0, 1.0], [len(tail.values) for tail in tails])
+    logs = [np.log(excess[rows]) for excess, rows in zip(excesses, beyond, strict=True)]
+    # In units of the mean of an exponential tail with the same median.
+    medians = [
+        weighted_quantiles(own, np.abs(t.weights), 0.5) for own, t in zip(logs, tails, strict=True)
+    ]
+    target = np.concatenate([own - median for own, median in zip(logs, medians, strict=True)])
+    target += math.log(math.log(2))
+
+    def design(ramps: Sequence[Ramp]) -> Floats:
+        columns = (ramp.loading(side) * ramp.at(features[:, ramp.feature]) for ramp in ramps)
+        return np.column_stack([1 - side, side, *columns])
+
+    groups, chosen = _groups(features), list[Ramp]()
+    threshold = 2 * math.log(max(len(groups), 1) / constants.STRETCH_FALSE_ALARMS)
+    coefficients, scores = _regression(design(chosen), target, weights)
+    for _ in range(min(_MOST_GROUPS, len(groups))):
+        held = design(chosen)
+        gains = [
+            _chi2(design(group)[:, 2:], held, scores, weights) - 2 * len(group) + 4
+            for group in groups
+        ]
+        if max(gains) < threshold:
+            break
+        chosen += groups.pop(int(np.argmax(gains)))
+        coefficients, scores = _regression(design(chosen), target, weights)
+    return Stretch(
+        [r._replace(coefficient=c) for r, c in zip(chosen, coefficients[2:].tolist(), strict=True)]
+    )
+
+
+def _groups(features: Floats) -> list[list[Ramp]]:
+    groups = []
+    for feature, differs in product(range(features.shape[1]), (False, True)):
+        ends = np.quantile(features[:, feature], constants.STRETCH_RAMPS, method="nearest").tolist()
+        ramps = [
+            [Ramp(feature, (low + high) / 2, 2 / (high - low), differs)]
+            if high - low > 1 / MAX_MAGNITUDE
+            else []
+            for low, high in ends
+        ]
+        whole, pieces = ramps[0], list(dict.fromkeys(ramp for own in ramps[1:] for ramp in own))
+        groups += [group for group in (whole, pieces if len(pieces) > 1 else []) if group]
+    return groups
+
+
+def _regression(design: Floats, logs: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The coefficients, and each row's score. A score is bounded, so a wild value is one row."""
+    coefficients = np.zeros(design.shape[1])
+    for _ in range(_STEPS):
+        ratios = np.exp(np.minimum(logs - design @ coefficients, 100))
+        scores, slope = ratios / (1 + ratios / 4) - 0.7, np.mean(ratios / (1 + ratios / 4) ** 2)
+        # The 1 is a prior of that size on each coefficient.
+        curvature = slope * design.T @ (np.abs(weights)[:, None] * design) + np.eye(len(design.T))
+        step = np.linalg.solve(curvature, design.T @ (weights * scores) - coefficients)
+        coefficients += step / max(np.abs(design @ step).max(), 1)
+    return coefficients, scores
+
+
+def _chi2(columns: Floats, held: Floats, scores: Floats, weights: Floats) -> float:
+    """The score test for new columns beside those `held`."""
+    roots = np.sqrt(np.abs(weights))[:, None]
+    columns = columns - held @ np.linalg.lstsq(roots * held, roots * columns, rcond=None)[0]
+    weighted = weights[:, None] * columns
+    gradient = weighted.T @ scores
+    variance = np.mean(scores**2) * weighted.T @ weighted + 1e-3 * np.eye(len(gradient))
+    return float(gradient @ np.linalg.solve(variance, gradient))
