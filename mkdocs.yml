@@ -25,6 +25,7 @@ nav:
       - file-format.md
   - Inside:
       - default-fit.md
+      - tails.md
       - architecture.md
       - development.md
 validation:

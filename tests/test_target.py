@@ -1,9 +1,14 @@
-"""The forms that a target's bounds may take."""
+"""The forms that a target's bounds and atoms may take."""
+
+import copy
+import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from pyqmap import Target
+from pyqmap._model import fitted_target
 
 
 @pytest.mark.parametrize("bounds", [(0, None), [0, np.inf], np.array([0, np.inf])])
@@ -15,3 +20,51 @@ def test_bounds_become_a_pair_of_floats(bounds):
 def test_anything_but_a_pair_is_refused(bounds):
     with pytest.raises(TypeError, match=r"bounds of 'y' is .*use \(low, high\)"):
         Target("y", bounds=bounds)
+
+
+def test_one_atom_may_be_given_either_way():
+    assert Target("y", atom=3) == Target("y", atoms=[3]) != Target("y", atoms=[3, 4])
+    assert Target("y", atom=None) == Target("y", atoms=[]) == Target("y", atoms=None)
+    assert (Target("y").atom, Target("y").atoms) == ("auto", "auto")
+    assert (Target("y", atoms=[3]).atom, Target("y", atom=None).atoms) == (3, ())
+    assert Target("y", atoms=np.array([4, -1, 3])).atoms == (-1, 3, 4)
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        Target("y"),
+        Target("y", atom=0),
+        Target("y", atom=None),
+        Target("y", atoms=[0, 1]),
+        fitted_target("y", None, [0, 1, 2], 2.0, None),
+    ],
+)
+@pytest.mark.parametrize(
+    "copied", [lambda t: t, copy.deepcopy, lambda t: pickle.loads(pickle.dumps(t))]
+)
+def test_replacing_either_overrides_the_other(start, copied):
+    start = copied(start)
+    assert replace(start, atom=5).atoms == (5,)
+    assert replace(start, atom=None).atoms == ()
+    assert replace(start, atom="auto").atoms == "auto"
+    assert replace(start, atoms=[6, 5]).atoms == (5, 6)
+    assert (replace(start, atoms=[5]).atom, replace(start, atoms=None).atom) == (5, None)
+    assert replace(start, atoms="auto").atom == "auto"
+    renamed = replace(start, name="z")
+    assert (renamed.atom, renamed.atoms) == (start.atom, start.atoms)
+
+
+@pytest.mark.parametrize(
+    ("atoms", "error", "message"),
+    [
+        (range(9), ValueError, "9 atoms; the limit is 8"),
+        ([1, 1.0], ValueError, "repeat a value"),
+        ([np.nan], ValueError, "use a finite number"),
+        (0, TypeError, "use a list"),
+        ("01", TypeError, "use a list"),
+    ],
+)
+def test_bad_atoms_are_refused(atoms, error, message):
+    with pytest.raises(error, match=message):
+        Target("y", atoms=atoms)

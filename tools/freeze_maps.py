@@ -1,6 +1,7 @@
 """Save a small map of each kind, with its results, for tests/compatibility.
 
-Run it once for each format number. It never replaces a file, since those stand for users' maps.
+Run it for each format number, and for each new kind. It never replaces a file, since those
+stand for users' maps.
 """
 
 from pathlib import Path
@@ -26,6 +27,12 @@ def sample(size, shift, seed):
         "score": rng.beta(2 + shift + pt / 40, 2),
         "isolation": np.where(isolated, 0, rng.exponential(pt / 40 + shift)),
         "tracks": rng.poisson(3 + 5 * shift + eta),
+        "loss": rng.normal(size=size) - (rng.random(size) < 0.1) * rng.exponential(2 + eta**2),
+        "tag": np.select(
+            [(draw := rng.random(size)) < 0.1, draw < 0.2 + shift / 2, draw > 0.8 + eta / 20],
+            [-2, -1, 0.3],
+            np.minimum(rng.normal(0.7 + shift, 0.2, size) ** 2, 1),
+        ),
     }
 
 
@@ -42,19 +49,25 @@ def maps():
     def fit(y, **options):
         return pyqmap.fit(sim, data, x=CONTROLS, y=y, alphas=ALPHAS, seed=7, **options)
 
-    sides = boosters(sim), boosters(data)
+    sides, small = (boosters(sim), boosters(data)), pyqmap.SQR(hidden=(8, 8), steps=300)
     return {
         "imported": pyqmap.QuantileMap.from_lightgbm(*sides, ALPHAS, x=CONTROLS, y="energy"),
         "shared": fit("energy"),
         "chain": fit([pyqmap.Target("score", bounds=(0, 1)), "isolation", "tracks"]),
-        "network": fit(["energy", "isolation"], learner=pyqmap.SQR(hidden=(8, 8), steps=300)),
+        "network": fit(["energy", "isolation"], learner=small),
+        "chain-tails": fit(["loss", pyqmap.Target("score", bounds=(0, 1)), "tracks"]),
+        "chain-atoms": fit(["tag", "isolation"]),
+        "network-tails": fit(["loss", "tag"], learner=small),
     }
 
 
 def main():
     events, key = sample(60, 0.0, 2), np.arange(60)
-    for kind, qmap in maps().items():
-        if (path := FOLDER / f"{kind}-{FORMAT}.qmap").exists():
+    events["loss"][::2] *= np.geomspace(1, 300, 30)  # so that they reach every knot
+    events["score"][::2] **= np.geomspace(1e-6, 30, 30)
+    for name, qmap in maps().items():
+        (kind, dash, variant), version = name.partition("-"), f"-{FORMAT}"
+        if (path := FOLDER / f"{kind}{version}{dash}{variant}.qmap").exists():
             continue
         results = {
             "events": {name: events[name] for name in qmap.inputs},

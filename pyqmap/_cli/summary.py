@@ -10,7 +10,12 @@ from pyqmap._map import QuantileMap
 def say_targets(qmap: QuantileMap) -> None:
     """The settings are written as ``pyqmap fit`` takes them."""
     rows = [
-        [t.name, _setting(t.bounds), ",".join(map(_setting, t.atoms or ())) or "none", _setting(t.step)]
+        [
+            t.name,
+            _setting(t.bounds),
+            ",".join(map(_setting, t.atoms or ())) or "none",
+            _setting(t.step),
+        ]
         for t in qmap.targets
     ]
     say_table([["target", "bounds", "atom", "step"], *rows])

@@ -55,10 +55,12 @@ def find_atoms(
         ends += _end_atoms(rest, masses, tallies, integer) if len(rest) else []
     rest = pooled[~on_atoms(pooled, ends)]
     spikes = [s for s in _spikes(name, tables, tallies, masses, rest, integer) if s not in ends]
-    spikes.sort(key=share, reverse=True)
-    if len(ends) + len(spikes) > MAX_ATOMS:  # most of them are then the marks of a rounding
-        usual = share(spikes[min(len(spikes) - 1, MAX_ATOMS)]) if len(spikes) > MAX_ATOMS else 0
-        spikes = [spike for spike in spikes if share(spike) > constants.TALLER_SPIKE * usual]
+    # Among many values of about the same height, a small spike is only the mark of a rounding.
+    usual = max(float(np.sort(own.shares)[::-1][MAX_ATOMS:].max(initial=0)) for own in tallies)
+    least = constants.TALLER_SPIKE * usual
+    if len(ends) + len(spikes) <= MAX_ATOMS:
+        least = min(least, constants.SMEARED_SHARE)
+    spikes = [spike for spike in spikes if share(spike) > least]
     return sorted(sorted(ends + spikes, key=share, reverse=True)[:MAX_ATOMS])
 
 

@@ -26,7 +26,7 @@ ATOM_SHARE = 0.001  # Of one sample. A rarer value is too rare to fit a share fo
 CROWDED = 0.6  # An end of a grid with this share leaves too few levels for the other points.
 SPIKE = 10  # A value away from the ends must have this many times the rows of its neighbours,
 SPIKE_ROWS = 20  # and this many rows, which chance does not give to a finely rounded value.
-TALLER_SPIKE = 2  # Among too many spikes, one must be this much taller than the first left out.
+TALLER_SPIKE = 2  # A small spike must be this much taller than the ninth commonest value.
 SMEARED_SHARE = 0.02  # A mass of this share that is not modelled shows in a KS distance.
 STRAY_SHARE = 1e-4  # So few values beyond an atom are strays, and not a part of the continuum,
 ROUNDING_ERROR = 1e-6  # as are those this close to it, relative to its distance from the median.
@@ -34,6 +34,9 @@ ROUNDING_ERROR = 1e-6  # as are those this close to it, relative to its distance
 # Tails
 TAIL_START = 0.2  # The largest share beyond a knot that still tells of the tail's shape.
 KNOT_ROWS = 8  # With fewer rows beyond it, a knot would follow single wild values.
+WILD_ROWS = 32  # At most so many rows at an end are wild values, if they lie
+WILD_RATIO = 3.0  # this many times as far out as the next row,
+WILD_ODDS = 1e4  # and even a Cauchy tail would leave such a gap only once in so many samples.
 TAIL_END = 1e-8  # The share beyond the last knot. No analysis has events enough to see further.
 SLOPE_MEMORY = 0.85  # For each knot. Beyond the samples' reach, a tail turns exponential.
 # Priors on the logarithm of the gap between knots, as standard deviations for each knot.

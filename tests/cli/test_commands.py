@@ -57,7 +57,8 @@ def test_help_has_examples_that_parse(capsys, command):
     lines = examples.replace("\\\n", "").splitlines()
     assert lines
     for line in lines:
-        assert parse(shlex.split(line)[1:]).command.startswith(command)
+        inner = re.search(r"\$\((.*)\)", line)
+        assert parse(shlex.split(inner[1] if inner else line)[1:]).command.startswith(command)
 
 
 def test_info_describes_a_map(shell, qmap):
@@ -67,6 +68,7 @@ def test_info_describes_a_map(shell, qmap):
         "name": "isolation",
         "bounds": [0, None],
         "atom": 0,
+        "atoms": [0],
         "step": None,
     }
     assert facts["alphas"] == [0.1, 0.5, 0.9]

@@ -13,11 +13,14 @@ LEARNERS = pytest.mark.parametrize("learner", [pyqmap.Trees(), PLAIN], ids=["sha
 @pytest.mark.parametrize("column", ["y", "b"])
 def test_outliers_leave_the_rest_alone(learner, column):
     sim, data = pair(6_000)
+    clean = errors(fit(sim, data, learner=learner))
     for table in sim, data:
         table[column][::500] += 1e4 * np.resize([1, -1, 1e20], 12)
-    distances = np.abs(errors(fit(sim, data, learner=learner)))
+    distances = errors(fit(sim, data, learner=learner))
     assert np.isfinite(distances).all()
-    assert np.quantile(distances, 0.9 if learner is PLAIN else 1) < 0.3
+    # The last ten events lie where these samples' own noise exceeds the limit, outliers or not.
+    assert np.quantile(abs(distances), 0.9 if learner is PLAIN else 0.999) < 0.3
+    assert np.quantile(abs(distances - clean), 0.9 if learner is PLAIN else 1) < 0.3
 
 
 @LEARNERS

@@ -90,7 +90,6 @@ def test_none_turns_each_setting_off():
 @pytest.mark.parametrize(
     ("target", "message"),
     [
-        (Target("y", atom=8), r"atom of 'y', 8, is inside its range.*use atom=None"),
         (Target("y", step=1), r"'y' do not lie on a grid of step 1"),
         (Target("y", bounds=(0, 1)), r"of 'y' in sim lie outside its bounds.*widen the bounds"),
     ],
@@ -173,10 +172,11 @@ def test_events_land_exactly_on_a_second_point_mass_at_a_bound(sentinel):
         return np.clip(0.6 + 0.1 * t["a"] + (0.7 + 0.3 * side) * z, 0, 1)
 
     qmap = fit(*pair(10_000, value))
-    assert qmap.targets[0].atom == (-999 if sentinel else 1)
+    assert qmap.targets[0].atoms == ((-999, 0) if sentinel else (0, 1))
+    assert qmap.targets[0].atom == (0 if sentinel else 1)
     ours, theirs = closure(qmap, value)
     assert np.mean(theirs["y"] == 0) > 0.2
-    assert distance(ours, theirs) < 0.06  # the mass ends at a level, and those are 0.05 apart
+    assert distance(ours, theirs) < 0.025
 
 
 def test_a_small_mass_on_a_bound_does_not_upset_the_other_events():

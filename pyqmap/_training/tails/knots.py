@@ -29,7 +29,7 @@ def fit_knots(
     """
     n_inner = max(math.floor(math.log2(widest_share / share)), 0)
     shares = share * 0.5 ** np.arange(-n_inner, count + 1)
-    places, rows = np.array([_measured(sample, shares) for sample in samples]).transpose(1, 0, 2)
+    places, rows = np.array([_measured(_tame(s), shares) for s in samples]).transpose(1, 0, 2)
     with np.errstate(invalid="ignore"):
         gaps = np.diff(places)
     rows = rows[:, :-1] / 2  # within each gap
@@ -43,6 +43,17 @@ def fit_knots(
     lengths[:, 0] = np.clip(lengths[:, 0] + starts, lengths[:, 0] / 8, _WIDEST)
     # A gap too small to change the sum would give two equal knots.
     return np.cumsum(np.maximum(lengths, 1e-9 * np.cumsum(lengths, axis=1)), axis=1)
+
+
+def _tame(sample: Weighted) -> Weighted:
+    """The sample without a few wild values, which lie beyond a gap that no tail would leave."""
+    outer = np.sort(sample.values[sample.values > 0])[::-1][: constants.WILD_ROWS + 1]
+    gaps = -np.diff(np.log1p(outer.clip(max=_WIDEST)))  # 1 + excess counts from the middle
+    is_wide = gaps > math.log(constants.WILD_RATIO)
+    wild = np.flatnonzero(
+        is_wide & (gaps * np.arange(1, len(outer)) > math.log(constants.WILD_ODDS))
+    )
+    return sample.select(sample.values < outer[wild[-1]]) if len(wild) else sample
 
 
 def _measured(sample: Weighted, shares: Floats) -> tuple[Floats, Floats]:
