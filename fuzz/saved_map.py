@@ -85,7 +85,7 @@ def edit_stage(source, stage):
             *(tail["stretch"] for tail in tails),
         ],
     )
-    match source.ConsumeIntInRange(0, 11):
+    match source.ConsumeIntInRange(0, 12):
         case 0:
             stage[pick(source, ["step", "origin"])] = value
         case 1:
@@ -112,6 +112,8 @@ def edit_stage(source, stage):
             stage["atoms"][index] = value
         case 10 if tails:
             pick(source, tails)["least_width"] = abs(value)
+        case 12:
+            side["bends"][source.ConsumeBool()] = value
         case 11 if tails:
             tail = pick(source, tails)
             tail["knots"] = [abs(value) * knot for knot in tail["knots"]]

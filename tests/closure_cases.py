@@ -8,7 +8,7 @@ from statistics import NormalDist
 import numpy as np
 
 import pyqmap
-from pyqmap._model import Forest, Model, Side, Stage, Sum, Term
+from pyqmap._model import Forest, Model, Side, Stage, Sum, Tail, Term
 
 ALPHAS = tuple(np.linspace(0.01, 0.99, 50))
 CUTS = np.arange(-2.5, 3)
@@ -52,8 +52,10 @@ def stage(name="y", *, slope=1.2, shift=0.4, width=1.2, **target):
         np.arange(-3.0, 4),
     )
     levels = tuple(Sum(NormalDist().inv_cdf(alpha)) for alpha in ALPHAS)
-    sim = Side(levels, Sum(0.0, (Term(0),)))
-    data = Side(levels, Sum(shift, (Term(0, slope),)), Sum(width))
+    scores = [NormalDist().inv_cdf(ALPHAS[0] * 0.5**k) for k in range(21)]
+    tails = (Tail(tuple(z / scores[0] - 1 for z in scores[1:])),) * 2
+    sim = Side(levels, Sum(0.0, (Term(0),)), tails=tails)
+    data = Side(levels, Sum(shift, (Term(0, slope),)), Sum(width), tails=tails)
     settings = {"bounds": None, "atom": None, "step": None} | target
     return Stage(pyqmap.Target(name, **settings), (forest,), sim, data, (1.0, 1.0))
 

@@ -65,13 +65,14 @@ def random_stage(rng, n_inputs, name="y", levels=21, form="plain", knots=(0, 0),
     centres = np.linspace(-2, 2, levels)
     if form != "plain":  # parts that both sides name, at one position or at several
         location, scale, tilt, by_level = term(), term(), term(), [term() for _ in centres]
-    sides = []
+    sides, draws = [], target.atoms or target.step
     for shift, own_edges in zip((0.0, 0.2), edges, strict=True):
         rarer = np.log(len(target.atoms) or 1)
         logits = (-1 + 3 * shift * (-1) ** index - rarer for index in range(len(target.atoms)))
         rest = {
             "shares": tuple(Sum(logit, (term(4, trunk=1),), "logistic") for logit in logits),
             "edges": own_edges,
+            "bends": (2 + 5 * shift, 0.4 + shift) if all(knots) and draws else (1.0, 1.0),
             "tails": tuple(tail(count) if count else None for count in knots),
         }
         if form == "plain":

@@ -101,12 +101,14 @@ def masses(stage, side, inputs):
     return np.transpose([*found, rest])
 
 
-def linear(y, s, d):
+def linear(y, s, d, bends=None):
     """Rules 2 and 3 for one event. Bounds, if any, are the outermost of `s` and `d`."""
     k = np.searchsorted(s, y, "right") - 1
     if k < 0 or k == len(s) - 1:
         return d[max(k, 0)] + (y - s[max(k, 0)])
-    return min(d[k] + (y - s[k]) / (s[k + 1] - s[k]) * (d[k + 1] - d[k]), d[k + 1])
+    t, bend = (y - s[k]) / (s[k + 1] - s[k]), 1 if bends is None else bends[k]
+    t = t if bend == 1 else t / (t + bend * (1 - t))
+    return min(d[k] + t * (d[k + 1] - d[k]), d[k + 1])
 
 
 def nearest(y, s, d):
@@ -123,9 +125,18 @@ def knots(stage, side, q):
     return np.array([first, *q, high if np.isfinite(high) else q[-1] + stage.margins[1]])
 
 
-def between(x, xs, ys):
+def bends_of(side):
+    """For each interval between `knots`."""
+    low, high = side.n_knots
+    bends = np.ones(low + len(side.levels) + high + 1)
+    if len(side.levels) > 2:
+        bends[[low + 1, -high - 2]] = side.bends
+    return bends
+
+
+def between(x, xs, ys, bends):
     """Linear between the knots, and constant beyond them."""
-    return ys[0] if x < xs[0] else ys[-1] if x >= xs[-1] else linear(x, xs, ys)
+    return ys[0] if x < xs[0] else ys[-1] if x >= xs[-1] else linear(x, xs, ys, bends)
 
 
 def draw(model, name, words):
@@ -164,15 +175,17 @@ def moved(stage, levels, y, r, s, d, p_sim, p_data):
         return y
     step = stage.step or 0
     value, half, passed = y + (r - 0.5) * step, step / 2, 0
+    of_sim, of_data = bends_of(stage.sim), bends_of(stage.data)
     if not atoms:
         first, last = ([end] if np.isfinite(end) else [] for end in ends(stage, stage.sim))
         is_at_bound = value in first + last
-        result = value if is_at_bound else linear(value, [*first, *s, *last], [*first, *d, *last])
+        s, d, bends = [*first, *s, *last], [*first, *d, *last], (of_sim / of_data)[1 - len(first) :]
+        result = value if is_at_bound else linear(value, s, d, bends)
     else:
         s, d = knots(stage, stage.sim, s), knots(stage, stage.data, d)
-        below, own = mixture(stage, y, between(value, s, levels), p_sim)
+        below, own = mixture(stage, y, between(value, s, levels, of_sim), p_sim)
         u = min(below + own * (1 - r if (n_high, len(atoms)) == (1, 1) else r), 1)
-        jumps = [mixture(stage, atom, between(atom, d, levels), p_data) for atom in atoms]
+        jumps = [mixture(stage, atom, between(atom, d, levels, of_data), p_data) for atom in atoms]
         if n_high and u >= jumps[-1][0]:
             return atoms[-1]
         for atom, (start, mass) in zip(atoms, jumps, strict=True):
@@ -180,7 +193,7 @@ def moved(stage, levels, y, r, s, d, p_sim, p_data):
                 return atom
         passed = sum(start <= u for start, _ in jumps)
         level = (u - p_data[:passed].sum()) / p_data[-1]
-        result = between(1 if value >= s[-1] and y > atoms[-1] else level, levels, d)
+        result = between(1 if value >= s[-1] and y > atoms[-1] else level, levels, d, 1 / of_data)
         is_open, inner = np.isinf(ends(stage, stage.sim)), stage.inner_atoms
         result += min(value - s[0], 0) * is_open[0] * all(y < atom for atom in inner)
         result += max(value - s[-1], 0) * is_open[1] * all(y > atom for atom in inner)
@@ -231,6 +244,8 @@ def cdf(model, events, side_name):
         found, levels = results.setdefault(stage.target.name, []), all_levels(model, stage)
         rows = values, with_tails(stage, side, inputs), masses(stage, side, inputs)
         for y, q, p in zip(*rows, strict=True):
-            continuum = between(y + (stage.step or 0) / 2, knots(stage, side, q), levels)
+            continuum = between(
+                y + (stage.step or 0) / 2, knots(stage, side, q), levels, bends_of(side)
+            )
             found.append(sum(mixture(stage, y, continuum, p)))
     return results

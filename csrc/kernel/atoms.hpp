@@ -128,7 +128,7 @@ inline double atom_result(const Stage& stage, double y, double value, Bracket si
   if (goal.level < 0) return stage.atoms[goal.atom].value;
   const Bracket knots = closed(stage, data), segment = stage.segments[goal.atom];
   const double moved = interpolate(goal.level, stage.alphas[below], stage.alphas[below + 1],
-                                   knots.lower, knots.upper);
+                                   knots.lower, knots.upper, 1 / bend_of(stage.data, below));
   const double result = clamp(moved + excess(stage, among, value, sim), -DBL_MAX, DBL_MAX);
   return clamp(on_grid(stage, result), segment.lower, segment.upper);
 }

@@ -23,8 +23,8 @@ void map_atom_stage(const Stage& stage, Index size, const double* y, const doubl
   SideState &sim = chunk.sim, &data = chunk.data;
   chunk.search_one(stage, sim, kValue, chunk.value);
   for (Index event = 0; event < size; ++event) {
-    const double continuum =
-        continuum_cdf(stage, chunk.value[event], sim.brackets[event], chunk.below[event]);
+    const double continuum = continuum_cdf(stage, stage.sim, chunk.value[event],
+                                           sim.brackets[event], chunk.below[event]);
     chunk.levels[event] =
         level_in_sim(stage, y[event], draws[event], continuum, {sim.shares + event, size});
   }
@@ -33,7 +33,8 @@ void map_atom_stage(const Stage& stage, Index size, const double* y, const doubl
     for (Index event = 0; event < size; ++event) at[event] = stage.atoms[atom].value;
     chunk.search_one(stage, data, kValue, at);
     for (Index event = 0; event < size; ++event)
-      at[event] = continuum_cdf(stage, at[event], data.brackets[event], chunk.below[event]);
+      at[event] =
+          continuum_cdf(stage, stage.data, at[event], data.brackets[event], chunk.below[event]);
   }
   for (Index event = 0; event < size; ++event) {
     chunk.goals[event] = goal_in_data(stage, chunk.levels[event], {data.shares + event, size},
@@ -86,10 +87,11 @@ void cdf(const Plan& plan, const Events& events, bool data_side, void* workspace
     const Stage& stage = plan.stages[index];
     const double* y = events.inputs + size * stage.n_inputs;
     for (Index event = 0; event < size; ++event) chunk.value[event] = dithered(stage, y[event], 1);
-    chunk.begin(stage, data_side ? stage.data : stage.sim, events);
+    const Side& side = data_side ? stage.data : stage.sim;
+    chunk.begin(stage, side, events);
     chunk.search_one(stage, chunk.sim, kValue, chunk.value);
     for (Index event = 0; event < size; ++event) {
-      out[event] = continuum_cdf(stage, chunk.value[event], chunk.sim.brackets[event],
+      out[event] = continuum_cdf(stage, side, chunk.value[event], chunk.sim.brackets[event],
                                  chunk.below[event]);
       if (stage.n_atoms)
         out[event] = mixture_cdf(stage, y[event], out[event], {chunk.sim.shares + event, size});

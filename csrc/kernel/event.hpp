@@ -26,7 +26,9 @@ struct EventSide : EventInputs {
   }
 
   void set_hidden(const Stage& stage, float* memory) {
-    if (stage.n_trunks) apply_trunks<1>(stage, [&](Index, Index i) { return values[i]; }, memory);
+    if (stage.n_trunks)
+      apply_trunks<1>(
+          stage, [&](Index, Index i) { return values[i]; }, memory);
     hidden = memory;
   }
 
@@ -45,8 +47,8 @@ struct EventSide : EventInputs {
     for (Index index = 0; index < sum.n_jobs; ++index) {
       const Job& job = sum.jobs[index];
       if (job.shared && follows) continue;
-      slots[job.slot] = job.part->head ? apply_head(*job.part->head, hidden)
-                                       : forest_for_event(*job.part, *this);
+      slots[job.slot] =
+          job.part->head ? apply_head(*job.part->head, hidden) : forest_for_event(*job.part, *this);
     }
     double total = sum.bias;
     for (Index index = 0; index < sum.n_terms; ++index)
@@ -100,7 +102,7 @@ inline double map_with_atoms(const Plan& plan, const Stage& stage, double y, dou
                              double random, EventSide& sim, EventSide& data) {
   const auto cdf = [&](EventSide& state, double at) {
     const Index below = search_one(plan, stage, state, kValue, at);
-    return continuum_cdf(stage, at, state.bracket, below);
+    return continuum_cdf(stage, &state == &sim ? stage.sim : stage.data, at, state.bracket, below);
   };
   const Level level = level_in_sim(stage, y, random, cdf(sim, value), {sim.shares, 1});
   double continuum_at[kMaxAtoms] = {};

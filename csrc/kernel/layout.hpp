@@ -161,6 +161,8 @@ struct Side {
   double low, high;        // quantiles are clipped to these; infinite where there is no bound
   double least, greatest;  // the outermost results of a target with a step
   Tail tails[2];
+  double bends[2];  // between the first two levels, and below `last_level`
+  Index last_level;
 };
 
 struct Atom {

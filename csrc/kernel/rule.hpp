@@ -10,14 +10,21 @@ namespace pyqmap {
 namespace {
 
 // For x0 <= x. It never decreases in x, and an interval of no width gives y1.
-inline double interpolate(double x, double x0, double x1, double y0, double y1) {
-  return x < x1 ? lesser(y0 + (x - x0) / (x1 - x0) * (y1 - y0), y1) : y1;
+inline double interpolate(double x, double x0, double x1, double y0, double y1, double bend) {
+  const double t = (x - x0) / (x1 - x0),
+               bent = bend == 1 ? t : 1 / (1 + bend * (1 / ::fabs(t) - 1));
+  return x < x1 ? lesser(y0 + bent * (y1 - y0), y1) : y1;
 }
 
-inline double linear(double y, Bracket sim, Bracket data) {
+// That of the side's distribution function, above `below` levels.
+inline double bend_of(const Side& side, Index below) {
+  return below == 1 ? side.bends[0] : below == side.last_level ? side.bends[1] : 1;
+}
+
+inline double linear(double y, Bracket sim, Bracket data, double bend = 1) {
   if (sim.lower == -kInfinity) return greater(data.upper + (y - sim.upper), -DBL_MAX);
   if (sim.upper == kInfinity) return lesser(data.lower + (y - sim.lower), DBL_MAX);
-  return interpolate(y, sim.lower, sim.upper, data.lower, data.upper);
+  return interpolate(y, sim.lower, sim.upper, data.lower, data.upper, bend);
 }
 
 // `below` counts the levels at or below the event.
@@ -33,10 +40,12 @@ inline Bracket closed(const Stage& stage, Bracket bracket) {
           bracket.upper == kInfinity ? bracket.lower + stage.margins[1] : bracket.upper};
 }
 
-inline double continuum_cdf(const Stage& stage, double y, Bracket bracket, Index below) {
+inline double continuum_cdf(const Stage& stage, const Side& side, double y, Bracket bracket,
+                            Index below) {
   const Bracket knots = closed(stage, bracket);
   if (y < knots.lower) return 0;
-  return interpolate(y, knots.lower, knots.upper, stage.alphas[below], stage.alphas[below + 1]);
+  return interpolate(y, knots.lower, knots.upper, stage.alphas[below], stage.alphas[below + 1],
+                     bend_of(side, below));
 }
 
 inline double on_grid(const Stage& stage, double value) {
@@ -52,7 +61,8 @@ inline double plain_result(const Plan& plan, const Stage& stage, double y, doubl
   if (y < stage.low || y > stage.high) return y;
   if (nearest) return nearest_level(value, sim, data, below, plan.n_levels);
   const bool at_bound = value <= stage.sim.low || value >= stage.sim.high;
-  return on_grid(stage, at_bound ? value : linear(value, sim, data));
+  const double bend = stage.step == 0 ? 1 : bend_of(stage.sim, below) / bend_of(stage.data, below);
+  return on_grid(stage, at_bound ? value : linear(value, sim, data, bend));
 }
 
 // Whether the inputs that a stage conditions on let it give a number.
@@ -80,7 +90,8 @@ inline double draw(const Stage& stage, const Events& events, Index event) {
     state = mix(state ^ events.keys[events.size * part + event]);
   if (events.n_keys == 0)
     for (Index input = 0; input <= stage.n_inputs; ++input)  // adding zero turns -0 into 0
-      state = mix(state ^ bit_cast<std::uint64_t>(events.inputs[events.size * input + event] + 0.0));
+      state =
+          mix(state ^ bit_cast<std::uint64_t>(events.inputs[events.size * input + event] + 0.0));
   return static_cast<double>(static_cast<std::int64_t>(state >> 11)) * 0x1p-53;
 }
 

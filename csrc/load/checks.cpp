@@ -144,6 +144,11 @@ void check_edges(const Side& side, const Stage& stage) {
 }
 
 void check_tails(const Stage& stage, const std::vector<double>& alphas) {
+  const bool may_bend = alphas.size() > 2 && (stage.step || !stage.atoms.empty());
+  for (const Side* side : {&stage.sim, &stage.data})
+    for (const double bend : side->bends)
+      check_that(may_bend ? bend >= 0.001 && bend <= 1000 : bend == 1, "a bend of ", stage,
+                 " is out of range");
   for (const int end : {0, 1}) {
     const int count = static_cast<int>(stage.sim.tails[end].knots.size());
     check_that(length(stage.data.tails[end].knots) == count, "the sides of ", stage,

@@ -104,6 +104,11 @@ Side read_side(Json of_stage, const char* name, const Stage& stage, Index n_leve
   if (const auto link = json.find("link")) side.link = read_link(*link);
   if (const auto offset = json.find("offset")) side.offset = offset->number();
   if (const auto factor = json.find("factor")) side.factor = factor->number();
+  if (const auto bends = json.find("bends")) {
+    const auto [low, high] = bends->pair();
+    side.bends[0] = low.number();
+    side.bends[1] = high.number();
+  }
   return side;
 }
 

@@ -88,7 +88,7 @@ struct Side {
   std::optional<double> edges[2];
   Tail tails[2];
   Link link = kIdentity;
-  double offset = 0, factor = 1;
+  double offset = 0, factor = 1, bends[2] = {1, 1};
 };
 
 struct Stage {

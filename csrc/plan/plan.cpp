@@ -89,7 +89,9 @@ Side side_layout(Arena& arena, const model::Side& from, const std::vector<Sum>& 
           high + stage.step / 2,
           grid_end(stage, low, 1),
           grid_end(stage, high, -1),
-          {tail(0), tail(1)}};
+          {tail(0), tail(1)},
+          {from.bends[0], from.bends[1]},
+          from.first_stretch - model::kFirstLevel - 1};
 }
 
 const double* alphas_layout(Arena& arena, const std::vector<double>& alphas, const Side& side) {

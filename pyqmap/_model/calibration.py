@@ -59,6 +59,9 @@ class Stage:
             if not all(0 <= t.part < len(self.parts) for s in side.sums() for t in s.terms):
                 raise ValueError(f"a term of {target.name!r} names no part")
             self._check_edges(side)
+            most = 1000 if self.draws and len(side.levels) > 2 else 1
+            if not all(1 / most <= bend <= most for bend in side.bends):
+                raise ValueError(f"a bend of {target.name!r} is out of range")
         self._check_reach()
 
     @property
@@ -141,6 +144,7 @@ class Model:
     inverted: bool = False  # the sides are swapped already; this only changes the draws
     has_continuous_control: bool = True  # without one, keyless draws repeat between events
     provenance: Mapping[str, Any] = field(default_factory=dict)  # JSON: what made the map
+    checksum: str | None = field(default=None, compare=False, init=False)  # of the file it is from
 
     def __post_init__(self) -> None:
         checked_alphas(self.alphas)

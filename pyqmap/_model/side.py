@@ -91,6 +91,7 @@ class Side:
     offset: float = 0.0
     factor: float = 1.0
     tails: tuple[Tail | None, Tail | None] = (None, None)
+    bends: tuple[float, float] = (1.0, 1.0)  # between the outermost two levels at each end
 
     def __post_init__(self) -> None:
         _check_link(self.link, self.offset, self.factor)

@@ -28,6 +28,7 @@ class _Atoms(tuple[float, ...]):
     """
 
     atom: float | Auto | None
+    were_named = True  # and not found by "auto" in an earlier fit
 
 
 @dataclass(frozen=True)
@@ -133,11 +134,16 @@ class Target:
 
 
 def fitted_target(
-    name: str, bounds: Any, atoms: Iterable[float], atom: float | None, step: float | None
+    name: str,
+    bounds: Any,
+    atoms: Iterable[float],
+    atom: float | None,
+    step: float | None,
+    were_named: bool = False,
 ) -> Target:
     """A target as a map holds it, where `atom` is the chief one among the `atoms` at an end."""
     paired = _Atoms(Target(name, atoms=list(atoms)).atoms)  # type: ignore[arg-type]
-    paired.atom = atom
+    paired.atom, paired.were_named = atom, were_named
     return Target(name, bounds=bounds, atoms=paired, step=step)
 
 

@@ -55,11 +55,18 @@ def from_bytes(content: bytes, source: str) -> Model:
         array = _arrays(memoryview(content))
         if (text := array("manifest")).dtype != np.uint8 or text.ndim != 1:
             raise ValueError("its manifest is not text")
-        return rebuild(decoded(text.data, "manifest"), array)
+        model = rebuild(decoded(text.data, "manifest"), array)
     except KeyError as error:
         raise _damaged(source, f"{error} is missing or unknown") from None
     except (ValueError, TypeError, OverflowError) as error:
         raise _damaged(source, str(error)) from None
+    object.__setattr__(model, "checksum", stamp[2].decode())
+    return model
+
+
+def checksum(model: Model) -> str:
+    """That of the file which the model was read from, or else of the one that it would give."""
+    return model.checksum or _stamp(to_bytes(model), "the map")[2].decode()
 
 
 def read_file(path: str | os.PathLike[str]) -> Model:

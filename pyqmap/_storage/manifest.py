@@ -30,7 +30,7 @@ Arrays = dict[str, NDArray[Any]]
 FindArray = Callable[[str], NDArray[Any]]
 
 _RAMP_ARRAYS = "feature", "centre", "slope"
-_NO_LINK = {"link": "identity", "offset": 0.0, "factor": 1.0}  # format 1 lacks these keys
+_OPTIONAL = {"link": "identity", "offset": 0.0, "factor": 1.0, "bends": [1, 1]}  # not in format 1
 
 
 def describe(model: Model) -> tuple[bytes, Arrays]:
@@ -102,6 +102,7 @@ def _describe_side(side: Side) -> Json:
         "shares": list(map(_describe_sum, side.shares)),
         "edges": [None if edge is None else float(edge) for edge in side.edges],
         "tails": [tail and _describe_tail(tail) for tail in side.tails],
+        "bends": list(map(float, side.bends)),
         "link": side.link,
         "offset": float(side.offset),
         "factor": float(side.factor),
@@ -143,7 +144,8 @@ def _stage(stage: Any, prefix: str, array: FindArray) -> Stage:
     low, high = (None, None) if stage["bounds"] is None else of_type(list, stage["bounds"])
     low, high, atom, step = map(_number_or_none, (low, high, stage["atom"], stage["step"]))
     atoms = tuple(map(_number, of_type(list, stage["atoms"])))
-    target = fitted_target(stage["target"], (low, high), atoms, atom, step)
+    were_named = of_type(bool, stage["atoms_were_named"])
+    target = fitted_target(stage["target"], (low, high), atoms, atom, step, were_named)
     if target.atoms != atoms:
         raise ValueError(f"the atoms of {target.name!r} are not increasing")
     n_low, n_high = (of_type(int, count) for count in of_type(list, stage["end_atoms"]))
@@ -154,7 +156,7 @@ def _stage(stage: Any, prefix: str, array: FindArray) -> Stage:
     return Stage(
         target=target,
         end_atoms=(n_low, n_high),
-        atoms_were_named=of_type(bool, stage["atoms_were_named"]),
+        atoms_were_named=were_named,
         origin=_number(stage["origin"]),
         margins=_pair(stage["margins"]),
         routes_missing=of_type(bool, stage["routes_missing"]),
@@ -204,7 +206,7 @@ def _part(part: Any, trunks: Sequence[Trunk], prefix: str, array: FindArray) -> 
 
 
 def _side(side: Any) -> Side:
-    side = _NO_LINK | of_type(dict, side)
+    side = _OPTIONAL | of_type(dict, side)
     least, greatest = map(_number_or_none, of_type(list, side["edges"]))
     low, high = (None if tail is None else _tail(tail) for tail in of_type(list, side["tails"]))
     return Side(
@@ -214,6 +216,7 @@ def _side(side: Any) -> Side:
         shares=tuple(map(_sum, of_type(list, side["shares"]))),
         edges=(least, greatest),
         tails=(low, high),
+        bends=_pair(side["bends"]),
         link=side["link"],
         offset=_number(side["offset"]),
         factor=_number(side["factor"]),

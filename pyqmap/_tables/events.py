@@ -57,6 +57,7 @@ class WholeTable(NamedTuple):
     columns: dict[str, NDArray[Any]]
     weights: NDArray[np.float64] | None
     keys: list[NDArray[Any]]  # as `key=`, they give each row the draw that it has in the table
+    n_events: int
 
 
 def find_events(table: Table, names: Sequence[str], key: Any = None) -> Events:
@@ -91,11 +92,12 @@ def read_sample(
     if weight is not None:
         given.append(_given(table, weight, table_name, weight_name))
     events = Events(given, _key_parts(table, key, table_name))
-    flat = (_computed(events) if events.is_lazy else events).flattened(nan_for_none=True)
+    events = _computed(events) if events.is_lazy else events
+    flat = events.flattened(nan_for_none=True)
     arrays = [column[:] for column in flat.columns]
     weights = None if weight is None else arrays.pop().astype(np.float64)
     columns = dict(zip(names, map(_native, arrays), strict=True))
-    return WholeTable(columns, weights, [part[:] for part in flat.keys])
+    return WholeTable(columns, weights, [part[:] for part in flat.keys], len(events.inputs[0][1]))
 
 
 def training_columns(

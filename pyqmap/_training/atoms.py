@@ -30,10 +30,43 @@ class Tally(NamedTuple):
     def share_of(self, atom: float) -> float:
         return float(self.shares[on_atoms(self.values, [atom])].sum())
 
+    def rows_of(self, atom: float) -> int:
+        return int(self.counts[on_atoms(self.values, [atom])].sum())
+
+    def without(self, values: Sequence[float]) -> "Tally":
+        kept = ~on_atoms(self.values, values)
+        return Tally(self.values[kept], self.counts[kept], self.shares[kept])
+
 
 def tally(values: Floats, weights: Floats) -> Tally:
     distinct, index, counts = np.unique(values + 0.0, return_inverse=True, return_counts=True)
     return Tally(distinct, counts, np.bincount(index, np.abs(weights)) / np.abs(weights).sum())
+
+
+def find_strays(name: str, tallies: Sequence[Tally], named: Sequence[float]) -> list[float]:
+    """A few distinct values far from all others, which are too rare to be atoms."""
+    distinct, strays = np.unique(np.concatenate([own.values for own in tallies])), list[float]()
+    for ordered in distinct, distinct[::-1]:
+        inner, count = len(ordered) * 3 // 4, 0
+        for k in range(1, min(MAX_ATOMS + 1, inner)):
+            if abs(ordered[k] - ordered[k - 1]) > constants.FAR * abs(ordered[inner] - ordered[k]):
+                count = k
+        far = _without_twins(set(ordered[:count].tolist()))
+        strays += [value for value in far if not on_atoms(np.array([value]), named)[0]]
+
+    def is_rare(value: float, own: Tally) -> bool:
+        is_few = own.rows_of(value) < constants.MASS_ROWS
+        return own.share_of(value) < (constants.SMEARED_SHARE if is_few else constants.ATOM_SHARE)
+
+    strays = [value for value in strays if all(is_rare(value, own) for own in tallies)]
+    for value in strays:
+        if (rows := sum(own.rows_of(value) for own in tallies)) > 2:
+            warnings.warn(
+                f"{rows} rows have {name!r} at exactly {value:g}, far from its other values, and "
+                "are left out of its fit; to correct their share, name that value as an atom",
+                stacklevel=2,
+            )
+    return strays
 
 
 def find_atoms(
@@ -49,7 +82,7 @@ def find_atoms(
     def share(atom: float) -> float:
         return max(own.share_of(atom) for own in tallies)
 
-    ends: list[float] = []
+    ends = _off_the_grid(pooled, masses)
     for ordered in pooled, pooled[::-1]:
         rest = ordered[~on_atoms(ordered, ends)]
         ends += _end_atoms(rest, masses, tallies, integer) if len(rest) else []
@@ -95,8 +128,10 @@ def inner_range(name: str, continuum: Floats, atoms: Sequence[float]) -> tuple[f
         for atom in sorted(sign * atom for atom in atoms if sign * atom > sign * middle):
             beyond = sign * continuum[sign * continuum > atom] - atom
             n_far = np.count_nonzero(beyond > constants.ROUNDING_ERROR * (atom - sign * middle))
-            if n_far <= constants.STRAY_SHARE * len(continuum) and (
-                len(beyond) <= max(constants.SMEARED_SHARE * len(continuum), 1)
+            is_rare = len(beyond) <= max(constants.SMEARED_SHARE * len(continuum), 1)
+            if is_rare and (
+                n_far <= constants.STRAY_SHARE * len(continuum)
+                or len(np.unique(beyond)) <= 2 < len(np.unique(continuum)) / 100  # rare sentinels
             ):
                 limit = atom
                 if n_far:
@@ -122,6 +157,17 @@ def grid_from(atom: float, pooled: Floats, integer: bool) -> Grid | None:
 def _without_twins(masses: set[float]) -> list[float]:
     """A mass that one sample holds as float32 and the other as float64 is named by the latter."""
     return sorted(masses - {as_float32(mass) for mass in masses if as_float32(mass) != mass})
+
+
+def _off_the_grid(pooled: Floats, masses: Sequence[float]) -> list[float]:
+    """A mass between the points of a coarse grid that holds all other values."""
+    distinct = np.unique(pooled)
+    for mass in masses if 5 < len(distinct) < min(300, len(pooled) / 2) else ():
+        others = distinct[~on_atoms(distinct, [mass])]
+        grid = find_grid(np.repeat(others, 2), integer=False)
+        if grid and not grid.holds(np.array([mass])):
+            return [mass]
+    return []
 
 
 def _end_atoms(
@@ -158,7 +204,8 @@ def _stands_out(atom: float, rows: int, rest: Floats, integer: bool) -> bool:
     grid = find_grid(rest, integer=integer)
     if grid is None:
         return rows > 2 * float(np.median(counts[:10]))
-    is_sentinel = abs(rest[0] - atom) > 10 * grid.step or not grid.holds(np.array([atom]))
+    steps = 1.5 if rows >= constants.SPIKE_ROWS else 10  # a gap beside few rows may be chance
+    is_sentinel = abs(rest[0] - atom) > steps * grid.step or not grid.holds(np.array([atom]))
     return bool(is_sentinel or (len(values) > 30 and rows > 5 * counts[0]))
 
 
@@ -175,11 +222,16 @@ def _spikes(
     for table, own in zip(tables, tallies, strict=True):
         for index in own.repeated(constants.SPIKE_ROWS, constants.ATOM_SHARE).tolist():
             near = np.append(own.counts[:index][-10:], own.counts[index + 1 :][:10])
-            if len(near) and own.counts[index] > constants.SPIKE * np.median(near):
+            next_to = np.append(own.counts[:index][-1:], own.counts[index + 1 :][:1])
+            if not len(near):
+                continue
+            ratio = constants.LONE_SPIKE if len(next_to) == 2 else constants.SPIKE / 2
+            is_lone = own.counts[index] > ratio * max(next_to.max(), np.median(near))
+            is_lone = is_lone and len(own.values) > 30
+            is_tall = own.counts[index] > constants.SPIKE * np.median(near)
+            if is_tall or (is_lone and len(next_to) == 2):
                 mass = next(m for m in masses if on_atoms(own.values[[index]], [m])[0])
-                next_to = np.append(own.counts[:index][-1:], own.counts[index + 1 :][:1])
                 if _are_many_events(name, table, mass):
-                    is_lone = own.counts[index] > 5 * next_to.max() and len(own.values) > 30
                     towers[mass] = towers.get(mass, False) or bool(is_lone)
     others = rest[~on_atoms(rest, towers)]
     grid = find_grid(others, integer=integer) if towers and len(others) else None

@@ -25,11 +25,13 @@ CHUNK_ROWS = 2**16  # Enough to hide Python's overhead, while a column stays in 
 ATOM_SHARE = 0.001  # Of one sample. A rarer value is too rare to fit a share for.
 CROWDED = 0.6  # An end of a grid with this share leaves too few levels for the other points.
 SPIKE = 10  # A value away from the ends must have this many times the rows of its neighbours,
+LONE_SPIKE = 3  # or this many times those of each of the two next to it,
 SPIKE_ROWS = 20  # and this many rows, which chance does not give to a finely rounded value.
 TALLER_SPIKE = 2  # A small spike must be this much taller than the ninth commonest value.
 SMEARED_SHARE = 0.02  # A mass of this share that is not modelled shows in a KS distance.
-STRAY_SHARE = 1e-4  # So few values beyond an atom are strays, and not a part of the continuum,
-ROUNDING_ERROR = 1e-6  # as are those this close to it, relative to its distance from the median.
+STRAY_SHARE = 1e-4  # So few values beyond an atom are strays, and not a part of the continuum.
+FAR = 10  # Values this many times the range of the others away from them are fills or errors.
+ROUNDING_ERROR = 1e-6  # So close to an atom or a bound, over its distance from the median.
 
 # Tails
 TAIL_START = 0.2  # The largest share beyond a knot that still tells of the tail's shape.
@@ -53,6 +55,8 @@ STRETCH_RAMPS = (
 )  # Between an input's quantiles.
 STRETCH_ROWS = 100  # With fewer rows in a sample's tail, only a doubled length would show.
 STRETCH_FALSE_ALARMS = 0.01  # The chance that noise alone makes a tail depend on some input.
+BEND_CHI2 = 2.0  # Below this, the samples' bends are one. Noise alone gives 1 on average.
+MAX_BEND = 10.0  # More is a gap or a spike between two levels, which no bend describes.
 STRETCH_CELLS = 12  # For each ramp of a tree's lookup, so that a step is far below the noise.
 
 # Bins
@@ -70,6 +74,7 @@ MAX_SORTED_ROWS = 500_000  # Rows from which bins are set: 500 to a bin, so more
 TRIAL_ROWS = 15_000  # Rows a side for each trial fit, which resolve costs as close as the next.
 TRIAL_BINS = 256  # A trial needs the trend alone.
 TRANSFORM_GAIN = 0.003  # In log likelihood per row. A transform slows mapping, so it must gain.
+CROWDING = 10  # A density that rises this much towards a bound needs a logarithm there.
 CENSORED_SHARE = 0.04  # A smaller mass on a bound lies beyond all but the outermost levels.
 BOUND_PRICE = 40.0  # Per share predicted beyond a bound, where clipping would pile events up.
 BOUND_MARGINS = (1e-6, 0.01)  # Least and most room beyond a bound, in median distances from it.

@@ -8,6 +8,7 @@ import numpy as np
 from pyqmap._training.learner import Floats
 
 _MAX_POINTS = 100_000  # a finer grid cannot be told from the rounding of float32
+_TWINS = 1e-6  # relative
 _TOLERANCE = 0.02  # in steps
 _COARSE = 0.02  # the share of the values on one point from which binary rounding is a grid
 
@@ -32,9 +33,11 @@ def find_grid(values: Floats, *, integer: bool) -> Grid | None:
     if not 2 <= len(distinct) <= len(values) / 2:
         return None
     span = distinct[-1] - distinct[0]
-    gaps = gaps[gaps >= span / _MAX_POINTS]  # float32 and float64 copies of a point count once
-    if not len(gaps):
+    is_small = gaps < span / _MAX_POINTS  # float32 and float64 copies of a point count once
+    sizes = np.maximum(np.abs(distinct[1:]), np.median(np.abs(values[values != 0])))
+    if is_small.all() or (gaps > _TWINS * sizes)[is_small].any():
         return None
+    gaps = gaps[~is_small]
     step = float(gaps.sum() / np.rint(gaps / gaps.min()).sum())
     if step < 1 and math.frexp(step)[0] == 0.5:  # floats with a short mantissa, as in NanoAOD
         grid = grid_through(distinct, step)

@@ -12,12 +12,20 @@ from numpy.typing import NDArray
 from pyqmap._model import Part, Side, Sum
 
 Floats = NDArray[np.float64]
-Marks = tuple[Floats, Floats, Floats]  # each training row's quantiles at the `marked_levels`
+
+
+class Marks(NamedTuple):
+    """Each training row's quantiles at the `marked_levels`."""
+
+    first: Floats
+    second: Floats
+    middle: Floats  # where a search begins
+    last_but_one: Floats
+    last: Floats
 
 
 def marked_levels(count: int) -> list[int]:
-    """The first level, the one at which a search begins, and the last."""
-    return [0, (count - 1) // 2, count - 1]
+    return [0, min(1, count - 1), (count - 1) // 2, max(count - 2, 0), count - 1]
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from pyqmap._training.boosters import (
     training_scores,
 )
 from pyqmap._training.jobs import thread_map
-from pyqmap._training.learner import Floats, Quantiles, Run, Sample, Shares, marked_levels
+from pyqmap._training.learner import Floats, Marks, Quantiles, Run, Sample, Shares, marked_levels
 from pyqmap._weighted import centre_and_width, weighted_quantiles
 
 _DEFAULTS = {"num_iterations": 100, "learning_rate": 0.1, "metric": "none"}
@@ -65,8 +65,7 @@ def fit_quantiles(samples: Sequence[Sample], alphas: Floats, user: Params, run: 
             parts += [forest] if forest else []
             done += 1
         sides.append(Side(tuple(levels), Sum(centre), Sum(width)))
-        first, middle, last = (marked[level] for level in marked_levels(len(alphas)))
-        marks.append((first, middle, last))
+        marks.append(Marks(*(marked[level] for level in marked_levels(len(alphas)))))
     return Quantiles(parts, sides, marks)
 
 

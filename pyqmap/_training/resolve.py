@@ -10,7 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyqmap._model import Target, fitted_target, on_atoms
-from pyqmap._training.atoms import find_atoms, grid_from, inner_range, tally, warn_of_other_masses
+from pyqmap._training import constants
+from pyqmap._training.atoms import (
+    find_atoms,
+    find_strays,
+    grid_from,
+    inner_range,
+    tally,
+    warn_of_other_masses,
+)
 from pyqmap._training.grid import Grid, find_grid, grid_through
 from pyqmap._training.learner import Floats
 from pyqmap._training.rows import Rows
@@ -29,6 +37,7 @@ class Resolved:
     were_named: bool
     inner: tuple[float, float]  # the innermost atom at each end; infinite where there is none
     grid: Grid | None
+    strays: tuple[float, ...]  # values that are left out of the fit
 
     @property
     def end_atoms(self) -> tuple[int, int]:
@@ -37,7 +46,7 @@ class Resolved:
 
     def in_continuum(self, values: Floats) -> NDArray[np.bool_]:
         inside = _within(values, self.bounds) & _within(values, self.inner)
-        return inside & ~on_atoms(values, self.atoms)
+        return inside & ~on_atoms(values, self.atoms + self.strays)
 
 
 def resolve(target: Target, tables: Sequence[Rows]) -> Resolved:
@@ -48,6 +57,10 @@ def resolve(target: Target, tables: Sequence[Rows]) -> Resolved:
     weighted = [Weighted(v, np.abs(t.weights)) for v, t in zip(samples, tables, strict=True)]
     tallies = [tally(values, t.weights) for values, t in zip(samples, tables, strict=True)]
     is_auto = isinstance(target.atoms, str)
+    strays = tuple(find_strays(name, tallies, () if is_auto else target.atoms or ()))  # type: ignore[arg-type]
+    tallies = [own.without(strays) for own in tallies]
+    weighted = [sample.select(~on_atoms(sample.values, strays)) for sample in weighted]
+    samples = [values[~on_atoms(values, strays)] for values in samples]
     atoms: Any = tuple(
         find_atoms(name, tables, tallies, integer) if is_auto else target.atoms or ()
     )
@@ -81,8 +94,9 @@ def resolve(target: Target, tables: Sequence[Rows]) -> Resolved:
         warn_of_other_masses(name, tallies, atoms)
     ends = [atom for atom in atoms if not inner[0] < atom < inner[1]]
     chief = max(ends, key=lambda atom: [own.share_of(atom) for own in tallies[::-1]], default=None)
-    settled = fitted_target(name, bounds, atoms, chief, grid.step if grid else None)
-    return Resolved(settled, bounds, atoms, bool(atoms) and not is_auto, inner, grid)
+    were_named = bool(atoms) and not is_auto and getattr(target.atoms, "were_named", True)
+    settled = fitted_target(name, bounds, atoms, chief, grid.step if grid else None, were_named)
+    return Resolved(settled, bounds, atoms, were_named, inner, grid, strays)
 
 
 def _within(values: NDArray[Any], bounds: tuple[float, float]) -> NDArray[np.bool_]:
@@ -97,16 +111,17 @@ def _find_low_bound(continua: Sequence[Weighted], atoms: Sequence[float]) -> flo
     is_score = least >= -1 and max(values.max() for values, _ in continua) <= 1
     ends = np.array([weighted_quantiles(*sample, [0.01, 0.5]) for sample in continua])
     for bound in _NATURAL_BOUNDS:
-        if bound > least:
-            continue
         gap, reach = ends[:, 0] - bound, ends[:, 1] - ends[:, 0]
+        error = constants.ROUNDING_ERROR * max(np.abs(ends).max(), abs(bound)) * (gap >= 0).all()
+        if bound - error > least:
+            continue
         is_near, is_pressed = (gap <= reach).all(), (gap <= reach / 4).any()
         # Any variable that spreads beyond 1 comes near it by chance, so it must press against it.
         if bound == 0 or is_score:
             holds = is_near or is_pressed
         else:
             holds = is_pressed and least - bound < 0.05
-        if holds or bound in (least, *atoms):
+        if holds or bound >= least or bound in atoms:
             return bound
     return -math.inf
 

@@ -8,10 +8,11 @@ import numpy as np
 from pyqmap._model import Part, Side, Stage, Sum, Term, on_atoms
 from pyqmap._training.bins import without_twins
 from pyqmap._training.copies import merged
-from pyqmap._training.learner import Floats, Learner, Quantiles, Run, Sample, Shares
+from pyqmap._training.learner import Floats, Learner, Marks, Quantiles, Run, Sample, Shares
 from pyqmap._training.resolve import Resolved
 from pyqmap._training.rows import Rows
 from pyqmap._training.tails import fit_tails
+from pyqmap._training.tails.bends import fit_bends
 from pyqmap._usable import MIN_ROWS
 from pyqmap._weighted import weighted_quantiles
 
@@ -44,13 +45,21 @@ def fit_stage(
     quantiles = _fit_quantiles(continua, learner, alphas, run)
     parts: list[Part] = list(quantiles.parts)
     tails = fit_tails(continua, quantiles.marks, alphas, parts)
+    draws = resolved.atoms or resolved.grid
+    bends = fit_bends(continua, quantiles.marks) if draws and len(alphas) > 2 else [(1.0, 1.0)] * 2
     sums: list[list[Sum]] = [[] for _ in samples]
     for of_atom in shares:
         for own, share in zip(sums, of_atom.sums, strict=True):
             own.append(_renumbered(share, len(parts)))
         parts += of_atom.parts
     sim, data = (
-        replace(side, shares=tuple(sums[index]), edges=edges[index], tails=tails[index])
+        replace(
+            side,
+            shares=tuple(sums[index]),
+            edges=edges[index],
+            tails=tails[index],
+            bends=bends[index],
+        )
         for index, side in enumerate(quantiles.sides)
     )
     return Stage(
@@ -140,7 +149,7 @@ def _fit_quantiles(
     """The learner's quantiles, but for a constant sample that constant."""
     varying = [index for index, sample in enumerate(samples) if np.ptp(sample.values) > 0]
     sides = [Side((Sum(),) * len(alphas), Sum(float(s.values[0]))) for s in samples]
-    marks = [(sample.values, sample.values, sample.values) for sample in samples]
+    marks = [Marks(*[sample.values] * len(Marks._fields)) for sample in samples]
     if not varying:
         return Quantiles((), sides, marks)
     fitted = learner._quantiles([samples[index] for index in varying], alphas, run)
@@ -187,7 +196,7 @@ def _margins(samples: Sequence[Sample], quantiles: Quantiles) -> tuple[float, fl
     values, weights = (
         np.concatenate(a) for a in zip(*((s.values, s.weights) for s in samples), strict=True)
     )
-    first, _, last = map(np.concatenate, zip(*quantiles.marks, strict=True))
+    first, *_, last = map(np.concatenate, zip(*quantiles.marks, strict=True))
 
     def length(excess: Floats) -> float:
         median = weighted_quantiles(excess[excess > 0], weights[excess > 0], 0.5)

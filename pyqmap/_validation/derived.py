@@ -1,7 +1,7 @@
-"""Evaluate the user's derived quantities, and find the weight of each value."""
+"""Evaluate the user's derived quantities and cuts, and find the weight of each value."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,9 @@ from pyqmap._tables import Table, numbers, read_events, read_sample
 from pyqmap._tables.libraries import LAZY, library_of
 from pyqmap._tables.lists import has_structure, to_awkward
 from pyqmap._tables.lookup import column_of, names_in
-from pyqmap._validation.findings import Three
 from pyqmap._validation.reweight import balance
 from pyqmap._validation.samples import GivenTable, Sample, Samples, in_one_type
-from pyqmap._validation.statistics import Floats, Indices
+from pyqmap._validation.statistics import Floats, Indices, Three
 from pyqmap._weighted import Weighted
 
 Derived = Mapping[str, Callable[[Table], Any]]
@@ -59,58 +58,60 @@ class ColumnsByName:
 class Deriver:
     """Turns a function of a table into three weighted columns."""
 
-    def __init__(
-        self,
-        qmap: QuantileMap,
-        sources: Sequence[GivenTable],
-        corrected: Mapping[str, Any],
-        samples: Samples,
-    ) -> None:
-        sim, data = sources
-        self._controls, self._samples = qmap._model.controls, samples
-        flat = read_events(sim.table, qmap.inputs)
-        restored = flat.restore(corrected.values(), len(self._controls))
-        self._sources = Three(sim, sim, data)
-        self._tables = Three(
-            ColumnsByName(sim, {}),
-            ColumnsByName(sim, dict(zip(corrected, restored, strict=True))),
-            ColumnsByName(data, {}),
-        )
-        self._lengths = {s.name: len(_in_memory(s.table[qmap.inputs[0]])) for s in sources}
+    def __init__(self, qmap: QuantileMap, sources: Sequence[GivenTable], samples: Samples) -> None:
+        self._sources = {source.name: source for source in sources}
+        self._samples = {"sim": samples.before, "data": samples.data}
+        self._controls = qmap._model.controls
+        self._per_row: dict[str, bool] = {}  # whether a function gives a value for each flat row
+        self._restore = read_events(self._sources["sim"].table, qmap.inputs).restore
         self._events = {  # for each row of a sample, before any was dropped
-            s.name: _flattened(s.table, qmap.inputs, self._lengths[s.name])[1] for s in sources
+            s.name: _flattened(s.table, qmap.inputs, s.n_events)[1] for s in sources
         }
 
-    def __call__(self, name: str, function: Callable[[Table], Any]) -> Three[Weighted]:
-        """Only finite values count, so NaN or `None` makes a selection."""
-        results = [
-            self._evaluate(name, function, table, source)
-            for table, source in zip(self._tables, self._sources, strict=True)
-        ]
-        pairs = list(zip(results, self._sources, strict=True))
-        if all(np.array_equal(events, self._events[s.name]) for (_, events), s in pairs):
-            values = [result[source.kept] for (result, _), source in pairs]
-            weights = [sample.weights for sample in self._samples]
-        else:
-            values = [result for result, _ in results]
-            weights = [self._event_weights[source.name][events] for (_, events), source in pairs]
-        finite = [
-            Weighted(v, w).select(np.isfinite(v)) for v, w in zip(values, weights, strict=True)
-        ]
-        for label, column in zip(("sim", "the corrected sim", "data"), finite, strict=True):
+    def simulation(self, targets: Mapping[str, Any], changed: Collection[str]) -> ColumnsByName:
+        """The table with the `changed` ones of the targets, which are given as flat columns."""
+        restored = zip(targets, self._restore(targets.values(), len(self._controls)), strict=True)
+        return ColumnsByName(self._sources["sim"], {n: c for n, c in restored if n in changed})
+
+    def compared(
+        self, label: str, function: Callable[[Table], Any], before: Table, after: Table
+    ) -> Three[Weighted]:
+        tables = before, after, ColumnsByName(self._sources["data"], {})
+        sources = [self._sources[side] for side in ("sim", "sim", "data")]
+        results = list(map(partial(self._evaluate, label, function), tables, sources))
+        pairs = list(zip(results, sources, strict=True))
+        per_row = all(np.array_equal(events, self._events[s.name]) for (_, events), s in pairs)
+        self._per_row[label] = per_row
+        finite = [self._weighted(label, *result, source) for result, source in pairs]
+        for name, column in zip(("sim", "the corrected sim", "data"), finite, strict=True):
             if not column.weights.sum() > 0:
                 raise ValueError(
-                    f"derived[{name!r}] has {len(column.values)} finite values in {label}, without "
+                    f"{label} has {len(column.values)} finite values in {name}, without "
                     "a positive total weight; check the function"
                 )
         return Three(
             *map(Weighted, in_one_type([c.values for c in finite]), (c.weights for c in finite))
         )
 
+    def varied(self, label: str, function: Callable[[Table], Any], after: Table) -> Weighted:
+        """A function that was `compared`, on the simulation as a replica corrects it."""
+        sim = self._sources["sim"]
+        return self._weighted(label, *self._evaluate(label, function, after, sim), sim)
+
+    def _weighted(
+        self, label: str, values: Floats, events: Indices, source: GivenTable
+    ) -> Weighted:
+        """Only finite values count, so NaN or `None` makes a selection."""
+        if self._per_row[label] and len(values) == len(source.kept):
+            column = Weighted(values[source.kept], self._samples[source.name].weights)
+        else:
+            column = Weighted(values, self._event_weights[source.name][events])
+        return column.select(np.isfinite(column.values))
+
     def _evaluate(
-        self, name: str, function: Callable[[Table], Any], table: Table, source: GivenTable
+        self, label: str, function: Callable[[Table], Any], table: Table, source: GivenTable
     ) -> tuple[Floats, Indices]:
-        label, n_events = f"derived[{name!r}]", self._lengths[source.name]
+        n_events = source.n_events
         try:
             result = function(table)
         except Exception as error:
@@ -133,10 +134,7 @@ class Deriver:
         The objects' own factors do not serve, so events are reweighted afresh: in their number of
         objects and in the controls of their first few.
         """
-        sides = [
-            (self._sources.before, self._samples.before),
-            (self._sources.data, self._samples.data),
-        ]
+        sides = [(source, self._samples[name]) for name, source in self._sources.items()]
         fillers = {c: min(sample.columns[c].min() for _, sample in sides) for c in self._controls}
         sim, data = (self._whole_events(source, sample, fillers) for source, sample in sides)
         factors = balance(sim, data, list(sim.columns))
@@ -145,7 +143,7 @@ class Deriver:
     def _whole_events(
         self, source: GivenTable, sample: Sample, fillers: Mapping[str, Any]
     ) -> Sample:
-        events, n_events = self._events[source.name][source.kept], self._lengths[source.name]
+        events, n_events = self._events[source.name][source.kept], source.n_events
         counts = np.bincount(events, minlength=n_events)
         firsts = np.cumsum(counts) - counts
         columns = {"the number of objects": counts.astype(np.float64)}
@@ -160,7 +158,7 @@ class Deriver:
         weights, rows = _flattened({argument: given}, [argument], n_events)
         if not np.array_equal(rows, np.arange(n_events)):
             raise ValueError(
-                f"{argument} is per object, but a derived quantity is not; "
+                f"{argument} is per object, but a derived quantity or a cut is not; "
                 "give a weight for each event, or derive a value for each object"
             )
         finite = np.where(np.isfinite(weights[argument]), weights[argument], 0).astype(np.float64)

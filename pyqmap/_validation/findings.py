@@ -1,43 +1,25 @@
-"""What a closure test found. These are summaries: a report keeps no events."""
+"""What a closure test found. These are summaries, and hold no events."""
 
-from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from pyqmap._validation.binning import Axis
-from pyqmap._validation.statistics import Floats, Sums
-
-T = TypeVar("T")
+from pyqmap._validation.efficiencies import Efficiency
+from pyqmap._validation.orderings import Ordering
+from pyqmap._validation.statistics import Floats, Sums, Three, bin_sums
+from pyqmap._validation.tails import TailCut, Tails
+from pyqmap._validation.verdicts import Check
+from pyqmap._weighted import Weighted
 
 BAND = (0.16, 0.5, 0.84)  # the quantiles that profiles follow
-
-
-class Three(NamedTuple, Generic[T]):
-    """Something of the simulation before and after the correction, and of the data."""
-
-    before: T
-    after: T
-    data: T
-
-
-class Check(NamedTuple):
-    """A measure of the difference from the data, and the most that it may be."""
-
-    before: float
-    after: float
-    noise: float  # what chance alone exceeds one time in twenty
-    limit: float
-
-    @property
-    def passed(self) -> bool:
-        return self.after <= self.limit
 
 
 @dataclass(frozen=True)
 class Histogram:
     axis: Axis
     sums: Three[Sums]
+    replicas: list[Floats] = field(default_factory=list)  # the corrected shares after each
 
 
 @dataclass(frozen=True)
@@ -66,14 +48,6 @@ class Shifts:
 
 
 @dataclass(frozen=True)
-class TailShares:
-    """How many events lie beyond far quantiles of the data's fitted distribution."""
-
-    nominal: Floats  # (cuts,): the shares that the fit expects
-    found: Three[Floats]  # (low or high end, the share or its error, cuts)
-
-
-@dataclass(frozen=True)
 class Flatness:
     """One sample's places in its own side's fitted distribution, which should be uniform."""
 
@@ -89,16 +63,37 @@ class Quantity:
     name: str
     check: Check
     histogram: Histogram
+    tails: Tails
+
+    def add_replica(self, column: Weighted) -> None:
+        axis = self.histogram.axis
+        sums = bin_sums(axis.bins(column.values), column.weights, axis.size)
+        self.histogram.replicas.append(sums.shares()[0])
+        for cut, share in self.tails:
+            share.add_replica(cut.count(column))
+
+    @property
+    def all_tails(self) -> list[tuple[TailCut, Efficiency, bool]]:
+        """The flag says whether a tail is taken at fixed conditions."""
+        return [(*tail, False) for tail in self.tails]
+
+    @property
+    def checks(self) -> list[Check | Efficiency]:
+        return [self.check, *(share for _, share, _ in self.all_tails)]
 
     @property
     def passed(self) -> bool:
-        return self.check.passed
+        return all(check.passed for check in self.checks)
+
+    @property
+    def has_power(self) -> bool:
+        return any(check.has_power for check in self.checks)
 
 
 @dataclass(frozen=True)
 class TargetFindings(Quantity):
     atoms: tuple[float, ...]
-    tails: TailShares
+    conditional_tails: Tails  # of the events' levels in the data's fitted distribution
     profiles: list[Profile]
     levels: Check  # of the fitted CDF, over all events
     flatness: dict[str, Flatness]  # for each side
@@ -106,22 +101,32 @@ class TargetFindings(Quantity):
     spike: tuple[float, float] | None  # a value and its share of the data, which the map smears
 
     @property
-    def worst_slice(self) -> tuple[str, Check]:
-        """The slice that comes nearest to its limit, or goes farthest beyond it."""
+    def slices(self) -> list[tuple[str, Check]]:
         slices = [("all events", self.levels)]
         for profile in self.profiles:
             slices += [(s, c) for s, c in zip(profile.labels, profile.checks, strict=True) if c]
-        return max(slices, key=lambda item: item[1].after / item[1].limit)
+        return slices
 
     @property
-    def passed(self) -> bool:
-        return self.check.passed and self.worst_slice[1].passed
+    def worst_slice(self) -> tuple[str, Check]:
+        """The slice that comes nearest to its limit, or goes farthest beyond it."""
+        return max(self.slices, key=lambda item: item[1].after / item[1].limit)
+
+    @property
+    def all_tails(self) -> list[tuple[TailCut, Efficiency, bool]]:
+        return [*super().all_tails, *((*tail, True) for tail in self.conditional_tails)]
+
+    @property
+    def checks(self) -> list[Check | Efficiency]:
+        return [*super().checks, *(check for _, check in self.slices)]
 
 
 @dataclass(frozen=True)
 class RowCounts:
     """One table's rows."""
 
+    table_rows: int  # the events, as given
+    is_jagged: bool  # whether the other counts are of objects
     used: int
     dropped: int  # for a value that is not finite
     effective: float  # after the reweighting
@@ -142,6 +147,11 @@ class Findings:
     correlations: Three[Floats]  # between the inputs
     classifier: Check
     events: dict[str, RowCounts]
+    cuts: dict[str, Efficiency]
+    orderings: list[Ordering]
+    rounded: dict[str, str]  # the precision of each column that was rounded for the comparison
+    spread: list[str]  # the simulated targets that were spread within theirs
+    about: dict[str, str]  # what is compared, and when
 
     @property
     def inputs(self) -> list[str]:
@@ -154,7 +164,8 @@ class Findings:
 
     @property
     def passed(self) -> bool:
-        return self.classifier.passed and all(quantity.passed for quantity in self.quantities)
+        cuts = all(cut.passed for cut in self.cuts.values())
+        return cuts and self.classifier.passed and all(q.passed for q in self.quantities)
 
     @property
     def correlation_differences(self) -> tuple[Floats, Floats]:

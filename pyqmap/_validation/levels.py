@@ -11,11 +11,9 @@ from pyqmap._validation.statistics import Floats, bin_sums
 from pyqmap._weighted import Weighted
 
 
-def levels(
-    qmap: QuantileMap, sample: Sample, side: SideName, rng: np.random.Generator
-) -> dict[str, Floats]:
+def levels(qmap: QuantileMap, sample: Sample, side: SideName, seed: int) -> dict[str, Floats]:
     """Each target's CDF. An event on an atom or a grid gets a random place within its jump."""
-    found = qmap.cdf(sample.columns, side)
+    found, rng = qmap.cdf(sample.columns, side), np.random.default_rng([seed, 0x1E7E1])
     for stage in qmap._model.stages:
         name = stage.target.name
         if stage.draws:

@@ -1,17 +1,16 @@
 """The report as one HTML page, without scripts or links to other files."""
 
-import html
 import math
 from base64 import b64encode
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 from matplotlib.figure import Figure
 
-from pyqmap._validation import summary, verdicts
+from pyqmap._validation import summary, verdict_tables, verdicts
 from pyqmap._validation.findings import Findings, Quantity, TargetFindings
+from pyqmap._validation.notes import notes
 from pyqmap._validation.plots import as_svg
-from pyqmap._validation.text import printable
-from pyqmap._version import __version__
+from pyqmap._validation.verdict_tables import badge, heads, text
 
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #1b1f24; background: #fff;
@@ -22,13 +21,17 @@ p { margin: 6px 0; max-width: 90ch }
 a { color: #1f66c1 }
 nav a { font-size: 14px; margin-right: 10px; white-space: nowrap }
 table { border-collapse: collapse; margin: 12px 0; font-variant-numeric: tabular-nums }
-th, td { padding: 4px 12px; text-align: left; border-bottom: 1px solid #eceef1 }
+th, td { padding: 3px 10px; text-align: left; border-bottom: 1px solid #eceef1 }
 thead th { white-space: nowrap; border-bottom: 1px solid #8b939e }
 .number { text-align: right; white-space: nowrap }
 .pass, .fail { color: #fff; border-radius: 4px; padding: 1px 8px; font-weight: 600;
   white-space: nowrap }
 .pass { background: #1b7a3d }
 .fail { background: #c62828 }
+.failed { background: #fdecea; border-left: 4px solid #c62828; padding: 6px 12px; margin: 8px 0 }
+.failed ul { margin: 2px 0; padding-left: 20px }
+.limit, .about th { white-space: nowrap }
+summary { cursor: pointer; padding: 2px 0 }
 .beyond { color: #c62828; font-weight: 700 }
 .note { background: #fff6dd; border-left: 4px solid #d9a400; padding: 6px 12px }
 .aside, figcaption { color: #505862; font-size: 14px }
@@ -42,58 +45,57 @@ img { max-width: 100%; display: block }
 
 def page(findings: Findings, figures: Mapping[str, Figure]) -> str:
     sections = {title: body for title, body in _sections(findings, figures).items() if body}
-    sim, data = findings.events["sim"].used, findings.events["data"].used
     links = (f'<a href="#s{index}">{title}</a>' for index, title in enumerate(sections))
     return "\n".join(
         [
             '<!DOCTYPE html><html lang="en"><head><meta charset="utf-8">',
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
             f"<title>Closure report</title><style>{_STYLE}</style></head><body>",
-            f"<h1>Closure report {_badge(findings.passed)}</h1>",
-            f'<p class="aside">{sim:,} simulated and {data:,} data events.'
+            f"<h1>Closure report {badge(findings.passed)}</h1>",
+            f'<p class="aside">{summary.counted(findings)}.'
             + " Simulation is reweighted to the data&rsquo;s controls." * bool(findings.controls)
-            + "</p>",
-            _verdicts(findings),
-            *(f'<p class="note">{_text(note)}</p>' for note in summary.notes(findings)),
-            '<p class="aside">The KS distance is the largest gap between two cumulative '
-            "distributions. Chance alone exceeds the noise one time in twenty. The limit is a "
-            f"tolerance ({verdicts.WHOLE_TOLERANCE}, or {verdicts.SLICE_TOLERANCE} in a slice, or "
-            f"{verdicts.AUC_TOLERANCE} in AUC) plus what chance exceeds one time in "
-            f"{1 / verdicts.FALSE_ALARMS:.0f}, allowing for the number of slices.</p>",
+            + " Tails and cuts are ratios to the data.</p>",
+            verdict_tables.failures(findings),
+            verdict_tables.overview(findings),
+            verdict_tables.cuts(findings),
+            *(f'<p class="note">{text(note)}</p>' for note in notes(findings)),
             f"<nav>{' '.join(links)}</nav>",
             *(
                 f'<h2 id="s{index}">{title}</h2>\n{body}'
                 for index, (title, body) in enumerate(sections.items())
             ),
-            f'<p class="aside">Made by pyqmap {__version__}.</p></body></html>\n',
+            "</body></html>\n",
         ]
     )
 
 
-def _verdicts(findings: Findings) -> str:
-    groups = [(_text(q.name), q.passed, summary.tests(q)) for q in findings.quantities]
-    classifier = findings.classifier
-    groups.append(("<i>all&nbsp;inputs</i>", classifier.passed, {summary.CLASSIFIER: classifier}))
-    rows = []
-    for name, passed, tests in groups:
-        span = f'rowspan="{len(tests)}"'
-        head = f"<th {span}>{name}</th><td {span}>{_badge(passed)}</td>"
-        for test, check in tests.items():
-            cells = "".join(
-                f'<td class="number{" beyond" * (field == "after" and not check.passed)}">'
-                f"{_number(value, '.4f')}</td>"
-                for field, value in check._asdict().items()
-            )
-            rows.append(f"<tr>{head}<td>{_text(test)}</td>{cells}</tr>")
-            head = ""
-    heads = _heads(["Column", "Verdict", "Test"], ["Before", "After", "Noise", "Limit"])
-    return f"<table>{heads}{''.join(rows)}</table>"
+def _about(findings: Findings) -> str:
+    rows = (
+        f"<tr><th>{text(t)}</th><td>{text(words)}</td></tr>" for t, words in findings.about.items()
+    )
+    return f'<table class="about">{"".join(rows)}</table>'
+
+
+def _checks(findings: Findings) -> str:
+    return (
+        "<p>The KS distance is the largest gap between two cumulative distributions. Chance alone "
+        "exceeds its noise one time in twenty. Its limit is a tolerance "
+        f"({verdicts.WHOLE_TOLERANCE}, or {verdicts.SLICE_TOLERANCE} in a slice, or "
+        f"{verdicts.AUC_TOLERANCE} in AUC) plus what chance exceeds one time in "
+        f"{1 / verdicts.FALSE_ALARMS:.0f}, allowing for the number of slices.</p>"
+        "<p>The noise of a ratio is its standard error. Its limit adds in quadrature a tolerance "
+        f"({verdicts.ratio_tolerance(0.03):.0%} for a share of 3%, and "
+        f"{verdicts.ratio_tolerance(0.001):.0%} for 0.1%) and what chance exceeds one time in "
+        f"{1 / verdicts.RATIO_FALSE_ALARMS:.0f}, allowing for the number of tails or cuts. A check "
+        "has no power if the uncorrected simulation passes it too.</p>"
+        + verdict_tables.details(findings)
+    )
 
 
 def _sections(findings: Findings, figures: Mapping[str, Figure]) -> dict[str, str]:
     def gallery(intro: str, kind: str, captions: Iterable[tuple[Quantity, str]]) -> str:
         shown = [
-            _figure(figures[name], name, f"<b>{_text(quantity.name)}</b>{caption}")
+            _figure(figures[name], name, f"<b>{text(quantity.name)}</b>{caption}")
             for quantity, caption in captions
             if (name := f"{kind}/{quantity.name}") in figures
         ]
@@ -101,6 +103,7 @@ def _sections(findings: Findings, figures: Mapping[str, Figure]) -> dict[str, st
 
     targets = findings.targets
     return {
+        "What is compared": _about(findings),
         "Distributions": gallery(
             "Bars are statistical errors, and the grey band is that of the data. Point masses "
             "and events beyond the axis stand in the narrow panel, on its own scale. Arrows mark "
@@ -109,12 +112,14 @@ def _sections(findings: Findings, figures: Mapping[str, Figure]) -> dict[str, st
             ((target, _distances(target)) for target in targets),
         ),
         "Tails": gallery(
-            "The share of events beyond each far quantile of the data, at fixed conditions, over "
-            "the share that the fit expects there. A tail closes where the corrected sample "
-            "follows the data.",
+            "The share of events beyond the data&rsquo;s 3%, 1%, 0.3% and 0.1% quantiles, and its "
+            "ratio to the data&rsquo;s. At fixed conditions, each event is compared with the "
+            "quantile at its own controls and earlier targets. Grey is within the limit, and a red "
+            "point is beyond it.",
             "tails",
-            ((target, "") for target in targets),
-        ),
+            ((quantity, "") for quantity in findings.quantities),
+        )
+        + verdict_tables.tails(findings),
         "Quantile profiles": gallery(
             "The 16%, 50% and 84% quantiles of each target, off any atom, in slices of each "
             "control and earlier target. Below them is each slice&rsquo;s KS distance from the "
@@ -147,6 +152,7 @@ def _sections(findings: Findings, figures: Mapping[str, Figure]) -> dict[str, st
             ((control, _distances(control)) for control in findings.controls),
         ),
         "Events and training range": _events(findings),
+        "Checks and their limits": _checks(findings),
     }
 
 
@@ -198,41 +204,36 @@ def _classifier(findings: Findings) -> str:
 
 def _events(findings: Findings) -> str:
     sides = list(findings.events.values())
+    unit = "Objects" if any(events.is_jagged for events in sides) else "Events"
     rows = {
-        "Events compared": [f"{events.used:,}" for events in sides],
-        "Effective events, after all weights": [f"{events.effective:,.0f}" for events in sides],
+        "Events given": [f"{events.table_rows:,}" for events in sides],
+        f"{unit} compared": [f"{events.used:,}" for events in sides],
+        f"Effective {unit.lower()}, after all weights": [
+            f"{events.effective:,.0f}" for events in sides
+        ],
         "Dropped for a non-finite value": [f"{events.dropped:,}" for events in sides],
         "Left out, where the other sample is sparse": [f"{e.uncovered:.2%}" for e in sides],
     }
     if findings.ranges:
         rows["Outside the training range"] = [_count(e.out_of_range or 0, e.used) for e in sides]
     for name, ends in (findings.ranges or {}).items():
-        rows[f"&emsp;{_text(name)}, from {ends[0]:.6g} to {ends[1]:.6g}"] = [
+        rows[f"&emsp;{text(name)}, from {ends[0]:.6g} to {ends[1]:.6g}"] = [
             _count(events.out_of_range_by_control[name], events.used) for events in sides
         ]
     body = "".join(
         f'<tr><td>{label}</td><td class="number">{sim}</td><td class="number">{data}</td></tr>'
         for label, (sim, data) in rows.items()
     )
-    table = f"<table>{_heads([''], ['Simulation', 'Data'])}{body}</table>"
+    table = f"<table>{heads([''], ['Simulation', 'Data'])}{body}</table>"
     if findings.ranges is None:
         table += "<p>An imported map knows neither its training range nor its training events.</p>"
     return table
 
 
-def _heads(texts: Sequence[str], numbers: Sequence[str]) -> str:
-    cells = [f"<th>{t}</th>" for t in texts] + [f'<th class="number">{n}</th>' for n in numbers]
-    return f"<thead><tr>{''.join(cells)}</tr></thead>"
-
-
 def _figure(figure: Figure, name: str, caption: str) -> str:
     source = f"data:image/svg+xml;base64,{b64encode(as_svg(figure)).decode()}"
-    image = f'<img alt="{_text(name)}" src="{source}">'
+    image = f'<img alt="{text(name)}" src="{source}">'
     return f"<figure>{image}<figcaption>{caption}</figcaption></figure>\n"
-
-
-def _badge(passed: bool) -> str:
-    return f'<span class="{summary.verdict(passed)}">{summary.verdict(passed)}</span>'
 
 
 def _count(count: int, total: int) -> str:
@@ -241,7 +242,3 @@ def _count(count: int, total: int) -> str:
 
 def _number(value: float, spec: str) -> str:
     return format(value, spec) if math.isfinite(value) else "&ndash;"
-
-
-def _text(text: str) -> str:
-    return html.escape(printable(text))

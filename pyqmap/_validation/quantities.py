@@ -11,28 +11,27 @@ from pyqmap._model import Stage, on_atoms
 from pyqmap._validation.binning import axis_for, bins_of, cuts
 from pyqmap._validation.findings import (
     BAND,
-    Check,
     Flatness,
     Histogram,
     Profile,
     Quantity,
     Shifts,
     TargetFindings,
-    Three,
 )
 from pyqmap._validation.samples import Samples
 from pyqmap._validation.statistics import (
     Floats,
     Indices,
     Sums,
+    Three,
     bin_sums,
     binned_distance,
     distance,
     thinned,
 )
-from pyqmap._validation.tails import tail_shares
+from pyqmap._validation.tails import tails
 from pyqmap._validation.text import distinct_numbers
-from pyqmap._validation.verdicts import slice_check, whole_check
+from pyqmap._validation.verdicts import Check, slice_check, whole_check
 from pyqmap._weighted import Weighted, effective_rows, weighted_quantiles
 
 PICTURE_ROWS = 500_000  # of each sample, for quantiles and correlations
@@ -41,15 +40,19 @@ _SPIKE = 0.005  # the share of the data from which one value is worth a note
 _MIN_IN_SLICE = 20  # effective events, below which the KS distance's law does not hold
 
 
-def quantity(name: str, columns: Three[Weighted], atoms: Sequence[float] = ()) -> Quantity:
-    """Compare a whole column."""
+def quantity(
+    name: str, columns: Three[Weighted], n_judged: int, atoms: Sequence[float] = ()
+) -> Quantity:
+    """Compare a whole column. `n_judged` columns get a verdict; pass 0 if this is not one."""
     check = whole_check(
         distance(columns.before, columns.data), distance(columns.after, columns.data)
     )
     events = min(effective_rows(column.weights) for column in columns)
     axis = axis_for([column.values for column in columns], events, atoms)
     sums = Three(*(bin_sums(axis.bins(c.values), c.weights, axis.size) for c in columns))
-    return Quantity(name, check, Histogram(axis, sums))
+    return Quantity(
+        name, check, Histogram(axis, sums), tails(columns, n_judged, atoms) if n_judged else []
+    )
 
 
 class Slicing:
@@ -77,6 +80,8 @@ def target_findings(
     levels: Three[Floats],
     slicings: Sequence[Slicing],
     flatness: dict[str, Flatness],
+    shifts: Shifts,
+    n_judged: int,
 ) -> TargetFindings:
     """`levels` are the events' places in the fitted distribution of the data.
 
@@ -85,7 +90,8 @@ def target_findings(
     difference between the controls' spectra does not matter.
     """
     name = stage.target.name
-    whole = quantity(name, Three(*(sample[name] for sample in samples)), stage.atoms)
+    whole = quantity(name, Three(*(sample[name] for sample in samples)), n_judged, stage.atoms)
+    places = Three(*map(Weighted, levels, (sample.weights for sample in samples)))
     level_bins = [np.minimum(u * _LEVEL_BINS, _LEVEL_BINS - 1).astype(np.uint16) for u in levels]
     n_slices = 1 + sum(slicing.size for slicing in slicings)
     before, after, data = (
@@ -101,12 +107,13 @@ def target_findings(
         name,
         whole.check,
         whole.histogram,
+        whole.tails,
         atoms=stage.atoms,
-        tails=tail_shares(levels, samples),
+        conditional_tails=tails(places, n_judged) if slicings or stage.atoms else [],
         profiles=profiles,
         levels=overall,
         flatness=flatness,
-        shifts=_shifts(stage, samples),
+        shifts=shifts,
         spike=None if stage.step else _spike(stage, samples),
     )
 
@@ -197,7 +204,7 @@ def _share(flags: NDArray[np.bool_], weights: Floats) -> tuple[float, float]:
     return float(share), float(np.sqrt(np.square(weights * (flags - share)).sum()) / total)
 
 
-def _shifts(stage: Stage, samples: Samples) -> Shifts:
+def shifts_of(stage: Stage, samples: Samples) -> Shifts:
     rows = thinned(len(samples.before), PICTURE_ROWS)
     before, after = (sample[stage.target.name].select(rows) for sample in samples[:2])
     was, now = on_atoms(before.values, stage.atoms), on_atoms(after.values, stage.atoms)

@@ -9,6 +9,7 @@ from pyqmap._atomic import atomic_path
 from pyqmap._extras import EXTRAS, has_extra, naming_old_versions, require_extra
 from pyqmap._validation import summary
 from pyqmap._validation.findings import Findings
+from pyqmap._validation.statistics import Floats
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -17,8 +18,14 @@ if TYPE_CHECKING:
 class Report:
     """The result of `closure`. It prints as a summary, and displays whole in a notebook."""
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: Findings, sim_weights: Floats, data_weights: Floats) -> None:
         self._findings = findings
+        self._weights = {"sim": sim_weights, "data": data_weights}
+
+    @property
+    def weights(self) -> dict[str, Floats]:
+        """The final weight of each row or object of ``"sim"`` and ``"data"``; 0 if dropped."""
+        return self._weights
 
     @cached_property
     def metrics(self) -> dict[str, Any]:

@@ -18,13 +18,14 @@ from pyqmap._validation.binning import bins_of, cuts
 from pyqmap._validation.samples import Sample
 from pyqmap._validation.scorer import log_density_ratio
 from pyqmap._validation.statistics import Floats, Indices, bin_sums, thinned
-from pyqmap._weighted import Weighted, effective_rows
+from pyqmap._weighted import Weighted, effective_rows, weighted_quantiles
 
 # Where simulation is sparser than this, the data is weighted down instead. Otherwise a few
 # simulated events would stand for a whole region, and their noise would hide any fault.
 MAX_FACTOR = 10.0
 
 _SWEEPS = 3
+_FEWEST_IN_BIN = 20
 _ROUNDS = 2  # of trees: the second mends what early stopping left of the first
 
 Variable = Sequence[Floats]  # its values in simulation and in data
@@ -95,14 +96,19 @@ class _Ratio:
     def _partitions(self, variables: Sequence[Variable]) -> list[tuple[list[Indices], int]]:
         """For each variable, every row's bin and the number of bins."""
         both = [sample.weights for sample in self.samples()]
-        n_bins = int(np.clip(math.sqrt(min(map(effective_rows, both))) / 3, 2, 256))
+        events = min(map(effective_rows, both))
+        n_bins = int(np.clip(math.sqrt(events) / 3, 2, 256))
+        # A target that follows a control has its tail there, so the end bins are halved further.
+        outer = 0.5 ** np.arange(1, 8) / n_bins
+        outer = outer[outer * events >= _FEWEST_IN_BIN]
         few = [thinned(len(weights), 50_000) for weights in both]
         sizes = [np.abs(weights[rows]) for weights, rows in zip(both, few, strict=True)]
         pooled = np.concatenate([size / (size.sum() or 1) for size in sizes])
         partitions: list[tuple[list[Indices], int]] = []
         for variable in variables:
             values = np.concatenate([v[rows] for v, rows in zip(variable, few, strict=True)])
-            ends = cuts(Weighted(values, pooled), n_bins)
+            further = weighted_quantiles(values, pooled, np.append(outer, 1 - outer))
+            ends = np.union1d(cuts(Weighted(values, pooled), n_bins), further)
             partitions.append(([bins_of(v, ends) for v in variable], len(ends) + 1))
         return partitions
 

@@ -55,13 +55,35 @@ class GivenTable(NamedTuple):
     weight: Any
     kept: NDArray[np.bool_]
     row_filter: RowFilter
+    n_events: int
+    weight_scale: float  # by which the sample's weights were divided
+
+    def all_weights(self, sample: Sample) -> Floats:
+        """For each flat row, in the user's units."""
+        weights = np.zeros(len(self.kept))
+        weights[self.kept] = sample.weights * self.weight_scale
+        return weights
 
 
 class Reading(NamedTuple):
     samples: Samples
     sim: GivenTable
     data: GivenTable
-    corrected: dict[str, Any]  # every flat row of the simulation, as `map_events` gave it
+    inputs: dict[str, Any]  # every flat row of the simulation
+    keys: list[NDArray[Any]]
+    corrected: dict[str, Any]  # its targets, as `map_events` gave them
+    stages: dict[str, Stage]
+
+    def mapped(self, qmap: QuantileMap, replaced: Mapping[str, Any]) -> dict[str, Any]:
+        return qmap.map_events({**self.inputs, **replaced}, key=self.keys or None)
+
+    def as_sample(self, targets: Mapping[str, Any]) -> Sample:
+        """The simulation, with all flat rows of other values for some targets."""
+        columns, weights = dict(self.samples.before.columns), self.samples.before.weights
+        for name, values in targets.items():
+            own = in_one_type([values[self.sim.kept], columns[name][:0]])[0]
+            columns[name] = _snapped(own.astype(columns[name].dtype), self.stages[name])
+        return Sample(columns, weights)
 
 
 def read_samples(
@@ -78,20 +100,24 @@ def read_samples(
         _usable(before, sim_source), _usable(after, sim_source), _usable(observed, data_source)
     )
     warn_of_losses([sim_source.row_filter, data_source.row_filter], stacklevel=3)
-    return Reading(_comparable(samples, qmap), sim_source, data_source, corrected)
+    stages = {stage.target.name: stage for stage in qmap._model.stages}
+    samples = _comparable(samples, stages)
+    return Reading(samples, sim_source, data_source, inputs, keys, corrected, stages)
 
 
 def _read(
     qmap: QuantileMap, side: str, table: Table, weight: Any, key: Any
 ) -> tuple[Sample, list[NDArray[Any]], GivenTable]:
     """All the rows, their keys, and which of them to keep."""
-    columns, weights, keys = read_sample(
+    columns, weights, keys, n_events = read_sample(
         table, qmap.inputs, weight, key, table_name=side, weight_name=f"{side}_weight"
     )
     if weights is None:
         weights = np.ones(len(columns[qmap.inputs[0]]))
     row_filter = RowFilter(side)
-    source = GivenTable(side, table, weight, row_filter.usable(columns, weights), row_filter)
+    kept = row_filter.usable(columns, weights)
+    scale = float(np.abs(weights[kept]).max(initial=0))
+    source = GivenTable(side, table, weight, kept, row_filter, n_events, scale)
     return Sample(columns, weights), keys, source
 
 
@@ -100,16 +126,13 @@ def _usable(sample: Sample, source: GivenTable) -> Sample:
     return replace(sample, weights=source.row_filter.checked_weights(sample.weights, "closure"))
 
 
-def _comparable(samples: Samples, qmap: QuantileMap) -> Samples:
+def _comparable(samples: Samples, stages: Mapping[str, Stage]) -> Samples:
     """Give equal values equal bits: 0.1 as a float32 or 3 * 0.1 must not pass for a difference."""
-    stages = {stage.target.name: stage for stage in qmap._model.stages}
     tables: list[dict[str, Floats]] = [{}, {}, {}]
-    for name in qmap.inputs:
+    for name in samples.data.columns:
         columns = in_one_type([sample.columns[name] for sample in samples])
-        if name in stages and stages[name].draws:
-            columns = [
-                _snapped(c.astype(np.float64), stages[name]).astype(c.dtype) for c in columns
-            ]
+        if name in stages:
+            columns = [_snapped(column, stages[name]) for column in columns]
         for table, column in zip(tables, columns, strict=True):
             table[name] = column
     return Samples(*map(Sample, tables, (sample.weights for sample in samples)))
@@ -126,11 +149,13 @@ def in_one_type(columns: list[NDArray[Any]]) -> list[Floats]:
     ]
 
 
-def _snapped(values: Floats, stage: Stage) -> Floats:
-    snapped = values
+def _snapped(column: Floats, stage: Stage) -> Floats:
+    if not stage.draws:
+        return column
+    snapped = values = column.astype(np.float64)
     if stage.step is not None:
         grid = stage.origin + np.rint((values - stage.origin) / stage.step) * stage.step
         snapped = np.where(np.abs(grid - values) < 0.01 * stage.step, grid, values)
     for atom in stage.atoms:
         snapped = np.where(on_atoms(values, [atom]), atom, snapped)
-    return snapped
+    return snapped.astype(column.dtype)

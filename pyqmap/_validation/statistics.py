@@ -1,7 +1,7 @@
 """Statistics of samples whose weights may be negative."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,17 @@ from pyqmap._weighted import Weighted
 Floats = NDArray[np.floating[Any]]
 Indices = NDArray[np.integer[Any]]
 
+T = TypeVar("T")
+
 _PIECE = 1 << 18
+
+
+class Three(NamedTuple, Generic[T]):
+    """Something of the simulation before and after the correction, and of the data."""
+
+    before: T
+    after: T
+    data: T
 
 
 class Sums(NamedTuple):

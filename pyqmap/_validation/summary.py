@@ -1,105 +1,96 @@
 """The findings in words and numbers, which need no plotting library."""
 
 import math
-from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-from pyqmap._validation.findings import Check, Findings, Quantity, TargetFindings
+from pyqmap._validation.efficiencies import Efficiency
+from pyqmap._validation.findings import Findings, Quantity, TargetFindings
+from pyqmap._validation.notes import notes
+from pyqmap._validation.tails import TailCut, Tails
 from pyqmap._validation.text import printable
+from pyqmap._validation.verdicts import Check
 
-_TRAINED_ON = 0.2  # a smaller overlap could be chance, and flatters little
-_WORTH_A_NOTE = 0.01  # as a share of a sample
-_BLUNT = 0.1  # a limit on the KS distance that lets large faults through
-_ALIKE = 0.25  # a correlation between neighbouring rows
-_SIDES = {"sim": "simulation", "data": "data"}
 CLASSIFIER = "Classifier AUC"
+
+
+class Line(NamedTuple):
+    """One check, as text."""
+
+    test: str
+    where: str
+    before: str
+    after: str
+    noise: str
+    limit: str
+    passed: bool
+    has_power: bool
+
+    @property
+    def title(self) -> str:
+        return f"{self.test}: {self.where}" if self.where else self.test
 
 
 def verdict(passed: bool) -> str:
     return "pass" if passed else "fail"
 
 
-def tests(quantity: Quantity) -> dict[str, Check]:
-    """The checks behind a verdict, under their titles."""
-    found = {"KS distance": quantity.check}
+def lines_of(quantity: Quantity) -> list[Line]:
+    """The checks behind a verdict, with only the worst of each kind."""
+    found = [check_line("KS distance", "", quantity.check)]
     if isinstance(quantity, TargetFindings):
-        where, check = quantity.worst_slice
-        found[f"Worst slice: {where}"] = check
+        found.append(check_line("Worst slice", *quantity.worst_slice))
+    if tails := quantity.all_tails:
+        cut, efficiency, fixed = max(tails, key=lambda tail: tail[1].strain())
+        found.append(ratio_line("Worst tail", tail_words(cut, fixed), efficiency))
     return found
 
 
-def notes(findings: Findings) -> list[str]:
-    """What a reader must know to weigh the verdicts."""
-    found = [note for side in findings.events for note in _about_events(findings, side)]
-    if not findings.passed:
-        found += _possible_causes(findings)
-    if (limit := max(target.check.limit for target in findings.targets)) > _BLUNT:
-        found.append(
-            f"The samples are small: a KS distance up to {limit:.2f} would pass. "
-            "Use more events for a sharper test."
-        )
-    if findings.inverted:
-        found.append(
-            "This is an inverse map. “Simulation” here is the sample that it corrects, "
-            "and “data” the sample that it aims at."
-        )
-    return found
+def all_lines(findings: Findings) -> list[tuple[str, Line]]:
+    return [
+        *((q.name, line) for q in findings.quantities for line in lines_of(q)),
+        *((name, cut_line(cut)) for name, cut in findings.cuts.items()),
+        ("all inputs", check_line(CLASSIFIER, "", findings.classifier)),
+    ]
 
 
-def _about_events(findings: Findings, side: str) -> Iterator[str]:
-    events = findings.events[side]
-    name, other = _SIDES[side], _SIDES["data" if side == "sim" else "sim"]
-    if (events.trained_on or 0) >= _TRAINED_ON:
-        share = "The" if events.trained_on == 1 else f"About {events.trained_on:.0%} of the"
-        yield (
-            f"{share} {name} comes from the map's training sample. "
-            "That flatters the map: check it on events that the fit has not seen."
-        )
-    if events.dropped:
-        yield f"Rows of the {name} dropped for a non-finite value: {events.dropped:,}."
-    if (outside := (events.out_of_range or 0) / events.used) >= _WORTH_A_NOTE:
-        yield (
-            f"{outside:.1%} of the {name} lies outside the training range of the controls, "
-            "where the map extrapolates."
-        )
-    if events.uncovered >= _WORTH_A_NOTE:
-        yield (
-            f"{events.uncovered:.1%} of the {name} is left out of the comparison, because the "
-            f"{other} has few or no events with such controls."
-        )
+def tail_words(cut: TailCut, at_fixed_conditions: bool) -> str:
+    return f"{cut.end} {100 * cut.nominal:g}%" + " at fixed conditions" * at_fixed_conditions
 
 
-def _possible_causes(findings: Findings) -> Iterator[str]:
-    for target in findings.targets:
-        if target.spike:
-            yield (
-                f"In the data, {target.name} repeats values: {target.spike[0]:g} alone holds "
-                f"{target.spike[1]:.1%} of the events. The map smooths over them, which the "
-                "tests can see. If the column is rounded, give it a step."
-            )
-    neighbours = max(f.neighbours for target in findings.targets for f in target.flatness.values())
-    if neighbours > _ALIKE:
-        yield (
-            f"Neighbouring rows are alike (correlation {neighbours:.2f}). If they are not "
-            "independent events, as in a time series, the true noise and limits are larger."
-        )
-    if unbalanced := [control.name for control in findings.controls if not control.passed]:
-        yield (
-            f"The reweighting could not match {', '.join(unbalanced)} to the data, "
-            "so a failure may not be the map's fault."
-        )
+def cut_line(cut: Efficiency) -> Line:
+    return ratio_line("Cut", f"ratio of {'failing' if cut.of_failing else 'passing'} shares", cut)
+
+
+def check_line(test: str, where: str, check: Check) -> Line:
+    before, after, noise, limit = (_figure(value, ".4f") for value in check)
+    return Line(test, where, before, after, noise, limit, check.passed, check.has_power)
+
+
+def ratio_line(test: str, where: str, share: Efficiency) -> Line:
+    figures = *share.ratios[:2], share.noise, *share.limits
+    before, after, noise, low, high = (_figure(value, ".2f") for value in figures)
+    limit = "-" if low == "-" else f"{low} to {high}"
+    return Line(test, where, before, after, noise, limit, share.passed, share.has_power)
+
+
+def counted(findings: Findings) -> str:
+    sim, data = findings.events["sim"], findings.events["data"]
+    if not (sim.is_jagged or data.is_jagged):
+        return f"{sim.used:,} simulated and {data.used:,} data events"
+    return (
+        f"{sim.used:,} simulated and {data.used:,} data objects "
+        f"of {sim.table_rows:,} and {data.table_rows:,} events"
+    )
 
 
 def as_text(findings: Findings) -> str:
     table = [["", "", "before", "after", "limit", ""]]
-    rows = [(q.name, *test) for q in findings.quantities for test in tests(q).items()]
-    for name, test, check in [*rows, ("all inputs", CLASSIFIER, findings.classifier)]:
-        figures = (f"{n:.4f}".replace("nan", "-") for n in (check.before, check.after, check.limit))
-        table.append([printable(name), printable(test), *figures, verdict(check.passed)])
+    for name, line in all_lines(findings):
+        figures = line.before, line.after, line.limit
+        table.append([printable(name), printable(line.title), *figures, verdict(line.passed)])
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
-    sim, data = findings.events["sim"].used, findings.events["data"].used
-    head = f"Closure: {verdict(findings.passed)}, on {sim:,} simulated and {data:,} data events"
+    head = f"Closure: {verdict(findings.passed)}, on {counted(findings)}"
     return "\n".join([head, *lines, *(f"Note: {printable(note)}" for note in notes(findings))])
 
 
@@ -111,13 +102,15 @@ def as_metrics(findings: Findings) -> dict[str, Any]:
         "notes": notes(findings),
         "columns": {target.name: _target(target) for target in findings.targets}
         | {derived.name: _quantity(derived) for derived in findings.derived},
+        "cuts": {name: _efficiency(cut) for name, cut in findings.cuts.items()},
         "controls": {control.name: _check("ks", control.check) for control in findings.controls},
-        "classifier": _check("auc", findings.classifier)
-        | {"verdict": verdict(findings.classifier.passed)},
+        "classifier": _check("auc", findings.classifier) | _judged(findings.classifier),
         "correlations": {"largest_difference_before": before, "largest_difference_after": after},
+        "orderings": [ordering._asdict() for ordering in findings.orderings],
         "events": {
             "sim": sim.used,
             "data": data.used,
+            "table_rows": {"sim": sim.table_rows, "data": data.table_rows},
             "out_of_range": sim.out_of_range,
             "data_out_of_range": data.out_of_range,
             "effective": {"sim": sim.effective, "data": data.effective},
@@ -128,17 +121,43 @@ def as_metrics(findings: Findings) -> dict[str, Any]:
     }
 
 
+def _judged(subject: Check | Efficiency | Quantity) -> dict[str, Any]:
+    return {"verdict": verdict(subject.passed), "has_power": bool(subject.has_power)}
+
+
 def _quantity(quantity: Quantity) -> dict[str, Any]:
-    return _check("ks", quantity.check) | {"verdict": verdict(quantity.passed)}
+    return _check("ks", quantity.check) | _judged(quantity) | {"tails": _tails(quantity.tails)}
 
 
 def _target(target: TargetFindings) -> dict[str, Any]:
     where, check = target.worst_slice
     return _quantity(target) | {
+        "conditional_tails": _tails(target.conditional_tails),
         "worst_slice": {"where": where} | _check("ks", check),
         "flatness": {side: flatness.gap for side, flatness in target.flatness.items()},
         "median_shift": _number(target.shifts.median),
         "median_absolute_shift": _number(target.shifts.median_size),
+    }
+
+
+def _tails(tails: Tails) -> dict[str, Any]:
+    return {
+        end: [
+            {"share": cut.nominal, "cut": cut.value} | _efficiency(share)
+            for cut, share in tails
+            if cut.end == end
+        ]
+        for end in ("low", "high")
+    }
+
+
+def _efficiency(share: Efficiency) -> dict[str, Any]:
+    return share.shares._asdict() | {
+        "ratio": _number(share.ratios.after),
+        "noise": _number(share.noise),
+        "limits": list(map(_number, share.limits)),
+        "spread": share.spread if share.replicas else None,
+        **_judged(share),
     }
 
 
@@ -149,3 +168,7 @@ def _check(measure: str, check: Check) -> dict[str, Any]:
 def _number(value: float) -> float | None:
     """JSON has no NaN."""
     return float(value) if math.isfinite(value) else None
+
+
+def _figure(value: float, spec: str) -> str:
+    return format(value, spec) if math.isfinite(value) else "-"

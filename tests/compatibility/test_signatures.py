@@ -19,7 +19,8 @@ CALLS = {
     "fit": f"sim, data, *, {FIT}",
     "bootstrap": f"sim, data, *, replicas, {FIT}",
     "fit_quantiles": "table, *, x, y, learner=Trees(), alphas=ALPHAS, weight=None, seed=0",
-    "closure": "qmap, sim, data, *, sim_weight=None, data_weight=None, derived=None, key=None",
+    "closure": "qmap, sim, data, *, sim_weight=None, data_weight=None, derived=None, key=None"
+    ", cuts=None, replicas=None",
     "match": f"y, q_sim, q_data, *, interpolation='linear', {RUN}",
     "load": "path",
     "backends": "",
@@ -68,7 +69,7 @@ def test_nothing_else_is_public():
         found |= {f"{owner}.{name}" for name in public(dir(getattr(pyqmap, owner)))}
     assert found == {*CALLS, *ATTRIBUTES}
     assert public(dir(pyqmap.Target("y"))) == {"name", "bounds", "atom", "atoms", "step"}
-    assert public(dir(Report)) == {"metrics", "figures", "save"}
+    assert public(dir(Report)) == {"metrics", "figures", "save", "weights"}
 
 
 @pytest.mark.parametrize("name", CALLS)

@@ -228,6 +228,7 @@ def test_a_bad_value_in_the_manifest(content, load, path, value, reason):
         (("sim", "shares"), [], "do not match its atoms"),
         (("sim", "edges", 1), None, "needs an edge"),
         (("sim", "edges"), [1, 0], "beyond its atom"),
+        (("data", "bends", 1), 0, "bend .* out of range"),
         (("sim", "tails", 0), None, "numbers of knots"),
         (("sim", "tails", 0, "knots"), [], "a tail needs"),
         (("sim", "tails", 0, "knots"), list(range(1, 42)), "40 knots"),

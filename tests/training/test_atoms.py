@@ -50,6 +50,14 @@ def mapped(qmap, value, side=SIM):
     return events["a"], ours, value(events, events["z"], 1 - side)
 
 
+def counts_with(special, kind=float):
+    def value(t, z, side):
+        counts = np.floor(np.maximum(5 + side + 1.5 * z, 0))
+        return np.where(t["b"] < 0.05 + 0.03 * side, special, counts).astype(kind)
+
+    return value
+
+
 @pytest.mark.parametrize(
     ("value", "atoms", "chief", "step"),
     [
@@ -59,13 +67,16 @@ def mapped(qmap, value, side=SIM):
         (filled, [np.float32(1e20)], np.float32(1e20), None),
         (filled_in_data, [0, np.float32(9.96921e36)], 0, None),
         (counts_and_sentinels, [-99, 999], -99, 1),
+        (counts_with(1e20), [1e20], 1e20, 1),
+        (counts_with(-4, int), [-4], -4, 1),
+        (counts_with(3.3), [3.3], None, 1),
     ],
 )
 def test_every_mass_is_found_and_closes_in_both_directions(value, atoms, chief, step):
     qmap = fit(*pair(15_000, value), x="a")
     (target,) = qmap.targets
     assert (list(target.atoms), target.step) == (atoms, step)
-    assert target.atom == chief if chief is not None else target.atom in atoms
+    assert target.atom == chief if chief is not None else target.atom in (None, 0, 1)
     for side, own in (SIM, qmap), (DATA, qmap.inverse()):
         a, ours, truth = mapped(own, value, side)
         for half in a < 0, a >= 0:
@@ -101,6 +112,40 @@ def test_a_rounding_error_costs_neither_the_atom_nor_the_bound(side):
     assert (target.atoms, target.bounds) == ((0,), (0, None))
 
 
+def test_a_rounding_error_costs_no_count_its_bound():
+    sim, data = pair(5000, lambda t, z, side: np.floor(np.exp(0.7 * z + 0.2 * side)))
+    sim["y"][0] = -1e-12
+    (target,) = fit(sim, data, x="a").targets
+    assert (target.bounds, target.step) == ((0, None), 1)
+
+
+@pytest.mark.parametrize(
+    ("size", "count", "fill"), [(50_000, 40, 9.97e36), (300, 4, -999), (20_000, 10, -1)]
+)
+def test_fills_too_rare_for_an_atom_are_left_out_with_a_warning(size, count, fill):
+    sim, data = pair(size, rain)
+    data["y"][:count] = fill
+    with pytest.warns(UserWarning, match=f"{count} .* left out of its fit"):
+        qmap = fit(sim, data, x="a")
+    _, ours, truth = mapped(qmap, rain)
+    assert 0 == ours.min() < ours.max() < 2 * truth.max()
+
+
+def test_one_fill_costs_no_column_its_step():
+    sim, data = pair(5000, lambda t, z, side: np.round(280 + side + 5 * z, 1))
+    data["y"][0] = 1e20
+    assert fit(sim, data, x="a").targets[0].step == 0.1
+
+
+def test_a_score_that_float32_saturates_does_not_pile_up():
+    def score(t, z, side):
+        return (1 / (1 + np.exp(-4 - t["a"] - side - 4 * z))).astype(np.float32)
+
+    _, ours, truth = mapped(fit(*pair(20_000, score), x="a"), score)
+    assert np.mean(ours == 1) < 0.003
+    assert stats.ks_2samp(ours, truth, method="asymp").statistic < 0.02
+
+
 def test_a_mass_that_is_not_modelled_is_named():
     def combed(t, z, side):
         return np.where(t["b"] < 0.7, np.round(4 * z) / 4, z)
@@ -119,6 +164,8 @@ def test_only_inner_atoms_that_auto_found_let_nearest_go_on():
     with pytest.warns(UserWarning, match=r"atoms of 'y', \(0.1,\), are left out"):
         nearest = found.map_events(samples[SIM], interpolation="nearest")["y"]
     assert (nearest[:, None] == found.quantiles(samples[SIM], "data")["y"]).any(axis=1).all()
+    with pytest.warns(UserWarning, match="are left out"):
+        fit(*samples, x="a", y=found.targets).map_events(samples[SIM], interpolation="nearest")
     named = fit(*samples, x="a", y=Target("y", atoms=[0.1]))
     with pytest.raises(ValueError, match="'y' has an atom"):
         named.map_events(samples[SIM], interpolation="nearest")

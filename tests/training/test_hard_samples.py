@@ -11,6 +11,7 @@ LEARNERS = pytest.mark.parametrize("learner", [pyqmap.Trees(), PLAIN], ids=["sha
 
 @LEARNERS
 @pytest.mark.parametrize("column", ["y", "b"])
+@pytest.mark.filterwarnings("ignore:8 rows have 'y' at exactly 1e.24")
 def test_outliers_leave_the_rest_alone(learner, column):
     sim, data = pair(6_000)
     clean = errors(fit(sim, data, learner=learner))

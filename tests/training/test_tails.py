@@ -39,6 +39,21 @@ def test_the_share_beyond_a_far_cut_closes(value, learner):
         assert ratio(qmap, value, 0.001, end) == pytest.approx(1, abs=0.3)
 
 
+@pytest.mark.parametrize("share", [0.04, 0.03, 0.02, 0.01])
+def test_a_tail_closes_although_the_share_on_an_atom_moves_its_levels(share, isolation_map):
+    assert ratio(isolation_map, isolation, share, 1) == pytest.approx(1, abs=0.1)
+
+
+def isolation(t, z, side):
+    levels = (stats.norm.cdf(z) - 0.2 - 0.2 * side) / (0.8 - 0.2 * side)
+    return stats.gamma.ppf(levels.clip(0), 4) * (1 + 0.3 * side)
+
+
+@pytest.fixture(scope="module")
+def isolation_map():
+    return fit(*pair(100_000, isolation), x="a")
+
+
 def test_a_tail_follows_the_controls():
     def value(t, z, side):
         return z + side * np.exp(t["a"]) * np.maximum(z - 2.33, 0)

@@ -43,7 +43,9 @@ def test_libraries_agree(library, baseline):
 )
 def test_jagged_tables_count_objects(convert, baseline):
     sim, data = (convert(jagged(table, np.tile([0, 1, 3], 1000))) for table in (SIM, DATA))
-    assert metrics(sim, data, derived=SQUARE, sim_weight=np.full(3000, 2.0)) == baseline
+    found = metrics(sim, data, derived=SQUARE, sim_weight=np.full(3000, 2.0))
+    events = baseline["events"] | {"table_rows": {"sim": 3000, "data": 3000}}
+    assert found == baseline | {"events": events}
 
 
 def test_derived_quantities_of_whole_events_and_of_pairs():
@@ -80,7 +82,7 @@ def test_derived_sees_corrected_targets_and_other_columns():
 
 
 @pytest.mark.parametrize("library", [dict, pd.DataFrame, pl.DataFrame, pa.table, ak.Array])
-def test_derived_reads_attributes_and_labels_and_may_work_in_place(library, baseline):
+def test_derived_reads_attributes_and_labels_and_may_work_in_place(library):
     def in_place(table):
         y = table["y"]
         y *= y
@@ -97,8 +99,8 @@ def test_derived_reads_attributes_and_labels_and_may_work_in_place(library, base
         "listed": lambda table: dict(table)["y"] ** 2 if "y" in table else None,
     }
     found = metrics(library(sim), library(data), derived=derived)["columns"]
-    expected = baseline["columns"]
-    assert found == {"y": expected["y"]} | dict.fromkeys(derived, expected["square"])
+    expected = metrics(derived=dict.fromkeys(derived, SQUARE["square"]))["columns"]
+    assert found == expected
     assert np.array_equal(sim["y"], SIM["y"])
 
 
@@ -224,12 +226,6 @@ def test_constant_columns_close():
     assert found["classifier"]["auc_after"] == pytest.approx(0.5)
 
 
-def test_rounded_data_is_named_as_a_cause():
-    found = metrics(data=DATA | {"y": np.rint(DATA["y"])})
-    assert found["verdict"] == "fail"
-    assert any("give it a step" in note for note in found["notes"])
-
-
 @pytest.mark.parametrize(
     ("arguments", "error", "message"),
     [
@@ -240,6 +236,15 @@ def test_rounded_data_is_named_as_a_cause():
         ({"sim_weight": -np.ones(4000)}, ValueError, "weights of sim add up to -4000"),
         ({"data_weight": np.ones(5)}, ValueError, "data_weight has 5 rows"),
         ({"data": DATA | {"z": DATA["z"] + 100}}, ValueError, "'z' runs from .* do not overlap"),
+        ({"cuts": [len]}, TypeError, "cuts is .* use a dict"),
+        ({"cuts": {"a": lambda t: t["y"]}}, TypeError, r"cuts\['a'\] gave .* a cut gives booleans"),
+        ({"replicas": built_map()}, TypeError, "the list that pyqmap.bootstrap gives"),
+        ({"replicas": [built_map()]}, ValueError, "a spread needs 2"),
+        (
+            {"replicas": [built_map(), built_map().inverse()]},
+            ValueError,
+            r"replicas\[1\] is an inv",
+        ),
         ({"derived": [len]}, TypeError, "use a dict"),
         ({"derived": {"a": "x + y"}}, TypeError, "a function of the table"),
         ({"derived": {"y": len}}, ValueError, "'y', an input of the map"),

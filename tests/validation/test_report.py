@@ -58,14 +58,14 @@ def test_page_opens_with_the_verdicts_and_has_every_section(report, source):
     text = Page(source).text
     distance = f"{report.metrics['columns'][NAMES[2]]['ks_after']:.4f}"
     assert text.index(f"{NAMES[2]}pass") < text.index(distance) < text.index("Distributions")
-    assert len(re.findall("<h2", source)) == 10
+    assert len(re.findall("<h2", source)) == 12
 
 
 def test_page_needs_no_other_file(report, source):
     page = Page(source)
     links = [v for _, attrs in page.tags for name, v in attrs.items() if name in ("src", "href")]
     assert all(link.startswith(("#", "data:image/")) for link in links)
-    assert len(page.pictures()) == len(report.figures) == 9
+    assert len(page.pictures()) == len(report.figures) == 10
 
 
 def test_names_stay_text(report, source):
@@ -95,10 +95,10 @@ def test_drawn_report_pickles(report, source):
     assert list(pickle.loads(pickle.dumps(report)).figures) == list(report.figures)
 
 
-def test_report_pickles_without_the_events():
+def test_report_pickles_with_the_weights_and_without_the_events():
     report = pyqmap.closure(built_map(), *samples(20_000))
     content = pickle.dumps(report)
-    assert len(content) < 50_000
+    assert len(content) < 50_000 + 2 * 8 * 20_000
     assert pickle.loads(content).metrics == report.metrics
 
 

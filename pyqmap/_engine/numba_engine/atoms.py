@@ -80,7 +80,14 @@ def goal_in_data(
 
 @jit
 def at_level(
-    stage: Any, alphas: Any, among: Among, y: float, sim: Place, level: float, data: Place
+    stage: Any,
+    alphas: Any,
+    among: Among,
+    y: float,
+    sim: Place,
+    level: float,
+    data: Place,
+    bend: float,
 ) -> float:
     """The data's quantile, plus how far `y` lies beyond an open end and beyond all inner atoms."""
     (first, last), (lower, upper) = knots(stage, sim), knots(stage, data)
@@ -89,7 +96,7 @@ def at_level(
         excess = min(y - first, 0.0)
     elif sim[1] == inf and (no_inner or among[0] == stage.first_high):
         excess = max(y - last, 0.0)
-    moved = interpolate(level, alphas[data[2]], alphas[data[2] + 1], lower, upper)
+    moved = interpolate(level, alphas[data[2]], alphas[data[2] + 1], lower, upper, 1 / bend)
     return float(clamp(moved + excess, -LARGEST, LARGEST))
 
 

@@ -58,8 +58,17 @@ def draw(stage: Any, inputs: Any, keys: Any, event: int) -> float:
 
 
 @jit
-def interpolate(x: float, x0: float, x1: float, y0: float, y1: float) -> float:
-    return float(clamp(y0 + (x - x0) / (x1 - x0) * (y1 - y0), -inf, y1)) if x < x1 else y1
+def interpolate(x: float, x0: float, x1: float, y0: float, y1: float, bend: float) -> float:
+    t = (x - x0) / (x1 - x0)
+    t = t if bend == 1 else 1 / (1 + bend * (1 / abs(t) - 1))
+    return float(clamp(y0 + t * (y1 - y0), -inf, y1)) if x < x1 else y1
+
+
+@jit
+def bend_of(stage: Any, side: Any, place: Place) -> float:
+    below = place[2] + 1 - stage.first_level
+    is_last = below == stage.n_levels - 1
+    return float(side.low_bend if below == 1 else side.high_bend if is_last else 1.0)
 
 
 @jit
@@ -69,12 +78,12 @@ def nearest(y: float, sim: Place, data: Place, below: int, n_levels: int) -> flo
 
 
 @jit
-def linear(y: float, sim: Place, data: Place) -> float:
+def linear(y: float, sim: Place, data: Place, bend: float) -> float:
     if sim[0] == -inf:
         return max(data[1] + (y - sim[1]), -LARGEST)
     if sim[1] == inf:
         return min(data[0] + (y - sim[0]), LARGEST)
-    return interpolate(y, sim[0], sim[1], data[0], data[1])
+    return interpolate(y, sim[0], sim[1], data[0], data[1], bend)
 
 
 @jit
@@ -85,11 +94,10 @@ def knots(stage: Any, place: Place) -> tuple[float, float]:
 
 
 @jit
-def continuum_cdf(stage: Any, alphas: Any, y: float, place: Place) -> float:
-    lower, upper = knots(stage, place)
-    return (
-        0.0 if y < lower else interpolate(y, lower, upper, alphas[place[2]], alphas[place[2] + 1])
-    )
+def continuum_cdf(stage: Any, side: Any, alphas: Any, y: float, place: Place) -> float:
+    (lower, upper), bend = knots(stage, place), bend_of(stage, side, place)
+    level = interpolate(y, lower, upper, alphas[place[2]], alphas[place[2] + 1], bend)
+    return 0.0 if y < lower else level
 
 
 @jit
@@ -127,5 +135,5 @@ def match(y: Any, q_sim: Any, q_data: Any, to_nearest: bool, out: Any) -> None:
             else:
                 hi, s1, d1 = mid, s, d
         places = y[event], (s0, s1, hi), (d0, d1, hi)
-        result = nearest(*places, hi, n_levels) if to_nearest else linear(*places)
+        result = nearest(*places, hi, n_levels) if to_nearest else linear(*places, 1.0)
         out[event] = result if usable else nan

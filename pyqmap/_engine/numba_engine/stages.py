@@ -147,10 +147,10 @@ def _place(found: _Found, event: int) -> rule.Place:
 
 
 @jit
-def _continuum_cdf(t: Any, stage: Any, values: Any, found: _Found) -> Any:
+def _continuum_cdf(t: Any, stage: Any, side: Any, values: Any, found: _Found) -> Any:
     alphas, cdf = rows(t.alphas, stage.alphas), np.empty(len(values))
     for event in range(len(values)):
-        cdf[event] = rule.continuum_cdf(stage, alphas, values[event], _place(found, event))
+        cdf[event] = rule.continuum_cdf(stage, side, alphas, values[event], _place(found, event))
     return cdf
 
 
@@ -172,14 +172,18 @@ def run_stage(t: Any, stage: Any, job: int, inputs: Any, keys: Any, moved: Any, 
     how = _TAILS * (job != NEAREST and job < QUANTILES)
     found = _search(t, stage, first, values, how, out[: size * (job >= QUANTILES)])
     has_atoms = len(own) > 0 and job != NEAREST
-    cdf = _continuum_cdf(t, stage, values[: size * (has_atoms or job >= CDF)], found)
+    cdf = _continuum_cdf(
+        t, stage, t.sides[first.side], values[: size * (has_atoms or job >= CDF)], found
+    )
 
     if job < CDF:
         second = _prepared(t, stage, stage.sides[0] + 1, moved)
         levels, counts, at = np.empty(size), np.empty(size, np.int64), np.empty((size, len(own)))
         for atom in range(stage.first_inner, stage.first_high * has_atoms):
             value = np.full(size, own[atom].value)
-            there = _continuum_cdf(t, stage, value, _search(t, stage, second, value, how, out[:0]))
+            there = _continuum_cdf(
+                t, stage, data, value, _search(t, stage, second, value, how, out[:0])
+            )
             for event in range(size):
                 at[event, atom] = there[event]
         for event in range(size):
@@ -194,13 +198,14 @@ def run_stage(t: Any, stage: Any, job: int, inputs: Any, keys: Any, moved: Any, 
             result, sim_place, place = values[event], _place(found, event), _place(in_data, event)
             count, is_on = among = atoms.among_atoms(own, y[event]) if has_atoms else (-1, False)
             beyond = count == 0 < stage.first_inner or count == len(own) > stage.first_high
+            bend = rule.bend_of(stage, data, place)
             if not is_on and (beyond or y[event] < stage.low or y[event] > stage.high):
                 result = y[event]
             elif has_atoms and levels[event] < 0:
                 result = own[counts[event]].value
             elif has_atoms:
                 result = atoms.at_level(
-                    stage, alphas, among, result, sim_place, levels[event], place
+                    stage, alphas, among, result, sim_place, levels[event], place, bend
                 )
                 result = atoms.between_atoms(stage, data, own, counts[event], result)
             elif job == NEAREST:
@@ -208,7 +213,8 @@ def run_stage(t: Any, stage: Any, job: int, inputs: Any, keys: Any, moved: Any, 
                 result = rule.nearest(result, sim_place, place, below, stage.n_levels)
             else:
                 if sim.low < result < sim.high:
-                    result = rule.linear(result, sim_place, place)
+                    bend = rule.bend_of(stage, sim, sim_place) / bend
+                    result = rule.linear(result, sim_place, place, bend)
                 result = rule.on_grid(stage, data, result)
             out[event, 0] = result
     elif job < QUANTILES:

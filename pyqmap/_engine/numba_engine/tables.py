@@ -34,7 +34,9 @@ DTYPES: dict[str, Any] = {
     "tails": _record("knots", "", "least_width"),
     "knots": np.dtype(float),
     # The sums are in the order of `Side.sums`. The terms name kept parts.
-    "sides": _record("sums terms tails", "link", "offset factor low high least greatest"),
+    "sides": _record(
+        "sums terms tails", "link", "offset factor low high least greatest low_bend high_bend"
+    ),
     "sums": _record("terms", "link", "bias"),
     "terms": _record("", "part kept", "coefficient"),  # the row among the kept parts, or -1
     "parts": _record("groves weights", "trunk", "bias"),  # a forest has the trunk -1
@@ -124,6 +126,7 @@ class Builder:
             *(get_args(Link).index(side.link), side.offset, side.factor),
             *(low - half_step, high + half_step),
             *(_grid_end(stage, low, inward=1), _grid_end(stage, high, inward=-1)),
+            *side.bends,
         )
 
     def _forest(self, forest: Forest, cuts: Any, firsts: Any) -> tuple[Any, ...]:

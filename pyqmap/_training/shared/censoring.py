@@ -1,8 +1,8 @@
 """Let a fit see through a point mass on an end of the support.
 
-Only one value can be the atom, but a score may saturate at both ends, and an isolation with a
-sentinel still sits at zero. Mapping clips quantiles to the support, and the quantiles of a clipped
-variable are its clipped quantiles. So such rows may be put anywhere beyond the end.
+Such a mass is no atom if it is small, or if atoms are turned off. Mapping clips quantiles to the
+support, and the quantiles of a clipped variable are its clipped quantiles. So such rows may be put
+anywhere beyond the end.
 As a tail they are easy to fit, and the levels among them come out exactly on the end.
 """
 
@@ -30,12 +30,18 @@ def uncensored(samples: Sequence[Sample], seed: int) -> list[Sample]:
 def _needs_opening(sample: Sample, end: int, outermost: float) -> bool:
     """Opening an end rules out a logarithm there, so a small mass is left where it is harmless.
 
-    It is not harmless at the `outermost` end, where a logarithm would make far outliers of it.
+    It is not harmless at the `outermost` end, where a logarithm would make far outliers of it,
+    unless the other values crowd towards that end too, as those of a score in float32 do.
     """
     on_end = sample.values == sample.support[end]
-    is_large = np.average(on_end, weights=sample.weights) >= constants.CENSORED_SHARE
-    is_mass = on_end.sum() >= constants.MASS_ROWS
-    return bool(is_mass and (is_large or sample.support[end] == outermost))
+    if on_end.sum() < constants.MASS_ROWS:
+        return False
+    share = float(np.average(on_end, weights=sample.weights))
+    if share >= constants.CENSORED_SHARE or sample.support[end] != outermost:
+        return share >= constants.CENSORED_SHARE
+    levels = np.array([max(share, constants.ATOM_SHARE), 0.25])
+    near, far = np.quantile(np.abs(sample.values[~on_end] - outermost), levels) / levels
+    return bool(near * constants.CROWDING > far)
 
 
 def _opened(sample: Sample, end: int, rng: np.random.Generator) -> Sample:

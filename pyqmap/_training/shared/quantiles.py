@@ -106,4 +106,4 @@ def _marks(
 
     found = pool.gather(of_chunk)
     by_side = (np.hstack([own for s, own in found if s == side]) for side in range(pool.sides))
-    return [(first, middle, last) for first, middle, last in by_side]
+    return [Marks(*own) for own in by_side]

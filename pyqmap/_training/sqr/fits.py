@@ -59,8 +59,7 @@ def unconditional(samples: Sequence[Sample], alphas: Floats) -> Quantiles:
     tables = [weighted_quantiles(sample.values, sample.weights, alphas) for sample in samples]
     marks = []
     for sample, table in zip(samples, tables, strict=True):
-        first, middle, last = np.tile(table[marked_levels(len(table)), None], len(sample.values))
-        marks.append((first, middle, last))
+        marks.append(Marks(*np.tile(table[marked_levels(len(table)), None], len(sample.values))))
     return Quantiles(list[Part](), [Side(tuple(map(Sum, t.tolist()))) for t in tables], marks)
 
 
@@ -68,5 +67,4 @@ def _marks(network: QuantileNetwork, sample: Sample, index: int, alphas: Floats)
     rows = Batch(sample.features, sample.values, sample.weights, np.full(len(sample.values), index))
     chunks = (rows.take(slice(i, i + _CHUNK)) for i in range(0, len(sample.values), _CHUNK))
     marked = alphas[marked_levels(len(alphas))]
-    first, middle, last = np.concatenate([network.quantiles(c, marked) for c in chunks]).T
-    return first, middle, last
+    return Marks(*np.concatenate([network.quantiles(c, marked) for c in chunks]).T)

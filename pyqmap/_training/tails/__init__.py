@@ -30,7 +30,7 @@ def fit_tails(
     if all(np.ptp(sample.values) > 0 for sample in samples):
         for end in 0, 1:
             levels = alphas if end == 0 else 1 - alphas
-            share, middle = levels[-end], levels[marked_levels(len(alphas))[1]]
+            share, middle = levels[-end], levels[marked_levels(len(alphas))[2]]
             fitted = _fit_end(samples, marks, end, share, middle, parts, as_network)
             for own, tail in zip(tails, fitted, strict=False):
                 own[end] = tail
@@ -81,7 +81,7 @@ def _excesses(sample: Sample, marks: Marks, end: int) -> tuple[Sample, Floats, f
     This inverts the formula for a knot in docs/method.md.
     """
     sign = 2 * end - 1
-    middle, start = (sign * np.clip(marks[k], *sample.support) for k in (1, 2 * end))
+    middle, start = (sign * np.clip(q, *sample.support) for q in (marks.middle, marks[-end]))
     start, bound = np.maximum(start, middle), sign * sample.support[end]
     widths = start - middle
     # A quantile that crosses or collapses must not leave its tail without a length.
