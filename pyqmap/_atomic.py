@@ -1,16 +1,20 @@
 """Write a file completely or not at all."""
 
+import errno
 import os
+import stat
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 _OPEN_FILES = Path("/proc/self/fd")
 
 
 @contextmanager
-def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
+def atomic_path(path: str | os.PathLike[str], replace: bool = True) -> Iterator[Path]:
     """A path to write, which replaces `path` if the block ends without an error.
+
+    A file that is replaced keeps its permissions. Without `replace` none is, even if it came later.
 
     Where the file system allows, the file has no name until it is complete, so that even SIGKILL
     leaves nothing. Elsewhere (macOS, NFS) it is a hidden ``.partial`` file beside `path`. The
@@ -32,13 +36,31 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
             cleanup.callback(os.close, nameless)
         cleanup.callback(hidden.unlink, missing_ok=True)
         partial = hidden if nameless is None else _OPEN_FILES / str(nameless)
+        if nameless is None:
+            hidden.touch(0o600 if final.exists() else 0o666)
         yield partial
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
         if nameless is not None:
             # Before Python 3.13, only a call with some dir_fd follows the link in /proc.
             os.link(partial, hidden, src_dir_fd=nameless, follow_symlinks=True)
-        hidden.replace(final)
+        _put_in_place(hidden, final, replace)
+
+
+def _put_in_place(hidden: Path, final: Path, replace: bool) -> None:
+    if not replace:
+        try:
+            return os.link(hidden, final)  # which fails if it exists, unlike a rename
+        except OSError:  # also on a file system without links
+            if final.exists():
+                raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST)) from None
+    with suppress(FileNotFoundError):
+        status = final.stat()
+        with suppress(PermissionError, AttributeError):  # only a member may give it to a group
+            os.chown(hidden, -1, status.st_gid)
+        hidden.chmod(stat.S_IMODE(status.st_mode))
+    hidden.replace(final)
+    return None
 
 
 @contextmanager

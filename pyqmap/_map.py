@@ -246,6 +246,8 @@ class QuantileMap:
             threads = 1 if threads is None else threads  # Dask runs a task on each core already
             apply = partial(QuantileMap._apply, job=job, backend=backend, threads=threads)
             return by_partition(apply, self, events)
+        if events.are_tracers:
+            return events.traced(partial(self._apply, job=job, backend=backend, threads=threads))
         call, flat = self._call(backend, threads), events.flattened()
         first, results = len(self._model.controls), job(call, flat)
         return dict(zip(self._inputs[first:], flat.restore(results, first), strict=True))

@@ -54,7 +54,9 @@ def failure(*libraries):
 def test_the_floors_are_those_that_pip_is_given():
     settings = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text("utf-8"))
     extras = settings["project"]["optional-dependencies"]
-    declared = [line.split(">=") for extra in extras.keys() - {"all"} for line in extras[extra]]
+    declared = [
+        line.split(">=") for extra in extras.keys() - {"all", "remote"} for line in extras[extra]
+    ]
     assert {name.partition("[")[0]: floor for name, floor in declared} == FLOORS
 
 

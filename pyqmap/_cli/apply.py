@@ -7,156 +7,166 @@ import signal
 import sys
 import threading
 from argparse import Namespace
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyqmap
-from pyqmap._cli import messages, paths
-from pyqmap._cli.arguments import input_columns
-from pyqmap._cli.correction import Correction
-from pyqmap._cli.paths import Location
+from pyqmap._cli import job_file, messages, paths, replicas
+from pyqmap._cli.arguments import assignments
+from pyqmap._cli.correction import Correction, Counts
+from pyqmap._cli.inputs import Definitions
+from pyqmap._cli.outputs import Task, tasks_in
 from pyqmap._extras import require_extra
 
+Done = tuple[Counts, bool]  # and whether the output was written now
+Outcomes = Iterator[tuple[Task, Done | BaseException]]
 
-class Job(NamedTuple):
-    location: Location
-    output: Path
-
-
-Outcomes = Iterator[tuple[Job, int | BaseException]]  # the rows written, or what went wrong
+_WORTH_A_WARNING = 0.01  # the share of the objects outside the map's ranges
 
 
 def run(options: Namespace) -> int:
-    correction = _correction(options)
-    locations = list(dict.fromkeys(chain.from_iterable(map(paths.expand, options.inputs))))
-    inputs = [options.map, *(location.path for location in locations)]
-    output = Path(options.output)
+    correction, map_paths = _correction(options)
+    locations = paths.expand(options.inputs, options.encoding)
+    inputs = [*map_paths, *paths.local(locations)]
+    output = paths.output_path(options.output)
     to_folder = _means_folder(options, len(locations))
     if to_folder:
-        jobs = _jobs_in(output, locations)
-        paths.protect_inputs((job.output for job in jobs), inputs)
+        tasks = tasks_in(output, locations)
+        paths.protect_inputs((task.output for task in tasks), inputs)
     else:
         paths.suffix_of(output)
         paths.check_output(output, inputs, options.force)
-        jobs = [Job(locations[0], output)]
+        tasks = [Task(locations[0], output)]
 
-    statuses, missing = [], []
-    for job in jobs:
+    statuses, present = [], []
+    for task in tasks:
         try:
-            paths.check_input(job.location.path)
-            if options.force or not _is_done(job, correction):
-                missing.append(job)
+            paths.check_input(task.location)
+            present.append(task)
         except messages.EXPECTED as error:
             statuses.append(messages.report(error))
-    skipped = len(jobs) - len(missing) - len(statuses)
 
-    written = []
+    done: list[Done] = []
     with _exiting_on_signals():
-        if options.scheduler and missing:
-            outcomes = _on_cluster(correction, missing, options.scheduler)
+        if options.scheduler and present:
+            outcomes = _on_cluster(correction, present, options.force, options.scheduler)
         else:
-            outcomes = _here(correction, missing)
-        bar = messages.progress_bar(outcomes, total=len(missing), unit="file", shown=to_folder)
-        for job, outcome in bar:
-            if isinstance(outcome, int):
-                written.append(outcome)
-            else:
+            outcomes = _here(correction, present, options.force)
+        bar = messages.progress_bar(outcomes, total=len(present), unit="file", shown=to_folder)
+        for task, outcome in bar:
+            if isinstance(outcome, BaseException):
                 bar.clear()
-                statuses.append(messages.report(outcome, str(job.location)))
+                statuses.append(messages.report(outcome, str(task.location)))
+            else:
+                done.append(outcome)
 
+    written = [counts.rows for counts, is_new in done if is_new]
     if to_folder:
         messages.say(
-            f"{output}: {len(written)} of {len(jobs)} files written ({sum(written):,} rows), "
-            f"{skipped} done before, {len(statuses)} failed"
+            f"{output}: {len(written)} of {len(tasks)} files written ({sum(written):,} rows), "
+            f"{len(done) - len(written)} done before, {len(statuses)} failed"
         )
-    elif written:
-        messages.say(f"{output}: {written[0]:,} rows written")
+    elif done:
+        messages.say(f"{output}: {done[0][0].rows:,} rows written")
+    if done:
+        _say_counts(correction, [counts for counts, _ in done])
     return max(statuses, default=0)
 
 
-def _correction(options: Namespace) -> Correction:
-    qmap = pyqmap.load(options.map)
-    with options.map.open("rb") as file:
-        checksum = hashlib.file_digest(file, "sha256").hexdigest()
-    columns = input_columns(options.column, qmap.inputs)
+def _say_counts(correction: Correction, files: Sequence[Counts]) -> None:
+    for note in (note for counts in files for note in counts.notes):
+        messages.warn(note)
+    objects, outside = sum(c.objects for c in files), sum(c.outside for c in files)
+    if correction.select is not None and not objects and any(c.rows for c in files):
+        messages.warn(f"--select {correction.select!r} keeps nothing, so no value was corrected")
+    if not (ranges := correction.maps[0].ranges):
+        return
+    messages.say(f"{outside:,} of the {objects:,} corrected objects lie outside the map's ranges")
+    if outside > _WORTH_A_WARNING * objects:
+        by_control = sum((counts.by_control for counts in files), Counter[str]())
+        controls = ", ".join(
+            f"{count / objects:.1%} in {name} ({ranges[name][0]:.4g} to {ranges[name][1]:.4g})"
+            for name, count in by_control.most_common(3)
+        )
+        fitted_on = job_file.of_map(correction.maps[0]).get("select")
+        messages.warn(
+            f"{outside / objects:.1%} of the objects lie outside the map's ranges, where its "
+            f"correction is a guess: {controls}; leave them unchanged with --select"
+            + (f", as the fit's {fitted_on!r}" if fitted_on and not correction.select else "")
+        )
+
+
+def _correction(options: Namespace) -> tuple[Correction, list[Path]]:
+    qmap, digest = pyqmap.load(options.map), hashlib.sha256()
+    maps = {options.map: qmap} | (replicas.load(options.map, qmap) if options.replicas else {})
+    for path in maps:
+        digest.update(path.read_bytes())
+    given = assignments("--column", options.column, qmap.inputs)
+    definitions = Definitions(qmap.inputs, given, job_file.of_map(qmap).get("column", {}))
     if options.scheduler and not options.key:  # a warning about that would stay on the workers
         qmap.map_events({name: [] for name in qmap.inputs})
-    return Correction(qmap, checksum, columns, tuple(options.key), tuple(options.keep))
+    lists = tuple(options.key), tuple(options.keep)
+    correction = Correction(
+        [*maps.values()], digest.hexdigest(), definitions, options.select, *lists
+    )
+    return correction, list(maps)
 
 
 def _means_folder(options: Namespace, n_inputs: int) -> bool:
     output = Path(options.output)
     if output.is_dir() or options.output.endswith(("/", os.sep)):
         return True
-    like_a_file = output.exists() or output.suffix.lower() in paths.SUFFIXES
+    like_a_file = output.exists() or paths.is_table(output)
     if n_inputs > 1 and like_a_file:
         raise ValueError(f"{output} names a file, but there are {n_inputs} inputs; name a folder")
-    return not like_a_file and (n_inputs > 1 or any(map(paths.is_glob, options.inputs)))
+    return not like_a_file and (len(options.inputs) > 1 or any(map(paths.is_glob, options.inputs)))
 
 
-def _jobs_in(folder: Path, locations: list[Location]) -> list[Job]:
-    """Outputs take their inputs' names and, if those repeat, their subfolders too."""
-    sources = [Path(os.path.abspath(location.path)) for location in locations]
-    names = [Path(source.name) for source in sources]
-    if len(set(names)) < len(names):
-        common = os.path.commonpath([source.parent for source in sources])
-        names = [source.relative_to(common) for source in sources]
-    jobs: dict[Path, Job] = {}
-    for location, name in zip(locations, names, strict=True):
-        if name in jobs:
-            raise ValueError(
-                f"{jobs[name].location} and {location} would both be written to {folder / name}; "
-                "give each its own command and output"
-            )
-        jobs[name] = Job(location, folder / name)
-    return list(jobs.values())
-
-
-def _is_done(job: Job, correction: Correction) -> bool:
+def _do(correction: Correction, task: Task, force: bool, bar: Any = None) -> Done:
     """An output that is there but is not this command's is refused, and never passed off as it."""
-    if job.output.exists() and not correction.has_written(*job):
-        raise ValueError(
-            f"{job.output} exists, but from another map, input or options; "
-            "use --force to replace it"
-        )
-    return job.output.exists()
 
-
-def _write(correction: Correction, job: Job, bar: Any = None) -> int:
     def advance(rows: int, total: int | None) -> None:
         if bar is not None:
             bar.total = total
             bar.update(rows)
 
-    job.output.parent.mkdir(parents=True, exist_ok=True)
-    return correction.write(job.location, job.output, advance)
+    if task.output.exists() and not force:
+        if counts := correction.has_written(*task):
+            return counts, False
+        raise ValueError(
+            f"{task.output} exists, but from another map, input or options, or it is not whole; "
+            "use --force to replace it"
+        )
+    task.output.parent.mkdir(parents=True, exist_ok=True)
+    return correction.write(*task, force, advance), True
 
 
-def _here(correction: Correction, jobs: list[Job]) -> Outcomes:
-    for job in jobs:
-        outcome: int | Exception
+def _here(correction: Correction, tasks: list[Task], force: bool) -> Outcomes:
+    for task in tasks:
+        outcome: Done | Exception
         with messages.progress_bar(unit="row", unit_scale=True) as bar:
             try:
-                outcome = _write(correction, job, bar)
+                outcome = _do(correction, task, force, bar)
             except Exception as error:  # whatever is wrong with one file, the others are done
                 outcome = error
-        yield job, outcome
+        yield task, outcome
 
 
-def _on_cluster(correction: Correction, jobs: list[Job], address: str) -> Outcomes:
+def _on_cluster(correction: Correction, tasks: list[Task], force: bool, address: str) -> Outcomes:
     require_extra("dask", "--scheduler")
     from distributed import Client, as_completed
 
     with Client(address, set_as_default=False) as client:
         # As a task's result, the map travels once to each worker and survives the loss of one.
         shared = client.submit(pickle.loads, pickle.dumps(replace(correction, threads=1)))
-        futures = {
-            client.submit(_write_there, shared, *_absolute(job), pure=False): job for job in jobs
-        }
+        futures = {}
+        for task in tasks:  # the workers have another working directory
+            there = pickle.dumps(Task(task.location.absolute(), task.output.absolute()))
+            futures[client.submit(_do_there, shared, there, force, pure=False)] = task
         for future in as_completed(futures, loop=client.loop):
             try:
                 yield futures[future], future.result()
@@ -164,13 +174,8 @@ def _on_cluster(correction: Correction, jobs: list[Job], address: str) -> Outcom
                 yield futures[future], error
 
 
-def _absolute(job: Job) -> tuple[Path, str | None, Path]:
-    """The workers have another working directory."""
-    return job.location.path.absolute(), job.location.tree, job.output.absolute()
-
-
-def _write_there(correction: Correction, path: Path, tree: str | None, output: Path) -> int:
-    return _write(correction, Job(Location(path, tree), output))
+def _do_there(correction: Correction, task: bytes, force: bool) -> Done:
+    return _do(correction, pickle.loads(task), force)
 
 
 @contextmanager

@@ -1,59 +1,100 @@
 """The commands, their arguments and their help."""
 
 import argparse
+import io
 import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+from pyqmap._cli.messages import warn
+from pyqmap._cli.paths import output_path
 from pyqmap._version import __version__
+
+LEARNERS = "trees", "sqr"
 
 _FILES = """\
 files:
-  The suffix gives the format: .root, .parquet or .csv. Write file.root:Events where a file
-  holds several trees. Put a glob in quotes."""
+  A path or a URL. The suffix gives the format: .root, .parquet, .csv, .tsv or .csv.gz. Write
+  file.root:Events where a file holds several trees. Put a glob in quotes.
+
+expressions:
+  An EXPR is a column, or arithmetic and logic in NumPy's spelling or ROOT's, in quotes:
+  '(pt > 25) & (abs(eta) < 1.44)' or 'pt > 25 && abs(eta) < 1.44'."""
+
+
+class _Once(argparse.Action):
+    """Stores a value, and warns if it replaces one that was given."""
+
+    def __call__(self, parser: Any, options: Any, value: Any, flag: str | None = None) -> None:
+        given = vars(options).setdefault("_given", set())
+        if flag and self.dest in given:
+            warn(f"{flag} is given twice, and only the last one counts")
+        given.add(self.dest)
+        setattr(options, self.dest, value)
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, *arguments: Any, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        self.register("action", None, _Once)
+
     def error(self, message: str) -> NoReturn:
         raise ValueError(f"{message}; see {self.prog} --help")
 
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     options, extra = _parser().parse_known_args(argv)
+    for side in "sim", "data":  # argparse leaves them over if an option comes before them
+        if extra and not extra[0].startswith("-") and getattr(options, side, "") is None:
+            setattr(options, side, extra.pop(0))
     if extra:
         if extra[0].startswith("-"):
             remedy = f"see pyqmap {options.command} --help"
         elif "=" in extra[0] and not os.path.lexists(extra[0]):
             remedy = "repeat the option before each NAME=VALUE"
         else:
-            remedy = "put each glob in quotes"
+            remedy = "put each glob in quotes, and each expression"
         raise ValueError(f"unexpected argument {extra[0]!r}; {remedy}")
     return options
 
 
-def assignments(option: str, items: Sequence[str], names: Collection[str]) -> dict[str, str]:
-    """The ``NAME=VALUE`` items of an option, where each name is one of `names`."""
+def assignments(
+    option: str, items: Sequence[str], names: Collection[str] | None = None
+) -> dict[str, str]:
+    """The ``NAME=VALUE`` items of an option, where each name is one of `names`, if given."""
     found = {}
     for item in items:
-        name = max((n for n in names if item.startswith(f"{n}=")), key=len, default=None)
+        title, _, rest = item.partition("=")
+        is_named = title and title[-1] not in "<>!" and rest and rest[0] != "="
+        own = [title] * bool(is_named) if names is None else names
+        name = max((n for n in own if item.startswith(f"{n}=")), key=len, default=None)
         if name is None:
-            raise ValueError(
-                f"{option} is {item!r}; before an '=' it needs one of {', '.join(map(repr, names))}"
-            )
+            needed = "a name" if names is None else f"one of {', '.join(map(repr, names))}"
+            raise ValueError(f"{option} is {item!r}; before an '=' it needs {needed}")
         if name in found:
             raise ValueError(f"{option} sets {name!r} twice; give it once")
         found[name] = item[len(name) + 1 :]
     return found
 
 
-def input_columns(items: Sequence[str], inputs: Sequence[str]) -> dict[str, str]:
-    """For each of a map's `inputs`, the column that holds it, given the ``--column`` items."""
-    columns = {name: name for name in inputs} | assignments("--column", items, inputs)
-    for name, column in columns.items():
-        if others := [other for other in columns if other != name and columns[other] == column]:
-            raise ValueError(f"--column reads both {name!r} and {others[0]!r} from {column!r}")
-    return columns
+def encoding_name(name: str) -> str:
+    try:
+        io.TextIOWrapper(io.BytesIO(), name)
+    except LookupError:
+        raise _BadValue(f"the encoding {name!r} is unknown; use one such as cp1252") from None
+    return name
+
+
+def _output(text: str) -> Path:
+    try:
+        return output_path(text)
+    except ValueError as error:
+        raise _BadValue(error) from None
+
+
+class _BadValue(argparse.ArgumentTypeError, ValueError):
+    """argparse shows the message of no other kind of error."""
 
 
 def _parser() -> _Parser:
@@ -106,16 +147,20 @@ def _fit(commands: Any) -> None:
         "fit",
         "learn a map from simulation to data",
         "pyqmap fit 'sim/*.root' 'data/*.root' -x pt eta rho -y r9 iso -o photons.qmap \\\n"
-        "      --sim-weight genWeight --bounds r9=0:1 --atom iso=0 --hold-out 0.2",
-        "SIM DATA -y COL... [-x COL...] -o MAP [options]",
+        "      --sim-weight genWeight --bounds r9=0:1 --atom iso=0 --hold-out 0.2\n"
+        "  pyqmap fit --job photons.toml",
+        "SIM DATA -y COL... [-x COL...] -o MAP [options]\n       %(prog)s --job FILE [options]",
     )
     _add_samples(parser)
-    _add_list(parser, "-y", "COL", "the targets, in chain order", required=True)
+    _add_list(parser, "-y", "COL", "the targets, in chain order")
     _add_list(parser, "-x", "COL", "the controls")
     add = parser.add_argument
-    add("-o", "--output", metavar="MAP", type=Path, required=True, help="the map to write")
-    add("--learner", choices=["trees", "sqr"], default="trees", help="(default: %(default)s)")
-    add("--seed", metavar="N", type=int, default=0, help="for the fit and the hold-out")
+    add("-o", "--output", metavar="MAP", type=_output, help="the map to write")
+    add("--learner", choices=LEARNERS, help="(default: trees)")
+    add("--alphas", metavar="A", nargs="+", type=float, action="extend", help="the levels")
+    add("--replicas", metavar="N", type=int, help="also write N bootstrap replicas beside MAP")
+    add("--note", metavar="TEXT", help="a note that the map keeps")
+    add("--seed", metavar="N", type=int, help="for the fit and the hold-out")
     for option, value, meaning in (
         ("--bounds", "LOW:HIGH", "a target's range; either end may be empty"),
         ("--atom", "V,V...", "values that each hold a finite share of the events"),
@@ -131,9 +176,10 @@ def _fit(commands: Any) -> None:
     add(
         "--report",
         metavar="HTML",
-        type=Path,
+        type=_output,
         help="where that report goes (default: beside MAP); alone, it holds out 0.2",
     )
+    _add_reading(parser)
     _add_force(parser)
 
 
@@ -156,7 +202,8 @@ def _apply(commands: Any) -> None:
         required=True,
         help="a file; with several inputs a folder, where a second run adds only what is missing",
     )
-    _add_mapping(parser)
+    _add_reading(parser)
+    add("--replicas", action="store_true", help="add a corrected column for each replica of MAP")
     _add_list(parser, "--keep", "GLOB", "columns to copy to the output")
     add("--scheduler", metavar="ADDRESS", help="spread the files over this Dask cluster")
     _add_force(parser)
@@ -168,7 +215,7 @@ def _closure(commands: Any) -> None:
         "closure",
         "check a map against data, on rows that it was not fitted to",
         "pyqmap closure photons.qmap sim_test.root data_test.root -o report.html",
-        "MAP SIM DATA [options]",
+        "MAP SIM DATA [options]\n       %(prog)s MAP --job FILE [options]",
     )
     add = parser.add_argument
     add("map", metavar="MAP", type=Path, help="a file that pyqmap fit wrote")
@@ -177,19 +224,24 @@ def _closure(commands: Any) -> None:
         "-o",
         "--output",
         metavar="HTML",
-        type=Path,
+        type=_output,
         help="the report to write (default: report.html, or none with --json)",
     )
     add("--json", action="store_true", help="print the metrics as JSON")
-    _add_mapping(parser)
+    add("--replicas", action="store_true", help="take the uncertainty from the replicas of MAP")
+    _add_reading(parser)
     _add_force(parser)
 
 
 def _info(commands: Any) -> None:
     summary = "describe a map, or this installation"
-    parser = _command(commands, "info", summary, "pyqmap info photons.qmap", "[MAP] [--json]")
+    parser = _command(
+        commands, "info", summary, "pyqmap info photons.qmap", "[MAP] [--json | --job]"
+    )
     parser.add_argument("map", metavar="MAP", nargs="?", type=Path, help="the map to describe")
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--json", action="store_true", help="print JSON")
+    add("--job", action="store_true", help="print a job file that fits the map again")
 
 
 def _config(commands: Any) -> None:
@@ -208,25 +260,30 @@ def _config(commands: Any) -> None:
 
 
 def _add_samples(parser: _Parser) -> None:
-    parser.add_argument("sim", metavar="SIM", help="the simulation: a file or a glob")
-    parser.add_argument("data", metavar="DATA", help="the data: a file or a glob")
-    parser.add_argument("--sim-weight", metavar="COL", help="the weights in SIM")
-    parser.add_argument("--data-weight", metavar="COL", help="the weights in DATA")
+    add = parser.add_argument
+    add("sim", metavar="SIM", nargs="?", help="the simulation: a file or a glob")
+    add("data", metavar="DATA", nargs="?", help="the data: a file or a glob")
+    add("--job", metavar="FILE", type=Path, help="the whole call as TOML; flags beside it win")
+    add("--sim-weight", metavar="EXPR", help="the weights in SIM")
+    add("--data-weight", metavar="EXPR", help="the weights in DATA")
+    _add_repeated(parser, "--cut", "NAME=EXPR", "a cut whose efficiency the report checks")
+    _add_repeated(parser, "--derived", "NAME=EXPR", "another quantity for the report")
 
 
-def _add_mapping(parser: _Parser) -> None:
-    _add_repeated(parser, "--column", "INPUT=COL", "read an input of the map from another column")
+def _add_reading(parser: _Parser) -> None:
+    add = parser.add_argument
+    _add_repeated(parser, "--column", "INPUT=EXPR", "defines an input of the map")
+    add("--select", metavar="EXPR", help="the rows or objects that count")
     _add_list(parser, "--key", "COL", "integers that identify an event, for atoms and steps")
+    add("--encoding", metavar="NAME", type=encoding_name, help="of CSV files (default: UTF-8)")
 
 
 def _add_force(parser: _Parser) -> None:
     parser.add_argument("--force", action="store_true", help="replace outputs that exist")
 
 
-def _add_list(parser: _Parser, option: str, item: str, text: str, required: bool = False) -> None:
-    parser.add_argument(
-        option, metavar=item, nargs="+", action="extend", default=[], required=required, help=text
-    )
+def _add_list(parser: _Parser, option: str, item: str, text: str) -> None:
+    parser.add_argument(option, metavar=item, nargs="+", action="extend", default=[], help=text)
 
 
 def _add_repeated(parser: _Parser, option: str, item: str, text: str) -> None:

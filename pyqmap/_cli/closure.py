@@ -2,15 +2,12 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import pyqmap
-from pyqmap._cli import paths
-from pyqmap._cli.arguments import input_columns
-from pyqmap._cli.files import Wanted
-from pyqmap._cli.files.sample import read_sample
+from pyqmap._cli import checking, job_file, paths, replicas
+from pyqmap._cli.job import SIDES, job_of
+from pyqmap._cli.samples import Side
 from pyqmap._cli.summary import say_closure
 from pyqmap._extras import require_extra
 
@@ -18,32 +15,23 @@ from pyqmap._extras import require_extra
 def run(options: Namespace) -> int:
     output = options.output or (None if options.json else Path("report.html"))
     qmap = pyqmap.load(options.map)
-    columns = input_columns(options.column, qmap.inputs)
-    sim_files, data_files = paths.expand(options.sim), paths.expand(options.data)
+    job, remembered = job_of(options, qmap.inputs), job_file.of_map(qmap).get("column", {})
+    varied = replicas.load(options.map, qmap) if options.replicas else {}
+    functions = checking.functions_of(job, [target.name for target in qmap.targets], remembered)
+    sides = [Side(job, name, qmap.inputs, functions, remembered) for name in SIDES]
     if output:
         require_extra("plot", "the report")
-        inputs = [options.map, *(location.path for location in sim_files + data_files)]
+        files = paths.local(location for side in sides for location in side.locations)
+        inputs = [options.map, *varied, *files, *filter(None, [options.job])]
         paths.check_output(output, inputs, options.force)
 
-    sim, sim_weight, key = _read(sim_files, columns, options.sim_weight, options.key)
-    data, data_weight, _ = _read(data_files, columns, options.data_weight, [])
-    report = pyqmap.closure(
-        qmap, sim, data, sim_weight=sim_weight, data_weight=data_weight, key=key or None
-    )
+    sim, data = (side.read() for side in sides)
+    report = checking.check(qmap, list(varied.values()), functions, sim, data)
+    checking.describe(report, options.map, qmap, job, sides, [side.n_events for side in sides])
     if output:
-        report.save(output)
+        checking.save(report, output, options.force)
     if options.json:
         print(json.dumps(report.metrics, indent=2))
     elif output:
         say_closure(report, output)
     return 0
-
-
-def _read(
-    files: Sequence[paths.Location], columns: Mapping[str, str], weight: str | None, keys: list[str]
-) -> tuple[dict[str, Any], Any, list[Any]]:
-    """The inputs under the map's names, the weights and the keys."""
-    numbers = [*columns.values(), *([] if weight is None else [weight])]
-    table = read_sample(files, Wanted(numbers, keys))
-    inputs = {name: table[column] for name, column in columns.items()}
-    return inputs, None if weight is None else table[weight], [table[name] for name in keys]

@@ -1,107 +1,132 @@
 """Correct one file, a batch at a time."""
 
-from collections.abc import Callable, Iterator, Mapping
+import filecmp
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import sha256
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pyqmap._cli.files import Layout, Source, Wanted, open_table, write_table
-from pyqmap._cli.paths import Location
+from pyqmap._cli.files import Layout, Source, Wanted, content_digest, open_table, write_table
+from pyqmap._cli.inputs import Definitions, Reader, check_depth, selected
+from pyqmap._cli.paths import FORMATS, Location, suffix_of
 from pyqmap._map import QuantileMap
+from pyqmap._tables import Events
 from pyqmap._threads import resolve_threads
 
 Batches = Iterator[pa.Table]
 Progress = Callable[[int, int | None], None]  # takes the rows just done, and the total if known
 
-_COMPARED_ROWS = 1000
-_HASHED_BYTES = 1 << 16
+_HASHED_BYTES = 1 << 14
+
+
+@dataclass
+class Counts:
+    """What was found in one file, or in several."""
+
+    rows: int = 0
+    objects: int = 0  # that were selected
+    outside: int = 0  # of those, beyond the map's ranges
+    by_control: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Correction:
     """What ``pyqmap apply`` does to each file. It pickles, for a cluster's workers."""
 
-    qmap: QuantileMap
-    checksum: str  # of the map's file
-    columns: Mapping[str, str]  # each input of the map: the column to read it from
+    maps: Sequence[QuantileMap]  # the map, and then its replicas
+    checksum: str  # of their files
+    definitions: Definitions
+    select: str | None
     keys: tuple[str, ...]
     keep: tuple[str, ...]  # names or globs
     threads: int | None = None
 
-    def write(self, location: Location, output: Path, progress: Progress | None = None) -> int:
-        """Returns the number of rows."""
-        rows = 0
-
+    def write(
+        self, location: Location, output: Path, replace: bool, progress: Progress | None = None
+    ) -> Counts:
         def counted(batches: Batches) -> Batches:
-            nonlocal rows
             for batch in batches:
                 yield batch
-                rows += len(batch)
                 if progress:
                     progress(len(batch), source.rows)
 
-        with open_table(location) as source, self._stream(source) as (layout, batches):
-            write_table(output, layout, counted(batches))
-        return rows
+        texts = [*self.keys, *self.keep, *filter(None, [self.select])]
+        with open_table(location, self.definitions.names(texts)) as source:
+            file = _File(self, source, FORMATS[suffix_of(output)] == "csv")
+            with file.stream() as (layout, batches):
+                write_table(output, layout, counted(batches), replace)
+        return file.counts
 
-    def has_written(self, location: Location, output: Path) -> bool:
-        """Whether an existing `output` came from this map and these options, for this input."""
+    def has_written(self, location: Location, output: Path) -> Counts | None:
+        """The counts, if `output` holds just what would be written now.
+
+        Only that shows a change in the middle of either file, wherever the input lies.
+        """
+        with TemporaryDirectory() as folder:
+            fresh = Path(folder, output.name)
+            counts = self.write(location, fresh, replace=False)
+            if FORMATS[suffix_of(output)] == "csv":
+                return counts if filecmp.cmp(fresh, output, shallow=False) else None
+            expected = content_digest(fresh)
         try:
-            with open_table(Location(output)) as written:
-                stamp = written.stamp
+            return counts if content_digest(output) == expected else None
         except ValueError:
-            return False
-        if stamp is not None:
-            return stamp == self._stamp(location)
-        # A format without a stamp is judged by its date and by how it starts.
-        if output.stat().st_mtime < location.path.stat().st_mtime:
-            return False
-        with (
-            open_table(location) as source,
-            self._stream(source) as (layout, batches),
-            TemporaryDirectory() as folder,
-        ):
-            sample = Path(folder, output.name)
-            write_table(sample, layout, [batch[:_COMPARED_ROWS] for batch in islice(batches, 1)])
-            with output.open("rb") as file:
-                return file.read(sample.stat().st_size) == sample.read_bytes()
+            return None
+
+
+class _File:
+    def __init__(self, correction: Correction, source: Source, to_text: bool) -> None:
+        self._correction, self._source = correction, source
+        self._reader = reader = Reader(source, correction.definitions)
+        self._tests = [
+            reader.expression(t, "--select") for t in [correction.select] if t is not None
+        ]
+        self.counts = Counts(notes=reader.notes)
+        self._origins = {t.name: reader.inputs[t.name].column for t in correction.maps[0].targets}
+        suffixes = ["", *(f"_{index:02}" for index in range(len(correction.maps) - 1))]
+        self._results = {  # each new column: its target
+            f"{origin or target}_corrected{suffix}": target
+            for suffix in suffixes
+            for target, origin in self._origins.items()
+        }
+        if len(self._results) < len(suffixes) * len(self._origins):
+            raise ValueError(f"two targets would be written to one of {list(self._results)}")
+        copied = self._names_to_copy()
+        as_text = to_text and source.is_text
+        kept, texts = ((), copied) if as_text else (copied, ())
+        self._wanted = Wanted(list(reader.columns), correction.keys, kept, texts)
+        self._copied = {name: Wanted.as_text(name) if as_text else name for name in copied}
 
     @contextmanager
-    def _stream(self, source: Source) -> Iterator[tuple[Layout, Batches]]:
+    def stream(self) -> Iterator[tuple[Layout, Batches]]:
         """With several cores, one batch is read and another mapped while a third is written."""
-        copied = self._copied(source)
-        batches = source.batches(Wanted(list(self.columns.values()), self.keys, copied))
+        batches = self._source.batches(self._wanted)
         first = next(batches)
         # Without rows the types do not depend on where the nulls are.
-        fields = self._corrected(first[:0], copied).schema
+        fields = self._corrected(first[:0]).schema
         schema = pa.schema(
-            (f.name, f.type if f.name in copied else _nullable(f.type)) for f in fields
+            (f.name, f.type if f.name in self._copied else _nullable(f.type)) for f in fields
         )
-        overlap = resolve_threads(self.threads) > 1
+        overlap = resolve_threads(self._correction.threads) > 1
         with _ahead(filter(len, chain([first], batches)), overlap) as read:
-            corrected = (_conformed(self._corrected(batch, copied), schema) for batch in read)
+            corrected = (_conformed(self._corrected(batch), schema) for batch in read)
             with _ahead(corrected, overlap) as mapped:
-                yield self._layout(source, schema, copied), mapped
+                yield self._layout(schema), mapped
 
-    def _stamp(self, location: Location) -> str:
-        content = _fingerprint(location.path)
-        made_of = self.checksum, self.columns, self.keys, self.keep, location.tree, content
-        return f"pyqmap {sha256(ascii(made_of).encode()).hexdigest()}"
-
-    @property
-    def _results(self) -> dict[str, str]:
-        """Each new column: the target that it holds."""
-        return {f"{self.columns[t.name]}_corrected": t.name for t in self.qmap.targets}
-
-    def _copied(self, source: Source) -> list[str]:
-        names = [*self.keys, *chain.from_iterable(map(source.matching, self.keep))]
+    def _names_to_copy(self) -> list[str]:
+        source, own = self._source, self._correction
+        names = [*own.keys, *chain.from_iterable(map(source.matching, own.keep))]
         for name in set(names).intersection(self._results):
             raise ValueError(
                 f"{source.location} has a column {name!r} already; leave it out of --keep"
@@ -111,29 +136,59 @@ class Correction:
             once.setdefault(source.find(name), name)
         return list(once.values())
 
-    def _corrected(self, batch: pa.Table, copied: list[str]) -> pa.Table:
-        events = {name: batch[column] for name, column in self.columns.items()}
-        key = [batch[name] for name in self.keys]
-        results = self.qmap.map_events(events, key=key or None, threads=self.threads)
-        new = {name: results[target] for name, target in self._results.items()}
-        return pa.table({name: batch[name] for name in copied} | new)
+    def _corrected(self, batch: pa.Table) -> pa.Table:
+        own, reader = self._correction, self._reader
+        given, tests = reader.all_inputs(batch), [reader.values(t, batch) for t in self._tests]
+        check_depth(given, tests)
+        keys = [(f"column {name!r} of {self._source.location}", batch[name]) for name in own.keys]
+        flat, rows = Events(given, keys).flattened(), slice(None)
+        if tests:
+            flags = Events(given + tests, []).flattened(nan_for_none=True).columns[-1]
+            rows = selected([flags], len(flags))
+        columns = {
+            name: values[:] for name, values in zip(reader.inputs, flat.columns, strict=True)
+        }
+        events = {name: values[rows] for name, values in columns.items()}
+        key, results = [part[:][rows] for part in flat.keys], []
+        for qmap in own.maps:
+            moved = qmap.map_events(events, key=key or None, threads=own.threads)
+            for name, values in moved.items() if tests else ():
+                moved[name] = columns[name].astype(values.dtype)
+                moved[name][rows] = values
+            results += flat.restore(moved.values(), len(columns) - len(moved))
+        self._count(len(batch), events)
+        new = dict(zip(self._results, results, strict=True))
+        return pa.table({name: batch[column] for name, column in self._copied.items()} | new)
 
-    def _layout(self, source: Source, schema: pa.Schema, copied: list[str]) -> Layout:
-        origins = {name: name for name in copied}
-        origins |= {name: self.columns[target] for name, target in self._results.items()}
-        counters = {name: c for name, origin in origins.items() if (c := source.counter(origin))}
-        return Layout(
-            schema, self._stamp(source.location), source.tree, source.is_rntuple, counters
-        )
+    def _count(self, n_rows: int, events: dict[str, Any]) -> None:
+        outside = np.zeros(len(next(iter(events.values()))), bool)
+        for name, (low, high) in (self._correction.maps[0].ranges or {}).items():
+            with np.errstate(over="ignore"):  # a float32 column is compared with float32 ends
+                beyond = (events[name] < low) | (events[name] > high)
+            self.counts.by_control[name] += int(np.count_nonzero(beyond))
+            outside |= beyond
+        self.counts.rows += n_rows
+        self.counts.objects += len(outside)
+        self.counts.outside += int(np.count_nonzero(outside))
 
+    def _layout(self, schema: pa.Schema) -> Layout:
+        source = self._source
+        origins = {name: self._origins[target] for name, target in self._results.items()}
+        origins |= {name: name for name in self._copied}
+        counters = {
+            n: c for n, origin in origins.items() if origin and (c := source.counter(origin))
+        }
+        return Layout(schema, self._stamp(), source.tree, source.is_rntuple, counters, source.taken)
 
-def _fingerprint(path: Path) -> tuple[int, str]:
-    """A file's size and a hash of its ends, which hold ROOT's UUID and Parquet's statistics."""
-    size = path.stat().st_size
-    with path.open("rb") as file:
-        start = file.read(_HASHED_BYTES)
-        file.seek(max(size - _HASHED_BYTES, 0))
-        return size, sha256(start + file.read(_HASHED_BYTES)).hexdigest()
+    def _stamp(self) -> str:
+        """Of the map, the options, and the input's size and ends, which hold ROOT's UUID."""
+        own, source = self._correction, self._source
+        with source.location.open() as file:
+            start = file.read(_HASHED_BYTES)
+            file.seek(max(source.size - _HASHED_BYTES, 0))
+            content = source.size, sha256(start + file.read(_HASHED_BYTES)).hexdigest()
+        options = dict(own.definitions.given), own.select, own.keys, own.keep, source.location.tree
+        return f"pyqmap {sha256(ascii((own.checksum, options, content)).encode()).hexdigest()}"
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from pyqmap._threads import resolve_threads
 TRAINING_EVENTS = 100_000
 MAPPED_EVENTS = 1_000_000
 CHECKED_EVENTS = 50_000
+JOB_EVENTS = 30_000  # in each of its files
 
 Sample = dict[str, NDArray[Any]]
 
@@ -34,6 +35,7 @@ def run(options: Namespace) -> int:
     say()
     if has_extra("files"):
         _leave_samples(folder, map_path, sim, data)
+        _leave_job(folder)
     else:
         say(f"The map is {map_path}. For sample files: pip install 'pyqmap[files]'")
     say()
@@ -81,3 +83,11 @@ def _leave_samples(folder: Path, map_path: Path, sim: Sample, data: Sample) -> N
     say(f"The map and two samples are in {folder}. Try:")
     files = map_path, folder / "demo-sim.parquet", "-o", folder / "corrected.root"
     say(f"  pyqmap apply {shlex.join(map(str, files))} --key event")
+
+
+def _leave_job(folder: Path) -> None:
+    from pyqmap._cli import demo_job
+
+    path = demo_job.write(folder, JOB_EVENTS)
+    say("A whole analysis of jagged ROOT files, to run and to edit:")
+    say(f"  pyqmap fit --job {shlex.quote(str(path))}")

@@ -1,74 +1,119 @@
 """``pyqmap fit``."""
 
 from argparse import Namespace
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 import pyqmap
-from pyqmap._cli import messages, paths
-from pyqmap._cli.arguments import assignments
-from pyqmap._cli.files import Wanted
-from pyqmap._cli.files.sample import read_sample
+from pyqmap import _storage
+from pyqmap._atomic import atomic_path
+from pyqmap._cli import checking, messages, paths, replicas
+from pyqmap._cli.job import SIDES, TARGET_SETTINGS, Job, job_of, recorded
+from pyqmap._cli.samples import Rows, Side
 from pyqmap._cli.summary import say_closure, say_targets
 from pyqmap._extras import require_extra
+from pyqmap._model import checked_alphas
+from pyqmap._usable import MIN_ROWS
 
 _DEFAULT_SHARE = 0.2
 _WORDS = {"auto": "auto", "none": None}
 
 
 def run(options: Namespace) -> int:
-    targets = _targets(options)
-    if options.learner == "sqr":
-        require_extra("torch", "--learner sqr")
-    if not 0 <= options.seed < 2**63:
-        raise ValueError(f"--seed is {options.seed}; use a whole number from 0 to 2**63 - 1")
-    sim_files, data_files = paths.expand(options.sim), paths.expand(options.data)
-    inputs = [location.path for location in sim_files + data_files]
-    if options.output.suffix.lower() in paths.SUFFIXES:
-        paths.protect_inputs([options.output], inputs)
-        raise ValueError(f"{options.output} is named like a table; end a map's name in .qmap")
-    paths.check_output(options.output, inputs, options.force)
-    share, report_path = _hold_out(options, inputs)
-
-    sim = read_sample(sim_files, _wanted(options, options.sim_weight))
-    data = read_sample(data_files, _wanted(options, options.data_weight))
-    rng = np.random.default_rng(options.seed)
-    sim, sim_held = _split(sim, options.sim, share, rng)
-    data, data_held = _split(data, options.data, share, rng)
-    weights = {"sim_weight": options.sim_weight, "data_weight": options.data_weight}
-    qmap = pyqmap.fit(
-        sim,
-        data,
-        x=options.x,
-        y=targets,
-        learner=pyqmap.SQR() if options.learner == "sqr" else pyqmap.Trees(),
-        seed=options.seed,
-        **weights,
+    job = _checked(job_of(options))
+    assert job.output is not None
+    arguments = _arguments(job)
+    functions = checking.functions_of(
+        job if job.report else replace(job, cut={}, derived={}), job.y, {}
     )
-    qmap.save(options.output)
-    messages.say(f"{options.output}: fitted to {len(sim):,} simulated and {len(data):,} data rows")
+    sides = [Side(job, name, [*job.x, *job.y], functions, {}) for name in SIDES]
+    files = paths.local(location for side in sides for location in side.locations)
+    map_paths = [job.output, *(replicas.path_of(job.output, n) for n in range(job.replicas or 0))]
+    _check_outputs(job, map_paths, [*files, *filter(None, [options.job])])
+
+    rng = np.random.default_rng(job.seed)
+    (sim, sim_held, n_sim), (data, data_held, n_data) = (
+        _split(side, side.read(), job.hold_out, rng) for side in sides
+    )
+    samples = {"sim": sim.columns, "data": data.columns}
+    arguments |= samples | {"sim_weight": sim.weights, "data_weight": data.weights}
+    made = _making(job, sides)
+    qmap = _with(pyqmap.fit(**arguments), made)
+    made |= {"replica_of": _storage.checksum(qmap._model)}
+    varied = pyqmap.bootstrap(replicas=job.replicas, **arguments) if job.replicas else []
+    varied = [_with(replica, made) for replica in varied]
+    for path, own in reversed(list(zip(map_paths, [qmap, *varied], strict=True))):
+        with atomic_path(path, replace=job.force) as partial:
+            partial.write_bytes(_storage.to_bytes(own._model))
+    messages.say(
+        f"{job.output}: fitted to {len(sim.events):,} simulated and {len(data.events):,} data rows"
+        + f", with {len(varied)} replicas" * bool(varied)
+    )
     say_targets(qmap)
 
-    if report_path:
-        report = pyqmap.closure(qmap, sim_held, data_held, key=np.arange(len(sim_held)), **weights)
-        report.save(report_path)
+    if job.report:
+        sim_held = sim_held._replace(keys=sim_held.keys or [np.arange(len(sim_held.events))])
+        report = checking.check(qmap, varied, functions, sim_held, data_held)
+        checking.describe(report, job.output, qmap, job, sides, [n_sim, n_data])
+        checking.save(report, job.report, job.force)
         messages.say()
-        say_closure(report, report_path)
+        say_closure(report, job.report)
     return 0
 
 
-def _targets(options: Namespace) -> list[pyqmap.Target]:
-    settings: dict[str, dict[str, Any]] = {name: {} for name in options.y}
-    for setting in ("bounds", "atom", "step"):
-        given = assignments(f"--{setting}", getattr(options, setting), options.y)
-        for name, text in given.items():
-            settings[name]["atoms" if setting == "atom" else setting] = _setting(
-                setting, name, text
-            )
-    return [pyqmap.Target(name, **settings[name]) for name in options.y]
+def _checked(job: Job) -> Job:
+    """With both `hold_out` and `report`, or neither."""
+    assert job.output is not None
+    if job.learner == "sqr":
+        require_extra("torch", "--learner sqr")
+    if not 0 <= job.seed < 2**63:
+        raise ValueError(f"--seed is {job.seed}; use a whole number from 0 to 2**63 - 1")
+    if job.replicas is not None and not (job.replicas == 0 or 2 <= job.replicas <= 1000):
+        raise ValueError(f"--replicas is {job.replicas}; use 2 to 1,000, such as 20, or 0 for none")
+    for name in (name for name, count in Counter([*job.x, *job.y]).items() if count > 1):
+        raise ValueError(f"-x and -y name {name!r} more than once; use each column once")
+    for name in job.derived.keys() & {*job.x, *job.y}:
+        raise ValueError(f"--derived names {name!r}, an input of the map; use another name")
+    if job.hold_out is None and job.report is None:
+        if job.cut or job.derived:
+            messages.warn("cuts and derived quantities are checked only with --hold-out")
+        return job
+    share = _DEFAULT_SHARE if job.hold_out is None else job.hold_out
+    if not 0 < share < 1:
+        raise ValueError(f"--hold-out is {share:g}; use a share between 0 and 1, such as 0.2")
+    require_extra("plot", "the report")
+    return replace(job, hold_out=share, report=job.report or job.output.with_suffix(".html"))
+
+
+def _check_outputs(job: Job, map_paths: Sequence[Path], inputs: Sequence[Path]) -> None:
+    if paths.is_table(map_paths[0]):
+        paths.protect_inputs(map_paths, inputs)
+        raise ValueError(f"{job.output} is named like a table; end a map's name in .qmap")
+    if job.report and job.report.resolve() in (path.resolve() for path in map_paths):
+        raise ValueError(
+            f"the map and the report would both be {job.report}; give another --report"
+        )
+    for path in *map_paths, *filter(None, [job.report]):
+        paths.check_output(path, inputs, job.force)
+
+
+def _arguments(job: Job) -> dict[str, Any]:
+    settings: dict[str, dict[str, Any]] = {name: {} for name in job.y}
+    for key, argument in zip(TARGET_SETTINGS, ("bounds", "atoms", "step"), strict=True):
+        for name, text in getattr(job, key).items():
+            settings[name][argument] = _setting(key, name, text)
+    return {
+        "x": job.x,
+        "y": [pyqmap.Target(name, **settings[name]) for name in job.y],
+        "learner": pyqmap.SQR() if job.learner == "sqr" else pyqmap.Trees(),
+        "alphas": checked_alphas(pyqmap.ALPHAS if job.alphas is None else job.alphas),
+        "seed": job.seed,
+    }
 
 
 def _setting(setting: str, name: str, text: str) -> object:
@@ -84,38 +129,27 @@ def _setting(setting: str, name: str, text: str) -> object:
     return low, high
 
 
-def _hold_out(options: Namespace, inputs: list[Path]) -> tuple[float, Path | None]:
-    """The share of rows to hold out, and where the report on them goes."""
-    if options.hold_out is None and options.report is None:
-        return 0, None
-    share = _DEFAULT_SHARE if options.hold_out is None else options.hold_out
-    if not 0 < share < 1:
-        raise ValueError(f"--hold-out is {share:g}; use a share between 0 and 1, such as 0.2")
-    require_extra("plot", "the report")
-    path = options.report or options.output.with_suffix(".html")
-    if path.resolve() == options.output.resolve():
-        raise ValueError(f"the map and the report would both be {path}; give another --report")
-    paths.check_output(path, inputs, options.force)
-    return share, path
-
-
-def _wanted(options: Namespace, weight: str | None) -> Wanted:
-    return Wanted(options.x + options.y + ([] if weight is None else [weight]))
-
-
 def _split(
-    table: pa.Table, name: str, share: float, rng: np.random.Generator
-) -> tuple[pa.Table, pa.Table]:
-    """The rows to fit and those held out. The objects of an event stay together."""
+    side: Side, rows: Rows, share: float | None, rng: np.random.Generator
+) -> tuple[Rows, Rows, int]:
+    """The rows to fit, those held out, and their number of events, which are never split."""
     if not share:
-        return table, table[:0]
-    from pyqmap._usable import MIN_ROWS
-
-    count = round(share * len(table))
-    if count < MIN_ROWS:
+        return rows, rows, 0
+    count = round(share * side.n_events)
+    is_held = (rng.permutation(side.n_events) < count)[rows.events]
+    if is_held.sum() < MIN_ROWS:
         raise ValueError(
-            f"a share of {share:g} holds out {count} of the {len(table):,} rows of {name}; "
-            f"a report needs at least {MIN_ROWS}"
+            f"a share of {share:g} holds out {is_held.sum()} of the {len(is_held):,} rows of "
+            f"{side.locations[0]}; a report needs at least {MIN_ROWS}"
         )
-    held = rng.permutation(len(table)) < count
-    return table.filter(~held), table.filter(held)
+    return rows.select(~is_held), rows.select(is_held), count
+
+
+def _making(job: Job, sides: Sequence[Side]) -> dict[str, Any]:
+    names = {s.name: [[str(f.absolute()) for f in files] for _, files in s.samples] for s in sides}
+    made = {"job": recorded(job, names), "files": {side.name: side.files for side in sides}}
+    return made | ({"note": job.note} if job.note else {})
+
+
+def _with(qmap: pyqmap.QuantileMap, made: dict[str, Any]) -> pyqmap.QuantileMap:
+    return pyqmap.QuantileMap(replace(qmap._model, provenance={**qmap._model.provenance, **made}))

@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TextIO
 
@@ -42,6 +43,10 @@ def progress_bar(items: Iterable[Any] | None = None, *, shown: bool = True, **st
 
     tqdm.set_lock(_BAR_LOCK)
     return tqdm(items, disable=not (shown and sys.stderr.isatty()), leave=False, **style)
+
+
+def warn(text: str) -> None:
+    warnings.warn(text, stacklevel=2)
 
 
 def report(error: BaseException, subject: str = "") -> int:

@@ -1,5 +1,6 @@
 """Read the columns that a call needs, with its keys or weights."""
 
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -36,6 +37,23 @@ class Events(NamedTuple):
     @property
     def is_lazy(self) -> bool:
         return not LAZY.isdisjoint([library_of(values) for _, values in self.inputs + self.key])
+
+    @property
+    def are_tracers(self) -> bool:
+        """Whether some are awkward's arrays without data, by which Dask learns a result's type."""
+        arrays = (v for _, v in self.inputs + self.key if library_of(v) == "awkward")
+        return any(sys.modules["awkward"].backend(array) == "typetracer" for array in arrays)
+
+    def traced(self, apply: "Callable[[Events], dict[str, Any]]") -> dict[str, Any]:
+        """The types of what `apply` gives. The columns are marked as read."""
+        import awkward as ak
+
+        def empty(given: list[Labelled]) -> list[Labelled]:
+            return [(label, ak.typetracer.length_zero_if_typetracer(v)[:0]) for label, v in given]
+
+        results = apply(Events(empty(self.inputs), empty(self.key)))
+        layouts = {name: ak.Array(result).layout for name, result in results.items()}
+        return {n: ak.Array(own.to_typetracer(forget_length=True)) for n, own in layouts.items()}
 
     def flattened(self, *, nan_for_none: bool = False) -> FlatEvents:
         given, n_inputs = self.inputs + self.key, len(self.inputs)
@@ -127,8 +145,16 @@ def _key_parts(table: Table, key: Any, table_name: str) -> list[Labelled]:
     if key is None:
         return []
     if isinstance(key, list | tuple) and len(key) and not isinstance(key[0], Integral):
-        return [_given(table, part, table_name, f"key[{i}]") for i, part in enumerate(key)]
-    return [_given(table, key, table_name, "key")]
+        parts = [_given(table, part, table_name, f"key[{i}]") for i, part in enumerate(key)]
+    else:
+        parts = [_given(table, key, table_name, "key")]
+    return [(label, level) for label, part in parts for level in _levels(part)]
+
+
+def _levels(part: Any) -> list[Any]:
+    """Each level of pandas' MultiIndex is a part of the key."""
+    is_index = isinstance(part, getattr(sys.modules.get("pandas"), "MultiIndex", ()))
+    return list(map(part.get_level_values, range(part.nlevels))) if is_index else [part]
 
 
 def _computed(events: Events) -> Events:
@@ -147,6 +173,11 @@ def _flattened_objects(events: Events, nan_for_none: bool) -> FlatEvents:
     inputs, key = events
     objects, n_inputs = Objects(inputs + key), len(inputs)
     columns, keys = objects.columns[:n_inputs], objects.columns[n_inputs:]
+    if (deeper := objects.deeper_than(n_inputs)) is not None:
+        raise TypeError(
+            f"{key[deeper - n_inputs][0]} has several values where the inputs have one, but a key "
+            "is one identity for each row; pass its parts as a list of columns"
+        )
     for (label, _), mask in zip(key, objects.missing[n_inputs:], strict=True):
         if (missing := any_of([mask])) is not None:
             skipped = any_of(objects.missing[:n_inputs])

@@ -57,6 +57,10 @@ class Objects:
                 indices.append(_Places(level.offsets))
         return indices
 
+    def deeper_than(self, count: int) -> int | None:
+        """A column that has lists where the first `count` have none."""
+        return next((min(own.shapes) for own in self._levels if min(own.shapes) >= count), None)
+
     def restore(self, results: Iterable[NDArray[Any]], first: int) -> list[Any]:
         """Give results the structure of columns `first`, `first + 1`, and so on.
 

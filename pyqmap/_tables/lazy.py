@@ -85,11 +85,7 @@ def _on_awkward(task: Task, parcel: _Parcel, node: Any, columns: Sequence[Any]) 
 def _as_records(task: Task, parcel: _Parcel, *columns: Any) -> Any:
     import awkward as ak
 
-    if ak.backend(*columns) != "typetracer":
-        return ak.Array(task(parcel, *columns))
-    # dask-awkward runs the graph on arrays without data, to see which buffers it must read.
-    empty = [ak.typetracer.length_zero_if_typetracer(column) for column in columns]
-    return ak.Array(ak.Array(task(parcel, *empty)).layout.to_typetracer(forget_length=True))
+    return ak.Array(task(parcel, *columns))
 
 
 def _on_series(task: Task, parcel: _Parcel, node: Any, columns: Sequence[Any]) -> Results:

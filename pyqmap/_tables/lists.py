@@ -1,6 +1,7 @@
 """Carry each library's list columns to awkward and back. All but awkward's own go through Arrow."""
 
 import math
+import sys
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,7 +28,7 @@ def has_structure(values: Any) -> bool:
             return hasattr(values.dtype, "inner")
         case "pyarrow":
             return _is_arrow_list(values.type)
-    if _is_pandas_arrow(values):
+    if is_pandas_arrow(values):
         return _is_arrow_list(values.dtype.pyarrow_dtype)
     first = _first_object(values)
     return isinstance(first, list | tuple) or (isinstance(first, np.ndarray) and first.ndim > 0)
@@ -38,7 +39,7 @@ def to_awkward(values: Any, label: str) -> "ak.Array | None":
     library = library_of(values)
     if library == "awkward":
         return values
-    if not (library in ("polars", "pyarrow") or _is_pandas_arrow(values) or has_structure(values)):
+    if not (library in ("polars", "pyarrow") or is_pandas_arrow(values) or has_structure(values)):
         return None
     return _through_arrow(values, library, label)
 
@@ -51,6 +52,7 @@ def _through_arrow(values: Any, library: str | None, label: str) -> "ak.Array":
     try:
         if library != "pyarrow":
             values = values.to_arrow() if library == "polars" else pa.array(_native_rows(values))
+        values = decoded(values)
         chunks = getattr(values, "chunks", [values])
         if len(chunks) != 1 or _is_sliced(chunks[0]):  # awkward misplaces the nulls of a slice
             chunks = [pa.concat_arrays([*chunks, pa.nulls(0, values.type)])]
@@ -60,6 +62,21 @@ def _through_arrow(values: Any, library: str | None, label: str) -> "ak.Array":
         raise TypeError(
             f"{label} cannot be read as floats, integers or lists of them ({cause}); convert it"
         ) from None
+
+
+def decoded(values: Any) -> Any:
+    """An Arrow column without a dictionary or runs. NumPy would miss the nulls of those."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    array = pa.array(values) if is_pandas_arrow(values) else values
+    if pa.types.is_run_end_encoded(array.type):
+        return decoded(pc.run_end_decode(array))
+    return array.cast(array.type.value_type) if pa.types.is_dictionary(array.type) else array
+
+
+def null_types() -> set[type]:
+    return {type(None), type(np.ma.masked), type(getattr(sys.modules.get("pandas"), "NA", None))}
 
 
 def like(original: Any, result: "ak.Array") -> Any:
@@ -77,7 +94,7 @@ def like(original: Any, result: "ak.Array") -> Any:
         return arrow
     if library == "polars":
         return type(original)(original.name, arrow)
-    if _is_pandas_arrow(original):
+    if is_pandas_arrow(original):
         import pandas as pd
 
         return pd.arrays.ArrowExtensionArray(arrow)
@@ -92,16 +109,27 @@ def _first_object(values: Any) -> Any:
 
 
 def _native_rows(values: Any) -> Any:
-    """Arrow refuses rows that are big-endian arrays."""
-    first = _first_object(values)
-    if not isinstance(first, np.ndarray) or first.dtype.isnative:
+    """Arrow refuses rows that are big-endian arrays, and would not see a row's mask."""
+    import pyarrow as pa
+
+    if _first_object(values) is None:
         return values
-    rows = (None if _is_null(row) else np.asarray(row) for row in values)
-    return [row if row is None else row.astype(row.dtype.newbyteorder("=")) for row in rows]
+    rows = [None if _is_null(row) else row for row in values]
+    arrays = [row for row in rows if isinstance(row, np.ndarray)]
+    if all(row.dtype.isnative and not np.ma.isMaskedArray(row) for row in arrays):
+        return rows
+    filled = [row for row in rows if row is not None and len(row)] or arrays
+    items, masks = (np.concatenate(list(map(f, filled))) for f in (np.asarray, np.ma.getmaskarray))
+    offsets = np.cumsum([0, *(0 if row is None else len(row) for row in rows)])
+    absent = pa.array([row is None for row in rows])
+    content = pa.array(items.astype(items.dtype.newbyteorder("=")), mask=masks)
+    return pa.LargeListArray.from_arrays(offsets, content, mask=absent)
 
 
 def _is_null(item: object) -> bool:
-    return item is None or (isinstance(item, float) and math.isnan(item))
+    if isinstance(item, list | tuple) or type(item) is np.ndarray:
+        return False
+    return type(item) in null_types() or (isinstance(item, float) and math.isnan(item))
 
 
 def _is_sliced(array: Any) -> bool:
@@ -113,7 +141,7 @@ def _is_arrow_list(arrow_type: Any) -> bool:
     return hasattr(getattr(arrow_type, "storage_type", arrow_type), "value_field")
 
 
-def _is_pandas_arrow(values: Any) -> bool:
+def is_pandas_arrow(values: Any) -> bool:
     return hasattr(getattr(values, "dtype", None), "pyarrow_dtype")
 
 

@@ -1,6 +1,5 @@
 """Turn one column of any library into NumPy numbers, with NaN for nulls."""
 
-import sys
 from collections.abc import Sequence, Sized
 from numbers import Complex, Integral, Number, Real
 from typing import Any
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from pyqmap._model import Column
 from pyqmap._tables.libraries import library_of
-from pyqmap._tables.lists import has_structure, to_awkward
+from pyqmap._tables.lists import decoded, has_structure, is_pandas_arrow, null_types, to_awkward
 
 Labelled = tuple[str, Any]  # what errors call a column, and the column
 
@@ -92,9 +91,12 @@ def _as_array(values: Any, label: str) -> NDArray[Any]:
     try:
         if library == "awkward":
             values = values.to_numpy()
+        elif library == "pyarrow" or is_pandas_arrow(values):
+            values = decoded(values)
         elif library == "polars" and values.dtype.is_integer() and values.null_count():
             values = values.cast(float)  # polars would take float32 for short integers
-        array = np.asanyarray(values)
+        has_masks = isinstance(values, list | tuple) and type(np.ma.masked) in map(type, values)
+        array = np.fromiter(values, object) if has_masks else np.asanyarray(values)
         if array.dtype == np.float64 and _holds_integers(values):  # some fit only a uint64
             array = np.array(values, object)
     except (TypeError, ValueError, RuntimeError) as error:  # the last is torch's
@@ -113,7 +115,7 @@ def _holds_integers(values: Any) -> bool:
 def _from_objects(array: NDArray[Any], label: str) -> NDArray[Any]:
     """Python's own numbers. Integers that fit 64 bits never pass through floats."""
     kinds = set(map(type, array.flat))
-    nulls = kinds & {type(None), type(getattr(sys.modules.get("pandas"), "NA", None))}
+    nulls = kinds & null_types()
     if refused := {kind for kind in kinds - nulls if not _is_real(kind)}:
         item = next(item for item in array.flat if type(item) in refused)
         raise TypeError(

@@ -47,8 +47,9 @@ class BoosterText:
 def read_booster(text: str) -> BoosterText:
     """Parse `Booster.model_to_string()`, or raise a `ValueError` that says what is wrong."""
     check_start(text)
-    body, _, footer = text.partition("\nend of trees")
-    if "\nend of parameters" not in footer:
+    body, end, footer = text.partition("\nend of trees")
+    # LightGBM also writes models without parameters, once it has loaded one that had none.
+    if not end or ("\nparameters:" in footer and "\nend of parameters" not in footer):
         raise ValueError("it is cut short; save or copy it again")
     # LightGBM replaces such columns by their codes, even where it then splits them as numbers.
     if "\npandas_categorical:[[" in footer:

@@ -2,6 +2,8 @@
 
 import html
 import os
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -46,6 +48,15 @@ class Report:
         page = self._page()
         with atomic_path(path) as partial:
             partial.write_text(page, encoding="utf-8")
+
+    def _describe(self, about: Mapping[str, str], n_events: Mapping[str, int]) -> None:
+        """Add what the caller knows of the flat tables that it gave, before anything is shown."""
+        found = self._findings
+        events = {
+            side: replace(own, table_rows=n_events[side], is_jagged=own.used != n_events[side])
+            for side, own in found.events.items()
+        }
+        self._findings = replace(found, events=events, about={**about, **found.about, **about})
 
     def __repr__(self) -> str:
         return summary.as_text(self._findings)

@@ -26,4 +26,4 @@ def events():
 @pytest.fixture
 def small_batches(monkeypatch):
     monkeypatch.setattr("pyqmap._cli.files.source._BATCH_ROWS", 32)
-    monkeypatch.setattr("pyqmap._cli.files.csv._BLOCK_BYTES", 2048)
+    monkeypatch.setattr("pyqmap._cli.files.csv._BLOCK_CELLS", 300)

@@ -77,8 +77,9 @@ def test_a_kept_counter_leaves_the_other_branches_in_place(shell, events):
 
     for other in counts + 1, counts.astype(float), hits:
         write("in.parquet", table | {"nhits": other})
-        refusal = shell.refused("apply m.qmap in.parquet -o other.root --keep '*'")
-        assert "'nhits' has the name of the counter of 'hits'" in refusal
+        shell.ok("apply m.qmap in.parquet -o out.root --keep '*' --force")
+        written = read("out.root")
+        assert (written["nhits"], written["hits"]) == (other.tolist(), hits.tolist())
 
 
 def test_a_tree_is_read_across_its_baskets(shell, qmap, events):
@@ -211,7 +212,8 @@ def test_awkward_file_names(shell, events, suffix):
         ("'no*.root' -o o.csv", "no*.root matches no file"),
         ("m.qmap -o o.csv", "m.qmap has an unknown suffix"),
         (". -o o.csv", ". is a folder"),
-        ("root://localhost//in.root -o o.csv", "is a URL"),
+        ("nowhere://host/in.root -o o.csv", "has an unknown protocol"),
+        ("in.parquet -o nowhere://host/o.csv", "is a URL; write it here"),
     ],
 )
 def test_refusals(shell, events, arguments, message):
@@ -247,7 +249,8 @@ def test_nanoaod(shell, qmap, real_data):
     keys = ["run", "luminosityBlock", "event"]
     options = " ".join(f"--column {name}={column}" for name, column in columns.items())
     path = real_data / "nanoaod" / "nanoAOD_2015_CMS_Open_Data_ttbar.root"
-    shell.ok(f"apply m.qmap {path} -o out.root {options} --key {' '.join(keys)} --keep 'Photon_*'")
+    options += f" --key {' '.join(keys)} --keep 'Photon_*'"
+    assert shell(f"apply m.qmap {path} -o out.root {options}").status == 0
     with uproot.open(path) as file:
         table = {name: file["Events"][column].array() for name, column in columns.items()}
         expected = qmap.map_events(table, key=[file["Events"][key].array() for key in keys])

@@ -17,7 +17,7 @@ MANUAL = Path(__file__).parents[2] / "docs" / "command-line.md"
 
 @pytest.fixture
 def small_demo(monkeypatch):
-    for name in ("TRAINING_EVENTS", "MAPPED_EVENTS", "CHECKED_EVENTS"):
+    for name in ("TRAINING_EVENTS", "MAPPED_EVENTS", "CHECKED_EVENTS", "JOB_EVENTS"):
         monkeypatch.setattr(f"pyqmap._cli.demo.{name}", 3000)
 
 
@@ -98,6 +98,6 @@ def test_the_module_applies_a_map_without_the_libraries_that_fit(shell, events):
     write("in.parquet", events)
     arguments = ["-X", "importtime", "-m", "pyqmap", "apply", "m.qmap", "in.parquet", "-o", "o.csv"]
     result = subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
-    assert (result.returncode, result.stdout) == (0, "o.csv: 100 rows written\n")
+    assert (result.returncode, result.stdout.splitlines()[0]) == (0, "o.csv: 100 rows written")
     assert not re.search(r"\| +(lightgbm|torch|matplotlib)$", result.stderr, re.MULTILINE)
     assert len(read("o.csv")["width_corrected"]) == 100

@@ -1,10 +1,14 @@
 import csv
+import gzip
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from cli_support import read, write
+
+import pyqmap
 
 CLEAN = """\
 event,label,pt,rho,width,isolation
@@ -42,6 +46,19 @@ def applied(shell, text):
         "\ufeff\r\n,,,,,\r\n" + CLEAN,
         "# " + CLEAN,
         lines(lambda line: f"{line},"),
+        CLEAN.replace("isolation", "isolation,,"),
+        "Photons, 2018\n\n" + CLEAN,
+        "Photons at high pt,,,,,\nrho,cut at 40,,,,\n,,,,,\n" + CLEAN,
+        "sep=;\r\n" + CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "|"),
+        "# " + CLEAN.replace(",", "   "),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", ";").replace(".", ",").replace("1200", "1.200"),
+        CLEAN.replace(",", "\t").replace(".", ",").replace("1200", "1\u00a0200"),
+        CLEAN.replace("1200.25", '"1,200.25"'),
+        lines(lambda line: ",".join(f'"{cell}"'.replace(".", ",") for cell in line.split(","))),
+        lines(lambda line: ", ".join(f'"{cell}"' for cell in line.split(","))),
+        lines(lambda line: f'{line},"two\nlines, or, three, or, four, more, lines"'),
         lines(lambda line: ",".join(reversed(line.split(",")))),
         lines(lambda line: ",".join(f'"{cell}"' for cell in line.split(","))),
     ],
@@ -59,13 +76,10 @@ def test_other_spellings_give_the_same_result(shell, qmap, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("Photons, 2018\n\n" + CLEAN, "with no title above it"),
-        (CLEAN.replace(",", "|"), "between commas, semicolons or tabs"),
-        (
-            CLEAN.replace(",", ";").replace(".", ","),
-            "'30,5' in column 'pt', row 1 below the header",
-        ),
-        (CLEAN.replace("1200.25", '"1,200.25"'), "no thousands separator"),
+        (CLEAN.replace(",", ";").replace("1.1", "1,1"), "other numbers have a decimal point"),
+        ("event;label;pt;rho;width;isolation\n1;a;1,200;1;1;0\n", "whether its comma is a decimal"),
+        (CLEAN.replace("é", '"é').replace("007", '007"'), "takes the next rows for one cell"),
+        (CLEAN.replace("é", '"é').replace(",b", ',b"'), "takes the next rows for one cell"),
         (CLEAN.replace("1200.25", "1,200.25"), "7 cell(s) in row 3, but 6 in its header"),
         (CLEAN.replace("41", "#DIV/0!"), "'#DIV/0!' in column 'pt', row 3"),
         (CLEAN.replace("\n1,", "\n,,GeV,GeV,,\n1,"), "remove the row if it holds units"),
@@ -102,7 +116,7 @@ def test_booleans_are_numbers(shell):
 
 def test_skipped_rows_are_counted(shell):
     Path("in.csv").write_text(CLEAN + ",,,,,\n" * 2, "utf-8")
-    assert shell(COMMAND).err == "pyqmap: warning: in.csv: skipped 2 row(s) of empty cells\n"
+    assert shell(COMMAND).err.count("pyqmap: warning: in.csv: skipped 2 row(s) of empty cells") == 1
 
 
 def test_a_header_without_a_line_end_is_a_table_without_rows(shell):
@@ -150,3 +164,54 @@ def test_text_does_not_become_a_formula(shell, events, encode):
 def test_bytes_that_are_not_text_are_refused_by_name(shell, events):
     write("in.parquet", events | {"blob": [b"\xff"] * 100})
     assert "column 'blob'" in shell.refused("apply m.qmap in.parquet -o out.csv --keep blob")
+
+
+def test_a_point_before_three_digits_groups_them_in_a_file_of_decimal_commas(shell, small_batches):
+    rows = "".join(f"{row};a;1.200;20;1;0\n" for row in range(100))
+    header = CLEAN.splitlines()[0].replace(",", ";")
+    with_commas = applied(shell, f"{header}\n{rows}100;a;30,5;20;1;0\n")
+    assert with_commas == applied(
+        shell, f"{header}\n{rows}100;a;30.5;20;1;0\n".replace("1.2", "12")
+    )
+
+
+@pytest.mark.parametrize("suffix", [".tsv", ".csv.gz", ".TSV.GZ"])
+def test_tabs_and_gzip_are_read_and_written(shell, suffix):
+    expected = applied(shell, CLEAN)["width_corrected"]
+    separator, is_packed = "\t" if "tsv" in suffix.lower() else ",", len(suffix) > 4
+    content = CLEAN.replace(",", separator).encode()
+    Path(f"in{suffix}").write_bytes(gzip.compress(content) if is_packed else content)
+    assert shell(f"apply m.qmap in{suffix} -o out/ --key event").status == 0
+    with (gzip.open if is_packed else open)(f"out/in{suffix}", "rt") as file:
+        rows = list(csv.DictReader(file, delimiter=separator))
+    assert [float(row["width_corrected"]) for row in rows] == expected
+    assert "1 done before" in shell(f"apply m.qmap in{suffix} -o out/ --key event").out
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "cp1252"])
+def test_another_encoding_is_read_on_request(shell, encoding):
+    expected = applied(shell, CLEAN)
+    Path("in.csv").write_bytes(CLEAN.encode(encoding))
+    assert "--encoding" in shell.refused(COMMAND)
+    assert shell(f"{COMMAND} --encoding {encoding}").status == 0
+    assert read("out.parquet") == expected
+    assert "'rot13' is unknown" in shell.refused(f"{COMMAND} --encoding rot13")
+
+
+def test_kept_cells_go_from_csv_to_csv_unchanged(shell):
+    cells = ["1.10", "12E3", "NA", " a ", "-1,5", "", "true", 'a "b"\nc', "-inf"]
+    with open("in.csv", "w", newline="", encoding="utf-8") as file:
+        rows = [[cell, "30.50", "20", "1", "0"] for cell in cells]
+        csv.writer(file).writerows([["code", "pt", "rho", "width", "isolation"], *rows])
+    shell.ok("apply m.qmap in.csv -o out.csv --keep '*'")
+    with open("out.csv", newline="", encoding="utf-8") as file:
+        assert [row[:5] for row in csv.reader(file)][1:] == rows
+
+
+@pytest.mark.parametrize("empty", ["", '""'])
+def test_an_empty_cell_of_the_only_column_keeps_its_row(shell, empty):
+    sample = {"y": np.linspace(0, 3, 50)}
+    pyqmap.fit(sample, sample, y=pyqmap.Target("y", step=None)).save("y.qmap")
+    Path("in.csv").write_text(f"y\n1,5\n{empty}\n2,5\n")
+    shell.ok("apply y.qmap in.csv -o out.parquet")
+    assert read("out.parquet")["y_corrected"] == pytest.approx([1.5, np.nan, 2.5], nan_ok=True)

@@ -9,7 +9,8 @@ from cli_support import CHEAP, JAGGED_COLUMNS, jagged_photons, renamed, write
 import pyqmap
 from pyqmap._cli.photons import photons
 
-FIT = "fit sim.parquet data.root -x pt rho -y width -o new.qmap"
+BARE = "fit sim.parquet data.root -x pt rho -y width"
+FIT = f"{BARE} -o new.qmap"
 
 
 @pytest.fixture
@@ -34,7 +35,7 @@ def spy(monkeypatch):
 
     def watch(name, function):
         def watched(*args, **kwargs):
-            calls[name] = args
+            calls[name] = args or (kwargs["sim"], kwargs["data"])
             return function(*args, **kwargs)
 
         monkeypatch.setattr(pyqmap, name, watched)
@@ -95,8 +96,8 @@ def test_the_report_is_on_rows_that_the_fit_has_not_seen(shell, samples, spy):
     assert "training sample" not in out
     assert os.path.getsize("new.html") > 10_000
     for whole, fitted, held in zip(samples, spy["fit"], spy["closure"][1:], strict=True):
-        assert len(held) == 0.3 * len(whole["pt"])
-        assert sorted(fitted["pt"].to_pylist() + held["pt"].to_pylist()) == sorted(whole["pt"])
+        assert len(held["pt"]) == 0.3 * len(whole["pt"])
+        assert sorted([*fitted["pt"], *held["pt"]]) == sorted(whole["pt"])
 
 
 def test_jagged_files_are_fitted_and_checked(shell):
@@ -149,11 +150,11 @@ def test_closure_prints_the_metrics_of_the_python_call(shell, qmap, samples):
         (f"{FIT} --seed -1", "--seed is -1"),
         (f"{FIT} --learner forest", "invalid choice"),
         (f"{FIT} --sed 1", "unexpected argument '--sed'"),
-        (f"{FIT} -o m.qmap", "m.qmap exists; use --force"),
-        (f"{FIT} -o data.root --force", "data.root is an input"),
+        (f"{BARE} -o m.qmap", "m.qmap exists; use --force"),
+        (f"{BARE} -o data.root --force", "data.root is an input"),
         (f"{FIT} --report m.qmap", "m.qmap exists"),
         (f"{FIT} --report new.qmap", "would both be new.qmap"),
-        (f"{FIT} -o nowhere/new.qmap", "its folder does not exist"),
+        (f"{BARE} -o nowhere/new.qmap", "its folder does not exist"),
         ("fit a.root b.root data.root -y width -o new.qmap", "put each glob in quotes"),
         ("fit a.root b.root -y a b -o new.qmap --step a=1 b=1", "repeat the option"),
         ("fit sim.parquet data.root -o new.qmap", "required: -y"),

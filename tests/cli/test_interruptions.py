@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from cli_support import contents, read, write
 
+import pyqmap
 from pyqmap._atomic import _open_nameless, atomic_path
 from pyqmap._cli.photons import photons
 
@@ -27,7 +28,7 @@ if nameless == "False":
 map_events = pyqmap.QuantileMap.map_events
 
 def interrupted(self, *args, **kwargs):
-    if 99 in kwargs["key"][0].to_pylist():
+    if 99 in kwargs["key"][0].tolist():
         os.kill(os.getpid(), int(number))
     return map_events(self, *args, **kwargs)
 
@@ -119,3 +120,25 @@ def test_an_error_of_the_disk_names_the_file_asked_for(tmp_path):
     with pytest.raises(PermissionError) as caught, atomic_path(tmp_path / "new") as partial:
         raise PermissionError(13, "Permission denied", str(partial))
     assert caught.value.filename == str(tmp_path / "new")
+
+
+def test_the_second_of_two_runs_replaces_nothing(shell, events, nameless, monkeypatch):
+    write("in.parquet", events)
+    map_events = pyqmap.QuantileMap.map_events
+
+    def overtaken(*arguments, **options):
+        Path("out.csv").write_text("the first")
+        return map_events(*arguments, **options)
+
+    monkeypatch.setattr(pyqmap.QuantileMap, "map_events", overtaken)
+    result = shell("apply m.qmap in.parquet -o out.csv")
+    assert (result.status, Path("out.csv").read_text()) == (2, "the first")
+    assert sorted(os.listdir()) == ["in.parquet", "m.qmap", "out.csv"]
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664, 0o444])
+def test_a_replaced_file_keeps_its_permissions(tmp_path, nameless, qmap, mode):
+    (path := tmp_path / "m.qmap").touch()
+    path.chmod(mode)
+    qmap.save(path)
+    assert path.stat().st_mode & 0o777 == mode

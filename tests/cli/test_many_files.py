@@ -92,3 +92,46 @@ def test_two_trees_of_one_file_are_refused(shell, tables):
 
 def test_the_folder_of_the_inputs_is_refused(shell, tables):
     assert "is an input" in shell.refused("apply m.qmap 'in/*' -o in --force")
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("change", ["the input's middle", "the output's middle", "its end"])
+def test_done_means_whole_and_from_this_input(shell, name, change):
+    table = photons("sim", 20_000)
+    write(f"in/{name}", table)
+    shell.ok(command := f"apply m.qmap in/{name} -o out/")
+    content = bytearray(Path(f"out/{name}").read_bytes())
+    if change == "the input's middle":
+        table["width"][[9000, 9001]] = table["width"][[9001, 9000]]
+        write(f"in/{name}", table)
+    elif change == "its end":
+        del content[len(content) * 3 // 4 :]
+    else:
+        content[len(content) // 2] ^= 1
+    Path(f"out/{name}").write_bytes(content)
+    assert "use --force" in shell.refused(command)
+
+
+def test_an_input_keeps_its_output_when_others_come_and_go(shell, events):
+    for name in "a/1", "b/1":
+        write(f"in/{name}.parquet", events)
+    shell.ok("apply m.qmap 'in/*/*' -o out")
+    assert "1 done before" in shell.ok("apply m.qmap 'in/a/*' -o out")
+    shell.ok("apply m.qmap 'in/a/*' -o flat")
+    assert "may be the output of in/a/1" in shell.refused("apply m.qmap 'in/*/*' -o flat")
+    assert sorted(name for name in contents() if name.startswith("out")) == [
+        "out/a/1.parquet",
+        "out/b/1.parquet",
+    ]
+
+
+def test_a_link_to_an_input_is_the_same_input(shell, events):
+    write("in/a.parquet", events)
+    os.symlink("a.parquet", "in/b.parquet")
+    assert "1 of 1 files" in shell.ok("apply m.qmap 'in/*' ./in/../in/a.parquet -o out")
+
+
+def test_outputs_are_not_taken_for_inputs(shell, events):
+    write("in/a.parquet", events)
+    shell.ok(command := "apply m.qmap '**/*.parquet' -o out --keep pt rho width isolation")
+    assert "is an input" in shell.refused(command)

@@ -160,7 +160,10 @@ def test_model_files(booster, newline, tmp_path):
 
 def test_files_cut_short_are_refused(booster, tmp_path):
     text = booster.model_to_string()
-    for length in range(0, text.index("end of parameters") + 16, 37):
+    whole = range(
+        text.index("end of trees") + 12, text.index("parameters:") + 11
+    )  # as a bare model
+    for length in set(range(0, text.index("end of parameters") + 16, 37)).difference(whole):
         (path := tmp_path / "model.txt").write_text(text[:length])
         with pytest.raises(ValueError, match=r"sim_boosters\[0\].*(cut short|not a LightGBM)"):
             imported(path)

@@ -6,9 +6,11 @@ import sys
 from importlib.util import find_spec
 
 import awkward as ak
+import numpy as np
 import pytest
 import uproot
 from cli_support import JAGGED_COLUMNS, Shell, jagged_photons, renamed, small_map, write
+from maps import built
 
 pytestmark = pytest.mark.skipif(not find_spec("ROOT"), reason="ROOT is not installed")
 
@@ -87,7 +89,7 @@ def assert_is_friend(main, column, expected):
 def applied_to_nanoaod(shell, qmap, path):
     options = " ".join(f"--column {name}={column}" for name, column in NANOAOD.items())
     keys = ["run", "luminosityBlock", "event"]
-    shell.ok(f"apply m.qmap {path} -o out.root {options} --key {' '.join(keys)}")
+    assert shell(f"apply m.qmap {path} -o out.root {options} --key {' '.join(keys)}").status == 0
     with uproot.open(path) as file:
         table = {name: file["Events"][column].array() for name, column in NANOAOD.items()}
         return qmap.map_events(table, key=[file["Events"][key].array() for key in keys])
@@ -113,3 +115,60 @@ def test_the_output_for_an_rntuple_joins_it(shell, qmap, real_data):
     (path,) = (real_data / "nanoaod").glob("*ttbar*rntuple*.root")
     expected = applied_to_nanoaod(shell, qmap, path)["width"]
     assert in_root(JOIN, path, "Photon_r9_corrected") == expected.to_list()
+
+
+# Prints the sum of a friend's column, as RDataFrame and as TTree::Draw find it.
+SUMS = """
+import json, sys
+import ROOT
+
+main, name, column = sys.argv[1:]
+file = ROOT.TFile.Open(main)
+tree = file.Get(name)
+tree.AddFriend(f"corrected={name}", "out.root")
+tree.SetEstimate(10**6)
+count = tree.Draw(column, "", "goff")
+drawn = sum(tree.GetV1()[index] for index in range(count))
+print(json.dumps([ROOT.RDataFrame(tree).Sum(column).GetValue(), drawn]))
+"""
+
+
+@pytest.mark.parametrize(
+    ("file", "tree", "x", "y", "result"),
+    [
+        ("uproot-issue-250", "B4", "Egap", "Eabs", "Eabs"),
+        ("uproot-issue513", "Delphes", "Jet.Eta", "Jet.PT", "Jet.PT"),
+        ("uproot-issue390", "E", "trks.len", "trks.lik", "trks.lik"),
+        ("uproot-leaflist", "tree", "leaflist.y", "leaflist.x", "leaflist.x"),
+        ("uproot-small-evnt-tree-fullsplit", "tree", "F64", "ArrayF64[10]", "ArrayF64"),
+        ("uproot-small-evnt-tree-fullsplit", "tree", "F64", "SliceF64", "SliceF64"),
+        ("uproot-small-evnt-tree-fullsplit", "tree", "F64", "StlVecF32", "StlVecF32"),
+        ("uproot-small-evnt-tree-fullsplit", "tree", "StlVecF32", "P3.Py", "P3.Py"),
+    ],
+)
+def test_root_sums_the_friend_of_other_programs_trees(shell, real_data, file, tree, x, y, result):
+    path, qmap = real_data / "root_variety" / f"{file}.root", built("tails")
+    qmap.save("tails.qmap")
+    columns = f"--column a={x} --column b=0.5 --column 'y={y}'"
+    shell.ok(f"apply tails.qmap {path}:{tree} -o out.root {columns}")
+    with uproot.open(path) as given:
+        names = [name.split(".") if "leaflist" in name else [name] for name in (x, y)]
+        a, values = (given[tree][first].array()[tuple(rest)] for first, *rest in names)
+    corrected = qmap.map_events({"a": a, "b": np.full(len(a), 0.5), "y": values})["y"]
+    expected = ak.sum(ak.values_astype(corrected, float))
+    assert expected != 0
+    assert in_root(SUMS, path, tree, f"{result}_corrected") == pytest.approx(
+        [expected] * 2, rel=1e-5
+    )
+
+
+def test_the_output_for_an_rntuple_of_muons_joins_it(shell, real_data):
+    (path,), qmap = (real_data / "nanoaod").glob("*Muons*.root"), built("tails")
+    qmap.save("tails.qmap")
+    shell.ok(
+        f"apply tails.qmap {path} -o out.root --column a=Muon_eta --column b=Muon_phi --column y=Muon_pt"
+    )
+    with uproot.open(path) as file:
+        columns = [file["Events"][f"Muon_{name}"].array() for name in ("eta", "phi", "pt")]
+    expected = qmap.map_events(dict(zip("aby", columns, strict=True)))["y"]
+    assert in_root(JOIN, path, "Muon_pt_corrected") == expected.to_list()

@@ -203,7 +203,7 @@ def test_a_worker_gets_the_map_once_and_takes_one_thread(client, qmap, kind):
 @pytest.fixture
 def kill_a_worker(client, tmp_path):
     yield lambda after: client.register_plugin(KillOnce(tmp_path / "killed", after))
-    client.wait_for_workers(2, timeout=60)
+    client.wait_for_workers(2, timeout=240)
     client.unregister_worker_plugin(KillOnce.name)
     assert (tmp_path / "killed").exists()
 

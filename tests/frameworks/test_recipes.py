@@ -19,7 +19,7 @@ import pyqmap
 
 PAGE = (Path(__file__).parents[2] / "docs" / "recipes.md").read_text(encoding="utf-8")
 SCRIPTS = dict(re.findall(r"^## (.+?)\n.*?^```python\n(.*?)^```", PAGE, re.M | re.S))
-FIT = SCRIPTS.pop("The map")
+FIT, ORDERING = SCRIPTS.pop("The map"), SCRIPTS.pop("Keeping an ordering")
 
 REPORT = """
 if __name__ == "__main__":
@@ -58,7 +58,7 @@ def corrected_by(script, folder):
 
 def write_photons(path, n_events=2000):
     """A tree with NanoAOD's names and types, and with many baskets."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(n_events)
     counts = rng.poisson(1.2, n_events)
     n = counts.sum()
     photons = {
@@ -102,8 +102,11 @@ def folder(request, map_file, tmp_path):
 def raw_and_corrected(folder):
     """From flat columns and flat keys, which no recipe uses."""
     qmap = pyqmap.load(folder / "photons.qmap")
-    with uproot.open(folder / "nano.root") as file:
-        branches = [file["Events"][name].array() for name in INPUTS + KEY]
+    branches = []
+    for path in sorted(folder.glob("nano*.root")):
+        with uproot.open(path) as file:
+            branches.append([file["Events"][name].array() for name in INPUTS + KEY])
+    branches = [ak.concatenate(list(pieces)) for pieces in zip(*branches, strict=True)]
     broadcast = ak.broadcast_arrays(*branches, ak.local_index(branches[0]))
     columns = [ak.flatten(column).to_numpy() for column in broadcast]
     raw = dict(zip(qmap.inputs, columns, strict=False))
@@ -114,13 +117,20 @@ def raw_and_corrected(folder):
 
 def test_the_page_has_six_recipes():
     assert len(SCRIPTS) == 6
-    assert PAGE.count("```python") == 7
+    assert PAGE.count("```python") == 8
+
+
+def test_fitting_a_difference_keeps_an_ordering(tmp_path):
+    assert "assert (e5x5 >=" in ORDERING
+    run(ORDERING, tmp_path)
 
 
 @pytest.mark.parametrize("recipe", SCRIPTS)
 def test_recipe(recipe, folder):
     if recipe == "RDataFrame" and sys.platform != "linux":
         pytest.skip("ROOT's wheel is for Linux")
+    if not (folder / "nano.root").is_symlink():
+        write_photons(folder / "nano2.root", 500)
     raw, expected = raw_and_corrected(folder)
     found, widths = corrected_by(SCRIPTS[recipe], folder)
     assert found.keys() == expected.keys()

@@ -283,7 +283,7 @@ def test_fit_drops_objects_that_are_none(events):
 
 
 def test_a_sample_keeps_the_draws_of_its_table(qmap, events):
-    columns, weights, keys = read_sample(
+    columns, weights, keys, _ = read_sample(
         events, qmap.inputs, "weight", "event", table_name="sim", weight_name="sim_weight"
     )
     expected = ak.flatten(qmap.map_events(events, key="event")["iso"])

@@ -2,6 +2,8 @@
 
 import re
 from bisect import bisect_left
+from collections.abc import Sequence
+from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,41 +20,85 @@ _BOOLEANS = pa.array(["false", "true"])
 _CODE = r"^(0[0-9xX]|\+)"  # 007, 0x1F or +41, which a number would not give back
 _LONG_INTEGER = r"^-?[0-9]{16,}$"  # which a float would round
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
-_SIGNED_NUMBER = r"^[+-]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
+_SIGNED_NUMBER = r"^ *[+-]([0-9][0-9.,]*|[.,][0-9]+|(?i:inf|infinity|nan))([eE][+-]?[0-9]+)? *$"
+_GAPS = " '\u00a0\u202f\u2019"  # which set thousands apart in any country
 
 
-def converted(text: pa.Array, type: pa.DataType) -> pa.Array:
-    """Raises `pyarrow.ArrowInvalid` unless each cell is of that type, or missing."""
+def _number(mark: str) -> str:
+    """The pattern of a number with this decimal mark."""
+    groups = f"[{',' if mark == '.' else '.'}{_GAPS}]"
+    whole = f"([1-9][0-9]{{0,2}}({groups}[0-9]{{3}})+|[0-9]*)"
+    return f"^[-+\u2212]?{whole}([{mark}][0-9]*)?([eE][+-]?[0-9]+)?$"
+
+
+def is_number(cell: str) -> bool:
+    return any(map(str.isdigit, cell)) and any(re.match(_number(m), cell.strip()) for m in ".,")
+
+
+def could_be_number(cell: str) -> bool:
+    return is_number(cell) or cell.strip().lower() in ("nan", *_MISSING.to_pylist())
+
+
+def decimal_mark(columns: Sequence[pa.Array]) -> str | None:
+    """The one that some number can only be read with. 1,234 and 1.234 can be read with either."""
+    for size in 100, None:  # the first rows nearly always tell
+        for text in columns:
+            point, comma = (pc.match_substring_regex(_bare(text[:size]), _number(m)) for m in ".,")
+            if (first := pc.index(pc.xor(point, comma), True).as_py()) >= 0:
+                return "." if point[first].as_py() else ","
+    return None
+
+
+def converted(text: pa.Array, type: pa.DataType, mark: str | None) -> pa.Array:
+    """Raises `pyarrow.ArrowInvalid` unless each cell is of that type, or missing.
+
+    Without a decimal mark, a point is one and a comma is refused.
+    """
     if type == pa.string():
         return text
-    try:
-        return text.cast(type)
-    except pa.ArrowInvalid:
-        lower = pc.utf8_lower(text)
-        text = pc.if_else(pc.is_in(lower, _MISSING), None, text)
-        return pc.coalesce(pc.index_in(lower, _BOOLEANS).cast(pa.string()), text).cast(type)
+    if mark != "," or type in INTEGERS:
+        with suppress(pa.ArrowInvalid):
+            return text.cast(type)
+    text = _bare(text)
+    lower = pc.utf8_lower(text)
+    if type not in INTEGERS:
+        is_number = pc.match_substring_regex(text, _number(mark or "."))
+        groups = {".": ",", ",": ".", None: ""}[mark] + _GAPS
+        plain = pc.replace_substring_regex(text, f"[{groups}]", "")
+        plain = pc.replace_substring(plain, ",", ".") if mark == "," else plain
+        others = pc.replace_substring(text, ".", "?")  # such as "inf"; the other mark is refused
+        text = pc.if_else(is_number, pc.replace_substring(plain, "\u2212", "-"), others)
+    text = pc.if_else(pc.is_in(lower, _MISSING), None, text)
+    return pc.coalesce(pc.index_in(lower, _BOOLEANS).cast(pa.string()), text).cast(type)
 
 
-def narrowed(choices: Types, text: pa.Array) -> Types:
+def _bare(text: pa.Array) -> pa.Array:
+    return pc.utf8_trim(pc.utf8_trim_whitespace(text), '"')
+
+
+def narrowed(choices: Types, text: pa.Array, mark: str | None) -> Types:
     """Those of `choices` that hold these cells with nothing lost. If none does, the first."""
     if pa.string() in choices:
-        if _any(text, _CODE) or _any(text, "(?i)^(true|false)$"):
+        bare = _bare(text)
+        if _any(bare, _CODE) or _any(bare, "(?i)^(true|false)$"):
             return choices[-1:]
-        if _any(text, _LONG_INTEGER):
+        if _any(bare, _LONG_INTEGER):
             choices = tuple(type for type in choices if type != pa.float64())
-    return tuple(type for type in choices if _fits(text, type)) or choices[:1]
+    return tuple(type for type in choices if _fits(text, type, mark)) or choices[:1]
 
 
-def first_unfit(text: pa.Array, type: pa.DataType) -> int:
-    return bisect_left(range(len(text)), True, key=lambda last: not _fits(text[: last + 1], type))
+def first_unfit(text: pa.Array, type: pa.DataType, mark: str | None) -> int:
+    return bisect_left(range(len(text)), True, key=lambda i: not _fits(text[: i + 1], type, mark))
 
 
-def remedy(cell: str, type: pa.DataType) -> str:
+def remedy(cell: str, type: pa.DataType, mark: str | None) -> str:
     if type in INTEGERS:
         return "a key needs integers of up to 64 bits, written as plain digits"
-    if re.fullmatch(r"-?[\d.,\s']*\d", cell):
-        return "write numbers with a decimal point and no thousands separator, as in 1234.5"
-    return "write a plain number such as -1234.5, or leave the cell empty"
+    if not is_number(cell):
+        return "write a plain number such as -1234.5, or leave the cell empty"
+    if mark is None:
+        return "no number shows whether its comma is a decimal one; write it with a point, or none"
+    return f"other numbers have a decimal {'point' if mark == '.' else 'comma'}; use one for all"
 
 
 def inert(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
@@ -66,9 +112,9 @@ def inert(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     return pc.if_else(is_formula, pc.binary_join_element_wise("'", text, ""), text)
 
 
-def _fits(text: pa.Array, type: pa.DataType) -> bool:
+def _fits(text: pa.Array, type: pa.DataType, mark: str | None) -> bool:
     try:
-        converted(text, type)
+        converted(text, type, mark)
     except pa.ArrowInvalid:
         return False
     return True

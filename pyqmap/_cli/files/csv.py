@@ -1,71 +1,93 @@
-"""CSV, through pyarrow: UTF-8, one header line, and commas, semicolons or tabs.
-
-Cells are read as text and typed by `cells`. pyarrow would take each column's type from the first
-block alone, and would turn a code such as 007 into a number.
-"""
+"""CSV, through Python's own reader, and written by pyarrow. `cells` gives the text its types."""
 
 import csv
+import gzip
+import io
 import os
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
-from functools import reduce
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from pyqmap._cli.files import cells
+from pyqmap._cli.files import cells, csv_header
 from pyqmap._cli.files.source import Layout, Refusal, Source, Wanted
-from pyqmap._cli.paths import Location
-from pyqmap._tables import suggestion
+from pyqmap._cli.paths import Location, suffix_of
 
-_BLOCK_BYTES = 1 << 21  # also the longest line
+_LONGEST = 1 << 21  # cell or line, in characters
+_BLOCK_CELLS = 1 << 19
+_HEAD_LINES = 1000
+
+Block = tuple[Sequence[int], dict[str, pa.Array]]  # each row's number below the header, and cells
 
 
 class CsvSource(Source):
-    def __init__(self, location: Location, resources: ExitStack) -> None:
-        self.location = location
-        self._header_line, self._header, self._has_rows = self._first_line()
-        self._separator = max(",;\t", key=self._header.count)
-        # numpy.savetxt starts its header with "# ".
-        text = [self._header.removeprefix("# ")]
-        header = next(csv.reader(text, delimiter=self._separator, skipinitialspace=True))
-        self._fields = [name.strip() for name in header]
-        self.names = list(filter(None, self._fields))
+    is_text = True
 
-    def _first_line(self) -> tuple[int, str, bool]:
-        """The first line that is not empty: its number, its text, and whether any follows."""
-        with self.location.path.open(encoding="utf-8-sig") as file:
-            try:
-                for number, line in enumerate(iter(lambda: file.readline(_BLOCK_BYTES), ""), 1):
-                    if line.strip(",;\t \n"):
-                        return number, line.rstrip("\n"), bool(file.read(1))
-            except UnicodeDecodeError:
-                raise self._not_utf8() from None
-        raise Refusal(f"{self.location} has only empty lines; export it again")
+    def __init__(self, location: Location, names: Collection[str], resources: ExitStack) -> None:
+        self.location = location
+        csv.field_size_limit(_LONGEST)
+        with self._lines() as lines:
+            head, size = list[str](), 0
+            for line in islice(lines, _HEAD_LINES):
+                head.append(line if head else line.removeprefix("\ufeff"))
+                if (size := size + len(line)) > _LONGEST:
+                    break
+        if "\0" in "".join(head[:2]):
+            raise self._other_encoding()
+        header = csv_header.find_header(head, names)
+        if header is None:
+            raise Refusal(f"{location} has only empty lines; export it again")
+        self._header, self.names = header, list(filter(None, header.fields))
+        if count := sum(all(map(cells.is_number, row)) and len(row) > 1 for row in header.above):
+            self._warn(f"skipped {count} row(s) of numbers above the header")
+
+    @contextmanager
+    def _lines(self) -> Iterator[Iterator[str]]:
+        place, is_packed = self.location, suffix_of(self.location.path).endswith(".gz")
+        with io.BufferedReader(place.open(), 1 << 20) as file:  # type: ignore[type-var]
+            stream = gzip.GzipFile(fileobj=file) if is_packed else file
+            with io.TextIOWrapper(stream, place.encoding or "utf-8", newline="") as text:
+                try:
+                    yield iter(partial(text.readline, _LONGEST + 1), "")
+                except UnicodeError:
+                    raise self._other_encoding() from None
+                except csv.Error:
+                    raise Refusal(
+                        f"{self.location} has a quote that is not closed, or a row of more than "
+                        f"{_LONGEST >> 20} MB"
+                    ) from None
 
     def _candidates(self, name: str) -> list[str]:
         exact = super()._candidates(name)
         return exact or [other for other in self.names if other.casefold() == name.casefold()]
 
-    def _hint(self, name: str) -> str:
-        return suggestion(name, self.names) or (
-            f"the first line must name the columns, with no title above it, between commas, "
-            f"semicolons or tabs, and it reads {self._header!r:.200}"
-        )
-
     def _batches(self, wanted: Wanted) -> Iterator[pa.Table]:
-        types = self._types(wanted)
-        yield pa.schema(types).empty_table()
-        for rows, texts in self._blocks(wanted.names):
-            typed = {name: self._typed(name, texts[name], types[name], rows) for name in types}
-            yield pa.table(typed)
+        mark = self._decimal_mark(wanted.numbers)
+        types = self._types(wanted, mark)
+        verbatim = {Wanted.as_text(name): name for name in wanted.texts}
+        yield pa.schema(types | dict.fromkeys(verbatim, pa.string())).empty_table()
+        for rows, texts in self._blocks([*types, *wanted.texts]):
+            typed = {
+                name: self._typed(name, texts[name], types[name], mark, rows) for name in types
+            }
+            yield pa.table(typed | {key: texts[name] for key, name in verbatim.items()})
 
-    def _types(self, wanted: Wanted) -> dict[str, pa.DataType]:
+    def _decimal_mark(self, names: Sequence[str]) -> str | None:
+        """That of the first number which can be read in one way only."""
+        with closing(self._blocks(names)) as blocks:  # type: ignore[type-var]
+            for _, texts in blocks:
+                if mark := cells.decimal_mark(list(texts.values())):
+                    return mark
+        return None
+
+    def _types(self, wanted: Wanted, mark: str | None) -> dict[str, pa.DataType]:
         """Every batch must have the same types, so those not yet known take a pass of their own."""
         choices = dict.fromkeys(wanted.anything, cells.ANYTHING)
         choices |= dict.fromkeys(wanted.numbers, cells.NUMBERS)
@@ -73,92 +95,107 @@ class CsvSource(Source):
         if undecided := [name for name in choices if len(choices[name]) > 1]:
             for _, texts in self._blocks(undecided):
                 for name, text in texts.items():
-                    choices[name] = cells.narrowed(choices[name], text)
+                    choices[name] = cells.narrowed(choices[name], text, mark)
         return {name: choices[name][0] for name in wanted.names}
 
-    def _typed(self, name: str, text: pa.Array, type: pa.DataType, rows: Any) -> pa.Array:
+    def _typed(
+        self, name: str, text: pa.Array, type: pa.DataType, mark: str | None, rows: Sequence[int]
+    ) -> pa.Array:
         try:
-            return cells.converted(text, type)
+            return cells.converted(text, type, mark)
         except pa.ArrowInvalid:
-            index = cells.first_unfit(text, type)
+            index = cells.first_unfit(text, type, mark)
             cell = text[index].as_py()
-            units = ", and remove the row if it holds units" * int(rows[index] == 1)
+            units = ", and remove the row if it holds units" * (rows[index] == 1)
             raise Refusal(
                 f"{self.location} has {cell!r:.40} in column {name!r}, row {rows[index]} below the "
-                f"header; {cells.remedy(cell, type)}{units}"
+                f"header; {cells.remedy(cell, type, mark)}{units}"
             ) from None
 
-    def _blocks(self, names: list[str]) -> Iterator[tuple[Any, dict[str, pa.Array]]]:
-        """Row numbers and trimmed cells, without the rows in which every cell is empty."""
-        positions = {name: self._fields.index(self.find(name)) for name in names}
-        total = empty = 0
-        for block in self._parsed() if self._has_rows else ():
-            columns = [pc.utf8_trim_whitespace(column) for column in block.columns]
-            filled = reduce(pc.or_, (pc.not_equal(column, "") for column in columns))
-            rows = total + 1 + np.flatnonzero(filled.to_numpy(zero_copy_only=False))
-            total, empty = total + len(block), empty + len(block) - len(rows)
-            self._check_quotes(block.columns[-1])
-            yield rows, {name: columns[at].filter(filled) for name, at in positions.items()}
-        if empty:
-            warnings.warn(f"{self.location}: skipped {empty} row(s) of empty cells", stacklevel=1)
+    def _blocks(self, names: Sequence[str]) -> Iterator[Block]:
+        header = self._header
+        positions = {name: header.fields.index(self.find(name)) for name in names}
+        with self._lines() as lines:
+            rows = self._rows(islice(lines, header.n_lines, None))
+            while block := list(islice(rows, _BLOCK_CELLS // (len(header.fields) + 4) + 1)):
+                numbers, records = zip(*block, strict=True)
+                texts = {
+                    name: pa.array([record[at] for record in records], pa.string())
+                    for name, at in positions.items()
+                }
+                if header.is_padded:
+                    texts = {name: pc.utf8_trim_whitespace(text) for name, text in texts.items()}
+                yield numbers, texts
 
-    def _check_quotes(self, last_column: pa.Array) -> None:
-        """pyarrow lets a quote that is never closed swallow the rest of the file as one cell."""
-        cell = last_column[-1].as_py() if len(last_column) else ""
-        lines = cell.splitlines()
-        if len(lines) > 1 and lines[1].count(self._separator) >= max(len(self._fields) - 1, 1):
-            raise Refusal(f"{self.location} has a quote that is not closed, at {lines[0]!r:.40}")
+    def _rows(self, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
+        """The records that are rows. In a file of one column, an empty line is an empty cell."""
+        header, width = self._header, len(self._header.fields)
+        reader: Any = csv_header.records(lines, header.separator, header.is_padded)
+        line, skipped, blanks = 0, 0, list[int]()
+        for number, record in enumerate(reader, start=1):
+            line, previous = reader.line_num, line
+            if line > previous + 1:
+                self._check_quotes(record, number)
+            if not (record and record[0].strip()) and not "".join(record).strip():
+                if width > 1:
+                    skipped += len(record) > 1
+                    continue
+                if not record:
+                    blanks.append(number)
+                    continue
+            if blanks:
+                yield from ((blank, [""]) for blank in blanks)
+                blanks = []
+            yield number, record if len(record) == width else self._evened(record, number)
+        if skipped + len(blanks):
+            self._warn(f"skipped {skipped + len(blanks)} row(s) of empty cells")
 
-    def _parsed(self) -> Iterator[pa.RecordBatch]:
-        numbered = list(map(str, range(len(self._fields))))
-        uneven = []
-
-        def on_uneven(row: Any) -> str:
-            if not row.text.replace(self._separator, "").strip():
-                return "skip"
-            uneven.append(row)
-            return "error"
-
-        try:
-            yield from pyarrow.csv.open_csv(
-                pa.OSFile(os.fsencode(self.location.path)),
-                pyarrow.csv.ReadOptions(
-                    use_threads=False,
-                    block_size=_BLOCK_BYTES,
-                    column_names=numbered,
-                    skip_rows=self._header_line,
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self._separator,
-                    newlines_in_values=True,
-                    invalid_row_handler=on_uneven,
-                ),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(numbered, pa.string())),
+    def _evened(self, record: list[str], number: int) -> list[str]:
+        """A row may have or lack empty cells beyond the named columns."""
+        fields = self._header.fields
+        if "".join(record[len(fields) :] + fields[len(record) :]).strip():
+            row = number + self._header.n_lines
+            raise Refusal(
+                f"{self.location} has {len(record)} cell(s) in row {row}, "
+                f"but {len(fields)} in its header; mend or remove the row, which reads "
+                f"{self._header.separator.join(record)!r:.100}"
             )
-        except pa.ArrowInvalid as error:
-            if uneven:
-                raise Refusal(
-                    f"{self.location} has {uneven[0].actual_columns} cell(s) in row "
-                    f"{uneven[0].number}, but {len(numbered)} in its header; mend or remove the "
-                    f"row, which reads {uneven[0].text!r:.100}"
-                ) from None
-            if "UTF8" in str(error):
-                raise self._not_utf8() from None
-            if "straddl" in str(error):
-                raise Refusal(
-                    f"{self.location} has a quote that is not closed, or a row of more than "
-                    f"{_BLOCK_BYTES >> 20} MB"
-                ) from None
-            raise
+        return record + [""] * (len(fields) - len(record))
 
-    def _not_utf8(self) -> Refusal:
-        return Refusal(f"{self.location} is not UTF-8 text; save it as CSV UTF-8")
+    def _check_quotes(self, record: list[str], number: int) -> None:
+        """A quote that starts a cell by mistake swallows the rows up to the next one."""
+        separator, width = self._header.separator, len(self._header.fields)
+        for at, cell in enumerate(record):
+            if len(lines := cell.rstrip("\r\n").splitlines()) < 2:
+                continue
+            first, *middle, last = (line.split(separator) for line in lines)
+            first, last = record[:at] + first, last + record[at + 1 :]
+            numbers = [i for i, own in enumerate(first[:width]) if i != at and cells.is_number(own)]
+            if len(record) < width or any(
+                len(row) == width
+                and numbers
+                and all(cells.could_be_number(row[i]) for i in numbers)
+                for row in [*middle, *[last] * (len(first) == width)]
+            ):
+                raise Refusal(
+                    f"{self.location} has a quote that is not closed in row {number} below the "
+                    f"header, at {lines[0]!r:.40}, and so takes the next rows for one cell"
+                )
+
+    def _warn(self, text: str) -> None:
+        warnings.warn(f"{self.location}: {text}", stacklevel=1)
+
+    def _other_encoding(self) -> Refusal:
+        return Refusal(
+            f"{self.location} is not {self.location.encoding or 'UTF-8'} text; save it as CSV "
+            "UTF-8, or name its encoding, as in --encoding cp1252 or --encoding utf-16"
+        )
 
 
 read = CsvSource
 
 
-def write(path: Path, layout: Layout, batches: Iterable[pa.Table]) -> None:
+def write(path: Path, layout: Layout, batches: Iterable[pa.Table], suffix: str) -> None:
     for field in layout.schema:
         if pa.types.is_nested(field.type):
             raise ValueError(
@@ -166,9 +203,11 @@ def write(path: Path, layout: Layout, batches: Iterable[pa.Table]) -> None:
                 "write .parquet or .root"
             )
     schema = _inert(layout.schema.empty_table()).schema
+    options = pyarrow.csv.WriteOptions(delimiter="\t" if suffix.startswith(".tsv") else ",")
     with (
         pa.OSFile(os.fsencode(path), "wb") as file,
-        pyarrow.csv.CSVWriter(file, schema) as writer,
+        pa.output_stream(file, "gzip" if suffix.endswith(".gz") else None) as stream,
+        pyarrow.csv.CSVWriter(stream, schema, write_options=options) as writer,
     ):
         for batch in batches:
             writer.write_table(_inert(batch))

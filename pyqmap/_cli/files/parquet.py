@@ -1,46 +1,114 @@
 """Parquet, through pyarrow."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from pyqmap._cli.files.source import Layout, Source, Wanted
 from pyqmap._cli.paths import Location
 
 _STAMP = b"pyqmap"
+_LISTS = pa.ListType, pa.LargeListType, pa.FixedSizeListType
+
+Fields = tuple[str, ...]  # from a column through its records
 
 
 class ParquetSource(Source):
-    def __init__(self, location: Location, resources: ExitStack) -> None:
-        self.location = location
+    def __init__(self, location: Location, names: Collection[str], resources: ExitStack) -> None:
+        self.location, is_remote = location, location.is_remote
+        file = location.open() if is_remote else pa.OSFile(os.fsencode(location.path))
         # Without a small buffer, memory would grow with the row group or with the file.
         self._file = pq.ParquetFile(
-            resources.enter_context(pa.OSFile(os.fsencode(location.path))),
-            buffer_size=1 << 18,
+            resources.enter_context(file),
+            buffer_size=1 << (21 if is_remote else 18),
             pre_buffer=False,
             page_checksum_verification=True,
         )
-        self._schema = self._file.schema_arrow
+        self._schema, stored = self._file.schema_arrow, self._file.schema
         self.names = self._schema.names
         self.rows = self._file.metadata.num_rows
         self.stamp = (self._schema.metadata or {}).get(_STAMP, b"").decode()
+        # The file stores the leaves in this order, under paths that also name each level of lists.
+        leaves = [own for field in self._schema for own in _leaves(field.type, (field.name,))]
+        self._places = {
+            ".".join(fields): (fields, stored.column(index).path)
+            for index, fields in enumerate(leaves)
+            if len(fields) > 1 and len(leaves) == len(stored)
+        }
+        self.members = list(self._places)
+        self._places |= {name: ((name,), name) for name in self.names}
 
     def _batches(self, wanted: Wanted) -> Iterator[pa.Table]:
-        if not self.rows:
-            yield self._schema.empty_table().select(wanted.names)
-            return
-        for batch in self._file.iter_batches(wanted.batch_rows, columns=wanted.names):
-            yield pa.Table.from_batches([batch]).select(wanted.names)
+        places = {name: self._places[name] for name in wanted.names}
+        if self.rows:
+            paths = [path for _, path in places.values()]
+            is_local = not self.location.is_remote
+            batches = self._file.iter_batches(
+                wanted.batch_rows, columns=paths, use_threads=is_local
+            )
+        else:
+            batches = [{field.name: pa.nulls(0, field.type) for field in self._schema}]
+        for batch in batches:
+            columns = {}
+            for name, ((first, *rest), _) in places.items():
+                kind = pa.int64() if name in wanted.integers else pa.float64()
+                needs = kind if name in wanted.integers or name in wanted.numbers else None
+                columns[name] = _member(batch[first], tuple(rest), needs, is_empty=not self.rows)
+            yield pa.table(columns)
+
+
+def _stored(kind: pa.DataType) -> pa.DataType:
+    return getattr(kind, "storage_type", kind)
+
+
+def _leaves(kind: pa.DataType, fields: Fields) -> Iterator[Fields]:
+    kind = _stored(kind)
+    if not kind.num_fields:
+        yield fields
+    for field in map(kind.field, range(kind.num_fields)):
+        yield from _leaves(
+            field.type, (*fields, field.name) if pa.types.is_struct(kind) else fields
+        )
+
+
+def _member(array: pa.Array, fields: Fields, needs: pa.DataType | None, is_empty: bool) -> pa.Array:
+    """In its lists, and without awkward's extension types.
+
+    A column without any value often has no type either, and then gets the one that it `needs`.
+    """
+    if isinstance(array, pa.ExtensionArray) and array.type.extension_name == "awkward":
+        array = array.storage
+    kind = array.type
+    if isinstance(kind, _LISTS):
+        items = array.flatten()
+        if (inner := _member(items, fields, needs, is_empty)) is items:
+            return array
+        if isinstance(kind, pa.FixedSizeListType) and not array.null_count:
+            return pa.FixedSizeListArray.from_arrays(inner, kind.list_size)
+        counts = pc.list_value_length(array).fill_null(0).to_numpy()
+        offsets = pa.array(np.concatenate([[0], np.cumsum(counts, dtype=np.int64)]))
+        mask = array.is_null() if array.null_count else None
+        return pa.LargeListArray.from_arrays(offsets, inner, mask=mask)
+    if fields:
+        return _member(
+            array.flatten()[kind.get_field_index(fields[0])], fields[1:], needs, is_empty
+        )
+    is_text = kind in (pa.string(), pa.large_string())
+    if needs and (pa.types.is_null(kind) or (is_empty and is_text)):
+        return pa.nulls(len(array), needs)
+    return array
 
 
 read = ParquetSource
 
 
-def write(path: Path, layout: Layout, batches: Iterable[pa.Table]) -> None:
+def write(path: Path, layout: Layout, batches: Iterable[pa.Table], suffix: str) -> None:
     schema = layout.schema.with_metadata({_STAMP: layout.stamp})
     repetitive = [field.name for field in schema if not _rarely_repeats(field.type)]
     with (

@@ -1,5 +1,6 @@
 """Write a ROOT file whose table ROOT can attach to the input's, and so is of the same class."""
 
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,16 @@ import pyarrow as pa
 import uproot
 
 from pyqmap._cli.files.source import Layout
+from pyqmap._cli.messages import warn
 
 
-def write(path: Path, layout: Layout, batches: Iterable[pa.Table]) -> None:
+def write(path: Path, layout: Layout, batches: Iterable[pa.Table], suffix: str) -> None:
+    names = {name: name for name in layout.schema.names} if layout.is_rntuple else _names(layout)
+    counters = _counters(layout, names)
+
     def arranged(table: pa.Table) -> Any:
-        columns = {name: _array(name, table[name].combine_chunks()) for name in table.column_names}
-        return _record(columns) if layout.is_rntuple else _branches(columns, layout.counters)
+        columns = {own: _array(n, table[n].combine_chunks()) for n, own in names.items()}
+        return _record(columns) if layout.is_rntuple else _branches(columns, counters)
 
     empty = arranged(layout.schema.empty_table())
     with path.open("wb+") as stream, uproot.recreate(stream) as file:
@@ -31,6 +36,33 @@ def write(path: Path, layout: Layout, batches: Iterable[pa.Table]) -> None:
             )
         for batch in batches:
             output.extend(arranged(batch))
+
+
+def _names(layout: Layout) -> dict[str, str]:
+    """In a branch's name, ROOT would take brackets for its size, and / or : for its type."""
+    names: dict[str, str] = {}
+    for field in layout.schema:
+        is_array = pa.types.is_fixed_size_list(field.type)
+        name = re.sub(r"\[\d+\]", "", field.name) if is_array else field.name
+        own = re.sub(r"[][/:]", "_", name)
+        if own != field.name and (own in layout.schema.names or own in names.values()):
+            raise _cannot_hold(field.name, f"a name that ROOT would confuse with {own!r}")
+        if own != name:
+            warn(f"a branch cannot be named {field.name!r}, so it is written as {own!r}")
+        names[field.name] = own
+    return names
+
+
+def _counters(layout: Layout, names: Mapping[str, str]) -> dict[str, str]:
+    """A column keeps its counter, or gets one whose name neither tree has."""
+    counters, taken = {}, {*layout.taken, *names.values(), *layout.counters.values()}
+    for column, name in names.items():
+        new = "n" + re.sub(r"\W", "_", name)
+        while new in taken:
+            new += "_"
+        taken.add(new)
+        counters[name] = layout.counters.get(column, new)
+    return counters
 
 
 def _record(columns: dict[str, ak.Array]) -> ak.Array:
@@ -54,7 +86,7 @@ def _branches(columns: dict[str, ak.Array], counters: Mapping[str, str]) -> dict
         if array.ndim == 1 or not isinstance(array.type.content, ak.types.ListType):
             branches[name] = array
         elif isinstance(array.type.content.content, ak.types.NumpyType):
-            counter = counters.get(name, f"n{name}")
+            counter = counters[name]
             collections.setdefault(counter, {})[name] = array
             branches[f"{counter}[]"] = array  # which holds the place of the first member
         else:

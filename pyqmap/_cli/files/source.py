@@ -1,7 +1,7 @@
 """What every format offers to the commands."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 
 from pyqmap._cli.messages import describe
 from pyqmap._cli.paths import Location, suffix_of
-from pyqmap._extras import EXTRAS, TooOld, naming_old_versions
+from pyqmap._cli.remote import RemoteError
+from pyqmap._extras import EXTRAS, naming_old_versions
 from pyqmap._tables import suggestion
 
 _BATCH_ROWS = 1 << 19
@@ -31,6 +32,12 @@ class Wanted:
     numbers: Sequence[str] = ()
     integers: Sequence[str] = ()
     anything: Sequence[str] = ()
+    texts: Sequence[str] = ()  # of a source that `is_text`: the cells as they are written
+
+    @staticmethod
+    def as_text(name: str) -> str:
+        """What a batch calls one of `texts`, which may be wanted as numbers too."""
+        return f"\0{name}"
 
     @property
     def names(self) -> list[str]:
@@ -38,7 +45,7 @@ class Wanted:
 
     @property
     def batch_rows(self) -> int:
-        return min(_BATCH_ROWS, _BATCH_CELLS // len(self.names) + 1)
+        return min(_BATCH_ROWS, _BATCH_CELLS // (len(self.names) or 1) + 1)
 
 
 @dataclass(frozen=True)
@@ -50,13 +57,17 @@ class Layout:
     tree: str = "Events"
     is_rntuple: bool = False
     counters: Mapping[str, str] = field(default_factory=dict)  # jagged column: its counter branch
+    taken: Collection[str] = ()  # the names in the input, which no new counter may have
 
 
 class Source(ABC):
     """An open table."""
 
     location: Location
-    names: list[str]
+    size: int  # of the file
+    names: list[str]  # those that a glob selects
+    members: Sequence[str] = ()  # of its records, by their paths
+    is_text: bool = False
     rows: int | None = None  # if known before reading
     stamp: str | None = None  # None in a format that cannot hold one
     tree: str = Layout.tree
@@ -64,6 +75,8 @@ class Source(ABC):
 
     def batches(self, wanted: Wanted) -> Iterator[pa.Table]:
         """The rows in order, in one table or more, whose columns are named as in `wanted`."""
+        if not wanted.names:
+            raise Refusal(f"every input is a constant, so nothing is read from {self.location}")
         for name in wanted.names:
             self.find(name)
         with reading(self.location):
@@ -73,6 +86,17 @@ class Source(ABC):
                 for name in wanted.integers:
                     self._check_integers(name, batch[name])
                 yield batch
+
+    @property
+    def taken(self) -> Collection[str]:
+        return self.names
+
+    def has(self, name: str) -> bool:
+        return bool(self._candidates(name))
+
+    def similar(self, name: str) -> str:
+        """A question that offers the nearest names, or nothing."""
+        return suggestion(name[:200], [*self.names, *self.members])
 
     def find(self, name: str) -> str:
         """The file's name for a column."""
@@ -87,8 +111,9 @@ class Source(ABC):
         """The columns that a name or a glob selects."""
         if self._candidates(pattern):
             return [pattern]
-        if found := [name for name in self.names if fnmatchcase(name, pattern)]:
-            return found
+        for names in self.names, self.members:
+            if found := [name for name in names if fnmatchcase(name, pattern)]:
+                return found
         raise self._no_column(pattern)
 
     def counter(self, name: str) -> str | None:
@@ -99,12 +124,16 @@ class Source(ABC):
     def _batches(self, wanted: Wanted) -> Iterator[pa.Table]: ...
 
     def _candidates(self, name: str) -> list[str]:
-        return [name] * self.names.count(name)
+        return [name] * (self.names.count(name) or self.members.count(name))
 
     def _check_numbers(self, name: str, column: pa.ChunkedArray) -> None:
         type = _innermost(column).type
         if not any(is_kind(type) for is_kind in _NUMERIC):
-            raise Refusal(f"column {name!r} of {self.location} holds {type}, but needs numbers")
+            inner = [member for member in self.members if member.startswith(f"{name}.")]
+            remedy = f"; name a member, such as {inner[0]!r}" if inner else ""
+            raise Refusal(
+                f"column {name!r} of {self.location} holds {type!s:.60}, but needs numbers{remedy}"
+            )
 
     def _check_integers(self, name: str, column: pa.ChunkedArray) -> None:
         values = _innermost(column)
@@ -121,7 +150,7 @@ class Source(ABC):
 
     def _hint(self, name: str) -> str:
         listed = ", ".join(f"{other!r:.40}" for other in self.names[:12]) or "none"
-        return suggestion(name, self.names) or f"it has {listed}{', ...' * (len(self.names) > 12)}"
+        return self.similar(name) or f"it has {listed}{', ...' * (len(self.names) > 12)}"
 
 
 def _innermost(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -138,13 +167,14 @@ def libraries_for(path: Path) -> Sequence[str]:
 @contextmanager
 def reading(location: Location) -> Iterator[None]:
     """Turn whatever a library raises on a damaged file into a refusal that names the file."""
-    plain = Refusal, MemoryError, PermissionError
+    plain = Refusal, MemoryError, PermissionError, FileNotFoundError, RemoteError, ImportError
     try:
         with naming_old_versions(f"reading {location}", *libraries_for(location.path), but=plain):
             yield
-    except (*plain, TooOld):
+    except plain:
         raise
     except Exception as error:
         raise Refusal(
-            f"{location} is damaged, or not a {location.path.suffix} file: {describe(error):.200}"
+            f"{location} is damaged, or not a {suffix_of(location.path)} file: "
+            f"{describe(error):.200}"
         ) from error

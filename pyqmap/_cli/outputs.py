@@ -1,0 +1,51 @@
+"""Which file of a folder each input of ``apply`` is written to."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from pyqmap._cli.paths import Location
+
+
+class Task(NamedTuple):
+    location: Location
+    output: Path
+
+
+def tasks_in(folder: Path, locations: Sequence[Location]) -> list[Task]:
+    """Outputs take their inputs' names and, if those repeat, their subfolders too.
+
+    So the names depend on the other inputs. An input that an earlier run gave another name keeps
+    that, or its events would be in the folder twice.
+    """
+    sources = [Path(os.path.abspath(location.path)) for location in locations]
+    names = [Path(source.name) for source in sources]
+    if len(set(names)) < len(names):
+        common = os.path.commonpath([source.parent for source in sources])
+        names = [source.relative_to(common) for source in sources]
+    planned = {folder / name for name in names}
+    earlier = [[path for path in _under(folder, s) if path not in planned] for s in sources]
+    claims = Counter(path for own in earlier for path in own)
+    tasks: dict[Path, Task] = {}
+    for location, name, own in zip(locations, names, earlier, strict=True):
+        output = own[0] if own else folder / name
+        if own and (len(own) > 1 or claims[output] > 1 or (folder / name).exists()):
+            raise ValueError(
+                f"{output} may be the output of {location}, which would now be written to "
+                f"{folder / name} as well; move it there, remove it, or choose another folder"
+            )
+        if output in tasks:
+            raise ValueError(
+                f"{tasks[output].location} and {location} would both be written to {output}; "
+                "give each its own command and output"
+            )
+        tasks[output] = Task(location, output)
+    return list(tasks.values())
+
+
+def _under(folder: Path, source: Path) -> list[Path]:
+    """The files in `folder` that have a name which some run could have given to `source`."""
+    paths = (folder.joinpath(*source.parts[start:]) for start in range(1, len(source.parts)))
+    return [p for p in paths if p.is_file() and not (source.exists() and p.samefile(source))]
