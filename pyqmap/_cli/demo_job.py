@@ -17,7 +17,7 @@ x = ["pt", "abseta", "rho", "era"]
 y = ["r9", "sieie", "iso_chg", "iso_all"]
 select = "(Photon_pt > 25) & (abs(Photon_eta) < 1.44)"
 hold-out = 0.3
-replicas = 8
+replicas = 5
 note = "Generated photons of 2022 and 2023"
 output = "photons.qmap"
 

@@ -104,7 +104,8 @@ def _naming(name: str) -> Iterator[None]:
         # fsspec calls any failure to get a file's size "not found", and keeps the true cause.
         cause = error.__cause__ if isinstance(error, FileNotFoundError) else error
         status, words = getattr(cause, "status", None), describe(cause or error)
-        if cause is None or isinstance(cause, FileNotFoundError) or "[3011]" in words:
+        is_absent = status == 404 or "[3011]" in words  # in HTTP and in XRootD
+        if is_absent or cause is None or isinstance(cause, FileNotFoundError):
             raise FileNotFoundError(f"{name} does not exist") from None
         if "range request" in words:
             raise RemoteError(

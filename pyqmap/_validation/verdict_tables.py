@@ -17,7 +17,7 @@ def failures(findings: Findings) -> str:
     failed: dict[tuple[str, bool], list[str]] = {}
     for name, line in summary.all_lines(findings):
         if not line.passed:
-            words = f"{text(line.title)} <b>{line.after}</b> (limit {line.limit})"
+            words = f"{text(line.title)}, at <b>{line.after}</b> (limit {line.limit})"
             failed.setdefault((name, line.test == "Cut"), []).append(words)
     items = (f"<li><b>{text(name)}</b>. {'. '.join(w)}.</li>" for (name, _), w in failed.items())
     return f'<div class="failed">What failed:<ul>{"".join(items)}</ul></div>' if failed else ""

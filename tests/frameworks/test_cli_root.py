@@ -127,7 +127,7 @@ file = ROOT.TFile.Open(main)
 tree = file.Get(name)
 tree.AddFriend(f"corrected={name}", "out.root")
 tree.SetEstimate(10**6)
-count = tree.Draw(column, "", "goff")
+count = tree.Draw(f"corrected.{column}", "", "goff")
 drawn = sum(tree.GetV1()[index] for index in range(count))
 print(json.dumps([ROOT.RDataFrame(tree).Sum(column).GetValue(), drawn]))
 """
@@ -166,7 +166,8 @@ def test_the_output_for_an_rntuple_of_muons_joins_it(shell, real_data):
     (path,), qmap = (real_data / "nanoaod").glob("*Muons*.root"), built("tails")
     qmap.save("tails.qmap")
     shell.ok(
-        f"apply tails.qmap {path} -o out.root --column a=Muon_eta --column b=Muon_phi --column y=Muon_pt"
+        f"apply tails.qmap {path} -o out.root --column a=Muon_eta --column b=Muon_phi "
+        "--column y=Muon_pt"
     )
     with uproot.open(path) as file:
         columns = [file["Events"][f"Muon_{name}"].array() for name in ("eta", "phi", "pt")]

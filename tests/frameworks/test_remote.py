@@ -88,9 +88,13 @@ def xrootd(served):
         Path(own, "config").write_text(
             f"all.export {served} r/o\nall.adminpath {own}\nall.pidpath {own}\n"
         )
-        listener.close()
-        command = ["xrootd", "-p", str(port), "-I", "v4", "-c", "config", "-l", "log"]
-        with subprocess.Popen(command, cwd=own, user=user, stderr=subprocess.DEVNULL) as server:
+        # Handed a socket, as by systemd, the server listens on loopback alone.
+        command = (
+            f"LISTEN_FDS=1 LISTEN_PID=$$ exec xrootd -p {port} -c config -l log 3<&0 </dev/null"
+        )
+        options = {"cwd": own, "user": user, "stdin": listener, "stderr": subprocess.DEVNULL}
+        with subprocess.Popen(["sh", "-c", command], **options) as server:
+            listener.close()
             for _ in range(600):
                 if any("initialization completed" in p.read_text() for p in Path(own).glob("log")):
                     break

@@ -1,0 +1,75 @@
+"""The tutorial runs as it is written, and gives what the same steps give by hand."""
+
+import re
+
+import awkward as ak
+import numpy as np
+import pytest
+import uproot
+from programs import ROOT, run
+
+import pyqmap
+
+PAGE = (ROOT / "docs/tutorial.md").read_text("utf-8")
+KEY = ["run", "luminosityBlock", "event"]
+TARGETS = {"r9": "r9", "sieie": "sieie", "iso_chg": "pfRelIso03_chg", "iso_all": "pfRelIso03_all"}
+
+
+def blocks(language):
+    return re.findall(rf"^```{language}\n(.*?)^```", PAGE, re.M | re.S)
+
+
+@pytest.fixture(scope="module")
+def done(tmp_path_factory):
+    """The folder, and what each command printed."""
+    folder = tmp_path_factory.mktemp("tutorial")
+    (folder / "correct.cpp").write_text(*blocks("cpp"))
+    return folder, [run(command, folder) for command in blocks("sh")]
+
+
+def photons(path, era):
+    with uproot.open(path) as file:
+        t = file["Events"].arrays(filter_name=["Photon_*", "fixed*", *KEY])
+    columns = {"pt": t.Photon_pt, "abseta": abs(t.Photon_eta), "rho": t.fixedGridRhoFastjetAll}
+    columns |= {"era": np.full(len(t), era)} | {n: t[f"Photon_{c}"] for n, c in TARGETS.items()}
+    return columns, [t[name] for name in KEY]
+
+
+def assert_is_corrected(friend, source, qmap, suffix=""):
+    columns, key = photons(source, 0)
+    in_barrel = (columns["pt"] > 25) & (columns["abseta"] < 1.44)
+    with uproot.open(friend) as file:
+        for name, values in qmap.map_events(columns, key=key).items():
+            found = file["Events"][f"Photon_{TARGETS[name]}_corrected{suffix}"].array()
+            assert ak.all(found == ak.where(in_barrel, values, columns[name]))
+
+
+def test_the_page_shows_the_job_and_its_report_passes(done):
+    folder, (_, fitted, *_) = done
+    assert [(folder / "demo/photons.toml").read_text()] == blocks("toml")
+    assert "Closure: pass" in fitted
+    assert "Map&#x27;s note" in (folder / "demo/photons.html").read_text("utf-8")
+
+
+def test_the_friends_and_the_program_have_the_maps_values(done):
+    folder, printed = done
+    files = folder / "friends/photons-2022.root", folder / "demo/mc/2022/photons-2022.root"
+    assert_is_corrected(*files, qmap := pyqmap.load(folder / "demo/photons.qmap"))
+    assert_is_corrected(*files, pyqmap.load(folder / "demo/photons.replica-04.qmap"), "_04")
+    expected = qmap.map_event(40, 0.5, 20, 0, 0.95, 0.0095, 0, 0.03, key=(1, 7, 7042, 0))
+    assert tuple(map(float, printed[-1].split())) == expected
+
+
+def test_the_readme_has_the_same_commands():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    for command in blocks("sh")[:3]:
+        assert command.strip().removesuffix(" --replicas") in readme
+
+
+def test_the_map_applies_to_nanoaod_with_only_the_eras_flag(done, real_data):
+    folder, source = done[0], real_data / "nanoaod/nanoAOD_2015_CMS_Open_Data_ttbar.root"
+    run(
+        blocks("sh")[2].replace("'demo/mc/2022/*.root' -o friends", f"{source} -o real.root"),
+        folder,
+    )
+    assert_is_corrected(folder / "real.root", source, pyqmap.load(folder / "demo/photons.qmap"))
