@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from pyqmap._map import QuantileMap
 from pyqmap._model import ALPHAS, Target, checked_alphas
 from pyqmap._model.limits import MAX_INPUTS
-from pyqmap._tables import column_names, training_columns
+from pyqmap._tables import column_names, parts_of
 from pyqmap._threads import resolve_threads
 from pyqmap._training.learner import Learner
 from pyqmap._training.trees import Trees
@@ -43,7 +43,8 @@ def fit(
     ----------
     sim, data
         Tables: anything that gives a column for ``table[name]``. Rows with a non-finite value are
-        dropped, with a warning.
+        dropped, with a warning. Samples of over a million rows are read in passes, and Dask's
+        partitions stay on their workers.
     x
         The controls, on which the quantiles depend.
     y
@@ -60,7 +61,8 @@ def fit(
         How many cores to use; by default all that this process may. With an `executor` it counts
         for each task, and the default is 1.
     executor
-        A `concurrent.futures.Executor` that gets one task for each target.
+        A `concurrent.futures.Executor` that gets one task for each target. It is not used for
+        samples that are read in passes.
     progress
         Whether to show a bar; by default only on a terminal or in a notebook.
 
@@ -123,25 +125,27 @@ def _fit_maps(
     progress: bool | None,
 ) -> list[QuantileMap]:
     from pyqmap._training.chain import Request, fit_models
+    from pyqmap._training.large import Samples
+    from pyqmap._training.large.passes import Passes
+    from pyqmap._training.progress import Bar
     from pyqmap._training.resolve import resolve
-    from pyqmap._training.rows import usable_rows
 
     controls, targets, levels = column_names(x, "x"), _targets(y), checked_alphas(alphas)
     names = _inputs(controls, targets)
     _check_options(learner, seed, executor)
     threads = 1 if executor is not None and threads is None else resolve_threads(threads)
     given = {"sim": (sim, sim_weight), "data": (data, data_weight)}
-    tables = usable_rows(
-        {
-            side: training_columns(t, names, weight, table_name=side, weight_name=f"{side}_weight")
-            for side, (t, weight) in given.items()
-        },
-        controls,
-        stacklevel=3,
-    )
-    chain = [resolve(target, tables) for target in targets]
-    request = Request(tables, controls, chain, learner, levels, int(seed))
-    return list(map(QuantileMap, fit_models(request, replicas, threads, executor, progress)))
+    parts = {
+        side: parts_of(table, names, weight, table_name=side, weight_name=f"{side}_weight")
+        for side, (table, weight) in given.items()
+    }
+    with Bar(progress) as bar:
+        passes = Passes(list(parts.values()), threads, bar.show)
+        samples = Samples(parts, controls, learner._streams, passes, stacklevel=3)
+        chain = [resolve(target, samples.tables) for target in targets]
+        request = Request(samples.tables, controls, chain, learner, levels, int(seed))
+        models = fit_models(request, samples, replicas, threads, executor, bar)
+    return list(map(QuantileMap, models))
 
 
 def _targets(y: Any) -> list[Target]:

@@ -23,6 +23,12 @@ class RowFilter:
         self._seen = 0
         self._by_column = Counter[str]()
 
+    def __add__(self, other: "RowFilter") -> "RowFilter":
+        both = RowFilter(self.table_name)
+        both.dropped, both._seen = self.dropped + other.dropped, self._seen + other._seen
+        both._by_column = self._by_column + other._by_column
+        return both
+
     def usable(self, columns: Columns, weights: Floats) -> NDArray[np.bool_]:
         """Which rows are finite, and have a weight other than zero."""
         finite = {repr(name): np.isfinite(values) for name, values in columns.items()}

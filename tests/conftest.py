@@ -34,3 +34,13 @@ def auto_backend(backend, monkeypatch):
         "pyqmap._engine.backends.resolve", lambda name: resolve(name.replace("auto", backend))
     )
     return backend
+
+
+@pytest.fixture
+def small_limits(monkeypatch):
+    """Tens of thousands of rows are then a large sample."""
+    monkeypatch.setattr("pyqmap._training.constants.MEMORY_ROWS", 20_000)
+    monkeypatch.setattr("pyqmap._training.constants.PILOT_ROWS", 4000)
+    monkeypatch.setattr("pyqmap._cli.samples._KEPT_CELLS", 1000)
+    for module in "_cli.samples", "_validation.thinning":
+        monkeypatch.setattr(f"pyqmap.{module}.CHECKED_ROWS", 5000)

@@ -15,12 +15,11 @@ from pathlib import Path
 from typing import Any
 
 import pyqmap
-from pyqmap._cli import job_file, messages, paths, replicas
+from pyqmap._cli import cluster, job_file, messages, paths, replicas
 from pyqmap._cli.arguments import assignments
 from pyqmap._cli.correction import Correction, Counts
 from pyqmap._cli.inputs import Definitions
 from pyqmap._cli.outputs import Task, tasks_in
-from pyqmap._extras import require_extra
 
 Done = tuple[Counts, bool]  # and whether the output was written now
 Outcomes = Iterator[tuple[Task, Done | BaseException]]
@@ -106,7 +105,7 @@ def _correction(options: Namespace) -> tuple[Correction, list[Path]]:
     for path in maps:
         digest.update(path.read_bytes())
     given = assignments("--column", options.column, qmap.inputs)
-    definitions = Definitions(qmap.inputs, given, job_file.of_map(qmap).get("column", {}))
+    definitions = Definitions.of_map(qmap, given)
     if options.scheduler and not options.key:  # a warning about that would stay on the workers
         qmap.map_events({name: [] for name in qmap.inputs})
     lists = tuple(options.key), tuple(options.keep)
@@ -157,10 +156,9 @@ def _here(correction: Correction, tasks: list[Task], force: bool) -> Outcomes:
 
 
 def _on_cluster(correction: Correction, tasks: list[Task], force: bool, address: str) -> Outcomes:
-    require_extra("dask", "--scheduler")
-    from distributed import Client, as_completed
+    with cluster.connected(address) as client:
+        from distributed import as_completed
 
-    with Client(address, set_as_default=False) as client:
         # As a task's result, the map travels once to each worker and survives the loss of one.
         shared = client.submit(pickle.loads, pickle.dumps(replace(correction, threads=1)))
         futures = {}

@@ -45,6 +45,7 @@ class _Parser(argparse.ArgumentParser):
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     options, extra = _parser().parse_known_args(argv)
+    extra = [word for word in extra if word != "--"]
     for side in "sim", "data":  # argparse leaves them over if an option comes before them
         if extra and not extra[0].startswith("-") and getattr(options, side, "") is None:
             setattr(options, side, extra.pop(0))
@@ -159,6 +160,7 @@ def _fit(commands: Any) -> None:
     add("--learner", choices=LEARNERS, help="(default: trees)")
     add("--alphas", metavar="A", nargs="+", type=float, action="extend", help="the levels")
     add("--replicas", metavar="N", type=int, help="also write N bootstrap replicas beside MAP")
+    add("--scheduler", metavar="ADDRESS", help="read the files on this Dask cluster")
     add("--note", metavar="TEXT", help="a note that the map keeps")
     add("--seed", metavar="N", type=int, help="for the fit and the hold-out")
     for option, value, meaning in (

@@ -9,8 +9,9 @@ import numpy as np
 import pyqmap
 from pyqmap._atomic import atomic_path
 from pyqmap._cli import job_file
+from pyqmap._cli.blocks import Functions
 from pyqmap._cli.job import Job
-from pyqmap._cli.samples import Functions, Rows, Side
+from pyqmap._cli.samples import Side
 from pyqmap._validation.report import Report
 
 _FILES_SHOWN = 12
@@ -25,11 +26,12 @@ def functions_of(job: Job, targets: Sequence[str], remembered: Mapping[str, str]
 
 
 def check(
+    path: Path,
     qmap: pyqmap.QuantileMap,
     replicas: Sequence[pyqmap.QuantileMap],
+    job: Job,
     functions: Functions,
-    sim: Rows,
-    data: Rows,
+    sides: Sequence[Side],
 ) -> Report:
     def of_flag(flag: str) -> dict[str, Callable[[Any], Any]]:
         return {
@@ -38,17 +40,24 @@ def check(
             if own == flag
         }
 
-    return pyqmap.closure(
+    (sim, data), shares = zip(*(side.to_check() for side in sides), strict=True)
+    report = pyqmap.closure(
         qmap,
         sim.columns,
         data.columns,
         sim_weight=sim.weights,
         data_weight=data.weights,
-        key=sim.keys or None,
+        key=sim.keys or (np.arange(len(sim.is_held)) if job.hold_out else None),
         cuts=of_flag("cut"),
         derived=of_flag("derived"),
         replicas=replicas or None,
     )
+    checked = dict(zip(_TITLES, shares, strict=True))
+    counted = "held_events" if job.hold_out else "events"
+    events = {side.name: round(side.total(counted) * checked[side.name]) for side in sides}
+    is_jagged = any(facts.depth for side in sides for facts in side.facts)
+    report._describe(_about(path, qmap, job, sides), events, checked, is_jagged)
+    return report
 
 
 def _function(
@@ -64,15 +73,8 @@ def _function(
     return function
 
 
-def describe(
-    report: Report,
-    path: Path,
-    qmap: pyqmap.QuantileMap,
-    job: Job,
-    sides: Sequence[Side],
-    events: Sequence[int],
-) -> None:
-    """Tell the report what only the command line knows. `events` are those given to it."""
+def _about(path: Path, qmap: pyqmap.QuantileMap, job: Job, sides: Sequence[Side]) -> dict[str, str]:
+    """What only the command line knows."""
     about = {"Map": str(path)}
     if (fitted_on := job_file.of_map(qmap).get("select")) != job.select:
         about["Map's selection"] = fitted_on or "none"
@@ -91,7 +93,7 @@ def describe(
         about["Events"] = f"the {job.hold_out:.0%} that were held out of the fit"
     for title, texts in ("Input", job.column), ("Cut", job.cut), ("Derived", job.derived):
         about |= {f"{title} {name}": text for name, text in texts.items()}
-    report._describe(about, {side.name: count for side, count in zip(sides, events, strict=True)})
+    return about
 
 
 def save(report: Report, path: Path, force: bool) -> None:

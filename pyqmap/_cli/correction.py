@@ -26,8 +26,6 @@ from pyqmap._threads import resolve_threads
 Batches = Iterator[pa.Table]
 Progress = Callable[[int, int | None], None]  # takes the rows just done, and the total if known
 
-_HASHED_BYTES = 1 << 14
-
 
 @dataclass
 class Counts:
@@ -181,14 +179,10 @@ class _File:
         return Layout(schema, self._stamp(), source.tree, source.is_rntuple, counters, source.taken)
 
     def _stamp(self) -> str:
-        """Of the map, the options, and the input's size and ends, which hold ROOT's UUID."""
-        own, source = self._correction, self._source
-        with source.location.open() as file:
-            start = file.read(_HASHED_BYTES)
-            file.seek(max(source.size - _HASHED_BYTES, 0))
-            content = source.size, sha256(start + file.read(_HASHED_BYTES)).hexdigest()
-        options = dict(own.definitions.given), own.select, own.keys, own.keep, source.location.tree
-        return f"pyqmap {sha256(ascii((own.checksum, options, content)).encode()).hexdigest()}"
+        """Of the map and the options."""
+        own = self._correction
+        options = dict(own.definitions.given), own.select, own.keys, own.keep
+        return f"pyqmap {sha256(ascii((own.checksum, options)).encode()).hexdigest()}"
 
 
 @contextmanager

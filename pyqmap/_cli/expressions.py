@@ -116,6 +116,8 @@ class _Parser:
             case ast.Compare(left, ops, others):
                 for operand in left, *others:
                     self._check_brackets(operand)
+                if len(ops) > 1 and any(isinstance(op, ast.Eq | ast.NotEq) for op in ops):
+                    self._refuse("== or != beside another comparison needs brackets", token)
                 tests = [OPERATORS[type(op)] for op in ops]
                 return applied(lambda *values: _chained(tests, values), [left, *others])
             case ast.Call(ast.Name(), arguments, []):

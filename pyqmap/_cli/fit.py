@@ -3,18 +3,19 @@
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 import pyqmap
 from pyqmap import _storage
 from pyqmap._atomic import atomic_path
-from pyqmap._cli import checking, messages, paths, replicas
+from pyqmap._cli import checking, cluster, messages, paths, replicas
+from pyqmap._cli.blocks import BlockReader
+from pyqmap._cli.inputs import Definitions
 from pyqmap._cli.job import SIDES, TARGET_SETTINGS, Job, job_of, recorded
-from pyqmap._cli.samples import Rows, Side
+from pyqmap._cli.samples import Side
 from pyqmap._cli.summary import say_closure, say_targets
 from pyqmap._extras import require_extra
 from pyqmap._model import checked_alphas
@@ -31,38 +32,38 @@ def run(options: Namespace) -> int:
     functions = checking.functions_of(
         job if job.report else replace(job, cut={}, derived={}), job.y, {}
     )
-    sides = [Side(job, name, [*job.x, *job.y], functions, {}) for name in SIDES]
+    sides = [
+        Side(BlockReader(job, name, Definitions([*job.x, *job.y], {}), functions)) for name in SIDES
+    ]
     files = paths.local(location for side in sides for location in side.locations)
     map_paths = [job.output, *(replicas.path_of(job.output, n) for n in range(job.replicas or 0))]
     _check_outputs(job, map_paths, [*files, *filter(None, [options.job])])
 
-    rng = np.random.default_rng(job.seed)
-    (sim, sim_held, n_sim), (data, data_held, n_data) = (
-        _split(side, side.read(), job.hold_out, rng) for side in sides
-    )
-    samples = {"sim": sim.columns, "data": data.columns}
-    arguments |= samples | {"sim_weight": sim.weights, "data_weight": data.weights}
-    made = _making(job, sides)
-    qmap = _with(pyqmap.fit(**arguments), made)
-    made |= {"replica_of": _storage.checksum(qmap._model)}
-    varied = pyqmap.bootstrap(replicas=job.replicas, **arguments) if job.replicas else []
-    varied = [_with(replica, made) for replica in varied]
-    for path, own in reversed(list(zip(map_paths, [qmap, *varied], strict=True))):
-        with atomic_path(path, replace=job.force) as partial:
-            partial.write_bytes(_storage.to_bytes(own._model))
-    messages.say(
-        f"{job.output}: fitted to {len(sim.events):,} simulated and {len(data.events):,} data rows"
-        + f", with {len(varied)} replicas" * bool(varied)
-    )
-    say_targets(qmap)
+    with cluster.connected(job.scheduler) if job.scheduler else nullcontext() as client:
+        for side in sides:
+            side.scan(client)
+            _check_hold_out(side, job.hold_out)
+        arguments |= {side.name: side.to_fit() for side in sides}
+        made = _making(job, sides)
+        qmap = _with(pyqmap.fit(**arguments), made)
+        made |= {"replica_of": _storage.checksum(qmap._model)}
+        varied = pyqmap.bootstrap(replicas=job.replicas, **arguments) if job.replicas else []
+        varied = [_with(replica, made) for replica in varied]
+        for path, own in reversed(list(zip(map_paths, [qmap, *varied], strict=True))):
+            with atomic_path(path, replace=job.force) as partial:
+                partial.write_bytes(_storage.to_bytes(own._model))
+        n_sim, n_data = (side.total("objects") - side.total("held_objects") for side in sides)
+        messages.say(
+            f"{job.output}: fitted to {n_sim:,} simulated and {n_data:,} data rows"
+            + f", with {len(varied)} replicas" * bool(varied)
+        )
+        say_targets(qmap)
 
-    if job.report:
-        sim_held = sim_held._replace(keys=sim_held.keys or [np.arange(len(sim_held.events))])
-        report = checking.check(qmap, varied, functions, sim_held, data_held)
-        checking.describe(report, job.output, qmap, job, sides, [n_sim, n_data])
-        checking.save(report, job.report, job.force)
-        messages.say()
-        say_closure(report, job.report)
+        if job.report:
+            report = checking.check(job.output, qmap, varied, job, functions, sides)
+            checking.save(report, job.report, job.force)
+            messages.say()
+            say_closure(report, job.report)
     return 0
 
 
@@ -129,26 +130,30 @@ def _setting(setting: str, name: str, text: str) -> object:
     return low, high
 
 
-def _split(
-    side: Side, rows: Rows, share: float | None, rng: np.random.Generator
-) -> tuple[Rows, Rows, int]:
-    """The rows to fit, those held out, and their number of events, which are never split."""
-    if not share:
-        return rows, rows, 0
-    count = round(share * side.n_events)
-    is_held = (rng.permutation(side.n_events) < count)[rows.events]
-    if is_held.sum() < MIN_ROWS:
+def _check_hold_out(side: Side, share: float | None) -> None:
+    held, total = side.total("held_objects"), side.total("objects")
+    if share and min(held, total - held) < MIN_ROWS:
         raise ValueError(
-            f"a share of {share:g} holds out {is_held.sum()} of the {len(is_held):,} rows of "
-            f"{side.locations[0]}; a report needs at least {MIN_ROWS}"
+            f"a share of {share:g} holds out {held:,} of the {total:,} rows of "
+            f"{side.locations[0]}; a report and a fit each need at least {MIN_ROWS}"
         )
-    return rows.select(~is_held), rows.select(is_held), count
 
 
 def _making(job: Job, sides: Sequence[Side]) -> dict[str, Any]:
     names = {s.name: [[str(f.absolute()) for f in files] for _, files in s.samples] for s in sides}
-    made = {"job": recorded(job, names), "files": {side.name: side.files for side in sides}}
-    return made | ({"note": job.note} if job.note else {})
+    files = {
+        side.name: [
+            {
+                "name": str(location.absolute()),
+                "size": f.size,
+                "events": f.events,
+                "objects": f.objects,
+            }
+            for location, f in zip(side.locations, side.facts, strict=True)
+        ]
+        for side in sides
+    }
+    return {"job": recorded(job, names), "files": files} | ({"note": job.note} if job.note else {})
 
 
 def _with(qmap: pyqmap.QuantileMap, made: dict[str, Any]) -> pyqmap.QuantileMap:

@@ -7,11 +7,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pyqmap._cli import expressions
+from pyqmap._cli import expressions, job_file
 from pyqmap._cli.expressions import Expression
 from pyqmap._cli.files import Refusal, Source
+from pyqmap._cli.files.cells import is_number
 from pyqmap._cli.operations import truth
+from pyqmap._map import QuantileMap
 from pyqmap._tables import Events
+from pyqmap._tables.libraries import library_of
+from pyqmap._tables.lists import to_awkward
 
 Labelled = tuple[str, Any]
 
@@ -23,6 +27,19 @@ class Definitions:
     inputs: Sequence[str]
     given: Mapping[str, str]
     remembered: Mapping[str, str] = field(default_factory=dict)  # by the map
+    unshared: Mapping[str, str] = field(default_factory=dict)  # one sample's, in the map's job
+
+    @classmethod
+    def of_map(cls, qmap: QuantileMap, given: Mapping[str, str]) -> "Definitions":
+        job = job_file.of_map(qmap)
+        samples = [*job.get("data", []), *job.get("sim", [])]
+        unshared = {
+            name: text
+            for sample in samples
+            for name, text in sample.get("column", {}).items()
+            if text != name and not is_number(text)
+        }
+        return cls(qmap.inputs, given, job.get("column", {}), unshared)
 
     def names(self, others: Iterable[str] = ()) -> list[str]:
         """What these texts and `others` might call a column, by which a CSV's header is found."""
@@ -63,6 +80,11 @@ class Reader:
                 f"a file lacks the columns of {name} = {text}, from which the map was fitted, "
                 f"so its column {name!r} is used"
             )
+        elif name in definitions.unshared:
+            self.notes.append(
+                f"the column {name!r} is used as it is, though some of the map's samples had "
+                f"{name} = {definitions.unshared[name]}; say what it is here with {place}=..."
+            )
         try:
             self.source.find(name)
         except Refusal as error:
@@ -101,12 +123,22 @@ class Reader:
         label = f"{expression.label} of {self.source.location}"
         if not given:
             return label, np.full(len(batch), expression({}))
+        # As an awkward array, a flat column keeps its type and its nulls, as lists do.
+        given = [
+            (n, to_awkward(v, n) if getattr(v, "null_count", 0) and not depth(v) else v)
+            for n, v in given
+        ]
         try:
             flat = Events(given, []).flattened()
         except ValueError as error:
             raise ValueError(f"{expression.label}: {error}") from None
         result = expression({n: c[:] for n, c in zip(expression.names, flat.columns, strict=True)})
-        return label, flat.restore([result], len(given) - 1)[0]
+        [column] = flat.restore([result], len(given) - 1)
+        if library_of(column) == "awkward":
+            import awkward as ak
+
+            column = ak.to_arrow(column, extensionarray=False)
+        return label, column
 
     def named(self, name: str, batch: pa.Table) -> Labelled:
         if name in self.columns:

@@ -37,6 +37,7 @@ class Job:
     select: str | None = None
     encoding: str | None = None
     note: str | None = None
+    scheduler: str | None = None
     learner: str = "trees"
     seed: int = 0
     replicas: int | None = None
@@ -68,7 +69,7 @@ class Job:
 
 
 _FOR_CLOSURE = {"select", "encoding", "key", "column", "cut", "derived"}
-_SINGLE = "select encoding note learner seed hold_out report force alphas x y key"
+_SINGLE = "select encoding note scheduler learner seed hold_out report force alphas x y key"
 
 
 def job_of(options: Namespace, inputs: Sequence[str] | None = None) -> Job:

@@ -133,7 +133,7 @@ def _learner(value: Any, place: str) -> Any:
 
 _JOB: dict[str, Check] = {
     **dict.fromkeys(("x", "y", "key"), _list_of(_text)),
-    **dict.fromkeys(("output", "report", "note"), _text),
+    **dict.fromkeys(("output", "report", "note", "scheduler"), _text),
     **dict.fromkeys(("select", "sim-weight", "data-weight"), _expression),
     **dict.fromkeys(("seed", "replicas"), _whole),
     **dict.fromkeys(("column", "cut", "derived", "step"), _table_of(_expression)),

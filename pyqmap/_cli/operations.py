@@ -6,6 +6,7 @@ They are NumPy's, except where that would be silently wrong: booleans and short 
 
 import ast
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,8 @@ def _are_whole(values: tuple[Any, ...]) -> bool:
 def _on_integers(function: Function, *, is_signed: bool = True) -> Function:
     def widened(value: Any) -> Any:
         stays = not np.ndim(value) or (value.dtype == np.uint64 and not is_signed)
+        if not stays and value.dtype == np.uint64 and value.max(initial=0) >= 2**63:
+            raise ValueError("a value is too large for arithmetic with signs")
         return value + 0 if stays else value.astype(np.int64)
 
     return lambda *values: function(*(map(widened, values) if _are_whole(values) else values))
@@ -58,13 +61,23 @@ def _on_bits(function: Function) -> Function:
 
 
 def _invert(value: Any) -> Any:
-    if np.asarray(value).dtype.kind == "f":
+    if np.asarray(value).dtype.kind != "f":
+        return np.invert(value)
+    if not np.isin(value, (0, 1)).all():  # which is how a CSV file's booleans are read
         raise ValueError("~ needs booleans or integers; write ! for 'not'")
-    return np.invert(value)
+    return value == 0
 
 
-def _where(condition: Any, first: Any, second: Any) -> Any:
-    return np.where(truth(condition), first, second)
+def _remainder(first: Any, second: Any) -> Any:
+    if np.asarray(first).dtype == np.float64 and np.any(np.isfinite(first) & (abs(first) >= 2**53)):
+        raise ValueError("a value has lost its last digits as a float; name its column in --key")
+    return np.mod(first, second)
+
+
+def _where(condition: Any, *choices: Any) -> Any:
+    choose = partial(np.where, truth(condition))
+    are_flags = all(np.asarray(choice).dtype.kind == "b" for choice in choices)
+    return choose(*choices) if are_flags else _on_integers(choose)(*choices)
 
 
 OPERATORS: dict[type, Function] = {
@@ -73,7 +86,7 @@ OPERATORS: dict[type, Function] = {
     ast.Mult: _on_integers(np.multiply, is_signed=False),
     ast.Div: np.true_divide,
     ast.FloorDiv: _on_integers(np.floor_divide, is_signed=False),
-    ast.Mod: _on_integers(np.mod, is_signed=False),
+    ast.Mod: _on_integers(_remainder, is_signed=False),
     ast.Pow: _on_floats(np.power),
     ast.UAdd: _on_integers(np.positive, is_signed=False),
     ast.USub: _on_integers(np.negative),

@@ -2,10 +2,11 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from pyqmap._cli.files import open_table
 from pyqmap._cli.paths import Location
 
 
@@ -26,7 +27,7 @@ def tasks_in(folder: Path, locations: Sequence[Location]) -> list[Task]:
         common = os.path.commonpath([source.parent for source in sources])
         names = [source.relative_to(common) for source in sources]
     planned = {folder / name for name in names}
-    earlier = [[path for path in _under(folder, s) if path not in planned] for s in sources]
+    earlier = [_under(folder, source, planned) for source in sources]
     claims = Counter(path for own in earlier for path in own)
     tasks: dict[Path, Task] = {}
     for location, name, own in zip(locations, names, earlier, strict=True):
@@ -45,7 +46,20 @@ def tasks_in(folder: Path, locations: Sequence[Location]) -> list[Task]:
     return list(tasks.values())
 
 
-def _under(folder: Path, source: Path) -> list[Path]:
-    """The files in `folder` that have a name which some run could have given to `source`."""
+def _under(folder: Path, source: Path, planned: Collection[Path]) -> list[Path]:
+    """Other outputs in `folder` whose name some run could have given to `source`."""
     paths = (folder.joinpath(*source.parts[start:]) for start in range(1, len(source.parts)))
-    return [p for p in paths if p.is_file() and not (source.exists() and p.samefile(source))]
+    files = (
+        p
+        for p in paths
+        if p not in planned and p.is_file() and not (source.exists() and p.samefile(source))
+    )
+    return list(filter(_is_output, files))
+
+
+def _is_output(path: Path) -> bool:
+    try:
+        with open_table(Location(str(path))) as table:
+            return any(name.endswith("_corrected") for name in table.names)
+    except ValueError:
+        return False

@@ -13,7 +13,7 @@ from pyqmap._cli import remote
 FORMATS = {".root": "root", ".parquet": "parquet"} | dict.fromkeys(
     (".csv", ".tsv", ".csv.gz", ".tsv.gz"), "csv"
 )
-_WITH_TREE = re.compile(r"(.*\.root(?:\?[^:]*)?):(.+)", re.IGNORECASE | re.DOTALL)
+_WITH_TREE = re.compile(r"(.*\.root(?:\?.*(?=:[a-z_][\w/]*$))?):(.+)", re.IGNORECASE | re.DOTALL)
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+]+://")
 
 
@@ -61,7 +61,7 @@ def expand(
     Paths are relative to `folder`.
     """
     found: dict[object, Location] = {}
-    for argument in arguments:
+    for argument in (own.removeprefix("file://").removeprefix("local://") for own in arguments):
         match = None if os.path.lexists(folder / argument) else _WITH_TREE.fullmatch(argument)
         pattern, tree = match.groups() if match else (argument, None)
         is_url = _URL.match(pattern)

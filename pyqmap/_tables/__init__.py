@@ -12,6 +12,7 @@ from pyqmap._tables.events import (
 )
 from pyqmap._tables.lookup import Table, column_names, suggestion
 from pyqmap._tables.numbers import flat_column, matrix, numbers
+from pyqmap._tables.partitions import count_rows, parts_of
 
 __all__ = [
     "Events",
@@ -19,10 +20,12 @@ __all__ = [
     "Table",
     "WholeTable",
     "column_names",
+    "count_rows",
     "find_events",
     "flat_column",
     "matrix",
     "numbers",
+    "parts_of",
     "read_events",
     "read_sample",
     "ready_columns",

@@ -55,6 +55,15 @@ class Events(NamedTuple):
         layouts = {name: ak.Array(result).layout for name, result in results.items()}
         return {n: ak.Array(own.to_typetracer(forget_length=True)) for n, own in layouts.items()}
 
+    def whole(self, names: Sequence[str]) -> "WholeTable":
+        """In memory. The inputs are the columns of these names, and then perhaps the weights."""
+        events = _computed(self) if self.is_lazy else self
+        flat = events.flattened(nan_for_none=True)
+        arrays = [column[:] for column in flat.columns]
+        weights = arrays.pop().astype(np.float64) if len(arrays) > len(names) else None
+        columns = dict(zip(names, map(_native, arrays), strict=True))
+        return WholeTable(columns, weights, [key[:] for key in flat.keys], len(events.inputs[0][1]))
+
     def flattened(self, *, nan_for_none: bool = False) -> FlatEvents:
         given, n_inputs = self.inputs + self.key, len(self.inputs)
         if any(has_structure(values) for _, values in given):
@@ -106,16 +115,16 @@ def read_sample(
     table: Table, names: Sequence[str], weight: Any, key: Any, *, table_name: str, weight_name: str
 ) -> WholeTable:
     """`weight` is a column name, an array or `None`."""
+    given = sample_columns(table, names, weight, table_name, weight_name)
+    return Events(given, _key_parts(table, key, table_name)).whole(names)
+
+
+def sample_columns(
+    table: Table, names: Sequence[str], weight: Any, table_name: str, weight_name: str
+) -> list[Labelled]:
+    """The named columns, and then any weights."""
     given = [_named(table, name, table_name) for name in names]
-    if weight is not None:
-        given.append(_given(table, weight, table_name, weight_name))
-    events = Events(given, _key_parts(table, key, table_name))
-    events = _computed(events) if events.is_lazy else events
-    flat = events.flattened(nan_for_none=True)
-    arrays = [column[:] for column in flat.columns]
-    weights = None if weight is None else arrays.pop().astype(np.float64)
-    columns = dict(zip(names, map(_native, arrays), strict=True))
-    return WholeTable(columns, weights, [part[:] for part in flat.keys], len(events.inputs[0][1]))
+    return given if weight is None else [*given, _given(table, weight, table_name, weight_name)]
 
 
 def training_columns(

@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from pyqmap._model import Model, Stage
+from pyqmap._training import constants
 from pyqmap._training.fingerprint import fingerprint
 from pyqmap._training.jobs import Report, run_jobs
-from pyqmap._training.learner import Learner, Run
+from pyqmap._training.large import Samples, with_ask
+from pyqmap._training.learner import Ask, Learner, Run
+from pyqmap._training.progress import Bar
 from pyqmap._training.resolve import Resolved
 from pyqmap._training.rows import Rows, common_ranges, has_continuous_control, informative
 from pyqmap._training.stage import fit_stage
@@ -31,30 +34,48 @@ class Request:
 
 def fit_models(
     request: Request,
+    samples: Samples,
     replicas: Sequence[int | None],
     threads: int,
     executor: Executor | None,
-    progress: bool | None,
+    bar: Bar,
 ) -> list[Model]:
     """A model for each bootstrap replica, where `None` stands for the samples as they are."""
-    tables, controls, targets = request.tables, request.controls, len(request.chain)
-    ranges = common_ranges(tables, controls)
+    tables, controls, targets = request.tables, request.controls, range(len(request.chain))
+    if samples.surveys:
+        facts = [(own.extremes, own.rows, own.fingerprint) for own in samples.surveys]
+    else:
+        facts = [(t.columns, len(t.weights), fingerprint([*t.columns.values()])) for t in tables]
+    names = [table.name for table in tables]
+    extremes, rows, prints = (
+        dict(zip(names, own, strict=True)) for own in zip(*facts, strict=True)
+    )
+    ranges = common_ranges(extremes, controls)
     continuous = has_continuous_control(tables, controls)
     provenance = {
         "pyqmap": __version__,
         "numpy": np.__version__,
         "learner": request.learner._provenance(),
         "seed": request.seed,
-        "rows": {table.name: len(table.weights) for table in tables},
-        "fingerprints": {t.name: fingerprint(list(t.columns.values())) for t in tables},
+        "rows": rows,
+        "fingerprints": prints,
     }
-    jobs = [partial(_job, r, target) for r in replicas for target in range(targets)]
-    stages = iter(run_jobs(jobs, request, threads, executor, progress))
+    if samples.surveys:
+        size = constants.SHARED_READING
+        batches = [replicas[start : start + size] for start in range(0, len(replicas), size)]
+        groups = [[(r, target) for r in batch] for target in targets for batch in batches]
+        large = partial(_large_job, request, threads, bar.check)
+        found = samples.run([[partial(large, *job) for job in group] for group in groups])
+        jobs = [job for group in groups for job in group]
+    else:
+        jobs = [(replica, target) for replica in replicas for target in targets]
+        found = run_jobs([partial(_job, *job) for job in jobs], request, threads, executor, bar)
+    stages = dict(zip(jobs, found, strict=True))
     return [
         Model(
             controls,
             request.alphas,
-            tuple(next(stages) for _ in range(targets)),
+            tuple(stages[replica, target] for target in targets),
             ranges,
             request.seed,
             has_continuous_control=continuous,
@@ -62,6 +83,13 @@ def fit_models(
         )
         for replica in replicas
     ]
+
+
+def _large_job(
+    request: Request, threads: int, report: Report, replica: int | None, target: int, ask: Ask
+) -> Stage:
+    request = replace(request, tables=with_ask(request.tables, ask))
+    return _job(replica, target, request, threads, report)
 
 
 def _job(replica: int | None, target: int, request: Request, threads: int, report: Report) -> Stage:

@@ -21,6 +21,14 @@ DISTINCT_SHARE = 0.9  # The same holds in a small sample if nearly all of its va
 TWIN_GAP = 10  # Twins in float32 and float64 are this many times closer than their neighbours.
 CHUNK_ROWS = 2**16  # Enough to hide Python's overhead, while a column stays in the cache.
 
+# Large samples
+MEMORY_ROWS = 1_000_000  # Up to so many rows a side, a fit holds them all.
+PILOT_ROWS = 300_000  # Of each larger sample. They take a few hundred MB, and find most structure.
+SHARED_READING = 4  # Replicas that wait for one pass. Each holds its own fit of the pilots.
+USUAL_PASSES = 6  # For each target, by which the time left is estimated.
+WHOLE_REFINED = 2e-5  # χ² per row. Newton's next step would be under a tenth of such a move.
+STRETCH_WHOLE_ROWS = 100_000  # Of each tail. They give its length to 0.3%.
+
 # Atoms
 ATOM_SHARE = 0.001  # Of one sample. A rarer value is too rare to fit a share for.
 CROWDED = 0.6  # An end of a grid with this share leaves too few levels for the other points.

@@ -30,6 +30,15 @@ def fingerprint(columns: Sequence[NDArray[Any]]) -> dict[str, str]:
     return {"sum": f"{total % 2**64:016x}", "smallest": sketch}
 
 
+def joint_fingerprint(prints: Sequence[Mapping[str, str]]) -> dict[str, str]:
+    """That of several tables together. An empty one has the sum 0."""
+    sketches = [own["smallest"] for own in prints if int(own["sum"], 16)]
+    hashes = {sketch[at : at + 16] for sketch in sketches for at in range(0, len(sketch), 16)}
+    smallest = "".join(sorted(hashes)[:_KEPT]) if all(sketches) else ""
+    total = sum(int(own["sum"], 16) for own in prints)
+    return {"sum": f"{total % 2**64:016x}", "smallest": smallest}
+
+
 def share_seen(columns: Sequence[NDArray[Any]], known: Mapping[str, str]) -> float:
     """An estimate of the share of these rows that were in the table behind `known`.
 

@@ -1,14 +1,13 @@
 """Run independent jobs on threads or on the user's executor, under one progress bar."""
 
 import sys
-import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
 from functools import partial
 from typing import Any, TypeVar
 
 from pyqmap._training.blas import limit_this_thread, one_blas_thread
+from pyqmap._training.progress import Bar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -21,10 +20,16 @@ def run_jobs(
     shared: object,
     threads: int,
     executor: Executor | None,
-    progress: bool | None,
+    bar: Bar,
 ) -> list[Result]:
     """Each job's result. `threads` is for each job on an executor, and for all of them without."""
-    with one_blas_thread(), _progress(len(jobs), progress) as report:
+    done = [0.0] * len(jobs)
+
+    def report(job: int, fraction: float) -> None:
+        done[job] = fraction
+        bar.show(sum(done) / len(jobs))
+
+    with one_blas_thread():
         if executor is not None:
             sent = _sent_once(shared, executor)
             return _gather([executor.submit(_afar, job, sent, threads) for job in jobs], report)
@@ -88,30 +93,3 @@ def _afar(job: Job[Result], shared: object, threads: int) -> Result:
     """Run a job on an executor, which may be another process and hears no reports."""
     with one_blas_thread():
         return job(shared, threads, lambda fraction: None)
-
-
-@contextmanager
-def _progress(jobs: int, wanted: bool | None) -> Iterator[Callable[[int, float], None]]:
-    """A function that shows one job's fraction done, and stops the job after this block ends."""
-    from tqdm.auto import tqdm
-
-    class Bar(tqdm):  # type: ignore[misc]
-        monitor_interval = 0  # no thread that outlives the fit
-
-    done, lock, ended = [0.0] * jobs, threading.Lock(), threading.Event()
-
-    def report(job: int, fraction: float) -> None:
-        if ended.is_set():
-            raise CancelledError
-        with lock:
-            done[job] = fraction
-            bar.update(int(100 * sum(done) / jobs) - bar.n)
-
-    if wanted is None:
-        wanted = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    layout = "{l_bar}{bar}| {elapsed}<{remaining}"
-    with Bar(desc="Fitting", total=100, bar_format=layout, disable=not wanted) as bar:
-        try:
-            yield report
-        finally:
-            ended.set()

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from pyqmap._training import constants
 from pyqmap._training.bins import is_continuous
-from pyqmap._training.learner import Floats
+from pyqmap._training.learner import Floats, Place, Whole
 from pyqmap._training.weights import balanced, imbalance
 from pyqmap._usable import MIN_ROWS, Columns, RowFilter, warn_of_losses
 from pyqmap._weighted import effective_rows
@@ -26,6 +27,7 @@ class Rows:
     columns: Columns
     weights: Floats  # balanced over the controls, never zero, and of a mean size of 1
     is_too_few: bool  # whether uneven weights leave too few effective rows to fit anything
+    whole: Whole | None = None  # if these rows are the pilot of a large sample
 
     def resampled(self, rng: np.random.Generator) -> Self:
         """A bootstrap replica.
@@ -39,7 +41,13 @@ class Rows:
                 f"the weights of a replica of {self.name} have a total that is not positive; "
                 "its negative weights cancel too much to bootstrap, so use more rows"
             )
-        return replace(self, weights=weights)
+        whole = self.whole and self.whole.then(partial(_resampled, int(rng.integers(2**63))))
+        return replace(self, weights=weights, whole=whole)
+
+
+def _resampled(seed: int, piece: tuple[Columns, Floats], place: Place) -> tuple[Columns, Floats]:
+    columns, weights = piece
+    return columns, weights * np.random.default_rng([seed, *place]).exponential(size=len(weights))
 
 
 def usable_rows(
@@ -56,7 +64,7 @@ def usable_rows(
         first, *later = (values[rows] for c, values in columns.items() if c not in controls)
         order = _shuffled([first, *(columns[c][rows] for c in controls), weights, *later])
         columns = {column: values[rows[order]] for column, values in columns.items()}
-        _check_magnitudes(name, columns)
+        check_magnitudes(name, columns)
         imbalances.append(imbalance(name, weights))
         kept.append(_reweighted(name, columns, weights[order], controls, bool(imbalances[-1])))
     warn_of_losses(filters, stacklevel + 1)
@@ -75,15 +83,12 @@ def informative(tables: Sequence[Rows]) -> Sequence[Rows]:
 
 
 def common_ranges(
-    tables: Sequence[Rows], controls: Sequence[str]
+    tables: Mapping[str, Columns], controls: Sequence[str]
 ) -> tuple[tuple[float, float], ...]:
     """For each control, the range that every table covers."""
     ranges = []
     for control in controls:
-        own = {
-            t.name: (float(t.columns[control].min()), float(t.columns[control].max()))
-            for t in tables
-        }
+        own = {n: (float(t[control].min()), float(t[control].max())) for n, t in tables.items()}
         low, high = max(r[0] for r in own.values()), min(r[1] for r in own.values())
         if low > high and np.float32(low) != np.float32(high):
             spans = " and ".join(f"{a:g} to {b:g} in {name}" for name, (a, b) in own.items())
@@ -125,9 +130,9 @@ def _reweighted(
     return Rows(name, columns, weights / np.abs(weights).mean(), is_too_few)
 
 
-def _check_magnitudes(name: str, columns: Columns) -> None:
+def check_magnitudes(name: str, columns: Columns) -> None:
     for column, values in columns.items():
-        largest = max(-float(values.min()), float(values.max()))
+        largest = max(-float(values.min(initial=0)), float(values.max(initial=0)))
         if largest > MAX_VALUE:
             raise ValueError(
                 f"{column!r} of {name} holds a value of size {largest:g}; the limit is "

@@ -2,17 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from pyqmap._model import Part, Side, Stage, Sum, Term, on_atoms
 from pyqmap._training.bins import without_twins
 from pyqmap._training.copies import merged
-from pyqmap._training.learner import Floats, Learner, Marks, Quantiles, Run, Sample, Shares
+from pyqmap._training.learner import (
+    Floats,
+    Learner,
+    Marks,
+    Place,
+    Quantiles,
+    Run,
+    Sample,
+    Shares,
+    over_all_rows,
+)
 from pyqmap._training.resolve import Resolved
 from pyqmap._training.rows import Rows
 from pyqmap._training.tails import fit_tails
-from pyqmap._training.tails.bends import fit_bends
 from pyqmap._usable import MIN_ROWS
 from pyqmap._weighted import weighted_quantiles
 
@@ -32,10 +43,13 @@ def fit_stage(
     samples = _samples(tables, controls, earlier, resolved)
     continua = _continua(samples, resolved)
     if resolved.grid is None:  # on a grid, rows are often equal by chance
-        continua = list(map(merged, continua))
-    edges = [_edges(continuum, resolved) for continuum in continua]
+        continua = list(map(_merged, continua))
+    edges = _edges(continua, resolved)
     rng = np.random.default_rng(run.seed)
-    continua = [_spread(c, edge, resolved, rng) for c, edge in zip(continua, edges, strict=True)]
+    continua = [
+        _spread(own, edge, resolved, rng).then(partial(_spread_chunk, edge, resolved, run.seed))
+        for own, edge in zip(continua, edges, strict=True)
+    ]
     silent = replace(run, report=lambda _: run.report(0))
     shares = [
         _fit_shares(samples, resolved.atoms[: k + 1], learner, silent)
@@ -44,9 +58,8 @@ def fit_stage(
     _refuse_lone_constant(tables, continua, resolved)
     quantiles = _fit_quantiles(continua, learner, alphas, run)
     parts: list[Part] = list(quantiles.parts)
-    tails = fit_tails(continua, quantiles.marks, alphas, parts)
-    draws = resolved.atoms or resolved.grid
-    bends = fit_bends(continua, quantiles.marks) if draws and len(alphas) > 2 else [(1.0, 1.0)] * 2
+    has_bends = bool(resolved.atoms or resolved.grid) and len(alphas) > 2
+    tails, bends = fit_tails(continua, quantiles, alphas, parts, has_bends)
     sums: list[list[Sum]] = [[] for _ in samples]
     for of_atom in shares:
         for own, share in zip(sums, of_atom.sums, strict=True):
@@ -89,10 +102,30 @@ def _samples(
     samples = []
     for table, own in zip(tables, np.split(features, ends[:-1]), strict=True):
         values = table.columns[resolved.target.name].astype(np.float64)
-        sample = Sample(own, values, table.weights)
-        moved = resolved.in_continuum(values) | on_atoms(values, resolved.atoms)
-        samples.append(sample if moved.all() else sample.select(moved))
+        whole = table.whole and table.whole.then(partial(_from_columns, names, resolved))
+        samples.append(_moved(Sample(own, values, table.weights, whole=whole), resolved))
     return samples
+
+
+def _moved(sample: Sample, resolved: Resolved) -> Sample:
+    moved = resolved.in_continuum(sample.values) | on_atoms(sample.values, resolved.atoms)
+    return sample if moved.all() else sample.select(moved)
+
+
+def _from_columns(names: Sequence[str], resolved: Resolved, piece: Any, place: Place) -> Sample:
+    """Twins need no care here, since no bin that was cut on the pilot ends between them."""
+    columns, weights = piece
+    features = np.empty((len(weights), len(names)), order="F")
+    for column, name in zip(features.T, names, strict=True):
+        column[:] = columns[name]
+    values = columns[resolved.target.name].astype(np.float64)
+    return _moved(Sample(features, values, weights), resolved)
+
+
+def _merged(sample: Sample) -> Sample:
+    fewer = merged(sample)
+    scale = fewer.weights.sum() / sample.weights.sum()
+    return fewer.then(lambda rows, _: replace(rows, weights=rows.weights * scale))
 
 
 def _continua(samples: Sequence[Sample], resolved: Resolved) -> list[Sample]:
@@ -109,13 +142,25 @@ def _continua(samples: Sequence[Sample], resolved: Resolved) -> list[Sample]:
 
 
 def _off(sample: Sample, atoms: Sequence[float]) -> Sample:
-    return sample.select(~on_atoms(sample.values, atoms)) if atoms else sample
+    if not atoms:
+        return sample
+    return sample.select(~on_atoms(sample.values, atoms)).then(lambda rows, _: _off(rows, atoms))
 
 
-def _edges(continuum: Sample, resolved: Resolved) -> _Edges:
-    least, greatest = np.clip([continuum.values.min(), continuum.values.max()], *resolved.bounds)
+def _edges(continua: Sequence[Sample], resolved: Resolved) -> list[_Edges]:
     n_low, n_high = resolved.end_atoms
-    return float(least) if n_low else None, float(greatest) if n_high else None
+    values: list[Any] = [continuum.values for continuum in continua]
+    if continua[0].whole and (n_low or n_high):
+        found = over_all_rows(continua, lambda _, rows: [[rows.values.min(), rows.values.max()]])
+        values = [extremes for (extremes,) in found]
+    ends = (np.clip([np.min(own), np.max(own)], *resolved.bounds).tolist() for own in values)
+    return [(least if n_low else None, greatest if n_high else None) for least, greatest in ends]
+
+
+def _spread_chunk(
+    edges: _Edges, resolved: Resolved, seed: int, rows: Sample, place: Place
+) -> Sample:
+    return _spread(rows, edges, resolved, np.random.default_rng([seed, *place]))
 
 
 def _spread(
@@ -155,7 +200,9 @@ def _fit_quantiles(
     fitted = learner._quantiles([samples[index] for index in varying], alphas, run)
     for index, side, own in zip(varying, fitted.sides, fitted.marks, strict=True):
         sides[index], marks[index] = side, own
-    return Quantiles(fitted.parts, sides, marks)
+    return Quantiles(
+        fitted.parts, sides, marks, fitted.marker if len(varying) == len(samples) else None
+    )
 
 
 def _fit_shares(
@@ -165,8 +212,11 @@ def _fit_shares(
 
     They are the learner's, but a constant 0 or 1 for a sample that is never or always on it.
     """
-    flags = [_off(sample, atoms[:-1]) for sample in samples]
-    flags = [replace(s, values=on_atoms(s.values, atoms[-1:]).astype(np.float64)) for s in flags]
+
+    def flagged(rows: Sample, place: Place | None = None) -> Sample:
+        return replace(rows, values=on_atoms(rows.values, atoms[-1:]).astype(np.float64))
+
+    flags = [flagged(_off(sample, atoms[:-1])).then(flagged) for sample in samples]
     totals = [float(flag.weights.sum()) for flag in flags]
     means = [
         float(np.average(flag.values, weights=flag.weights)) if total > 0 else 0.0

@@ -40,6 +40,10 @@ class Trees(Learner):
         arguments = self._given if self._shared else {"shared": False} | self._given
         return f"Trees({', '.join(f'{name}={value!r}' for name, value in arguments.items())})"
 
+    @property
+    def _streams(self) -> bool:
+        return self._shared
+
     def _quantiles(self, samples: Sequence[Sample], alphas: Floats, run: Run) -> Quantiles:
         from pyqmap._training import plain
         from pyqmap._training.shared import quantiles

@@ -28,6 +28,7 @@ from pyqmap._validation.rounding import Rounding
 from pyqmap._validation.samples import GivenTable, Sample, Samples, read_samples
 from pyqmap._validation.separation import separation
 from pyqmap._validation.statistics import Floats, Three, rank_correlations, thinned
+from pyqmap._validation.thinning import Thinned, share_to_check
 from pyqmap._validation.verdicts import classifier_check
 from pyqmap._version import __version__
 from pyqmap._weighted import Weighted, effective_rows
@@ -90,6 +91,13 @@ def closure(
     """
     _check_arguments(qmap, derived, cuts, replicas)
     derived, cuts, replicas = derived or {}, cuts or {}, replicas or []
+    shares = {s: share_to_check(t, qmap.inputs, s) for s, t in (("sim", sim), ("data", data))}
+    if shares["sim"] < 1:
+        sim = Thinned(sim, shares["sim"], "sim")
+        sim_weight, key = sim.of(sim_weight), sim.of(key)
+    if shares["data"] < 1:
+        data = Thinned(data, shares["data"], "data")
+        data_weight = data.of(data_weight)
     reading = read_samples(qmap, sim, data, sim_weight, data_weight, key)
     rounding, controls = Rounding(qmap, reading), qmap._model.controls
     given = rounding.samples(qmap)
@@ -124,9 +132,11 @@ def closure(
             "data": _events(qmap, reading.data, reading.samples.data, exact.data, uncovered[1]),
         },
         cuts=functions.efficiencies,
+        by_event=functions.by_event,
         orderings=broken_orderings(exact, qmap.inputs, list(reading.stages)),
         rounded={name: precision.words for name, precision in rounding.precisions.items()},
         spread=list(rounding.spread),
+        checked_shares=shares,
         about=_about(qmap, len(replicas), sim_weight, data_weight),
     )
     weights = reading.sim.all_weights(samples.before), reading.data.all_weights(samples.data)

@@ -1,13 +1,13 @@
 """Evaluate the user's derived quantities and cuts, and find the weight of each value."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from pyqmap._map import QuantileMap
-from pyqmap._tables import Table, numbers, read_events, read_sample
+from pyqmap._tables import Events, Table, numbers, read_events, read_sample
 from pyqmap._tables.libraries import LAZY, library_of
 from pyqmap._tables.lists import has_structure, to_awkward
 from pyqmap._tables.lookup import column_of, names_in
@@ -18,6 +18,8 @@ from pyqmap._weighted import Weighted
 
 Derived = Mapping[str, Callable[[Table], Any]]
 
+Rounders = Mapping[str, Callable[[Floats], Floats]]
+
 _LEADING = 2  # objects whose controls an event is reweighted in
 
 
@@ -27,8 +29,8 @@ class ColumnsByName:
     A column is also an attribute, as it is in pandas and awkward.
     """
 
-    def __init__(self, source: GivenTable, replaced: Mapping[str, Any]) -> None:
-        self._source, self._replaced = source, replaced
+    def __init__(self, source: GivenTable, replaced: Mapping[str, Any], rounders: Rounders) -> None:
+        self._source, self._replaced, self._rounders = source, replaced, rounders
 
     def __getitem__(self, name: str) -> Any:
         if not isinstance(name, str):
@@ -36,6 +38,9 @@ class ColumnsByName:
         table = self._replaced if name in self._replaced else self._source.table
         values = _in_memory(column_of(table, name, self._source.name))
         label = f"column {name!r} of {self._source.name}"
+        if name in self._rounders and name not in self._replaced:
+            flat = Events([(label, values)], []).flattened()
+            [values] = flat.restore([self._rounders[name](flat.columns[0][:])], 0)
         if has_structure(values):
             return to_awkward(values, label)
         try:
@@ -58,7 +63,10 @@ class ColumnsByName:
 class Deriver:
     """Turns a function of a table into three weighted columns."""
 
-    def __init__(self, qmap: QuantileMap, sources: Sequence[GivenTable], samples: Samples) -> None:
+    def __init__(
+        self, qmap: QuantileMap, sources: Sequence[GivenTable], samples: Samples, rounders: Rounders
+    ) -> None:
+        self._rounders = rounders
         self._sources = {source.name: source for source in sources}
         self._samples = {"sim": samples.before, "data": samples.data}
         self._controls = qmap._model.controls
@@ -68,15 +76,19 @@ class Deriver:
             s.name: _flattened(s.table, qmap.inputs, s.n_events)[1] for s in sources
         }
 
-    def simulation(self, targets: Mapping[str, Any], changed: Collection[str]) -> ColumnsByName:
-        """The table with the `changed` ones of the targets, which are given as flat columns."""
+    def corrected(self, targets: Mapping[str, Any]) -> ColumnsByName:
+        """The simulation with other targets, which are given as flat columns."""
         restored = zip(targets, self._restore(targets.values(), len(self._controls)), strict=True)
-        return ColumnsByName(self._sources["sim"], {n: c for n, c in restored if n in changed})
+        return ColumnsByName(self._sources["sim"], dict(restored), self._rounders)
+
+    def is_per_row(self, label: str) -> bool:
+        return self._per_row[label]
 
     def compared(
-        self, label: str, function: Callable[[Table], Any], before: Table, after: Table
+        self, label: str, function: Callable[[Table], Any], after: Table
     ) -> Three[Weighted]:
-        tables = before, after, ColumnsByName(self._sources["data"], {})
+        before, data = (ColumnsByName(own, {}, self._rounders) for own in self._sources.values())
+        tables = before, after, data
         sources = [self._sources[side] for side in ("sim", "sim", "data")]
         results = list(map(partial(self._evaluate, label, function), tables, sources))
         pairs = list(zip(results, sources, strict=True))
@@ -132,7 +144,7 @@ class Deriver:
         """For quantities of whole events or of pairs, where the map's inputs are per object.
 
         The objects' own factors do not serve, so events are reweighted afresh: in their number of
-        objects and in the controls of their first few.
+        objects, in the controls of their first few, and in the controls' means and extremes.
         """
         sides = [(source, self._samples[name]) for name, source in self._sources.items()]
         fillers = {c: min(sample.columns[c].min() for _, sample in sides) for c in self._controls}
@@ -151,6 +163,11 @@ class Deriver:
             for place in range(_LEADING):
                 values = sample.columns[name].take(firsts + place, mode="clip")
                 columns[f"{name}[{place}]"] = np.where(counts > place, values, filler)
+            values = sample.columns[name].astype(np.float64)
+            for join in np.add, np.minimum, np.maximum:
+                columns[f"{join.__name__} of {name}"] = joint = np.full(n_events, filler, float)
+                joint[counts > 0] = join.reduceat(values, firsts[counts > 0])
+            columns[f"add of {name}"] /= np.maximum(counts, 1)
         if source.weight is None:
             return Sample(columns, np.ones(n_events))
         argument = f"{source.name}_weight"

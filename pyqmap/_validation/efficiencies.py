@@ -30,7 +30,8 @@ class Efficiency:
     replicas: list[float] = field(default_factory=list)  # the share that passes after each
 
     def add_replica(self, sums: Sums) -> None:
-        self.replicas.append(float(sums.shares()[0][1]))
+        if sums.weights.sum() > 0:  # a replica may leave no event in a cut's region
+            self.replicas.append(float(sums.shares()[0][1]))
 
     @property
     def shares(self) -> Three[float]:

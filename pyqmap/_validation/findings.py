@@ -1,5 +1,6 @@
 """What a closure test found. These are summaries, and hold no events."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -66,6 +67,8 @@ class Quantity:
     tails: Tails
 
     def add_replica(self, column: Weighted) -> None:
+        if not column.weights.sum() > 0:
+            return
         axis = self.histogram.axis
         sums = bin_sums(axis.bins(column.values), column.weights, axis.size)
         self.histogram.replicas.append(sums.shares()[0])
@@ -148,9 +151,11 @@ class Findings:
     classifier: Check
     events: dict[str, RowCounts]
     cuts: dict[str, Efficiency]
+    by_event: list[str]  # the cuts and derived quantities that are not of each object
     orderings: list[Ordering]
     rounded: dict[str, str]  # the precision of each column that was rounded for the comparison
     spread: list[str]  # the simulated targets that were spread within theirs
+    checked_shares: Mapping[str, float]  # of each side's rows; less than 1 if they are too many
     about: dict[str, str]  # what is compared, and when
 
     @property

@@ -31,20 +31,24 @@ class Functions:
         n_judged: int,
     ) -> None:
         self.quantities: list[Quantity] = []
+        self.by_event: list[str] = []  # those that needed the weights of whole events
         self.efficiencies: dict[str, Efficiency] = {}
         self._reading, self._rounding, self._derived, self._cuts = reading, rounding, derived, cuts
         if not (derived or cuts):
             return
-        self._deriver = deriver = Deriver(qmap, (reading.sim, reading.data), samples)
-        raw = rounding.columns({name: reading.inputs[name] for name in reading.stages})
-        tables = deriver.simulation(raw, rounding.precisions), self._table(reading.corrected)
+        sources = reading.sim, reading.data
+        self._deriver = deriver = Deriver(qmap, sources, samples, rounding.rounders)
+        after = self._table(reading.corrected)
         for name, function in derived.items():
-            columns = deriver.compared(f"derived[{name!r}]", function, *tables)
+            columns = deriver.compared(f"derived[{name!r}]", function, after)
             self.quantities.append(quantity(name, columns, n_judged))
         for name, function in cuts.items():
-            columns = deriver.compared(f"cuts[{name!r}]", function, *tables)
+            columns = deriver.compared(f"cuts[{name!r}]", function, after)
             sums = Three(*(_passing(name, column) for column in columns))
             self.efficiencies[name] = Efficiency(sums, RATIO_FALSE_ALARMS / len(cuts))
+
+        labels = {f"derived[{n!r}]": n for n in derived} | {f"cuts[{n!r}]": n for n in cuts}
+        self.by_event = [name for label, name in labels.items() if not deriver.is_per_row(label)]
 
     def add_replica(self, replica: QuantileMap) -> None:
         if not (self._derived or self._cuts):
@@ -57,7 +61,7 @@ class Functions:
             self.efficiencies[name].add_replica(_passing(name, column))
 
     def _table(self, corrected: Mapping[str, Any]) -> ColumnsByName:
-        return self._deriver.simulation(self._rounding.columns(corrected), corrected)
+        return self._deriver.corrected(self._rounding.columns(corrected))
 
 
 def _passing(name: str, column: Weighted) -> Sums:

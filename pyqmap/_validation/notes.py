@@ -84,6 +84,8 @@ def _about_events(findings: Findings, side: str) -> Iterator[str]:
             f"{share} {name} comes from the map's training sample. "
             "That flatters the map: check it on events that the fit has not seen."
         )
+    if (checked := findings.checked_shares[side]) < 1:
+        yield f"The {name} is large, so a random {100 * checked:.3g}% of it was checked."
     if events.dropped:
         yield f"Rows of the {name} dropped for a non-finite value: {events.dropped:,}."
     if (outside := (events.out_of_range or 0) / events.used) >= _WORTH_A_NOTE:
@@ -111,6 +113,13 @@ def _possible_causes(findings: Findings) -> Iterator[str]:
         yield (
             f"Neighbouring rows are alike (correlation {neighbours:.2f}). If they are not "
             "independent events, as in a time series, the true noise and limits are larger."
+        )
+    failed = [q.name for q in findings.derived if not q.passed]
+    failed += [name for name, cut in findings.cuts.items() if not cut.passed]
+    if findings.controls and (inexact := [name for name in failed if name in findings.by_event]):
+        yield (
+            f"For {_listed(inexact)}, whole events are reweighted, which is less exact than for "
+            "objects. To check some of the objects, keep them all and hide the others with ak.mask."
         )
     if unbalanced := [control.name for control in findings.controls if not control.passed]:
         yield (

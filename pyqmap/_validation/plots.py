@@ -55,7 +55,7 @@ def _distribution(quantity: Quantity, names: Three[str]) -> Figure:
     shares = Three(*(np.array(sums.shares()) for sums in quantity.histogram.sums))
     low, high = (end if len(end) <= 7 else "axis" for end in distinct_numbers(axis.edges[[0, -1]]))
     overflow, replicas = len(axis.edges), quantity.histogram.replicas
-    spread = np.std(replicas, axis=0, ddof=1) if replicas else None
+    spread = np.std(replicas, axis=0, ddof=1) if len(replicas) > 1 else None
     aside = {overflow + 1 + index: f"at\n{point:.4g}" for index, point in enumerate(axis.points)}
     aside |= {0: f"below\n{low}", overflow: f"above\n{high}"}
     aside = {i: text for i, text in aside.items() if max(abs(s[0, i]) for s in shares) > 1e-6}

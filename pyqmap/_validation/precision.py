@@ -21,6 +21,7 @@ class Precision(NamedTuple):
     words: str
     base: int
     size: float
+    origin: float = 0.0
 
     def points(self, values: Floats) -> Floats:
         """How many rounded values there are in one unit, around each of `values`."""
@@ -33,7 +34,10 @@ class Precision(NamedTuple):
     def rounded(self, values: Floats, atoms: Sequence[float] = ()) -> Floats:
         points = self.points(values)
         with np.errstate(over="ignore", invalid="ignore"):
-            result = (np.rint(values * points) / points).astype(np.result_type(values, np.float32))
+            counts = np.rint((values.astype(np.float64) - self.origin) * points)
+            # Whichever of the step and its inverse is a whole number gives the stored bits.
+            steps = np.where(points < 1, counts * np.round(1 / points, 9), counts / points)
+            result = (self.origin + steps).astype(np.result_type(values, np.float32))
         return np.where(np.isfinite(result) & ~on_atoms(values, atoms), result, values)
 
     def holds(self, values: Floats) -> float:
@@ -53,7 +57,7 @@ def precision_of(columns: Sequence[Floats], atoms: Sequence[float] = ()) -> Prec
             points = candidate.points(distinct)
             is_visible = np.median(points * np.abs(distinct)) < 1 / (8 * _FLOAT32)
             if is_visible and candidate.holds(distinct) >= _ON_IT:
-                found.append((float(np.log(points).mean()), candidate))
+                found.append((round(float(np.log(points).mean()), 6), candidate))
     return min(found, key=lambda item: item[0])[1] if found else None
 
 
@@ -64,4 +68,4 @@ def _candidates(values: Floats) -> Iterator[Precision]:
     yield from (Precision(f"a mantissa of {n} bits", 2, n + 1) for n in range(1, 20))
     yield from (Precision(f"{n} significant digits", 10, n) for n in range(2, 7))
     if grid := find_grid(values.astype(np.float64), integer=False):
-        yield Precision(f"multiples of {grid.step:g}", 0, 1.000000000001 / grid.step)
+        yield Precision(f"steps of {grid.step:g}", 0, 1 / grid.step, grid.origin)

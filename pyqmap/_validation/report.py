@@ -49,14 +49,22 @@ class Report:
         with atomic_path(path) as partial:
             partial.write_text(page, encoding="utf-8")
 
-    def _describe(self, about: Mapping[str, str], n_events: Mapping[str, int]) -> None:
+    def _describe(
+        self,
+        about: Mapping[str, str],
+        n_events: Mapping[str, int],
+        shares: Mapping[str, float],
+        is_jagged: bool,
+    ) -> None:
         """Add what the caller knows of the flat tables that it gave, before anything is shown."""
         found = self._findings
         events = {
-            side: replace(own, table_rows=n_events[side], is_jagged=own.used != n_events[side])
+            side: replace(own, table_rows=n_events[side], is_jagged=is_jagged)
             for side, own in found.events.items()
         }
-        self._findings = replace(found, events=events, about={**about, **found.about, **about})
+        self._findings = replace(
+            found, events=events, checked_shares=shares, about={**about, **found.about, **about}
+        )
 
     def __repr__(self) -> str:
         return summary.as_text(self._findings)

@@ -5,7 +5,8 @@ those is not enough, since a map that stretches one grid onto another leaves a c
 rounded simulation is first spread over its grid's cells, and then corrected and rounded.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -62,6 +63,10 @@ class Rounding:
             kind = np.result_type(columns[name], np.float32)
             rounded[name] = self.precisions[name].rounded(values, atoms).astype(kind)
         return rounded
+
+    @property
+    def rounders(self) -> dict[str, Callable[[Floats], Floats]]:
+        return {n: partial(own.rounded, atoms=self._atoms(n)) for n, own in self.precisions.items()}
 
     def _sample(self, sample: Sample, is_data: bool = False) -> Sample:
         return Sample(self.columns(sample.columns, is_data), sample.weights)

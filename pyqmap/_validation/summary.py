@@ -111,6 +111,7 @@ def as_metrics(findings: Findings) -> dict[str, Any]:
             "sim": sim.used,
             "data": data.used,
             "table_rows": {"sim": sim.table_rows, "data": data.table_rows},
+            "checked_share": dict(findings.checked_shares),
             "out_of_range": sim.out_of_range,
             "data_out_of_range": data.out_of_range,
             "effective": {"sim": sim.effective, "data": data.effective},

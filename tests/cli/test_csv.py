@@ -79,6 +79,11 @@ def test_other_spellings_give_the_same_result(shell, qmap, text):
         (CLEAN.replace(",", ";").replace("1.1", "1,1"), "other numbers have a decimal point"),
         ("event;label;pt;rho;width;isolation\n1;a;1,200;1;1;0\n", "whether its comma is a decimal"),
         (CLEAN.replace("é", '"é').replace("007", '007"'), "takes the next rows for one cell"),
+        ('pt,rho,width,isolation,event,label\n,,,,1,"a\n1,1,1,1,2,b\n', "takes the next rows"),
+        (
+            'pt,rho,width,isolation,event,label\n1,1,1,1,1,"a, b\n1,1,1,1,2,"c\n',
+            "takes the next rows",
+        ),
         (CLEAN.replace("é", '"é').replace(",b", ',b"'), "takes the next rows for one cell"),
         (CLEAN.replace("1200.25", "1,200.25"), "7 cell(s) in row 3, but 6 in its header"),
         (CLEAN.replace("41", "#DIV/0!"), "'#DIV/0!' in column 'pt', row 3"),
@@ -215,3 +220,10 @@ def test_an_empty_cell_of_the_only_column_keeps_its_row(shell, empty):
     Path("in.csv").write_text(f"y\n1,5\n{empty}\n2,5\n")
     shell.ok("apply y.qmap in.csv -o out.parquet")
     assert read("out.parquet")["y_corrected"] == pytest.approx([1.5, np.nan, 2.5], nan_ok=True)
+
+
+def test_a_column_that_is_not_needed_can_show_the_decimal_mark(shell):
+    header = "event;label;pt;rho;width;isolation;other\n"
+    assert applied(shell, f"{header}1;a;1.200;20;1;0;0,5\n") == applied(
+        shell, f"{header}1;a;1200;20;1;0;0\n"
+    )

@@ -105,6 +105,8 @@ SMALL = {"k": np.array([0, 3, 200], np.uint8), "ok": np.array([True, True, False
         ("k * k", [0, 9, 40_000]),
         ("ok + (k > 1)", [1, 2, 1]),
         ("sqrt(k)", np.sqrt([0, 3, 200])),
+        ("where(ok, k, -1)", [0, 3, -1]),
+        ("~(ok * 1.0)", [False, False, True]),
         ("k / 2", [0, 1.5, 100]),
         ("2 ** -1 * k", [0, 1.5, 100]),
         ("(k & 2) == 2", [False, True, False]),
@@ -122,6 +124,9 @@ def test_nothing_wraps_around_and_precedence_is_the_usual_one(text, expected):
 
 
 def test_a_null_stays_one():
+    flat = {"k": [1, None, 4], "ok": [True, False, None]}
+    assert evaluated("where(k != 4, 7, 3)", flat).to_pylist() == [7, None, 3]
+    assert evaluated("~ok & ((k & 1) == 1)", flat).to_pylist() == [False, None, None]
     lists = pa.array([[1.0, None], None, [3.0]])
     assert evaluated("2 * a + b", {"a": lists, "b": [1, 2, None]}).to_pylist() == [
         [3, None],
@@ -137,6 +142,8 @@ def test_a_null_stays_one():
         ("k > 1 & k < 9", "needs brackets"),
         ("(k > 1) | k < 9", "needs brackets"),
         ("k & 2 == 2", "needs brackets"),
+        ("k > 1 == true", "needs brackets"),
+        ("k * 1e16 % 2", "lost its last digits"),
         ("k = 1", "write =="),
         ("k +", "ends too early"),
         ("(k", r"character 1\): a syntax error"),

@@ -95,7 +95,8 @@ def test_the_report_is_on_rows_that_the_fit_has_not_seen(shell, samples, spy):
     assert out.endswith("Report: new.html\n")
     assert "training sample" not in out
     assert os.path.getsize("new.html") > 10_000
-    for whole, fitted, held in zip(samples, spy["fit"], spy["closure"][1:], strict=True):
+    for whole, parts, held in zip(samples, spy["fit"], spy["closure"][1:], strict=True):
+        [(fitted, _)] = parts.read(*parts.items)
         assert len(held["pt"]) == 0.3 * len(whole["pt"])
         assert sorted([*fitted["pt"], *held["pt"]]) == sorted(whole["pt"])
 

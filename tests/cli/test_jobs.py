@@ -222,3 +222,35 @@ def test_a_bad_job_is_refused_with_its_place(shell, old, new, message):
 def test_a_selection_of_objects_cannot_repeat_whole_events(shell):
     command = "fit job/data.root job/data.root -y rho -o o.qmap --select 'Photon_pt > 30'"
     assert "several values where the map's inputs have one" in shell.refused(command)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "command", "warning"),
+    [
+        (
+            '"sim/b.parquet"]\nselect = "event % 2 == 0"',
+            '"sim/a.root"]',
+            FIT,
+            "is in 2 samples of sim",
+        ),
+        ("Photon_width <", "Photon_isolation <", f"{FIT} --hold-out 0.3", "as it is in the file"),
+        (
+            "era = 0",
+            'era = 0, rho = "2 * rho"',
+            "apply job/new.qmap job/data.root -o o.root --column era=0",
+            "some of the map's samples had rho = 2 * rho",
+        ),
+    ],
+)
+def test_what_may_not_be_meant_warns(shell, old, new, command, warning):
+    Path("job/j.toml").write_text(JOB.replace(old, new), "utf-8")
+    if command.startswith("apply"):
+        fitted(shell)
+    assert warning in shell(command).err
+
+
+def test_an_empty_weight_is_refused_and_files_may_follow_two_dashes(shell):
+    command = "fit -y rho -o o.qmap {} -- job/data.root job/data.root"
+    assert "it is empty" in shell.refused(command.format("--sim-weight ''"))
+    shell.ok(command.format(""))
+    shell.ok("closure o.qmap --json -- job/data.root job/data.root")

@@ -135,3 +135,15 @@ def test_outputs_are_not_taken_for_inputs(shell, events):
     write("in/a.parquet", events)
     shell.ok(command := "apply m.qmap '**/*.parquet' -o out --keep pt rho width isolation")
     assert "is an input" in shell.refused(command)
+
+
+def test_force_replaces_no_input_and_no_stranger(shell, events):
+    for name in "u/backup/mc/a.parquet", "u/mc/a.parquet":
+        write(name, events)
+    shell.ok("apply m.qmap u/backup/mc/a.parquet -o u/ --force")
+    assert ("pt" in read("u/mc/a.parquet"), "width_corrected" in read("u/a.parquet")) == (
+        True,
+        True,
+    )
+    url = Path("u/mc/a.parquet").absolute().as_uri()
+    assert "is an input" in shell.refused(f"apply m.qmap {url} -o u/mc/a.parquet --force")

@@ -54,7 +54,7 @@ COMMANDS = [
     f"closure m s d -o r --json {WEIGHTS} {MAPPING} --force",
     "closure m s d --output r",
     "fit --job j --column a=b --select s --cut c=d --derived e=f --alphas 0.1 0.9 --note n",
-    "fit s d -y a -o m --replicas 5 --encoding cp1252 --key event",
+    "fit s d -y a -o m --replicas 5 --encoding cp1252 --key event --scheduler address",
     "closure m --job j --select s --cut c=d --derived e=f --replicas --encoding cp1252",
     "apply m i -o out --select s --replicas --encoding cp1252",
     "info m --job",

@@ -111,7 +111,9 @@ def applied(shell, source):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_http_gives_the_local_bits_and_fetches_only_the_needed_columns(shell, served, http, name):
-    assert applied(shell, f"{http.url}/{name}?token=1") == applied(shell, served / name)
+    assert applied(shell, f"{http.url}/{name}?until=00:00Z&token=1") == applied(
+        shell, served / name
+    )
     assert name == "a.csv" or http.sent < 0.25 * (served / name).stat().st_size
 
 

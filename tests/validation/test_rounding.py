@@ -52,3 +52,19 @@ def test_counts_that_were_mapped_without_a_step_still_fail():
     sim, data = ({"y": np.random.default_rng(0).poisson(mean, 20_000) * 1.0} for mean in (4, 4.5))
     qmap = pyqmap.fit(sim, data, y=pyqmap.Target("y", step=None, atom=None))
     assert pyqmap.closure(qmap, sim, data).metrics["verdict"] == "fail"
+
+
+@pytest.mark.parametrize(
+    "rounded", [lambda v: np.round(v / 5) * 5, lambda v: np.floor(v / 4) * 4 + 2]
+)
+def test_functions_see_the_datas_grid_in_targets_and_controls(rounded):
+    rng = np.random.default_rng(0)
+
+    def pair():
+        pt, y = 20 + rng.exponential(15, (2, 30_000)), rng.normal(200, 40, (2, 30_000))
+        return {"pt": pt[0], "y": 0.9 * y[0]}, {"pt": pt[1].round(), "y": rounded(y[1])}
+
+    qmap = pyqmap.fit(*pair(), x="pt", y=pyqmap.Target("y", step=None))
+    cuts = {"on it": lambda t: t.y == rounded(260), "hard": lambda t: t.pt > 22}
+    found = pyqmap.closure(qmap, *pair(), cuts=cuts, derived={"same": lambda t: t.y}).metrics
+    assert found["verdict"] == "pass"

@@ -55,9 +55,9 @@ def write_table(
 
 
 def content_digest(path: Path) -> bytes:
-    """Of a file's stamp and values. Two ROOT files that agree in those still differ in bytes."""
+    """Of a file's names and values. Two ROOT files that agree in those still differ in bytes."""
     with open_table(Location(str(path))) as source:
-        digest = hashlib.sha256(ascii((source.stamp, source.tree, source.names)).encode())
+        digest = hashlib.sha256(ascii((source.tree, source.names)).encode())
         for batch in source.batches(Wanted(anything=source.names)):
             for piece in batch.to_batches():
                 digest.update(piece.serialize())

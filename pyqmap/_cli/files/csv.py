@@ -80,12 +80,16 @@ class CsvSource(Source):
             yield pa.table(typed | {key: texts[name] for key, name in verbatim.items()})
 
     def _decimal_mark(self, names: Sequence[str]) -> str | None:
-        """That of the first number which can be read in one way only."""
+        """That of the first number which can be read in one way only: a needed one if possible."""
         with closing(self._blocks(names)) as blocks:  # type: ignore[type-var]
             for _, texts in blocks:
                 if mark := cells.decimal_mark(list(texts.values())):
                     return mark
-        return None
+        others = [name for name in self.names if self.names.count(name) == 1]
+        with closing(self._blocks(others)) as blocks:  # type: ignore[type-var]
+            columns = [text[:100] for _, texts in islice(blocks, 1) for text in texts.values()]
+        numbers = [own for own in columns if all(map(cells.could_be_number, own.to_pylist()))]
+        return cells.decimal_mark(numbers)
 
     def _types(self, wanted: Wanted, mark: str | None) -> dict[str, pa.DataType]:
         """Every batch must have the same types, so those not yet known take a pass of their own."""
@@ -170,12 +174,13 @@ class CsvSource(Source):
                 continue
             first, *middle, last = (line.split(separator) for line in lines)
             first, last = record[:at] + first, last + record[at + 1 :]
-            numbers = [i for i, own in enumerate(first[:width]) if i != at and cells.is_number(own)]
+            places = [i for i, own in enumerate(first[:width]) if cells.could_be_number(own)]
+            places = [i for i in places if i != at and (i < at or len(first) == width)]
+            # The last line's cells after this one are no evidence, since any record has them.
+            is_telling = len(first) == width or any(i < at for i in places)
             if len(record) < width or any(
-                len(row) == width
-                and numbers
-                and all(cells.could_be_number(row[i]) for i in numbers)
-                for row in [*middle, *[last] * (len(first) == width)]
+                len(row) == width and _has_numbers([row[i] for i in places] or row[:at])
+                for row in [*middle, *[last] * is_telling]
             ):
                 raise Refusal(
                     f"{self.location} has a quote that is not closed in row {number} below the "
@@ -190,6 +195,10 @@ class CsvSource(Source):
             f"{self.location} is not {self.location.encoding or 'UTF-8'} text; save it as CSV "
             "UTF-8, or name its encoding, as in --encoding cp1252 or --encoding utf-16"
         )
+
+
+def _has_numbers(row: Sequence[str]) -> bool:
+    return any(map(cells.is_number, row)) and all(map(cells.could_be_number, row))
 
 
 read = CsvSource

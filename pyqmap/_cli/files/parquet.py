@@ -33,7 +33,6 @@ class ParquetSource(Source):
         self._schema, stored = self._file.schema_arrow, self._file.schema
         self.names = self._schema.names
         self.rows = self._file.metadata.num_rows
-        self.stamp = (self._schema.metadata or {}).get(_STAMP, b"").decode()
         # The file stores the leaves in this order, under paths that also name each level of lists.
         leaves = [own for field in self._schema for own in _leaves(field.type, (field.name,))]
         self._places = {

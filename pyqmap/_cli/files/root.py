@@ -39,7 +39,6 @@ class RootSource(Source):
         self._places = self._fields() if self.is_rntuple else self._branches()
         self.names = list(self._places)
         self.rows = int(self._table.num_entries)  # Geant4 stores a float
-        self.stamp = self._table.description if self.is_rntuple else self._table.title
 
     @property
     def taken(self) -> Collection[str]:

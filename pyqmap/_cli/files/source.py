@@ -69,7 +69,6 @@ class Source(ABC):
     members: Sequence[str] = ()  # of its records, by their paths
     is_text: bool = False
     rows: int | None = None  # if known before reading
-    stamp: str | None = None  # None in a format that cannot hold one
     tree: str = Layout.tree
     is_rntuple: bool = False
 

@@ -9,6 +9,7 @@ from pyqmap._training.shared.modes import Modes
 from pyqmap._training.shared.pool import Chunk, Pool
 from pyqmap._training.shared.quantile_function import QuantileFunction
 from pyqmap._training.shared.shrinkage import shrunk
+from pyqmap._training.shared.whole import WholePool
 from pyqmap._weighted import weighted_quantiles
 
 # Residuals `r` are counted in cells that are even in `asinh(r / _LINEAR)`: 5e-5 widths wide near
@@ -16,7 +17,7 @@ from pyqmap._weighted import weighted_quantiles
 _CELLS, _LINEAR, _CELLS_PER_UNIT, _FURTHEST = 2**13, 0.01, 200.0, 3e8
 
 
-def exact_base(pool: Pool, model: QuantileFunction, shares: Floats) -> Floats:
+def exact_base(pool: Pool | WholePool, model: QuantileFunction, shares: Floats) -> Floats:
     """The base that puts `shares[side, level, ...]` of the weight below each quantile."""
 
     def histograms(chunk: Chunk) -> list[Floats]:

@@ -23,7 +23,7 @@ def uncensored(samples: Sequence[Sample], seed: int) -> list[Sample]:
     for end in range(2):
         outermost = (min, max)[end](sample.support[end] for sample in samples)
         if any(_needs_opening(sample, end, outermost) for sample in samples):
-            opened = [_opened(sample, end, rng) for sample in opened]
+            opened = [_with_tail(sample, end, rng, seed) for sample in opened]
     return opened
 
 
@@ -44,16 +44,21 @@ def _needs_opening(sample: Sample, end: int, outermost: float) -> bool:
     return bool(near * constants.CROWDING > far)
 
 
-def _opened(sample: Sample, end: int, rng: np.random.Generator) -> Sample:
+def _with_tail(sample: Sample, end: int, rng: np.random.Generator, seed: int) -> Sample:
     """An exponential tail that starts at about the density just inside the end."""
-    outward, values = 2 * end - 1, sample.values.copy()
+    on_end, sizes = sample.values == sample.support[end], np.abs(sample.weights)
+    distances = np.abs(sample.values[~on_end] - sample.support[end])
+    # The tail is as long as the stretch that holds as much weight inside, up to the median.
+    share = min(sizes[on_end].sum() / sizes[~on_end].sum(), 0.5)
+    length = float(weighted_quantiles(distances, sizes[~on_end], share))
+    return _opened(sample, end, length, rng).then(
+        lambda rows, place: _opened(rows, end, length, np.random.default_rng([seed, 2, *place]))
+    )
+
+
+def _opened(sample: Sample, end: int, length: float, rng: np.random.Generator) -> Sample:
+    values = sample.values.copy()
     on_end = values == sample.support[end]
-    if on_end.any():
-        distances = np.abs(values[~on_end] - sample.support[end])
-        sizes = np.abs(sample.weights)
-        # The tail is as long as the stretch that holds as much weight inside, up to the median.
-        share = min(sizes[on_end].sum() / sizes[~on_end].sum(), 0.5)
-        length = weighted_quantiles(distances, sizes[~on_end], share)
-        values[on_end] += outward * rng.exponential(length, on_end.sum())
+    values[on_end] += (2 * end - 1) * rng.exponential(length, on_end.sum())
     low, high = sample.support
     return replace(sample, values=values, support=(low, math.inf) if end else (-math.inf, high))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,10 @@ class Effect:
     """
 
     factors: tuple[Factor, ...] = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without what is cached."""
+        return Effect, (self.factors,)
 
     @cached_property
     def size(self) -> int:

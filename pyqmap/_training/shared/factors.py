@@ -6,7 +6,7 @@ cells, on which the model is evaluated, and coarse ones, on which curvatures are
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,6 +67,14 @@ class Spline:
         for values in columns, columns[:, np.clip(np.arange(len(places)), *overlap)]:
             means = weights @ values / weights.sum()
             self.priors.append(to_basis @ (values - means[:, None]))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker needs the cells and the bases, and these others are far larger."""
+        return {
+            k: v
+            for k, v in vars(self).items()
+            if k not in ("products", "coarse_products", "priors")
+        }
 
     def cells(self, chunk: Chunk, coarse: bool) -> Cells:
         lookup = self._coarse if coarse else self._fine

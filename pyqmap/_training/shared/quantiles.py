@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from pyqmap._model import ALPHAS, Forest, Side
 from pyqmap._training import constants
 from pyqmap._training.boosters import Params
-from pyqmap._training.learner import Floats, Marks, Quantiles, Run, Sample, marked_levels
+from pyqmap._training.learner import Floats, Marks, Place, Quantiles, Run, Sample, marked_levels
 from pyqmap._training.shared.base import exact_base, shrunk_base
 from pyqmap._training.shared.boosting import TreeGrower
 from pyqmap._training.shared.censoring import uncensored
@@ -22,6 +23,7 @@ from pyqmap._training.shared.regression import Scope
 from pyqmap._training.shared.search import find_effects, find_trees
 from pyqmap._training.shared.transforms import Transform
 from pyqmap._training.shared.trial import best_transform
+from pyqmap._training.shared.whole import Chunker, WholePool
 
 
 def fit_quantiles(samples: Sequence[Sample], alphas: Floats, user: Params, run: Run) -> Quantiles:
@@ -48,7 +50,12 @@ def fit_quantiles(samples: Sequence[Sample], alphas: Floats, user: Params, run: 
     lent = [usual for usual in ALPHAS if np.abs(alphas - usual).min() > constants.LEVEL_GAP]
     levels = np.union1d(alphas, lent)
     refinement = Refinement(first, levels, samples[0].on_grid)
-    refinement.run()
+    refinement.run(pool, constants.REFINED)
+    whole, thresholds = None, [binned.thresholds for binned in first.candidates.inputs]
+    if samples[0].whole:  # these were pilots, and every row has its say from here on
+        moved = [sample.then(partial(_transformed, transform)) for sample in samples]
+        whole = WholePool(pool, moved, thresholds)
+        refinement.run(whole, constants.WHOLE_REFINED)
 
     # 5. Keep the principal shapes, and write the functions as trees.
     progress.done = 0.9
@@ -59,14 +66,31 @@ def fit_quantiles(samples: Sequence[Sample], alphas: Floats, user: Params, run: 
     model = replace(model, location=location, log_width=log_width, shapes=shapes)
 
     # 6. Set the base.
-    model = replace(model, base=exact_base(pool, model, np.tile(levels, (pool.sides, 1))))
+    model = replace(model, base=exact_base(whole or pool, model, np.tile(levels, (pool.sides, 1))))
     if pool.sides == 2 and not samples[0].on_grid:
-        sizes = pool.sizes / first.location.copies
+        sizes = (whole or pool).sizes / first.location.copies
         model = replace(model, base=shrunk_base(model, refinement.modes, sizes))
 
     asked = np.searchsorted(levels, alphas).tolist()
     sides = [_side(side, model, asked, exported, transform) for side in range(pool.sides)]
-    return Quantiles(parts, sides, _marks(pool, model, asked, transform))
+    marker = partial(_marker, whole.chunker, model, asked, transform) if whole else None
+    return Quantiles(parts, sides, _marks(pool, model, asked, transform), marker)
+
+
+def _transformed(transform: Transform, rows: Sample, place: Place) -> Sample:
+    return replace(rows, values=transform.apply(rows.values))
+
+
+def _marker(
+    chunker: Chunker,
+    model: QuantileFunction,
+    levels: Sequence[int],
+    transform: Transform,
+    side: int,
+    rows: Sample,
+) -> Marks:
+    chunk = chunker(side, rows)
+    return Marks(*(transform.undo(model(chunk, levels[k])) for k in marked_levels(len(levels))))
 
 
 def _side(

@@ -13,9 +13,10 @@ from pyqmap._training.shared.gradient import Gradient
 from pyqmap._training.shared.location_scale import LocationScale, widths
 from pyqmap._training.shared.modes import Modes, with_neighbours
 from pyqmap._training.shared.pinball import Pinball
-from pyqmap._training.shared.pool import Chunk
+from pyqmap._training.shared.pool import Chunk, Pool
 from pyqmap._training.shared.quantile_function import QuantileFunction
 from pyqmap._training.shared.regression import Regression, Scope
+from pyqmap._training.shared.whole import WholePool
 
 
 class _Totals(NamedTuple):
@@ -57,10 +58,10 @@ class Refinement:
         shapes = [functions[mode] for mode in varying]
         return QuantileFunction(functions[0], functions[1], shapes, base, self.modes.basis[varying])
 
-    def run(self) -> None:
+    def run(self, rows: Pool | WholePool, refined: float) -> None:
         """Take steps until the model hardly moves, or until too many have had to be halved."""
-        settled = max(constants.REFINED * self._pool.sizes.sum(), constants.SETTLED_CHI2)
-        totals, halvings = self._totals(), 0
+        settled = max(refined * rows.sizes.sum(), constants.SETTLED_CHI2)
+        totals, halvings = self._totals(rows), 0
         for _ in range(constants.MAX_STEPS):
             before, base = totals, self._base
             moves = self._step(before)
@@ -70,7 +71,7 @@ class Refinement:
             rates = self._stiffness(len(moves)) * [g.dispersion for g in before.gradients] / 2
             rates = np.average(rates, axis=1, weights=self._pool.sizes)
             needed, slack = constants.ARMIJO * rates @ moves, constants.SLACK_CHI2 * rates[0]
-            while (totals := self._totals()).loss > before.loss - needed + slack:
+            while (totals := self._totals(rows)).loss > before.loss - needed + slack:
                 halvings, needed = halvings + 1, needed / 2
                 kept = 0.5 if halvings <= constants.HALVINGS else 0.0
                 self._base = kept * self._base + (1 - kept) * base
@@ -79,8 +80,8 @@ class Refinement:
                 if not kept:
                     return
 
-    def _totals(self) -> _Totals:
-        model, pool, modes = self.model, self._pool, self.modes
+    def _totals(self, rows: Pool | WholePool) -> _Totals:
+        model, pool, modes, pinball = self.model, self._pool, self.modes, self._pinball
         last = max(k for k, r in enumerate(self._regressions) if k < 2 or r.function.varies)
         count = last + constants.LOOKAHEAD + 1
         scopes = [Scope.ALL_PAIRS] + [Scope.RELATED_PAIRS] * (count - 1)
@@ -88,16 +89,16 @@ class Refinement:
         stiffness = self._stiffness(len(wanted))
 
         def sums(chunk: Chunk) -> list[Floats | float]:
-            loss, by_level, near, scores = self._pinball.derivatives(model, len(wanted), chunk)
+            loss, by_level, near, scores = pinball.derivatives(model, len(wanted), chunk)
             # Each score becomes the step that its row asks of that mode's function.
             scores[1] *= modes.stretch_per_log_width
             scores /= stiffness[:, chunk.side, None]
             scores[0] -= modes.shift_per_log_width * scores[1]
-            scores[0] /= widths(self._pinball.first_log_width, chunk)
+            scores[0] /= widths(pinball.first_log_width, chunk)
             by_mode = (own.of(chunk, row) for own, row in zip(wanted, scores, strict=True))
             return [loss, by_level, near, *(array for arrays in by_mode for array in arrays)]
 
-        loss, by_level, near, *rest = pool.total(sums)
+        loss, by_level, near, *rest = rows.total(sums)
         gradients = []
         for own, curvature in zip(wanted, self._curvatures, strict=False):
             gradients.append(own.gradient(rest[: own.length], curvature))

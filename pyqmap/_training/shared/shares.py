@@ -1,6 +1,7 @@
 """The share of events on an atom: a logistic regression on one additive function."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -13,9 +14,11 @@ from pyqmap._training.shared.candidates import Candidates, binned_inputs
 from pyqmap._training.shared.curvature import Curvature
 from pyqmap._training.shared.export import combination, export
 from pyqmap._training.shared.function import AdditiveFunction, loadings_for
+from pyqmap._training.shared.gradient import GradientSums
 from pyqmap._training.shared.pool import Chunk, Pool, Progress
 from pyqmap._training.shared.regression import Regression, Scope
 from pyqmap._training.shared.search import Objective, find_effects, find_trees
+from pyqmap._training.shared.whole import WholePool
 
 
 def fit_shares(samples: Sequence[Sample], user: Params, run: Run) -> Shares:
@@ -23,6 +26,9 @@ def fit_shares(samples: Sequence[Sample], user: Params, run: Run) -> Shares:
     find_effects(model, Scope.MAIN_EFFECTS)
     find_effects(model, Scope.ALL_PAIRS)
     find_trees(model, TreeGrower(model.pool, model.candidates, user, run.seed))
+    if samples[0].whole:
+        thresholds = [binned.thresholds for binned in model.candidates.inputs]
+        _refine(model, WholePool(model.pool, samples, thresholds))
     parts: list[Forest] = []
     logits = [(1.0, export(model.logit.function, model.curvature(), parts))]
     return Shares(parts, [combination(side, 0, logits, "logistic") for side in range(len(samples))])
@@ -60,6 +66,20 @@ class _Logistic:
 
     def loss(self, chunk: Chunk) -> Floats:
         return np.asarray(np.logaddexp(0, (1 - 2 * chunk.values) * self.logit.function(chunk)))
+
+
+def _refine(model: _Logistic, whole: WholePool) -> None:
+    """Newton steps on all rows of large samples."""
+    settled = max(constants.WHOLE_REFINED * whole.sizes.sum(), constants.SETTLED_CHI2)
+    for _ in range(constants.MAX_STEPS):
+        sums, curvature = model.logit.sums(Scope.ALL_PAIRS), model.curvature()
+        totals = whole.total(partial(_score_sums, sums, model.logit.function))
+        if model.logit.step(sums.gradient(totals, curvature), curvature) < settled:
+            break
+
+
+def _score_sums(sums: GradientSums, logit: AdditiveFunction, chunk: Chunk) -> list[Floats]:
+    return sums.of(chunk, _errors(logit, chunk))
 
 
 def _errors(logit: AdditiveFunction, chunk: Chunk) -> Floats:

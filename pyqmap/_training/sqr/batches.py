@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import count, islice
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,7 +11,7 @@ from numpy.typing import NDArray
 
 from pyqmap._training import constants
 from pyqmap._training.copies import neighbour_groups
-from pyqmap._training.learner import Floats, Sample
+from pyqmap._training.learner import Floats, Place, Sample, over_all_rows
 from pyqmap._weighted import effective_rows
 
 Sampler = Callable[[int, np.random.Generator], Sample]
@@ -57,11 +59,14 @@ def from_samples(samples: Sequence[Sample], batch_size: int, rng: np.random.Gene
         held_out.append(own[:cut])
         training.append(own[cut:])
         pilot.append(own[-_SET_ASIDE:])
+    factors = [sample.whole.factor if sample.whole else 1 for sample in samples]
     return Supply(
-        _epochs(rows, np.concatenate(training), batch_size, rng),
+        _slices(samples, batch_size, rng)
+        if samples[0].whole
+        else _epochs(rows, np.concatenate(training), batch_size, rng),
         rows.take(np.concatenate(held_out)),
         rows.take(np.concatenate(pilot)),
-        np.array([effective_rows(sample.weights) for sample in samples]),
+        np.array([effective_rows(sample.weights) for sample in samples]) * factors,
     )
 
 
@@ -81,3 +86,25 @@ def _epochs(
         rng.shuffle(usable)
         for start in range(0, len(usable) - size + 1, size):
             yield rows.take(usable[start : start + size])
+
+
+def _slices(
+    samples: Sequence[Sample], batch_size: int, rng: np.random.Generator
+) -> Iterator[Batch]:
+    """Each pass fetches the next random slice of a large sample, as large as its pilot."""
+    seed = int(rng.integers(2**63))
+    for number in count():
+        sliced = [s.then(partial(_slice, seed, number, s.whole.factor)) for s in samples if s.whole]
+        found = over_all_rows(sliced, lambda _, rows: [[rows]])
+        rows = Batch.of(
+            [Sample.joined(own[0]) if own else s for own, s in zip(found, samples, strict=True)]
+        )
+        size = len(rows.values)
+        yield from islice(
+            _epochs(rows, np.arange(size), batch_size, rng), max(size // batch_size, 1)
+        )
+
+
+def _slice(seed: int, number: int, factor: float, rows: Sample, place: Place) -> Sample:
+    draws = np.random.default_rng([seed, *place]).random(len(rows.values))
+    return rows.select((draws * factor - number) % factor < 1)

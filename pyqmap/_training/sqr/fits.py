@@ -1,6 +1,7 @@
 """Train the default networks, and hand them back as the parts of a model."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -25,8 +26,15 @@ def fit_samples(
         return unconditional(samples, alphas)
     with training_mode(settings.device):
         network, _ = train_quantiles(source, hidden, settings, rng, run)
-        marks = [_marks(network, sample, index, alphas) for index, sample in enumerate(samples)]
-    return Quantiles(*network.export(alphas), marks)
+        marks = [_marks(network, alphas, index, sample) for index, sample in enumerate(samples)]
+    exported = network.export(alphas)
+    marker = partial(_marks_afar, network.cpu(), alphas) if samples[0].whole else None
+    return Quantiles(*exported, marks, marker)
+
+
+def _marks_afar(network: QuantileNetwork, alphas: Floats, index: int, sample: Sample) -> Marks:
+    with training_mode("cpu"):
+        return _marks(network, alphas, index, sample)
 
 
 def train_quantiles(
@@ -63,7 +71,7 @@ def unconditional(samples: Sequence[Sample], alphas: Floats) -> Quantiles:
     return Quantiles(list[Part](), [Side(tuple(map(Sum, t.tolist()))) for t in tables], marks)
 
 
-def _marks(network: QuantileNetwork, sample: Sample, index: int, alphas: Floats) -> Marks:
+def _marks(network: QuantileNetwork, alphas: Floats, index: int, sample: Sample) -> Marks:
     rows = Batch(sample.features, sample.values, sample.weights, np.full(len(sample.values), index))
     chunks = (rows.take(slice(i, i + _CHUNK)) for i in range(0, len(sample.values), _CHUNK))
     marked = alphas[marked_levels(len(alphas))]

@@ -5,30 +5,31 @@ from collections.abc import Sequence
 import numpy as np
 
 from pyqmap._training import constants
-from pyqmap._training.learner import Floats, Marks, Sample
-from pyqmap._weighted import effective_rows, weighted_quantiles
+from pyqmap._training.learner import Marks, Sample
+from pyqmap._training.tails.counts import Counts
+from pyqmap._weighted import Weighted, weighted_quantiles
 
 
-def fit_bends(samples: Sequence[Sample], marks: Sequence[Marks]) -> list[tuple[float, float]]:
-    """Each sample's low and high bend. The samples share them as far as they agree."""
-    ends = []
-    for start in 0, len(Marks._fields) - 2:
-        pairs = zip(samples, marks, strict=True)
-        logs, precisions = np.transpose([_measured(s, *m[start : start + 2]) for s, m in pairs])
-        common = logs @ precisions / (precisions.sum() + 1)  # the 1 is a prior on the logarithm
-        chi2 = np.ptp(logs) ** 2 * precisions.prod() / (precisions.sum() or 1)
-        kept = 1 - constants.BEND_CHI2 / max(chi2, constants.BEND_CHI2)
-        ends.append(np.exp(common + kept * (logs - common)).tolist())
-    return list(zip(*ends, strict=True))
-
-
-def _measured(sample: Sample, lower: Floats, upper: Floats) -> tuple[float, float]:
-    """The logarithm of the bend that halves the rows between two quantiles, and its precision."""
-    lower, upper = np.clip(lower, *sample.support), np.clip(upper, *sample.support)
+def odds_between_levels(end: int, index: int, sample: Sample, marks: Marks) -> Weighted:
+    """`t / (1 - t)` for the rows at the fraction `t` of the interval. Their median is its bend."""
+    lower, upper = (np.clip(q, *sample.support) for q in (marks[-2:] if end else marks[:2]))
     inside = (lower < sample.values) & (sample.values < upper)
-    if (rows := effective_rows(sample.weights[inside])) < constants.KNOT_ROWS:
-        return 0.0, 0.0
     values = sample.values[inside]
-    odds = (values - lower[inside]) / (upper[inside] - values)
-    median = weighted_quantiles(odds, sample.weights[inside], 0.5)
+    return Weighted((values - lower[inside]) / (upper[inside] - values), sample.weights[inside])
+
+
+def bend_of_each(odds: Sequence[Counts]) -> list[float]:
+    """The samples share their bend as far as they agree."""
+    logs, precisions = np.transpose(list(map(_measured, odds)))
+    common = logs @ precisions / (precisions.sum() + 1)  # the 1 is a prior on the logarithm
+    chi2 = np.ptp(logs) ** 2 * precisions.prod() / (precisions.sum() or 1)
+    kept = 1 - constants.BEND_CHI2 / max(chi2, constants.BEND_CHI2)
+    return list(map(float, np.exp(common + kept * (logs - common))))
+
+
+def _measured(odds: Counts) -> tuple[float, float]:
+    """The logarithm of the bend, and its precision."""
+    if (rows := odds.effective_rows) < constants.KNOT_ROWS:
+        return 0.0, 0.0
+    median = weighted_quantiles(odds.values, odds.weights, 0.5)
     return float(np.log(median.clip(1 / constants.MAX_BEND, constants.MAX_BEND))), rows / 4

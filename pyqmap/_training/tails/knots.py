@@ -15,13 +15,14 @@ import numpy as np
 
 from pyqmap._training import constants
 from pyqmap._training.learner import Floats
-from pyqmap._weighted import Weighted, effective_rows, weighted_quantiles
+from pyqmap._training.tails.counts import Counts
+from pyqmap._weighted import weighted_quantiles
 
 _WIDEST = 1e30  # gap. A row on a bound has an infinite excess.
 
 
 def fit_knots(
-    samples: Sequence[Weighted], share: float, widest_share: float, count: int
+    samples: Sequence[Counts], share: float, widest_share: float, count: int
 ) -> Floats | None:
     """`[side, knot]`, beyond the level that has `share` beyond it. `None` for too few rows.
 
@@ -45,9 +46,11 @@ def fit_knots(
     return np.cumsum(np.maximum(lengths, 1e-9 * np.cumsum(lengths, axis=1)), axis=1)
 
 
-def _tame(sample: Weighted) -> Weighted:
+def _tame(sample: Counts) -> Counts:
     """The sample without a few wild values, which lie beyond a gap that no tail would leave."""
-    outer = np.sort(sample.values[sample.values > 0])[::-1][: constants.WILD_ROWS + 1]
+    beyond, most = sample.select(sample.values > 0), constants.WILD_ROWS + 1
+    order = np.argsort(beyond.values)[::-1][:most]
+    outer = np.repeat(beyond.values[order], beyond.rows[order].clip(max=most).astype(int))[:most]
     gaps = -np.diff(np.log1p(outer.clip(max=_WIDEST)))  # 1 + excess counts from the middle
     is_wide = gaps > math.log(constants.WILD_RATIO)
     wild = np.flatnonzero(
@@ -56,13 +59,13 @@ def _tame(sample: Weighted) -> Weighted:
     return sample.select(sample.values < outer[wild[-1]]) if len(wild) else sample
 
 
-def _measured(sample: Weighted, shares: Floats) -> tuple[Floats, Floats]:
+def _measured(sample: Counts, shares: Floats) -> tuple[Floats, Floats]:
     """The excess that has each share beyond it, and the effective rows that lie there."""
-    places = weighted_quantiles(*sample, 1 - shares)
+    places = weighted_quantiles(sample.values, sample.weights, 1 - shares)
     outer = sample.select(sample.values >= places[0])
-    rows = [effective_rows(outer.weights[outer.values >= place]) for place in places]
+    rows = [outer.select(outer.values >= place).effective_rows for place in places]
     # Heavy rows that happen to be absent from a tail still make it uncertain.
-    return places, np.minimum(rows, 2 * shares * effective_rows(sample.weights))
+    return places, np.minimum(rows, 2 * shares * sample.effective_rows)
 
 
 def _smoothed(logs: Floats, variances: Floats, known: np.ndarray, n_inner: int) -> Floats:

@@ -1,0 +1,118 @@
+"""A sample that lies in parts, such as files or Dask's partitions, and passes over them."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+Sums = list[Any]  # each entry adds up over rows with `+`, as arrays, numbers and lists do
+OfPart = Callable[[int, Iterator[Any], int], Sums]  # takes a part's number, its pieces and threads
+
+_GROUP = 8  # parts whose sums are added on a worker. The order of all sums is fixed by this.
+
+
+@dataclass(frozen=True)
+class Parts:
+    """`read(item)` gives one part's pieces. An item may be delayed, and is then computed first."""
+
+    items: Sequence[Any]
+    read: Callable[[Any], Iterable[Any]]
+    client: Any = (
+        None  # of Dask. With one, the parts are read on its workers, and only sums travel.
+    )
+
+    def total(self, function: OfPart, threads: int, report: Callable[[float], None]) -> Sums:
+        """One pass. It gives the same bits wherever it runs. `report` takes the fraction done."""
+        numbers = range(len(self.items))
+        groups = [numbers[start : start + _GROUP] for start in numbers[::_GROUP]]
+        if self.client is not None:
+            return added(self._on_workers(function, groups, report))
+
+        def of_part(number: int) -> Sums:
+            item = self.items[number]
+            item = item.compute() if hasattr(item, "__dask_graph__") else item
+            sums = function(number, iter(self.read(item)), threads)
+            report((number + 1) / len(numbers))
+            return sums
+
+        return added(added(map(of_part, group)) for group in groups)
+
+    def _on_workers(
+        self, function: OfPart, groups: Sequence[range], report: Callable[[float], None]
+    ) -> Iterator[Sums]:
+        import cloudpickle
+        import dask
+
+        # As a task's result, the model travels once to each worker and survives the loss of one.
+        parcel = self.client.submit(bytes, cloudpickle.dumps((self.read, function)), pure=False)
+        on_part, add = dask.delayed(_on_worker, pure=False), dask.delayed(added, pure=False)
+        # Dask would take a plain item apart, and look for its own keys in it.
+        items = [i if hasattr(i, "__dask_graph__") else _Opaque(i) for i in self.items]
+        tasks = [add([on_part(parcel, n, items[n]) for n in group]) for group in groups]
+        futures = self.client.compute(tasks, optimize_graph=False)[::-1]
+        try:
+            while futures:
+                report(1 - sum(not future.done() for future in futures) / len(groups))
+                try:
+                    yield futures[-1].result(timeout=0.5)
+                    futures.pop()
+                except TimeoutError:
+                    if futures[-1].status == "error":
+                        futures[-1].result()
+        finally:
+            self.client.cancel(futures)
+
+
+def added(all_sums: Iterable[Sums]) -> Sums:
+    """An empty list stands for no rows."""
+
+    def add(first: Sums, second: Sums) -> Sums:
+        return (
+            [_add(a, b) for a, b in zip(first, second, strict=True)]
+            if first and second
+            else first or second
+        )
+
+    return reduce(add, all_sums, [])
+
+
+def _add(first: Any, second: Any) -> Any:
+    return second if first is None else first if second is None else first + second
+
+
+def counted(number: int, pieces: Iterator[Any], threads: int) -> Sums:
+    """The rows of pieces that are columns and weights."""
+    return [sum(len(next(iter(columns.values()))) for columns, _ in pieces)]
+
+
+def default_client() -> Any:
+    """The client that Dask's collections would be computed on, if there is one."""
+    try:
+        return sys.modules["distributed"].get_client()
+    except (KeyError, ValueError):
+        return None
+
+
+class _Opaque:
+    def __init__(self, item: Any) -> None:
+        self.item = item
+
+
+def _on_worker(parcel: bytes, number: int, item: Any) -> Sums:
+    import pickle
+
+    from distributed import get_worker
+
+    read, function = pickle.loads(parcel)
+    worker = get_worker()
+    task = worker.state.tasks.get(worker.get_current_task())
+
+    def pieces() -> Iterator[Any]:
+        for piece in read(item.item if isinstance(item, _Opaque) else item):
+            if task is not None and task.state == "cancelled":  # Dask cannot stop a running task
+                raise CancelledError
+            yield piece
+
+    return function(number, pieces(), 1)  # type: ignore[no-any-return]

@@ -1,0 +1,62 @@
+"""A random part of a Dask collection that is too large to check in memory."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pyqmap._tables import Table, count_rows
+from pyqmap._tables.libraries import LAZY, library_of
+from pyqmap._tables.lookup import column_of, names_in
+
+CHECKED_ROWS = 1_000_000  # of each sample. With more, the limits are mostly tolerance.
+
+
+class Thinned:
+    """Each column with the same random share of its events."""
+
+    def __init__(self, table: Table, share: float, name: str) -> None:
+        self._table, self._share, self._name = table, share, name
+
+    def __getitem__(self, name: str) -> Any:
+        return self.of(column_of(self._table, name, self._name))
+
+    def keys(self) -> list[str]:
+        return names_in(self._table) or []
+
+    def of(self, given: Any) -> Any:
+        """A column, or a weight or a key as `closure` takes them."""
+        if given is None or isinstance(given, str):
+            return given
+        if isinstance(given, list | tuple):
+            return list(map(self.of, given))
+        some, library = partial(_some, self._share), library_of(given)
+        if library == "dask.array":
+            chunks = ((np.nan,) * given.numblocks[0], *given.chunks[1:])
+            return given.map_blocks(some, chunks=chunks, meta=given._meta)
+        if library not in LAZY:
+            raise TypeError(
+                f"{self._name} is a large Dask collection, so its other columns must be too"
+            )
+        thinned = given.map_partitions(some, meta=given._meta)
+        if library == "dask_awkward":
+            thinned.clear_divisions()
+        return thinned
+
+
+def share_to_check(table: Table, names: Sequence[str], table_name: str) -> float:
+    column = table.get(names[0]) if isinstance(table, dict) else table
+    if not hasattr(column, "__dask_graph__"):
+        return 1.0
+    return min(CHECKED_ROWS / max(count_rows(table, names, table_name), 1), 1.0)
+
+
+def _some(share: float, partition: Any) -> Any:
+    if library_of(partition) == "awkward":
+        import awkward as ak
+
+        if ak.backend(partition) == "typetracer":
+            return partition
+    kept = np.random.default_rng(len(partition)).random(len(partition)) < share
+    return partition[kept]

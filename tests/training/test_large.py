@@ -1,0 +1,135 @@
+"""Samples that are read in passes: every row counts, and the source does not matter."""
+
+import pickle
+import threading
+
+import numpy as np
+import pytest
+from fit_samples import DATA, PLAIN, SIM, errors, fit, pair, response, rms, rows, sample
+from scipy import stats
+
+import pyqmap
+from pyqmap._parts import Parts
+from pyqmap._training import constants
+
+pytestmark = pytest.mark.usefixtures("small_limits")
+
+
+def in_parts(table, n_parts, piece_rows, reads=None):
+    def read(item):
+        if reads is not None:
+            reads.append(item[0])
+        for start in range(0, len(item), piece_rows):
+            own = rows(table, item[start : start + piece_rows])
+            yield {name: own[name] for name in ("a", "b", "y")}, None
+
+    return Parts(np.array_split(np.arange(len(table["y"])), n_parts), read)
+
+
+def test_every_row_counts():
+    sim, data = pair(300_000)
+    qmap = fit(sim, data)
+    pilot_alone = fit(*(rows(table, slice(constants.PILOT_ROWS)) for table in (sim, data)))
+    assert rms(errors(qmap)) < min(0.012, rms(errors(pilot_alone)) / 3)
+    assert qmap.ranges["b"][1] == min(sim["b"].max(), data["b"].max())
+    assert qmap._model.provenance["rows"] == {"sim": 300_000, "data": 300_000}
+    report = pyqmap.closure(qmap, rows(sim, slice(30_000)), sample(30_000, DATA, seed=5))
+    assert report.metrics["events"]["training_share"] == {"sim": 1, "data": 0}
+
+
+def test_an_effect_and_a_tail_that_the_pilot_cannot_see():
+    def value(t, z, side):
+        return z + side * (0.03 * t["a"] + 0.5 * np.maximum(z - 2.6, 0))
+
+    qmap = fit(*pair(400_000, value), x="a")
+    moved = qmap.map_events({"a": [-0.8, 0.8, 0], "y": [0, 0, 3.4]})["y"]
+    assert moved[1] - moved[0] == pytest.approx(0.048, abs=0.012)
+    assert moved[2] == pytest.approx(3.8, abs=0.12)
+
+
+def test_weights_atoms_steps_and_a_chain_in_sorted_rows():
+    def table(side, seed):
+        own = sample(150_000, side, seed=seed)
+        rng = np.random.default_rng([seed, 1])
+        own["iso"] = np.maximum(rng.normal(0.3 * side + 0.4 * own["z"] + own["a"]), 0) ** 2
+        own["n"] = rng.poisson(4 + side + own["a"])
+        return rows(own, np.argsort(own["a"]))
+
+    sim, data = table(SIM, 0), table(DATA, 1)
+    # A sixth of the rows are strays, which as many with the weight -1 cancel.
+    signs = np.where(np.arange(150_000) % 6 == 0, -1, 1)
+    sim["y"][np.arange(150_000) % 6 < 2] += 1
+    sim["iso"][0] = np.nan
+    with pytest.warns(UserWarning, match=r"1 of 150000 rows of sim \(1 in 'iso'\)"):
+        qmap = fit(sim, data, y=["y", "iso", "n"], sim_weight=signs * np.exp(-sim["b"]))
+    assert [(t.atoms, t.step) for t in qmap.targets] == [((), None), ((0,), None), ((), 1)]
+    ours, theirs = qmap.map_events(table(SIM, 2), key=np.arange(150_000)), table(DATA, 3)
+    for name, values in ours.items():
+        for half in slice(75_000), slice(75_000, None):
+            assert (
+                stats.ks_2samp(values[half], theirs[name][half], method="asymp").statistic < 0.015
+            )
+
+
+def test_the_map_depends_on_the_parts_but_not_on_their_pieces_or_the_threads(monkeypatch):
+    monkeypatch.setattr(constants, "CHUNK_ROWS", 3000)
+    samples = pair(40_000)
+
+    def fitted(n_parts, piece_rows, threads):
+        parts = (in_parts(table, n_parts, piece_rows) for table in samples)
+        return pyqmap.fit(*parts, x=["a", "b"], y="y", threads=threads)
+
+    first = fitted(10, 10_000, 1)
+    assert pickle.dumps(fitted(10, 700, 2)) == pickle.dumps(first)
+    assert 0 < rms(errors(fitted(3, 10_000, 1)) - errors(first)) < 0.015
+
+
+def test_a_small_sample_in_parts_gives_the_map_of_its_arrays():
+    samples = pair(3000)
+    found = pyqmap.fit(*(in_parts(table, 4, 500) for table in samples), x=["a", "b"], y="y")
+    assert pickle.dumps(found) == pickle.dumps(fit(*samples))
+
+
+def test_replicas_share_their_reading_and_spread_as_all_rows_do():
+    samples, reads = pair(60_000), []
+    parts = [in_parts(table, 1, 10**6, reads) for table in samples]
+    replicas = pyqmap.bootstrap(*parts, x=["a", "b"], y="y", replicas=4, threads=1)
+    assert len(reads) < 2 * 14
+    spread = rms(np.std([errors(replica) for replica in replicas], axis=0, ddof=1))
+    assert 0.005 < spread < 0.025  # the pilots alone would give 0.05
+
+
+def test_the_plain_recipe_says_that_it_holds_every_row():
+    with pytest.warns(UserWarning, match="holds all 50,000 rows in memory"):
+        fit(*pair(25_000), learner=PLAIN)
+
+
+def test_a_network_draws_its_batches_from_all_rows(monkeypatch):
+    pytest.importorskip("torch")
+    from pyqmap._training.sqr.networks import QuantileNetwork
+
+    seen, loss = set(), QuantileNetwork.loss
+    monkeypatch.setattr(
+        QuantileNetwork, "loss", lambda self, b, rng: seen.update(b.values) or loss(self, b, rng)
+    )
+    qmap = fit(*pair(24_000), learner=pyqmap.SQR(hidden=(8, 8), steps=200, batch_size=500))
+    assert len(seen) > 0.97 * 48_000
+    assert rms(errors(qmap, response)) < 0.08
+
+
+def test_a_failing_part_stops_the_fit_and_its_threads(capsys):
+    reads = []
+    sim, data = (in_parts(table, 2, 10**6, reads) for table in pair(30_000))
+
+    def failing(item):
+        if len(reads) > 10:
+            raise OSError("the disk is gone")
+        return data.read(item)
+
+    with pytest.raises(OSError, match="the disk is gone"):
+        pyqmap.bootstrap(sim, Parts(data.items, failing), x="a", y="y", replicas=2, progress=True)
+    for thread in threading.enumerate():
+        if thread.name == "pyqmap-fit":
+            thread.join(30)
+            assert not thread.is_alive()
+    assert "Fitting, pass 2" in capsys.readouterr().err
