@@ -24,6 +24,7 @@ CHUNK_ROWS = 2**16  # Enough to hide Python's overhead, while a column stays in 
 # Large samples
 MEMORY_ROWS = 1_000_000  # Up to so many rows a side, a fit holds them all.
 PILOT_ROWS = 300_000  # Of each larger sample. They take a few hundred MB, and find most structure.
+UNSEEN_ROWS = 2.0  # Where a pilot has n rows, all rows rarely weigh more than 2 (n + 2) of its own.
 SHARED_READING = 4  # Replicas that wait for one pass. Each holds its own fit of the pilots.
 USUAL_PASSES = 6  # For each target, by which the time left is estimated.
 WHOLE_REFINED = 2e-5  # χ² per row. Newton's next step would be under a tenth of such a move.

@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 from cli_support import Shell, write
 from fit_samples import errors, pair, rms
-from worker_probes import KillOnce
+from frameworks.worker_probes import KillOnce
 
 import pyqmap
 from pyqmap._parts import Parts

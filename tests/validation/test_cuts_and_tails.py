@@ -121,7 +121,7 @@ def test_a_broken_ordering_is_named_with_its_share():
 
 
 def test_a_replica_may_leave_a_cuts_region_empty():
-    cuts = {"far": lambda t: np.where(t.y > 6, t.x > 2, np.nan)}
+    cuts = {"far": lambda t: np.where(t.y > 3, t.x > 2, np.nan)}
     replicas = [built_map(shift=shift) for shift in (0.3, 0.5, -9)]
     cut = pyqmap.closure(built_map(), SIM, DATA, cuts=cuts, replicas=replicas).metrics["cuts"][
         "far"

@@ -60,11 +60,11 @@ def test_counts_that_were_mapped_without_a_step_still_fail():
 def test_functions_see_the_datas_grid_in_targets_and_controls(rounded):
     rng = np.random.default_rng(0)
 
-    def pair():
+    def pair(rounded=rounded):
         pt, y = 20 + rng.exponential(15, (2, 30_000)), rng.normal(200, 40, (2, 30_000))
         return {"pt": pt[0], "y": 0.9 * y[0]}, {"pt": pt[1].round(), "y": rounded(y[1])}
 
-    qmap = pyqmap.fit(*pair(), x="pt", y=pyqmap.Target("y", step=None))
+    qmap = pyqmap.fit(*pair(np.asarray), x="pt", y="y")
     cuts = {"on it": lambda t: t.y == rounded(260), "hard": lambda t: t.pt > 22}
     found = pyqmap.closure(qmap, *pair(), cuts=cuts, derived={"same": lambda t: t.y}).metrics
     assert found["verdict"] == "pass"

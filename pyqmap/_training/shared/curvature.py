@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
+from pyqmap._training import constants
 from pyqmap._training.learner import Floats
 from pyqmap._training.shared.effects import Effect, contract
 from pyqmap._training.shared.pool import Chunk, Pool
@@ -25,7 +26,18 @@ class Curvature:
         self._own: dict[Hashable, tuple[Floats, Floats]] = {}
         self._histograms: dict[Hashable, Floats] = {}
         self.screens: dict[Hashable, tuple[Shrinkage, Floats]] = {}  # kept here by `promising`
+        self._added = np.zeros(pool.sides)
         [self.totals] = pool.total(lambda chunk: [self.weights(chunk).sum()])
+
+    def stand_for_more_rows(self) -> None:
+        """From now on, allow for rows that a pilot has missed where it is sparse.
+
+        A few are added under every basis function, or a step on all rows would run away there.
+        """
+        self._added = constants.UNSEEN_ROWS * self.totals / self.pool.sizes
+        self._own.clear()
+        self.screens.clear()
+        self._blocks = {key: block for key, block in self._blocks.items() if key[0] != key[1]}
 
     def weights(self, chunk: Chunk) -> Floats:
         """`w h` for each row."""
@@ -43,6 +55,7 @@ class Curvature:
         missing = [effect for effect in effects if effect.state not in self._own]
         for effect, sums in zip(missing, self._sums(missing, coarse=True), strict=True):
             block = _own_block(effect, sums, coarse=True)
+            block = block + self._added[:, None, None] * np.eye(effect.size)
             self._own[effect.state] = block, effect.project(sums, coarse=True)
         return [self._own[effect.state] for effect in effects]
 

@@ -62,7 +62,7 @@ class Pinball(NamedTuple):
         """`[level, k]` and `[k, row]`, whose product is `u`."""
         centres, units = self.first_location(chunk), widths(self.first_log_width, chunk)
         values = np.clip(chunk.values, centres - _FAR * units, centres + _FAR * units)
-        ratios = widths(model.log_width, chunk) / units
+        ratios = np.minimum(widths(model.log_width, chunk) / units, _FAR**2)
         by_row = [
             (values - model.location(chunk)) / units,
             ratios,

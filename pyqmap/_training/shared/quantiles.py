@@ -55,6 +55,8 @@ def fit_quantiles(samples: Sequence[Sample], alphas: Floats, user: Params, run: 
     if samples[0].whole:  # these were pilots, and every row has its say from here on
         moved = [sample.then(partial(_transformed, transform)) for sample in samples]
         whole = WholePool(pool, moved, thresholds)
+        for curvature in refinement.location_curvature, first.unit_curvature:
+            curvature.stand_for_more_rows()
         refinement.run(whole, constants.WHOLE_REFINED)
 
     # 5. Keep the principal shapes, and write the functions as trees.

@@ -73,6 +73,7 @@ def _refine(model: _Logistic, whole: WholePool) -> None:
     settled = max(constants.WHOLE_REFINED * whole.sizes.sum(), constants.SETTLED_CHI2)
     for _ in range(constants.MAX_STEPS):
         sums, curvature = model.logit.sums(Scope.ALL_PAIRS), model.curvature()
+        curvature.stand_for_more_rows()
         totals = whole.total(partial(_score_sums, sums, model.logit.function))
         if model.logit.step(sums.gradient(totals, curvature), curvature) < settled:
             break
