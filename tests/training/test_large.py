@@ -47,6 +47,15 @@ def test_an_effect_and_a_tail_that_the_pilot_cannot_see():
     assert moved[2] == pytest.approx(3.8, abs=0.12)
 
 
+def test_an_edge_is_placed_among_all_rows():
+    def value(t, z, side):
+        return z + 3 * side * (t["a"] > 0.3)
+
+    qmap = fit(*pair(200_000, value), x="a")
+    moved = qmap.map_events({"a": [0.3 - 6e-5, 0.3 + 6e-5], "y": [0, 0]})["y"]
+    assert moved == pytest.approx([0, 3], abs=0.1)
+
+
 def test_weights_atoms_steps_and_a_chain_in_sorted_rows():
     def table(side, seed):
         own = sample(150_000, side, seed=seed)

@@ -50,8 +50,8 @@ def _groves(counts: NDArray[np.int32], leaves: Doubles, tolerance: float) -> Ite
     while leaves.any():
         by_tree = np.maximum.reduceat([leaves, -leaves], starts(counts), axis=1).clip(min=0)
         reach = by_tree.cumsum(axis=1).max()
-        unit = math.ldexp(1, max(math.frexp(reach * 1.000001)[1] - 31, -1074))
-        multiples = np.rint(leaves / unit)
+        power = max(math.frexp(reach * 1.000001)[1] - 31, -1074)
+        unit, multiples = math.ldexp(1, power), np.rint(np.ldexp(leaves, -power))
         yield unit, multiples.astype(np.int32)
         if unit * math.sqrt(len(counts) / 12) <= tolerance:
             return

@@ -15,6 +15,7 @@ from pyqmap._training.shared.function import AdditiveFunction
 from pyqmap._training.shared.gradient import Gradient
 from pyqmap._training.shared.pool import Chunk, Pool
 from pyqmap._training.shared.posterior import Block
+from pyqmap._training.shared.whole import WholePool
 
 _JITTER = 1e-9  # a relative ridge, for known jumps with no rows between them
 
@@ -110,16 +111,50 @@ def place_edge(
     reach = max(round(constants.EDGE_WINDOW * len(thresholds)), 1) + 1
     at, padded = np.searchsorted(thresholds, edge.threshold), np.r_[-np.inf, thresholds, np.inf]
     low, high = padded[np.clip([at + 1 - reach, at + 1 + reach], 0, len(padded) - 1)]
-    for other in candidates.edges:  # edges keep their order
-        if other.feature == edge.feature and other is not edge:
-            low = max(low, other.threshold) if other.threshold < edge.threshold else low
-            high = min(high, other.threshold) if other.threshold > edge.threshold else high
+    low, high = _between_neighbours(edge, candidates, low, high)
 
     def nearby(chunk: Chunk) -> Chunk:
         column = chunk.features[:, edge.feature]
         return chunk.select(np.flatnonzero((low < column) & (column <= high)))
 
-    chunks, before = pool.gather(nearby), edge.threshold
+    _place(edge, low, high, pool.gather(nearby), loss)
+
+
+def place_on_all_rows(
+    pool: Pool, whole: WholePool, candidates: Candidates, loss: Callable[[Chunk], Floats]
+) -> None:
+    """One pass fetches a large sample's rows beside each edge that its pilot has placed."""
+    edges = [edge for edge in candidates.edges if edge not in candidates.flags]
+    factor = whole.sizes.sum() / pool.sizes.sum()
+    reach = int(np.clip(constants.EDGE_WHOLE_ROWS / factor, 3, constants.EDGE_PILOT_ROWS))
+    windows = []
+    for edge in edges:
+        column = np.concatenate(pool.gather(lambda c, edge=edge: c.features[:, edge.feature]))  # type: ignore[misc]
+        at = np.count_nonzero(column <= edge.threshold)
+        low, high = np.sort(column)[np.clip([at - 1 - reach, at + reach], 0, len(column) - 1)]
+        # Between two values of a discrete input, more rows cannot place an edge any better.
+        if np.count_nonzero((low <= column) & (column <= high)) <= 4 * (reach + 1):
+            windows.append((edge, *_between_neighbours(edge, candidates, low, high)))
+    found = whole.within([(edge.feature, low, high) for edge, low, high in windows])
+    for (edge, low, high), chunks in zip(windows, found, strict=True):
+        _place(edge, low, high, chunks, loss)
+
+
+def _between_neighbours(
+    edge: Edge, candidates: Candidates, low: float, high: float
+) -> tuple[float, float]:
+    """Edges keep their order."""
+    for other in candidates.edges:
+        if other.feature == edge.feature and other is not edge:
+            low = max(low, other.threshold) if other.threshold < edge.threshold else low
+            high = min(high, other.threshold) if other.threshold > edge.threshold else high
+    return low, high
+
+
+def _place(
+    edge: Edge, low: float, high: float, chunks: Sequence[Chunk], loss: Callable[[Chunk], Floats]
+) -> None:
+    before = edge.threshold
     losses = []
     for edge.threshold in low, high:  # every nearby row above the edge, and then below it
         copies = (chunk.select(np.arange(len(chunk))) for chunk in chunks)  # without memos

@@ -20,7 +20,7 @@ from pyqmap._training.shared.principal import principal_shapes
 from pyqmap._training.shared.quantile_function import QuantileFunction
 from pyqmap._training.shared.refinement import Refinement
 from pyqmap._training.shared.regression import Scope
-from pyqmap._training.shared.search import find_effects, find_trees
+from pyqmap._training.shared.search import find_effects, find_trees, place_edges
 from pyqmap._training.shared.transforms import Transform
 from pyqmap._training.shared.trial import best_transform
 from pyqmap._training.shared.whole import Chunker, WholePool
@@ -45,16 +45,19 @@ def fit_quantiles(samples: Sequence[Sample], alphas: Floats, user: Params, run: 
     progress.done = 0.45
     find_trees(first, TreeGrower(pool, first.candidates, user, run.seed))
 
+    whole = None
+    if samples[0].whole:  # these were pilots, and every row has its say from here on
+        moved = [sample.then(partial(_transformed, transform)) for sample in samples]
+        whole = WholePool(pool, moved, [binned.thresholds for binned in first.candidates.inputs])
+        place_edges(first, whole)
+
     # 4. Refine them on the pinball loss, and add shapes. The usual levels lend their precision.
     progress.done = 0.6
     lent = [usual for usual in ALPHAS if np.abs(alphas - usual).min() > constants.LEVEL_GAP]
     levels = np.union1d(alphas, lent)
     refinement = Refinement(first, levels, samples[0].on_grid)
     refinement.run(pool, constants.REFINED)
-    whole, thresholds = None, [binned.thresholds for binned in first.candidates.inputs]
-    if samples[0].whole:  # these were pilots, and every row has its say from here on
-        moved = [sample.then(partial(_transformed, transform)) for sample in samples]
-        whole = WholePool(pool, moved, thresholds)
+    if whole:
         for curvature in refinement.location_curvature, first.unit_curvature:
             curvature.stand_for_more_rows()
         refinement.run(whole, constants.WHOLE_REFINED)

@@ -8,10 +8,11 @@ from pyqmap._training.learner import Floats
 from pyqmap._training.shared.boosting import TreeGrower
 from pyqmap._training.shared.candidates import Candidates
 from pyqmap._training.shared.curvature import Curvature
-from pyqmap._training.shared.edges import place_edge, propose_jumps
+from pyqmap._training.shared.edges import place_edge, place_on_all_rows, propose_jumps
 from pyqmap._training.shared.gradient import RowScores
 from pyqmap._training.shared.pool import Chunk, Pool
 from pyqmap._training.shared.regression import Regression, Scope
+from pyqmap._training.shared.whole import WholePool
 
 
 class Objective(NamedTuple):
@@ -52,6 +53,13 @@ def find_trees(model: Searchable, grower: TreeGrower) -> None:
             break
         for objective in model.objectives():
             _step(model, objective, Scope.RELATED_PAIRS)
+
+
+def place_edges(model: Searchable, whole: WholePool) -> None:
+    """On all rows of large samples."""
+    place_on_all_rows(model.pool, whole, model.candidates, model.loss)
+    for fitted in model.regressions:
+        fitted.follow_edges(model.candidates.edges)
 
 
 def _step(model: Searchable, objective: Objective, scope: Scope) -> float:

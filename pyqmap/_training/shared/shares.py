@@ -17,7 +17,7 @@ from pyqmap._training.shared.function import AdditiveFunction, loadings_for
 from pyqmap._training.shared.gradient import GradientSums
 from pyqmap._training.shared.pool import Chunk, Pool, Progress
 from pyqmap._training.shared.regression import Regression, Scope
-from pyqmap._training.shared.search import Objective, find_effects, find_trees
+from pyqmap._training.shared.search import Objective, find_effects, find_trees, place_edges
 from pyqmap._training.shared.whole import WholePool
 
 
@@ -70,6 +70,7 @@ class _Logistic:
 
 def _refine(model: _Logistic, whole: WholePool) -> None:
     """Newton steps on all rows of large samples."""
+    place_edges(model, whole)
     settled = max(constants.WHOLE_REFINED * whole.sizes.sum(), constants.SETTLED_CHI2)
     for _ in range(constants.MAX_STEPS):
         sums, curvature = model.logit.sums(Scope.ALL_PAIRS), model.curvature()

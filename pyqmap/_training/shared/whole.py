@@ -51,3 +51,13 @@ class WholePool:
             self._samples, lambda side, rows: list(function(chunker(side, rows)))
         )
         return [np.array(arrays, np.float64) for arrays in zip(*by_side, strict=True)]
+
+    def within(self, windows: Sequence[tuple[int, float, float]]) -> list[list[Chunk]]:
+        """For each input and interval `(low, high]`, each sample's rows there. They must be few."""
+
+        def inside(side: int, rows: Sample) -> list[Any]:
+            columns = rows.features.T
+            return [[rows.select((a < columns[i]) & (columns[i] <= b))] for i, a, b in windows]
+
+        by_window = zip(*over_all_rows(self._samples, inside), strict=True) if windows else ()
+        return [[self.chunker(s, Sample.joined(own)) for s, own in enumerate(w)] for w in by_window]
