@@ -82,11 +82,6 @@ def _add(first: Any, second: Any) -> Any:
     return second if first is None else first if second is None else first + second
 
 
-def counted(number: int, pieces: Iterator[Any], threads: int) -> Sums:
-    """The rows of pieces that are columns and weights."""
-    return [sum(len(next(iter(columns.values()))) for columns, _ in pieces)]
-
-
 def default_client() -> Any:
     """The client that Dask's collections would be computed on, if there is one."""
     try:

@@ -14,6 +14,7 @@ from pyqmap._cli.files import Wanted, open_table
 from pyqmap._cli.inputs import Definitions, Reader, check_depth, depth, selected
 from pyqmap._cli.job import Job, SampleFiles
 from pyqmap._cli.paths import Location
+from pyqmap._seeds import generator
 from pyqmap._tables import Events
 
 _EVENTS = 1 << 17  # in a block, whatever the file's format and the columns that are read
@@ -100,7 +101,7 @@ class BlockReader:
         definitions = replace(self.definitions, given=job.columns(sample))
         texts = [*weight, *selections, *self.functions.texts.values(), *keys]
         with open_table(location, definitions.names(texts)) as source:
-            facts, rng = FileFacts(source.size), np.random.default_rng(seed)
+            facts, rng = FileFacts(source.size), generator(*seed)
             if source.rows == 0:  # such a part often has no types, or no columns
                 yield facts, None
                 return

@@ -14,6 +14,7 @@ from pyqmap._cli.job import SIDES, SampleFiles
 from pyqmap._cli.messages import progress_bar, warn
 from pyqmap._cli.paths import Location
 from pyqmap._parts import Parts, Sums
+from pyqmap._seeds import generator
 from pyqmap._validation.thinning import CHECKED_ROWS
 
 _KEPT_CELLS = 1 << 24  # A sample of no more numbers than this is read from its files only once.
@@ -134,7 +135,7 @@ def _to_fit(
 
 
 def _to_check(only_held: bool, share: float, number: int, blocks: Blocks, threads: int) -> Sums:
-    found, rng = [], np.random.default_rng([number, 1])
+    found, rng = [], generator(number)
     for _, rows in blocks:
         if rows is not None:
             is_wanted = rows.is_held | (not only_held)

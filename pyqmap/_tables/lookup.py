@@ -51,6 +51,8 @@ def names_in(table: Table) -> list[str] | None:
     """The names of the columns, if the table can list them."""
     if isinstance(table, np.ndarray):
         return list(table.dtype.names or ())
+    if library_of(table) == "dask_awkward":  # whose keys are those of its tasks
+        return list(table.fields)
     for attribute in ("column_names", "keys", "fields", "columns"):
         if hasattr(type(table), attribute):
             names = getattr(table, attribute)

@@ -27,6 +27,7 @@ PILOT_ROWS = 300_000  # Of each larger sample. They take a few hundred MB, and f
 UNSEEN_ROWS = 2.0  # Where a pilot has n rows, all rows rarely weigh more than 2 (n + 2) of its own.
 EDGE_PILOT_ROWS = 200  # On each side of an edge. A jump that matters is placed closer than this,
 EDGE_WHOLE_ROWS = 20_000  # but no more of all rows than this are fetched.
+HEAVY_ROW = 10  # Times the mean weight. A pilot without such rows could not balance their weights.
 SHARED_READING = 4  # Replicas that wait for one pass. Each holds its own fit of the pilots.
 USUAL_PASSES = 6  # For each target, by which the time left is estimated.
 WHOLE_REFINED = 2e-5  # χ² per row. Newton's next step would be under a tenth of such a move.

@@ -56,6 +56,7 @@ class Whole:
 
     side: int
     factor: float  # their number and their total weight, over the pilot's
+    gain: float  # their effective number, likewise
     steps: tuple[Step, ...]
     ask: Ask | None = None
 

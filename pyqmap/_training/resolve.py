@@ -88,7 +88,11 @@ def resolve(target: Target, tables: Sequence[Rows]) -> Resolved:
         apart = [atom for atom in atoms if atom in inner and atom not in on_grid]
         ranged = [sample.select(~on_atoms(sample.values, apart)) for sample in weighted]
         bounds = _find_low_bound(ranged, atoms), _find_high_bound(ranged, atoms)
-        bounds = bounds if bounds[0] < bounds[1] else (-math.inf, math.inf)
+        bounds = (
+            bounds
+            if bounds[0] < bounds[1] and (atoms or integer or not _are_constant(continua))
+            else (-math.inf, math.inf)
+        )
     grid = _grid(target, [*continua, np.array(on_grid * (target.step == "auto"))], integer)
     if is_auto and target.step == "auto" and not grid:
         warn_of_other_masses(name, tallies, atoms)
@@ -97,6 +101,10 @@ def resolve(target: Target, tables: Sequence[Rows]) -> Resolved:
     were_named = bool(atoms) and not is_auto and getattr(target.atoms, "were_named", True)
     settled = fitted_target(name, bounds, atoms, chief, grid.step if grid else None, were_named)
     return Resolved(settled, bounds, atoms, were_named, inner, grid, strays)
+
+
+def _are_constant(samples: Sequence[Floats]) -> bool:
+    return all(np.ptp(values) == 0 for values in samples if len(values))
 
 
 def _within(values: NDArray[Any], bounds: tuple[float, float]) -> NDArray[np.bool_]:
@@ -152,6 +160,8 @@ def _grid(target: Target, continua: Sequence[Floats], integer: bool) -> Grid | N
     if target.step is None:
         return None
     if isinstance(target.step, str):
+        if not integer and _are_constant(continua):
+            return None
         return find_grid(np.concatenate(continua), integer=integer)
     for values in reversed([values for values in continua if len(values)]):  # the data's first
         grid = grid_through(values, target.step)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyqmap._model import Part, Side, Stage, Sum, Term, on_atoms
+from pyqmap._seeds import generator
 from pyqmap._training.bins import without_twins
 from pyqmap._training.copies import merged
 from pyqmap._training.learner import (
@@ -160,7 +161,7 @@ def _edges(continua: Sequence[Sample], resolved: Resolved) -> list[_Edges]:
 def _spread_chunk(
     edges: _Edges, resolved: Resolved, seed: int, rows: Sample, place: Place
 ) -> Sample:
-    return _spread(rows, edges, resolved, np.random.default_rng([seed, *place]))
+    return _spread(rows, edges, resolved, generator(seed, *place))
 
 
 def _spread(

@@ -91,7 +91,10 @@ def closure(
     """
     _check_arguments(qmap, derived, cuts, replicas)
     derived, cuts, replicas = derived or {}, cuts or {}, replicas or []
-    shares = {s: share_to_check(t, qmap.inputs, s) for s, t in (("sim", sim), ("data", data))}
+    shares = {
+        "sim": share_to_check(sim, qmap.inputs, sim_weight, key),
+        "data": share_to_check(data, qmap.inputs, data_weight),
+    }
     if shares["sim"] < 1:
         sim = Thinned(sim, shares["sim"], "sim")
         sim_weight, key = sim.of(sim_weight), sim.of(key)

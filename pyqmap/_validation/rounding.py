@@ -13,6 +13,7 @@ import numpy as np
 
 from pyqmap._map import QuantileMap
 from pyqmap._model import on_atoms
+from pyqmap._seeds import generator
 from pyqmap._validation.precision import Precision, precision_of
 from pyqmap._validation.samples import Reading, Sample, Samples
 from pyqmap._validation.statistics import Floats, thinned
@@ -26,7 +27,7 @@ class Rounding:
         self._stages = {stage.target.name: stage for stage in qmap._model.stages}
         self.precisions: dict[str, Precision] = {}  # those that change a value
         self.spread: dict[str, Floats] = {}  # simulated targets, with all of their rows
-        rng = np.random.default_rng(0)
+        rng = generator(0)
         for name in qmap.inputs:
             stage, atoms = self._stages.get(name), self._atoms(name)
             both = [after.columns[name], data.columns[name]]
@@ -54,7 +55,7 @@ class Rounding:
         return self._sample(self._reading.as_sample(self._reading.mapped(qmap, self.spread)))
 
     def columns(self, columns: Mapping[str, Any], is_data: bool = False) -> dict[str, Any]:
-        rounded, rng = dict(columns), np.random.default_rng(1)
+        rounded, rng = dict(columns), generator(1)
         for name in filter(columns.__contains__, self.precisions):
             values, stage, atoms = columns[name], self._stages.get(name), self._atoms(name)
             if stage and stage.step and not is_data:  # or half of a finer grid would be ties

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from pyqmap._seeds import generator
 from pyqmap._tables import Table, count_rows
-from pyqmap._tables.libraries import LAZY, library_of
+from pyqmap._tables.libraries import library_of
 from pyqmap._tables.lookup import column_of, names_in
 
 CHECKED_ROWS = 1_000_000  # of each sample. With more, the limits are mostly tolerance.
@@ -35,21 +36,21 @@ class Thinned:
         if library == "dask.array":
             chunks = ((np.nan,) * given.numblocks[0], *given.chunks[1:])
             return given.map_blocks(some, chunks=chunks, meta=given._meta)
-        if library not in LAZY:
-            raise TypeError(
-                f"{self._name} is a large Dask collection, so its other columns must be too"
-            )
         thinned = given.map_partitions(some, meta=given._meta)
         if library == "dask_awkward":
             thinned.clear_divisions()
         return thinned
 
 
-def share_to_check(table: Table, names: Sequence[str], table_name: str) -> float:
-    column = table.get(names[0]) if isinstance(table, dict) else table
-    if not hasattr(column, "__dask_graph__"):
+def share_to_check(table: Table, names: Sequence[str], weight: Any, key: Any = None) -> float:
+    """All of a table that is not Dask's throughout, and partitioned alike."""
+    columns = table.values() if isinstance(table, dict) else [table]
+    if not all(hasattr(column, "__dask_graph__") for column in columns):
         return 1.0
-    return min(CHECKED_ROWS / max(count_rows(table, names, table_name), 1), 1.0)
+    if not set(names) <= set(names_in(table) or ()):  # which is for the reader to refuse
+        return 1.0
+    rows = count_rows(table, names, [weight, *(key if isinstance(key, list | tuple) else [key])])
+    return min(CHECKED_ROWS / rows, 1.0) if rows else 1.0
 
 
 def _some(share: float, partition: Any) -> Any:
@@ -58,5 +59,5 @@ def _some(share: float, partition: Any) -> Any:
 
         if ak.backend(partition) == "typetracer":
             return partition
-    kept = np.random.default_rng(len(partition)).random(len(partition)) < share
+    kept = generator(len(partition)).random(len(partition)) < share
     return partition[kept]

@@ -55,6 +55,17 @@ def test_collections_give_the_local_map_and_are_not_gathered(client, local, kind
     assert rms(errors(found)) < 0.025
 
 
+def test_columns_that_are_partitioned_otherwise_are_computed():
+    sim, data = (lazy("frame", table) for table in SAMPLES)
+    weights = sim.repartition(divisions=[*range(0, 100, 10), 59_999])["b"]
+    qmap = pyqmap.fit(sim, data, sim_weight=weights, **OPTIONS)
+    assert pickle.dumps(qmap) == pickle.dumps(
+        pyqmap.fit(SAMPLES[0], data, sim_weight="b", **OPTIONS)
+    )
+    for weight in weights, SAMPLES[0]["b"]:
+        assert pyqmap.closure(qmap, sim, data, sim_weight=weight).metrics["events"]["sim"] == 60_000
+
+
 def test_collections_without_a_cluster(local):
     found = pyqmap.fit(*(lazy("frame", table) for table in SAMPLES), **OPTIONS)
     assert pickle.dumps(found) == pickle.dumps(local())

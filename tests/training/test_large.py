@@ -56,6 +56,31 @@ def test_an_edge_is_placed_among_all_rows():
     assert moved == pytest.approx([0, 3], abs=0.1)
 
 
+def test_the_pilot_is_not_drawn_with_the_seeds_of_the_samples():
+    def part(side, number):
+        rng = np.random.default_rng([side, number])
+        a = rng.uniform(-1, 1, 10_000)
+        return [({"a": a, "y": rng.normal(size=10_000) + 0.5 * side * a}, None)]
+
+    qmap = pyqmap.fit(*(Parts([part(s, n) for n in range(6)], iter) for s in (0, 1)), x="a", y="y")
+    moved = qmap.map_events({"a": [-0.8, 0.8], "y": [0, 0]})["y"]
+    assert moved == pytest.approx([-0.4, 0.4], abs=0.04)
+
+
+@pytest.mark.parametrize(
+    "weights", [np.where(np.arange(60_000) < 3, 2000, 1), 1.0 * (np.arange(60_000) % 20 == 0)]
+)
+def test_heavy_rows_and_rows_without_weight_cost_no_more_than_in_memory(weights, monkeypatch):
+    found = rms(errors(fit(*pair(60_000), sim_weight=weights)))
+    monkeypatch.undo()
+    assert found < 2 * rms(errors(fit(*pair(60_000), sim_weight=weights)))
+
+
+def test_a_constant_maps_to_the_datas():
+    qmap = pyqmap.fit({"y": np.ones(30_000)}, {"y": np.full(30_000, 2.0)}, y="y")
+    assert set(qmap.map_events({"y": np.ones(30_000)})["y"]) == {2}
+
+
 def test_weights_atoms_steps_and_a_chain_in_sorted_rows():
     def table(side, seed):
         own = sample(150_000, side, seed=seed)

@@ -17,12 +17,13 @@ from pyqmap._parts import Parts
 from pyqmap._training import constants
 from pyqmap._training.blas import one_blas_thread
 from pyqmap._training.large.passes import Passes, Piece
-from pyqmap._training.large.survey import Survey, surveyed
+from pyqmap._training.large.survey import Survey, measured, surveyed
 from pyqmap._training.large.turns import in_turns
 from pyqmap._training.learner import Ask, Place, Whole
 from pyqmap._training.rows import Rows, check_magnitudes, usable_rows
 from pyqmap._training.weights import Balance
 from pyqmap._usable import warn_of_losses
+from pyqmap._weighted import effective_rows
 
 
 class Samples:
@@ -37,7 +38,8 @@ class Samples:
         stacklevel: int,
     ) -> None:
         self._passes, self.surveys = passes, list[Survey]()
-        counts = [passes.count(own) for own in parts.values()]
+        sizes = list(map(measured, parts.values()))
+        counts = [size.given for size in sizes]
         is_large = max(counts) > constants.MEMORY_ROWS
         if is_large and not can_stream:
             warnings.warn(
@@ -49,11 +51,7 @@ class Samples:
             pieces = {name: passes.whole(own) for name, own in parts.items()}
             self.tables = usable_rows(pieces, controls, stacklevel + 1)
             return
-        shares = [min(constants.PILOT_ROWS / max(count, 1), 1.0) for count in counts]
-        found = [
-            surveyed(passes, side, name, share)
-            for side, (name, share) in enumerate(zip(parts, shares, strict=True))
-        ]
+        found = [surveyed(passes, side, name, sizes[side]) for side, name in enumerate(parts)]
         self.surveys, pilots = [own for own, _ in found], [own for _, own in found]
         warn_of_losses([survey.row_filter for survey in self.surveys], stacklevel + 1)
         for name, survey in zip(parts, self.surveys, strict=True):
@@ -63,7 +61,11 @@ class Samples:
         for side, (table, (columns, weights)) in enumerate(zip(tables, pilots, strict=True)):
             assert weights is not None
             balance = Balance.of(weights, {name: columns[name] for name in controls})
-            whole = Whole(side, 1 / shares[side], (partial(_balanced, balance),))
+            (total, squares), factor = self.surveys[side].moments, 1 / sizes[side].share
+            gain = np.clip(
+                total**2 / squares / effective_rows(weights / balance.largest), 1, factor
+            )
+            whole = Whole(side, factor, float(gain), (partial(_balanced, balance),))
             self.tables.append(replace(table, whole=whole))
 
     def run(self, groups: Sequence[Sequence[Callable[[Ask], Stage]]]) -> list[Stage]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pyqmap._parts import Parts, Sums, added, counted
+from pyqmap._parts import Parts, Sums, added
 from pyqmap._training import constants
 from pyqmap._training.blas import one_blas_thread
 from pyqmap._training.jobs import thread_map
@@ -29,9 +29,6 @@ class Passes:
 
     def expect(self, n_groups: int) -> None:
         self._expected = 2 + n_groups * constants.USUAL_PASSES
-
-    def count(self, parts: Parts) -> int:
-        return sum(parts.total(counted, 1, lambda _: None))
 
     def whole(self, parts: Parts) -> Piece:
         return joined(parts.total(lambda _, pieces, __: [list(pieces)], 1, lambda _: None)[0])

@@ -125,7 +125,7 @@ def place_on_all_rows(
 ) -> None:
     """One pass fetches a large sample's rows beside each edge that its pilot has placed."""
     edges = [edge for edge in candidates.edges if edge not in candidates.flags]
-    factor = whole.sizes.sum() / pool.sizes.sum()
+    factor = whole.factors.max()
     reach = int(np.clip(constants.EDGE_WHOLE_ROWS / factor, 3, constants.EDGE_PILOT_ROWS))
     windows = []
     for edge in edges:

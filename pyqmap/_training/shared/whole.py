@@ -39,8 +39,12 @@ class WholePool:
 
     def __init__(self, pool: Pool, samples: Sequence[Sample], thresholds: Sequence[Floats]) -> None:
         self._samples = samples
-        factors = np.array([sample.whole.factor for sample in samples if sample.whole])
-        self.sizes = pool.sizes * factors  # the effective numbers of rows
+        self.factors = factors = np.array(
+            [sample.whole.factor for sample in samples if sample.whole]
+        )
+        self.sizes = pool.sizes * [
+            s.whole.gain for s in samples if s.whole
+        ]  # the effective numbers of rows
         scales = pool.sizes / [sample.weights.sum() for sample in samples] / factors
         first = samples[0].features[: constants.CHUNK_ROWS]
         self.chunker = Chunker(thresholds, scales.tolist(), any(map(is_continuous, first.T)))

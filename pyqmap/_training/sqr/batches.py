@@ -59,14 +59,14 @@ def from_samples(samples: Sequence[Sample], batch_size: int, rng: np.random.Gene
         held_out.append(own[:cut])
         training.append(own[cut:])
         pilot.append(own[-_SET_ASIDE:])
-    factors = [sample.whole.factor if sample.whole else 1 for sample in samples]
+    gains = [sample.whole.gain if sample.whole else 1 for sample in samples]
     return Supply(
         _slices(samples, batch_size, rng)
         if samples[0].whole
         else _epochs(rows, np.concatenate(training), batch_size, rng),
         rows.take(np.concatenate(held_out)),
         rows.take(np.concatenate(pilot)),
-        np.array([effective_rows(sample.weights) for sample in samples]) * factors,
+        np.array([effective_rows(sample.weights) for sample in samples]) * gains,
     )
 
 
