@@ -1,14 +1,19 @@
 """A sample that lies in parts, such as files or Dask's partitions, and passes over them."""
 
+import ctypes
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 Sums = list[Any]  # each entry adds up over rows with `+`, as arrays, numbers and lists do
 OfPart = Callable[[int, Iterator[Any], int], Sums]  # takes a part's number, its pieces and threads
+
+Report = Callable[[float], None]
 
 _GROUP = 8  # parts whose sums are added on a worker. The order of all sums is fixed by this.
 
@@ -23,25 +28,38 @@ class Parts:
         None  # of Dask. With one, the parts are read on its workers, and only sums travel.
     )
 
-    def total(self, function: OfPart, threads: int, report: Callable[[float], None]) -> Sums:
+    def total(self, function: OfPart, threads: int, report: Report) -> Sums:
         """One pass. It gives the same bits wherever it runs. `report` takes the fraction done."""
+        with self.started(function, threads) as finish:
+            return finish(report)
+
+    @contextmanager
+    def started(self, function: OfPart, threads: int) -> Iterator[Callable[[Report], Sums]]:
+        """A pass that a cluster begins at once, and drops if the block ends before it does."""
         numbers = range(len(self.items))
         groups = [numbers[start : start + _GROUP] for start in numbers[::_GROUP]]
-        if self.client is not None:
-            return added(self._on_workers(function, groups, report))
+        if self.client is None:
+            yield partial(self._here, function, threads, groups)
+            return
+        futures = self._submitted(function, groups)
+        try:
+            yield lambda report: added(_results(futures, report))
+        finally:
+            self.client.cancel(futures)
 
+    def _here(
+        self, function: OfPart, threads: int, groups: Sequence[range], report: Report
+    ) -> Sums:
         def of_part(number: int) -> Sums:
             item = self.items[number]
             item = item.compute() if hasattr(item, "__dask_graph__") else item
             sums = function(number, iter(self.read(item)), threads)
-            report((number + 1) / len(numbers))
+            report((number + 1) / len(self.items))
             return sums
 
         return added(added(map(of_part, group)) for group in groups)
 
-    def _on_workers(
-        self, function: OfPart, groups: Sequence[range], report: Callable[[float], None]
-    ) -> Iterator[Sums]:
+    def _submitted(self, function: OfPart, groups: Sequence[range]) -> list[Any]:
         import cloudpickle
         import dask
 
@@ -51,18 +69,20 @@ class Parts:
         # Dask would take a plain item apart, and look for its own keys in it.
         items = [i if hasattr(i, "__dask_graph__") else _Opaque(i) for i in self.items]
         tasks = [add([on_part(parcel, n, items[n]) for n in group]) for group in groups]
-        futures = self.client.compute(tasks, optimize_graph=False)[::-1]
+        return list(self.client.compute(tasks, optimize_graph=False))
+
+
+def _results(futures: list[Any], report: Report) -> Iterator[Sums]:
+    """In order. Each future leaves the list once it is used, so that its worker can forget it."""
+    total = len(futures)
+    while futures:
+        report(1 - sum(not future.done() for future in futures) / total)
         try:
-            while futures:
-                report(1 - sum(not future.done() for future in futures) / len(groups))
-                try:
-                    yield futures[-1].result(timeout=0.5)
-                    futures.pop()
-                except TimeoutError:
-                    if futures[-1].status == "error":
-                        futures[-1].result()
-        finally:
-            self.client.cancel(futures)
+            yield futures[0].result(timeout=0.5)
+            del futures[0]
+        except TimeoutError:
+            if futures[0].status == "error":
+                futures[0].result()
 
 
 def added(all_sums: Iterable[Sums]) -> Sums:
@@ -110,4 +130,21 @@ def _on_worker(parcel: bytes, number: int, item: Any) -> Sums:
                 raise CancelledError
             yield piece
 
-    return function(number, pieces(), 1)  # type: ignore[no-any-return]
+    with _reusing_memory():
+        return function(number, pieces(), 1)  # type: ignore[no-any-return]
+
+
+@contextmanager
+def _reusing_memory() -> Iterator[None]:
+    """Dask has glibc return each freed array to the system, and a chunk's would be mapped anew."""
+    setting = os.environ.get("MALLOC_TRIM_THRESHOLD_", "")
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", None) if sys.platform == "linux" else None
+    if not (mallopt and setting.isdigit()):
+        yield
+        return
+    trim_threshold, mmap_threshold = -1, -3
+    mallopt(trim_threshold, 1 << 26), mallopt(mmap_threshold, 1 << 24)
+    try:
+        yield
+    finally:
+        mallopt(trim_threshold, int(setting)), mallopt(mmap_threshold, 1 << 17)

@@ -51,7 +51,7 @@ class Samples:
             pieces = {name: passes.whole(own) for name, own in parts.items()}
             self.tables = usable_rows(pieces, controls, stacklevel + 1)
             return
-        found = [surveyed(passes, side, name, sizes[side]) for side, name in enumerate(parts)]
+        found = surveyed(passes, dict(zip(parts, sizes, strict=True)))
         self.surveys, pilots = [own for own, _ in found], [own for _, own in found]
         warn_of_losses([survey.row_filter for survey in self.surveys], stacklevel + 1)
         for name, survey in zip(parts, self.surveys, strict=True):

@@ -1,6 +1,7 @@
 """Passes over the parts of the two samples, in chunks that do not depend on how a part is read."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -33,24 +34,32 @@ class Passes:
     def whole(self, parts: Parts) -> Piece:
         return joined(parts.total(lambda _, pieces, __: [list(pieces)], 1, lambda _: None)[0])
 
-    def total(self, side: int, function: OfChunk) -> Sums:
-        def report(fraction: float) -> None:
-            done = self._done + (side + fraction) / 2
+    def totals(self, functions: Mapping[int, OfChunk]) -> list[Sums]:
+        """One pass, with a function for each of some samples. A cluster works on them together."""
+
+        def report(index: int, fraction: float) -> None:
+            done = self._done + (index + fraction) / len(functions)
             self._show(done / max(self._expected, self._done + 2), self._done + 1)
 
-        sums = self._parts[side].total(partial(_of_part, function, side), self._threads, report)
-        self._done += side
-        return sums
+        with ExitStack() as running:
+            finishes = [
+                running.enter_context(
+                    self._parts[side].started(partial(_of_part, own, side), self._threads)
+                )
+                for side, own in functions.items()
+            ]
+            found = [finish(partial(report, index)) for index, finish in enumerate(finishes)]
+        self._done += 1
+        return found
 
     def answer(self, questions: Sequence[Question]) -> list[Sums]:
         """All of them from one reading of each sample."""
-        answers: list[Sums] = [[] for _ in questions]
-        for side in range(len(self._parts)):
-            if own := [n for n, question in enumerate(questions) if question.side == side]:
-                sums = self.total(side, partial(_answers, [questions[n] for n in own]))
-                for number, found in zip(own, sums, strict=True):
-                    answers[number] = found.sums
-        return answers
+        sides = sorted({question.side for question in questions})
+        asked = {
+            side: partial(_answers, [q for q in questions if q.side == side]) for side in sides
+        }
+        found = dict(zip(sides, map(iter, self.totals(asked)), strict=True))
+        return [next(found[question.side]).sums for question in questions]
 
 
 def joined(pieces: Sequence[Piece]) -> Piece:

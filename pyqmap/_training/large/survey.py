@@ -1,6 +1,6 @@
 """The first pass over a large sample: what is known of all its rows, and a random few of them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -66,12 +66,14 @@ def _sizes(number: int, pieces: Iterator[Piece], threads: int) -> Sums:
     return added([[0, 0, 0.0], *map(of_piece, pieces)])
 
 
-def surveyed(passes: Passes, side: int, name: str, size: Size) -> tuple[Survey, Piece]:
-    """With its pilot. A heavy row is likelier to be in that, and then weighs so much less."""
-    sums = passes.total(side, partial(_of_chunk, name, size))
-    if not sums:
+def surveyed(passes: Passes, sizes: Mapping[str, Size]) -> list[tuple[Survey, Piece]]:
+    """With their pilots. A heavy row is likelier to be in one, and then weighs so much less."""
+    for name in (name for name, size in sizes.items() if not size.given):
         raise ValueError(f"{name} has no rows")
-    return sums[0], joined(sums[1])
+    found = passes.totals(
+        {side: partial(_of_chunk, *own) for side, own in enumerate(sizes.items())}
+    )
+    return [(survey, joined(pieces)) for survey, pieces in found]
 
 
 def _of_chunk(name: str, size: Size, piece: Piece, place: Place) -> Sums:
