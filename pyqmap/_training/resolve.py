@@ -160,7 +160,7 @@ def _grid(target: Target, continua: Sequence[Floats], integer: bool) -> Grid | N
     if target.step is None:
         return None
     if isinstance(target.step, str):
-        if not integer and _are_constant(continua):
+        if not integer and not len(continua[-1]) and _are_constant(continua):  # the last: atoms
             return None
         return find_grid(np.concatenate(continua), integer=integer)
     for values in reversed([values for values in continua if len(values)]):  # the data's first

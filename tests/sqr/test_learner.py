@@ -102,7 +102,9 @@ def test_outliers_and_a_sentinel_leave_the_bulk_alone():
     sim, data = ({name: t[name].copy() for name in "xy"} for t in (SIM, DATA))
     for table in sim, data:
         table["x"][:6000], table["x"][6000:6005], table["y"][6005:6010] = -999, 1e30, 1e50
-    assert error(fit(sim, data).map_events(EVENTS)["y"], EVENTS) < 0.12
+    with pytest.warns(UserWarning, match=r"10 rows have 'y' at exactly 1e\+50"):
+        qmap = fit(sim, data)
+    assert error(qmap.map_events(EVENTS)["y"], EVENTS) < 0.12
 
 
 def test_a_chain_corrects_the_correlation():

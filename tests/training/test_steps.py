@@ -10,6 +10,7 @@ from fit_steps import PROGRESS, chunks_of, first_model, searched_model, uniform_
 from scipy import special, stats
 
 from pyqmap._model import ALPHAS
+from pyqmap._training.constants import REFINED
 from pyqmap._training.shared.base import exact_base, residual_quantiles, shrunk_base
 from pyqmap._training.shared.boosting import TreeGrower
 from pyqmap._training.shared.censoring import uncensored
@@ -153,7 +154,7 @@ def refined():
     first = searched_model(uniform_sample(30_000, skewed))
     rigid = without_shapes(first, residual_quantiles(first, LEVELS))
     refinement = Refinement(first, LEVELS)
-    refinement.run()
+    refinement.run(first.pool, REFINED)
     return first, rigid, refinement.model
 
 
@@ -230,7 +231,7 @@ def test_the_refinement_follows_the_corners_of_a_grid():
     truth = spread_counts(chunk.features.T, SCORES[:, None])
     for on_grid in False, True:
         refinement = Refinement(first, LEVELS, on_grid)
-        refinement.run()
+        refinement.run(first.pool, REFINED)
         errors.append(rms((quantiles(refinement.model, chunk) - truth)[1:-1]))
     assert errors[1] < min(0.03, errors[0]), errors
 
