@@ -89,8 +89,10 @@ class _File(io.RawIOBase):
         file, self._file = self._file, None
         super().close()
         if file is not None:
-            with _naming(self._name):
+            try:
                 file.close()
+            except OSError:  # The server has gone, which each read has reported for itself.
+                file.closed = True  # or fsspec would try again at exit, with a traceback
 
 
 @contextmanager

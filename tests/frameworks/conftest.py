@@ -1,15 +1,18 @@
 import pytest
 from distributed import Client, LocalCluster
+from frameworks.worker_probes import KillOnce
+
+
+def local_cluster():
+    """Two worker processes that listen on loopback only."""
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    http = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    return LocalCluster(n_workers=2, threads_per_worker=1, scheduler_kwargs=http, **options)
 
 
 @pytest.fixture(scope="session")
 def cluster():
-    """Two worker processes that listen on loopback only."""
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    http = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(
-        n_workers=2, threads_per_worker=1, scheduler_kwargs=http, **options
-    ) as cluster:
+    with local_cluster() as cluster:
         yield cluster
 
 
@@ -18,3 +21,16 @@ def client(cluster):
     with Client(cluster) as client:
         client.wait_for_workers(2, timeout=60)
         yield client
+
+
+@pytest.fixture
+def kill_a_worker(tmp_path):
+    """Gives a client of its own cluster, since Dask can take minutes to replace a worker."""
+    with local_cluster() as cluster, Client(cluster) as client:
+
+        def doomed_client(after):
+            client.register_plugin(KillOnce(tmp_path / "killed", after))
+            return client
+
+        yield doomed_client
+    assert (tmp_path / "killed").exists()

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 import uproot
-from frameworks.worker_probes import KillOnce, Watcher, watched
+from frameworks.worker_probes import Watcher, watched
 from numpy.testing import assert_array_equal
 from table_samples import CHAIN, OPTIONS, TARGETS, flat_events, jagged_events, quick_map
 
@@ -200,14 +200,6 @@ def test_a_worker_gets_the_map_once_and_takes_one_thread(client, qmap, kind):
     assert [threads for _, calls in seen for threads in calls] == [1] * 40
 
 
-@pytest.fixture
-def kill_a_worker(client, tmp_path):
-    yield lambda after: client.register_plugin(KillOnce(tmp_path / "killed", after))
-    client.wait_for_workers(2, timeout=240)
-    client.unregister_worker_plugin(KillOnce.name)
-    assert (tmp_path / "killed").exists()
-
-
 @pytest.mark.parametrize("kind", ["jagged", "frame"])
 def test_a_worker_killed_while_mapping(kill_a_worker, qmap, kind):
     kill_a_worker(after=8)
@@ -233,14 +225,14 @@ def test_the_samples_are_sent_once(client):
     assert len(warned) == 1
 
 
-def test_a_worker_killed_while_bootstrapping(client, kill_a_worker):
+def test_a_worker_killed_while_bootstrapping(kill_a_worker):
     arguments = {
         "sim": FLAT,
         "data": flat_events(SIZE, 5, 0.2),
         "y": CHAIN,
         "replicas": 3,
     } | OPTIONS
-    kill_a_worker(after=2)
+    client = kill_a_worker(after=2)
     found = pyqmap.bootstrap(**arguments, executor=client.get_executor())
     for there, here in zip(found, pyqmap.bootstrap(**arguments), strict=True):
         for name in TARGETS:

@@ -16,7 +16,6 @@ import pandas as pd
 import pytest
 from cli_support import Shell, write
 from fit_samples import errors, pair, rms
-from frameworks.worker_probes import KillOnce
 
 import pyqmap
 from pyqmap._parts import Parts
@@ -82,7 +81,7 @@ def test_closure_takes_a_random_part_and_says_so(local, kind):
 
 
 def test_the_shell_gives_one_map_here_there_and_when_a_worker_dies(
-    client, tmp_path, monkeypatch, capsys
+    kill_a_worker, tmp_path, monkeypatch, capsys
 ):
     monkeypatch.chdir(tmp_path)
     for side, table in zip(("sim", "data"), SAMPLES, strict=True):
@@ -93,11 +92,9 @@ def test_the_shell_gives_one_map_here_there_and_when_a_worker_dies(
     assert "42,000 simulated" in printed
     assert "a random 27.8% of it was checked" in printed
 
-    client.register_plugin(KillOnce(tmp_path / "killed", 25))
+    client = kill_a_worker(after=25)
     there = shell(f"{command} -o there.qmap --scheduler {client.scheduler.address}")
-    client.wait_for_workers(2, timeout=240)
-    client.unregister_worker_plugin(KillOnce.name)
-    assert (there.status, Path("killed").exists()) == (0, True)
+    assert there.status == 0
     assert there.out.replace("there.", "here.") == printed
     assert Path("there.qmap").read_bytes() == Path("here.qmap").read_bytes()
     assert json.loads(shell.ok("info there.qmap --json"))["provenance"]["rows"]["data"] == 42_000

@@ -153,12 +153,13 @@ def test_a_failing_http_server_gives_one_line_and_no_output(shell, http, name):
 
 
 def test_an_xrootd_server_that_stops_gives_one_line_and_no_output(shell, xrootd, monkeypatch):
-    corrected = _File._corrected
+    stream = _File.stream
 
-    def stopping(*arguments):
+    def stopping(file):  # once the file is open, and before its rows are read
         xrootd.kill()
-        return corrected(*arguments)
+        xrootd.wait()
+        return stream(file)
 
-    monkeypatch.setattr(_File, "_corrected", stopping)
+    monkeypatch.setattr(_File, "stream", stopping)
     monkeypatch.setattr("pyqmap._cli.remote._SECONDS", 2)
     assert "a.root failed" in failure(shell, f"{xrootd.url}/a.root")
