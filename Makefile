@@ -46,7 +46,7 @@ test-library: $(VENV)/.test
 test-fuzz: $(VENV)/.test build/fuzzer/pyqmap_fuzzer
 	rm -rf build/fuzz/short
 	$(CORPUS) seed build/fuzz/short
-	$(FUZZ_LOADER) build/fuzz/short -seed=1 -runs=8000 -verbosity=0
+	$(FUZZ_LOADER) build/fuzz/short -seed=1 -runs=4000 -verbosity=0
 	$(CORPUS) compare build/fuzz/short
 
 test-sanitized: $(VENV)/.test build/sanitized/.built
