@@ -3,6 +3,7 @@
 import ctypes
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -75,14 +76,18 @@ class Parts:
 def _results(futures: list[Any], report: Report) -> Iterator[Sums]:
     """In order. Each future leaves the list once it is used, so that its worker can forget it."""
     total = len(futures)
+
+    def fraction_done() -> float:
+        return 1 - sum(not future.done() for future in futures) / total
+
     while futures:
-        report(1 - sum(not future.done() for future in futures) / total)
-        try:
-            yield futures[0].result(timeout=0.5)
-            del futures[0]
-        except TimeoutError:
-            if futures[0].status == "error":
-                futures[0].result()
+        report(fraction_done())
+        # A timeout in `result` would break off the transfer, and could spoil the client's next one.
+        ended = threading.Event()
+        futures[0].add_done_callback(lambda _, ended=ended: ended.set())
+        while not ended.wait(0.5):
+            report(fraction_done())
+        yield futures.pop(0).result()
 
 
 def added(all_sums: Iterable[Sums]) -> Sums:

@@ -100,6 +100,16 @@ def test_the_shell_gives_one_map_here_there_and_when_a_worker_dies(
     assert json.loads(shell.ok("info there.qmap --json"))["provenance"]["rows"]["data"] == 42_000
 
 
+def test_sums_that_are_slow_to_arrive(client):
+    class Slow:
+        def __reduce__(self):
+            time.sleep(1)
+            return int, (7,)
+
+    parts = Parts([[]], iter, client)
+    assert parts.total(lambda *_: [Slow()], 1, lambda _: None) == [7]
+
+
 def test_ctrl_c_stops_the_workers_tasks(client):
     def endless(item):
         while True:
