@@ -52,7 +52,8 @@ add_library(pyqmap_objects OBJECT
   csrc/load/checks.cpp csrc/load/container.cpp csrc/load/json.cpp csrc/load/manifest.cpp
   csrc/load/sha256.cpp
   csrc/plan/columns.cpp csrc/plan/forests.cpp csrc/plan/groves.cpp csrc/plan/lanes.cpp
-  csrc/plan/networks.cpp csrc/plan/plan.cpp csrc/plan/schedule.cpp csrc/plan/sliced.cpp)
+  csrc/plan/lookups.cpp csrc/plan/networks.cpp csrc/plan/plan.cpp csrc/plan/schedule.cpp
+  csrc/plan/search.cpp csrc/plan/sliced.cpp)
 target_include_directories(pyqmap_objects PUBLIC csrc include)
 
 include(CheckCXXSourceCompiles)
@@ -81,7 +82,7 @@ endif()
 if(SKBUILD)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 CONFIG REQUIRED)
-  pybind11_add_module(_core csrc/binding.cpp)
+  pybind11_add_module(_core csrc/python/binding.cpp)
   target_link_libraries(_core PRIVATE pyqmap_objects)
   install(TARGETS _core DESTINATION pyqmap)
   # `pyqmap config` names these.

@@ -1,6 +1,9 @@
 // A plan on one instruction set: what the C interface and Python's extension both call.
 #pragma once
 
+#include <algorithm>
+#include <cfloat>
+#include <cmath>
 #include <memory>
 
 #include "kernel/layout.hpp"
@@ -34,5 +37,17 @@ struct Engine {
     return std::unique_ptr<char[]>(new char[kernels.workspace_bytes(plan, events.size)]);
   }
 };
+
+inline void store(const Stage&, double result, double& out) { out = result; }
+
+// As pyqmap/_engine/outputs.py does: finite, and not across a bound. An atom stays an atom.
+inline void store(const Stage& stage, double result, float& out) {
+  result = std::clamp<double>(result, -FLT_MAX, FLT_MAX);
+  out = static_cast<float>(result);
+  for (Index atom = 0; atom < stage.n_atoms; ++atom)
+    if (result == stage.atoms[atom].value) return;
+  if (out < stage.low && result >= stage.low) out = std::nextafter(out, HUGE_VALF);
+  if (out > stage.high && result <= stage.high) out = std::nextafter(out, -HUGE_VALF);
+}
 
 }  // namespace pyqmap

@@ -2,7 +2,6 @@
 #include <pyqmap/pyqmap.h>
 
 #include <atomic>
-#include <cfloat>
 #include <cstdio>
 
 #include "engine.hpp"
@@ -64,18 +63,6 @@ void warn_of_missing_key(const pyqmap_map& map, std::size_t key_size) {
         "pyqmap: warning: this map draws random numbers and has no continuous control, so events "
         "with equal values all get the same draw; pass a key, such as the run and event numbers\n",
         stderr);
-}
-
-void store(const Stage&, double result, double& out) { out = result; }
-
-// As pyqmap/_engine/outputs.py does: finite, and not across a bound. An atom stays an atom.
-void store(const Stage& stage, double result, float& out) {
-  result = std::clamp<double>(result, -FLT_MAX, FLT_MAX);
-  out = static_cast<float>(result);
-  for (Index atom = 0; atom < stage.n_atoms; ++atom)
-    if (result == stage.atoms[atom].value) return;
-  if (out < stage.low && result >= stage.low) out = std::nextafter(out, HUGE_VALF);
-  if (out > stage.high && result <= stage.high) out = std::nextafter(out, -HUGE_VALF);
 }
 
 // Columns are converted a chunk at a time, so memory does not grow with their length.

@@ -17,7 +17,7 @@ from pyqmap._engine.single import bad_values, key_words, warn_of_missing_key
 from pyqmap._engine.smooth import check_smooth
 from pyqmap._match import Interpolation, is_nearest
 from pyqmap._model import Model, Target
-from pyqmap._tables import Events, FlatEvents, Table, column_names, find_events, ready_columns
+from pyqmap._tables import Events, FlatEvents, Table, column_names, find_events, key_columns
 from pyqmap._threads import resolve_threads
 
 if TYPE_CHECKING:
@@ -41,6 +41,7 @@ class QuantileMap:
             raise TypeError("get a QuantileMap from fit, load or QuantileMap.from_lightgbm")
         self._model = model
         self._inputs = model.inputs
+        self._target_names = model.inputs[len(model.controls) :]
         self._wants_key = model.wants_key
         self._event_mapper: EventMapper | None = None
         self._engines = Engines(model)
@@ -142,10 +143,12 @@ class QuantileMap:
         if nearest:
             check_smooth(self._model, "interpolation is 'nearest'", "use 'linear'", stacklevel=2)
         # The general way would cost a small batch more than its events do.
-        if key is None and not self._wants_key and (ready := ready_columns(events, self._inputs)):
-            call = self._call(backend, 1 if threads is None and len(ready[0]) < 1000 else threads)
-            results = run.map_events(call, ready, (), nearest)
-            return dict(zip(self._inputs[-len(results) :], results, strict=True))
+        if type(events) is dict and (key is not None or not self._wants_key):
+            if threads is not None:
+                resolve_threads(threads)
+            columns, keys = list(map(events.get, self._inputs)), key_columns(events, key)
+            if few := self._engines.on(backend).map_few(columns, keys, nearest):
+                return dict(zip(self._target_names, few, strict=False))
         found = find_events(events, self._inputs, key)
         if key is None and self._wants_key:
             warn_of_missing_key()
@@ -250,7 +253,7 @@ class QuantileMap:
             return events.traced(partial(self._apply, job=job, backend=backend, threads=threads))
         call, flat = self._call(backend, threads), events.flattened()
         first, results = len(self._model.controls), job(call, flat)
-        return dict(zip(self._inputs[first:], flat.restore(results, first), strict=True))
+        return dict(zip(self._target_names, flat.restore(results, first), strict=True))
 
 
 def load(path: str | os.PathLike[str]) -> QuantileMap:

@@ -10,108 +10,147 @@ std::size_t workspace_bytes(const Plan& plan, Index n_events) {
   return Chunk(plan, n_events, nullptr).bytes + 63;
 }
 
-void map_plain_stage(const Plan& plan, const Stage& stage, Index size, const double* y,
-                     bool nearest, Chunk& chunk, double* out) {
-  chunk.search_both(stage, !nearest);
-  for (Index event = 0; event < size; ++event)
-    out[event] = plain_result(plan, stage, y[event], chunk.value[event], chunk.sim.brackets[event],
-                              chunk.data.brackets[event], chunk.below[event], nearest);
+// `plain_result` within the bounds of a target without a step, on vectors.
+void move_linearly(const SideState& sim, const SideState& data, const double* values, Index size,
+                   double* out) {
+  const double low = sim.side->low, high = sim.side->high;
+  for (Index i = 0; i < size; i += kWidth) {
+    const Doubles x = load(values + i), x0 = load(sim.lower + i), x1 = load(sim.upper + i);
+    const Doubles y0 = load(data.lower + i), y1 = load(data.upper + i);
+    Doubles y = x < x1 ? lesser(y0 + (x - x0) / (x1 - x0) * (y1 - y0), y1) : y1;
+    y = x1 == kInfinity ? lesser(y0 + (x - x0), repeated(DBL_MAX)) : y;
+    y = x0 == -kInfinity ? greater(y1 + (x - x1), repeated(-DBL_MAX)) : y;
+    store(out + i, (x <= low) | (x >= high) ? x : y);
+  }
 }
 
-void map_atom_stage(const Stage& stage, Index size, const double* y, const double* draws,
-                    Chunk& chunk, double* out) {
+void map_plain_stage(const Plan& plan, const Stage& stage, const double* y, bool nearest,
+                     Chunk& chunk, double* __restrict out) {
+  chunk.search_both(stage, !nearest);
+  const Index size = chunk.size;
+  const SideState &sim = chunk.sim, &data = chunk.data;
+  if (nearest || stage.step != 0) {
+    for (Index event = 0; event < size; ++event)
+      out[event] = plain_result(plan, stage, y[event], chunk.value[event], sim.bracket(event),
+                                data.bracket(event), chunk.below[event], nearest);
+    return;
+  }
+  double* moved = chunk.level;
+  move_linearly(sim, data, chunk.value, size, moved);
+  const double low = stage.low, high = stage.high;
+  for (Index event = 0; event < size; ++event) {
+    const double value = y[event], result = moved[event];
+    out[event] = (value < low) | (value > high) ? value : result;
+  }
+}
+
+void map_atom_stage(const Stage& stage, const double* y, const double* draws, Chunk& chunk,
+                    double* out) {
+  const Index size = chunk.size, stride = chunk.stride;
   SideState &sim = chunk.sim, &data = chunk.data;
   chunk.search_one(stage, sim, kValue, chunk.value);
   for (Index event = 0; event < size; ++event) {
     const double continuum = continuum_cdf(stage, stage.sim, chunk.value[event],
-                                           sim.brackets[event], chunk.below[event]);
+                                           sim.bracket(event), chunk.below[event]);
     chunk.levels[event] =
-        level_in_sim(stage, y[event], draws[event], continuum, {sim.shares + event, size});
+        level_in_sim(stage, y[event], draws[event], continuum, {sim.shares + event, stride});
   }
   for (Index atom = stage.first_inner; atom < stage.first_high; ++atom) {
-    double* at = chunk.continuum_at + size * atom;
-    for (Index event = 0; event < size; ++event) at[event] = stage.atoms[atom].value;
+    double* at = chunk.continuum_at + stride * atom;
+    fill(at, size, stage.atoms[atom].value);
     chunk.search_one(stage, data, kValue, at);
     for (Index event = 0; event < size; ++event)
       at[event] =
-          continuum_cdf(stage, stage.data, at[event], data.brackets[event], chunk.below[event]);
+          continuum_cdf(stage, stage.data, at[event], data.bracket(event), chunk.below[event]);
   }
   for (Index event = 0; event < size; ++event) {
-    chunk.goals[event] = goal_in_data(stage, chunk.levels[event], {data.shares + event, size},
-                                      {chunk.continuum_at + event, size});
+    chunk.goals[event] = goal_in_data(stage, chunk.levels[event], {data.shares + event, stride},
+                                      {chunk.continuum_at + event, stride});
     // An event that moves onto an atom needs no quantile, and so is kept out of the tails.
     chunk.level[event] = chunk.goals[event].level < 0 ? stage.alphas[1] : chunk.goals[event].level;
   }
   chunk.search_one(stage, data, kLevel, chunk.level);
   for (Index event = 0; event < size; ++event)
-    out[event] = atom_result(stage, y[event], chunk.value[event], sim.brackets[event],
-                             chunk.goals[event], data.brackets[event], chunk.below[event]);
+    out[event] = atom_result(stage, y[event], chunk.value[event], sim.bracket(event),
+                             chunk.goals[event], data.bracket(event), chunk.below[event]);
 }
 
-// NaN for each event that has a non-finite value among the inputs of a stage.
-void blank_unusable(const Stage& stage, const Events& events, double* __restrict out) {
+// NaN for each of `size` events that has a non-finite value among the inputs of a stage.
+void blank_unusable(const Stage& stage, const Events& events, Index first, Index size,
+                    double* __restrict out) {
   for (Index input = stage.routes_missing ? stage.n_inputs : 0; input <= stage.n_inputs; ++input) {
-    const double* values = events.inputs + events.size * input;
-    for (Index event = 0; event < events.size; ++event)
+    const double* values = events.inputs + events.size * input + first;
+    for (Index event = 0; event < size; ++event)
       out[event] = is_finite(values[event]) ? out[event] : kNaN;
   }
 }
 
-void map_events(const Plan& plan, const Events& events, bool nearest, void* workspace,
-                double* corrected) {
-  const Index size = events.size;
-  Chunk chunk(plan, size, workspace);
-  for (Index index = 0; index < plan.n_stages; ++index) {
-    const Stage& stage = plan.stages[index];
-    const double* y = events.inputs + size * stage.n_inputs;
-    double* out = corrected + size * index;
-    double* draws = out;  // until the results replace them
-    for (Index event = 0; event < size; ++event) {
-      draws[event] = draw(stage, events, event);
-      chunk.value[event] = dithered(stage, y[event], draws[event]);
-    }
-    chunk.begin(stage, stage.sim, events);
-    chunk.begin_data(stage, corrected);
-    if (stage.n_atoms && !nearest)
-      map_atom_stage(stage, size, y, draws, chunk, out);
-    else
-      map_plain_stage(plan, stage, size, y, nearest, chunk, out);
-    blank_unusable(stage, events, out);
-  }
+// Stage by stage, so that the tables of one stay in cache.
+template <class Visit>
+void each_stage_and_chunk(const Plan& plan, const Events& events, void* workspace, Visit visit) {
+  Chunk chunk(plan, events.size, workspace);
+  for (Index index = 0; index < plan.n_stages; ++index)
+    for (Index first = 0; first < events.size; first += chunk.capacity)
+      visit(plan.stages[index], chunk, first, events.size * index + first);
 }
 
-void cdf(const Plan& plan, const Events& events, bool data_side, void* workspace, double* out) {
-  const Index size = events.size;
-  Chunk chunk(plan, size, workspace);
-  for (Index index = 0; index < plan.n_stages; ++index, out += size) {
-    const Stage& stage = plan.stages[index];
-    const double* y = events.inputs + size * stage.n_inputs;
-    for (Index event = 0; event < size; ++event) chunk.value[event] = dithered(stage, y[event], 1);
+void map_events(const Plan& plan, const Events& events, bool nearest, void* workspace,
+                double* corrected) {
+  const auto map = [&](const Stage& stage, Chunk& chunk, Index first, Index place) {
+    chunk.begin(stage, stage.sim, events, first);
+    chunk.begin_data(stage, corrected + first, events.size);
+    const double* y = events.inputs + events.size * stage.n_inputs + first;
+    double* out = corrected + place;
+    double* draws = out;  // until the results replace them
+    const Index size = chunk.size;
+    if (is_random(stage))
+      for (Index event = 0; event < size; ++event) {
+        draws[event] = draw(stage, events, first + event);
+        chunk.value[event] = dithered(stage, y[event], draws[event]);
+      }
+    else
+      for (Index event = 0; event < size; ++event) chunk.value[event] = y[event] + 0.0;
+    if (stage.n_atoms && !nearest)
+      map_atom_stage(stage, y, draws, chunk, out);
+    else
+      map_plain_stage(plan, stage, y, nearest, chunk, out);
+    blank_unusable(stage, events, first, size, out);
+  };
+  each_stage_and_chunk(plan, events, workspace, map);
+}
+
+void cdf(const Plan& plan, const Events& events, bool data_side, void* workspace, double* all) {
+  const auto find = [&](const Stage& stage, Chunk& chunk, Index first, Index place) {
     const Side& side = data_side ? stage.data : stage.sim;
-    chunk.begin(stage, side, events);
+    chunk.begin(stage, side, events, first);
+    const double* y = events.inputs + events.size * stage.n_inputs + first;
+    double* out = all + place;
+    const Index size = chunk.size;
+    for (Index event = 0; event < size; ++event) chunk.value[event] = dithered(stage, y[event], 1);
     chunk.search_one(stage, chunk.sim, kValue, chunk.value);
     for (Index event = 0; event < size; ++event) {
-      out[event] = continuum_cdf(stage, side, chunk.value[event], chunk.sim.brackets[event],
+      out[event] = continuum_cdf(stage, side, chunk.value[event], chunk.sim.bracket(event),
                                  chunk.below[event]);
       if (stage.n_atoms)
-        out[event] = mixture_cdf(stage, y[event], out[event], {chunk.sim.shares + event, size});
+        out[event] =
+            mixture_cdf(stage, y[event], out[event], {chunk.sim.shares + event, chunk.stride});
     }
-    blank_unusable(stage, events, out);
-  }
+    blank_unusable(stage, events, first, size, out);
+  };
+  each_stage_and_chunk(plan, events, workspace, find);
 }
 
 void quantiles(const Plan& plan, const Events& events, bool data_side, void* workspace,
-               double* out) {
-  Chunk chunk(plan, events.size, workspace);
-  for (Index index = 0; index < plan.n_stages; ++index, out += events.size * plan.n_levels) {
-    const Stage& stage = plan.stages[index];
-    chunk.begin(stage, data_side ? stage.data : stage.sim, events);
+               double* all) {
+  const auto find = [&](const Stage& stage, Chunk& chunk, Index first, Index place) {
+    double* out = all + plan.n_levels * place;
+    chunk.begin(stage, data_side ? stage.data : stage.sim, events, first);
     chunk.all_levels(out);
-    for (Index event = 0; event < events.size; ++event)
-      if (!conditions_usable(stage, events, event))
-        for (Index level = 0; level < plan.n_levels; ++level)
-          out[plan.n_levels * event + level] = kNaN;
-  }
+    for (Index event = 0; event < chunk.size; ++event)
+      if (!conditions_usable(stage, events, first + event))
+        fill(out + plan.n_levels * event, plan.n_levels, kNaN);
+  };
+  each_stage_and_chunk(plan, events, workspace, find);
 }
 
 }  // namespace

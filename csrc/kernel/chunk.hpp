@@ -6,63 +6,58 @@
 
 #include "atoms.hpp"
 #include "forest_block.hpp"
-#include "link.hpp"
+#include "in_place.hpp"
 #include "network.hpp"
 #include "tail.hpp"
 
 namespace pyqmap {
 namespace {
 
-// One side of a stage, for a chunk. Each array is indexed by event.
-struct SideState {
-  const Side* side;
-  bool follows;  // whether the simulated side runs just before, so that shared jobs are done
-  Inputs inputs;
-  const float* hidden;  // [n_hidden * event + unit]
-  double *location, *scale;
-  double* middle;  // the quantile at which a search begins
-  double* shares;  // [size * atom + event]
-  Bracket* brackets;
-};
+constexpr Index kInPlaceEvents = 256;  // at a time, so that their arrays stay in cache
 
 class Chunk {
  public:
   // Divides `workspace` among the arrays. With null it only counts `bytes`.
   Chunk(const Plan& of_plan, Index n_events, void* workspace)
-      : plan(of_plan),
-        size(n_events),
-        stride((n_events + 63) & ~Index{63}),
+      : capacity(of_plan.n_paths ? lesser(n_events, kInPlaceEvents) : n_events),
+        stride(((capacity + kGroup - 1) & -kGroup) + 8),
+        plan(of_plan),
         base(reinterpret_cast<std::uintptr_t>(workspace)) {
     scratch.rows = take<Word>(kWords * plan.n_rows);
     scratch.slots = take<Word>(kWords * plan.n_split_slots);
     scratch.codes = take<Word>(8 * kWords * kCodeSegments);
-    order = take<std::uint32_t>(size);
-    spare = take<std::uint32_t>(size);
+    order = take<std::uint32_t>(stride);
+    spare = take<std::uint32_t>(stride);
     starts = take<Index>(plan.n_levels + 2);
-    below = take<std::int16_t>(size);
-    value = take<double>(size);
-    level = take<double>(size);
-    continuum_at = take<double>(size * plan.n_atoms);
-    levels = take<Level>(plan.n_atoms ? size : 0);
-    goals = take<Goal>(plan.n_atoms ? size : 0);
+    nodes = take<Index>(plan.n_paths ? stride : 0);
+    below = take<std::int16_t>(stride);
+    value = take<double>(stride);
+    level = take<double>(stride);
+    continuum_at = take<double>(stride * plan.n_atoms);
+    levels = take<Level>(plan.n_atoms ? stride : 0);
+    goals = take<Goal>(plan.n_atoms ? stride : 0);
     slots = take<double>(stride * plan.n_slots);
-    ranks = take<Rank>(size * (plan.n_controls + 2 * plan.n_stages));
-    hidden = take<float>(size * plan.n_hidden * lesser(plan.n_stages, Index{2}));
+    ranks = take<Rank>(stride * (plan.n_controls + 2 * plan.n_stages));
+    hidden = take<float>(capacity * plan.n_hidden * lesser(plan.n_stages, Index{2}));
     SideState* const states[] = {&sim, &data};
     for (SideState* state : states) {
-      state->location = take<double>(size);
-      state->scale = take<double>(size);
-      state->middle = take<double>(size);
-      state->shares = take<double>(size * plan.n_atoms);
-      state->brackets = take<Bracket>(size);
+      state->location = take<double>(stride);
+      state->scale = take<double>(stride);
+      state->middle = take<double>(stride);
+      state->shares = take<double>(stride * plan.n_atoms);
+      state->raw = take<double>(plan.n_paths ? stride : 0);
+      state->lower = take<double>(stride);
+      state->upper = take<double>(stride);
     }
   }
 
-  // Start a stage on one side, conditioned on the events' columns as they are.
-  void begin(const Stage& stage, const Side& side, const Events& events) {
+  // Start a stage on one side, for as many events from `first` on as there is room for. It is
+  // conditioned on their columns as they are.
+  void begin(const Stage& stage, const Side& side, const Events& events, Index first) {
+    size = lesser(events.size - first, capacity);
     sim.inputs.count = stage.n_inputs;
     for (Index input = 0; input < stage.n_inputs; ++input)
-      set_input(stage, sim, input, events.inputs + size * input, input);
+      set_input(stage, sim, input, events.inputs + events.size * input + first, input);
     n_hidden = stage.n_hidden;
     trunks_for_events(stage, sim.inputs.values, size, hidden);
     sim.hidden = data.hidden = hidden;
@@ -73,15 +68,15 @@ class Chunk {
     prepare(stage, sim, side, false);
   }
 
-  // Then the data side, conditioned on the controls and on `corrected[size * stage + event]`.
-  void begin_data(const Stage& stage, const double* corrected) {
+  // Then the data side, conditioned on the controls and on `corrected[n_events * stage + event]`.
+  void begin_data(const Stage& stage, const double* corrected, Index n_events) {
     data.inputs.count = stage.n_inputs;
     for (Index input = 0; input < plan.n_controls; ++input) {
       data.inputs.values[input] = sim.inputs.values[input];
       data.inputs.ranks[input] = sim.inputs.ranks[input];
     }
     for (Index input = plan.n_controls; input < stage.n_inputs; ++input)
-      set_input(stage, data, input, corrected + size * (input - plan.n_controls),
+      set_input(stage, data, input, corrected + n_events * (input - plan.n_controls),
                 input + plan.n_stages);
     if (stage.n_inputs > plan.n_controls) {
       trunks_for_events(stage, data.inputs.values, size, hidden + size * n_hidden);
@@ -92,10 +87,17 @@ class Chunk {
 
   // Bracket `value` among the quantiles of `sim`, while `data` takes the same path.
   void search_both(const Stage& stage, bool with_tails) {
-    search([&](Index mid, const std::uint32_t* events, Index count, std::uint8_t* right) {
-      compare(sim, value, mid, events, count, right);
-      follow(mid, events, count, right);
-    });
+    if (plan.n_paths)
+      search_in_place([&](bool at_root) {
+        raw_in_place(sim, at_root);
+        raw_in_place(data, at_root);
+        step_both(sim, data, value, nodes, size);
+      });
+    else
+      search([&](Index mid, const std::uint32_t* events, Index count, std::uint8_t* right) {
+        compare(sim, value, mid, events, count, right);
+        follow(mid, events, count, right);
+      });
     if (!with_tails) return;
     each_tail(stage, [&](int end, const std::uint32_t* events, Index count) {
       search_tails(stage, sim, end, kValue, value, events, count);
@@ -105,14 +107,20 @@ class Chunk {
   }
 
   // Bracket `sought` on one side: among its quantiles or, for `data` alone, among the alphas.
-  void search_one(const Stage& stage, SideState& state, Sought kind, const double* sought) {
+  PYQMAP_ONE_COPY void search_one(const Stage& stage, SideState& state, Sought kind, const double* sought) {
     state.follows = false;
     reset_brackets(state);
-    search([&](Index mid, const std::uint32_t* events, Index count, std::uint8_t* right) {
-      if (kind == kValue) return compare(state, sought, mid, events, count, right);
-      for (Index i = 0; i < count; ++i) right[i] = stage.alphas[mid + 1] <= sought[events[i]];
-      follow(mid, events, count, right);
-    });
+    if (plan.n_paths)
+      search_in_place([&](bool at_root) {
+        raw_in_place(state, at_root);
+        step_one(state, kind == kLevel ? plan.alpha_of_node : nullptr, sought, nodes, size);
+      });
+    else
+      search([&](Index mid, const std::uint32_t* events, Index count, std::uint8_t* right) {
+        if (kind == kValue) return compare(state, sought, mid, events, count, right);
+        for (Index i = 0; i < count; ++i) right[i] = stage.alphas[mid + 1] <= sought[events[i]];
+        follow(mid, events, count, right);
+      });
     each_tail(stage, [&](int end, const std::uint32_t* events, Index count) {
       search_tails(stage, state, end, kind, sought, events, count);
     });
@@ -126,7 +134,7 @@ class Chunk {
       for (Index index = 0; index < n_levels; ++index) {
         const Node node = plan.nodes[index];
         alignas(64) double sums[kBlock];
-        raw_quantiles(sim, node.mid, order + first, count, sums);
+        raw_quantiles(sim, node.mid, InOrder{first}, count, sums);
         for (Index event = first; event < first + count; ++event) {
           double* q = out + n_levels * event;
           q[node.mid] = clamp(sums[event - first],
@@ -137,11 +145,13 @@ class Chunk {
     }
   }
 
+  const Index capacity, stride;
+  Index size = 0;  // of the events at hand
   std::size_t bytes = 0;
   SideState sim, data;
   double *value, *level;  // what the searches look for
   std::int16_t* below;    // where the last search found each event: see Stage::alphas
-  double* continuum_at;   // [size * atom + event]; this and the next two are for atoms.hpp
+  double* continuum_at;   // [stride * atom + event]; this and the next two are for atoms.hpp
   Level* levels;
   Goal* goals;
 
@@ -153,39 +163,35 @@ class Chunk {
     return reinterpret_cast<T*>(start);
   }
 
-  void set_input(const Stage& stage, SideState& state, Index input, const double* values,
+  PYQMAP_ONE_COPY void set_input(const Stage& stage, SideState& state, Index input, const double* values,
                  Index rank_row) {
     state.inputs.values[input] = values;
-    state.inputs.ranks[input] = ranks + size * rank_row;
-    rank_column(stage.grids[input], values, size, ranks + size * rank_row);
+    state.inputs.ranks[input] = ranks + stride * rank_row;
+    rank_column(stage.grids[input], values, size, ranks + stride * rank_row);
   }
 
-  void reset_order() {
-    for (Index event = 0; event < size; ++event) order[event] = static_cast<std::uint32_t>(event);
-  }
-
-  void prepare(const Stage& stage, SideState& state, const Side& side, bool follows) {
+  PYQMAP_ONE_COPY void prepare(const Stage& stage, SideState& state, const Side& side, bool follows) {
     state.side = &side;
     state.follows = follows;
-    reset_order();
-    evaluate(state, side.location, order, size, state.location);
-    evaluate(state, side.scale, order, size, state.scale);
+    evaluate(state, side.location, InOrder{}, size, state.location);
+    evaluate(state, side.scale, InOrder{}, size, state.scale);
     for (Index atom = 0; atom < stage.n_atoms; ++atom) {
-      double* share = state.shares + size * atom;
-      evaluate(state, side.shares[atom], order, size, share);
+      double* share = state.shares + stride * atom;
+      evaluate(state, side.shares[atom], InOrder{}, size, share);
       for (Index event = 0; event < size; ++event) share[event] = clamp(share[event], 0, 1);
     }
     reset_brackets(state);
   }
 
-  void reset_brackets(SideState& state) {
-    const Bracket whole{state.side->low, state.side->high};
-    for (Index event = 0; event < size; ++event) state.brackets[event] = whole;
+  PYQMAP_ONE_COPY void reset_brackets(SideState& state) {
+    fill(state.lower, size, state.side->low);
+    fill(state.upper, size, state.side->high);
   }
 
   // out[i] for each of the listed events.
-  void evaluate(const SideState& state, const Sum& sum, const std::uint32_t* events, Index count,
-                double* __restrict out) {
+  template <class List>
+  PYQMAP_ONE_COPY void evaluate(const SideState& state, const Sum& sum, List events, Index count,
+                                double* __restrict out) {
     for (Index index = 0; index < sum.n_jobs; ++index) {
       const Job& job = sum.jobs[index];
       double* slot = slots + stride * job.slot;
@@ -196,73 +202,98 @@ class Chunk {
       else
         forest_for_events(*job.part, state.inputs, events, count, scratch, slot);
     }
-    for (Index i = 0; i < count; ++i) out[i] = sum.bias;
+    if (sum.n_terms == 0) fill(out, count, sum.bias);
+    const double bias = sum.bias;
     for (Index index = 0; index < sum.n_terms; ++index) {
       const Term term = sum.terms[index];
       const double* slot = slots + stride * term.slot;
       if (term.kept)
-        for (Index i = 0; i < count; ++i) out[i] += term.coefficient * slot[events[i]];
+        for (Index i = 0; i < count; ++i)
+          out[i] = (index ? out[i] : bias) + term.coefficient * slot[events[i]];
       else
-        for (Index i = 0; i < count; ++i) out[i] += term.coefficient * slot[i];
+        for (Index i = 0; i < count; ++i)
+          out[i] = (index ? out[i] : bias) + term.coefficient * slot[i];
     }
-    if (sum.link == kExp)
-      for (Index i = 0; i < count; ++i) out[i] = portable_exp(out[i]);
-    if (sum.link == kLogistic)
-      for (Index i = 0; i < count; ++i) out[i] = logistic(out[i]);
+    link_all(sum.link, 0, 1, out, count);
   }
 
   // out[i] for each of the listed events, before the crossing rule.
-  void raw_quantiles(const SideState& state, Index mid, const std::uint32_t* events, Index count,
+  template <class List>
+  PYQMAP_ONE_COPY void raw_quantiles(const SideState& state, Index mid, List events, Index count,
                      double* __restrict out) {
     const Side& side = *state.side;
     evaluate(state, side.levels[mid], events, count, out);
-    for (Index i = 0; i < count; ++i)
-      out[i] = state.location[events[i]] + state.scale[events[i]] * out[i];
-    if (side.link == kExp)
-      for (Index i = 0; i < count; ++i) out[i] = side.offset + side.factor * portable_exp(out[i]);
-    if (side.link == kLogistic)
-      for (Index i = 0; i < count; ++i) out[i] = side.offset + side.factor * logistic(out[i]);
-  }
-
-  static double quantile(const SideState& state, Index event, double raw) {
-    const Bracket bracket = state.brackets[event];
-    return clamp(raw, bracket.lower, bracket.upper);
-  }
-
-  // By address, since a branch here would be mispredicted half of the time.
-  static void narrow(Bracket& bracket, double q, std::uint8_t right) {
-    std::memcpy(reinterpret_cast<char*>(&bracket) + sizeof q * (1u - right), &q, sizeof q);
+    if (side.location.n_terms == 0 && side.scale.n_terms == 0) {  // as with imported Boosters
+      const double location = state.location[0], scale = state.scale[0];
+      for (Index i = 0; i < count; ++i) out[i] = location + scale * out[i];
+    } else {
+      for (Index i = 0; i < count; ++i)
+        out[i] = state.location[events[i]] + state.scale[events[i]] * out[i];
+    }
+    link_all(side.link, side.offset, side.factor, out, count);
   }
 
   // Sets `right` for the events whose quantile at level `mid` is at most what they seek.
   void compare(SideState& state, const double* sought, Index mid, const std::uint32_t* events,
-               Index count, std::uint8_t* right) {
+               Index count, std::uint8_t* __restrict right) {
     alignas(64) double sums[kBlock];
     raw_quantiles(state, mid, events, count, sums);
-    Bracket* const brackets = state.brackets;
+    double* const upper = state.upper;
+    const Index to_lower = state.lower - upper;
     for (Index i = 0; i < count; ++i) {
       const Index event = events[i];
-      const double q = clamp(sums[i], brackets[event].lower, brackets[event].upper);
-      const bool goes_right = q <= sought[event];
-      right[i] = goes_right;
-      narrow(brackets[event], q, goes_right);
+      const double q = clamp(sums[i], upper[to_lower + event], upper[event]);
+      right[i] = q <= sought[event];
+      upper[(to_lower & -Index{right[i]}) + event] = q;  // a branch would often be mispredicted
     }
-    keep_middle(state, mid, events[0], count, sums);
+    if (mid == plan.nodes[0].mid) keep_middle(state, events[0], count, sums);
   }
 
   void follow(Index mid, const std::uint32_t* events, Index count, const std::uint8_t* right) {
     alignas(64) double sums[kBlock];
     raw_quantiles(data, mid, events, count, sums);
-    for (Index i = 0; i < count; ++i)
-      narrow(data.brackets[events[i]], quantile(data, events[i], sums[i]), right[i]);
-    keep_middle(data, mid, events[0], count, sums);
+    double* const upper = data.upper;
+    const Index to_lower = data.lower - upper;
+    for (Index i = 0; i < count; ++i) {
+      const Index event = events[i];
+      upper[(to_lower & -Index{right[i]}) + event] =
+          clamp(sums[i], upper[to_lower + event], upper[event]);
+    }
+    if (mid == plan.nodes[0].mid) keep_middle(data, events[0], count, sums);
   }
 
   // At the first level the events are still in their own order.
-  void keep_middle(SideState& state, Index mid, Index first, Index count, const double* sums) {
-    if (mid != plan.nodes[0].mid) return;
+  static void keep_middle(SideState& state, Index first, Index count, const double* sums) {
     const double low = state.side->low, high = state.side->high;
     for (Index i = 0; i < count; ++i) state.middle[first + i] = clamp(sums[i], low, high);
+  }
+
+  PYQMAP_ONE_COPY void raw_in_place(SideState& state, bool at_root) {
+    if (!at_root)
+      return raw_at_nodes(state, slots, stride, size, [at = nodes](const double* table, Index i) {
+        return picked(table, at + i);
+      });
+    raw_at_nodes(state, slots, stride, size,
+                 [](const double* table, Index) { return repeated(table[1]); });
+    keep_middle(state, 0, size, state.raw);
+  }
+
+  // It lists the events beyond the outermost levels as `search` does.
+  template <class Visit>
+  void search_in_place(Visit visit) {
+    const Index count = size, last = plan.n_paths - 1;
+    fill(nodes, stride, Index{1});
+    for (Index first_node = 1; first_node <= last; first_node *= 2) visit(first_node == 1);
+    Index n_low = 0, first_high = count;
+    const std::int16_t* below_of_path = plan.below_of_path;
+    for (Index event = 0; event < count; ++event) {
+      const Index path = nodes[event] & last;
+      below[event] = below_of_path[path];
+      if (PYQMAP_RARELY(((path + 1) & last) < 2))
+        order[path ? --first_high : n_low++] = static_cast<std::uint32_t>(event);
+    }
+    starts[0] = 0, starts[1] = n_low;
+    starts[plan.n_levels] = first_high, starts[plan.n_levels + 1] = count;
   }
 
   // `visit` gets up to a block of the events that the last search left in a tail.
@@ -276,22 +307,24 @@ class Chunk {
     }
   }
 
-  void search_tails(const Stage& stage, SideState& state, int end, Sought kind,
+  PYQMAP_ONE_COPY void search_tails(const Stage& stage, SideState& state, int end, Sought kind,
                     const double* sought, const std::uint32_t* events, Index count) {
     alignas(64) double stretches[kBlock];
     evaluate(state, state.side->tails[end].stretch, events, count, stretches);
     for (Index i = 0; i < count; ++i) {
       const Index event = events[i];
+      Bracket bracket = state.bracket(event);
       below[event] = static_cast<std::int16_t>(
           search_tail(stage, *state.side, end, state.middle[event], stretches[i], kind,
-                      sought[event], end * plan.n_levels, state.brackets[event]));
+                      sought[event], end * plan.n_levels, bracket));
+      state.lower[event] = bracket.lower, state.upper[event] = bracket.upper;
     }
   }
 
   // `visit` gets up to a block of the events that reach level `mid`, and says which go right.
   template <class Visit>
   void search(Visit visit) {
-    reset_order();
+    for (Index event = 0; event < size; ++event) order[event] = static_cast<std::uint32_t>(event);
     starts[0] = 0;  // the events with `below` == k are order[starts[k] : starts[k + 1]]
     starts[plan.n_levels + 1] = size;
     for (Index index = 0; index < plan.n_levels; ++index) {
@@ -317,11 +350,10 @@ class Chunk {
   }
 
   const Plan& plan;
-  const Index size, stride;
   const std::uintptr_t base;
   BlockScratch scratch;
   std::uint32_t *order, *spare;
-  Index* starts;
+  Index *starts, *nodes;
   double* slots;  // [stride * slot + event]
   Rank* ranks;
   float* hidden;

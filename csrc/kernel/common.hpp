@@ -13,8 +13,14 @@
 
 #ifdef _MSC_VER
 #define PYQMAP_UNROLL
+#define PYQMAP_UNROLL_4
+#define PYQMAP_ONE_COPY __declspec(noinline)
+#define PYQMAP_RARELY(condition) (condition)
 #else
 #define PYQMAP_UNROLL _Pragma("GCC unroll 32")
+#define PYQMAP_UNROLL_4 _Pragma("GCC unroll 4")
+#define PYQMAP_ONE_COPY __attribute__((noinline))  // of a large loop, which shortens the build
+#define PYQMAP_RARELY(condition) __builtin_expect(condition, false)
 #endif
 
 namespace pyqmap {
@@ -42,6 +48,11 @@ inline T greater(T a, T b) { return a > b ? a : b; }
 
 inline double clamp(double value, double low, double high) {
   return lesser(greater(value, low), high);
+}
+
+template <class T>
+inline void fill(T* values, Index count, T value) {
+  for (Index i = 0; i < count; ++i) values[i] = value;
 }
 
 inline bool is_finite(double value) { return ::fabs(value) <= DBL_MAX; }

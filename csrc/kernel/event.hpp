@@ -22,7 +22,7 @@ struct EventSide : EventInputs {
 
   void set_input(const Stage& stage, Index input, double value) {
     values[input] = value;
-    rank_values<1>(stage.grids[input], values + input, ranks + input);
+    ranks[input] = rank_of(stage.grids[input], value);
   }
 
   void set_hidden(const Stage& stage, float* memory) {

@@ -24,21 +24,14 @@ namespace {
 constexpr Index kWords = kRowBytes / sizeof(Word);
 constexpr Index kCodeSegments = 16;  // codes wait until this many segments can be looked up at once
 
-// One side's inputs for a chunk of events.
-struct Inputs {
-  Index count;
-  const double* values[kMaxInputs];  // [input][event]
-  const Rank* ranks[kMaxInputs];
-};
-
 struct BlockScratch {
   Word* rows;
   Word* slots;  // slot 0 marks no event, and slot 1 all
   Word* codes;  // as bytes: [kBlock * segment + event]
 };
 
-template <class RowOf>
-inline void mark_events(Word* rows, const std::uint32_t* events, Index size, RowOf row_of_event) {
+template <class List, class RowOf>
+inline void mark_events(Word* rows, List events, Index size, RowOf row_of_event) {
   auto* bytes = reinterpret_cast<std::uint8_t*>(rows);
   for (int bit = 0; size > 0; ++bit, size -= kRowBytes, events += kRowBytes) {
     const auto mark = static_cast<std::uint8_t>(1 << bit);
@@ -48,8 +41,9 @@ inline void mark_events(Word* rows, const std::uint32_t* events, Index size, Row
   }
 }
 
-inline void fill_rows(const Column column, const Inputs& inputs, const std::uint32_t* events,
-                      Index size, Word* rows) {
+template <class List>
+inline void fill_rows(const Column column, const Inputs& inputs, List events, Index size,
+                      Word* rows) {
   const Rank* ranks = inputs.ranks[column.input];
   const double* values = inputs.values[column.input];
   for (Index word = kWords * column.first_row; word < kWords * (column.last_row + 1); ++word)
@@ -121,18 +115,18 @@ inline void fill_codes(const Word* __restrict slots, Word* __restrict codes) {
 
 template <int kPlanes>
 void add_trees(const Sliced& sliced, Index size, const BlockScratch scratch, std::uint32_t* sums) {
-  constexpr Index kWidth = (1 << kPlanes) - 1;
+  constexpr Index kSplits = (1 << kPlanes) - 1;
   const auto* codes = reinterpret_cast<const std::uint8_t*>(scratch.codes);
   const Split* splits = sliced.splits;
   Index done = 0, waiting = 0;
   for (Index bundle = 0; bundle < sliced.n_bundles; ++bundle) {
     const Index n_segments = sliced.bundle_segments[bundle];
-    for (Index segment = 0; segment < n_segments; ++segment, splits += kWidth)
+    for (Index segment = 0; segment < n_segments; ++segment, splits += kSplits)
       PYQMAP_UNROLL
-      for (Index index = 0; index < kWidth; ++index)
+      for (Index index = 0; index < kSplits; ++index)
         fill_slot(splits[index], scratch.rows, scratch.slots);
     for (Index segment = 0; segment < n_segments; ++segment) {
-      fill_codes<kPlanes>(scratch.slots + kWords * (2 + kWidth * segment),
+      fill_codes<kPlanes>(scratch.slots + kWords * (2 + kSplits * segment),
                           scratch.codes + 8 * kWords * waiting);
       if (++waiting == kCodeSegments) {
         add_leaves<kPlanes>(sliced, done, waiting, codes, size, sums);
@@ -144,44 +138,51 @@ void add_trees(const Sliced& sliced, Index size, const BlockScratch scratch, std
   if (waiting) add_leaves<kPlanes>(sliced, done, waiting, codes, size, sums);
 }
 
-inline void grove_for_block(const Grove& grove, const Inputs& inputs, const std::uint32_t* events,
-                            Index size, const BlockScratch& scratch, std::uint32_t* sums) {
+// The trees that are in no lookup: sums[i] for each of the listed events.
+template <class List>
+inline void trees_for_block(const Grove& grove, const Inputs& inputs, List events, Index size,
+                            const BlockScratch& scratch, std::uint32_t* __restrict sums) {
   if (!grove.sliced) {
     double values[kMaxInputs];
     for (Index i = 0; i < size; ++i) {
       for (Index input = 0; input < inputs.count; ++input)
         values[input] = inputs.values[input][events[i]];
-      sums[sum_index(i)] = static_cast<std::uint32_t>(walk_grove(grove, values));
+      sums[i] = walk_grove(grove, values);
     }
     return;
   }
   for (Index column = 0; column < grove.n_columns; ++column)
     fill_rows(grove.columns[column], inputs, events, size, scratch.rows);
+  alignas(64) std::uint32_t shuffled[kBlock] = {};
   switch (grove.sliced->planes) {
-    case 2: return add_trees<2>(*grove.sliced, size, scratch, sums);
-    case 3: return add_trees<3>(*grove.sliced, size, scratch, sums);
-    case 4: return add_trees<4>(*grove.sliced, size, scratch, sums);
-    default: return add_trees<5>(*grove.sliced, size, scratch, sums);
+    case 2: add_trees<2>(*grove.sliced, size, scratch, shuffled); break;
+    case 3: add_trees<3>(*grove.sliced, size, scratch, shuffled); break;
+    case 4: add_trees<4>(*grove.sliced, size, scratch, shuffled); break;
+    default: add_trees<5>(*grove.sliced, size, scratch, shuffled);
   }
+  for (Index i = 0; i < size; i += 64)
+    for (Index j = 0; j < 16; ++j)
+      for (Index k = 0; k < 4; ++k) sums[i + 4 * j + k] = shuffled[i + 16 * k + j];
 }
 
-// out[i] for each of the listed events, and junk up to the next multiple of 64.
-inline void forest_for_events(const Part& part, const Inputs& inputs, const std::uint32_t* events,
-                              Index n_events, const BlockScratch& scratch, double* __restrict out) {
+// out[i] for each of the listed events.
+template <class List>
+inline void forest_for_events(const Part& part, const Inputs& inputs, List events, Index n_events,
+                              const BlockScratch& scratch, double* __restrict out) {
   for (; n_events > 0; n_events -= kBlock, events += kBlock, out += kBlock) {
-    const Index size = lesser(n_events, kBlock), padded = (size + 63) & ~Index{63};
-    alignas(64) double totals[kBlock];
-    for (Index i = 0; i < padded; ++i) totals[i] = part.bias;
+    const Index size = lesser(n_events, kBlock);
+    if (part.n_groves == 0) fill(out, size, part.bias);
     for (Index index = 0; index < part.n_groves; ++index) {
       const Grove& grove = part.groves[index];
-      alignas(64) std::uint32_t sums[kBlock] = {};
-      grove_for_block(grove, inputs, events, size, scratch, sums);
-      for (Index i = 0; i < padded; ++i)
-        totals[i] += grove.unit * static_cast<std::int32_t>(sums[i]);
+      alignas(64) std::uint32_t sums[kBlock];
+      static const std::uint32_t kZeros[kBlock] = {};
+      if (grove.n_trees) trees_for_block(grove, inputs, events, size, scratch, sums);
+      const std::uint32_t* all =
+          add_lookups(grove, inputs, events, size, grove.n_trees ? sums : kZeros, sums);
+      const double bias = part.bias, unit = grove.unit;
+      for (Index i = 0; i < size; ++i)
+        out[i] = (index ? out[i] : bias) + unit * static_cast<std::int32_t>(all[i]);
     }
-    for (Index i = 0; i < padded; i += 64)
-      for (Index j = 0; j < 16; ++j)
-        for (Index k = 0; k < 4; ++k) out[i + 4 * j + k] = totals[i + 16 * k + j];
   }
 }
 

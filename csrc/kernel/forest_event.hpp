@@ -15,7 +15,7 @@
 // may read `piece_ranks` up to the next multiple of 16, and kLanes bytes past the splits.
 #pragma once
 
-#include "ranks.hpp"
+#include "lookups.hpp"
 
 namespace pyqmap {
 namespace {
@@ -27,7 +27,7 @@ inline bool goes_right(double value, double threshold, int missing) {
 }
 
 // values[input] is the event's value of each input.
-inline std::int32_t walk_grove(const Grove& grove, const double* values) {
+inline std::uint32_t walk_grove(const Grove& grove, const double* values) {
   std::uint32_t sum = 0;
   Index first_leaf = 0;
   for (Index tree = 0; tree < grove.n_trees; ++tree) {
@@ -43,7 +43,7 @@ inline std::int32_t walk_grove(const Grove& grove, const double* values) {
     sum += grove.leaves[leaf];
     first_leaf += grove.tree_leaves[tree];
   }
-  return static_cast<std::int32_t>(sum);
+  return sum;
 }
 
 // One side's inputs for an event.
@@ -84,7 +84,7 @@ inline std::uint32_t sum_of_leaves(const std::uint32_t* leaves, Index width,
   return sum;
 }
 
-inline std::int32_t grove_in_lanes(const Grove& grove, EventInputs& inputs) {
+inline std::uint32_t grove_in_lanes(const Grove& grove, EventInputs& inputs) {
   const Lanes lanes = *grove.lanes;
   if (inputs.columns != lanes.columns) rank_in_pieces(lanes, inputs);
   std::uint32_t sum = 0;
@@ -99,15 +99,17 @@ inline std::int32_t grove_in_lanes(const Grove& grove, EventInputs& inputs) {
     descend(tile, inputs.piece_ranks, inputs.n_pieces, reached);
     sum += sum_of_leaves(lanes.leaves + (lanes.n_steps + 1) * first, width, reached, one_leaf);
   }
-  return static_cast<std::int32_t>(sum);
+  return sum;
 }
 
 inline double forest_for_event(const Part& part, EventInputs& inputs) {
   double total = part.bias;
   for (Index index = 0; index < part.n_groves; ++index) {
     const Grove& grove = part.groves[index];
-    total += grove.unit *
-             (grove.lanes ? grove_in_lanes(grove, inputs) : walk_grove(grove, inputs.values));
+    const std::uint32_t sum =
+        sum_of_lookups(grove, inputs.ranks) +
+        (grove.lanes ? grove_in_lanes(grove, inputs) : walk_grove(grove, inputs.values));
+    total += grove.unit * static_cast<std::int32_t>(sum);
   }
   return total;
 }

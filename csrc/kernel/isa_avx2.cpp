@@ -7,6 +7,7 @@ namespace pyqmap {
 namespace {
 
 using Word = __m256i;
+constexpr int kVectorBytes = 32;
 
 inline Word splat(int byte) { return _mm256_set1_epi8(static_cast<char>(byte)); }
 inline Word both(Word a, Word b) { return _mm256_and_si256(a, b); }

@@ -7,6 +7,7 @@ namespace pyqmap {
 namespace {
 
 using Word = __m512i;
+constexpr int kVectorBytes = 64;
 
 inline Word splat(int byte) { return _mm512_set1_epi8(static_cast<char>(byte)); }
 inline Word both(Word a, Word b) { return _mm512_and_si512(a, b); }

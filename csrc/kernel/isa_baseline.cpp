@@ -5,6 +5,7 @@ namespace pyqmap {
 namespace {
 
 using Word = std::uint64_t;
+constexpr int kVectorBytes = 16;
 
 inline Word splat(int byte) { return static_cast<Word>(byte) * 0x0101010101010101; }
 inline Word both(Word a, Word b) { return a & b; }

@@ -12,17 +12,21 @@ constexpr Index kRowBytes = 64;          // a row holds one bit for each event o
 constexpr Index kBlock = 8 * kRowBytes;  // event i of a block is bit i / 64 of byte i % 64
 constexpr Index kLanes = 128;            // trees side by side, for one event
 constexpr Index kMaxGroveTrees = 256;
+constexpr Index kMaxAxes = 3;
 constexpr Index kUnitGroup = 32;  // zeros pad a network's layer to a multiple of this
 
 // Where a split sends a missing value. The last two also count |value| <= kZeroBand as one.
 enum Missing : std::uint8_t { kAsZero, kNanLeft, kNanRight, kZeroLeft, kZeroRight };
 constexpr double kZeroBand = 1e-35f;
 
-// 2^steps - 1 points on one input's axis, padded with infinity. An event's rank is the number of
-// points below its value, or 2^steps for NaN.
+// Points on one input's axis. An event's rank is the number of points below its value, or
+// n_points + 1 for NaN. See kernel/ranks.hpp for the buckets.
 struct Grid {
-  const std::uint64_t* heap;  // the points' `ordered_bits`: the median at 1, children at 2k, 2k + 1
-  Index steps;                // 0 if no forest reads the input
+  Index n_points;        // 0 if no forest reads the input
+  const double* points;  // increasing, and then two infinities
+  double offset, low, high;
+  Index shift, n_buckets;
+  const std::uint16_t* rank_of_bucket;  // the points in earlier buckets; NaN is in n_buckets + 1
 };
 
 // The splits of a grove that share an input and a rule for missing values. An event's row is
@@ -66,11 +70,21 @@ struct Lanes {
   const std::uint32_t* leaves;  // for each kLanes trees: [leaf][tree]
 };
 
+// The sum of some trees that read at most kMaxAxes inputs, as a table: see kernel/lookups.hpp.
+struct Lookup {
+  Index n_axes;
+  Index inputs[kMaxAxes];
+  const std::uint16_t* offset_of_rank[kMaxAxes];  // these add up to an event's cell
+  const std::uint32_t* cells;                     // by rank itself, if there is one axis
+};
+
 // Up to kMaxGroveTrees trees whose leaves are whole multiples of `unit`. Their sum fits 32 bits,
 // so it is the same in any order, and every layout gives the same bits.
 struct Grove {
   double unit;
-  Index n_trees;
+  Index n_lookups;
+  const Lookup* lookups;
+  Index n_trees;                    // that are in no lookup. All that follows is about these.
   const std::int32_t* tree_leaves;  // this and the next six are set only if the trees are walked
   const std::uint8_t* feature;
   const double* threshold;
@@ -152,6 +166,13 @@ struct Tail {
   Sum stretch;
 };
 
+// Levels that differ only in their numbers: see kernel/in_place.hpp.
+struct LevelTable {
+  Index n_nodes, n_terms;
+  const Term* terms;      // for their slots, which are kept
+  const double* numbers;  // [n_nodes * k + node]: the biases, and then each term's coefficients
+};
+
 // Arrays of two have an entry for the low end and one for the high end.
 struct Side {
   Sum location, scale;
@@ -163,6 +184,7 @@ struct Side {
   Tail tails[2];
   double bends[2];  // between the first two levels, and below `last_level`
   Index last_level;
+  LevelTable table;  // if the plan searches in place
 };
 
 struct Atom {
@@ -206,8 +228,11 @@ struct Plan {
   Index n_stages;
   const Stage* stages;
   Index n_levels;
-  const Node* nodes;     // in preorder
-  Index n_slots;         // this and the next four are the most that any stage or grove needs
+  const Node* nodes;  // in preorder
+  Index n_paths;      // of a search in place, or 0 if events must be regrouped
+  const double* alpha_of_node;
+  const std::int16_t* below_of_path;
+  Index n_slots;  // this and the next four are the most that any stage or grove needs
   Index n_atoms;
   Index n_hidden;
   Index n_rows;

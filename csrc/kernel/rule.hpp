@@ -82,9 +82,11 @@ inline std::uint64_t mix(std::uint64_t state) {
   return state ^ state >> 31;
 }
 
+inline bool is_random(const Stage& stage) { return stage.step != 0 || stage.n_atoms > 0; }
+
 // An event's random number in [0, 1), or one half if the stage needs none.
 inline double draw(const Stage& stage, const Events& events, Index event) {
-  if (stage.step == 0 && stage.n_atoms == 0) return 0.5;
+  if (!is_random(stage)) return 0.5;
   std::uint64_t state = stage.salt;
   for (Index part = 0; part < events.n_keys; ++part)
     state = mix(state ^ events.keys[events.size * part + event]);

@@ -18,7 +18,7 @@ class Arena {
   template <class T>
   T* make(Index count) {
     static_assert(std::is_trivially_destructible_v<T>);
-    if (count == 0) return nullptr;
+    if (count <= 0) return nullptr;
     Block block(::operator new(sizeof(T) * static_cast<std::size_t>(count), kCacheLine));
     T* values = static_cast<T*>(block.get());
     std::uninitialized_value_construct_n(values, count);

@@ -1,11 +1,15 @@
 #include "columns.hpp"
 
+#include <numeric>
+
 #include "../kernel/ranks.hpp"
 
 namespace pyqmap {
 namespace {
 
-constexpr Index kMaxPoints = 1023;  // keeps every table small, however many thresholds there are
+// Keeps every table small, however many thresholds there are. A default fit has fewer.
+constexpr Index kMaxPoints = 1279;
+constexpr Index kBucketsPerPoint = 8;  // at most, and at least half as many
 
 template <class T>
 void keep_distinct(std::vector<T>& values) {
@@ -13,40 +17,43 @@ void keep_distinct(std::vector<T>& values) {
   values.erase(std::unique(values.begin(), values.end()), values.end());
 }
 
+// The buckets that spread the points from `low` to `high`, if `low` is moved to `start`.
+Grid with_buckets(const Points& points, double low, double high, double start) {
+  Grid grid{};
+  grid.n_points = length(points);
+  grid.offset = clamp(start - low, -DBL_MAX, DBL_MAX);
+  grid.low = clamp(low + grid.offset, DBL_MIN, DBL_MAX);
+  grid.high = clamp(high + grid.offset, grid.low, DBL_MAX);
+  const Index span = bit_cast<Index>(grid.high) - bit_cast<Index>(grid.low);
+  grid.shift = bit_length(span / (kBucketsPerPoint * grid.n_points));
+  grid.n_buckets = (span >> grid.shift) + 1;
+  return grid;
+}
+
+// How many points share a bucket with the one before.
+Index crowding(const Grid& grid, const Points& points) {
+  Index count = 0;
+  for (Index point = 1; point < length(points); ++point)
+    count += bucket_of(grid, points[point]) == bucket_of(grid, points[point - 1]);
+  return count;
+}
+
 // `cuts` are those of one column.
 Column column_layout(Arena& arena, const Cut* cuts, Index n_cuts, Index first_row,
                      const Points& points) {
-  const auto count_while = [=](Index count, auto holds) {
-    while (count < n_cuts && holds(cuts[count].threshold)) ++count;
-    return count;
-  };
-  // A value of rank r lies in (points[r - 1], points[r]].
-  auto* row_of_rank = arena.make<std::uint16_t>(length(points) + 2);
-  Index surely_below = 0, most_in_doubt = 0;
-  for (Index rank = 0; rank <= length(points); ++rank) {
-    const double point = rank < length(points) ? points[rank] : HUGE_VAL;
-    row_of_rank[rank] = static_cast<std::uint16_t>(first_row + surely_below);
-    const Index maybe_below = count_while(surely_below, [=](double t) { return t < point; });
-    most_in_doubt = std::max(most_in_doubt, maybe_below - surely_below);
-    surely_below = count_while(maybe_below, [=](double t) { return t <= point; });
-  }
-  const int rule = cuts->missing;
-  Index missing_row = first_row;
-  if (rule == kAsZero) missing_row += count_while(0, [](double t) { return t < 0; });
-  if (rule == kNanRight || rule == kZeroRight) missing_row += n_cuts;
-  row_of_rank[length(points) + 1] = static_cast<std::uint16_t>(missing_row);
-
+  auto [row_of_rank, most_in_doubt] = cuts_below(cuts, n_cuts, points);
+  for (std::uint16_t& row : row_of_rank) row = static_cast<std::uint16_t>(first_row + row);
   const Index steps = bit_length(most_in_doubt);
   Points thresholds(steps ? n_cuts + (Index{1} << steps) : 0, HUGE_VAL);
   for (Index cut = 0; steps && cut < n_cuts; ++cut) thresholds[cut] = cuts[cut].threshold;
   return {cuts->input,
           first_row,
           first_row + n_cuts,
-          row_of_rank,
+          arena.copy(row_of_rank),
           steps,
           arena.copy(thresholds),
-          rule >= kZeroLeft ? kZeroBand : -1,
-          missing_row};
+          cuts->missing >= kZeroLeft ? kZeroBand : -1,
+          row_of_rank.back()};
 }
 
 }  // namespace
@@ -92,19 +99,54 @@ std::vector<Points> grid_points(const Cuts& cuts, Index n_inputs) {
     const Index count = length(points);
     for (Index point = 0; count > kMaxPoints && point < kMaxPoints; ++point)
       points[point] = points[(point + 1) * count / (kMaxPoints + 1)];
-    points.resize((Index{1} << bit_length(std::min(count, kMaxPoints))) - 1, HUGE_VAL);
+    points.resize(std::min(count, kMaxPoints));
   }
   return grids;
 }
 
 Grid grid_layout(Arena& arena, const Points& points) {
-  const Index steps = bit_length(length(points));
-  auto* heap = arena.make<std::uint64_t>(steps ? length(points) + 1 : 0);
-  Index node = 1;
-  for (Index stride = length(points) + 1; stride > 1; stride /= 2)
-    for (Index point = stride / 2 - 1; point < length(points); point += stride)
-      heap[node++] = ordered_bits(points[point]);
-  return {heap, steps};
+  const Index count = length(points);
+  if (count == 0) return {};
+  Grid best{};
+  Index least = count;
+  for (const Index outliers : {Index{0}, count / 100})
+    for (const int octaves : {0, 3, 6, 12}) {
+      const double low = points[outliers], high = points[count - 1 - outliers];
+      const Grid grid = with_buckets(points, low, high, std::ldexp(high - low, -octaves));
+      if (const Index crowded = crowding(grid, points); crowded < least)
+        best = grid, least = crowded;
+    }
+  auto* ranks = arena.make<std::uint16_t>(best.n_buckets + 2);
+  for (const double point : points) ++ranks[bucket_of(best, point) + 1];
+  std::partial_sum(ranks, ranks + best.n_buckets + 1, ranks);
+  ranks[best.n_buckets + 1] = static_cast<std::uint16_t>(count + 1);
+  best.rank_of_bucket = ranks;
+  Points padded = points;
+  padded.resize(count + 2, HUGE_VAL);
+  best.points = arena.copy(padded);
+  return best;
+}
+
+CutsBelow cuts_below(const Cut* cuts, Index n_cuts, const Points& points) {
+  const auto count_while = [=](Index count, auto holds) {
+    while (count < n_cuts && holds(cuts[count].threshold)) ++count;
+    return count;
+  };
+  // A value of rank r lies in (points[r - 1], points[r]].
+  CutsBelow found{std::vector<std::uint16_t>(points.size() + 2), 0};
+  for (Index rank = 0, surely_below = 0; rank <= length(points); ++rank) {
+    const double point = rank < length(points) ? points[rank] : HUGE_VAL;
+    found.of_rank[rank] = static_cast<std::uint16_t>(surely_below);
+    const Index maybe_below = count_while(surely_below, [=](double t) { return t < point; });
+    found.most_in_doubt = std::max(found.most_in_doubt, maybe_below - surely_below);
+    surely_below = count_while(maybe_below, [=](double t) { return t <= point; });
+  }
+  const int rule = cuts->missing;
+  const Index for_nan = rule == kAsZero ? count_while(0, [](double t) { return t < 0; })
+                        : rule == kNanRight || rule == kZeroRight ? n_cuts
+                                                                  : 0;
+  found.of_rank.back() = static_cast<std::uint16_t>(for_nan);
+  return found;
 }
 
 Columns columns_layout(Arena& arena, const Cuts& cuts, const std::vector<Points>& grids) {

@@ -38,6 +38,14 @@ std::vector<Points> grid_points(const Cuts& cuts, Index n_inputs);
 
 Grid grid_layout(Arena& arena, const Points& points);
 
+// How many of one column's cuts send a value to the right.
+struct CutsBelow {
+  std::vector<std::uint16_t> of_rank;  // at least
+  Index most_in_doubt;                 // the others, which the grid lacks
+};
+
+CutsBelow cuts_below(const Cut* cuts, Index n_cuts, const Points& points);
+
 // The columns of some cuts.
 struct Columns {
   const Column* columns;

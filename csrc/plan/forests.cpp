@@ -1,5 +1,6 @@
 // Choose the layouts of a stage's forests.
 #include "lanes.hpp"
+#include "lookups.hpp"
 #include "parts.hpp"
 #include "sliced.hpp"
 
@@ -23,17 +24,16 @@ struct Shared {
   std::optional<Columns> lanes_columns;
 };
 
-void add_fast_layouts(Arena& arena, const PendingRun& pending, const Shared& shared, Plan& plan) {
-  const Run& run = pending.run;
-  const TreeCuts& cuts = *pending.cuts;
+void add_fast_layouts(Arena& arena, const Run& run, const TreeCuts& cuts, const Shared& shared,
+                      Grove* groves, Index n_groves, Plan& plan) {
   const std::vector<SplitPlace> places = split_places(run.trees);
   const Columns columns = columns_layout(arena, cuts.distinct, shared.grids);
   const SlicedSplits sliced = sliced_splits(arena, run, places, cuts);
   const std::optional<Lanes> lanes =
       lanes_splits(arena, run, places, cuts, shared.lanes_columns ? shared.cuts : cuts.distinct,
                    shared.lanes_columns.value_or(columns));
-  for (Index index = 0; index < std::min(length(run.groves), kMaxFastGroves); ++index) {
-    Grove& grove = pending.groves[index];
+  for (Index index = 0; index < n_groves; ++index) {
+    Grove& grove = groves[index];
     grove.n_columns = columns.count;
     grove.columns = columns.columns;
     grove.sliced = with_tables(arena, sliced.layout, run, run.groves[index]);
@@ -44,10 +44,11 @@ void add_fast_layouts(Arena& arena, const PendingRun& pending, const Shared& sha
 }
 
 // A grove without lanes is walked for single events, and without slices for all.
-void add_walks(Arena& arena, const Run& run, Grove* groves) {
+void add_walks(Arena& arena, const Run& run, Grove* groves, Index first) {
   const Grove* walked = nullptr;
-  for (Index index = 0; index < length(run.groves); ++index) {
+  for (Index index = first; index < length(run.groves); ++index) {
     Grove& grove = groves[index];
+    grove.n_trees = run.trees.tree_leaves.size;
     if (grove.lanes) continue;
     const auto shared = [&](auto Grove::*field, auto values) {
       grove.*field = walked ? walked->*field : arena.copy(values);
@@ -63,6 +64,23 @@ void add_walks(Arena& arena, const Run& run, Grove* groves) {
   }
 }
 
+void lay_out_run(Arena& arena, const PendingRun& pending, const Shared& shared, Plan& plan) {
+  const auto& [run, cuts, groves] = pending;
+  if (!cuts) return add_walks(arena, run, groves, 0);
+  const Index n_fast = std::min(length(run.groves), kMaxFastGroves);
+  const std::vector<Index> trees = lay_out_lookups(arena, run, *cuts, shared.grids, groves, n_fast);
+  if (groves->n_lookups == 0) {
+    add_fast_layouts(arena, run, *cuts, shared, groves, n_fast, plan);
+    return add_walks(arena, run, groves, 0);
+  }
+  if (!trees.empty()) {
+    const PartOfRun rest(run, trees, n_fast);
+    add_fast_layouts(arena, rest.run, cuts_of(rest.run.trees), shared, groves, n_fast, plan);
+    add_walks(arena, rest.run, groves, 0);
+  }
+  add_walks(arena, run, groves, n_fast);
+}
+
 // The part, with groves that have no layout yet.
 Part begin_forest(Arena& arena, const model::Forest& forest, std::vector<PendingRun>& pending) {
   auto [bias, runs] = rounded(forest);
@@ -74,10 +92,7 @@ Part begin_forest(Arena& arena, const model::Forest& forest, std::vector<Pending
     pending.push_back({std::move(run), std::nullopt, groves});
     PendingRun& own = pending.back();
     if (own.run.most_leaves <= kMaxSlicedLeaves) own.cuts = cuts_of(own.run.trees);
-    for (const RoundedLeaves& leaves : own.run.groves) {
-      groves->unit = leaves.unit;
-      groves++->n_trees = own.run.trees.tree_leaves.size;
-    }
+    for (const RoundedLeaves& leaves : own.run.groves) groves++->unit = leaves.unit;
   }
   return part;
 }
@@ -103,8 +118,7 @@ void lay_out_forests(Arena& arena, const model::Stage& from, Part* parts, Stage&
   stage.grids = arena.copy(grids);
 
   for (PendingRun& run : pending) {
-    if (run.cuts) add_fast_layouts(arena, run, shared, plan);
-    add_walks(arena, run.run, run.groves);
+    lay_out_run(arena, run, shared, plan);
     run = {};  // so that the next layout can use its memory
   }
 }

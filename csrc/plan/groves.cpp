@@ -145,6 +145,35 @@ RoundedForest rounded(const model::Forest& forest) {
   return result;
 }
 
+PartOfRun::PartOfRun(const Run& whole, const std::vector<Index>& trees, Index n_groves) {
+  const model::Forest& from = whole.trees;
+  std::vector<Index> first_leaf = {0}, splits, leaves;
+  for (Index tree = 0; tree < from.tree_leaves.size; ++tree)
+    first_leaf.push_back(first_leaf.back() + from.tree_leaves[tree]);
+  for (const Index tree : trees) {
+    run.most_leaves = std::max<Index>(run.most_leaves, from.tree_leaves[tree]);
+    for (Index leaf = first_leaf[tree]; leaf < first_leaf[tree + 1]; ++leaf) {
+      leaves.push_back(leaf);
+      if (leaf + 1 < first_leaf[tree + 1]) splits.push_back(leaf - tree);
+    }
+  }
+  const auto taken = [&](auto values, const std::vector<Index>& indices) {
+    std::vector<char>& bytes = arrays_.emplace_back();
+    for (const Index index : indices)
+      bytes.insert(bytes.end(), values.slice(index, 1).bytes, values.slice(index + 1, 0).bytes);
+    return decltype(values){bytes.data(), length(indices)};
+  };
+  run.trees = {taken(from.tree_leaves, trees),  taken(from.feature, splits),
+               taken(from.threshold, splits),   taken(from.missing, splits),
+               taken(from.left_leaves, splits), taken(from.right_leaves, splits),
+               taken(from.value, leaves)};
+  for (Index index = 0; index < n_groves; ++index) {
+    run.groves.push_back({whole.groves[index].unit, {}});
+    for (const Index leaf : leaves)
+      run.groves.back().multiples.push_back(whole.groves[index].multiples[leaf]);
+  }
+}
+
 std::vector<SplitPlace> split_places(const model::Forest& trees) {
   std::vector<SplitPlace> places(trees.threshold.size);  // a parent fills in its children's
   for (Index tree = 0, split = 0; tree < trees.tree_leaves.size; ++tree)

@@ -31,6 +31,18 @@ struct RoundedForest {
 
 RoundedForest rounded(const model::Forest& forest);
 
+// A copy of some trees of a run, with its first `n_groves` groves.
+class PartOfRun {
+ public:
+  PartOfRun(const Run& whole, const std::vector<Index>& trees, Index n_groves);
+  PartOfRun(const PartOfRun&) = delete;
+
+  Run run{};
+
+ private:
+  std::vector<std::vector<char>> arrays_;
+};
+
 // A split, with its place in its tree.
 struct SplitPlace {
   Index tree;         // counted within the run

@@ -6,6 +6,7 @@
 #include "../load/sha256.hpp"
 #include "parts.hpp"
 #include "schedule.hpp"
+#include "search.hpp"
 
 namespace pyqmap {
 namespace {
@@ -24,7 +25,7 @@ void choose_chunks(const model::Model& model, Plan& plan) {
   for (const model::Stage& stage : model.stages)
     for (const model::Part& part : stage.parts) {
       most_leaves = std::max(most_leaves, part.forest.value.size);
-      plan.has_many_trees |= part.forest.tree_leaves.size >= kManyTrees;
+      plan.has_many_trees |= !plan.n_paths && part.forest.tree_leaves.size >= kManyTrees;
     }
   const Index event_bytes = 144 + 12 * length(model.inputs) + 8 * plan.n_slots + 24 * plan.n_atoms;
   const Index longest = plan.n_hidden         ? kHiddenBytes / (4 * plan.n_hidden)
@@ -32,14 +33,6 @@ void choose_chunks(const model::Model& model, Plan& plan) {
                                               : kShortChunk;
   plan.chunk_length =
       std::max(std::min({longest, kChunkBytes / event_bytes, kChunkWork / most_leaves}), kBlock);
-}
-
-void add_nodes(Index lo, Index hi, std::vector<Node>& nodes) {
-  if (hi - lo <= 1) return;
-  const Index mid = (lo + hi) / 2;
-  nodes.push_back({lo, mid, hi});
-  add_nodes(lo, mid, nodes);
-  add_nodes(mid, hi, nodes);
 }
 
 std::uint64_t salt_of(const model::Model& model, const std::string& target) {
@@ -91,7 +84,8 @@ Side side_layout(Arena& arena, const model::Side& from, const std::vector<Sum>& 
           grid_end(stage, high, -1),
           {tail(0), tail(1)},
           {from.bends[0], from.bends[1]},
-          from.first_stretch - model::kFirstLevel - 1};
+          from.first_stretch - model::kFirstLevel - 1,
+          {}};
 }
 
 const double* alphas_layout(Arena& arena, const std::vector<double>& alphas, const Side& side) {
@@ -165,11 +159,8 @@ OwnedPlan::OwnedPlan(const model::Model& model) {
   std::vector<Stage> stages;
   for (Index index = 0; index < plan_.n_stages; ++index)
     stages.push_back(stage_layout(arena_, model, index, plan_));
+  lay_out_search(arena_, model.alphas, stages, plan_);
   plan_.stages = arena_.copy(stages);
-
-  std::vector<Node> nodes;
-  add_nodes(-1, plan_.n_levels, nodes);
-  plan_.nodes = arena_.copy(nodes);
   choose_chunks(model, plan_);
 }
 

@@ -1,6 +1,5 @@
 """The backends that can run here, and a model's engine on each."""
 
-import importlib.util
 import warnings
 from dataclasses import replace
 from functools import cache
@@ -8,6 +7,7 @@ from typing import Any
 
 from pyqmap import _storage
 from pyqmap._engine.interface import Engine, Matcher
+from pyqmap._extension import has_extension
 from pyqmap._model import Model
 
 
@@ -79,8 +79,7 @@ def resolve(backend: str) -> str:
 
 @cache
 def _compiled() -> dict[str, Any]:
-    # Only an absent extension means numba. One that fails to load raises.
-    if importlib.util.find_spec("pyqmap._core") is None:
+    if not has_extension():
         return {}
     from pyqmap import _core
 

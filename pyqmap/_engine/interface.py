@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,11 @@ class Engine(Protocol):
 
     def map_events(self, inputs: Doubles, keys: Words, nearest: bool, out: Doubles, /) -> None:
         """`out[stage, event]`"""
+
+    def map_few(
+        self, columns: list[Any], keys: list[Any], nearest: bool, /
+    ) -> list[NDArray[Any]] | None:
+        """The corrected targets, if these are short NumPy vectors that it can read as they are."""
 
     def cdf(self, inputs: Doubles, keys: Words, data_side: bool, out: Doubles, /) -> None:
         """`out[stage, event]`"""

@@ -29,6 +29,8 @@ def map_events(
     call: Call, columns: Sequence[Column], keys: Sequence[Column], nearest: bool
 ) -> list[Array]:
     """The corrected targets. `columns` are the map's inputs."""
+    if few := call.engine.map_few(list(columns), list(keys), nearest):
+        return few
     stages, size = call.model.stages, len(columns[0])
     corrected = [
         np.empty(size, outputs.result_dtype(stage, column))

@@ -5,9 +5,9 @@ from pyqmap._tables.events import (
     FlatEvents,
     WholeTable,
     find_events,
+    key_columns,
     read_events,
     read_sample,
-    ready_columns,
     training_columns,
 )
 from pyqmap._tables.lookup import Table, column_names, suggestion
@@ -23,12 +23,12 @@ __all__ = [
     "count_rows",
     "find_events",
     "flat_column",
+    "key_columns",
     "matrix",
     "numbers",
     "parts_of",
     "read_events",
     "read_sample",
-    "ready_columns",
     "suggestion",
     "training_columns",
 ]

@@ -93,16 +93,12 @@ def find_events(table: Table, names: Sequence[str], key: Any = None) -> Events:
     return Events(columns, _key_parts(table, key, "events"))
 
 
-def ready_columns(table: Table, names: Sequence[str]) -> list[Any] | None:
-    """The columns, if they are a dict's NumPy vectors of one length, which need no conversion."""
-    if type(table) is not dict:
-        return None
-    columns: list[Any] = list(map(table.get, names))
-    for column in columns:
-        is_vector = type(column) is np.ndarray and column.ndim == 1 and column.dtype.kind in "fiub"
-        if not is_vector or len(column) != len(columns[0]):
-            return None
-    return columns
+def key_columns(table: dict[str, Any], key: Any) -> list[Any]:
+    """What a key names, unchecked. If these are all NumPy's vectors, they are its parts."""
+    if key is None:
+        return []
+    parts = key if type(key) in (list, tuple) and key and not isinstance(key[0], int) else [key]
+    return [table.get(part) if type(part) is str else part for part in parts]
 
 
 def read_events(table: Table, names: Sequence[str]) -> FlatEvents:

@@ -2,17 +2,15 @@
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 
-#include "engine.hpp"
-#include "load/invalid.hpp"
-#include "plan/plan.hpp"
+#include "../plan/plan.hpp"
+#include "cells.hpp"
+#include "few.hpp"
 
-namespace py = pybind11;
-using namespace py::literals;
+using namespace pybind11::literals;
 using namespace pyqmap;
 
 namespace {
 
-using Doubles = py::array_t<double, py::array::c_style>;
 using Words = py::array_t<std::uint64_t, py::array::c_style>;
 
 template <class T>
@@ -131,6 +129,12 @@ PYBIND11_MODULE(_core, module) {
     return found;
   });
 
+  module.def("add_to_cells", add_to_cells, "axes"_a, "lengths"_a, "by_row"_a,
+             "by_cell"_a.noconvert());
+  module.def("add_from_cells", add_from_cells, "axes"_a, "lengths"_a, "by_cell"_a,
+             "by_row"_a.noconvert());
+  module.def("bins_of", bins_of, "thresholds"_a, "values"_a);
+
   py::class_<OwnedPlan>(module, "Plan").def(py::init(&make_plan), "manifest"_a, "arrays"_a);
 
   py::class_<Engine> engine(module, "Engine");
@@ -139,6 +143,7 @@ PYBIND11_MODULE(_core, module) {
   };
   engine.def(py::init(make_engine), "plan"_a, "kernels"_a, py::keep_alive<1, 2>())
       .def_property_readonly("chunk_length", [](const Engine& of) { return of.plan.chunk_length; })
+      .def("map_few", map_few)
       .def("event_mapper", event_mapper)
       .def("addresses", addresses);
   const auto def_chunk = [&](const char* name, auto function, const char* flag) {

@@ -1,0 +1,54 @@
+// One float64 for each of a few events. Compilers vectorise plain loops with choices in them badly.
+//
+// The including file supplies `kVectorBytes`.
+#pragma once
+
+#include <utility>
+
+#include "common.hpp"
+
+namespace pyqmap {
+namespace {
+
+#ifdef _MSC_VER
+using Doubles = double;
+using Indices = Index;
+#else
+using Doubles = double __attribute__((vector_size(kVectorBytes)));
+using Indices = Index __attribute__((vector_size(kVectorBytes)));
+#endif
+
+constexpr Index kWidth = sizeof(Doubles) / sizeof(double);
+
+// Long calculations work on this many vectors side by side, which hides their latency. So an array
+// of events has room up to the next multiple of kGroup, and junk there.
+constexpr Index kVectors = 4, kGroup = kVectors * kWidth;
+
+template <class Vector = Doubles, class Number>
+inline Vector load(const Number* numbers) {
+  Vector vector;
+  std::memcpy(&vector, numbers, sizeof vector);
+  return vector;
+}
+
+template <class Number, class Vector>
+inline void store(Number* numbers, Vector vector) {
+  std::memcpy(numbers, &vector, sizeof vector);
+}
+
+template <class Vector = Doubles>
+inline Vector repeated(double value) { return value - Vector{}; }
+
+template <Index... kLane>
+inline Doubles picked(const double* table, const Index* indices,
+                      std::integer_sequence<Index, kLane...>) {
+  return Doubles{table[indices[kLane]]...};
+}
+
+// By plain loads, since the instructions that gather or permute are slow on many CPUs.
+inline Doubles picked(const double* table, const Index* indices) {
+  return picked(table, indices, std::make_integer_sequence<Index, kWidth>{});
+}
+
+}  // namespace
+}  // namespace pyqmap

@@ -1,0 +1,104 @@
+// The search of a fitted map, whose levels differ only in their numbers.
+//
+// All forests have been evaluated before it starts, so events need no regrouping. They stay in
+// their order and go in step, each with the numbers of its own level. The root is node 1, and the
+// children of node k are 2k on the left and 2k + 1 on the right.
+#pragma once
+
+#include "link.hpp"
+#include "side_state.hpp"
+
+namespace pyqmap {
+namespace {
+
+// Sets `raw` to each event's quantile at its node, before the link. A negative kTerms stands for any.
+template <Index kTerms, class Pick>
+inline void unlinked_at_nodes(const SideState& state, const double* slots, Index stride, Index size,
+                              Pick pick) {
+  const LevelTable table = state.side->table;
+  const double *location = state.location, *scale = state.scale;
+  double* raw = state.raw;
+  const auto slot = [=](Index term) { return slots + stride * table.terms[term].slot; };
+  const double* const first_slots[] = {kTerms > 0 ? slot(0) : slots, kTerms > 1 ? slot(1) : slots};
+  for (Index i = 0; i < size; i += kWidth) {
+    Doubles sum = pick(table.numbers, i);
+    for (Index term = 0; term < (kTerms < 0 ? table.n_terms : kTerms); ++term)
+      sum += pick(table.numbers + table.n_nodes * (1 + term), i) *
+             load((kTerms < 0 ? slot(term) : first_slots[term]) + i);
+    store(raw + i, load(location + i) + load(scale + i) * sum);
+  }
+}
+
+template <class Pick>
+inline void raw_at_nodes(const SideState& state, const double* slots, Index stride, Index size,
+                         Pick pick) {
+  const Side& side = *state.side;
+  switch (side.table.n_terms) {
+    case 0: unlinked_at_nodes<0>(state, slots, stride, size, pick); break;
+    case 1: unlinked_at_nodes<1>(state, slots, stride, size, pick); break;
+    case 2: unlinked_at_nodes<2>(state, slots, stride, size, pick); break;
+    default: unlinked_at_nodes<-1>(state, slots, stride, size, pick);
+  }
+  link_all(side.link, side.offset, side.factor, state.raw, size);
+}
+
+// The brackets of a vector of events, which the quantiles at their nodes narrow.
+class Narrowing {
+ public:
+  explicit Narrowing(const SideState& state)
+      : raw_(state.raw), lowers_(state.lower), uppers_(state.upper) {}
+
+  Doubles quantile(Index first) {
+    lower_ = load(lowers_ + first), upper_ = load(uppers_ + first);
+    return quantile_ = lesser(greater(load(raw_ + first), lower_), upper_);
+  }
+
+  template <class Mask>
+  void narrow(Index first, Mask right) {
+    store(lowers_ + first, right ? quantile_ : lower_);
+    store(uppers_ + first, right ? upper_ : quantile_);
+  }
+
+ private:
+  const double* raw_;
+  double *lowers_, *uppers_;
+  Doubles lower_, upper_, quantile_;
+};
+
+// `decide(first)` says which events of a vector go right.
+template <class Decide>
+inline void descend_nodes(Index* nodes, Index size, Decide decide) {
+  for (Index i = 0; i < size; i += kWidth) {
+    const Indices left = 2 * load<Indices>(nodes + i);
+    store(nodes + i, decide(i) ? left + 1 : left);
+  }
+}
+
+// Events go right where the quantile of `sim` is at most their value, and `data` follows.
+PYQMAP_ONE_COPY void step_both(const SideState& sim, const SideState& data, const double* values,
+                               Index* nodes, Index size) {
+  Narrowing leading(sim), following(data);
+  descend_nodes(nodes, size, [&](Index i) {
+    const auto right = leading.quantile(i) <= load(values + i);
+    following.quantile(i);
+    leading.narrow(i, right);
+    following.narrow(i, right);
+    return right;
+  });
+}
+
+// Events go right where their quantile or, if these are given, their alpha is at most `sought`.
+inline void step_one(const SideState& state, const double* alpha_of_node, const double* sought,
+                     Index* nodes, Index size) {
+  Narrowing brackets(state);
+  descend_nodes(nodes, size, [&](Index i) {
+    const Doubles quantile = brackets.quantile(i);
+    const auto right =
+        (alpha_of_node ? picked(alpha_of_node, nodes + i) : quantile) <= load(sought + i);
+    brackets.narrow(i, right);
+    return right;
+  });
+}
+
+}  // namespace
+}  // namespace pyqmap

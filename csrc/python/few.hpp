@@ -1,0 +1,108 @@
+// Map a small batch straight from NumPy's arrays, since converting them in Python would cost far
+// more than the events do.
+#pragma once
+
+#include <pybind11/numpy.h>
+
+#include <optional>
+#include <vector>
+
+#include "../engine.hpp"
+#include "../load/model.hpp"
+
+namespace pyqmap {
+
+namespace py = pybind11;
+
+constexpr Index kMaxFew = 4096;    // more may be worth threads
+constexpr Index kKeepsGil = 16;  // fewer take less time than getting it back can
+
+template <class From, class To>
+bool convert(const py::array& array, To* out) {
+  const char* bytes = static_cast<const char*>(array.data());
+  for (Index i = 0, size = array.shape(0), stride = array.strides(0); i < size; ++i) {
+    From value;
+    std::memcpy(&value, bytes + stride * i, sizeof value);
+    out[i] = static_cast<To>(value);
+  }
+  return true;
+}
+
+// Returns false unless the column is a plain vector of `size` numbers, and of integers for a key.
+template <class To>
+bool read_column(py::handle column, Index size, To* out) {
+  const auto array = py::reinterpret_borrow<py::array>(column);
+  const py::dtype type = array.dtype();
+  if (array.shape(0) != size || type.byteorder() == '>') return false;
+  const char kind = type.kind();
+  const auto integers = [&](auto with_sign) {
+    using Signed = decltype(with_sign);
+    return kind == 'i'   ? convert<Signed>(array, out)
+           : kind == 'u' ? convert<std::make_unsigned_t<Signed>>(array, out)
+                         : false;
+  };
+  const bool is_float = kind == 'f' && std::is_same_v<To, double>;
+  switch (type.itemsize()) {
+    case 1: return integers(std::int8_t{});
+    case 2: return integers(std::int16_t{});
+    case 4: return is_float ? convert<float>(array, out) : integers(std::int32_t{});
+    case 8: return is_float ? convert<double>(array, out) : integers(std::int64_t{});
+    default: return false;
+  }
+}
+
+// No subclass, which might hide values behind a mask.
+inline bool is_plain_vector(py::handle column) {
+  return py::isinstance<py::array>(column) &&
+         std::strcmp(Py_TYPE(column.ptr())->tp_name, "numpy.ndarray") == 0 &&
+         py::reinterpret_borrow<py::array>(column).ndim() == 1;
+}
+
+template <class T>
+py::array result_column(const Stage& stage, const double* results, Index size) {
+  py::array_t<T> column(size);
+  T* out = column.mutable_data();
+  for (Index event = 0; event < size; ++event) store(stage, results[event], out[event]);
+  return std::move(column);
+}
+
+// A column for each target, or None if these columns need the general way.
+inline py::object map_few(const Engine& engine, const py::list& columns, const py::list& keys,
+                          bool nearest) {
+  const Plan& plan = engine.plan;
+  const Index n_inputs = plan.n_controls + plan.n_stages, n_keys = length(keys);
+  if (length(columns) != n_inputs) return py::none();
+  for (const py::list* list : {&columns, &keys})
+    for (const py::handle column : *list)
+      if (!is_plain_vector(column)) return py::none();
+  const auto input = [&](Index index) { return py::reinterpret_borrow<py::array>(columns[index]); };
+  const Index size = input(0).shape(0);
+  if (size == 0 || size > std::min(kMaxFew, plan.chunk_length)) return py::none();
+
+  std::vector<double> values((n_inputs + plan.n_stages) * size);
+  std::vector<std::uint64_t> words(n_keys * size);
+  for (Index index = 0; index < n_inputs; ++index)
+    if (!read_column(columns[index], size, &values[size * index])) return py::none();
+  for (Index part = 0; part < n_keys; ++part)
+    if (!read_column(keys[part], size, &words[size * part])) return py::none();
+  bool is_float32[kMaxInputs];
+  for (Index index = 0; index < plan.n_stages; ++index) {
+    const py::dtype type = input(plan.n_controls + index).dtype();
+    if (type.kind() != 'f' && plan.stages[index].step != 0) return py::none();  // may stay integer
+    is_float32[index] = type.kind() == 'f' && type.itemsize() == 4;
+  }
+
+  double* corrected = &values[size * n_inputs];
+  {
+    std::optional<py::gil_scoped_release> release;
+    if (size >= kKeepsGil) release.emplace();
+    engine.map_events({size, values.data(), n_keys, words.data()}, nearest, corrected);
+  }
+  py::list results(plan.n_stages);
+  for (Index index = 0; index < plan.n_stages; ++index, corrected += size)
+    results[index] = is_float32[index] ? result_column<float>(plan.stages[index], corrected, size)
+                                       : result_column<double>(plan.stages[index], corrected, size);
+  return std::move(results);
+}
+
+}  // namespace pyqmap
