@@ -29,7 +29,7 @@ FUZZ_LOADER = setarch -R build/fuzzer/pyqmap_fuzzer -timeout=30 -malloc_limit_mb
 	-artifact_prefix=build/fuzz/loader- -print_final_stats=1
 
 .PHONY: demo test test-frameworks test-sanitized test-clang test-aarch64 test-package test-oldest
-.PHONY: test-library test-fuzz bench lint docs fuzz fuzz-loader
+.PHONY: test-library test-fuzz bench bench-fitted lint docs fuzz fuzz-loader
 
 demo: $(VENV)/.installed
 	$(BIN)/pyqmap demo build/demo
@@ -108,6 +108,12 @@ bench: $(VENV)/.test $(VENV)-lleaves/.installed
 	LLEAVES_PYTHON=$(abspath $(VENV))-lleaves/bin/python \
 		$(BIN)/pytest benchmarks/test_speed.py --import-mode=prepend --benchmark-columns=min,median
 	PYTHONPATH=tests $(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/library.py
+
+bench-fitted: $(VENV)/.test
+	$(PIP) zuko
+	$(BIN)/python benchmarks/release.py
+	$(BIN)/python benchmarks/flow.py
 
 # lleaves needs an older llvmlite than numba does.
 $(VENV)-lleaves/.installed:

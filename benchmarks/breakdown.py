@@ -1,6 +1,6 @@
 """Where the fastest C++ backend spends its time, by sampling it with Linux's perf.
 
-    python benchmarks/breakdown.py [standard | production | "large trees"]
+    python benchmarks/breakdown.py
 
 It needs llvm-symbolizer, and the extension's symbols: install pyqmap with
 `-Ccmake.define.CMAKE_CXX_FLAGS=-g -Ccmake.define.CMAKE_STRIP=true -Cinstall.strip=false`.
@@ -8,33 +8,38 @@ It needs llvm-symbolizer, and the extension's symbols: install pyqmap with
 
 import os
 import subprocess
-import sys
 from collections import Counter
 
-from workloads import CACHE, WORKLOADS
+from machine import cpu_name
+from workloads import CACHE, saved_maps
 
 import pyqmap
 from pyqmap import _core
 
 # A sample counts for the innermost of these functions that it is in, inlined or not.
 STEPS = {
-    "ranking": ["rank_column", "rank_values"],
-    "trees: rows": ["fill_rows", "mark_events"],
-    "trees: splits": ["fill_slot", "add_trees"],
-    "trees: codes": ["fill_codes"],
-    "leaf sums": ["add_leaves", "forest_for_events"],
-    "regrouping": ["search", "search_both", "prepare", "evaluate", "compare", "follow"],
-    "interpolation": ["plain_result", "blank_unusable"],
+    "Ranking": ["rank_column"],
+    "Lookups": ["add_like_lookups"],
+    "Trees: rows": ["fill_rows", "mark_events"],
+    "Trees: splits": ["fill_slot", "add_trees"],
+    "Trees: codes": ["fill_codes"],
+    "Trees: leaves": ["add_leaves", "trees_for_block"],
+    "Sums of parts": ["forest_for_events", "evaluate", "raw_quantiles"],
+    "Exponentials": ["link_all"],
+    "Search": ["search", "search_both", "search_in_place", "raw_in_place", "step_both", "prepare"],
+    "Tails": ["search_tails", "each_tail"],
+    "Interpolation": ["map_plain_stage", "blank_unusable", "each_stage_and_chunk"],
 }
+OUTSIDE = "Python, NumPy and libc"
 
 
 def run(*command, **keywords):
     return subprocess.run(command, capture_output=True, text=True, check=True, **keywords).stdout
 
 
-def sampled_offsets(workload):
+def sampled_offsets(qmap, events):
     """For each sample, its offset in the extension, or None if it lies outside."""
-    qmap, events, data = workload.qmap(), workload.events(200_000), CACHE / "perf.data"
+    data = CACHE / "perf.data"
     qmap.map_events(events)
     with open("/proc/self/maps") as maps:
         spans = [line.split()[0].split("-") for line in maps if _core.__file__ in line]
@@ -47,19 +52,24 @@ def sampled_offsets(workload):
     return Counter(address - first if first <= address < end else None for address in addresses)
 
 
-def main(name="standard"):
-    offsets = sampled_offsets(WORKLOADS[name])
-    steps = Counter({"Python, NumPy and libc": offsets.pop(None, 0)})
+def samples_by_step(path, events):
+    offsets = sampled_offsets(pyqmap.load(path), events)
+    steps = Counter({OUTSIDE: offsets.pop(None, 0)})
     command = "llvm-symbolizer", "--functions=short", f"--obj={_core.__file__}"
     frames = run(*command, input="\n".join(map(hex, offsets))).strip().split("\n\n")
     for count, lines in zip(offsets.values(), frames, strict=True):
         functions = [line.partition("<")[0] for line in lines.split("\n")[::2]]
         found = (s for f in functions for s, names in STEPS.items() if f in names)
-        steps[next(found, "regrouping")] += count
-    print(f"| {name}, {pyqmap.backends()[0]} | share |\n|---|--:|")
-    for step in [*STEPS, "Python, NumPy and libc"]:
-        print(f"| {step} | {steps[step] / steps.total():.0%} |")
+        steps[next(found, "Search")] += count
+    return steps
+
+
+def main():
+    counts = {name: samples_by_step(*saved) for name, saved in saved_maps(200_000).items()}
+    print(f"{cpu_name()}\n\n| Step | {' | '.join(counts)} |\n|---|" + "--:|" * len(counts))
+    for step in [*STEPS, OUTSIDE]:
+        print(f"| {step} |", " | ".join(f"{c[step] / c.total():.0%}" for c in counts.values()), "|")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -5,6 +5,7 @@ import time
 
 import pytest
 import report
+from machine import cpu_name
 from workloads import CACHE
 
 import pyqmap
@@ -43,6 +44,7 @@ def measure(benchmark):
 def pytest_terminal_summary(terminalreporter):
     if _ROWS:
         (CACHE / "costs.json").write_text(json.dumps(_ROWS, indent=1))
+        terminalreporter.write_line(cpu_name())
         terminalreporter.write_line(report.tables(_ROWS))
         for row in _ROWS:
             if (row["table"], row["row"]) == ("workloads", "standard"):

@@ -44,14 +44,13 @@ def main():
     print(f"| Fit, {threads} threads | Rows a side | Wall, s | CPU, s | Memory, MB | Apply, ns |")
     print("|---|---:|---:|---:|---:|---:|")
     results = []
-    for shared, size in (False, ROWS), (True, ROWS), (True, 10 * ROWS):
+    for shared in False, True:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            results.append(pool.submit(measure, shared, size, threads).result())
+            results.append(pool.submit(measure, shared, ROWS, threads).result())
         figures = " | ".join(f"{figure:.1f}" for figure in results[-1])
-        print(f"| {'default' if shared else 'plain'} | {size:,} | {figures} |", flush=True)
-    for label, at in ("default / plain", 1), ("ten times the rows", 2):
-        ratios = (ours / theirs for ours, theirs in zip(results[at], results[at - 1], strict=True))
-        print(f"| {label} | |", " | ".join(f"{ratio:.2f}×" for ratio in ratios), "|")
+        print(f"| {'default' if shared else 'plain'} | {ROWS:,} | {figures} |", flush=True)
+    ratios = (ours / theirs for theirs, ours in zip(*results, strict=True))
+    print("| default / plain | |", " | ".join(f"{ratio:.2f}×" for ratio in ratios), "|")
 
 
 if __name__ == "__main__":

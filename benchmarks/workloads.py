@@ -105,3 +105,13 @@ LARGE_TREES = Workload(
     rival_levels=range(3, 21, 7),
 )
 WORKLOADS = {workload.name: workload for workload in (STANDARD, PRODUCTION, LARGE_TREES)}
+
+
+def saved_maps(size):
+    """`{name: (path, events)}` of the standard workload, and of the fits that release.py keeps."""
+    STANDARD.qmap().save(CACHE / "standard.qmap")
+    found = {"standard": (CACHE / "standard.qmap", STANDARD.events(size))}
+    for name in "smooth", "showers":
+        if (path := CACHE / f"{name}.qmap").exists():
+            found[f"`{name}`"] = path, getattr(problems(), name).sample(size, SIM, 9)
+    return found

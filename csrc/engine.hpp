@@ -17,7 +17,7 @@ struct Engine {
   const Kernels& kernels;
 
   void map_events(const Events& events, bool nearest, double* out) const {
-    constexpr Index kFewEvents = 10;  // that are faster to map singly, whatever the trees
+    constexpr Index kFewEvents = 4;  // that are faster to map singly, whatever the trees
     if (events.size < (plan.has_many_trees ? kernels.few_events : kFewEvents))
       kernels.map_singly(&plan, events.size, events.inputs, events.n_keys, events.keys, nearest,
                          out);

@@ -85,7 +85,7 @@ def _results(futures: list[Any], report: Report) -> Iterator[Sums]:
         # A timeout in `result` would break off the transfer, and could spoil the client's next one.
         ended = threading.Event()
         futures[0].add_done_callback(lambda _, ended=ended: ended.set())
-        while not ended.wait(0.5):
+        while not (futures[0].done() or ended.wait(0.5)):
             report(fraction_done())
         yield futures.pop(0).result()
 

@@ -48,7 +48,7 @@ def random_stage(rng, n_inputs, name="y", levels=21, form="plain", knots=(0, 0),
         name, bounds, (*low, *inner, *high), None if chief is None else float(chief), step
     )
     link = {key: settings.pop(key) for key in ("link", "offset", "factor") if key in settings}
-    parts = []
+    n_shapes, parts = settings.pop("shapes", 0), []
     trunks = [random_trunk(rng, n_inputs, widths) for widths in ((11, 40, 35), (3, 4))]
 
     def term(coefficient=1.0, trunk=0):
@@ -65,6 +65,7 @@ def random_stage(rng, n_inputs, name="y", levels=21, form="plain", knots=(0, 0),
     centres = np.linspace(-2, 2, levels)
     if form != "plain":  # parts that both sides name, at one position or at several
         location, scale, tilt, by_level = term(), term(), term(), [term() for _ in centres]
+    shapes = [term() for _ in range(n_shapes)]
     sides, draws = [], target.atoms or target.step
     for shift, own_edges in zip((0.0, 0.2), edges, strict=True):
         rarer = np.log(len(target.atoms) or 1)
@@ -82,6 +83,11 @@ def random_stage(rng, n_inputs, name="y", levels=21, form="plain", knots=(0, 0),
             Sum(centre, (both, Term(tilt.part, shift * centre), term(0.5)))
             for centre, both in zip(centres, by_level, strict=True)
         )
+        if form == "shapes":  # as in the default fit, all levels name the same parts
+            sums = tuple(
+                Sum(centre, tuple(Term(shape.part, rng.normal()) for shape in shapes))
+                for centre in centres
+            )
         trunk = Sum(shift, (location, term())), Sum(-shift, (scale,), "exp")
         sides.append(Side(sums, *trunk, **rest, **link))
     return Stage(target, tuple(parts), *sides, (0.3, 0.5), (len(low), len(high)), **settings)
@@ -101,6 +107,7 @@ EIGHT_ATOMS = TAILS | {
     "edges": [(-3.5, 3.0), (-3.25, 2.5)],
 }
 STEP = {"bounds": (-2, None), "step": 1}
+SHAPES = TAILS | {"form": "shapes"}
 STAGES = {
     "plain": [{}],
     "shared": [{"form": "shared"}],
@@ -127,6 +134,12 @@ STAGES = {
     "atoms on a grid": [
         STEP | TAILS | {"atoms": ([-9], [0, 1, 2.5], []), "edges": low_edges(-2, -2)}
     ],
+    "shapes": [
+        SHAPES | {"shapes": 1, "bounds": (-2.2, 4.0)},
+        SHAPES | {"link": "exp", "offset": -1.5, "factor": 0.5},
+        SHAPES | STEP | {"shapes": 3},
+    ],
+    "shapes and atoms": [SHAPES | EIGHT_ATOMS | {"shapes": 2, "levels": 40}],
 }
 
 

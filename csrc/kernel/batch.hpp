@@ -50,8 +50,8 @@ void map_atom_stage(const Stage& stage, const double* y, const double* draws, Ch
   SideState &sim = chunk.sim, &data = chunk.data;
   chunk.search_one(stage, sim, kValue, chunk.value);
   for (Index event = 0; event < size; ++event) {
-    const double continuum = continuum_cdf(stage, stage.sim, chunk.value[event],
-                                           sim.bracket(event), chunk.below[event]);
+    const double continuum =
+        continuum_cdf(stage, stage.sim, chunk.value[event], sim.bracket(event), chunk.below[event]);
     chunk.levels[event] =
         level_in_sim(stage, y[event], draws[event], continuum, {sim.shares + event, stride});
   }

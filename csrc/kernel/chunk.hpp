@@ -107,7 +107,8 @@ class Chunk {
   }
 
   // Bracket `sought` on one side: among its quantiles or, for `data` alone, among the alphas.
-  PYQMAP_ONE_COPY void search_one(const Stage& stage, SideState& state, Sought kind, const double* sought) {
+  PYQMAP_ONE_COPY void search_one(const Stage& stage, SideState& state, Sought kind,
+                                  const double* sought) {
     state.follows = false;
     reset_brackets(state);
     if (plan.n_paths)
@@ -137,8 +138,7 @@ class Chunk {
         raw_quantiles(sim, node.mid, InOrder{first}, count, sums);
         for (Index event = first; event < first + count; ++event) {
           double* q = out + n_levels * event;
-          q[node.mid] = clamp(sums[event - first],
-                              node.lo < 0 ? sim.side->low : q[node.lo],
+          q[node.mid] = clamp(sums[event - first], node.lo < 0 ? sim.side->low : q[node.lo],
                               node.hi == n_levels ? sim.side->high : q[node.hi]);
         }
       }
@@ -163,14 +163,15 @@ class Chunk {
     return reinterpret_cast<T*>(start);
   }
 
-  PYQMAP_ONE_COPY void set_input(const Stage& stage, SideState& state, Index input, const double* values,
-                 Index rank_row) {
+  PYQMAP_ONE_COPY void set_input(const Stage& stage, SideState& state, Index input,
+                                 const double* values, Index rank_row) {
     state.inputs.values[input] = values;
     state.inputs.ranks[input] = ranks + stride * rank_row;
     rank_column(stage.grids[input], values, size, ranks + stride * rank_row);
   }
 
-  PYQMAP_ONE_COPY void prepare(const Stage& stage, SideState& state, const Side& side, bool follows) {
+  PYQMAP_ONE_COPY void prepare(const Stage& stage, SideState& state, const Side& side,
+                               bool follows) {
     state.side = &side;
     state.follows = follows;
     evaluate(state, side.location, InOrder{}, size, state.location);
@@ -220,7 +221,7 @@ class Chunk {
   // out[i] for each of the listed events, before the crossing rule.
   template <class List>
   PYQMAP_ONE_COPY void raw_quantiles(const SideState& state, Index mid, List events, Index count,
-                     double* __restrict out) {
+                                     double* __restrict out) {
     const Side& side = *state.side;
     evaluate(state, side.levels[mid], events, count, out);
     if (side.location.n_terms == 0 && side.scale.n_terms == 0) {  // as with imported Boosters
@@ -308,7 +309,8 @@ class Chunk {
   }
 
   PYQMAP_ONE_COPY void search_tails(const Stage& stage, SideState& state, int end, Sought kind,
-                    const double* sought, const std::uint32_t* events, Index count) {
+                                    const double* sought, const std::uint32_t* events,
+                                    Index count) {
     alignas(64) double stretches[kBlock];
     evaluate(state, state.side->tails[end].stretch, events, count, stretches);
     for (Index i = 0; i < count; ++i) {

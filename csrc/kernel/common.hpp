@@ -11,15 +11,15 @@
 
 #include "layout.hpp"
 
+// PYQMAP_ONE_COPY keeps a large loop out of its callers, which shortens the build.
 #ifdef _MSC_VER
-#define PYQMAP_UNROLL
-#define PYQMAP_UNROLL_4
+#define PYQMAP_UNROLL(times)
 #define PYQMAP_ONE_COPY __declspec(noinline)
 #define PYQMAP_RARELY(condition) (condition)
 #else
-#define PYQMAP_UNROLL _Pragma("GCC unroll 32")
-#define PYQMAP_UNROLL_4 _Pragma("GCC unroll 4")
-#define PYQMAP_ONE_COPY __attribute__((noinline))  // of a large loop, which shortens the build
+#define PYQMAP_PRAGMA(text) _Pragma(#text)
+#define PYQMAP_UNROLL(times) PYQMAP_PRAGMA(GCC unroll times)
+#define PYQMAP_ONE_COPY __attribute__((noinline))
 #define PYQMAP_RARELY(condition) __builtin_expect(condition, false)
 #endif
 
@@ -42,9 +42,13 @@ struct Tile {
 
 // Both give their second argument if either is NaN.
 template <class T>
-inline T lesser(T a, T b) { return a < b ? a : b; }
+inline T lesser(T a, T b) {
+  return a < b ? a : b;
+}
 template <class T>
-inline T greater(T a, T b) { return a > b ? a : b; }
+inline T greater(T a, T b) {
+  return a > b ? a : b;
+}
 
 inline double clamp(double value, double low, double high) {
   return lesser(greater(value, low), high);

@@ -37,7 +37,9 @@ inline void store(Number* numbers, Vector vector) {
 }
 
 template <class Vector = Doubles>
-inline Vector repeated(double value) { return value - Vector{}; }
+inline Vector repeated(double value) {
+  return value - Vector{};
+}
 
 template <Index... kLane>
 inline Doubles picked(const double* table, const Index* indices,

@@ -121,10 +121,9 @@ void add_trees(const Sliced& sliced, Index size, const BlockScratch scratch, std
   Index done = 0, waiting = 0;
   for (Index bundle = 0; bundle < sliced.n_bundles; ++bundle) {
     const Index n_segments = sliced.bundle_segments[bundle];
-    for (Index segment = 0; segment < n_segments; ++segment, splits += kSplits)
-      PYQMAP_UNROLL
-      for (Index index = 0; index < kSplits; ++index)
-        fill_slot(splits[index], scratch.rows, scratch.slots);
+    for (Index segment = 0; segment < n_segments; ++segment, splits += kSplits) PYQMAP_UNROLL(32)
+    for (Index index = 0; index < kSplits; ++index)
+      fill_slot(splits[index], scratch.rows, scratch.slots);
     for (Index segment = 0; segment < n_segments; ++segment) {
       fill_codes<kPlanes>(scratch.slots + kWords * (2 + kSplits * segment),
                           scratch.codes + 8 * kWords * waiting);
@@ -155,10 +154,17 @@ inline void trees_for_block(const Grove& grove, const Inputs& inputs, List event
     fill_rows(grove.columns[column], inputs, events, size, scratch.rows);
   alignas(64) std::uint32_t shuffled[kBlock] = {};
   switch (grove.sliced->planes) {
-    case 2: add_trees<2>(*grove.sliced, size, scratch, shuffled); break;
-    case 3: add_trees<3>(*grove.sliced, size, scratch, shuffled); break;
-    case 4: add_trees<4>(*grove.sliced, size, scratch, shuffled); break;
-    default: add_trees<5>(*grove.sliced, size, scratch, shuffled);
+    case 2:
+      add_trees<2>(*grove.sliced, size, scratch, shuffled);
+      break;
+    case 3:
+      add_trees<3>(*grove.sliced, size, scratch, shuffled);
+      break;
+    case 4:
+      add_trees<4>(*grove.sliced, size, scratch, shuffled);
+      break;
+    default:
+      add_trees<5>(*grove.sliced, size, scratch, shuffled);
   }
   for (Index i = 0; i < size; i += 64)
     for (Index j = 0; j < 16; ++j)

@@ -62,7 +62,7 @@ inline void rank_in_pieces(const Lanes& lanes, EventInputs& inputs) {
     const Index row = row_of(column, inputs.ranks[column.input], inputs.values[column.input]);
     for (Index first = column.first_row; first < column.last_row; first += 255)
       inputs.piece_ranks[n_pieces++] =
-          static_cast<std::uint8_t>(lesser(greater(row - first, Index{0}), Index{255}));
+          static_cast<std::uint8_t>(kBias + lesser(greater(row - first, Index{0}), Index{255}));
   }
   inputs.columns = lanes.columns;
   inputs.n_pieces = n_pieces;
@@ -79,7 +79,7 @@ inline std::uint32_t sum_of_leaves(const std::uint32_t* leaves, Index width,
     places[tree] = static_cast<Short>(leaf * row + tree);
   }
   std::uint32_t sum = 0;
-  PYQMAP_UNROLL
+  PYQMAP_UNROLL(32)
   for (Index tree = 0; tree < width; ++tree) sum += leaves[places[tree]];
   return sum;
 }
@@ -92,9 +92,14 @@ inline std::uint32_t grove_in_lanes(const Grove& grove, EventInputs& inputs) {
     const Index width = lesser(grove.n_trees - first, kLanes);
     const std::uint8_t* ranks = lanes.splits + lanes.n_fields * lanes.n_steps * first;
     const int one_leaf = 1 << lanes.leaf_shift;
-    const Tile tile{ranks, ranks + width, ranks + (lanes.n_fields - 1) * width,
-                    lanes.n_steps, lanes.n_fields * width, width,
-                    lanes.n_fields == 2 ? one_leaf - 1 : 255, one_leaf};
+    const Tile tile{ranks,
+                    ranks + width,
+                    ranks + (lanes.n_fields - 1) * width,
+                    lanes.n_steps,
+                    lanes.n_fields * width,
+                    width,
+                    lanes.n_fields == 2 ? one_leaf - 1 : 255,
+                    one_leaf};
     alignas(64) std::uint8_t reached[kLanes];
     descend(tile, inputs.piece_ranks, inputs.n_pieces, reached);
     sum += sum_of_leaves(lanes.leaves + (lanes.n_steps + 1) * first, width, reached, one_leaf);

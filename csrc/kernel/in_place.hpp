@@ -11,7 +11,8 @@
 namespace pyqmap {
 namespace {
 
-// Sets `raw` to each event's quantile at its node, before the link. A negative kTerms stands for any.
+// Sets `raw` to each event's quantile at its node, before the link. A negative kTerms stands for
+// any.
 template <Index kTerms, class Pick>
 inline void unlinked_at_nodes(const SideState& state, const double* slots, Index stride, Index size,
                               Pick pick) {
@@ -34,10 +35,17 @@ inline void raw_at_nodes(const SideState& state, const double* slots, Index stri
                          Pick pick) {
   const Side& side = *state.side;
   switch (side.table.n_terms) {
-    case 0: unlinked_at_nodes<0>(state, slots, stride, size, pick); break;
-    case 1: unlinked_at_nodes<1>(state, slots, stride, size, pick); break;
-    case 2: unlinked_at_nodes<2>(state, slots, stride, size, pick); break;
-    default: unlinked_at_nodes<-1>(state, slots, stride, size, pick);
+    case 0:
+      unlinked_at_nodes<0>(state, slots, stride, size, pick);
+      break;
+    case 1:
+      unlinked_at_nodes<1>(state, slots, stride, size, pick);
+      break;
+    case 2:
+      unlinked_at_nodes<2>(state, slots, stride, size, pick);
+      break;
+    default:
+      unlinked_at_nodes<-1>(state, slots, stride, size, pick);
   }
   link_all(side.link, side.offset, side.factor, state.raw, size);
 }

@@ -15,9 +15,13 @@ inline Word either(Word a, Word b) { return _mm256_or_si256(a, b); }
 inline Word differ(Word a, Word b) { return _mm256_xor_si256(a, b); }
 inline Word choose(Word mask, Word a, Word b) { return differ(both(differ(a, b), mask), b); }
 template <int kBits>
-inline Word shift_left(Word a) { return _mm256_slli_epi16(a, kBits); }
+inline Word shift_left(Word a) {
+  return _mm256_slli_epi16(a, kBits);
+}
 template <int kBits>
-inline Word shift_right(Word a) { return _mm256_srli_epi16(a, kBits); }
+inline Word shift_right(Word a) {
+  return _mm256_srli_epi16(a, kBits);
+}
 
 using Floats = __m256;
 constexpr Index kTrunkEvents = 3;
@@ -80,30 +84,35 @@ inline void add_leaves(const Sliced& sliced, Index first_segment, Index n_segmen
   }
 }
 
-inline Word at_most(Word a, Word b) { return _mm256_cmpeq_epi8(_mm256_min_epu8(a, b), a); }
-
 inline void descend(const Tile& tile, const std::uint8_t* piece_ranks, Index n_pieces,
                     std::uint8_t* reached) {
   const auto load = [](const std::uint8_t* bytes) {
     return _mm256_loadu_si256(reinterpret_cast<const Word*>(bytes));
   };
-  Word middle = splat(tile.one_leaf - 1), leaves[kLanes / 32] = {middle, middle, middle, middle};
-  for (Index split = 0; split < tile.stride * tile.n_steps; split += tile.stride) {
-    middle = _mm256_add_epi8(middle, splat(tile.one_leaf));
-    PYQMAP_UNROLL
-    for (Index tree = 0; tree < kLanes; tree += 32) {
-      if (tree >= tile.width) break;
-      const Word piece = both(load(tile.pieces + split + tree), splat(tile.piece_mask));
-      Word rank = look_up(piece_ranks, piece), &leaf = leaves[tree / 32];
-      for (int first = 16; first < n_pieces; first += 16)
-        rank = choose(at_most(splat(first), piece),
-                      look_up(piece_ranks + first, both(piece, splat(15))), rank);
-      const Word below = at_most(rank, load(tile.ranks + split + tree));
-      const Word reaches = at_most(load(tile.first_leaves + split + tree), leaf);
-      leaf = _mm256_max_epu8(leaf, both(reaches, _mm256_andnot_si256(below, middle)));
+  Word middle = splat(kBias + tile.one_leaf - 1), leaves[] = {middle, middle, middle, middle};
+  const Word piece_mask = splat(tile.piece_mask), one_leaf = splat(tile.one_leaf);
+  // Constants remove the inner loops and the tests within the steps.
+  const auto all_steps = [&](Index n_vectors, Index n_looked_up) {
+    for (Index split = 0; split < tile.stride * tile.n_steps; split += tile.stride) {
+      middle = _mm256_add_epi8(middle, one_leaf);
+      PYQMAP_UNROLL(32)
+      for (Index tree = 0; tree < kLanes; tree += 32) {
+        if (tree >= 32 * n_vectors) break;
+        const Word piece = both(load(tile.pieces + split + tree), piece_mask);
+        Word rank = look_up(piece_ranks, piece), &leaf = leaves[tree / 32];
+        for (int first = 16; first < n_looked_up; first += 16)
+          rank = choose(_mm256_cmpeq_epi8(both(piece, splat(0xf0)), splat(first)),
+                        look_up(piece_ranks + first, both(piece, splat(15))), rank);
+        const Word above = _mm256_cmpgt_epi8(rank, load(tile.ranks + split + tree));
+        const Word too_early = _mm256_cmpgt_epi8(load(tile.first_leaves + split + tree), leaf);
+        leaf = _mm256_blendv_epi8(leaf, middle, _mm256_andnot_si256(too_early, above));
+      }
     }
-  }
-  std::memcpy(reached, leaves, kLanes);
+  };
+  const Index n_vectors = (tile.width + 31) / 32;
+  n_pieces <= 16 && n_vectors == 4 ? all_steps(4, 16) : all_steps(n_vectors, n_pieces);
+  for (Index vector = 0; vector < 4; ++vector)
+    reinterpret_cast<Word*>(reached)[vector] = differ(leaves[vector], splat(kBias));
 }
 
 }  // namespace
@@ -112,5 +121,5 @@ inline void descend(const Tile& tile, const std::uint8_t* piece_ranks, Index n_p
 #include "kernels.hpp"
 
 namespace pyqmap {
-extern const Kernels kAvx2 = kernels_named("cpp-avx2", 128);
+extern const Kernels kAvx2 = kernels_named("cpp-avx2", 192);
 }

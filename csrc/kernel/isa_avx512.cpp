@@ -13,11 +13,17 @@ inline Word splat(int byte) { return _mm512_set1_epi8(static_cast<char>(byte)); 
 inline Word both(Word a, Word b) { return _mm512_and_si512(a, b); }
 inline Word either(Word a, Word b) { return _mm512_or_si512(a, b); }
 inline Word differ(Word a, Word b) { return _mm512_xor_si512(a, b); }
-inline Word choose(Word mask, Word a, Word b) { return _mm512_ternarylogic_epi64(mask, a, b, 0xca); }
+inline Word choose(Word mask, Word a, Word b) {
+  return _mm512_ternarylogic_epi64(mask, a, b, 0xca);
+}
 template <int kBits>
-inline Word shift_left(Word a) { return _mm512_slli_epi16(a, kBits); }
+inline Word shift_left(Word a) {
+  return _mm512_slli_epi16(a, kBits);
+}
 template <int kBits>
-inline Word shift_right(Word a) { return _mm512_srli_epi16(a, kBits); }
+inline Word shift_right(Word a) {
+  return _mm512_srli_epi16(a, kBits);
+}
 
 using Floats = __m512;
 constexpr Index kTrunkEvents = 8;
@@ -54,16 +60,16 @@ inline void descend(const Tile& tile, const std::uint8_t* piece_ranks, Index n_p
     return _mm512_maskz_broadcast_i32x4(0xffff, sixteen);
   };
   const Word first_table = table(0), piece_mask = splat(tile.piece_mask);
-  Word middle = splat(tile.one_leaf - 1), low = middle, high = middle;
+  Word middle = splat(kBias + tile.one_leaf - 1), low = middle, high = middle;
   const auto advance = [&](Word leaf, Index split, Index n_looked_up) {
     const Word piece = both(_mm512_loadu_si512(tile.pieces + split), piece_mask);
     Word rank = _mm512_shuffle_epi8(first_table, piece);
     for (int first = 16; first < n_looked_up; first += 16)
       rank = _mm512_mask_shuffle_epi8(rank, _mm512_cmpge_epu8_mask(piece, splat(first)),
                                       table(first), both(piece, splat(15)));
-    const __mmask64 above = _mm512_cmpgt_epu8_mask(rank, _mm512_loadu_si512(tile.ranks + split));
+    const __mmask64 above = _mm512_cmpgt_epi8_mask(rank, _mm512_loadu_si512(tile.ranks + split));
     const Word first_leaf = _mm512_loadu_si512(tile.first_leaves + split);
-    return _mm512_mask_mov_epi8(leaf, _mm512_mask_cmpge_epu8_mask(above, leaf, first_leaf), middle);
+    return _mm512_mask_mov_epi8(leaf, _mm512_mask_cmpge_epi8_mask(above, leaf, first_leaf), middle);
   };
   const auto all_steps = [&](Index n_looked_up) {
     for (Index split = 0; split < tile.stride * tile.n_steps; split += tile.stride) {
@@ -73,8 +79,8 @@ inline void descend(const Tile& tile, const std::uint8_t* piece_ranks, Index n_p
     }
   };
   n_pieces <= 16 ? all_steps(16) : all_steps(n_pieces);  // the constant removes the inner loop
-  _mm512_store_si512(reached, low);
-  _mm512_store_si512(reached + 64, high);
+  _mm512_store_si512(reached, differ(low, splat(kBias)));
+  _mm512_store_si512(reached + 64, differ(high, splat(kBias)));
 }
 
 }  // namespace

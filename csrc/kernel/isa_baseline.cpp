@@ -13,9 +13,13 @@ inline Word either(Word a, Word b) { return a | b; }
 inline Word differ(Word a, Word b) { return a ^ b; }
 inline Word choose(Word mask, Word a, Word b) { return ((a ^ b) & mask) ^ b; }
 template <int kBits>
-inline Word shift_left(Word a) { return a << kBits; }
+inline Word shift_left(Word a) {
+  return a << kBits;
+}
 template <int kBits>
-inline Word shift_right(Word a) { return a >> kBits; }
+inline Word shift_right(Word a) {
+  return a >> kBits;
+}
 
 using Floats = float;
 constexpr Index kTrunkEvents = 1;
@@ -38,29 +42,30 @@ inline void add_leaves(const Sliced& sliced, Index first_segment, Index n_segmen
 inline void descend(const Tile& tile, const std::uint8_t* piece_ranks, Index n_pieces,
                     std::uint8_t* reached) {
   using Byte = std::uint8_t;
-  constexpr Index kGroup = 64;
+  using Signed = std::int8_t;
+  constexpr Index kTrees = 64;
   const auto piece_mask = static_cast<Byte>(tile.piece_mask);
   std::memset(reached, 0, kLanes);
-  for (Index first = 0; first < tile.width; first += kGroup) {
-    Byte middle = static_cast<Byte>(tile.one_leaf - 1), leaf[kGroup];
-    std::memset(leaf, middle, kGroup);
+  for (Index first = 0; first < tile.width; first += kTrees) {
+    Byte middle = static_cast<Byte>(kBias + tile.one_leaf - 1), leaf[kTrees];
+    std::memset(leaf, middle, kTrees);
     for (Index step = 0, split = first; step < tile.n_steps; ++step, split += tile.stride) {
-      Byte pieces[kGroup], rank[kGroup] = {};
-      for (Index i = 0; i < kGroup; ++i) pieces[i] = tile.pieces[split + i] & piece_mask;
+      Byte pieces[kTrees], rank[kTrees] = {};
+      for (Index i = 0; i < kTrees; ++i) pieces[i] = tile.pieces[split + i] & piece_mask;
       if (n_pieces > 12)  // up to here, comparing vectors with each piece beats looking lanes up
-        for (Index i = 0; i < kGroup; ++i) rank[i] = piece_ranks[pieces[i]];
+        for (Index i = 0; i < kTrees; ++i) rank[i] = piece_ranks[pieces[i]];
       else
         for (Byte piece = 0; piece < n_pieces; ++piece)
-          for (Index i = 0; i < kGroup; ++i)
+          for (Index i = 0; i < kTrees; ++i)
             rank[i] |= static_cast<Byte>(-(pieces[i] == piece) & piece_ranks[piece]);
       middle = static_cast<Byte>(middle + tile.one_leaf);
-      for (Index i = 0; i < kGroup; ++i) {
-        const bool above = rank[i] > tile.ranks[split + i];
-        const bool reaches = leaf[i] >= tile.first_leaves[split + i];
+      for (Index i = 0; i < kTrees; ++i) {
+        const bool above = Signed(rank[i]) > Signed(tile.ranks[split + i]);
+        const bool reaches = Signed(leaf[i]) >= Signed(tile.first_leaves[split + i]);
         leaf[i] = (above & reaches) ? middle : leaf[i];
       }
     }
-    std::memcpy(reached + first, leaf, kGroup);
+    for (Index i = 0; i < kTrees; ++i) reached[first + i] = leaf[i] ^ kBias;
   }
 }
 

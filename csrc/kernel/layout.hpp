@@ -11,6 +11,7 @@ namespace pyqmap {
 constexpr Index kRowBytes = 64;          // a row holds one bit for each event of a block
 constexpr Index kBlock = 8 * kRowBytes;  // event i of a block is bit i / 64 of byte i % 64
 constexpr Index kLanes = 128;            // trees side by side, for one event
+constexpr int kBias = 128;  // on the ranks and leaves in lanes, as signed bytes compare fastest
 constexpr Index kMaxGroveTrees = 256;
 constexpr Index kMaxAxes = 3;
 constexpr Index kUnitGroup = 32;  // zeros pad a network's layer to a multiple of this
@@ -244,7 +245,7 @@ struct Plan {
 // Events in columns. Without keys, draws hash the inputs.
 struct Events {
   Index size;
-  const double* inputs;       // [size * input + event]: controls, then targets
+  const double* inputs;  // [size * input + event]: controls, then targets
   Index n_keys;
   const std::uint64_t* keys;  // [size * part + event]
 };

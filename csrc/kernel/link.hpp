@@ -20,7 +20,7 @@ inline void exponentiate(T (&values)[kCount]) {
     series[i] = 1 + r[i] * (1.0 / 12);
     values[i] = bit_cast<T>(((bit_cast<Integers>(rounded) + 1023) & 2047) << 52);
   }
-  _Pragma("GCC unroll 1")
+  PYQMAP_UNROLL(1)
   for (const double inverse : kInverses)
     for (Index i = 0; i < kCount; ++i) series[i] = 1 + series[i] * (r[i] * inverse);
   for (Index i = 0; i < kCount; ++i) values[i] *= 1 + series[i] * r[i];

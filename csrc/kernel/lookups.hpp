@@ -30,8 +30,9 @@ inline std::uint32_t sum_of_lookups(const Grove& grove, const Rank* ranks) {
 
 // Adds kCount lookups of kAxes axes each to `before`, in one pass.
 template <Index kAxes, Index kCount, class List>
-PYQMAP_ONE_COPY void add_like_lookups(const Lookup* first, const Inputs& inputs, List events, Index size,
-                             const std::uint32_t* before, std::uint32_t* sums) {
+PYQMAP_ONE_COPY void add_like_lookups(const Lookup* first, const Inputs& inputs, List events,
+                                      Index size, const std::uint32_t* before,
+                                      std::uint32_t* sums) {
   Lookup lookups[kCount];
   const Rank* ranks[kCount][kAxes];
   for (Index k = 0; k < kCount; ++k) {
@@ -54,9 +55,11 @@ inline const std::uint32_t* add_lookups(const Grove& grove, const Inputs& inputs
   const Lookup* const end = grove.lookups + grove.n_lookups;
   for (const Lookup* next = grove.lookups; next < end; before = sums) {
     const bool is_pair = next + 1 < end && next->n_axes == next[1].n_axes && next->n_axes < 3;
-    const auto add = next->n_axes == 3   ? add_like_lookups<3, 1, List>
-                     : next->n_axes == 2 ? is_pair ? add_like_lookups<2, 2, List> : add_like_lookups<2, 1, List>
-                     : is_pair           ? add_like_lookups<1, 2, List> : add_like_lookups<1, 1, List>;
+    const auto add = next->n_axes == 3 ? add_like_lookups<3, 1, List>
+                     : next->n_axes == 2
+                         ? is_pair ? add_like_lookups<2, 2, List> : add_like_lookups<2, 1, List>
+                     : is_pair ? add_like_lookups<1, 2, List>
+                               : add_like_lookups<1, 1, List>;
     add(next, inputs, events, size, before, sums);
     next += 1 + is_pair;
   }

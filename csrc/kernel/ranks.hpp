@@ -54,7 +54,7 @@ inline void rank_column(const Grid grid, const double* values, Index size, Rank*
     const Index count = lesser(size, kBlock);
     alignas(64) std::uint64_t buckets[kBlock];
     for (Index i = 0; i < count; ++i) buckets[i] = bucket_of(grid, values[i]);
-    PYQMAP_UNROLL_4
+    PYQMAP_UNROLL(4)
     for (Index i = 0; i < count; ++i) ranks[i] = rank_in_bucket(grid, values[i], buckets[i]);
   }
 }

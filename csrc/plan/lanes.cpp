@@ -74,6 +74,10 @@ std::optional<Lanes> lanes_splits(Arena& arena, const Run& run,
     add(step, 1, place.tree, piece);
     add(step, n_fields - 1, place.tree, place.first_leaf << leaf_shift);
   }
+  for (Index tree = 0; tree < n_trees; ++tree)
+    for (Index step = 0; step < n_steps; ++step)
+      for (const Index field : {Index{0}, n_fields - 1})
+        splits[tiled(n_trees, n_fields * n_steps, n_fields * step + field, tree)] ^= kBias;
   return Lanes{columns.count, columns.columns, n_steps, n_fields, leaf_shift, splits, nullptr};
 }
 

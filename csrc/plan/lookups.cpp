@@ -10,6 +10,7 @@ constexpr Index kMaxCells = 65536;
 constexpr Index kFreeCells = 256, kCellsPerLeaf = 4;  // so a table is not far larger than its trees
 constexpr Index kLeavesPerAxis = 32;  // cost the block kernel as much as an axis of a lookup does
 constexpr Index kFewTables = 32;      // are worth it in any case, if they spare that kernel's rows
+constexpr Index kFreeAxes = 2;  // each takes up to 8 kB, so more must have leaves to pay for them
 
 struct Tree {
   Index index, first_leaf, n_leaves;
@@ -158,7 +159,10 @@ std::vector<Index> lay_out_lookups(Arena& arena, const Run& run, const TreeCuts&
     else
       rest.push_back(tree.index);
   }
-  const bool takes_all = rest.empty() && length(candidates) <= kFewTables;
+  Index n_axes = 0;
+  for (const Table& table : candidates) n_axes += table.n_axes();
+  const bool takes_all = rest.empty() && length(candidates) <= kFewTables &&
+                         n_axes * n_groves <= kFreeAxes + run.trees.value.size / kLeavesPerAxis;
   for (Table& table : candidates)
     if (takes_all || table.n_leaves >= kLeavesPerAxis * (2 * table.n_axes() - 1))
       tables.push_back(std::move(table));

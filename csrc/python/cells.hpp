@@ -5,6 +5,7 @@
 #include <pybind11/numpy.h>
 #include <pybind11/stl.h>
 
+#include "../kernel/common.hpp"
 #include "../load/invalid.hpp"
 #include "../load/model.hpp"
 
@@ -50,9 +51,7 @@ void each_cell(const std::vector<py::array>& axes, const std::vector<Index>& len
       }
       for (Index i = 0; i < count; ++i) largest = std::max(largest, cells[i]);
       require(largest < n_cells, "a row lies beyond the cells");
-#ifndef _MSC_VER
-#pragma GCC unroll 4
-#endif
+      PYQMAP_UNROLL(4)
       for (Index i = 0; i < count; ++i) visit(first + i, cells[i]);
     }
   };

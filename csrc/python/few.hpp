@@ -14,7 +14,7 @@ namespace pyqmap {
 
 namespace py = pybind11;
 
-constexpr Index kMaxFew = 4096;    // more may be worth threads
+constexpr Index kMaxFew = 4096;  // more may be worth threads
 constexpr Index kKeepsGil = 16;  // fewer take less time than getting it back can
 
 template <class From, class To>
@@ -43,11 +43,16 @@ bool read_column(py::handle column, Index size, To* out) {
   };
   const bool is_float = kind == 'f' && std::is_same_v<To, double>;
   switch (type.itemsize()) {
-    case 1: return integers(std::int8_t{});
-    case 2: return integers(std::int16_t{});
-    case 4: return is_float ? convert<float>(array, out) : integers(std::int32_t{});
-    case 8: return is_float ? convert<double>(array, out) : integers(std::int64_t{});
-    default: return false;
+    case 1:
+      return integers(std::int8_t{});
+    case 2:
+      return integers(std::int16_t{});
+    case 4:
+      return is_float ? convert<float>(array, out) : integers(std::int32_t{});
+    case 8:
+      return is_float ? convert<double>(array, out) : integers(std::int64_t{});
+    default:
+      return false;
   }
 }
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from pyqmap._model import Forest, Missing
 from pyqmap._training import constants
+from pyqmap._training.cells import bins_of
 from pyqmap._training.learner import Floats
 
 Codes = NDArray[np.uint16]
@@ -44,7 +45,7 @@ def bin_codes(features: Floats, thresholds: Sequence[Floats]) -> Codes:
     """`[input, row]`: a value is in bin `b` if it is above exactly `b` of its thresholds."""
     codes = np.empty(features.T.shape, np.uint16)
     for row, cuts, column in zip(codes, thresholds, features.T, strict=True):
-        row[:] = np.searchsorted(cuts, column)
+        row[:] = bins_of(cuts, column)
     return codes
 
 

@@ -85,6 +85,9 @@ MAX_SORTED_ROWS = 500_000  # Rows from which bins are set: 500 to a bin, so more
 
 TRIAL_ROWS = 15_000  # Rows a side for each trial fit, which resolve costs as close as the next.
 TRIAL_BINS = 256  # A trial needs the trend alone.
+TRIAL_CLOSE = 0.05  # In log likelihood per row. If a link loses by less, both get the interactions
+TRIAL_INPUTS = 4  # of this many of the strongest inputs,
+TRIAL_STEPS = 2  # for this many Newton steps.
 TRANSFORM_GAIN = 0.003  # In log likelihood per row. A transform slows mapping, so it must gain.
 CROWDING = 10  # A density that rises this much towards a bound needs a logarithm there.
 CENSORED_SHARE = 0.04  # A smaller mass on a bound lies beyond all but the outermost levels.
@@ -124,7 +127,8 @@ FREE = 1e6  # A prior of this many standard errors constrains nothing.
 FREE_SLOPE = 100.0  # The same for a slope on trial, yet still well conditioned if inputs are equal.
 ROUNDING = 1e-10  # A difference of sums that is a smaller share of them is rounding error.
 HUBER = 2.0  # A score is clipped at this many widths, which loses 1% of a normal's information.
-MAX_STEPS = 8  # Newton steps in each search. Most settle in three or four.
+MAIN_STEPS = 3  # Newton steps before interactions. More would take those for curves and edges.
+MAX_STEPS = 8  # Newton steps in any other search. Most settle in three or four.
 SEARCH_SETTLED = 0.005  # χ² per row, or a move of 0.07 widths. Step 4 does the rest.
 SETTLED_CHI2 = 30  # A step of less is within the noise of a few dozen coefficients.
 

@@ -126,3 +126,54 @@ def test_draws_are_uniform_and_independent_between_seeds():
     for pair in (first, second), (first[1:], first[:-1]):
         counts = np.histogram2d(*pair, bins=10, range=[(0, 1), (0, 1)])[0]
         assert ((counts - 400) ** 2 / 400).sum() < 150  # χ² of 99 degrees of freedom
+
+
+@pytest.mark.parametrize("size", [1, 3, 40])
+@pytest.mark.parametrize(
+    "dtype",
+    [
+        "f8",
+        "f4",
+        "f2",
+        ">f8",
+        ">f4",
+        "g",
+        "i1",
+        "u1",
+        "i2",
+        "u2",
+        "i4",
+        "u4",
+        "i8",
+        "u8",
+        ">i4",
+        "?",
+    ],
+)
+def test_a_small_batch_of_any_type_is_a_piece_of_a_large_one(dtype, size):
+    qmap, rng = built("shapes"), np.random.default_rng(0)
+    key_type = dtype if np.dtype(dtype).kind != "f" else "i8"
+    events = {"id": rng.integers(-(2**62), 2**62, 10_000).astype(key_type)[::2]}
+    for name, column in events_for(qmap, 5000).items():
+        is_cast = name != "w" or np.dtype(dtype).kind in "fi"
+        column = np.abs(column) if np.dtype(dtype).kind == "u" else column
+        events[name] = (column.astype(dtype) if is_cast else column)[::-1]
+    few = {name: column[:size] for name, column in events.items()}
+    for large, small in (None, None), ("id", "id"), (["id", events["id"]], ("id", few["id"])):
+        expected, found = qmap.map_events(events, key=large), qmap.map_events(few, key=small)
+        assert list(found) == list(expected)
+        for name, column in found.items():
+            assert_array_equal(column, expected[name][:size], strict=True)
+
+
+def test_a_small_batch_is_checked_as_a_large_one_is():
+    qmap = built("step")
+    events = events_for(qmap, 3)
+    masked = np.ma.array(events["a"], mask=[0, 1, 0])
+    assert np.isnan(qmap.map_events(events | {"a": masked})["y"]).tolist() == [False, True, False]
+    with pytest.raises(ValueError, match="the same length"):
+        qmap.map_events(events | {"b": np.zeros(4)})
+    with pytest.raises(ValueError, match="the same length"):
+        qmap.map_events(events, key=np.arange(2))
+    with pytest.raises(TypeError, match="key needs integers"):
+        qmap.map_events(events, key="a")

@@ -12,6 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import pyqmap
 from pyqmap._model import Forest, Model, Side, Stage, Sum, Term
+from pyqmap._training.shared.export import _joined
+from pyqmap._training.shared.lookup import Lookup
 
 
 def values_of(forest, inputs, backend):
@@ -81,3 +83,39 @@ def test_one_huge_leaf_does_not_coarsen_the_others(backend):
     forest = replace(forest, value=np.where(np.arange(400) == 0, 1e12, forest.value))
     expected = reference.forest_values(forest, inputs)
     assert_allclose(values_of(forest, inputs, backend), expected, rtol=1e-12, atol=1e-6)
+
+
+@pytest.mark.parametrize("n_others", [0, 20])
+@pytest.mark.parametrize("missing", range(5))
+def test_tables_of_up_to_four_inputs_among_other_trees(backend, missing, n_others):
+    rng = np.random.default_rng(missing)
+    shapes = {(0,): [300], (1,): [2], (0, 1): [90, 3], (1, 2): [70, 70], (0, 2, 3): [3, 20, 9]}
+    forests = [random_forest(rng, 4, n_others, (1, 9))] if n_others else []
+    for features, shape in (shapes | ({(0, 1, 2, 3): [3] * 4} if n_others else {})).items():
+        cuts = [np.sort(rng.normal(size=size - 1)) for size in shape]
+        table = rng.normal(size=shape) * 10.0 ** rng.choice([0, 9], shape, p=[0.99, 0.01])
+        forests += Lookup(list(features), cuts, table).trees()
+    forest = _joined([forests[index] for index in rng.permutation(len(forests))])
+    forest = replace(forest, missing=np.full_like(forest.missing, missing))
+    pool = [*forest.threshold, *rng.normal(size=2000), *[np.nan, np.inf, -np.inf, 0.0] * 200]
+    inputs = rng.choice(pool, (1100, 4))
+    found = values_of(forest, inputs, backend)
+    assert_allclose(found, reference.forest_values(forest, inputs), rtol=1e-12, atol=1e-4)
+    assert_array_equal(found, values_of(forest, inputs, "numba"))
+
+
+@pytest.mark.parametrize(
+    "thresholds",
+    [
+        np.geomspace(1e-300, 1e300, 1200),
+        np.r_[-1.7e308, -np.geomspace(1e9, 1e-9, 50), 0, np.arange(1, 99) * 5e-324, 1.7e308],
+        np.r_[-999, 1 + np.arange(900) * 2.0**-52, 1e20],
+        1e15 + np.arange(2000) / 8,
+        np.array([-0.0]),
+    ],
+)
+def test_values_on_and_beside_thresholds_of_any_spacing(backend, thresholds):
+    forest = replace(ladder(len(thresholds) + 1, 1), threshold=thresholds)
+    beside = [np.nextafter(thresholds, end) for end in (-np.inf, np.inf)]
+    x = np.r_[np.inf, -np.inf, np.random.default_rng(0).permutation(np.r_[thresholds, *beside])]
+    assert_array_equal(values_of(forest, x[:, None], backend), np.searchsorted(thresholds, x))

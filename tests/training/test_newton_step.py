@@ -14,6 +14,7 @@ from pyqmap._training.shared.gradient import GradientSums
 from pyqmap._training.shared.posterior import Posterior
 from pyqmap._training.shared.regression import Scope
 from pyqmap._training.shared.screening import promising
+from pyqmap._training.shared.search import find_effects
 from pyqmap._training.shared.shrinkage import Shrinkage, shrunk
 
 
@@ -47,7 +48,7 @@ def test_a_step_cannot_overshoot_where_rows_crowd_a_corner_of_a_cell():
     model = first_model(Sample(features, rng.normal(size=5_000), np.ones(5_000)))
     [chunk] = model.pool.gather(lambda chunk: chunk)
     pair = model.candidates.effect(*model.candidates._pair_factors.values())
-    design = pair.table(np.eye(pair.size))[:, pair.cells(chunk, coarse=False)]
+    design = pair.table(np.eye(pair.size))[:, np.ravel_multi_index(*pair.cells(chunk, False))]
     [matrix] = model.unit_curvature.matrix([CONSTANT, pair])
     assert np.linalg.eigvalsh(matrix[1:, 1:] - design @ design.T).min() > -1e-8
 
@@ -119,3 +120,26 @@ def test_one_step_solves_a_least_squares_problem():
     gradient = gradient_of_values(model, *model.location.sums(Scope.ALL_PAIRS))
     model.location.step(gradient, model.unit_curvature)
     assert np.std(chunk.values - model.location.function(chunk)) == pytest.approx(0.2, abs=0.015)
+
+
+def test_judging_by_halves_is_judging_one_block_after_another():
+    rng = np.random.default_rng(0)
+    curves = first_model(uniform_sample(200, lambda x, z: z, inputs=5)).candidates.main_effects()
+    design = np.c_[np.ones(400), rng.normal(size=(400, sum(curve.size for curve in curves)))]
+    design[:, 1:] += rng.normal(size=(400, 1))
+    values = design[:, 1:20].sum(axis=1) + rng.normal(size=400)
+    blocks, given = [(curve, 0) for curve in curves], (design.T @ design, values @ design)
+    together, singly = (Posterior([CONSTANT, *curves], *given, {}) for _ in range(2))
+    for _ in range(2):
+        expected = {block: singly.judge([block], lambda _: 2)[block] for block in blocks}
+        assert together.judge(blocks, lambda _: 2) == pytest.approx(expected, rel=1e-6)
+    assert together.mean() == pytest.approx(singly.mean(), abs=1e-7)
+    assert len(together.priors) > 2
+
+
+def test_a_search_whose_steps_are_too_long_does_not_diverge():
+    model = first_model(uniform_sample(8_000, lambda x, z: z + x[0]))
+    model.location_curvature = lambda: Curvature(model.pool, lambda chunk: 0.2)
+    find_effects(model, Scope.MAIN_EFFECTS)
+    [chunk] = model.pool.gather(lambda chunk: chunk)
+    assert np.std(chunk.values - model.location.function(chunk)) == pytest.approx(1, abs=0.04)

@@ -8,6 +8,7 @@ import numpy as np
 
 from pyqmap._training import constants
 from pyqmap._training.bins import bin_thresholds
+from pyqmap._training.cells import bins_of
 from pyqmap._training.learner import Sample
 from pyqmap._training.shared.effects import Effect
 from pyqmap._training.shared.factors import BinnedInput, Edge, Factor, Region, Spline
@@ -25,7 +26,7 @@ def binned_inputs(samples: Sequence[Sample], max_bins: int) -> list[BinnedInput]
         thresholds = bin_thresholds(np.concatenate(columns), pooled, max_bins)
         sums, by_side = np.zeros(len(thresholds) + 1), []
         for column, own in zip(columns, weights, strict=True):
-            bins = np.searchsorted(thresholds, column)
+            bins = bins_of(thresholds, column).astype(np.intp)
             sums += np.bincount(bins, own * column, len(sums))
             by_side.append(np.bincount(bins, own, len(sums)))
         means = sums / np.sum(by_side, axis=0)
@@ -65,6 +66,7 @@ class Candidates:
                     constants.PAIR_PRIORS,
                 )
         self.edges = list(self.flags)
+        self.interacting = set(range(len(inputs)))  # the inputs that may have interactions
 
     def main_effects(self) -> list[Effect]:
         """A curve in each input, and a jump on each region."""
@@ -83,7 +85,7 @@ class Candidates:
         ]
         products = [p for p in products if everywhere or used & {f.feature for f in p}]
         products += [(r, *e.factors) for r in regions for e in active if len(e.factors) == 2]
-        distinct = (p for p in products if len({factor.feature for factor in p}) == len(p))
+        distinct = (p for p in products if len({f.feature for f in p} & self.interacting) == len(p))
         return list(dict.fromkeys(self.effect(*factors) for factors in distinct))
 
     def needed_evidence(self, effect: Effect) -> float:

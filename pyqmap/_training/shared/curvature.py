@@ -10,7 +10,7 @@ from pyqmap._training import constants
 from pyqmap._training.learner import Floats
 from pyqmap._training.shared.effects import Effect, contract
 from pyqmap._training.shared.pool import Chunk, Pool
-from pyqmap._training.shared.shrinkage import Shrinkage
+from pyqmap._training.shared.shrinkage import Evidence
 
 
 class Curvature:
@@ -25,7 +25,7 @@ class Curvature:
         self._blocks: dict[tuple[Hashable, Hashable], Floats] = {}
         self._own: dict[Hashable, tuple[Floats, Floats]] = {}
         self._histograms: dict[Hashable, Floats] = {}
-        self.screens: dict[Hashable, tuple[Shrinkage, Floats]] = {}  # kept here by `promising`
+        self.screens: dict[Hashable, Evidence] = {}  # kept here by `promising`
         self._added = np.zeros(pool.sides)
         [self.totals] = pool.total(lambda chunk: [self.weights(chunk).sum()])
 

@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from pyqmap._training.cells import Cells, histogram
 from pyqmap._training.learner import Floats
 from pyqmap._training.shared.factors import Edge, Factor, Region
 from pyqmap._training.shared.pool import Chunk
@@ -60,21 +60,15 @@ class Effect:
         """For each factor, `[cell, function]`."""
         return [factor.coarse_basis if coarse else factor.basis for factor in self.factors]
 
-    def cells(self, chunk: Chunk, coarse: bool) -> NDArray[np.integer]:
-        """Each row's cell."""
-        if not self.factors:
-            return np.zeros(len(chunk), np.intp)
-        cells: NDArray[np.integer] = self.factors[0].cells(chunk, coarse)
-        for factor, basis in zip(self.factors[1:], self.bases(coarse)[1:], strict=True):
-            cells = np.multiply(cells, len(basis), dtype=np.int32) + factor.cells(chunk, coarse)
-        return cells
+    def cells(self, chunk: Chunk, coarse: bool) -> tuple[list[Cells], list[int]]:
+        """For each factor, every row's cell, and then how many cells each has."""
+        return [f.cells(chunk, coarse) for f in self.factors], list(map(len, self.bases(coarse)))
 
     def histogram(self, chunk: Chunk, by_row: Floats, coarse: bool) -> Floats:
         """The sum in each cell."""
         if not self.factors:
             return np.array([by_row.sum()])
-        cells = math.prod(map(len, self.bases(coarse)))
-        return np.asarray(np.bincount(self.cells(chunk, coarse), by_row, cells))
+        return histogram(*self.cells(chunk, coarse), by_row)
 
     def project(self, histograms: Floats, coarse: bool) -> Floats:
         """From sums `[k, cell]` to the sums `[k, coefficient]` times each basis function."""

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyqmap._training import constants
+from pyqmap._training.cells import Cells
 from pyqmap._training.learner import Floats
 from pyqmap._training.shared.pool import Chunk
 
-Cells = NDArray[np.unsignedinteger]
 Smoothness = tuple[str, float | None]
 
 _DEGREE = 3
@@ -111,10 +111,13 @@ class Region:
         return self.edges[0].feature
 
     def cells(self, chunk: Chunk, coarse: bool) -> Cells:
-        inside = np.full(len(chunk), self.has_lowest)
-        for edge in self.edges:
-            inside ^= chunk.features[:, edge.feature] > edge.threshold
-        return inside.view(np.uint8)
+        thresholds, known = [edge.threshold for edge in self.edges], chunk.memo(self, lambda _: [])
+        if not known or known[0] != thresholds:
+            inside = np.full(len(chunk), self.has_lowest)
+            for threshold in thresholds:
+                inside ^= chunk.features[:, self.feature] > threshold
+            known[:] = thresholds, inside.view(np.uint8)
+        return known[1]  # type: ignore[no-any-return]
 
     def intervals(self) -> tuple[Floats, NDArray[np.intp]]:
         thresholds = np.sort([edge.threshold for edge in self.edges])

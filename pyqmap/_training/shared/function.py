@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyqmap._training.cells import add_from_table
 from pyqmap._training.learner import Floats
 from pyqmap._training.shared.boosting import BoostedTrees
 from pyqmap._training.shared.effects import CONSTANT, Effect
@@ -51,7 +52,7 @@ class AdditiveFunction:
     def evaluate(self, chunk: Chunk) -> Floats:
         values = np.full(len(chunk), self.constants[chunk.side])
         for effect, table in self._by_side.items():
-            values += table[chunk.side].take(effect.cells(chunk, coarse=False))
+            add_from_table(*effect.cells(chunk, coarse=False), table[chunk.side], values)
         for trees, part in self.boosts:
             values += self.loadings[chunk.side, part] * trees(chunk)
         return values

@@ -49,10 +49,10 @@ class LocationScale:
         return cls(pool, Candidates(inputs, pool.sizes.sum()), centres, scales)
 
     def objectives(self) -> Iterator[Objective]:
-        curvature = self.location_curvature()
-        yield Objective(self.location, self._location_scores, curvature, Scope.ALL_PAIRS)
-        curvature = self.unit_curvature
-        yield Objective(self.log_width, self._width_scores, curvature, Scope.RELATED_PAIRS)
+        location = self._location_scores, lambda chunk: _huber_loss(self._residuals(chunk))
+        yield Objective(self.location, *location, self.location_curvature(), Scope.ALL_PAIRS)
+        width = lambda c: _huber(self._log_sizes(c)), lambda c: _huber_loss(self._log_sizes(c))
+        yield Objective(self.log_width, *width, self.unit_curvature, Scope.RELATED_PAIRS)
 
     def location_curvature(self) -> Curvature:
         log_width = self.log_width.function
@@ -71,12 +71,18 @@ class LocationScale:
     def _location_scores(self, chunk: Chunk) -> Floats:
         return np.asarray(_huber(self._residuals(chunk)) / widths(self.log_width.function, chunk))
 
-    def _width_scores(self, chunk: Chunk) -> Floats:
-        return _huber(np.log(np.abs(self._residuals(chunk)) + 1e-300) - _NORMAL_LOG_SIZE)
+    def _log_sizes(self, chunk: Chunk) -> Floats:
+        return np.asarray(np.log(np.abs(self._residuals(chunk)) + 1e-300) - _NORMAL_LOG_SIZE)
 
 
 def _huber(residuals: Floats) -> Floats:
     return np.clip(residuals, -constants.HUBER, constants.HUBER)
+
+
+def _huber_loss(residuals: Floats) -> Floats:
+    """Up to a distance at which a row would swamp a sum's precision."""
+    scores = _huber(residuals)
+    return np.asarray(scores * (np.clip(residuals, -1e6, 1e6) - scores / 2))
 
 
 def _blurred(sample: Sample, blur: float) -> Sample:

@@ -45,7 +45,7 @@ class Chunk:
 
     def select(self, rows: NDArray[np.intp]) -> "Chunk":
         by_row = self.values[rows], self.weights[rows], self.groups[rows]
-        return Chunk(self.side, self.features[rows], self.bins[:, rows], *by_row)
+        return Chunk(self.side, self.features[rows], self.bins.take(rows, axis=1), *by_row)
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """The joint Gaussian posterior of a function's coefficients, and the choice of each one's prior."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,14 @@ from pyqmap._training.shared.shrinkage import Shrinkage
 Block = tuple[Effect, int]  # an effect, in the common part or in the difference
 
 _JITTER = 1e-13  # a few hundred roundings: keeps the precision invertible when priors are vast
+
+
+class _Likelihood(NamedTuple):
+    """Of some blocks, once the others are integrated out under their priors."""
+
+    spans: Mapping[Block, slice]
+    information: Floats
+    score: Floats
 
 
 class Posterior:
@@ -28,68 +37,79 @@ class Posterior:
         score: Floats,
         priors: Mapping[Block, Floats],
     ) -> None:
-        self._information, self._score = information, score
-        starts = np.cumsum([0, *(effect.size for effect in effects)])
-        self.spans = {
-            (effect, part): slice(first + start, first + start + effect.size)
-            for part, first in enumerate(range(0, len(score), starts[-1]))
-            for effect, start in zip(effects, starts, strict=False)
-        }
-        self.priors: dict[Block, Floats] = {}
-        # In terms of z, whose entries belong to the blocks in `_owners`:
-        self._owners = np.empty(0, int)
-        self._coupling = np.empty((len(score), 0))  # information @ prior
-        self._precision, self._z_score = np.empty((0, 0)), np.empty(0)
-        for (effect, part), span in self.spans.items():
-            if effect == CONSTANT:
-                self._add((effect, part), constants.FREE / np.sqrt(information[span, span]))
-        for block, prior in priors.items():
-            self._add(block, prior)
+        parts = len(score) // sum(effect.size for effect in effects)
+        self.spans = _spans([(effect, part) for part in range(parts) for effect in effects])
+        self._whole = _Likelihood(self.spans, information, score)
+        constant = [(CONSTANT, part) for part in range(parts)]
+        self.priors = {block: constants.FREE / np.sqrt(self._own(block)) for block in constant}
+        self.priors |= priors
 
-    def judge(self, block: Block, needed_evidence: float) -> float:
-        """Choose a block's prior, given those of all the others, or drop it. Returns evidence."""
-        self._remove(block)
-        span, priors = self.spans[block], block[0].priors[block[1]]
-        own, coupling = self._information[span, span], self._coupling[span]
-        explained = np.linalg.solve(self._precision, coupling.T).T
-        information = own - explained @ coupling.T  # what the other blocks leave of each
-        score = self._score[span] - explained @ self._z_score
-        belief = Shrinkage(priors, information, own).belief(score)
-        if belief.evidence > needed_evidence and belief.prior.size:
-            self._add(block, belief.prior)
-        return belief.evidence
+    def judge(
+        self, blocks: Sequence[Block], needed_evidence: Callable[[Effect], float]
+    ) -> dict[Block, float]:
+        """In turn, choose each one's prior given all the others', or drop it. Returns evidence."""
+        return self._in_turn(blocks, self._whole, needed_evidence) if blocks else {}
 
     def add_slopes(self, blocks: Sequence[Block]) -> list[Block]:
         """Give a free straight line to each of these curves that has no prior, and return those."""
         missing = [block for block in blocks if block not in self.priors]
         for effect, part in missing:
-            line, span = effect.priors[part][0, :, :1], self.spans[effect, part]
-            if (information := (line.T @ self._information[span, span] @ line).item()) > 0:
-                self._add((effect, part), line * (constants.FREE_SLOPE / np.sqrt(information)))
+            line = effect.priors[part][0, :, :1]
+            if (information := (line.T @ self._own((effect, part)) @ line).item()) > 0:
+                self.priors[effect, part] = line * (constants.FREE_SLOPE / np.sqrt(information))
         return missing
 
     def mean(self) -> Floats:
-        z = np.linalg.solve(self._precision, self._z_score)
-        mean = np.zeros(len(self._score))
+        blocks = list(self.priors)
+        _, precision, z_score = self._in_z(blocks, self._whole)
+        z, mean = np.linalg.solve(precision, z_score), np.zeros(len(self._whole.score))
         for block, prior in self.priors.items():
-            span = self.spans[block]
-            mean[span] = prior @ z[self._owners == span.start]
+            mean[self.spans[block]], z = prior @ z[: prior.shape[1]], z[prior.shape[1] :]
         return mean
 
-    def _add(self, block: Block, prior: Floats) -> None:
-        span = self.spans[block]
-        coupling = self._information[:, span] @ prior
-        cross, own = prior.T @ self._coupling[span], prior.T @ coupling[span]
-        own += np.diag(1 + _JITTER * np.diag(own))
-        self._precision = np.block([[self._precision, cross.T], [cross, own]])
-        self._coupling = np.hstack([self._coupling, coupling])
-        self._z_score = np.append(self._z_score, prior.T @ self._score[span])
-        self._owners = np.append(self._owners, np.full(prior.shape[1], span.start))
-        self.priors[block] = prior
+    def _in_turn(
+        self, blocks: Sequence[Block], among: _Likelihood, needed: Callable[[Effect], float]
+    ) -> dict[Block, float]:
+        """By halves, so that the blocks of one half share the cost of integrating out the other."""
+        if len(blocks) < len(among.spans):
+            among = self._only(blocks, among)
+        if half := len(blocks) // 2:
+            first = self._in_turn(blocks[:half], among, needed)
+            return first | self._in_turn(blocks[half:], among, needed)
+        [(effect, part)] = [block] = blocks
+        shrinkage = Shrinkage(effect.priors[part], among.information, self._own(block))
+        evidence = shrinkage.evidence(among.score)
+        self.priors.pop(block, None)
+        if evidence > needed(effect) and (prior := shrinkage.belief(among.score).prior).size:
+            self.priors[block] = prior
+        return {block: evidence}
 
-    def _remove(self, block: Block) -> None:
-        if self.priors.pop(block, None) is not None:
-            kept = self._owners != self.spans[block].start
-            self._precision = self._precision[kept][:, kept]
-            self._coupling, self._z_score = self._coupling[:, kept], self._z_score[kept]
-            self._owners = self._owners[kept]
+    def _own(self, block: Block) -> Floats:
+        return self._whole.information[self.spans[block], self.spans[block]]
+
+    def _only(self, kept: Sequence[Block], among: _Likelihood) -> _Likelihood:
+        spans = _spans(kept)
+        places = np.r_[tuple(among.spans[block] for block in kept)]
+        information = among.information.take(places, axis=0).take(places, axis=1)
+        score = among.score[places]
+        if others := [b for b in among.spans if b in self.priors and b not in spans]:
+            coupling, precision, z_score = self._in_z(others, among)
+            coupling = coupling.take(places, axis=1)
+            explained = np.linalg.solve(precision, coupling).T
+            information -= explained @ coupling
+            score -= explained @ z_score
+        return _Likelihood(spans, information, score)
+
+    def _in_z(self, blocks: Sequence[Block], among: _Likelihood) -> tuple[Floats, Floats, Floats]:
+        """For these blocks' `z`: the information between it and θ, its precision and its score."""
+        terms = [(self.priors[block], among.spans[block]) for block in blocks]
+        coupling = np.vstack([prior.T @ among.information[span] for prior, span in terms])
+        precision = np.hstack([coupling[:, span] @ prior for prior, span in terms])
+        sizes = [(self.priors[b] * (self._own(b) @ self.priors[b])).sum(axis=0) for b in blocks]
+        precision[np.diag_indices_from(precision)] += 1 + _JITTER * np.concatenate(sizes)
+        return coupling, precision, np.hstack([among.score[span] @ prior for prior, span in terms])
+
+
+def _spans(blocks: Sequence[Block]) -> dict[Block, slice]:
+    ends = np.cumsum([effect.size for effect, _ in blocks]).tolist()
+    return {block: slice(end - block[0].size, end) for block, end in zip(blocks, ends, strict=True)}

@@ -37,7 +37,7 @@ def fit_quantiles(samples: Sequence[Sample], alphas: Floats, user: Params, run: 
     # 2. Find the effects and edges of a location and a width.
     first = LocationScale.of(samples, transform, user.get("max_bin", constants.MAX_BINS), progress)
     pool, progress.done = first.pool, 0.15
-    find_effects(first, Scope.MAIN_EFFECTS)
+    find_effects(first, Scope.MAIN_EFFECTS, constants.MAIN_STEPS)
     progress.done = 0.3
     find_effects(first, Scope.ALL_PAIRS)
 

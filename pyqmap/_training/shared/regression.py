@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from enum import IntEnum
+from itertools import product
 
 import numpy as np
 
@@ -70,15 +71,17 @@ class Regression:
         posterior = Posterior(
             list(before), information, slope + information @ start.ravel(), self.priors
         )
-        self.evidence = {}
-        for effect in [*new, *list(before)[1:]]:  # new ones twice, as each changes the others
-            curvature.pool.progress.report()
-            found = [posterior.judge((effect, part), needed_evidence(effect)) for part in parts]
-            self.evidence[effect] = max(found)
+        found = posterior.judge(list(product(new, parts)), needed_evidence)
+        # New effects go twice, as each changes the others. A large one that failed can wait.
+        held = {effect for effect, _ in posterior.priors}
+        waiting = {e for e in new if len(e.factors) > 1 and e.size > 1} - held
+        again = [effect for effect in list(before)[1:] if effect not in waiting]
+        curvature.pool.progress.report()
+        found |= posterior.judge(list(product(again, parts)), needed_evidence)
+        self.evidence = {e: max(found[e, part] for part in parts) for e in list(before)[1:]}
         # Slopes in correlated inputs can show together and not alone. So try all, and then prune.
         slopes = [(e, part) for e in before for part in parts if e.is_curve]
-        for block in posterior.add_slopes(slopes):
-            posterior.judge(block, needed_evidence(block[0]))
+        posterior.judge(posterior.add_slopes(slopes), needed_evidence)
 
         mean = posterior.mean()
         self.priors = {

@@ -1,7 +1,8 @@
 """Pick the effects that are worth a place in a step, each judged as if it alone were added."""
 
+import math
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import cache, reduce
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from pyqmap._training.shared.curvature import Curvature
 from pyqmap._training.shared.effects import Effect
 from pyqmap._training.shared.factors import Spline
 from pyqmap._training.shared.gradient import Gradient
-from pyqmap._training.shared.shrinkage import Shrinkage
+from pyqmap._training.shared.shrinkage import Evidence
 
 
 def promising(
@@ -23,18 +24,20 @@ def promising(
 ) -> list[Effect]:
     """The main effects with enough evidence in some part, and then the best such interactions."""
     surplus = {}
+    noises = [
+        np.sqrt(np.average(gradient.dispersion, weights=loading**2 * curvature.totals))
+        for loading in loadings.T
+    ]
     for effect, (block, _) in zip(effects, curvature.own(effects), strict=True):
         curvature.pool.progress.report()
         evidence = []
         for part, loading in enumerate(loadings.T):
             key = effect.state, part
             if key not in curvature.screens:
-                information = np.tensordot(loading**2, block, 1)
+                information = np.einsum("s,sij", loading**2, block)
                 curvature.screens[key] = _screen(effect, part, information)
-            shrinkage, projection = curvature.screens[key]
-            dispersion = np.average(gradient.dispersion, weights=loading**2 * curvature.totals)
-            score = loading @ gradient.scores[effect] / np.sqrt(dispersion)
-            evidence.append(shrinkage.evidence(projection @ score))
+            score = loading @ gradient.scores[effect] / noises[part]
+            evidence.append(curvature.screens[key].evidence(score))
         surplus[effect] = max(evidence) - needed_evidence(effect)
     ranked = sorted((e for e in effects if surplus[e] > 0), key=surplus.__getitem__, reverse=True)
     interactions = [effect for effect in ranked if len(effect.factors) > 1]
@@ -47,19 +50,38 @@ def _splines(effect: Effect) -> int:
     return sum(isinstance(factor, Spline) for factor in effect.factors)
 
 
-def _screen(effect: Effect, part: int, information: Floats) -> tuple[Shrinkage, Floats]:
-    """The effect's priors, and the matrix that gives its score, once its margins have theirs.
+def _screen(effect: Effect, part: int, information: Floats) -> Evidence:
+    """Roughly the evidence for an effect, once its margins have taken their share of its score.
+
+    After the margins, each prior's columns are made orthogonal from the largest on. That is
+    far faster than rotating them, and the same where their sizes fall steeply or not at all.
+    """
+    priors = effect.priors[part]
+    margins = _margins(tuple((f.basis.shape[1], isinstance(f, Spline)) for f in effect.factors))
+    order = np.argsort(-np.einsum("pik,ii,pik->pk", priors, information, priors), kind="stable")
+    columns = np.array(
+        [np.hstack([margins, p[:, own]]) for p, own in zip(priors, order, strict=True)]
+    )
+    products = columns.swapaxes(1, 2) @ information @ columns
+    first, sizes = margins.shape[1], np.einsum("pkk->pk", products)
+    for group in sizes[:, :first], sizes[:, first:]:  # a ridge, as columns need not be independent
+        group += constants.ROUNDING * group.sum(axis=1, keepdims=True) + 1e-100
+    roots = np.linalg.cholesky(products)
+    directions = columns @ np.linalg.inv(roots)[:, first:].swapaxes(1, 2)
+    return Evidence(directions, np.square(roots[:, first:, first:]).sum(axis=1))
+
+
+@cache
+def _margins(axes: tuple[tuple[int, bool], ...]) -> Floats:
+    """`[coefficient, column]`, from each factor's number of functions and whether it is a spline.
 
     A margin is the effect without one of its splines. Since a spline's basis adds up to 1, the
     effect's own basis holds it: the constant in a main effect, and both main effects in a pair.
     """
-    sizes = [factor.basis.shape[1] for factor in effect.factors]
-    margins = np.empty((effect.size, 0))
-    for axis, factor in enumerate(effect.factors):
-        if isinstance(factor, Spline):
+    sizes = [size for size, _ in axes]
+    margins = np.empty((math.prod(sizes), 0))
+    for axis, (_, is_spline) in enumerate(axes):
+        if is_spline:
             by_axis = [np.ones((n, 1)) if k == axis else np.eye(n) for k, n in enumerate(sizes)]
             margins = np.hstack([margins, reduce(np.kron, by_axis)])
-    overlap = information @ margins
-    inverse = np.linalg.pinv(margins.T @ overlap, constants.ROUNDING, hermitian=True)
-    projection = np.eye(effect.size) - overlap @ inverse @ margins.T
-    return Shrinkage(effect.priors[part], projection @ information, information), projection
+    return margins

@@ -20,6 +20,7 @@ class Objective(NamedTuple):
 
     regression: Regression
     scores: RowScores  # at the model as it is when called
+    loss: RowScores  # likewise
     curvature: Curvature
     widest: Scope
 
@@ -36,12 +37,11 @@ class Searchable(Protocol):
         """Each row's negative log likelihood, by which edges are placed."""
 
 
-def find_effects(model: Searchable, scope: Scope) -> None:
+def find_effects(model: Searchable, scope: Scope, most_steps: int = constants.MAX_STEPS) -> None:
     """Take steps until the model hardly moves."""
-    settled = max(constants.SEARCH_SETTLED * model.pool.sizes.sum(), constants.SETTLED_CHI2)
-    for _ in range(constants.MAX_STEPS):
+    for _ in range(most_steps):
         moved = sum(_step(model, objective, scope) for objective in model.objectives())
-        if moved < settled:
+        if moved < _settled(model):
             break
 
 
@@ -62,13 +62,28 @@ def place_edges(model: Searchable, whole: WholePool) -> None:
         fitted.follow_edges(model.candidates.edges)
 
 
+def _settled(model: Searchable) -> float:
+    """A χ² that is too small to matter."""
+    return float(max(constants.SEARCH_SETTLED * model.pool.sizes.sum(), constants.SETTLED_CHI2))
+
+
 def _step(model: Searchable, objective: Objective, scope: Scope) -> float:
-    regression, scores, curvature, widest = objective
+    regression, scores, loss, curvature, widest = objective
     sums = regression.sums(min(scope, widest))
     gradient = sums.gradient(model.pool.total(lambda c: sums.of(c, scores(c))), curvature)
     candidates = model.candidates
     jumps = propose_jumps(regression.function, regression.priors, gradient, curvature, candidates)
+
+    def total_loss() -> float:  # as a χ²
+        [by_side] = model.pool.total(lambda chunk: [chunk.weights @ loss(chunk)])
+        return float(2 * by_side @ (1 / gradient.dispersion))
+
+    most_loss = total_loss() + _settled(model)
     moved = regression.step(gradient, curvature, jumps)
+    for _ in range(constants.HALVINGS):  # lest the steps diverge
+        if total_loss() < most_loss:
+            break
+        regression.shorten_step(0.5)
 
     proven = {
         edge: None

@@ -51,7 +51,7 @@ class _Logistic:
         def scores(chunk: Chunk) -> Floats:
             return _errors(self.logit.function, chunk)
 
-        yield Objective(self.logit, scores, self.curvature(), Scope.ALL_PAIRS)
+        yield Objective(self.logit, scores, self.loss, self.curvature(), Scope.ALL_PAIRS)
 
     def curvature(self) -> Curvature:
         """`p (1 - p)`, raised where it would let a step run away as `p` nears 0 or 1."""

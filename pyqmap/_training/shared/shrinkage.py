@@ -17,7 +17,36 @@ class Belief(NamedTuple):
     prior: Floats  # [coefficient, column]: one Gaussian prior that shrinks as the mixture does
 
 
-class Shrinkage:
+class Evidence:
+    """The evidence for an effect, from directions that the rows measure independently.
+
+    `directions[prior, coefficient, direction]` have unit noise, and `strengths[prior, direction]`
+    are in proportion to their variances under the prior.
+    """
+
+    def __init__(self, directions: Floats, strengths: Floats) -> None:
+        self._directions = directions
+        strongest = strengths.max(axis=1, keepdims=True)
+        steps, spectra = (
+            np.arange(constants.AMPLITUDES),
+            strengths / np.where(strongest, strongest, 1),
+        )
+        # [amplitude, prior, direction]: the share of a measured value that shrinking takes away.
+        self._lost = 1 / (1 + 10 ** (steps / 2)[:, None, None] * spectra)
+        odds = constants.AMPLITUDE_ODDS**steps
+        log_prior = np.log(odds / odds.sum() / len(directions))[:, None]
+        self._log_odds = log_prior + np.log(self._lost).sum(axis=2) / 2
+
+    def evidence(self, score: Floats) -> float:
+        return _log_sum_exp(self._log_likelihoods(score))
+
+    def _log_likelihoods(self, score: Floats) -> Floats:
+        """`[amplitude, prior]`: the log of the prior chance times the Bayes factor."""
+        chi_squares = np.square(score @ self._directions)
+        return np.asarray(self._log_odds + np.einsum("apk,pk->ap", 1 - self._lost, chi_squares) / 2)
+
+
+class Shrinkage(Evidence):
     """The priors `[prior, coefficient, column]` of one effect, under one information matrix.
 
     That matrix may be what is left of `whole` after other effects took their share. A direction of
@@ -27,23 +56,11 @@ class Shrinkage:
     def __init__(self, priors: Floats, information: Floats, whole: Floats) -> None:
         # Each prior is rotated to directions that the rows measure independently.
         strengths, rotations = np.linalg.eigh(priors.swapaxes(1, 2) @ information @ priors)
-        strongest = strengths[:, -1:]
         traces = np.einsum("pik,pik->p", priors, whole @ priors)
         measured = strengths > constants.ROUNDING * traces[:, None]
-        strengths = np.where(measured, strengths, np.inf)
-        self._directions = priors @ rotations / np.sqrt(strengths)[:, None]  # of unit noise
+        directions = priors @ rotations / np.sqrt(np.where(measured, strengths, np.inf))[:, None]
+        super().__init__(directions, np.where(measured, strengths, 0))
         self._information = information
-
-        steps = np.arange(constants.AMPLITUDES)
-        spectra = np.where(measured, strengths / np.where(measured, strongest, 1), 0)
-        # [amplitude, prior, direction]: the share of a measured value that shrinking takes away.
-        self._lost = 1 / (1 + 10 ** (steps / 2)[:, None, None] * spectra)
-        odds = constants.AMPLITUDE_ODDS**steps
-        log_prior = np.log(odds / odds.sum() / len(priors))[:, None]
-        self._log_odds = log_prior + np.log(self._lost).sum(axis=2) / 2
-
-    def evidence(self, score: Floats) -> float:
-        return _log_sum_exp(self._log_likelihoods(score))
 
     def belief(self, score: Floats) -> Belief:
         logs = self._log_likelihoods(score)
@@ -61,11 +78,6 @@ class Shrinkage:
         # The priors overlap, so far fewer columns say the same.
         strengths, rotation = np.linalg.eigh(columns.T @ self._information @ columns)
         return Belief(evidence, columns @ rotation[:, strengths > constants.NEGLIGIBLE_MODE])
-
-    def _log_likelihoods(self, score: Floats) -> Floats:
-        """`[amplitude, prior]`: the log of the prior chance times the Bayes factor."""
-        chi_squares = np.square(score @ self._directions)
-        return np.asarray(self._log_odds + np.einsum("apk,pk->ap", 1 - self._lost, chi_squares) / 2)
 
 
 def shrunk(measured: Floats, covariance: Floats, priors: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Choose a target's transform, by a quick fit of main effects under each."""
+"""Choose a target's transform, by a quick fit under each."""
 
 from collections.abc import Sequence
 
@@ -24,15 +24,35 @@ def best_transform(samples: Sequence[Sample], progress: Progress) -> Transform:
         return candidates[0]
     firsts = [sample.select(slice(constants.TRIAL_ROWS)) for sample in samples]
     firsts = [f if f.weights.sum() > 0 else s for f, s in zip(firsts, samples, strict=True)]
-    costs = np.array([_cost(firsts, transform, progress) for transform in candidates])
-    costs[0] -= constants.TRANSFORM_GAIN
-    return candidates[int(np.argmin(costs))]
+    models = {t: LocationScale.of(firsts, t, constants.TRIAL_BINS, progress) for t in candidates}
+    for model in models.values():
+        find_effects(model, Scope.MAIN_EFFECTS, constants.MAIN_STEPS)
+    costs = {t: _cost(firsts, t, model) for t, model in models.items()}
+    close = [t for t in costs if costs[t] < min(costs.values()) + constants.TRIAL_CLOSE]
+    # A link may be losing only because it leaves an interaction, which the whole fit would find.
+    if len(close) > 1 and min(costs, key=costs.__getitem__).link == "identity":
+        for transform in close:
+            _add_strong_interactions(models[transform])
+        costs = {t: _cost(firsts, t, models[t]) + _noise_fitted(models[t]) for t in close}
+    return min(costs, key=costs.__getitem__)
 
 
-def _cost(samples: Sequence[Sample], transform: Transform, progress: Progress) -> float:
-    """The mean of `-log density` of the values, plus a price on the share beyond their bounds."""
-    model = LocationScale.of(samples, transform, constants.TRIAL_BINS, progress)
-    find_effects(model, Scope.MAIN_EFFECTS)
+def _add_strong_interactions(model: LocationScale) -> None:
+    evidence = model.location.evidence
+    ranked = sorted(evidence, key=evidence.__getitem__, reverse=True)
+    features = list(dict.fromkeys(effect.factors[0].feature for effect in ranked))
+    model.candidates.interacting = set(features[: constants.TRIAL_INPUTS])
+    find_effects(model, Scope.ALL_PAIRS, constants.TRIAL_STEPS)
+
+
+def _noise_fitted(model: LocationScale) -> float:
+    """Each free coefficient gains about half a unit of log likelihood from noise alone."""
+    free = sum(prior.shape[1] for fitted in model.regressions for prior in fitted.priors.values())
+    return float(free / 2 / model.pool.sizes.sum())
+
+
+def _cost(samples: Sequence[Sample], transform: Transform, model: LocationScale) -> float:
+    """The mean of `-log density` of the values, plus prices on a link and on crossing a bound."""
     residuals = residual_quantiles(model, _LEVELS)
 
     def sums(chunk: Chunk) -> list[Floats]:
@@ -46,4 +66,5 @@ def _cost(samples: Sequence[Sample], transform: Transform, progress: Progress) -
 
     entropies = np.log(np.diff(residuals, axis=1) + _FINEST).mean(axis=1)  # but for a constant
     sizes = model.pool.sizes
-    return float((model.pool.total(sums)[0] + sizes * entropies).sum() / sizes.sum())
+    cost = float((model.pool.total(sums)[0] + sizes * entropies).sum() / sizes.sum())
+    return cost + constants.TRANSFORM_GAIN * (transform.link != "identity")
