@@ -20,7 +20,7 @@ void move_linearly(const SideState& sim, const SideState& data, const double* va
     Doubles y = x < x1 ? lesser(y0 + (x - x0) / (x1 - x0) * (y1 - y0), y1) : y1;
     y = x1 == kInfinity ? lesser(y0 + (x - x0), repeated(DBL_MAX)) : y;
     y = x0 == -kInfinity ? greater(y1 + (x - x1), repeated(-DBL_MAX)) : y;
-    store(out + i, (x <= low) | (x >= high) ? x : y);
+    store(out + i, ((x <= low) | (x >= high)) ? x : y);
   }
 }
 
@@ -40,7 +40,7 @@ void map_plain_stage(const Plan& plan, const Stage& stage, const double* y, bool
   const double low = stage.low, high = stage.high;
   for (Index event = 0; event < size; ++event) {
     const double value = y[event], result = moved[event];
-    out[event] = (value < low) | (value > high) ? value : result;
+    out[event] = ((value < low) | (value > high)) ? value : result;
   }
 }
 

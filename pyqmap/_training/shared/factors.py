@@ -111,7 +111,8 @@ class Region:
         return self.edges[0].feature
 
     def cells(self, chunk: Chunk, coarse: bool) -> Cells:
-        thresholds, known = [edge.threshold for edge in self.edges], chunk.memo(self, lambda _: [])
+        thresholds = [edge.threshold for edge in self.edges]
+        known: list[Any] = chunk.memo(self, lambda _: [])  # until an edge moves
         if not known or known[0] != thresholds:
             inside = np.full(len(chunk), self.has_lowest)
             for threshold in thresholds:

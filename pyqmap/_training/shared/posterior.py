@@ -89,8 +89,8 @@ class Posterior:
 
     def _only(self, kept: Sequence[Block], among: _Likelihood) -> _Likelihood:
         spans = _spans(kept)
-        places = np.r_[tuple(among.spans[block] for block in kept)]
-        information = among.information.take(places, axis=0).take(places, axis=1)
+        places = np.concatenate([np.r_[among.spans[block]] for block in kept])
+        information: Floats = among.information.take(places, axis=0).take(places, axis=1)
         score = among.score[places]
         if others := [b for b in among.spans if b in self.priors and b not in spans]:
             coupling, precision, z_score = self._in_z(others, among)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cache, reduce
+from typing import Any
 
 import numpy as np
 
@@ -82,6 +83,8 @@ def _margins(axes: tuple[tuple[int, bool], ...]) -> Floats:
     margins = np.empty((math.prod(sizes), 0))
     for axis, (_, is_spline) in enumerate(axes):
         if is_spline:
-            by_axis = [np.ones((n, 1)) if k == axis else np.eye(n) for k, n in enumerate(sizes)]
+            by_axis: list[Any] = [
+                np.ones((n, 1)) if k == axis else np.eye(n) for k, n in enumerate(sizes)
+            ]
             margins = np.hstack([margins, reduce(np.kron, by_axis)])
     return margins
