@@ -34,7 +34,8 @@ def torch_module(model: Model) -> nn.Module:
 class TorchMap(nn.Module):
     """`(..., len(inputs))` to `(..., len(targets))`.
 
-    It computes in the type of its buffers, float64 at first, and answers in that of its input.
+    It computes on the device and in the type of its buffers, float64 at first, and answers on the
+    device and in the type of its input.
     """
 
     alphas: Tensor
@@ -53,14 +54,14 @@ class TorchMap(nn.Module):
                 f"the input has shape {tuple(events.shape)}; use (n, {len(self.inputs)}), "
                 f"with the columns {list(self.inputs)}"
             )
-        raw = events.reshape(-1, len(self.inputs)).to(self.alphas.dtype)
+        raw = events.reshape(-1, len(self.inputs)).to(self.alphas)
         n_controls = len(self.inputs) - len(self.stages)
         corrected = raw[:, :n_controls]
         for column, stage in enumerate(self.stages, start=n_controls):
             result = stage(raw[:, :column], corrected, raw[:, column])
             corrected = torch.column_stack([corrected, result])
         targets = corrected[:, n_controls:].reshape(*events.shape[:-1], len(self.stages))
-        return targets.to(events.dtype) if events.is_floating_point() else targets
+        return targets.to(events) if events.is_floating_point() else targets.to(events.device)
 
 
 class _Stage(nn.Module):

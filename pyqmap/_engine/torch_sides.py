@@ -96,7 +96,11 @@ class _Layer(nn.Module):
         _hold(self, weight=weight, bias=bias)
 
     def forward(self, values: Tensor) -> Tensor:
-        return nn.functional.linear(values, self.weight, self.bias)
+        # TF32 and autocast cut a float32 product to three digits, but leave float64 alone.
+        # Not every other device has float64.
+        dtype = torch.float64 if values.is_cuda or values.is_cpu else values.dtype
+        operands = (tensor.to(dtype) for tensor in (values, self.weight, self.bias))
+        return nn.functional.linear(*operands).to(values.dtype)
 
 
 class _Sums(nn.Module):
@@ -152,4 +156,4 @@ def _rectified(t: Tensor) -> Tensor:
 
 def _hold(module: nn.Module, **arrays: ArrayLike) -> None:
     for name, array in arrays.items():
-        module.register_buffer(name, torch.from_numpy(np.array(array, np.float64)))
+        module.register_buffer(name, torch.as_tensor(np.array(array, np.float64)))

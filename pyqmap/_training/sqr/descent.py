@@ -9,7 +9,7 @@ import math
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -172,13 +172,18 @@ def _blend(means: Sequence[Tensor], latest: Sequence[Tensor], share: float) -> N
             mean.lerp_(value, share)
 
 
+def without_autocast(device: str) -> AbstractContextManager[Any]:
+    kind = torch.device(device).type
+    return torch.autocast(kind, enabled=False) if kind in ("cpu", "cuda") else nullcontext()
+
+
 _lock = threading.Lock()
 _callers_threads: list[int] = []  # an entry for each fit under way, all equal
 
 
 @contextmanager
 def training_mode(device: str) -> Iterator[None]:
-    """Gradients on and one thread, since the bits of torch's sums depend on its threads."""
+    """Gradients on, autocast off, and one thread, since the bits of sums depend on the threads."""
     try:
         torch.zeros(1, device=device).cpu()
     except (AssertionError, ImportError, RuntimeError) as error:
@@ -192,7 +197,7 @@ def training_mode(device: str) -> Iterator[None]:
         _callers_threads.append(threads)
         torch.set_num_threads(1)
     try:
-        with torch.inference_mode(False), torch.enable_grad():
+        with torch.inference_mode(False), torch.enable_grad(), without_autocast(device):
             yield
     finally:
         with _lock:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from pyqmap._training.learner import Floats
 from pyqmap._training.sqr.batches import Batch, Supply
-from pyqmap._training.sqr.descent import History, Settings, Trainee, descend
+from pyqmap._training.sqr.descent import History, Settings, Trainee, descend, without_autocast
 from pyqmap._training.sqr.networks import JUDGED_LEVELS, pinball
 from pyqmap._weighted import centre_and_width
 
@@ -48,7 +48,7 @@ class UsersNetwork(Trainee):
 
     def quantiles(self, features: Floats, alphas: Floats) -> Floats:
         """`(n, len(alphas))`, which may cross."""
-        with torch.no_grad():
+        with torch.no_grad(), without_autocast(self.device):
             x = self._tensor(features)
             columns = [self(x.clone(), x.new_full((len(x),), alpha)) for alpha in alphas.tolist()]
         return torch.stack(columns, 1).cpu().numpy().astype(np.float64)
@@ -69,7 +69,9 @@ def train_users_network(
         _, width = centre_and_width(source.pilot.values, source.pilot.weights)
         network = UsersNetwork(module, width, settings.device)
         network.eval().quantiles(source.pilot.features[:2], JUDGED_LEVELS)  # sizes any lazy layers
-        return descend(network, source, settings, rng, lambda _: None)
+        network, history = descend(network, source, settings, rng, lambda _: None)
+    network.device = "cpu"  # so that the model unpickles on a machine without the training device
+    return network.cpu(), history
 
 
 @contextmanager
