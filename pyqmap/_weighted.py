@@ -24,6 +24,13 @@ def effective_rows(weights: Numbers) -> float:
     return total**2 / float(np.square(weights).sum()) if total > 0 else 0.0
 
 
+def in_order(values: Numbers, weights: Numbers) -> Weighted:
+    """By increasing value."""
+    if (weights == weights[:1]).all():  # a plain sort is several times as fast
+        return Weighted(np.sort(values), weights)
+    return Weighted(values, weights).select(np.argsort(values))
+
+
 def weighted_quantiles(values: Numbers, weights: Numbers, alphas: ArrayLike) -> NDArray[np.float64]:
     """Quantiles, where negative weights count with their sign. NaN unless the total is positive.
 
@@ -32,10 +39,10 @@ def weighted_quantiles(values: Numbers, weights: Numbers, alphas: ArrayLike) -> 
     """
     if not weights.sum() > 0:
         return np.full(np.shape(alphas), np.nan)
-    order = np.argsort(values)
-    cumulative = np.cumsum(weights[order])
+    values, weights = in_order(values, weights)
+    cumulative = np.cumsum(weights)
     places = np.searchsorted(np.sort(cumulative), np.asarray(alphas) * cumulative[-1])
-    return np.asarray(values[order[np.minimum(places, len(order) - 1)]], np.float64)
+    return np.asarray(values[np.minimum(places, len(values) - 1)], np.float64)
 
 
 def centre_and_width(values: Numbers, weights: Numbers) -> tuple[float, float]:

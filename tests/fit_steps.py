@@ -3,6 +3,7 @@
 import numpy as np
 
 from pyqmap._training.learner import Run, Sample
+from pyqmap._training.shared.candidates import Candidates, binned_inputs
 from pyqmap._training.shared.location_scale import LocationScale
 from pyqmap._training.shared.pool import Progress
 from pyqmap._training.shared.regression import Scope
@@ -21,7 +22,8 @@ def uniform_sample(size, value, inputs=2, seed=0, **options):
 
 
 def first_model(*samples):
-    return LocationScale.of(samples, UNCHANGED, 1_000, PROGRESS)
+    candidates = Candidates(binned_inputs(samples, 1_000), sum(len(s.values) for s in samples))
+    return LocationScale.of(samples, UNCHANGED, candidates, PROGRESS)
 
 
 def searched_model(*samples):

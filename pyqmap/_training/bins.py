@@ -14,16 +14,19 @@ from pyqmap._model import Forest, Missing
 from pyqmap._training import constants
 from pyqmap._training.cells import bins_of
 from pyqmap._training.learner import Floats
+from pyqmap._weighted import in_order
 
 Codes = NDArray[np.uint16]
 
 
 def bin_thresholds(values: Floats, weights: Floats, max_bins: int) -> Floats:
     """Midpoints between values: most at equal weights, and some at equal distances, for tails."""
-    distinct, place = np.unique(values, return_inverse=True)
+    ordered, sizes = in_order(values, np.abs(weights))
+    is_last = np.append(ordered[1:] != ordered[:-1], True)
+    distinct: Floats = ordered[is_last]
     below = np.arange(len(distinct) - 1)
     if len(distinct) > max_bins:
-        ranks = np.cumsum(np.bincount(place, np.abs(weights)))
+        ranks = np.cumsum(sizes)[is_last]
         # The widest few gaps count as ordinary, so a sentinel or an outlier gets one threshold.
         gaps = np.diff(distinct)
         widest = min(constants.WIDE_GAPS, int(constants.WIDE_GAP_SHARE * len(gaps)) + 1)
@@ -73,12 +76,16 @@ def without_twins(values: Floats) -> Floats:
     with np.errstate(over="ignore"):
         if (values.astype(np.float32) == values).all():
             return values
-        distinct, place, rows = np.unique(values, return_inverse=True, return_counts=True)
+        distinct, rows = np.unique(values, return_counts=True)
         singles = distinct.astype(np.float32)
-    _, first, group = np.unique(singles, return_index=True, return_inverse=True)
-    lows, highs = distinct[first], distinct[np.append(first[1:], len(distinct)) - 1]
+    first = np.flatnonzero(np.append(True, singles[1:] != singles[:-1]))
+    sizes = np.diff(first, append=len(distinct))
+    lows, highs = distinct[first], distinct[first + sizes - 1]
     gaps = lows[1:] - highs[:-1]
     nearest = np.minimum(np.append(np.inf, gaps), np.append(gaps, np.inf))
-    are_twins = (constants.TWIN_GAP * (highs - lows) < nearest) & (len(gaps) > 0)
+    are_twins = (constants.TWIN_GAP * (highs - lows) < nearest) & (len(gaps) > 0) & (sizes > 1)
     are_twins &= np.logical_or.reduceat((rows > 1) | (singles == distinct), first)
-    return np.where(are_twins[group], lows[group], distinct)[place]
+    if not are_twins.any():
+        return values
+    kept = np.where(np.repeat(are_twins, sizes), np.repeat(lows, sizes), distinct)
+    return kept[np.searchsorted(distinct, values)]

@@ -83,8 +83,8 @@ MAX_SORTED_ROWS = 500_000  # Rows from which bins are set: 500 to a bin, so more
 
 # Step 1: the transform
 
-TRIAL_ROWS = 15_000  # Rows a side for each trial fit, which resolve costs as close as the next.
-TRIAL_BINS = 256  # A trial needs the trend alone.
+TRIAL_ROWS = 15_000  # A side, for each trial fit. They resolve costs as close as the next, and
+# show the large effects alone: with more rows, their proxies in correlated inputs would get in too.
 TRIAL_CLOSE = 0.05  # In log likelihood per row. If a link loses by less, both get the interactions
 TRIAL_INPUTS = 4  # of this many of the strongest inputs,
 TRIAL_STEPS = 2  # for this many Newton steps.
@@ -125,10 +125,13 @@ FEWEST_RIVALS = 3  # Even with one input, an effect needs odds of 3 to 1 for eac
 NEW_INTERACTIONS = 8  # In one step. The best few often explain the rest, and the solve is cubic.
 FREE = 1e6  # A prior of this many standard errors constrains nothing.
 FREE_SLOPE = 100.0  # The same for a slope on trial, yet still well conditioned if inputs are equal.
+SLOPES_CHI2 = 4.0  # Above their number. One slope that deserves a place gives twice this.
 ROUNDING = 1e-10  # A difference of sums that is a smaller share of them is rounding error.
 HUBER = 2.0  # A score is clipped at this many widths, which loses 1% of a normal's information.
 MAIN_STEPS = 3  # Newton steps before interactions. More would take those for curves and edges.
 MAX_STEPS = 8  # Newton steps in any other search. Most settle in three or four.
+LARGE_MOVE = 0.03  # χ² per row. After a smaller step, what is left is hard to see in a trial.
+SAME_WIDTH = (0.03, 0.2)  # The RMS and the largest change of log σ that leave a curvature usable.
 SEARCH_SETTLED = 0.005  # χ² per row, or a move of 0.07 widths. Step 4 does the rest.
 SETTLED_CHI2 = 30  # A step of less is within the noise of a few dozen coefficients.
 
@@ -137,11 +140,15 @@ SETTLED_CHI2 = 30  # A step of less is within the noise of a few dozen coefficie
 EDGE_HINT = 20.0  # The χ² that proposes a jump. Noise reaches about 12 somewhere in 1,000 bins.
 EDGE_EVIDENCE = 7.0  # The log Bayes factor that keeps one: the log of the 1,000 places tried.
 NEW_JUMPS = 2  # For an input in one step. A crack has two edges, and neither shows well alone.
+PAIR_JUMP_SHARE = 0.02  # Nearer to an end, an interaction's few splines would be taken for jumps.
 MAX_EDGES = 16  # For an input. More make a curve, and their interactions grow as their square.
 EDGE_RIVAL_PRIOR = 1  # With no curve yet, a jump must beat this one of CURVE_PRIORS,
 EDGE_RIVAL_SIZE = 100  # at this many standard errors, lest a slope be taken for steps.
 EDGE_WINDOW = 0.01  # The share of the bins on either side within which one step moves an edge.
 EDGE_STUDENT = 4  # Degrees of freedom of the loss that places edges. Four resist outliers.
+JUMP_ROWS = 3  # In a region. With fewer, its location would follow one row, however wild,
+WIDTH_ROWS = 20  # with fewer than these its width would,
+SHAPE_ROWS = 100  # and with fewer than these its shape.
 MIRROR = 0.05  # Edges at -a and b bound one region (a barrel) if a and b agree to this share.
 
 # Step 2 for the share on an atom
@@ -182,6 +189,7 @@ GRID_SMOOTHING = 0.05  # A wider band would round those corners, which decide ea
 GRID_SHAPES = WAVES - 2  # and it takes every wave to follow them.
 LOOKAHEAD = 3  # Modes tried beyond the last that varies, since symmetry can leave one out.
 REFINED = 1e-4  # χ² per row, or a move of 0.01 widths.
+SMALL_STEP = 10  # Up to this many times that, a step changes little of what is left to find.
 ARMIJO = 0.3  # A step is halved unless the loss falls by this share of what it promised,
 SLACK_CHI2 = 20.0  # give or take this χ², since shrinking noise away raises the loss.
 HALVINGS = 3  # In all. A fit that needs more has reached the limit of the quadratic loss.

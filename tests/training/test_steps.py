@@ -14,8 +14,8 @@ from pyqmap._training.constants import REFINED
 from pyqmap._training.shared.base import exact_base, residual_quantiles, shrunk_base
 from pyqmap._training.shared.boosting import TreeGrower
 from pyqmap._training.shared.censoring import uncensored
-from pyqmap._training.shared.edges import jump_chi_squares
 from pyqmap._training.shared.export import export
+from pyqmap._training.shared.jumps import jump_chi_squares
 from pyqmap._training.shared.lookup import Lookup
 from pyqmap._training.shared.modes import Modes, with_neighbours
 from pyqmap._training.shared.pinball import Pinball
@@ -25,7 +25,7 @@ from pyqmap._training.shared.refinement import Refinement
 from pyqmap._training.shared.search import find_trees
 from pyqmap._training.shared.shares import fit_shares
 from pyqmap._training.shared.transforms import Transform
-from pyqmap._training.shared.trial import best_transform
+from pyqmap._training.shared.trial import best_start
 
 LEVELS = np.array(ALPHAS)
 SCORES = stats.norm.ppf(LEVELS)
@@ -64,7 +64,7 @@ def test_a_transform_increases_and_has_its_inverse_and_slope(transform):
 )
 def test_the_transform_that_makes_a_target_additive_wins(undo, support, link):
     sample = uniform_sample(4_000, lambda x, z: undo(x[0] + x[1] + 0.3 * z), support=support)
-    assert best_transform([sample], PROGRESS).link == link
+    assert best_start([sample], 1_000, PROGRESS)[0].link == link
 
 
 def test_clipping_undoes_the_opening_of_a_bound():

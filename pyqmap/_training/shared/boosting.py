@@ -100,8 +100,12 @@ class TreeGrower:
         if not self._datasets:  # slow to make, so every step uses the same
             self._bins = TreeBins(self._candidates, self._params["max_bin"])
             codes = np.concatenate(self._pool.gather(self._bins), axis=1)
-            training, held = (dataset(codes[:, r], labels[r], None, self._params) for r in folds)
-            self._datasets = [training.construct(), held.set_reference(training).construct()]
+            # LightGBM finds the bins far sooner in a table that has each code once.
+            lasts = codes[:, folds[0]].max(axis=1, keepdims=True)
+            each = np.minimum(np.arange(lasts.max() + 1, dtype=np.uint16), lasts)
+            bins = dataset(each, np.zeros(each.shape[1]), None, self._params)
+            tables = (dataset(codes[:, rows], labels[rows], None, self._params) for rows in folds)
+            self._datasets = [table.set_reference(bins).construct() for table in tables]
         for table, rows in zip(self._datasets, folds, strict=True):
             table.set_field("label", labels[rows]).set_field("weight", weights[rows])
         training, held = self._datasets

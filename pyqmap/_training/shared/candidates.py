@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Sequence
+from copy import copy
 from itertools import combinations, product
 
 import numpy as np
@@ -68,6 +69,12 @@ class Candidates:
         self.edges = list(self.flags)
         self.interacting = set(range(len(inputs)))  # the inputs that may have interactions
 
+    def anew(self) -> "Candidates":
+        """For another model of the same inputs, which will find its own edges."""
+        other = copy(self)
+        other.edges = list(self.flags)
+        return other
+
     def main_effects(self) -> list[Effect]:
         """A curve in each input, and a jump on each region."""
         return [*map(self.effect, self.curves.values()), *map(self.effect, self._all_regions())]
@@ -87,6 +94,15 @@ class Candidates:
         products += [(r, *e.factors) for r in regions for e in active if len(e.factors) == 2]
         distinct = (p for p in products if len({f.feature for f in p} & self.interacting) == len(p))
         return list(dict.fromkeys(self.effect(*factors) for factors in distinct))
+
+    def siblings(self, active: Collection[Effect]) -> list[Effect]:
+        """Each active curve, within each region that is known to change some curve."""
+        pairs = (effect.factors for effect in active if len(effect.factors) == 2)
+        regions = dict.fromkeys(
+            a for a, b in pairs if isinstance(a, Region) and isinstance(b, Spline)
+        )
+        curves = [effect.factors[0] for effect in active if effect.is_curve]
+        return [self.effect(r, c) for r, c in product(regions, curves) if r.feature != c.feature]
 
     def needed_evidence(self, effect: Effect) -> float:
         """The log Bayes factor that keeps an effect: about the log of how many are tried."""

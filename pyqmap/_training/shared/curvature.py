@@ -9,6 +9,7 @@ import numpy as np
 from pyqmap._training import constants
 from pyqmap._training.learner import Floats
 from pyqmap._training.shared.effects import Effect, contract
+from pyqmap._training.shared.factors import Region
 from pyqmap._training.shared.pool import Chunk, Pool
 from pyqmap._training.shared.shrinkage import Evidence
 
@@ -25,6 +26,7 @@ class Curvature:
         self._blocks: dict[tuple[Hashable, Hashable], Floats] = {}
         self._own: dict[Hashable, tuple[Floats, Floats]] = {}
         self._histograms: dict[Hashable, Floats] = {}
+        self._rows: dict[Hashable, Floats] = {}
         self.screens: dict[Hashable, Evidence] = {}  # kept here by `promising`
         self._added = np.zeros(pool.sides)
         [self.totals] = pool.total(lambda chunk: [self.weights(chunk).sum()])
@@ -42,6 +44,15 @@ class Curvature:
     def weights(self, chunk: Chunk) -> Floats:
         """`w h` for each row."""
         return chunk.memo(self, lambda c: self.pool.positive_weights(c) * self._precision(c))
+
+    def rows_within(self, effect: Effect) -> Floats:
+        """For each sample, the effective number in all of the effect's regions at once."""
+        regions = Effect(tuple(factor for factor in effect.factors if isinstance(factor, Region)))
+        if regions.state not in self._rows:
+            weights = self.pool.positive_weights
+            [sums] = self.pool.total(lambda c: [regions.histogram(c, weights(c), coarse=True)])
+            self._rows[regions.state] = sums[:, -1]
+        return self._rows[regions.state]
 
     def histograms(self, effects: Sequence[Effect]) -> list[Floats]:
         """For each effect, `[side, fine cell]`."""

@@ -28,6 +28,13 @@ class Effect:
         """Without what is cached."""
         return Effect, (self.factors,)
 
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(self.factors)
+
     @cached_property
     def size(self) -> int:
         """The number of coefficients."""
@@ -37,6 +44,10 @@ class Effect:
     def is_curve(self) -> bool:
         """Whether this is a smooth main effect."""
         return len(self.factors) == 1 and not self.edges
+
+    @cached_property
+    def features(self) -> frozenset[int]:
+        return frozenset(factor.feature for factor in self.factors)
 
     @cached_property
     def edges(self) -> tuple[Edge, ...]:

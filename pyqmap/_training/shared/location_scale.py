@@ -12,7 +12,7 @@ import numpy as np
 
 from pyqmap._training import constants
 from pyqmap._training.learner import Floats, Sample
-from pyqmap._training.shared.candidates import Candidates, binned_inputs
+from pyqmap._training.shared.candidates import Candidates
 from pyqmap._training.shared.curvature import Curvature
 from pyqmap._training.shared.function import AdditiveFunction, loadings_for
 from pyqmap._training.shared.pool import Chunk, Pool, Progress
@@ -32,21 +32,27 @@ class LocationScale:
     def __init__(self, pool: Pool, candidates: Candidates, centres: Floats, scales: Floats) -> None:
         self.pool, self.candidates = pool, candidates
         self.location = Regression(candidates, loadings_for(pool.sizes / scales**2), centres)
-        self.log_width = Regression(candidates, loadings_for(pool.sizes), np.log(scales))
+        self.log_width = Regression(
+            candidates, loadings_for(pool.sizes), np.log(scales), constants.WIDTH_ROWS
+        )
         self.regressions: Sequence[Regression] = self.location, self.log_width
         self.unit_curvature = Curvature(pool, lambda chunk: 1.0)
+        self._latest: tuple[AdditiveFunction, Curvature] | None = None
 
     @classmethod
     def of(
-        cls, samples: Sequence[Sample], transform: Transform, max_bins: int, progress: Progress
+        cls,
+        samples: Sequence[Sample],
+        transform: Transform,
+        candidates: Candidates,
+        progress: Progress,
     ) -> Self:
         """The model of the transformed values that starts as a constant for each sample."""
         samples = [replace(s, values=transform.apply(s.values)) for s in samples]
         centres, scales = np.array([centre_and_width(s.values, s.weights) for s in samples]).T
         samples = [_blurred(sample, constants.BLUR * scales.min()) for sample in samples]
-        inputs = binned_inputs(samples, max_bins)
-        pool = Pool(samples, [binned.thresholds for binned in inputs], progress)
-        return cls(pool, Candidates(inputs, pool.sizes.sum()), centres, scales)
+        pool = Pool(samples, [binned.thresholds for binned in candidates.inputs], progress)
+        return cls(pool, candidates, centres, scales)
 
     def objectives(self) -> Iterator[Objective]:
         location = self._location_scores, lambda chunk: _huber_loss(self._residuals(chunk))
@@ -55,14 +61,30 @@ class LocationScale:
         yield Objective(self.log_width, *width, self.unit_curvature, Scope.RELATED_PAIRS)
 
     def location_curvature(self) -> Curvature:
+        """It is slow to sum, and so is kept while the width hardly changes."""
         log_width = self.log_width.function
-        return Curvature(self.pool, lambda chunk: widths(log_width, chunk) ** -2)
+        if not self._latest or not self._agree(log_width, self._latest[0]):
+            self._latest = log_width, Curvature(self.pool, lambda c: widths(log_width, c) ** -2)
+        return self._latest[1]
 
     def loss(self, chunk: Chunk) -> Floats:
         """That of Student's t, under which one outlier cannot move an edge."""
         sizes, freedom = np.minimum(np.abs(self._residuals(chunk)), 1e100), constants.EDGE_STUDENT
         tails = (freedom + 1) / 2 * np.log1p(sizes**2 / freedom)
         return np.asarray(tails + self.log_width.function(chunk))
+
+    def _agree(self, first: AdditiveFunction, second: AdditiveFunction) -> bool:
+        """In the mean, and also on each row, lest a step overshoot in a small region."""
+
+        def close(chunk: Chunk) -> bool:
+            changes = np.abs(first(chunk) - second(chunk))
+            mean_square = np.mean(np.square(changes))
+            return bool(
+                mean_square < constants.SAME_WIDTH[0] ** 2
+                and changes.max() < constants.SAME_WIDTH[1]
+            )
+
+        return all(self.pool.gather(close))
 
     def _residuals(self, chunk: Chunk) -> Floats:
         distances = chunk.values - self.location.function(chunk)

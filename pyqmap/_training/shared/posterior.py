@@ -45,19 +45,29 @@ class Posterior:
         self.priors |= priors
 
     def judge(
-        self, blocks: Sequence[Block], needed_evidence: Callable[[Effect], float]
+        self, blocks: Sequence[Block], needed_evidence: Callable[[Block], float]
     ) -> dict[Block, float]:
         """In turn, choose each one's prior given all the others', or drop it. Returns evidence."""
         return self._in_turn(blocks, self._whole, needed_evidence) if blocks else {}
 
-    def add_slopes(self, blocks: Sequence[Block]) -> list[Block]:
-        """Give a free straight line to each of these curves that has no prior, and return those."""
-        missing = [block for block in blocks if block not in self.priors]
-        for effect, part in missing:
+    def try_slopes(
+        self, blocks: Sequence[Block], needed_evidence: Callable[[Block], float]
+    ) -> None:
+        """Free a line in each of these curves that has no prior, and judge them if they gain."""
+        lines = {}
+        for effect, part in (block for block in blocks if block not in self.priors):
             line = effect.priors[part][0, :, :1]
             if (information := (line.T @ self._own((effect, part)) @ line).item()) > 0:
-                self.priors[effect, part] = line * (constants.FREE_SLOPE / np.sqrt(information))
-        return missing
+                lines[effect, part] = line * (constants.FREE_SLOPE / np.sqrt(information))
+        if not lines:
+            return
+        among = self._only(list(lines), self._whole)
+        self.priors |= lines
+        _, precision, z_score = self._in_z(list(lines), among)
+        if z_score @ np.linalg.solve(precision, z_score) > len(lines) + constants.SLOPES_CHI2:
+            self._in_turn(list(lines), among, needed_evidence)
+        else:
+            self.priors = {block: own for block, own in self.priors.items() if block not in lines}
 
     def mean(self) -> Floats:
         blocks = list(self.priors)
@@ -68,7 +78,7 @@ class Posterior:
         return mean
 
     def _in_turn(
-        self, blocks: Sequence[Block], among: _Likelihood, needed: Callable[[Effect], float]
+        self, blocks: Sequence[Block], among: _Likelihood, needed: Callable[[Block], float]
     ) -> dict[Block, float]:
         """By halves, so that the blocks of one half share the cost of integrating out the other."""
         if len(blocks) < len(among.spans):
@@ -80,7 +90,7 @@ class Posterior:
         shrinkage = Shrinkage(effect.priors[part], among.information, self._own(block))
         evidence = shrinkage.evidence(among.score)
         self.priors.pop(block, None)
-        if evidence > needed(effect) and (prior := shrinkage.belief(among.score).prior).size:
+        if evidence > needed(block) and (prior := shrinkage.belief(among.score).prior).size:
             self.priors[block] = prior
         return {block: evidence}
 

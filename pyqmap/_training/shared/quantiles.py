@@ -14,7 +14,6 @@ from pyqmap._training.shared.base import exact_base, shrunk_base
 from pyqmap._training.shared.boosting import TreeGrower
 from pyqmap._training.shared.censoring import uncensored
 from pyqmap._training.shared.export import Exported, combination, export
-from pyqmap._training.shared.location_scale import LocationScale
 from pyqmap._training.shared.pool import Chunk, Pool, Progress
 from pyqmap._training.shared.principal import principal_shapes
 from pyqmap._training.shared.quantile_function import QuantileFunction
@@ -22,7 +21,7 @@ from pyqmap._training.shared.refinement import Refinement
 from pyqmap._training.shared.regression import Scope
 from pyqmap._training.shared.search import find_effects, find_trees, place_edges
 from pyqmap._training.shared.transforms import Transform
-from pyqmap._training.shared.trial import best_transform
+from pyqmap._training.shared.trial import best_start
 from pyqmap._training.shared.whole import Chunker, WholePool
 
 
@@ -30,15 +29,12 @@ def fit_quantiles(samples: Sequence[Sample], alphas: Floats, user: Params, run: 
     """The steps are numbered as in docs/default-fit.md."""
     progress = Progress(run)
 
-    # 1. Choose the transform.
+    # 1. Choose the transform, and find the large effects, on the first rows.
     samples = uncensored(samples, run.seed)
-    transform = best_transform(samples, progress)
+    transform, first = best_start(samples, user.get("max_bin", constants.MAX_BINS), progress)
 
     # 2. Find the effects and edges of a location and a width.
-    first = LocationScale.of(samples, transform, user.get("max_bin", constants.MAX_BINS), progress)
-    pool, progress.done = first.pool, 0.15
-    find_effects(first, Scope.MAIN_EFFECTS, constants.MAIN_STEPS)
-    progress.done = 0.3
+    pool, progress.done = first.pool, 0.3
     find_effects(first, Scope.ALL_PAIRS)
 
     # 3. Add trees.

@@ -8,6 +8,7 @@ import numpy as np
 from pyqmap._training import constants
 from pyqmap._training.learner import Floats
 from pyqmap._training.shared.base import residual_quantiles
+from pyqmap._training.shared.effects import Effect
 from pyqmap._training.shared.function import loadings_for
 from pyqmap._training.shared.gradient import Gradient
 from pyqmap._training.shared.location_scale import LocationScale, widths
@@ -41,7 +42,9 @@ class Refinement:
         self._densities = np.tile(self.modes.densities, (pool.sides, 1))
         loadings, zeros = loadings_for(pool.sizes), np.zeros(pool.sides)
         waves = self.modes.basis[2:][: constants.GRID_SHAPES if on_grid else constants.SHAPES]
-        shapes = [Regression(first.candidates, loadings, zeros) for _ in waves]
+        shapes = [
+            Regression(first.candidates, loadings, zeros, constants.SHAPE_ROWS) for _ in waves
+        ]
         self._regressions = [*first.regressions, *shapes]
         self.location_curvature = first.location_curvature()
         self._curvatures = [self.location_curvature, *[first.unit_curvature] * (len(shapes) + 1)]
@@ -61,9 +64,9 @@ class Refinement:
     def run(self, rows: Pool | WholePool, refined: float) -> None:
         """Take steps until the model hardly moves, or until too many have had to be halved."""
         settled = max(refined * rows.sizes.sum(), constants.SETTLED_CHI2)
-        totals, halvings = self._totals(rows), 0
+        totals, halvings = self._totals(rows, screen=True), 0
         for _ in range(constants.MAX_STEPS):
-            before, base = totals, self._base
+            before, base, known = totals, self._base, self._effects()
             moves = self._step(before)
             if moves.sum() < settled:
                 return
@@ -71,7 +74,9 @@ class Refinement:
             rates = self._stiffness(len(moves)) * [g.dispersion for g in before.gradients] / 2
             rates = np.average(rates, axis=1, weights=self._pool.sizes)
             needed, slack = constants.ARMIJO * rates @ moves, constants.SLACK_CHI2 * rates[0]
-            while (totals := self._totals(rows)).loss > before.loss - needed + slack:
+            # A small step that found nothing new has not uncovered an interaction either.
+            screen = not self._effects() <= known or moves.sum() > constants.SMALL_STEP * settled
+            while (totals := self._totals(rows, screen)).loss > before.loss - needed + slack:
                 halvings, needed = halvings + 1, needed / 2
                 kept = 0.5 if halvings <= constants.HALVINGS else 0.0
                 self._base = kept * self._base + (1 - kept) * base
@@ -80,11 +85,17 @@ class Refinement:
                 if not kept:
                     return
 
-    def _totals(self, rows: Pool | WholePool) -> _Totals:
+    def _effects(self) -> set[tuple[int, Effect]]:
+        return {
+            (k, e) for k, fitted in enumerate(self._regressions) for e in fitted.function.tables
+        }
+
+    def _totals(self, rows: Pool | WholePool, screen: bool) -> _Totals:
         model, pool, modes, pinball = self.model, self._pool, self.modes, self._pinball
         last = max(k for k, r in enumerate(self._regressions) if k < 2 or r.function.varies)
         count = last + constants.LOOKAHEAD + 1
         scopes = [Scope.ALL_PAIRS] + [Scope.RELATED_PAIRS] * (count - 1)
+        scopes = scopes if screen else [Scope.MAIN_EFFECTS] * count
         wanted = [r.sums(scope) for r, scope in zip(self._regressions, scopes, strict=False)]
         stiffness = self._stiffness(len(wanted))
 

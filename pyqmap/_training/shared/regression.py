@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from enum import IntEnum
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -29,15 +30,31 @@ class Scope(IntEnum):
 
 
 class Regression:
-    """`function` is the fit so far. It starts as a constant for each sample."""
+    """`function` is the fit so far. It starts as a constant for each sample.
 
-    def __init__(self, candidates: Candidates, loadings: Floats, start: Floats) -> None:
-        self._candidates, self._loadings = candidates, loadings
+    An effect within a region needs `least_rows` there, and its difference so many of each sample.
+    """
+
+    def __init__(
+        self,
+        candidates: Candidates,
+        loadings: Floats,
+        start: Floats,
+        least_rows: float = constants.JUMP_ROWS,
+    ) -> None:
+        self._candidates, self._loadings, self._least_rows = candidates, loadings, least_rows
         self.priors: dict[Block, Floats] = {}
         self.evidence: dict[Effect, float] = {}  # in the part that has the most
         self.copies = np.ones(len(start))  # as in the latest gradient
         self._set({CONSTANT: np.asarray(np.linalg.solve(loadings, start[:, None]), np.float64)}, ())
         self._before_step = self._coefficients
+        self._tried: set[Effect] = set()
+
+    def start_from(self, other: "Regression") -> None:
+        """Take over a fit of other rows, whose common part may be another mean of the samples."""
+        change = np.linalg.solve(self._loadings, other._loadings)
+        self.priors = other.priors
+        self._set({effect: change @ own for effect, own in other._coefficients.items()}, ())
 
     def sums(self, scope: Scope) -> GradientSums:
         """What the next step needs from a pass."""
@@ -55,9 +72,8 @@ class Regression:
 
         `jumps` has the scores of effects at edges that are not yet among the candidates.
         """
-        inactive = [effect for effect in gradient.scores if effect not in self._coefficients]
-        needed_evidence = self._candidates.needed_evidence
-        new = [*jumps, *promising(inactive, gradient, curvature, self._loadings, needed_evidence)]
+        new = [*jumps, *self._worth_trying(gradient, curvature)]
+        needed_evidence = partial(self._needed_evidence, curvature)
         parts = range(len(self._loadings))
         before = self._coefficients | {e: np.zeros((len(parts), e.size)) for e in new}
         scores = np.hstack([jumps[e] if e in jumps else gradient.scores[e] for e in before])
@@ -68,8 +84,13 @@ class Regression:
         start = np.hstack(list(before.values()))
         start[:, 0] = 0  # the constants have no prior, so they are counted from where they are
         slope = (self._loadings.T @ (scores / gradient.dispersion[:, None])).ravel()
+        # A smooth interaction may have stood in for one at an edge, so it has its turn after that.
+        at_edges = {e.features for e in new if e.edges and len(e.factors) > 1}
+        priors = {
+            b: own for b, own in self.priors.items() if b[0].edges or b[0].features not in at_edges
+        }
         posterior = Posterior(
-            list(before), information, slope + information @ start.ravel(), self.priors
+            list(before), information, slope + information @ start.ravel(), priors
         )
         found = posterior.judge(list(product(new, parts)), needed_evidence)
         # New effects go twice, as each changes the others. A large one that failed can wait.
@@ -78,10 +99,11 @@ class Regression:
         again = [effect for effect in list(before)[1:] if effect not in waiting]
         curvature.pool.progress.report()
         found |= posterior.judge(list(product(again, parts)), needed_evidence)
-        self.evidence = {e: max(found[e, part] for part in parts) for e in list(before)[1:]}
+        kept = {block: found[block] * (block in posterior.priors) for block in found}
+        self.evidence = {e: max(kept[e, part] for part in parts) for e in list(before)[1:]}
         # Slopes in correlated inputs can show together and not alone. So try all, and then prune.
         slopes = [(e, part) for e in before for part in parts if e.is_curve]
-        posterior.judge(posterior.add_slopes(slopes), needed_evidence)
+        posterior.try_slopes(slopes, needed_evidence)
 
         mean = posterior.mean()
         self.priors = {
@@ -92,7 +114,10 @@ class Regression:
         self._before_step, self.copies = self._coefficients, gradient.copies
         self._set(after, self.function.boosts)
         move = mean - start.ravel()
-        return float(move @ information @ move)
+        moved = float(move @ information @ move)
+        if moved < constants.LARGE_MOVE * curvature.pool.sizes.sum():  # or it was no fair turn
+            self._tried.update(new)
+        return moved
 
     def shorten_step(self, kept: float) -> None:
         """Keep only this share of the latest step."""
@@ -127,6 +152,24 @@ class Regression:
         if added:
             self._set(self._coefficients, (*self.function.boosts, *added))
         return bool(added)
+
+    def _worth_trying(self, gradient: Gradient, curvature: Curvature) -> list[Effect]:
+        inactive = [effect for effect in gradient.scores if effect not in self._coefficients]
+        candidates = self._candidates
+        new = promising(inactive, gradient, curvature, self._loadings, candidates.needed_evidence)
+        # In correlated inputs, the others hide a sibling from the screen. So each gets one turn.
+        untried = set(inactive) - self._tried - set(new)
+        return new + [e for e in candidates.siblings(self._coefficients) if e in untried]
+
+    def _needed_evidence(self, curvature: Curvature, block: Block) -> float:
+        """None is enough on a few rows, where the loss is far from quadratic."""
+        effect, part = block
+        if effect.edges:
+            rows = curvature.rows_within(effect)
+            least = max(self._least_rows, constants.ROWS_PER_SPLINE * (effect.size > 1))
+            if (rows.min() if part else rows.sum()) < least:
+                return np.inf
+        return self._candidates.needed_evidence(effect)
 
     def _set(self, coefficients: dict[Effect, Floats], boosts: tuple[Boost, ...]) -> None:
         self._coefficients: dict[Effect, Floats] = {

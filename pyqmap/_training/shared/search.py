@@ -8,8 +8,9 @@ from pyqmap._training.learner import Floats
 from pyqmap._training.shared.boosting import TreeGrower
 from pyqmap._training.shared.candidates import Candidates
 from pyqmap._training.shared.curvature import Curvature
-from pyqmap._training.shared.edges import place_edge, place_on_all_rows, propose_jumps
+from pyqmap._training.shared.edges import place_edge, place_on_all_rows
 from pyqmap._training.shared.gradient import RowScores
+from pyqmap._training.shared.jumps import propose_jumps
 from pyqmap._training.shared.pool import Chunk, Pool
 from pyqmap._training.shared.regression import Regression, Scope
 from pyqmap._training.shared.whole import WholePool
@@ -45,6 +46,21 @@ def find_effects(model: Searchable, scope: Scope, most_steps: int = constants.MA
             break
 
 
+def find_large_interactions(model: Searchable) -> None:
+    """Of the first function alone. Until it has them, the others would fit its errors."""
+    objective = next(model.objectives())
+    for _ in range(constants.MAX_STEPS):
+        if _step(model, objective, Scope.ALL_PAIRS) < constants.LARGE_MOVE * model.pool.sizes.sum():
+            break
+    find_effects(model, Scope.MAIN_EFFECTS, 1)
+
+
+def refit(model: Searchable) -> None:
+    """A first function that comes from other rows, whose errors would pass for interactions."""
+    place_edges(model)
+    _step(model, next(model.objectives()), Scope.MAIN_EFFECTS)
+
+
 def find_trees(model: Searchable, grower: TreeGrower) -> None:
     """Add trees while they help. The effects then adjust to them."""
     for _ in range(constants.MAX_STEPS):
@@ -55,11 +71,17 @@ def find_trees(model: Searchable, grower: TreeGrower) -> None:
             _step(model, objective, Scope.RELATED_PAIRS)
 
 
-def place_edges(model: Searchable, whole: WholePool) -> None:
-    """On all rows of large samples."""
-    place_on_all_rows(model.pool, whole, model.candidates, model.loss)
+def place_edges(model: Searchable, whole: WholePool | None = None) -> None:
+    """On the pool's rows, or on all rows of large samples."""
+    candidates = model.candidates
+    if whole:
+        place_on_all_rows(model.pool, whole, candidates, model.loss)
+    else:
+        for edge in candidates.edges:
+            if edge not in candidates.flags:
+                place_edge(edge, model.pool, candidates, model.loss)
     for fitted in model.regressions:
-        fitted.follow_edges(model.candidates.edges)
+        fitted.follow_edges(candidates.edges)
 
 
 def _settled(model: Searchable) -> float:
@@ -97,8 +119,6 @@ def _step(model: Searchable, objective: Objective, scope: Scope) -> float:
     if known:
         candidates.edges = edges
         for fitted in model.regressions:
-            fitted.follow_edges(edges)  # whose functions are new, and so not yet remembered
-        for edge in edges:
-            if edge not in candidates.flags:
-                place_edge(edge, model.pool, candidates, model.loss)
+            fitted.follow_edges(edges)
+        place_edges(model)
     return moved

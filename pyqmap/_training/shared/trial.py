@@ -1,32 +1,55 @@
-"""Choose a target's transform, by a quick fit under each."""
+"""Choose a target's transform by a quick fit under each. The whole fit starts from the best."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from pyqmap._training import constants
 from pyqmap._training.learner import Floats, Sample
 from pyqmap._training.shared.base import residual_quantiles
+from pyqmap._training.shared.candidates import Candidates, binned_inputs
 from pyqmap._training.shared.location_scale import LocationScale
 from pyqmap._training.shared.pool import Chunk, Progress
 from pyqmap._training.shared.regression import Scope
-from pyqmap._training.shared.search import find_effects
+from pyqmap._training.shared.search import find_effects, find_large_interactions, refit
 from pyqmap._training.shared.transforms import Transform, transforms
+from pyqmap._weighted import effective_rows
 
 _LEVELS = np.linspace(0.005, 0.995, 100)
 _FINEST = 1e-3  # in widths: a point mass counts as this wide, and so has a finite density
 _PROBED_ROWS = 500  # of a chunk, whose quantiles are compared with the bounds
 
 
-def best_transform(samples: Sequence[Sample], progress: Progress) -> Transform:
-    candidates = transforms(samples)
-    if len(candidates) == 1:
-        return candidates[0]
-    firsts = [sample.select(slice(constants.TRIAL_ROWS)) for sample in samples]
-    firsts = [f if f.weights.sum() > 0 else s for f, s in zip(firsts, samples, strict=True)]
-    models = {t: LocationScale.of(firsts, t, constants.TRIAL_BINS, progress) for t in candidates}
+def best_start(
+    samples: Sequence[Sample], max_bins: int, progress: Progress
+) -> tuple[Transform, LocationScale]:
+    """The best transform, and a model of all rows that has its trial's effects and edges."""
+    inputs, firsts = binned_inputs(samples, max_bins), list(map(_first_rows, samples))
+    candidates = Candidates(inputs, sum(effective_rows(sample.weights) for sample in samples))
+    trials = {
+        transform: LocationScale.of(firsts, transform, candidates.anew(), progress)
+        for transform in transforms(samples)
+    }
+    transform = _best(firsts, trials)
+    find_large_interactions(trials[transform])
+    model = LocationScale.of(samples, transform, trials[transform].candidates, progress)
+    for fitted, tried in zip(model.regressions, trials[transform].regressions, strict=True):
+        fitted.start_from(tried)
+    refit(model)
+    return transform, model
+
+
+def _first_rows(sample: Sample) -> Sample:
+    per_effective_row = len(sample.values) / max(effective_rows(sample.weights), 1)
+    first = sample.select(slice(round(constants.TRIAL_ROWS * per_effective_row)))
+    return first if first.weights.sum() > 0 else sample
+
+
+def _best(firsts: Sequence[Sample], models: Mapping[Transform, LocationScale]) -> Transform:
     for model in models.values():
         find_effects(model, Scope.MAIN_EFFECTS, constants.MAIN_STEPS)
+    if len(models) == 1:
+        return next(iter(models))
     costs = {t: _cost(firsts, t, model) for t, model in models.items()}
     close = [t for t in costs if costs[t] < min(costs.values()) + constants.TRIAL_CLOSE]
     # A link may be losing only because it leaves an interaction, which the whole fit would find.
@@ -43,6 +66,7 @@ def _add_strong_interactions(model: LocationScale) -> None:
     features = list(dict.fromkeys(effect.factors[0].feature for effect in ranked))
     model.candidates.interacting = set(features[: constants.TRIAL_INPUTS])
     find_effects(model, Scope.ALL_PAIRS, constants.TRIAL_STEPS)
+    model.candidates.interacting = set(range(len(model.candidates.inputs)))
 
 
 def _noise_fitted(model: LocationScale) -> float:

@@ -1,0 +1,69 @@
+"""The search for effects and edges: what it must find, and what it must not believe."""
+
+import numpy as np
+import pytest
+from fit_steps import chunks_of, first_model, searched_model, uniform_sample
+
+import pyqmap
+from pyqmap._training.shared import regression
+from pyqmap._training.shared.edges import place_edge
+from pyqmap._training.shared.factors import Edge
+from pyqmap._training.shared.regression import Regression
+from pyqmap._training.shared.screening import promising
+
+
+@pytest.mark.parametrize("levels", [1, 2], ids=["a flag", "a category"])
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_three_far_rows_make_no_width_or_shape(levels, seed):
+    rng = np.random.default_rng(seed)
+
+    def sample(first):
+        x, z = rng.random(20_000), np.append(first, rng.normal(size=19_997))
+        kind = np.append([levels] * 3, rng.integers(levels, size=19_997))
+        return {"x": x, "kind": kind, "y": np.sinh(np.arcsinh(z) * (1 + 0.5 * x) + x)}
+
+    sim, data = sample(rng.normal(size=3)), sample([3.5, -3.5, 0 if seed % 2 else 3])
+    qmap = pyqmap.fit(sim, data, x=["x", "kind"], y="y", progress=False)
+    events = {"x": np.full(9, 0.5), "kind": np.full(9, levels), "y": np.linspace(-1, 2, 9)}
+    assert qmap.map_events(events)["y"] == pytest.approx(events["y"], abs=0.2)
+
+
+def test_a_band_that_does_harm_keeps_no_row():
+    model = first_model(uniform_sample(5_000, lambda x, z: z))
+    low, high = model.candidates.edges = Edge(0, 0.3), Edge(0, 0.31)
+
+    def loss(chunk):
+        x = chunk.features[:, 0]
+        return 1.0 * ((low.threshold < x) & (x <= high.threshold))
+
+    place_edge(high, model.pool, model.candidates, loss)
+    assert [loss(chunk).sum() for chunk in chunks_of(model)] == [0]
+
+
+def test_an_edge_that_only_changes_a_slope_is_found():
+    model = searched_model(uniform_sample(20_000, lambda x, z: z + 3 * (x[0] > 0.4) * x[1]))
+    [chunk] = chunks_of(model)
+    truth = 3 * (chunk.features[:, 0] > 0.4) * chunk.features[:, 1]
+    assert min(abs(edge.threshold - 0.4) for edge in model.candidates.edges) < 0.002
+    assert np.std(model.location.function(chunk) - truth) < 0.07
+
+
+def test_a_region_that_changes_one_curve_is_tried_with_those_that_the_screen_misses(monkeypatch):
+    def blind(effects, *arguments):
+        return promising([effect for effect in effects if effect.features != {0, 1}], *arguments)
+
+    monkeypatch.setattr(regression, "promising", blind)
+    model = searched_model(
+        uniform_sample(5_000, lambda x, z: z + x[1] + (x[0] > 0) * (3 + x[1] + x[2]), inputs=3)
+    )
+    assert {0, 1} in [effect.features for effect in model.location.function.tables]
+
+
+def test_a_fit_that_is_taken_over_gives_each_sample_the_same_function():
+    samples = (uniform_sample(4_000, lambda x, z, k=k: z + k * x[0], seed=k) for k in (1, 2))
+    model = searched_model(*samples)
+    other = Regression(model.candidates, np.array([[1, -0.1], [1, 0.9]]), np.zeros(2))
+    other.start_from(model.location)
+    assert model.location.function.difference_varies
+    for chunk in chunks_of(model):
+        assert other.function(chunk) == pytest.approx(model.location.function(chunk), abs=1e-12)
