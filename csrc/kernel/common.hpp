@@ -35,7 +35,7 @@ constexpr Index sum_index(Index i) { return (i & ~Index{63}) | (i & 3) << 4 | (i
 // Up to kLanes trees of a `Lanes`. Leaves are counted in the bits above `leaf_shift`, and the lower
 // bits of the leaf reached so far are set, so that it compares with a first leaf as it is stored.
 struct Tile {
-  const std::uint8_t *ranks, *pieces, *first_leaves;  // [stride * step + tree]
+  const std::uint8_t *rooms, *pieces, *first_leaves;  // [stride * step + tree]
   Index n_steps, stride, width;
   int piece_mask, one_leaf;
 };

@@ -4,9 +4,10 @@
 //    its own row, then OR every row into the one before it.
 // 2. Slots. Number a tree's leaves from left to right, and let slot j mark the events whose leaf is
 //    j or later. A split over leaves [a, b) whose right child starts at leaf m fixes one slot:
-//        slot[m] = above threshold ? slot[a] : slot[b]
-//    That is one instruction for a split and 512 events, whatever the shape of the tree. Several
-//    trees form a bundle, whose splits are sorted by depth so that none waits for its neighbour.
+//        slot[m] = (above threshold & slot[a]) | slot[b]
+//    That is one or two instructions for a split and 512 events, whatever the shape of the tree.
+//    Several trees form a bundle, whose splits are sorted by depth so that none waits for its
+//    neighbour.
 // 3. Codes. Up to 31 consecutive slots form a segment, in which they count in unary. XOR of the
 //    slots j that have k trailing zeros gives bit k of that count's Gray code. The five bit planes
 //    are transposed into one byte for each event.
@@ -22,7 +23,7 @@ namespace pyqmap {
 namespace {
 
 constexpr Index kWords = kRowBytes / sizeof(Word);
-constexpr Index kCodeSegments = 16;  // codes wait until this many segments can be looked up at once
+constexpr Index kCodeSegments = 32;  // codes wait until this many segments can be looked up at once
 
 struct BlockScratch {
   Word* rows;
@@ -32,12 +33,17 @@ struct BlockScratch {
 
 template <class List, class RowOf>
 inline void mark_events(Word* rows, List events, Index size, RowOf row_of_event) {
+  // One loop would be slower: its loads would wait for stores whose places are not yet known.
+  std::uint32_t places[kBlock];
+  PYQMAP_UNROLL(8)
+  for (Index i = 0; i < size; ++i)
+    places[i] = static_cast<std::uint32_t>(kRowBytes * row_of_event(events[i]));
   auto* bytes = reinterpret_cast<std::uint8_t*>(rows);
-  for (int bit = 0; size > 0; ++bit, size -= kRowBytes, events += kRowBytes) {
+  for (Index first = 0, bit = 0; first < size; first += kRowBytes, ++bit) {
     const auto mark = static_cast<std::uint8_t>(1 << bit);
-    const Index count = lesser(size, kRowBytes);
-    for (Index byte = 0; byte < count; ++byte)
-      bytes[kRowBytes * row_of_event(events[byte]) + byte] |= mark;
+    const Index count = lesser(size - first, kRowBytes);
+    PYQMAP_UNROLL(8)
+    for (Index byte = 0; byte < count; ++byte) bytes[places[first + byte] + byte] |= mark;
   }
 }
 
@@ -68,7 +74,7 @@ inline void fill_slot(const Split& split, const Word* rows, Word* slots) {
              *upper = slot(second & 0xffff);
   Word result[kWords];
   for (Index word = 0; word < kWords; ++word)
-    result[word] = choose(row[word], lower[word], upper[word]);
+    result[word] = either(both(row[word], lower[word]), upper[word]);
   for (Index word = 0; word < kWords; ++word) slot(second >> 16)[word] = result[word];
 }
 
@@ -100,7 +106,7 @@ inline void fill_codes(const Word* __restrict slots, Word* __restrict codes) {
     exchange<2>(a, c, splat(0x33));
     exchange<2>(b, d, splat(0x33));
     const auto store = [=](Index bit, Word nibble, Word fifth) {
-      codes[kWords * bit + word] = both(choose(splat(0x0f), nibble, fifth), splat(0x1f));
+      codes[kWords * bit + word] = either(both(nibble, splat(0x0f)), both(fifth, splat(0x10)));
     };
     store(0, a, shift_left<4>(e));
     store(1, b, shift_left<3>(e));

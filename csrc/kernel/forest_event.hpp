@@ -9,7 +9,9 @@
 // cache misses cost more than instructions.
 //
 // To compare in bytes, a column's thresholds are cut into pieces of 255, and the event gets a rank
-// within each piece. Trees of more than 256 leaves are walked, and so are a few large ones.
+// within each piece. A split's room is the number of thresholds that a full piece has above its
+// own, so the event lies above the split if `rank + room >= 255`. Trees of more than 256 leaves are
+// walked, and so are a few large ones.
 //
 // The including file supplies `descend`, which finds the leaves that a `Tile`'s trees reach. It
 // may read `piece_ranks` up to the next multiple of 16, and kLanes bytes past the splits.
@@ -62,7 +64,7 @@ inline void rank_in_pieces(const Lanes& lanes, EventInputs& inputs) {
     const Index row = row_of(column, inputs.ranks[column.input], inputs.values[column.input]);
     for (Index first = column.first_row; first < column.last_row; first += 255)
       inputs.piece_ranks[n_pieces++] =
-          static_cast<std::uint8_t>(kBias + lesser(greater(row - first, Index{0}), Index{255}));
+          static_cast<std::uint8_t>(lesser(greater(row - first, Index{0}), Index{255}));
   }
   inputs.columns = lanes.columns;
   inputs.n_pieces = n_pieces;
@@ -78,9 +80,17 @@ inline std::uint32_t sum_of_leaves(const std::uint32_t* leaves, Index width,
     const auto leaf = static_cast<Short>(reached[tree] * to_high_byte) >> 8;
     places[tree] = static_cast<Short>(leaf * row + tree);
   }
+  // Four places come in one load. That also keeps compilers from gathering leaves in vectors, which
+  // is slower.
   std::uint32_t sum = 0;
-  PYQMAP_UNROLL(32)
-  for (Index tree = 0; tree < width; ++tree) sum += leaves[places[tree]];
+  Index tree = 0;
+  PYQMAP_UNROLL(4)
+  for (std::uint64_t four; tree + 4 <= width; tree += 4) {
+    std::memcpy(&four, places + tree, sizeof four);
+    sum += leaves[Short(four)] + leaves[Short(four >> 16)] + leaves[Short(four >> 32)] +
+           leaves[four >> 48];
+  }
+  for (; tree < width; ++tree) sum += leaves[places[tree]];
   return sum;
 }
 
@@ -90,11 +100,11 @@ inline std::uint32_t grove_in_lanes(const Grove& grove, EventInputs& inputs) {
   std::uint32_t sum = 0;
   for (Index first = 0; first < grove.n_trees; first += kLanes) {
     const Index width = lesser(grove.n_trees - first, kLanes);
-    const std::uint8_t* ranks = lanes.splits + lanes.n_fields * lanes.n_steps * first;
+    const std::uint8_t* rooms = lanes.splits + lanes.n_fields * lanes.n_steps * first;
     const int one_leaf = 1 << lanes.leaf_shift;
-    const Tile tile{ranks,
-                    ranks + width,
-                    ranks + (lanes.n_fields - 1) * width,
+    const Tile tile{rooms,
+                    rooms + width,
+                    rooms + (lanes.n_fields - 1) * width,
                     lanes.n_steps,
                     lanes.n_fields * width,
                     width,

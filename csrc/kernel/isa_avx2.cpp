@@ -57,16 +57,15 @@ inline void add_leaves(const Sliced& sliced, Index first_segment, Index n_segmen
                        const std::uint8_t* codes, Index size, std::uint32_t* sums) {
   for (Index event = 0; event < size; event += 32) {
     Word pairs[3] = {}, odds[3] = {}, tops = {};
+    PYQMAP_UNROLL(4)
     for (Index segment = 0; segment < n_segments; ++segment) {
       const std::uint8_t* table = sliced.table_bytes + 128 * (first_segment + segment);
       const Word code = *reinterpret_cast<const Word*>(codes + kBlock * segment + event);
-      // The shuffle gives zero where an index has its top bit set.
-      const Word in_low = _mm256_add_epi8(code, splat(0x70));
+      // The shuffle gives zero where an index has its top bit set, and ignores the fifth.
       const Word in_high = _mm256_sub_epi8(code, splat(0x10));
       for (int byte = 0; byte < 4; ++byte, table += 32) {
-        const Word found = kPlanes < 5
-                               ? look_up(table, code)
-                               : either(look_up(table, in_low), look_up(table + 16, in_high));
+        const Word found = kPlanes < 5 ? look_up(table, code)
+                                       : differ(look_up(table, code), look_up(table + 16, in_high));
         if (byte == 3) {
           tops = _mm256_add_epi8(tops, found);
         } else {
@@ -84,6 +83,8 @@ inline void add_leaves(const Sliced& sliced, Index first_segment, Index n_segmen
   }
 }
 
+// A split that comes too early for a lane gets the rank 0, which lies above no threshold. The top
+// bit of an average then says whether `rank + room` reaches 255.
 inline void descend(const Tile& tile, const std::uint8_t* piece_ranks, Index n_pieces,
                     std::uint8_t* reached) {
   const auto load = [](const std::uint8_t* bytes) {
@@ -91,26 +92,41 @@ inline void descend(const Tile& tile, const std::uint8_t* piece_ranks, Index n_p
   };
   Word middle = splat(kBias + tile.one_leaf - 1), leaves[] = {middle, middle, middle, middle};
   const Word piece_mask = splat(tile.piece_mask), one_leaf = splat(tile.one_leaf);
-  // Constants remove the inner loops and the tests within the steps.
-  const auto all_steps = [&](Index n_vectors, Index n_looked_up) {
+  const auto all_steps = [&](auto rank_of) {
     for (Index split = 0; split < tile.stride * tile.n_steps; split += tile.stride) {
       middle = _mm256_add_epi8(middle, one_leaf);
       PYQMAP_UNROLL(32)
       for (Index tree = 0; tree < kLanes; tree += 32) {
-        if (tree >= 32 * n_vectors) break;
-        const Word piece = both(load(tile.pieces + split + tree), piece_mask);
-        Word rank = look_up(piece_ranks, piece), &leaf = leaves[tree / 32];
-        for (int first = 16; first < n_looked_up; first += 16)
-          rank = choose(_mm256_cmpeq_epi8(both(piece, splat(0xf0)), splat(first)),
-                        look_up(piece_ranks + first, both(piece, splat(15))), rank);
-        const Word above = _mm256_cmpgt_epi8(rank, load(tile.ranks + split + tree));
-        const Word too_early = _mm256_cmpgt_epi8(load(tile.first_leaves + split + tree), leaf);
-        leaf = _mm256_blendv_epi8(leaf, middle, _mm256_andnot_si256(too_early, above));
+        if (tree >= tile.width) break;
+        Word& leaf = leaves[tree / 32];
+        const Word rank = rank_of(leaf, split + tree);
+        leaf = _mm256_blendv_epi8(leaf, middle,
+                                  _mm256_avg_epu8(rank, load(tile.rooms + split + tree)));
       }
     }
   };
-  const Index n_vectors = (tile.width + 31) / 32;
-  n_pieces <= 16 && n_vectors == 4 ? all_steps(4, 16) : all_steps(n_vectors, n_pieces);
+  const auto among_pieces = [&](Index n_looked_up) {
+    all_steps([&](Word leaf, Index split) {
+      const Word piece = both(load(tile.pieces + split), piece_mask);
+      Word rank = look_up(piece_ranks, piece);
+      for (int first = 16; first < n_looked_up; first += 16)
+        rank = choose(_mm256_cmpeq_epi8(both(piece, splat(0xf0)), splat(first)),
+                      look_up(piece_ranks + first, both(piece, splat(15))), rank);
+      return _mm256_andnot_si256(_mm256_cmpgt_epi8(load(tile.first_leaves + split), leaf), rank);
+    });
+  };
+  if (tile.piece_mask < 16 && (tile.n_steps + 1) * tile.one_leaf <= 128) {
+    // The leaf less the split's byte is negative if the split is too early, and a shuffle then
+    // gives zero. Its low bits are those of the piece, inverted.
+    const Word bytes =
+        _mm256_broadcastsi128_si256(_mm_set_epi64x(0x0f0e0d0c0b0a0908, 0x0706050403020100));
+    const Word table = look_up(piece_ranks, _mm256_andnot_si256(bytes, piece_mask));
+    all_steps([&](Word leaf, Index split) {
+      return _mm256_shuffle_epi8(table, _mm256_sub_epi8(leaf, load(tile.pieces + split)));
+    });
+  } else {
+    n_pieces <= 16 ? among_pieces(16) : among_pieces(n_pieces);  // the constant removes a loop
+  }
   for (Index vector = 0; vector < 4; ++vector)
     reinterpret_cast<Word*>(reached)[vector] = differ(leaves[vector], splat(kBias));
 }

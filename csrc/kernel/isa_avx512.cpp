@@ -57,17 +57,17 @@ inline void descend(const Tile& tile, const std::uint8_t* piece_ranks, Index n_p
                     std::uint8_t* reached) {
   const auto table = [=](Index first) {
     const __m128i sixteen = _mm_loadu_si128(reinterpret_cast<const __m128i*>(piece_ranks + first));
-    return _mm512_maskz_broadcast_i32x4(0xffff, sixteen);
+    return differ(_mm512_maskz_broadcast_i32x4(0xffff, sixteen), splat(0xff));  // 255 - rank
   };
   const Word first_table = table(0), piece_mask = splat(tile.piece_mask);
   Word middle = splat(kBias + tile.one_leaf - 1), low = middle, high = middle;
   const auto advance = [&](Word leaf, Index split, Index n_looked_up) {
     const Word piece = both(_mm512_loadu_si512(tile.pieces + split), piece_mask);
-    Word rank = _mm512_shuffle_epi8(first_table, piece);
+    Word rest = _mm512_shuffle_epi8(first_table, piece);
     for (int first = 16; first < n_looked_up; first += 16)
-      rank = _mm512_mask_shuffle_epi8(rank, _mm512_cmpge_epu8_mask(piece, splat(first)),
+      rest = _mm512_mask_shuffle_epi8(rest, _mm512_cmpge_epu8_mask(piece, splat(first)),
                                       table(first), both(piece, splat(15)));
-    const __mmask64 above = _mm512_cmpgt_epi8_mask(rank, _mm512_loadu_si512(tile.ranks + split));
+    const __mmask64 above = _mm512_cmpge_epu8_mask(_mm512_loadu_si512(tile.rooms + split), rest);
     const Word first_leaf = _mm512_loadu_si512(tile.first_leaves + split);
     return _mm512_mask_mov_epi8(leaf, _mm512_mask_cmpge_epi8_mask(above, leaf, first_leaf), middle);
   };

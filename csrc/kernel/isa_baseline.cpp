@@ -60,7 +60,7 @@ inline void descend(const Tile& tile, const std::uint8_t* piece_ranks, Index n_p
             rank[i] |= static_cast<Byte>(-(pieces[i] == piece) & piece_ranks[piece]);
       middle = static_cast<Byte>(middle + tile.one_leaf);
       for (Index i = 0; i < kTrees; ++i) {
-        const bool above = Signed(rank[i]) > Signed(tile.ranks[split + i]);
+        const bool above = tile.rooms[split + i] >= Byte(255 - rank[i]);
         const bool reaches = Signed(leaf[i]) >= Signed(tile.first_leaves[split + i]);
         leaf[i] = (above & reaches) ? middle : leaf[i];
       }

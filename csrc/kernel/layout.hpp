@@ -11,7 +11,7 @@ namespace pyqmap {
 constexpr Index kRowBytes = 64;          // a row holds one bit for each event of a block
 constexpr Index kBlock = 8 * kRowBytes;  // event i of a block is bit i / 64 of byte i % 64
 constexpr Index kLanes = 128;            // trees side by side, for one event
-constexpr int kBias = 128;  // on the ranks and leaves in lanes, as signed bytes compare fastest
+constexpr int kBias = 128;               // on the leaves in lanes, as signed bytes compare fastest
 constexpr Index kMaxGroveTrees = 256;
 constexpr Index kMaxAxes = 3;
 constexpr Index kUnitGroup = 32;  // zeros pad a network's layer to a multiple of this
@@ -56,8 +56,9 @@ struct Sliced {
   Index n_bundles;
   const std::int32_t* bundle_segments;
   const Split* splits;
-  const std::uint32_t* tables;      // [32 * segment + code]
-  const std::uint8_t* table_bytes;  // [128 * segment + 32 * byte + code]
+  const std::uint32_t* tables;  // [32 * segment + code]
+  const std::uint8_t*
+      table_bytes;  // [128 * segment + 32 * byte + code]; from code 16 on, XOR that 16 before
 };
 
 // A grove's layout for single events: see kernel/forest_event.hpp.
@@ -67,7 +68,7 @@ struct Lanes {
   Index n_steps;
   Index n_fields;               // 3, or 2 where a split's first leaf shares a byte with its piece
   Index leaf_shift;             // how many bits the piece then takes, and else 0
-  const std::uint8_t* splits;   // for each kLanes trees: [step][rank, piece, first leaf][tree]
+  const std::uint8_t* splits;   // for each kLanes trees: [step][room, piece, first leaf][tree]
   const std::uint32_t* leaves;  // for each kLanes trees: [leaf][tree]
 };
 

@@ -15,12 +15,13 @@ struct PendingRun {
   Run run;
   std::optional<TreeCuts> cuts;  // unless its trees are too large for any kernel but the walk
   Grove* groves;
+  bool is_in_sim;
 };
 
-// What all forests of a stage share.
+// What the forests of one side share. With the other's cuts, lanes would need more pieces.
 struct Shared {
   Cuts cuts;
-  std::vector<Points> grids;
+  const std::vector<Points>& grids;  // of the whole stage
   std::optional<Columns> lanes_columns;
 };
 
@@ -65,7 +66,7 @@ void add_walks(Arena& arena, const Run& run, Grove* groves, Index first) {
 }
 
 void lay_out_run(Arena& arena, const PendingRun& pending, const Shared& shared, Plan& plan) {
-  const auto& [run, cuts, groves] = pending;
+  const auto& [run, cuts, groves, is_in_sim] = pending;
   if (!cuts) return add_walks(arena, run, groves, 0);
   const Index n_fast = std::min(length(run.groves), kMaxFastGroves);
   const std::vector<Index> trees = lay_out_lookups(arena, run, *cuts, shared.grids, groves, n_fast);
@@ -82,14 +83,15 @@ void lay_out_run(Arena& arena, const PendingRun& pending, const Shared& shared, 
 }
 
 // The part, with groves that have no layout yet.
-Part begin_forest(Arena& arena, const model::Forest& forest, std::vector<PendingRun>& pending) {
+Part begin_forest(Arena& arena, const model::Forest& forest, bool is_in_sim,
+                  std::vector<PendingRun>& pending) {
   auto [bias, runs] = rounded(forest);
   Index n_groves = 0;
   for (const Run& run : runs) n_groves += length(run.groves);
   Grove* groves = arena.make<Grove>(n_groves);
   const Part part{nullptr, bias, n_groves, groves};
   for (Run& run : runs) {
-    pending.push_back({std::move(run), std::nullopt, groves});
+    pending.push_back({std::move(run), std::nullopt, groves, is_in_sim});
     PendingRun& own = pending.back();
     if (own.run.most_leaves <= kMaxSlicedLeaves) own.cuts = cuts_of(own.run.trees);
     for (const RoundedLeaves& leaves : own.run.groves) groves++->unit = leaves.unit;
@@ -101,24 +103,33 @@ Part begin_forest(Arena& arena, const model::Forest& forest, std::vector<Pending
 
 void lay_out_forests(Arena& arena, const model::Stage& from, Part* parts, Stage& stage,
                      Plan& plan) {
+  std::vector<bool> is_in_sim(from.parts.size());
+  for (const model::Sum& sum : from.sim.sums)
+    for (const model::Term term : sum.terms) is_in_sim[term.part] = true;
   std::vector<PendingRun> pending;
   for (Index part = 0; part < length(from.parts); ++part)
     if (!from.parts[part].network)
-      parts[part] = begin_forest(arena, from.parts[part].forest, pending);
+      parts[part] = begin_forest(arena, from.parts[part].forest, is_in_sim[part], pending);
 
-  std::vector<Cut> all;
+  std::vector<Points> points;
+  Shared shared[] = {{{}, points, {}}, {{}, points, {}}};
   for (const PendingRun& run : pending)
-    if (run.cuts) all.insert(all.end(), run.cuts->distinct.begin(), run.cuts->distinct.end());
-  Shared shared{sorted_distinct(std::move(all)), {}, {}};
-  shared.grids = grid_points(shared.cuts, stage.n_inputs);
-  if (suit_all_lanes(shared.cuts))
-    shared.lanes_columns = columns_layout(arena, shared.cuts, shared.grids);
+    if (Cuts& cuts = shared[run.is_in_sim].cuts; run.cuts)
+      cuts.insert(cuts.end(), run.cuts->distinct.begin(), run.cuts->distinct.end());
+  Cuts all;
+  for (Shared& own : shared) {
+    own.cuts = sorted_distinct(std::move(own.cuts));
+    all.insert(all.end(), own.cuts.begin(), own.cuts.end());
+  }
+  points = grid_points(sorted_distinct(std::move(all)), stage.n_inputs);
+  for (Shared& own : shared)
+    if (suit_all_lanes(own.cuts)) own.lanes_columns = columns_layout(arena, own.cuts, points);
   std::vector<Grid> grids;
-  for (const Points& points : shared.grids) grids.push_back(grid_layout(arena, points));
+  for (const Points& of_input : points) grids.push_back(grid_layout(arena, of_input));
   stage.grids = arena.copy(grids);
 
   for (PendingRun& run : pending) {
-    lay_out_run(arena, run, shared, plan);
+    lay_out_run(arena, run, shared[run.is_in_sim], plan);
     run = {};  // so that the next layout can use its memory
   }
 }

@@ -65,19 +65,18 @@ std::optional<Lanes> lanes_splits(Arena& arena, const Run& run,
   };
   for (Index tree = 0; tree < n_trees; ++tree)
     for (Index step = run.trees.tree_leaves[tree] - 1; step < n_steps; ++step)
-      add(step, 0, tree, kByte);  // no event lies above the splits that pad a small tree
+      add(step, n_fields - 1, tree, n_steps << leaf_shift);  // padding starts at no leaf reached
   for (Index split = 0; split < length(places); ++split) {
     const SplitPlace& place = places[split];
     const auto [piece, rank] = of_cut[cuts.of_split[split]];
     const Index step = place.first_leaf + place.left - 1;
-    add(step, 0, place.tree, rank);
+    add(step, 0, place.tree, kByte - 1 - rank);
     add(step, 1, place.tree, piece);
     add(step, n_fields - 1, place.tree, place.first_leaf << leaf_shift);
   }
   for (Index tree = 0; tree < n_trees; ++tree)
     for (Index step = 0; step < n_steps; ++step)
-      for (const Index field : {Index{0}, n_fields - 1})
-        splits[tiled(n_trees, n_fields * n_steps, n_fields * step + field, tree)] ^= kBias;
+      splits[tiled(n_trees, n_fields * n_steps, n_fields * (step + 1) - 1, tree)] ^= kBias;
   return Lanes{columns.count, columns.columns, n_steps, n_fields, leaf_shift, splits, nullptr};
 }
 

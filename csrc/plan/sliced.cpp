@@ -3,7 +3,7 @@
 namespace pyqmap {
 namespace {
 
-constexpr Index kBundleSlots = 256;  // enough independent splits to hide a store's latency
+constexpr Index kBundleSlots = 128;  // enough independent splits to hide a store's latency
 constexpr Index kLookupCost = 16;    // of a segment, in splits
 constexpr Index kNoEvent = 0, kEveryEvent = 1, kFirstSlot = 2;
 
@@ -107,8 +107,9 @@ const Sliced* with_tables(Arena& arena, Sliced layout, const Run& run,
       for (Index count = 0; count <= width; ++count) {
         const Index code = count ^ count >> 1;
         table[code] = leaves[std::min(first + count, last)] - (first > 0 ? leaves[first] : 0);
+        const std::uint32_t change = table[code] ^ (code < 16 ? 0 : table[code - 16]);
         for (Index byte = 0; byte < 4; ++byte)
-          bytes[32 * byte + code] = static_cast<std::uint8_t>(table[code] >> 8 * byte);
+          bytes[32 * byte + code] = static_cast<std::uint8_t>(change >> 8 * byte);
       }
   }
   return arena.hold(layout);
