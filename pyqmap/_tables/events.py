@@ -97,7 +97,7 @@ def key_columns(table: dict[str, Any], key: Any) -> list[Any]:
     """What a key names, unchecked. If these are all NumPy's vectors, they are its parts."""
     if key is None:
         return []
-    parts = key if type(key) in (list, tuple) and key and not isinstance(key[0], int) else [key]
+    parts = key if _has_parts(key) else [key]
     return [table.get(part) if type(part) is str else part for part in parts]
 
 
@@ -149,11 +149,16 @@ def _given(table: Table, value: Any, table_name: str, argument: str) -> Labelled
 def _key_parts(table: Table, key: Any, table_name: str) -> list[Labelled]:
     if key is None:
         return []
-    if isinstance(key, list | tuple) and len(key) and not isinstance(key[0], Integral):
+    if _has_parts(key):
         parts = [_given(table, part, table_name, f"key[{i}]") for i, part in enumerate(key)]
     else:
         parts = [_given(table, key, table_name, "key")]
     return [(label, level) for label, part in parts for level in _levels(part)]
+
+
+def _has_parts(key: Any) -> bool:
+    """A list of integers is one part."""
+    return isinstance(key, (list, tuple)) and len(key) > 0 and not isinstance(key[0], Integral)
 
 
 def _levels(part: Any) -> list[Any]:

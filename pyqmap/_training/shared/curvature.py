@@ -1,6 +1,5 @@
 """The second derivatives of a loss in the coefficients of effects: `Σ w h B Bᵀ` over the rows."""
 
-import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import combinations
 
@@ -129,10 +128,9 @@ def _at_least(first: Floats, second: Floats) -> Floats:
 
 def _own_block(effect: Effect, histograms: Floats, coarse: bool) -> Floats:
     """`[side, i, j]`, from the mean products of the basis functions within each cell."""
-    sizes = [factor.basis.shape[1] for factor in effect.factors]
-    block = contract(
-        histograms, [f.coarse_products if coarse else f.products for f in effect.factors]
-    )
-    block = block.reshape(len(block), *np.repeat(sizes, 2).astype(int))
+    products = [f.coarse_products if coarse else f.products for f in effect.factors]
+    block = contract(histograms, products).reshape(-1, *(own.shape[1] for own in products))
+    for index, factor in enumerate(effect.factors):
+        block = block.take(factor.product_of, axis=2 * index + 1)
     axes = np.arange(1, block.ndim)
-    return block.transpose(0, *axes[::2], *axes[1::2]).reshape(-1, *[math.prod(sizes)] * 2)
+    return block.transpose(0, *axes[::2], *axes[1::2]).reshape(-1, effect.size, effect.size)

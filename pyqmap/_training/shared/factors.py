@@ -56,7 +56,7 @@ class Spline:
 
         averaging = (coarse_of_fine == np.c_[: coarse_of_fine[-1] + 1]) * weights
         averaging /= averaging.sum(axis=1, keepdims=True)
-        self.products = (self.basis[:, :, None] * self.basis[:, None, :]).reshape(len(places), -1)
+        self.products, self.product_of = _products(self.basis)
         self.coarse_basis = averaging @ self.basis
         self.coarse_products = averaging @ self.products
 
@@ -104,6 +104,7 @@ class Region:
     coarse_basis: ClassVar = basis
     products: ClassVar = basis
     coarse_products: ClassVar = basis
+    product_of: ClassVar = np.zeros((1, 1), np.intp)
     priors: ClassVar = [np.ones((1, 1, 1))] * 2
 
     @property
@@ -144,6 +145,14 @@ class _Lookup:
 def _merged(cells: int, most: int) -> NDArray[np.intp]:
     """For each of `cells`, its number once neighbours are merged to leave at most `most`."""
     return np.arange(cells) * min(cells, most) // cells
+
+
+def _products(basis: Floats) -> tuple[Floats, NDArray[np.intp]]:
+    """`[cell, column]` with the distinct products of two functions, and each pair's column."""
+    first, second = np.nonzero(np.triu(basis.T @ basis))
+    columns = np.zeros((basis.shape[1],) * 2, np.intp)  # most pairs do not overlap
+    columns[first, second] = columns[second, first] = np.arange(len(first)) + 1
+    return np.c_[np.zeros(len(basis)), basis[:, first] * basis[:, second]], columns
 
 
 def _squeezed(means: Floats) -> Floats:

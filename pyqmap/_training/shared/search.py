@@ -92,18 +92,15 @@ def _settled(model: Searchable) -> float:
 def _step(model: Searchable, objective: Objective, scope: Scope) -> float:
     regression, scores, loss, curvature, widest = objective
     sums = regression.sums(min(scope, widest))
-    gradient = sums.gradient(model.pool.total(lambda c: sums.of(c, scores(c))), curvature)
+    before, *totals = model.pool.total(lambda c: [c.weights @ loss(c), *sums.of(c, scores(c))])
+    gradient = sums.gradient(totals, curvature)
     candidates = model.candidates
     jumps = propose_jumps(regression.function, regression.priors, gradient, curvature, candidates)
 
-    def total_loss() -> float:  # as a χ²
-        [by_side] = model.pool.total(lambda chunk: [chunk.weights @ loss(chunk)])
-        return float(2 * by_side @ (1 / gradient.dispersion))
-
-    most_loss = total_loss() + _settled(model)
     moved = regression.step(gradient, curvature, jumps)
     for _ in range(constants.HALVINGS):  # lest the steps diverge
-        if total_loss() < most_loss:
+        [after] = model.pool.total(lambda chunk: [chunk.weights @ loss(chunk)])
+        if 2 * (after - before) @ (1 / gradient.dispersion) < _settled(model):  # as a χ²
             break
         regression.shorten_step(0.5)
 
