@@ -1,15 +1,19 @@
-"""Where the fastest C++ backend spends its time, by sampling it with Linux's perf.
+"""Where the AVX2 backend spends its time, by Linux's perf, and each step's bound.
 
     python benchmarks/breakdown.py
 
-It needs llvm-symbolizer, and the extension's symbols: install pyqmap with
+It needs Valgrind, llvm-symbolizer, and the extension's symbols: install pyqmap with
 `-Ccmake.define.CMAKE_CXX_FLAGS=-g -Ccmake.define.CMAKE_STRIP=true -Cinstall.strip=false`.
 """
 
 import os
 import subprocess
-from collections import Counter
+import timeit
+from collections import Counter, defaultdict
+from functools import partial
 
+import bound
+from bound import run
 from machine import cpu_name
 from workloads import CACHE, saved_maps
 
@@ -31,44 +35,57 @@ STEPS = {
     "Interpolation": ["map_plain_stage", "blank_unusable", "each_stage_and_chunk"],
 }
 OUTSIDE = "Python, NumPy and libc"
+EVENTS = 131_072
 
 
-def run(*command, **keywords):
-    return subprocess.run(command, capture_output=True, text=True, check=True, **keywords).stdout
-
-
-def sampled_offsets(qmap, events):
+def sampled_offsets(work):
     """For each sample, its offset in the extension, or None if it lies outside."""
     data = CACHE / "perf.data"
-    qmap.map_events(events)
     with open("/proc/self/maps") as maps:
         spans = [line.split()[0].split("-") for line in maps if _core.__file__ in line]
     first, end = int(spans[0][0], 16), int(spans[-1][1], 16)
     command = f"perf record -q -N -e cpu-clock -F 5000 -p {os.getpid()} -o".split()
     with subprocess.Popen([*command, data, "--", "sleep", "5"]) as perf:
         while perf.poll() is None:
-            qmap.map_events(events, threads=1)
+            work()
     addresses = [int(word, 16) for word in run("perf", "script", "-F", "ip", "-i", data).split()]
     return Counter(address - first if first <= address < end else None for address in addresses)
 
 
-def samples_by_step(path, events):
-    offsets = sampled_offsets(pyqmap.load(path), events)
-    steps = Counter({OUTSIDE: offsets.pop(None, 0)})
+def by_step(by_offset):
+    """The sum of the values of each step's offsets."""
+    steps = defaultdict(int, {OUTSIDE: by_offset.pop(None, 0)})
     command = "llvm-symbolizer", "--functions=short", f"--obj={_core.__file__}"
-    frames = run(*command, input="\n".join(map(hex, offsets))).strip().split("\n\n")
-    for count, lines in zip(offsets.values(), frames, strict=True):
+    frames = run(*command, input="\n".join(map(hex, by_offset))).strip().split("\n\n")
+    for value, lines in zip(by_offset.values(), frames, strict=True):
         functions = [line.partition("<")[0] for line in lines.split("\n")[::2]]
         found = (s for f in functions for s, names in STEPS.items() if f in names)
-        steps[next(found, "Search")] += count
+        steps[next(found, "Search")] += value
     return steps
 
 
+def column(path, events, cycle):
+    """For each step and for all, an event's nanoseconds and their bound."""
+    work = partial(pyqmap.load(path).map_events, events, backend="cpp-avx2", threads=1)
+    total = min(timeit.repeat(work, number=1, repeat=7)) * 1e9 / EVENTS
+    samples, operations = by_step(sampled_offsets(work)), by_step(bound.operations(path, events))
+    each = total / sum(samples.values())
+    rows = [
+        (each * samples[step], cycle * max(operations[step] / bound.PER_CYCLE) / EVENTS)
+        for step in [*STEPS, OUTSIDE]
+    ]
+    rows.append(map(sum, zip(*rows, strict=True)))
+    return [f"{time:,.0f} | {least:,.0f}" for time, least in rows]
+
+
 def main():
-    counts = {name: samples_by_step(*saved) for name, saved in saved_maps(200_000).items()}
-    print(f"{cpu_name()}\n\n| Step | {' | '.join(counts)} |\n|---|" + "--:|" * len(counts))
-    for step in [*STEPS, OUTSIDE]:
-        print(f"| {step} |", " | ".join(f"{c[step] / c.total():.0%}" for c in counts.values()), "|")
+    cycle = bound.nanoseconds_per_cycle()
+    columns = {name: column(*saved, cycle) for name, saved in saved_maps(EVENTS).items()}
+    print(f"{cpu_name()}, at {1 / cycle:.2f} GHz\n")
+    print("| Step |", *(f"{name} | Bound |" for name in columns))
+    print("|---|" + "--:|--:|" * len(columns))
+    for step, *cells in zip([*STEPS, OUTSIDE, "All"], *columns.values(), strict=True):
+        print(f"| {step} |", " | ".join(cells), "|")
 
 
 if __name__ == "__main__":
