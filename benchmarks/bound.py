@@ -63,7 +63,12 @@ def _runs(path, events):
     with tempfile.TemporaryDirectory() as folder:
         saved, counts = Path(folder, "events.npz"), Path(folder, "counts")
         np.savez(saved, **events)
-        options = "--dump-instr=yes --dump-line=no --compress-pos=no --compress-strings=no".split()
+        options = [
+            "--dump-instr=yes",
+            "--dump-line=no",
+            "--compress-pos=no",
+            "--compress-strings=no",
+        ]
         options += ["--toggle-collect=pyqmap::(anonymous namespace)::map_events(*"]
         options += ["--tool=callgrind", f"--callgrind-out-file={counts}"]
         run("valgrind", *options, sys.executable, "-c", _CHILD, path, saved)

@@ -6,7 +6,7 @@
 
 namespace pyqmap {
 
-// Whether all groves of a stage should share the columns of these cuts, so that an event is
+// Whether all groves of a side should share the columns of these cuts, so that an event is
 // ranked in pieces just once.
 bool suit_all_lanes(const Cuts& cuts);
 

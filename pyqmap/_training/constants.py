@@ -147,7 +147,7 @@ EDGE_RIVAL_SIZE = 100  # at this many standard errors, lest a slope be taken for
 EDGE_WINDOW = 0.01  # The share of the bins on either side within which one step moves an edge.
 EDGE_STUDENT = 4  # Degrees of freedom of the loss that places edges. Four resist outliers.
 JUMP_ROWS = 3  # In a region. With fewer, its location would follow one row, however wild,
-WIDTH_ROWS = 20  # with fewer than these its width would,
+WIDTH_ROWS = 6  # with fewer than these its width would,
 SHAPE_ROWS = 100  # and with fewer than these its shape.
 MIRROR = 0.05  # Edges at -a and b bound one region (a barrel) if a and b agree to this share.
 

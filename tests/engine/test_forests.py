@@ -27,10 +27,10 @@ def values_of(forest, inputs, backend):
     qmap = pyqmap.QuantileMap(Model(names, (0.5,), (stage,)))
     events = dict(zip(names, inputs.T, strict=True), y=np.zeros(len(inputs)))
     found = qmap.quantiles(events, "sim", backend=backend)["y"][:, 0]
-    for first in range(0, min(len(inputs), 45), 9):
-        few = {name: column[first : first + 9] for name, column in events.items()}
+    for first in range(0, min(len(inputs), 45), 3):  # so few are always mapped singly
+        few = {name: column[first : first + 3] for name, column in events.items()}
         singly = qmap.map_events(few, interpolation="nearest", backend=backend)["y"]
-        assert_array_equal(singly, found[first : first + 9])
+        assert_array_equal(singly, found[first : first + 3])
     return found
 
 
@@ -119,3 +119,19 @@ def test_values_on_and_beside_thresholds_of_any_spacing(backend, thresholds):
     beside = [np.nextafter(thresholds, end) for end in (-np.inf, np.inf)]
     x = np.r_[np.inf, -np.inf, np.random.default_rng(0).permutation(np.r_[thresholds, *beside])]
     assert_array_equal(values_of(forest, x[:, None], backend), np.searchsorted(thresholds, x))
+
+
+@pytest.mark.parametrize(
+    ("n_leaves", "n_pieces"),
+    [(8, 16), (8, 17), (9, 16), (16, 8), (32, 4), (32, 5), (33, 4), (128, 1), (129, 1), (256, 1)],
+)
+def test_full_pieces_around_the_limits_of_compact_lanes(backend, n_leaves, n_pieces):
+    rng = np.random.default_rng(0)
+    n_trees = max(33, 4 * 255 * n_pieces // n_leaves)
+    forest = random_forest(rng, 1, n_trees, (n_leaves - 3, n_leaves), spread=1)
+    assert forest.tree_leaves.max() == n_leaves
+    cuts = rng.permutation(len(forest.feature)) % (255 * n_pieces)
+    forest = replace(forest, feature=(cuts // 255).astype(np.uint8), threshold=cuts % 255 * 1.0)
+    inputs = rng.choice([-1, 0, 0.5, 127.5, 254, 255], (60, n_pieces))
+    inputs[:2] = [[-1], [255]]
+    assert_array_equal(values_of(forest, inputs, backend), values_of(forest, inputs, "numba"))

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from fit_steps import chunks_of, first_model, searched_model, uniform_sample
+from scipy.special import ndtri
 
 import pyqmap
 from pyqmap._training.shared import regression
@@ -26,6 +27,24 @@ def test_three_far_rows_make_no_width_or_shape(levels, seed):
     qmap = pyqmap.fit(sim, data, x=["x", "kind"], y="y", progress=False)
     events = {"x": np.full(9, 0.5), "kind": np.full(9, levels), "y": np.linspace(-1, 2, 9)}
     assert qmap.map_events(events)["y"] == pytest.approx(events["y"], abs=0.2)
+
+
+@pytest.mark.parametrize(
+    ("rows", "in_sim", "in_data", "stretch"), [(5, 100, 100, 1), (10, 0, 50, 1), (14, 0, 0, 8)]
+)
+def test_a_few_flagged_rows_that_differ_greatly_are_corrected(rows, in_sim, in_data, stretch):
+    rng = np.random.default_rng(0)
+
+    def sample(jump, width):
+        x, z, flag = rng.random(40_000), rng.normal(size=40_000), np.arange(40_000) < rows
+        z[:rows] = jump + width * ndtri((np.arange(rows) + 0.5) / rows)
+        return {"x": x, "flag": flag, "y": x + z}
+
+    sim, data = sample(in_sim, 1), sample(in_data, stretch)
+    qmap = pyqmap.fit(sim, data, x=["x", "flag"], y="y", progress=False)
+    z = np.array([-1.0, 0.0, 1.0])
+    found = qmap.map_events({"x": 0 * z, "flag": 1 + 0 * z, "y": in_sim + z})["y"]
+    assert found == pytest.approx(in_data + stretch * z, abs=0.4 * stretch)
 
 
 def test_a_band_that_does_harm_keeps_no_row():

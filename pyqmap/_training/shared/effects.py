@@ -45,6 +45,13 @@ class Effect:
         """Whether this is a smooth main effect."""
         return len(self.factors) == 1 and not self.edges
 
+    @property
+    def is_stepwise(self) -> bool:
+        """Whether it is a jump, or has one level for each value of a discrete input."""
+        if self.is_curve:
+            return len(self.factors[0].basis) == self.size
+        return bool(self.edges) and self.size == 1
+
     @cached_property
     def features(self) -> frozenset[int]:
         return frozenset(factor.feature for factor in self.factors)

@@ -6,6 +6,7 @@ With the standardised residual `r = (t - μ) / σ`, the location is a Huber regr
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from pyqmap._training.learner import Floats, Sample
 from pyqmap._training.shared.candidates import Candidates
 from pyqmap._training.shared.curvature import Curvature
 from pyqmap._training.shared.function import AdditiveFunction, loadings_for
+from pyqmap._training.shared.leaps import leap
 from pyqmap._training.shared.pool import Chunk, Pool, Progress
 from pyqmap._training.shared.regression import Regression, Scope
 from pyqmap._training.shared.search import Objective
@@ -56,7 +58,8 @@ class LocationScale:
 
     def objectives(self) -> Iterator[Objective]:
         location = self._location_scores, lambda chunk: _huber_loss(self._residuals(chunk))
-        yield Objective(self.location, *location, self.location_curvature(), Scope.ALL_PAIRS)
+        leaps = partial(leap, self.location, self.pool, self._residuals)
+        yield Objective(self.location, *location, self.location_curvature(), Scope.ALL_PAIRS, leaps)
         width = lambda c: _huber(self._log_sizes(c)), lambda c: _huber_loss(self._log_sizes(c))
         yield Objective(self.log_width, *width, self.unit_curvature, Scope.RELATED_PAIRS)
 

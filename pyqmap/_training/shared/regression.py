@@ -33,6 +33,7 @@ class Regression:
     """`function` is the fit so far. It starts as a constant for each sample.
 
     An effect within a region needs `least_rows` there, and its difference so many of each sample.
+    A curve there needs at least `ROWS_PER_SPLINE`.
     """
 
     def __init__(
@@ -127,6 +128,11 @@ class Regression:
             for effect in after | before
         }
         self._set(between, self.function.boosts)
+
+    def shift(self, effect: Effect, by_side: Floats) -> None:
+        """Add `[side, coefficient]` to an effect that the function has."""
+        moved = self._coefficients[effect] + np.linalg.solve(self._loadings, by_side)
+        self._set(self._coefficients | {effect: moved}, self.function.boosts)
 
     def follow_edges(self, edges: Collection[Edge]) -> None:
         """Take note that edges have moved, and drop the effects at any but these."""

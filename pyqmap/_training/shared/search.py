@@ -1,6 +1,7 @@
 """Find a model's effects, edges and trees, by Newton steps on each of its functions in turn."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from pyqmap._training import constants
@@ -24,6 +25,7 @@ class Objective(NamedTuple):
     loss: RowScores  # likewise
     curvature: Curvature
     widest: Scope
+    leap: Callable[[], bool] = lambda: False  # goes where steps would be slow, and says if it did
 
 
 class Searchable(Protocol):
@@ -47,7 +49,7 @@ def find_effects(model: Searchable, scope: Scope, most_steps: int = constants.MA
 
 
 def find_large_interactions(model: Searchable) -> None:
-    """Of the first function alone. Until it has them, the others would fit its errors."""
+    """Of the first function. The others wait until it has them, or they would fit its errors."""
     objective = next(model.objectives())
     for _ in range(constants.MAX_STEPS):
         if _step(model, objective, Scope.ALL_PAIRS) < constants.LARGE_MOVE * model.pool.sizes.sum():
@@ -90,7 +92,7 @@ def _settled(model: Searchable) -> float:
 
 
 def _step(model: Searchable, objective: Objective, scope: Scope) -> float:
-    regression, scores, loss, curvature, widest = objective
+    regression, scores, loss, curvature, widest, leap = objective
     sums = regression.sums(min(scope, widest))
     before, *totals = model.pool.total(lambda c: [c.weights @ loss(c), *sums.of(c, scores(c))])
     gradient = sums.gradient(totals, curvature)
@@ -103,6 +105,10 @@ def _step(model: Searchable, objective: Objective, scope: Scope) -> float:
         if 2 * (after - before) @ (1 / gradient.dispersion) < _settled(model):  # as a χ²
             break
         regression.shorten_step(0.5)
+    for _ in range(constants.MAX_STEPS):
+        if not leap():
+            break
+        moved = math.inf
 
     proven = {
         edge: None
