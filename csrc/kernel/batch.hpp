@@ -75,11 +75,26 @@ void map_atom_stage(const Stage& stage, const double* y, const double* draws, Ch
                              chunk.goals[event], data.bracket(event), chunk.below[event]);
 }
 
+// It is finite only if all of them are.
+inline double sum_of(const double* values, Index size) {
+  Doubles sums[kVectors] = {};
+  Index first = 0;
+  for (; first + kGroup <= size; first += kGroup)
+    for (Index i = 0; i < kVectors; ++i) sums[i] += load(values + first + kWidth * i);
+  double lanes[kWidth], sum = 0;
+  for (Index i = 1; i < kVectors; ++i) sums[0] += sums[i];
+  store(lanes, sums[0]);
+  for (const double lane : lanes) sum += lane;
+  for (; first < size; ++first) sum += values[first];
+  return sum;
+}
+
 // NaN for each of `size` events that has a non-finite value among the inputs of a stage.
 void blank_unusable(const Stage& stage, const Events& events, Index first, Index size,
                     double* __restrict out) {
   for (Index input = stage.routes_missing ? stage.n_inputs : 0; input <= stage.n_inputs; ++input) {
     const double* values = events.inputs + events.size * input + first;
+    if (is_finite(sum_of(values, size))) continue;
     for (Index event = 0; event < size; ++event)
       out[event] = is_finite(values[event]) ? out[event] : kNaN;
   }
