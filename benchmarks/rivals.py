@@ -39,13 +39,14 @@ def lleaves_predictor(files, features):
 def torch_predictor(stage, features, batch=2048):
     """A function that gives `[part, event]` for a stage of networks, in batches that fit cache."""
     torch.set_num_threads(1)
-    inputs, (trunk,) = torch.tensor(features, dtype=torch.float32), stage.trunks
+    inputs, trunk = torch.tensor(features, dtype=torch.float32), stage.trunks[0]
     feature = torch.tensor(trunk.feature, dtype=torch.long)
     centre, slope = (torch.tensor(a, dtype=torch.float32) for a in (trunk.centre, trunk.slope))
     layers = [
         tuple(map(torch.tensor, pair)) for pair in zip(trunk.weights, trunk.biases, strict=True)
     ]
-    heads = [(torch.tensor(part.shift), torch.tensor(part.weight)) for part in stage.parts]
+    parts = [part for part in stage.parts if part.trunk is trunk]  # the tails' come after these
+    heads = [(torch.tensor(part.shift), torch.tensor(part.weight)) for part in parts]
 
     def rectified(t):
         s = t.clamp(0, 1)

@@ -167,11 +167,13 @@ TREES = {
     "num_leaves": 8,
 }
 HELD_OUT_FOLDS = 5  # One fifth of the rows judge the trees.
-PATIENCE = 3  # Growth stops after this many trees in a row that do not help.
 TREE_CHI2 = 10.0  # The held-out χ² that keeps them: three standard deviations.
 # Prices come in pairs, for the common part and for the difference. An error in the common part
 # mostly cancels between the samples, so ten times as much or more is tolerated there.
 TREE_PRICE = (2e-5, 2e-6)  # The share of the residual variance that one tree must explain.
+# Growth stops after so many trees in a row that do not help. A product that shows in no single
+# input is found only once some tree has split on its inputs by chance.
+PATIENCE = (3, 10)
 
 # Step 4: refinement
 

@@ -61,12 +61,12 @@ class TreeGrower:
         self._datasets: list[lightgbm.Dataset] = []
 
     def grow(
-        self, by_row: Callable[[Chunk], tuple[Floats, Floats]], price: float, grown: int
+        self, by_row: Callable[[Chunk], tuple[Floats, Floats]], part: int, grown: int
     ) -> BoostedTrees | None:
         """Trees for one Newton step, after `grown` earlier ones, or `None` if they do not help.
 
         `by_row` gives each row's weighted score and curvature. A tree must explain the share
-        `price` of the scores' variance.
+        of the scores' variance that is the price in this `part`.
         """
         can_split = any(len(binned.thresholds) for binned in self._candidates.inputs)
         if not can_split or self._held.all() or not self._held.any():
@@ -84,11 +84,11 @@ class TreeGrower:
         one_chi_square = np.square(by_group).sum() / held_weights.sum() ** 2
         losses = [np.average(held_labels**2, weights=held_weights)]
         most, best = self._params["num_iterations"] - grown, 0
-        while len(losses) <= min(most, best + constants.PATIENCE):
+        while len(losses) <= min(most, best + constants.PATIENCE[part]):
             self._pool.progress.report()
             if booster.update():
                 break
-            losses.append(booster.eval_valid()[0][2] + price * len(losses))
+            losses.append(booster.eval_valid()[0][2] + constants.TREE_PRICE[part] * len(losses))
             best = int(np.argmin(losses))
         if losses[best] >= losses[0] - constants.TREE_CHI2 * one_chi_square:
             return None

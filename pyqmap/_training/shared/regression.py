@@ -153,7 +153,7 @@ class Regression:
 
             earlier = (boost.trees for boost in self.function.boosts if boost.part == part)
             grown = sum(len(trees.forest.tree_leaves) for trees in earlier)
-            if trees := grower.grow(by_row, constants.TREE_PRICE[part], grown):
+            if trees := grower.grow(by_row, part, grown):
                 added.append(Boost(trees, part))
         if added:
             self._set(self._coefficients, (*self.function.boosts, *added))
