@@ -13,7 +13,7 @@
 namespace pyqmap {
 namespace {
 
-constexpr Index kInPlaceEvents = 256;  // at a time, so that their arrays stay in cache
+constexpr Index kInPlaceEvents = 512;  // at a time, so that their arrays stay in cache
 
 class Chunk {
  public:

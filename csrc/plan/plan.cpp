@@ -15,7 +15,7 @@ namespace {
 // are long, for the deepest groups of a search to fill several blocks, and small batches go to the
 // kernel for single events. With few trees it matters more that a chunk stays in cache.
 constexpr Index kManyTrees = 16;
-constexpr Index kShortChunk = 8192, kLongChunk = 32768;
+constexpr Index kShortChunk = 16384, kLongChunk = 32768;
 constexpr Index kChunkBytes = 8 << 20;
 constexpr Index kHiddenBytes = 1 << 19;  // each head on the search path reads them
 constexpr Index kChunkWork = 1 << 30;    // events times leaves: Ctrl-C waits for the end of a chunk

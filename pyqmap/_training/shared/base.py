@@ -4,7 +4,7 @@ import numpy as np
 
 from pyqmap._training import constants
 from pyqmap._training.learner import Floats
-from pyqmap._training.shared.location_scale import LocationScale, widths
+from pyqmap._training.shared.location_scale import LocationScale
 from pyqmap._training.shared.modes import Modes
 from pyqmap._training.shared.pool import Chunk, Pool
 from pyqmap._training.shared.quantile_function import QuantileFunction
@@ -21,7 +21,7 @@ def exact_base(pool: Pool | WholePool, model: QuantileFunction, shares: Floats) 
     """The base that puts `shares[side, level, ...]` of the weight below each quantile."""
 
     def histograms(chunk: Chunk) -> list[Floats]:
-        residuals = (chunk.values - model.location(chunk)) / widths(model.log_width, chunk)
+        residuals = (chunk.values - model.location(chunk)) / model.log_width.exp(chunk)
         found = []
         for level in range(model.base.shape[1]):
             gaps = (residuals - model.standardised(chunk, level)) / _LINEAR

@@ -1,7 +1,7 @@
 """A function of the inputs for each sample, held as a common part and a difference."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -21,6 +21,10 @@ class Boost(NamedTuple):
     part: int
 
 
+class _Key:
+    """For a chunk's memo."""
+
+
 @dataclass(frozen=True, eq=False)
 class AdditiveFunction:
     """Sample `s` has `Σ loadings[s, part] * (that part's tables and trees)`.
@@ -31,6 +35,7 @@ class AdditiveFunction:
     loadings: Floats  # [side, part]
     tables: Mapping[Effect, Floats]  # [part, fine cell]; that of CONSTANT is always there
     boosts: tuple[Boost, ...] = ()
+    _exp: _Key = field(default_factory=_Key, init=False)
 
     @property
     def constants(self) -> Floats:
@@ -48,6 +53,9 @@ class AdditiveFunction:
 
     def __call__(self, chunk: Chunk) -> Floats:
         return chunk.memo(self, self.evaluate)
+
+    def exp(self, chunk: Chunk) -> Floats:
+        return chunk.memo(self._exp, lambda c: np.exp(np.clip(self(c), -200, 200)))
 
     def evaluate(self, chunk: Chunk) -> Floats:
         values = np.full(len(chunk), self.constants[chunk.side])

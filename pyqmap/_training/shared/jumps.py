@@ -142,16 +142,17 @@ def jump_chi_squares(
     """
     bins = np.arange(len(scores))[:, None]
     rivals = np.hstack([curve, bins > np.array([-1, *known])])
-    precision = rivals.T @ (weights[:, None] * rivals)
+    weighted = weights[:, None] * rivals
+    precision = rivals.T @ weighted
     prior = np.arange(len(precision)) < curve.shape[1]
     precision += np.diag(prior + _JITTER * np.diag(precision) * ~prior + np.finfo(float).tiny)
 
     def above(by_bin: Floats) -> Floats:
         return np.cumsum(by_bin[:0:-1], axis=0)[::-1]
 
-    overlaps = above(weights[:, None] * rivals)
+    overlaps = above(weighted)
     explained = overlaps @ np.linalg.inv(precision)
-    information = above(weights) - (explained * overlaps).sum(axis=1)
+    information = above(weights) - np.einsum("ij,ij->i", explained, overlaps)
     score = above(scores) - explained @ (scores @ rivals)
     measured = information > 100 * _JITTER * weights.sum()
     return np.where(measured, score**2 / np.where(measured, information, 1), 0)

@@ -26,10 +26,6 @@ from pyqmap._weighted import centre_and_width
 _NORMAL_LOG_SIZE = -0.55  # Huber's mean of log |r| for a normal r, whose σ is thus its deviation
 
 
-def widths(log_width: AdditiveFunction, chunk: Chunk) -> Floats:
-    return np.exp(np.clip(log_width(chunk), -200, 200))
-
-
 class LocationScale:
     def __init__(self, pool: Pool, candidates: Candidates, centres: Floats, scales: Floats) -> None:
         self.pool, self.candidates = pool, candidates
@@ -67,7 +63,7 @@ class LocationScale:
         """It is slow to sum, and so is kept while the width hardly changes."""
         log_width = self.log_width.function
         if not self._latest or not self._agree(log_width, self._latest[0]):
-            self._latest = log_width, Curvature(self.pool, lambda c: widths(log_width, c) ** -2)
+            self._latest = log_width, Curvature(self.pool, lambda c: log_width.exp(c) ** -2)
         return self._latest[1]
 
     def loss(self, chunk: Chunk) -> Floats:
@@ -91,10 +87,10 @@ class LocationScale:
 
     def _residuals(self, chunk: Chunk) -> Floats:
         distances = chunk.values - self.location.function(chunk)
-        return np.asarray(distances / widths(self.log_width.function, chunk))
+        return np.asarray(distances / self.log_width.function.exp(chunk))
 
     def _location_scores(self, chunk: Chunk) -> Floats:
-        return np.asarray(_huber(self._residuals(chunk)) / widths(self.log_width.function, chunk))
+        return np.asarray(_huber(self._residuals(chunk)) / self.log_width.function.exp(chunk))
 
     def _log_sizes(self, chunk: Chunk) -> Floats:
         return np.asarray(np.log(np.abs(self._residuals(chunk)) + 1e-300) - _NORMAL_LOG_SIZE)

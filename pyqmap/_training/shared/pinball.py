@@ -11,7 +11,6 @@ import numpy as np
 
 from pyqmap._training.learner import Floats
 from pyqmap._training.shared.function import AdditiveFunction
-from pyqmap._training.shared.location_scale import widths
 from pyqmap._training.shared.modes import Modes
 from pyqmap._training.shared.pool import Chunk
 from pyqmap._training.shared.quantile_function import QuantileFunction
@@ -60,9 +59,9 @@ class Pinball(NamedTuple):
 
     def _distance_factors(self, model: QuantileFunction, chunk: Chunk) -> tuple[Floats, Floats]:
         """`[level, k]` and `[k, row]`, whose product is `u`."""
-        centres, units = self.first_location(chunk), widths(self.first_log_width, chunk)
+        centres, units = self.first_location(chunk), self.first_log_width.exp(chunk)
         values = np.clip(chunk.values, centres - _FAR * units, centres + _FAR * units)
-        ratios = np.minimum(widths(model.log_width, chunk) / units, _FAR**2)
+        ratios = np.minimum(model.log_width.exp(chunk) / units, _FAR**2)
         by_row = [
             (values - model.location(chunk)) / units,
             ratios,

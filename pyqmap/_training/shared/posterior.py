@@ -99,7 +99,9 @@ class Posterior:
 
     def _only(self, kept: Sequence[Block], among: _Likelihood) -> _Likelihood:
         spans = _spans(kept)
-        places = np.concatenate([np.r_[among.spans[block]] for block in kept])
+        places = np.concatenate(
+            [np.arange(s.start, s.stop) for s in map(among.spans.__getitem__, kept)]
+        )
         information: Floats = among.information.take(places, axis=0).take(places, axis=1)
         score = among.score[places]
         if others := [b for b in among.spans if b in self.priors and b not in spans]:

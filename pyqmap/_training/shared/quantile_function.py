@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from pyqmap._training.learner import Floats
 from pyqmap._training.shared.function import AdditiveFunction
-from pyqmap._training.shared.location_scale import widths
 from pyqmap._training.shared.pool import Chunk
 
 
@@ -26,4 +25,4 @@ class QuantileFunction:
 
     def __call__(self, chunk: Chunk, level: int) -> Floats:
         standardised = self.standardised(chunk, level)
-        return self.location(chunk) + widths(self.log_width, chunk) * standardised
+        return self.location(chunk) + self.log_width.exp(chunk) * standardised

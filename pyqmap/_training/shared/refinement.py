@@ -11,7 +11,7 @@ from pyqmap._training.shared.base import residual_quantiles
 from pyqmap._training.shared.effects import Effect
 from pyqmap._training.shared.function import loadings_for
 from pyqmap._training.shared.gradient import Gradient
-from pyqmap._training.shared.location_scale import LocationScale, widths
+from pyqmap._training.shared.location_scale import LocationScale
 from pyqmap._training.shared.modes import Modes, with_neighbours
 from pyqmap._training.shared.pinball import Pinball
 from pyqmap._training.shared.pool import Chunk, Pool
@@ -105,7 +105,7 @@ class Refinement:
             scores[1] *= modes.stretch_per_log_width
             scores /= stiffness[:, chunk.side, None]
             scores[0] -= modes.shift_per_log_width * scores[1]
-            scores[0] /= widths(pinball.first_log_width, chunk)
+            scores[0] /= pinball.first_log_width.exp(chunk)
             by_mode = (own.of(chunk, row) for own, row in zip(wanted, scores, strict=True))
             return [loss, by_level, near, *(array for arrays in by_mode for array in arrays)]
 

@@ -59,7 +59,7 @@ def _screen(effect: Effect, part: int, information: Floats) -> Evidence:
     """
     priors = effect.priors[part]
     margins = _margins(tuple((f.basis.shape[1], isinstance(f, Spline)) for f in effect.factors))
-    order = np.argsort(-np.einsum("pik,ii,pik->pk", priors, information, priors), kind="stable")
+    order = np.argsort(-(np.diag(information) @ np.square(priors)), kind="stable")
     columns = np.array(
         [np.hstack([margins, p[:, own]]) for p, own in zip(priors, order, strict=True)]
     )
@@ -68,8 +68,20 @@ def _screen(effect: Effect, part: int, information: Floats) -> Evidence:
     for group in sizes[:, :first], sizes[:, first:]:  # a ridge, as columns need not be independent
         group += constants.ROUNDING * group.sum(axis=1, keepdims=True) + 1e-100
     roots = np.linalg.cholesky(products)
-    directions = columns @ np.linalg.inv(roots)[:, first:].swapaxes(1, 2)
+    directions = columns @ _lower_inverse(roots)[:, first:].swapaxes(1, 2)
     return Evidence(directions, np.square(roots[:, first:, first:]).sum(axis=1))
+
+
+def _lower_inverse(lower: Floats) -> Floats:
+    """Of lower triangular matrices. By halves is faster than NumPy's general inverse."""
+    half = lower.shape[-1] // 2
+    if half < 16:
+        return np.asarray(np.linalg.inv(lower), np.float64)
+    inverse = np.zeros_like(lower)
+    first = inverse[:, :half, :half] = _lower_inverse(lower[:, :half, :half])
+    second = inverse[:, half:, half:] = _lower_inverse(lower[:, half:, half:])
+    inverse[:, half:, :half] = -second @ lower[:, half:, :half] @ first
+    return inverse
 
 
 @cache
