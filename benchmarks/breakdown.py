@@ -64,10 +64,11 @@ def by_step(by_offset):
     return steps
 
 
-def column(path, events, cycle):
+def column(path, events):
     """For each step and for all, an event's nanoseconds and their bound."""
     work = partial(pyqmap.load(path).map_events, events, backend="cpp-avx2", threads=1)
     total = min(timeit.repeat(work, number=1, repeat=7)) * 1e9 / EVENTS
+    cycle = bound.nanoseconds_per_cycle()  # which drifts
     samples, operations = by_step(sampled_offsets(work)), by_step(bound.operations(path, events))
     each = total / sum(samples.values())
     rows = [
@@ -79,9 +80,8 @@ def column(path, events, cycle):
 
 
 def main():
-    cycle = bound.nanoseconds_per_cycle()
-    columns = {name: column(*saved, cycle) for name, saved in saved_maps(EVENTS).items()}
-    print(f"{cpu_name()}, at {1 / cycle:.2f} GHz\n")
+    columns = {name: column(*saved) for name, saved in saved_maps(EVENTS).items()}
+    print(f"{cpu_name()}\n")
     print("| Step |", *(f"{name} | Bound |" for name in columns))
     print("|---|" + "--:|--:|" * len(columns))
     for step, *cells in zip([*STEPS, OUTSIDE, "All"], *columns.values(), strict=True):
