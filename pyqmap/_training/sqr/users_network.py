@@ -83,5 +83,6 @@ def _seeded(name: str, rng: np.random.Generator) -> Iterator[None]:
         seed = int(rng.integers(2**63))
         torch.default_generator.manual_seed(seed)
         if devices:
-            getattr(torch, device.type).manual_seed(seed)
+            state = torch.Generator(device).manual_seed(seed).get_state()
+            getattr(torch, device.type).set_rng_state(state, device)
         yield
