@@ -41,7 +41,8 @@ def weighted_quantiles(values: Numbers, weights: Numbers, alphas: ArrayLike) -> 
         return np.full(np.shape(alphas), np.nan)
     values, weights = in_order(values, weights)
     cumulative = np.cumsum(weights)
-    places = np.searchsorted(np.sort(cumulative), np.asarray(alphas) * cumulative[-1])
+    rising = np.sort(cumulative) if weights.min() < 0 else cumulative
+    places = np.searchsorted(rising, np.asarray(alphas) * cumulative[-1])
     return np.asarray(values[np.minimum(places, len(values) - 1)], np.float64)
 
 

@@ -88,9 +88,9 @@ class Chunk {
   // Bracket `value` among the quantiles of `sim`, while `data` takes the same path.
   void search_both(const Stage& stage, bool with_tails) {
     if (plan.n_paths)
-      search_in_place([&](bool at_root) {
-        raw_in_place(sim, at_root);
-        raw_in_place(data, at_root);
+      search_in_place([&](Index first_node) {
+        raw_in_place(sim, first_node);
+        raw_in_place(data, first_node);
         step_both(sim, data, value, nodes, size);
       });
     else
@@ -112,8 +112,8 @@ class Chunk {
     state.follows = false;
     reset_brackets(state);
     if (plan.n_paths)
-      search_in_place([&](bool at_root) {
-        raw_in_place(state, at_root);
+      search_in_place([&](Index first_node) {
+        raw_in_place(state, first_node);
         step_one(state, kind == kLevel ? plan.alpha_of_node : nullptr, sought, nodes, size);
       });
     else
@@ -269,14 +269,20 @@ class Chunk {
     for (Index i = 0; i < count; ++i) state.middle[first + i] = clamp(sums[i], low, high);
   }
 
-  PYQMAP_ONE_COPY void raw_in_place(SideState& state, bool at_root) {
-    if (!at_root)
-      return raw_at_nodes(state, slots, stride, size, [at = nodes](const double* table, Index i) {
-        return picked(table, at + i);
+  // The events are at the nodes from `first_node` up to twice that.
+  PYQMAP_ONE_COPY void raw_in_place(SideState& state, Index first_node) {
+    const auto with = [&](auto pick) { raw_at_nodes(state, slots, stride, size, pick); };
+    if (first_node == 1) {
+      with([](const double* table, Index) { return repeated(table[1]); });
+      return keep_middle(state, 0, size, state.raw);
+    }
+#ifdef PYQMAP_PERMUTES
+    if (first_node <= kPermuted)
+      return with([at = nodes, start = first_node & kPermuted](const double* table, Index i) {
+        return permuted(table + start, at + i);
       });
-    raw_at_nodes(state, slots, stride, size,
-                 [](const double* table, Index) { return repeated(table[1]); });
-    keep_middle(state, 0, size, state.raw);
+#endif
+    with([at = nodes](const double* table, Index i) { return picked(table, at + i); });
   }
 
   // It lists the events beyond the outermost levels as `search` does.
@@ -284,7 +290,7 @@ class Chunk {
   void search_in_place(Visit visit) {
     const Index count = size, last = plan.n_paths - 1;
     fill(nodes, stride, Index{1});
-    for (Index first_node = 1; first_node <= last; first_node *= 2) visit(first_node == 1);
+    for (Index first_node = 1; first_node <= last; first_node *= 2) visit(first_node);
     Index n_low = 0, first_high = count;
     const std::int16_t* below_of_path = plan.below_of_path;
     for (Index event = 0; event < count; ++event) {

@@ -47,10 +47,18 @@ inline Doubles picked(const double* table, const Index* indices,
   return Doubles{table[indices[kLane]]...};
 }
 
-// By plain loads, since the instructions that gather or permute are slow on many CPUs.
+// By plain loads, since the instructions that gather are slow on many CPUs.
 inline Doubles picked(const double* table, const Index* indices) {
   return picked(table, indices, std::make_integer_sequence<Index, kWidth>{});
 }
+
+#if defined(__AVX512F__) && !defined(_MSC_VER)
+#define PYQMAP_PERMUTES
+// The same in one instruction, from a table of kPermuted numbers, by the low bits of the indices.
+inline Doubles permuted(const double* table, const Index* indices) {
+  return _mm512_permutex2var_pd(load(table), _mm512_loadu_si512(indices), load(table + kWidth));
+}
+#endif
 
 }  // namespace
 }  // namespace pyqmap

@@ -14,6 +14,7 @@ constexpr Index kLanes = 128;            // trees side by side, for one event
 constexpr int kBias = 128;               // on the leaves in lanes, as signed bytes compare fastest
 constexpr Index kMaxGroveTrees = 256;
 constexpr Index kMaxAxes = 3;
+constexpr Index kPermuted = 16;   // numbers of a LevelTable that may be read at once, from any row
 constexpr Index kUnitGroup = 32;  // zeros pad a network's layer to a multiple of this
 
 // Where a split sends a missing value. The last two also count |value| <= kZeroBand as one.

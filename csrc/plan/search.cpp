@@ -34,7 +34,7 @@ std::vector<Node> heap_of_nodes(Index n_levels, Index n_paths) {
 
 LevelTable level_table(Arena& arena, const Side& side, const std::vector<Node>& heap) {
   const Index n_terms = side.levels[0].n_terms, n_paths = length(heap) / 2;
-  auto* numbers = arena.make<double>(n_paths * (1 + n_terms));
+  auto* numbers = arena.make<double>(n_paths * (1 + n_terms) + kPermuted);
   for (Index node = 1; node < n_paths; ++node) {
     const Sum& sum = side.levels[heap[node].mid];
     numbers[node] = sum.bias;

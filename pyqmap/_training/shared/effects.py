@@ -13,6 +13,8 @@ from pyqmap._training.learner import Floats
 from pyqmap._training.shared.factors import Edge, Factor, Region
 from pyqmap._training.shared.pool import Chunk
 
+_TURNS = 8
+
 
 @dataclass(frozen=True)
 class Effect:
@@ -86,7 +88,13 @@ class Effect:
         """The sum in each cell."""
         if not self.factors:
             return np.array([by_row.sum()])
-        return histogram(*self.cells(chunk, coarse), by_row)
+        axes, lengths = self.cells(chunk, coarse)
+        if not all(isinstance(factor, Region) for factor in self.factors):
+            return histogram(axes, lengths, by_row)
+        # With so few cells each addition would wait for the last, so rows take turns among copies.
+        turns = chunk.memo(Effect, lambda c: np.arange(len(c)).astype(np.uint8) % _TURNS)
+        sums = histogram([*axes, turns], [*lengths, _TURNS], by_row)
+        return np.asarray(sums.reshape(-1, _TURNS).sum(axis=1))
 
     def project(self, histograms: Floats, coarse: bool) -> Floats:
         """From sums `[k, cell]` to the sums `[k, coefficient]` times each basis function."""

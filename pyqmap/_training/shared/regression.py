@@ -80,7 +80,8 @@ class Regression:
         scores = np.hstack([jumps[e] if e in jumps else gradient.scores[e] for e in before])
 
         by_side = curvature.matrix(list(before)) / gradient.dispersion[:, None, None]
-        information = np.einsum("sp,sq,sij->piqj", self._loadings, self._loadings, by_side)
+        products = self._loadings[:, :, None] * self._loadings[:, None]
+        information = np.tensordot(products, by_side, (0, 0)).swapaxes(1, 2)
         information = information.reshape(scores.size, scores.size)
         start = np.hstack(list(before.values()))
         start[:, 0] = 0  # the constants have no prior, so they are counted from where they are
