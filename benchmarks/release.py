@@ -18,7 +18,7 @@ from machine import cpu_name
 from workloads import CACHE
 
 RELEASE = "5cb8d78"
-ROUNDS = 9
+ROUNDS = 25
 TIMINGS = {
     "batch": "A large batch, ns for each event",
     "three": "`map_events` on three events, ns",
@@ -76,6 +76,8 @@ def main(problems):
             workers = [stack.enter_context(started(problem, old)) for old in (True, False)]
             print_row(problem, "The fit, CPU seconds", [ask(workers, "fit", at_once=True)], ".1f")
             print_row(problem, "Its error", [ask(workers, "error")], ".3f")
+            for worker in workers:  # virtual cores differ in speed, so they take turns on one
+                os.sched_setaffinity(worker.pid, [min(os.sched_getaffinity(0))])
             for timing, label in TIMINGS.items():
                 print_row(problem, label, [ask(workers, timing) for _ in range(ROUNDS)])
 

@@ -146,9 +146,9 @@ class QuantileMap:
         if type(events) is dict and (key is not None or not self._wants_key):
             if threads is not None:
                 resolve_threads(threads)
-            columns, keys = list(map(events.get, self._inputs)), key_columns(events, key)
-            if few := self._engines.on(backend).map_few(columns, keys, nearest):
-                return dict(zip(self._target_names, few, strict=False))
+            keys = key_columns(events, key)
+            if few := self._engines.on(backend).map_few(events, self._inputs, keys, nearest):
+                return few
         found = find_events(events, self._inputs, key)
         if key is None and self._wants_key:
             warn_of_missing_key()

@@ -55,30 +55,45 @@ inline void add_leaves(const Sliced& sliced, Index first_segment, Index n_segmen
 
 inline void descend(const Tile& tile, const std::uint8_t* piece_ranks, Index n_pieces,
                     std::uint8_t* reached) {
-  const auto table = [=](Index first) {
+  const auto load = [](const std::uint8_t* bytes) { return _mm512_loadu_si512(bytes); };
+  const auto ranks = [=](Index first) {
     const __m128i sixteen = _mm_loadu_si128(reinterpret_cast<const __m128i*>(piece_ranks + first));
-    return differ(_mm512_maskz_broadcast_i32x4(0xffff, sixteen), splat(0xff));  // 255 - rank
+    return _mm512_maskz_broadcast_i32x4(0xffff, sixteen);
   };
-  const Word first_table = table(0), piece_mask = splat(tile.piece_mask);
+  const Word piece_mask = splat(tile.piece_mask);
   Word middle = splat(kBias + tile.one_leaf - 1), low = middle, high = middle;
-  const auto advance = [&](Word leaf, Index split, Index n_looked_up) {
-    const Word piece = both(_mm512_loadu_si512(tile.pieces + split), piece_mask);
-    Word rest = _mm512_shuffle_epi8(first_table, piece);
-    for (int first = 16; first < n_looked_up; first += 16)
-      rest = _mm512_mask_shuffle_epi8(rest, _mm512_cmpge_epu8_mask(piece, splat(first)),
-                                      table(first), both(piece, splat(15)));
-    const __mmask64 above = _mm512_cmpge_epu8_mask(_mm512_loadu_si512(tile.rooms + split), rest);
-    const Word first_leaf = _mm512_loadu_si512(tile.first_leaves + split);
-    return _mm512_mask_mov_epi8(leaf, _mm512_mask_cmpge_epi8_mask(above, leaf, first_leaf), middle);
-  };
-  const auto all_steps = [&](Index n_looked_up) {
+  const auto all_steps = [&](auto advance) {
     for (Index split = 0; split < tile.stride * tile.n_steps; split += tile.stride) {
       middle = _mm512_add_epi8(middle, splat(tile.one_leaf));
-      low = advance(low, split, n_looked_up);
-      if (tile.width > 64) high = advance(high, split + 64, n_looked_up);
+      low = advance(low, split);
+      if (tile.width > 64) high = advance(high, split + 64);
     }
   };
-  n_pieces <= 16 ? all_steps(16) : all_steps(n_pieces);  // the constant removes the inner loop
+  const auto among_pieces = [&](Index n_looked_up) {
+    const auto rests = [=](Index first) { return differ(ranks(first), splat(0xff)); };  // to 255
+    all_steps([&, first_rests = rests(0)](Word leaf, Index split) {
+      const Word piece = both(load(tile.pieces + split), piece_mask);
+      Word rest = _mm512_shuffle_epi8(first_rests, piece);
+      for (int first = 16; first < n_looked_up; first += 16)
+        rest = _mm512_mask_shuffle_epi8(rest, _mm512_cmpge_epu8_mask(piece, splat(first)),
+                                        rests(first), both(piece, splat(15)));
+      const __mmask64 above = _mm512_cmpge_epu8_mask(load(tile.rooms + split), rest);
+      return _mm512_mask_mov_epi8(
+          leaf, _mm512_mask_cmpge_epi8_mask(above, leaf, load(tile.first_leaves + split)), middle);
+    });
+  };
+  if (tile.piece_mask < 16 && (tile.n_steps + 1) * tile.one_leaf <= 128) {  // see isa_avx2.cpp
+    const Word bytes = _mm512_set4_epi32(0x0f0e0d0c, 0x0b0a0908, 0x07060504, 0x03020100);
+    const Word table = _mm512_shuffle_epi8(ranks(0), differ(both(bytes, piece_mask), piece_mask));
+    all_steps([&](Word leaf, Index split) {
+      const Word rank =
+          _mm512_shuffle_epi8(table, _mm512_sub_epi8(leaf, load(tile.pieces + split)));
+      const Word average = _mm512_avg_epu8(rank, load(tile.rooms + split));
+      return choose(_mm512_shuffle_epi8(splat(0xff), average), leaf, middle);  // a mask is slower
+    });
+  } else {
+    n_pieces <= 16 ? among_pieces(16) : among_pieces(n_pieces);  // the constant removes a loop
+  }
   _mm512_store_si512(reached, differ(low, splat(kBias)));
   _mm512_store_si512(reached + 64, differ(high, splat(kBias)));
 }
@@ -89,5 +104,5 @@ inline void descend(const Tile& tile, const std::uint8_t* piece_ranks, Index n_p
 #include "kernels.hpp"
 
 namespace pyqmap {
-extern const Kernels kAvx512 = kernels_named("cpp-avx512", 128);
+extern const Kernels kAvx512 = kernels_named("cpp-avx512", 192);
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "../engine.hpp"
+#include "../load/invalid.hpp"
 #include "../load/model.hpp"
 
 namespace pyqmap {
@@ -71,15 +72,22 @@ py::array result_column(const Stage& stage, const double* results, Index size) {
   return std::move(column);
 }
 
-// A column for each target, or None if these columns need the general way.
-inline py::object map_few(const Engine& engine, const py::list& columns, const py::list& keys,
-                          bool nearest) {
+// {target: its column}, or None if these columns need the general way. `names` are the inputs'.
+inline py::object map_few(const Engine& engine, const py::dict& table, const py::tuple& names,
+                          const py::list& keys, bool nearest) {
   const Plan& plan = engine.plan;
   const Index n_inputs = plan.n_controls + plan.n_stages, n_keys = length(keys);
-  if (length(columns) != n_inputs) return py::none();
-  for (const py::list* list : {&columns, &keys})
-    for (const py::handle column : *list)
-      if (!is_plain_vector(column)) return py::none();
+  require(length(names) == n_inputs, "a name is needed for each input");
+  const auto name = [&](Index index) { return PyTuple_GET_ITEM(names.ptr(), index); };
+  std::vector<py::object> columns;
+  columns.reserve(names.size());
+  for (Index index = 0; index < n_inputs; ++index) {
+    PyObject* column = PyDict_GetItem(table.ptr(), name(index));
+    if (!column || !is_plain_vector(column)) return py::none();
+    columns.push_back(py::reinterpret_borrow<py::object>(column));
+  }
+  for (const py::handle column : keys)
+    if (!is_plain_vector(column)) return py::none();
   const auto input = [&](Index index) { return py::reinterpret_borrow<py::array>(columns[index]); };
   const Index size = input(0).shape(0);
   if (size == 0 || size > std::min(kMaxFew, plan.chunk_length)) return py::none();
@@ -103,10 +111,11 @@ inline py::object map_few(const Engine& engine, const py::list& columns, const p
     if (size >= kKeepsGil) release.emplace();
     engine.map_events({size, values.data(), n_keys, words.data()}, nearest, corrected);
   }
-  py::list results(plan.n_stages);
+  py::dict results;
   for (Index index = 0; index < plan.n_stages; ++index, corrected += size)
-    results[index] = is_float32[index] ? result_column<float>(plan.stages[index], corrected, size)
-                                       : result_column<double>(plan.stages[index], corrected, size);
+    results[py::handle(name(plan.n_controls + index))] =
+        is_float32[index] ? result_column<float>(plan.stages[index], corrected, size)
+                          : result_column<double>(plan.stages[index], corrected, size);
   return std::move(results);
 }
 

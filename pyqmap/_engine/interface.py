@@ -26,9 +26,9 @@ class Engine(Protocol):
         """`out[stage, event]`"""
 
     def map_few(
-        self, columns: list[Any], keys: list[Any], nearest: bool, /
-    ) -> list[NDArray[Any]] | None:
-        """The corrected targets, if these are short NumPy vectors that it can read as they are."""
+        self, table: dict[str, Any], names: tuple[str, ...], keys: list[Any], nearest: bool, /
+    ) -> dict[str, NDArray[Any]] | None:
+        """The corrected targets, if the inputs and keys are short NumPy vectors that it can read."""
 
     def cdf(self, inputs: Doubles, keys: Words, data_side: bool, out: Doubles, /) -> None:
         """`out[stage, event]`"""

@@ -29,8 +29,9 @@ def map_events(
     call: Call, columns: Sequence[Column], keys: Sequence[Column], nearest: bool
 ) -> list[Array]:
     """The corrected targets. `columns` are the map's inputs."""
-    if few := call.engine.map_few(list(columns), list(keys), nearest):
-        return few
+    names = call.model.inputs
+    if few := call.engine.map_few(dict(zip(names, columns, strict=True)), names, [*keys], nearest):
+        return list(few.values())
     stages, size = call.model.stages, len(columns[0])
     corrected = [
         np.empty(size, outputs.result_dtype(stage, column))

@@ -39,7 +39,9 @@ class NumbaEngine:
     def map_events(self, inputs: Doubles, keys: Words, nearest: bool, out: Doubles) -> None:
         self._run(LINEAR + nearest, inputs, keys, out)
 
-    def map_few(self, columns: list[Any], keys: list[Any], nearest: bool) -> None:
+    def map_few(
+        self, table: dict[str, Any], names: tuple[str, ...], keys: list[Any], nearest: bool
+    ) -> None:
         return None
 
     def cdf(self, inputs: Doubles, keys: Words, data_side: bool, out: Doubles) -> None:
