@@ -88,11 +88,7 @@ class Chunk {
   // Bracket `value` among the quantiles of `sim`, while `data` takes the same path.
   void search_both(const Stage& stage, bool with_tails) {
     if (plan.n_paths)
-      search_in_place([&](Index first_node) {
-        raw_in_place(sim, first_node);
-        raw_in_place(data, first_node);
-        step_both(sim, data, value, nodes, size);
-      });
+      search_both_in_place();
     else
       search([&](Index mid, const std::uint32_t* events, Index count, std::uint8_t* right) {
         compare(sim, value, mid, events, count, right);
@@ -279,18 +275,36 @@ class Chunk {
 #ifdef PYQMAP_PERMUTES
     if (first_node <= kPermuted)
       return with([at = nodes, start = first_node & kPermuted](const double* table, Index i) {
-        return permuted(table + start, at + i);
+        return permuted(table + start, load<Indices>(at + i));
       });
 #endif
     with([at = nodes](const double* table, Index i) { return picked(table, at + i); });
   }
 
-  // It lists the events beyond the outermost levels as `search` does.
+  void search_both_in_place() {
+#ifdef PYQMAP_PERMUTES
+    if (fits_registers(*sim.side) && fits_registers(*data.side)) {
+      search_in_registers(sim, data, slots, stride, value, nodes, size);
+      return read_paths();
+    }
+#endif
+    search_in_place([&](Index first_node) {
+      raw_in_place(sim, first_node);
+      raw_in_place(data, first_node);
+      step_both(sim, data, value, nodes, size);
+    });
+  }
+
   template <class Visit>
   void search_in_place(Visit visit) {
-    const Index count = size, last = plan.n_paths - 1;
     fill(nodes, stride, Index{1});
-    for (Index first_node = 1; first_node <= last; first_node *= 2) visit(first_node);
+    for (Index first_node = 1; first_node < plan.n_paths; first_node *= 2) visit(first_node);
+    read_paths();
+  }
+
+  // Sets `below`, and lists the events beyond the outermost levels as `search` does.
+  void read_paths() {
+    const Index count = size, last = plan.n_paths - 1;
     Index n_low = 0, first_high = count;
     const std::int16_t* below_of_path = plan.below_of_path;
     for (Index event = 0; event < count; ++event) {

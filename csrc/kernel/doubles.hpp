@@ -55,8 +55,8 @@ inline Doubles picked(const double* table, const Index* indices) {
 #if defined(__AVX512F__) && !defined(_MSC_VER)
 #define PYQMAP_PERMUTES
 // The same in one instruction, from a table of kPermuted numbers, by the low bits of the indices.
-inline Doubles permuted(const double* table, const Index* indices) {
-  return _mm512_permutex2var_pd(load(table), _mm512_loadu_si512(indices), load(table + kWidth));
+inline Doubles permuted(const double* table, Indices indices) {
+  return _mm512_permutex2var_pd(load(table), (__m512i)indices, load(table + kWidth));
 }
 #endif
 

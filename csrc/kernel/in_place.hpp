@@ -108,5 +108,76 @@ inline void step_one(const SideState& state, const double* alpha_of_node, const 
   });
 }
 
+#ifdef PYQMAP_PERMUTES
+inline bool fits_registers(const Side& side) {
+  return side.link == kIdentity && side.table.n_nodes <= 2 * kPermuted;
+}
+
+// One side's search for the vector of events from `first` on, with its brackets in registers.
+class Descent {
+ public:
+  Descent(const SideState& state, Index first)
+      : state_(state),
+        first_(first),
+        lower_(repeated(state.side->low)),
+        upper_(repeated(state.side->high)) {}
+
+  // The events are at the nodes from `first_node` up to twice that.
+  Doubles quantile(Indices nodes, Index first_node, const double* slots, Index stride) {
+    const LevelTable& table = state_.side->table;
+    const double* numbers = table.numbers + (first_node & kPermuted);
+    Doubles sum = permuted(numbers, nodes);
+    for (Index term = 0; term < table.n_terms; ++term)
+      sum += permuted(numbers + table.n_nodes * (1 + term), nodes) *
+             load(slots + stride * table.terms[term].slot + first_);
+    const Doubles raw = load(state_.location + first_) + load(state_.scale + first_) * sum;
+    quantile_ = lesser(greater(raw, lower_), upper_);
+    if (first_node == 1) store(state_.middle + first_, quantile_);
+    return quantile_;
+  }
+
+  template <class Mask>
+  void narrow(Mask right) {
+    lower_ = right ? quantile_ : lower_, upper_ = right ? upper_ : quantile_;
+  }
+
+  void finish() const {
+    store(state_.lower + first_, lower_), store(state_.upper + first_, upper_);
+  }
+
+ private:
+  const SideState state_;
+  const Index first_;
+  Doubles lower_, upper_, quantile_{};
+};
+
+// All steps of `step_both` in one pass. Two vectors go side by side, which hides their latency.
+PYQMAP_ONE_COPY void search_in_registers(const SideState& sim, const SideState& data,
+                                         const double* slots, Index stride, const double* values,
+                                         Index* paths, Index size) {
+  const Index n_nodes = sim.side->table.n_nodes;
+  for (Index i = 0; i < size; i += 2 * kWidth) {
+    Descent leading[] = {{sim, i}, {sim, i + kWidth}},
+            following[] = {{data, i}, {data, i + kWidth}};
+    Indices nodes[] = {Indices{} + 1, Indices{} + 1};
+    for (Index first_node = 1; first_node < n_nodes; first_node *= 2) {
+      PYQMAP_UNROLL(2)
+      for (Index v = 0; v < 2; ++v) {
+        const auto right = leading[v].quantile(nodes[v], first_node, slots, stride) <=
+                           load(values + i + kWidth * v);
+        following[v].quantile(nodes[v], first_node, slots, stride);
+        leading[v].narrow(right), following[v].narrow(right);
+        nodes[v] = right ? 2 * nodes[v] + 1 : 2 * nodes[v];
+      }
+    }
+    PYQMAP_UNROLL(2)
+    for (Index v = 0; v < 2; ++v) {
+      leading[v].finish(), following[v].finish();
+      store(paths + i + kWidth * v, nodes[v]);
+    }
+  }
+}
+#endif
+
 }  // namespace
 }  // namespace pyqmap
