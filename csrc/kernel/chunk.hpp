@@ -87,13 +87,7 @@ class Chunk {
 
   // Bracket `value` among the quantiles of `sim`, while `data` takes the same path.
   void search_both(const Stage& stage, bool with_tails) {
-    if (plan.n_paths)
-      search_both_in_place();
-    else
-      search([&](Index mid, const std::uint32_t* events, Index count, std::uint8_t* right) {
-        compare(sim, value, mid, events, count, right);
-        follow(mid, events, count, right);
-      });
+    search_levels_of_both();
     if (!with_tails) return;
     each_tail(stage, [&](int end, const std::uint32_t* events, Index count) {
       search_tails(stage, sim, end, kValue, value, events, count);
@@ -177,7 +171,6 @@ class Chunk {
       evaluate(state, side.shares[atom], InOrder{}, size, share);
       for (Index event = 0; event < size; ++event) share[event] = clamp(share[event], 0, 1);
     }
-    reset_brackets(state);
   }
 
   PYQMAP_ONE_COPY void reset_brackets(SideState& state) {
@@ -281,18 +274,26 @@ class Chunk {
     with([at = nodes](const double* table, Index i) { return picked(table, at + i); });
   }
 
-  void search_both_in_place() {
+  void search_levels_of_both() {
 #ifdef PYQMAP_PERMUTES
-    if (fits_registers(*sim.side) && fits_registers(*data.side)) {
+    if (plan.n_paths && fits_registers(*sim.side) && fits_registers(*data.side)) {
       search_in_registers(sim, data, slots, stride, value, nodes, size);
       return read_paths();
     }
 #endif
-    search_in_place([&](Index first_node) {
-      raw_in_place(sim, first_node);
-      raw_in_place(data, first_node);
-      step_both(sim, data, value, nodes, size);
-    });
+    reset_brackets(sim);
+    reset_brackets(data);
+    if (plan.n_paths)
+      search_in_place([&](Index first_node) {
+        raw_in_place(sim, first_node);
+        raw_in_place(data, first_node);
+        step_both(sim, data, value, nodes, size);
+      });
+    else
+      search([&](Index mid, const std::uint32_t* events, Index count, std::uint8_t* right) {
+        compare(sim, value, mid, events, count, right);
+        follow(mid, events, count, right);
+      });
   }
 
   template <class Visit>

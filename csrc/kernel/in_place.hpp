@@ -113,68 +113,75 @@ inline bool fits_registers(const Side& side) {
   return side.link == kIdentity && side.table.n_nodes <= 2 * kPermuted;
 }
 
-// One side's search for the vector of events from `first` on, with its brackets in registers.
+// One side's search for a group of events, with its brackets in registers.
 class Descent {
  public:
-  Descent(const SideState& state, Index first)
-      : state_(state),
-        first_(first),
-        lower_(repeated(state.side->low)),
-        upper_(repeated(state.side->high)) {}
+  Descent(const SideState& state, const double* slots, Index stride, Index first)
+      : state_(state), slots_(slots + first), stride_(stride), first_(first) {
+    fill(lower_, kVectors, repeated(state.side->low));
+    fill(upper_, kVectors, repeated(state.side->high));
+  }
 
   // The events are at the nodes from `first_node` up to twice that.
-  Doubles quantile(Indices nodes, Index first_node, const double* slots, Index stride) {
+  void find_quantiles(const Indices* nodes, Index first_node) {
     const LevelTable& table = state_.side->table;
     const double* numbers = table.numbers + (first_node & kPermuted);
-    Doubles sum = permuted(numbers, nodes);
-    for (Index term = 0; term < table.n_terms; ++term)
-      sum += permuted(numbers + table.n_nodes * (1 + term), nodes) *
-             load(slots + stride * table.terms[term].slot + first_);
-    const Doubles raw = load(state_.location + first_) + load(state_.scale + first_) * sum;
-    quantile_ = lesser(greater(raw, lower_), upper_);
-    if (first_node == 1) store(state_.middle + first_, quantile_);
-    return quantile_;
+    for (Index i = 0; i < kVectors; ++i) quantiles[i] = permuted(numbers, nodes[i]);
+    for (Index term = 0; term < table.n_terms; ++term) {
+      const double* slot = slots_ + stride_ * table.terms[term].slot;
+      numbers += table.n_nodes;
+      for (Index i = 0; i < kVectors; ++i)
+        quantiles[i] += permuted(numbers, nodes[i]) * load(slot + kWidth * i);
+    }
+    for (Index i = 0, at = first_; i < kVectors; ++i, at += kWidth) {
+      const Doubles raw = load(state_.location + at) + load(state_.scale + at) * quantiles[i];
+      quantiles[i] = lesser(greater(raw, lower_[i]), upper_[i]);
+    }
+    if (first_node == 1) keep(state_.middle, quantiles);
   }
 
   template <class Mask>
-  void narrow(Mask right) {
-    lower_ = right ? quantile_ : lower_, upper_ = right ? upper_ : quantile_;
+  void narrow(Index i, Mask right) {
+    lower_[i] = right ? quantiles[i] : lower_[i];
+    upper_[i] = right ? upper_[i] : quantiles[i];
   }
 
-  void finish() const {
-    store(state_.lower + first_, lower_), store(state_.upper + first_, upper_);
-  }
+  void finish() const { keep(state_.lower, lower_), keep(state_.upper, upper_); }
+
+  Doubles quantiles[kVectors];
 
  private:
-  const SideState state_;
-  const Index first_;
-  Doubles lower_, upper_, quantile_{};
+  void keep(double* events, const Doubles* group) const {
+    for (Index i = 0; i < kVectors; ++i) store(events + first_ + kWidth * i, group[i]);
+  }
+
+  const SideState& state_;
+  const double* const slots_;
+  const Index stride_, first_;
+  Doubles lower_[kVectors], upper_[kVectors];
 };
 
-// All steps of `step_both` in one pass. Two vectors go side by side, which hides their latency.
+// All steps of `step_both` in one pass.
 PYQMAP_ONE_COPY void search_in_registers(const SideState& sim, const SideState& data,
                                          const double* slots, Index stride, const double* values,
                                          Index* paths, Index size) {
-  const Index n_nodes = sim.side->table.n_nodes;
-  for (Index i = 0; i < size; i += 2 * kWidth) {
-    Descent leading[] = {{sim, i}, {sim, i + kWidth}},
-            following[] = {{data, i}, {data, i + kWidth}};
-    Indices nodes[] = {Indices{} + 1, Indices{} + 1};
-    for (Index first_node = 1; first_node < n_nodes; first_node *= 2) {
-      PYQMAP_UNROLL(2)
-      for (Index v = 0; v < 2; ++v) {
-        const auto right = leading[v].quantile(nodes[v], first_node, slots, stride) <=
-                           load(values + i + kWidth * v);
-        following[v].quantile(nodes[v], first_node, slots, stride);
-        leading[v].narrow(right), following[v].narrow(right);
-        nodes[v] = right ? 2 * nodes[v] + 1 : 2 * nodes[v];
+  for (Index first = 0; first < size; first += kGroup) {
+    Descent leading(sim, slots, stride, first), following(data, slots, stride, first);
+    Indices nodes[kVectors];
+    fill(nodes, kVectors, Indices{} + 1);
+    for (Index first_node = 1; first_node < sim.side->table.n_nodes; first_node *= 2) {
+      leading.find_quantiles(nodes, first_node);
+      following.find_quantiles(nodes, first_node);
+      for (Index i = 0; i < kVectors; ++i) {
+        const auto right = leading.quantiles[i] <= load(values + first + kWidth * i);
+        leading.narrow(i, right);
+        following.narrow(i, right);
+        nodes[i] = right ? 2 * nodes[i] + 1 : 2 * nodes[i];
       }
     }
-    PYQMAP_UNROLL(2)
-    for (Index v = 0; v < 2; ++v) {
-      leading[v].finish(), following[v].finish();
-      store(paths + i + kWidth * v, nodes[v]);
-    }
+    leading.finish();
+    following.finish();
+    for (Index i = 0; i < kVectors; ++i) store(paths + first + kWidth * i, nodes[i]);
   }
 }
 #endif
