@@ -12,15 +12,18 @@
 #include "layout.hpp"
 
 // PYQMAP_ONE_COPY keeps a large loop out of its callers, which shortens the build.
+// PYQMAP_IN_REGISTER keeps a vector from being loaded again for each use.
 #ifdef _MSC_VER
 #define PYQMAP_UNROLL(times)
 #define PYQMAP_ONE_COPY __declspec(noinline)
 #define PYQMAP_RARELY(condition) (condition)
+#define PYQMAP_IN_REGISTER(vector)
 #else
 #define PYQMAP_PRAGMA(text) _Pragma(#text)
 #define PYQMAP_UNROLL(times) PYQMAP_PRAGMA(GCC unroll times)
 #define PYQMAP_ONE_COPY __attribute__((noinline))
 #define PYQMAP_RARELY(condition) __builtin_expect(condition, false)
+#define PYQMAP_IN_REGISTER(vector) asm("" : "+v"(vector))
 #endif
 
 namespace pyqmap {
@@ -37,7 +40,7 @@ constexpr Index sum_index(Index i) { return (i & ~Index{63}) | (i & 3) << 4 | (i
 struct Tile {
   const std::uint8_t *rooms, *pieces, *first_leaves;  // [stride * step + tree]
   Index n_steps, stride, width;
-  int piece_mask, one_leaf;
+  int piece_mask, one_leaf, bias;
 };
 
 // Both give their second argument if either is NaN.

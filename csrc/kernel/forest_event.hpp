@@ -109,7 +109,8 @@ inline std::uint32_t grove_in_lanes(const Grove& grove, EventInputs& inputs) {
                     lanes.n_fields * width,
                     width,
                     lanes.n_fields == 2 ? one_leaf - 1 : 255,
-                    one_leaf};
+                    one_leaf,
+                    lanes.bias};
     alignas(64) std::uint8_t reached[kLanes];
     descend(tile, inputs.piece_ranks, inputs.n_pieces, reached);
     sum += sum_of_leaves(lanes.leaves + (lanes.n_steps + 1) * first, width, reached, one_leaf);

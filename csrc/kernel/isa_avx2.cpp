@@ -90,7 +90,7 @@ inline void descend(const Tile& tile, const std::uint8_t* piece_ranks, Index n_p
   const auto load = [](const std::uint8_t* bytes) {
     return _mm256_loadu_si256(reinterpret_cast<const Word*>(bytes));
   };
-  Word middle = splat(kBias + tile.one_leaf - 1), leaves[] = {middle, middle, middle, middle};
+  Word middle = splat(tile.bias + tile.one_leaf - 1), leaves[] = {middle, middle, middle, middle};
   const Word piece_mask = splat(tile.piece_mask), one_leaf = splat(tile.one_leaf);
   const auto all_steps = [&](auto rank_of) {
     for (Index split = 0; split < tile.stride * tile.n_steps; split += tile.stride) {
@@ -115,7 +115,7 @@ inline void descend(const Tile& tile, const std::uint8_t* piece_ranks, Index n_p
       return _mm256_andnot_si256(_mm256_cmpgt_epi8(load(tile.first_leaves + split), leaf), rank);
     });
   };
-  if (tile.piece_mask < 16 && (tile.n_steps + 1) * tile.one_leaf <= 128) {
+  if (tile.piece_mask < 16 && tile.bias == 0) {
     // The leaf less the split's byte is negative if the split is too early, and a shuffle then
     // gives zero. Its low bits are those of the piece, inverted.
     const Word bytes =
@@ -128,7 +128,7 @@ inline void descend(const Tile& tile, const std::uint8_t* piece_ranks, Index n_p
     n_pieces <= 16 ? among_pieces(16) : among_pieces(n_pieces);  // the constant removes a loop
   }
   for (Index vector = 0; vector < 4; ++vector)
-    reinterpret_cast<Word*>(reached)[vector] = differ(leaves[vector], splat(kBias));
+    reinterpret_cast<Word*>(reached)[vector] = differ(leaves[vector], splat(tile.bias));
 }
 
 }  // namespace

@@ -56,12 +56,12 @@ inline void add_leaves(const Sliced& sliced, Index first_segment, Index n_segmen
 inline void descend(const Tile& tile, const std::uint8_t* piece_ranks, Index n_pieces,
                     std::uint8_t* reached) {
   const auto load = [](const std::uint8_t* bytes) { return _mm512_loadu_si512(bytes); };
-  const auto ranks = [=](Index first) {
+  const auto rests = [=](Index first) {  // 255 less the ranks
     const __m128i sixteen = _mm_loadu_si128(reinterpret_cast<const __m128i*>(piece_ranks + first));
-    return _mm512_maskz_broadcast_i32x4(0xffff, sixteen);
+    return differ(_mm512_maskz_broadcast_i32x4(0xffff, sixteen), splat(0xff));
   };
   const Word piece_mask = splat(tile.piece_mask);
-  Word middle = splat(kBias + tile.one_leaf - 1), low = middle, high = middle;
+  Word middle = splat(tile.bias + tile.one_leaf - 1), low = middle, high = middle;
   const auto all_steps = [&](auto advance) {
     for (Index split = 0; split < tile.stride * tile.n_steps; split += tile.stride) {
       middle = _mm512_add_epi8(middle, splat(tile.one_leaf));
@@ -70,7 +70,6 @@ inline void descend(const Tile& tile, const std::uint8_t* piece_ranks, Index n_p
     }
   };
   const auto among_pieces = [&](Index n_looked_up) {
-    const auto rests = [=](Index first) { return differ(ranks(first), splat(0xff)); };  // to 255
     all_steps([&, first_rests = rests(0)](Word leaf, Index split) {
       const Word piece = both(load(tile.pieces + split), piece_mask);
       Word rest = _mm512_shuffle_epi8(first_rests, piece);
@@ -82,20 +81,24 @@ inline void descend(const Tile& tile, const std::uint8_t* piece_ranks, Index n_p
           leaf, _mm512_mask_cmpge_epi8_mask(above, leaf, load(tile.first_leaves + split)), middle);
     });
   };
-  if (tile.piece_mask < 16 && (tile.n_steps + 1) * tile.one_leaf <= 128) {  // see isa_avx2.cpp
+  if (tile.piece_mask < 16 && tile.bias == 0) {
+    // The leaf less the split's byte is negative if the split is too early, and a shuffle then
+    // gives zero. So each step waits for only three instructions of the last.
     const Word bytes = _mm512_set4_epi32(0x0f0e0d0c, 0x0b0a0908, 0x07060504, 0x03020100);
-    const Word table = _mm512_shuffle_epi8(ranks(0), differ(both(bytes, piece_mask), piece_mask));
+    const Word table = _mm512_shuffle_epi8(rests(0), both(bytes, piece_mask));
     all_steps([&](Word leaf, Index split) {
-      const Word rank =
-          _mm512_shuffle_epi8(table, _mm512_sub_epi8(leaf, load(tile.pieces + split)));
-      const Word average = _mm512_avg_epu8(rank, load(tile.rooms + split));
-      return choose(_mm512_shuffle_epi8(splat(0xff), average), leaf, middle);  // a mask is slower
+      Word byte = load(tile.pieces + split);
+      PYQMAP_IN_REGISTER(byte);
+      const __mmask64 above =
+          _mm512_cmple_epu8_mask(_mm512_shuffle_epi8(table, byte), load(tile.rooms + split));
+      const Word moved = _mm512_maskz_shuffle_epi8(above, middle, _mm512_sub_epi8(leaf, byte));
+      return _mm512_max_epu8(leaf, moved);
     });
   } else {
     n_pieces <= 16 ? among_pieces(16) : among_pieces(n_pieces);  // the constant removes a loop
   }
-  _mm512_store_si512(reached, differ(low, splat(kBias)));
-  _mm512_store_si512(reached + 64, differ(high, splat(kBias)));
+  _mm512_store_si512(reached, differ(low, splat(tile.bias)));
+  _mm512_store_si512(reached + 64, differ(high, splat(tile.bias)));
 }
 
 }  // namespace

@@ -47,7 +47,7 @@ inline void descend(const Tile& tile, const std::uint8_t* piece_ranks, Index n_p
   const auto piece_mask = static_cast<Byte>(tile.piece_mask);
   std::memset(reached, 0, kLanes);
   for (Index first = 0; first < tile.width; first += kTrees) {
-    Byte middle = static_cast<Byte>(kBias + tile.one_leaf - 1), leaf[kTrees];
+    Byte middle = static_cast<Byte>(tile.bias + tile.one_leaf - 1), leaf[kTrees];
     std::memset(leaf, middle, kTrees);
     for (Index step = 0, split = first; step < tile.n_steps; ++step, split += tile.stride) {
       Byte pieces[kTrees], rank[kTrees] = {};
@@ -65,7 +65,7 @@ inline void descend(const Tile& tile, const std::uint8_t* piece_ranks, Index n_p
         leaf[i] = (above & reaches) ? middle : leaf[i];
       }
     }
-    for (Index i = 0; i < kTrees; ++i) reached[first + i] = leaf[i] ^ kBias;
+    for (Index i = 0; i < kTrees; ++i) reached[first + i] = leaf[i] ^ tile.bias;
   }
 }
 

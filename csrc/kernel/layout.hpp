@@ -11,7 +11,6 @@ namespace pyqmap {
 constexpr Index kRowBytes = 64;          // a row holds one bit for each event of a block
 constexpr Index kBlock = 8 * kRowBytes;  // event i of a block is bit i / 64 of byte i % 64
 constexpr Index kLanes = 128;            // trees side by side, for one event
-constexpr int kBias = 128;               // on the leaves in lanes, as signed bytes compare fastest
 constexpr Index kMaxGroveTrees = 256;
 constexpr Index kMaxAxes = 3;
 constexpr Index kPermuted = 16;   // numbers of a LevelTable that may be read at once, from any row
@@ -67,8 +66,9 @@ struct Lanes {
   Index n_columns;
   const Column* columns;  // the grove's own, or the same for many groves
   Index n_steps;
-  Index n_fields;               // 3, or 2 where a split's first leaf shares a byte with its piece
-  Index leaf_shift;             // how many bits the piece then takes, and else 0
+  Index n_fields;    // 3, or 2 where a split's first leaf shares a byte with its piece
+  Index leaf_shift;  // how many bits the piece then takes, and else 0
+  int bias;  // added to leaves, which compare as signed bytes: 128, or 0 if they fit without
   const std::uint8_t* splits;   // for each kLanes trees: [step][room, piece, first leaf][tree]
   const std::uint32_t* leaves;  // for each kLanes trees: [leaf][tree]
 };

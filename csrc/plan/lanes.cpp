@@ -74,10 +74,12 @@ std::optional<Lanes> lanes_splits(Arena& arena, const Run& run,
     add(step, 1, place.tree, piece);
     add(step, n_fields - 1, place.tree, place.first_leaf << leaf_shift);
   }
+  const std::uint8_t bias = run.most_leaves << leaf_shift > 128 ? 128 : 0;
   for (Index tree = 0; tree < n_trees; ++tree)
     for (Index step = 0; step < n_steps; ++step)
-      splits[tiled(n_trees, n_fields * n_steps, n_fields * (step + 1) - 1, tree)] ^= kBias;
-  return Lanes{columns.count, columns.columns, n_steps, n_fields, leaf_shift, splits, nullptr};
+      splits[tiled(n_trees, n_fields * n_steps, n_fields * (step + 1) - 1, tree)] ^= bias;
+  return Lanes{columns.count, columns.columns, n_steps, n_fields, leaf_shift,
+               bias,          splits,          nullptr};
 }
 
 const Lanes* with_leaves(Arena& arena, Lanes layout, const Run& run, const RoundedLeaves& rounded) {
