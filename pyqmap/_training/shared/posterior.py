@@ -102,14 +102,15 @@ class Posterior:
         places = np.concatenate(
             [np.arange(s.start, s.stop) for s in map(among.spans.__getitem__, kept)]
         )
-        information: Floats = among.information.take(places, axis=0).take(places, axis=1)
-        score = among.score[places]
+        run = slice(places[0], places[-1] + 1) if (np.diff(places) == 1).all() else places
+        information, score = among.information[run][:, run], among.score[run]
         if others := [b for b in among.spans if b in self.priors and b not in spans]:
             coupling, precision, z_score = self._in_z(others, among)
-            coupling = coupling.take(places, axis=1)
+            coupling = coupling[:, run]
             explained = np.linalg.solve(precision, coupling).T
-            information -= explained @ coupling
-            score -= explained @ z_score
+            taken = explained @ coupling
+            information = np.subtract(information, taken, out=taken)
+            score = score - explained @ z_score
         return _Likelihood(spans, information, score)
 
     def _in_z(self, blocks: Sequence[Block], among: _Likelihood) -> tuple[Floats, Floats, Floats]:

@@ -79,10 +79,9 @@ class Regression:
         before = self._coefficients | {e: np.zeros((len(parts), e.size)) for e in new}
         scores = np.hstack([jumps[e] if e in jumps else gradient.scores[e] for e in before])
 
-        by_side = curvature.matrix(list(before)) / gradient.dispersion[:, None, None]
-        products = self._loadings[:, :, None] * self._loadings[:, None]
-        information = np.tensordot(products, by_side, (0, 0)).swapaxes(1, 2)
-        information = information.reshape(scores.size, scores.size)
+        by_side = curvature.matrix(list(before)).swapaxes(0, 1)  # [coefficient, side, coefficient]
+        products = self._loadings.T[:, None] * self._loadings.T / gradient.dispersion
+        information = (products[:, None] @ by_side).reshape(scores.size, scores.size)
         start = np.hstack(list(before.values()))
         start[:, 0] = 0  # the constants have no prior, so they are counted from where they are
         slope = (self._loadings.T @ (scores / gradient.dispersion[:, None])).ravel()
