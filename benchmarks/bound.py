@@ -16,9 +16,9 @@ import numpy as np
 
 from pyqmap import _core
 
-# A first-generation Zen splits a 256-bit instruction in two. In a cycle it can issue six of these
-# operations, of which four may be on vectors and two on memory.
-HALVES, PER_CYCLE = 2, np.array([6, 4, 2])
+# What AMD's Zen 5 can issue in a cycle: instructions, arithmetic on vectors, accesses to memory,
+# and loads of vectors. Another CPU needs its own numbers.
+PER_CYCLE = np.array([8, 4, 4, 2])
 
 _CHILD = """
 import sys, numpy, pyqmap
@@ -31,7 +31,7 @@ def run(*command, **keywords):
 
 
 def operations(path, events):
-    """For each offset in the extension: all its operations, those on vectors, and on memory."""
+    """For each offset in the extension: how often it counts towards each of `PER_CYCLE`."""
     listing = run("objdump", "-d", "--no-show-raw-insn", _core.__file__)
     instructions = {int(a, 16): i for a, i in re.findall(r"(?m)^ +(\w+):\t(.*)", listing)}
     return {at: runs * _operations(instructions[at]) for at, runs in _runs(path, events).items()}
@@ -50,13 +50,12 @@ def nanoseconds_per_cycle():
 
 
 def _operations(instruction):
-    count = HALVES if "%ymm" in instruction else 1
     uses_memory = "(" in instruction and not re.match(r"lea|.*nop", instruction)
     is_move = re.match(r"v?(mov|p?broadcast)", instruction)
     on_vectors = "mm" in instruction and not is_move
-    accesses = 1 if "broadcast" in instruction else count
+    loads_vector = uses_memory and "mm" in instruction and not instruction.endswith(")")
     is_fused = re.match(r"j|.*nop", instruction)  # a branch joins the comparison before it
-    return np.array([count * (not is_fused), count * on_vectors, accesses * uses_memory])
+    return np.array([not is_fused, on_vectors, uses_memory, loads_vector], int)
 
 
 def _runs(path, events):

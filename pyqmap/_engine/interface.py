@@ -28,7 +28,7 @@ class Engine(Protocol):
     def map_few(
         self, table: dict[str, Any], names: tuple[str, ...], keys: list[Any], nearest: bool, /
     ) -> dict[str, NDArray[Any]] | None:
-        """The corrected targets, if the inputs and keys are short NumPy vectors that it can read."""
+        """The corrected targets, if inputs and keys are short NumPy vectors that it can read."""
 
     def cdf(self, inputs: Doubles, keys: Words, data_side: bool, out: Doubles, /) -> None:
         """`out[stage, event]`"""
