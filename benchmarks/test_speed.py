@@ -166,7 +166,7 @@ def test_single_events(measure, rivals_on, monkeypatch, loop):
         qmap = pyqmap.QuantileMap(imported("standard")._model)
         assert_array_equal(np.array(run(qmap), expected.dtype), expected)
         engines[backend] = functools.partial(run, qmap), len(rows)
-    measure("single events", loop, engines)
+    measure("single events", loop, engines, rounds=15)
 
 
 def test_match(measure):

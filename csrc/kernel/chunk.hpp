@@ -186,11 +186,11 @@ class Chunk {
       const Job& job = sum.jobs[index];
       double* slot = slots + stride * job.slot;
       if (job.shared && state.follows) continue;
-      if (const Head* head = job.part->head)
+      if (const Head* head = job.part.head)
         for (Index i = 0; i < count; ++i)
           slot[i] = apply_head(*head, state.hidden + n_hidden * events[i]);
       else
-        forest_for_events(*job.part, state.inputs, events, count, scratch, slot);
+        forest_for_events(job.part, state.inputs, events, count, scratch, slot);
     }
     if (sum.n_terms == 0) fill(out, count, sum.bias);
     const double bias = sum.bias;

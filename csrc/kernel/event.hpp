@@ -48,7 +48,7 @@ struct EventSide : EventInputs {
       const Job& job = sum.jobs[index];
       if (job.shared && follows) continue;
       slots[job.slot] =
-          job.part->head ? apply_head(*job.part->head, hidden) : forest_for_event(*job.part, *this);
+          job.part.head ? apply_head(*job.part.head, hidden) : forest_for_event(job.part, *this);
     }
     double total = sum.bias;
     for (Index index = 0; index < sum.n_terms; ++index)

@@ -95,7 +95,7 @@ inline std::uint32_t sum_of_leaves(const std::uint32_t* leaves, Index width,
 }
 
 inline std::uint32_t grove_in_lanes(const Grove& grove, EventInputs& inputs) {
-  const Lanes lanes = *grove.lanes;
+  const Lanes lanes = grove.lanes;
   if (inputs.columns != lanes.columns) rank_in_pieces(lanes, inputs);
   std::uint32_t sum = 0;
   for (Index first = 0; first < grove.n_trees; first += kLanes) {
@@ -124,7 +124,7 @@ inline double forest_for_event(const Part& part, EventInputs& inputs) {
     const Grove& grove = part.groves[index];
     const std::uint32_t sum =
         sum_of_lookups(grove, inputs.ranks) +
-        (grove.lanes ? grove_in_lanes(grove, inputs) : walk_grove(grove, inputs.values));
+        (grove.lanes.splits ? grove_in_lanes(grove, inputs) : walk_grove(grove, inputs.values));
     total += grove.unit * static_cast<std::int32_t>(sum);
   }
   return total;

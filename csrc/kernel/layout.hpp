@@ -98,7 +98,7 @@ struct Grove {
   Index n_columns;
   const Column* columns;
   const Sliced* sliced;  // null if a tree is too large, and then the trees are walked
-  const Lanes* lanes;    // likewise
+  Lanes lanes;           // likewise its `splits`. Behind a pointer it would cost a cache miss
 };
 
 // The pieces of a network: see kernel/network.hpp.
@@ -137,7 +137,7 @@ struct Part {
 // Evaluate a part into a slot. A `shared` job of the data side repeats one that the simulated
 // side runs at the same point, so it is skipped when the two run together.
 struct Job {
-  const Part* part;
+  Part part;
   Index slot;
   bool shared;
 };

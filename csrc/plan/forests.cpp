@@ -50,7 +50,7 @@ void add_walks(Arena& arena, const Run& run, Grove* groves, Index first) {
   for (Index index = first; index < length(run.groves); ++index) {
     Grove& grove = groves[index];
     grove.n_trees = run.trees.tree_leaves.size;
-    if (grove.lanes) continue;
+    if (grove.lanes.splits) continue;
     const auto shared = [&](auto Grove::*field, auto values) {
       grove.*field = walked ? walked->*field : arena.copy(values);
     };

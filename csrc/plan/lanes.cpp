@@ -82,7 +82,7 @@ std::optional<Lanes> lanes_splits(Arena& arena, const Run& run,
                bias,          splits,          nullptr};
 }
 
-const Lanes* with_leaves(Arena& arena, Lanes layout, const Run& run, const RoundedLeaves& rounded) {
+Lanes with_leaves(Arena& arena, Lanes layout, const Run& run, const RoundedLeaves& rounded) {
   const Index n_trees = run.trees.tree_leaves.size;
   auto* leaves = arena.make<std::uint32_t>(run.most_leaves * n_trees);
   const std::uint32_t* next = rounded.multiples.data();
@@ -90,7 +90,7 @@ const Lanes* with_leaves(Arena& arena, Lanes layout, const Run& run, const Round
     for (Index leaf = 0; leaf < run.trees.tree_leaves[tree]; ++leaf)
       leaves[tiled(n_trees, run.most_leaves, leaf, tree)] = *next++;
   layout.leaves = leaves;
-  return arena.hold(layout);
+  return layout;
 }
 
 }  // namespace pyqmap

@@ -16,6 +16,6 @@ std::optional<Lanes> lanes_splits(Arena& arena, const Run& run,
                                   const std::vector<SplitPlace>& places, const TreeCuts& cuts,
                                   const Cuts& column_cuts, Columns columns);
 
-const Lanes* with_leaves(Arena& arena, Lanes layout, const Run& run, const RoundedLeaves& leaves);
+Lanes with_leaves(Arena& arena, Lanes layout, const Run& run, const RoundedLeaves& leaves);
 
 }  // namespace pyqmap

@@ -33,7 +33,7 @@ class Slots {
     std::vector<Job> jobs;
     for (const Index part : wanted) {
       const auto [entry, is_new] = slots_.emplace(value_of(part, side), end());
-      jobs.push_back({parts + part, entry->second, !is_new});
+      jobs.push_back({parts[part], entry->second, !is_new});
     }
     return jobs;
   }
