@@ -13,7 +13,7 @@ from workloads import CACHE, saved_maps
 
 import pyqmap
 
-EVENTS, ROUNDS = 100_000, 3
+EVENTS, ROUNDS = 100_000, 11
 BATCHES = {"`map_event`": 0, "3": 3, "30": 30, "1,000": 1000, "100,000": EVENTS}
 
 

@@ -143,10 +143,10 @@ STAGES = {
 }
 
 
-def built(name, seed=0):
+def built(name, seed=0, **changes):
     rng = np.random.default_rng(seed)
     stages = tuple(
-        random_stage(rng, len(CONTROLS) + index, "yzw"[index], **settings)
+        random_stage(rng, len(CONTROLS) + index, "yzw"[index], **settings | changes)
         for index, settings in enumerate(STAGES[name])
     )
     count = len(stages[0].sim.levels)

@@ -71,6 +71,14 @@ def test_mapping_follows_the_rule(name, backend):
     assert_near(qmap, found, truth(reference.map_events, name))
 
 
+@pytest.mark.parametrize("levels", [1, 2, 15, 16, 31, 32])
+def test_levels_around_the_limits_of_a_search_in_registers(levels, backend):
+    qmap = built("shapes", levels=levels, knots=(3 * (levels > 2), 3))  # fewer allow no bends
+    events = events_for(qmap, 1100)
+    found = qmap.map_events(events, backend=backend)
+    assert_near(qmap, found, reference.map_events(qmap._model, events))
+
+
 @pytest.mark.parametrize("name", ["plain", "shared", "one level", "bounded", "network", "tails"])
 def test_nearest_follows_the_rule(name, backend):
     qmap, expected = map_named(name), truth(reference.map_events, name, (), "nearest")
