@@ -80,7 +80,7 @@ def cluster_of(workers, is_killed):
         Client(cluster) as client,
     ):
         pids = set(client.run(os.getpid).values())
-        killer = threading.Timer(20, os.kill, [min(pids), signal.SIGKILL])
+        killer = threading.Timer(15, os.kill, [min(pids), signal.SIGKILL])
         if is_killed:
             killer.start()
         yield cluster.scheduler_address
