@@ -1,6 +1,6 @@
 // One float64 for each of a few events. Compilers vectorise plain loops with choices in them badly.
 //
-// The including file supplies `kVectorBytes`.
+// The including file supplies `kVectorBytes`, and defines PYQMAP_PERMUTES if it is for AVX-512.
 #pragma once
 
 #include <utility>
@@ -52,8 +52,7 @@ inline Doubles picked(const double* table, const Index* indices) {
   return picked(table, indices, std::make_integer_sequence<Index, kWidth>{});
 }
 
-#if defined(__AVX512F__) && !defined(_MSC_VER)
-#define PYQMAP_PERMUTES
+#ifdef PYQMAP_PERMUTES
 // The same in one instruction, from a table of kPermuted numbers, by the low bits of the indices.
 inline Doubles permuted(const double* table, Indices indices) {
   return _mm512_permutex2var_pd(load(table), (__m512i)indices, load(table + kWidth));
