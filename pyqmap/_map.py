@@ -41,7 +41,6 @@ class QuantileMap:
             raise TypeError("get a QuantileMap from fit, load or QuantileMap.from_lightgbm")
         self._model = model
         self._inputs = model.inputs
-        self._target_names = model.inputs[len(model.controls) :]
         self._wants_key = model.wants_key
         self._event_mapper: EventMapper | None = None
         self._engines = Engines(model)
@@ -253,7 +252,7 @@ class QuantileMap:
             return events.traced(partial(self._apply, job=job, backend=backend, threads=threads))
         call, flat = self._call(backend, threads), events.flattened()
         first, results = len(self._model.controls), job(call, flat)
-        return dict(zip(self._target_names, flat.restore(results, first), strict=True))
+        return dict(zip(self._inputs[first:], flat.restore(results, first), strict=True))
 
 
 def load(path: str | os.PathLike[str]) -> QuantileMap:
