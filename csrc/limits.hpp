@@ -15,7 +15,7 @@ namespace pyqmap {
 
 using Index = std::int64_t;
 
-constexpr Index kFormat = 2;  // the newest that can be read
+constexpr Index kFormat = 3;  // the newest that can be read
 
 constexpr Index kMaxFileBytes = Index{1} << 31;
 constexpr Index kMaxManifestBytes = Index{1} << 27;  // and of the header
@@ -27,6 +27,8 @@ constexpr Index kMaxParts = 4096;  // of one target
 constexpr Index kMaxTreeLeaves = 131072;
 constexpr Index kMaxAtoms = 8;    // of one target
 constexpr Index kMaxKnots = 40;   // of a tail
+constexpr Index kMaxWarpValues = 2048;
+constexpr Index kMaxWarpTables = 16;
 constexpr Index kMaxTrunks = 12;  // of one target
 constexpr Index kMaxLayers = 8;
 constexpr Index kMaxWidth = 1024;        // of a trunk's layer, and the number of its ramps

@@ -29,7 +29,7 @@ def events_for(qmap):
 
 
 def check(qmap):
-    """Finite in gives finite out, and trees give the same bits by every route."""
+    """Finite in gives finite out, and every route gives the same bits."""
     repr(qmap)
     events, key = events_for(qmap), np.arange(BATCH)
     few = {name: column[:FEW] for name, column in events.items()}
@@ -43,9 +43,8 @@ def check(qmap):
         results += [(batch, slice(None)), (singly, slice(FEW))]
     one = qmap.map_event(*(column[10] for column in events.values()), key=10)
     results.append((np.reshape(one, (1, -1)), slice(10, 11)))
-    if not any(stage.trunks for stage in qmap._model.stages):
-        for result, rows in results[1:]:
-            assert_array_equal(result, results[0][0][rows])
+    for result, rows in results[1:]:
+        assert_array_equal(result, results[0][0][rows])
 
     inverse = pickle.loads(pickle.dumps(qmap.inverse()))
     assert np.isfinite(_rows(inverse.map_events(events, key=key, threads=1))[10:]).all()

@@ -173,7 +173,7 @@ void check(const model::Model& model) {
   const Index size = kEvents * plan.n_stages;
   std::vector<double> first, batch(size), singly(size), cdf(size), quantiles(size * plan.n_levels);
   const auto same = [&](const std::vector<double>& a, const std::vector<double>& b) {
-    return plan.n_hidden > 0 || std::memcmp(a.data(), b.data(), sizeof(double) * size) == 0;
+    return std::memcmp(a.data(), b.data(), sizeof(double) * size) == 0;
   };
   for (int index = 0; const Kernels* kernels = supported_kernels(index); ++index) {
     const Engine engine{plan, *kernels};

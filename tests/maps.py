@@ -6,7 +6,7 @@ import numpy as np
 from reference_network import random_network, random_trunk
 
 from pyqmap import ALPHAS, QuantileMap
-from pyqmap._model import Forest, Model, Side, Stage, Sum, Tail, Term, fitted_target
+from pyqmap._model import Forest, Model, Side, Stage, Sum, Tail, Term, Warp, fitted_target
 
 CONTROLS = ("a", "b")
 
@@ -48,6 +48,7 @@ def random_stage(rng, n_inputs, name="y", levels=21, form="plain", knots=(0, 0),
         name, bounds, (*low, *inner, *high), None if chief is None else float(chief), step
     )
     link = {key: settings.pop(key) for key in ("link", "offset", "factor") if key in settings}
+    n_tables = settings.pop("tables", 0)
     n_shapes, parts = settings.pop("shapes", 0), []
     trunks = [random_trunk(rng, n_inputs, widths) for widths in ((11, 40, 35), (3, 4))]
 
@@ -62,6 +63,14 @@ def random_stage(rng, n_inputs, name="y", levels=21, form="plain", knots=(0, 0),
         sizes = np.cumsum(rng.uniform(0.05, 0.4, count))
         return Tail(tuple(sizes.tolist()), 0.5, Sum(0.0, (term(2, trunk=1),), "exp"))
 
+    def warp():
+        """With a narrow peak and a gap, and shorter than some events' reach."""
+        gaps = rng.exponential(size=(1 + n_tables, 30)) + 0.02
+        gaps[0, [9, 20]] = 0.01, 8
+        lines = np.cumsum(gaps, axis=1) / gaps.sum(axis=1, keepdims=True) - 0.5
+        weights = tuple(Sum(0.0, (term(3),), "exp") for _ in range(n_tables))
+        return Warp(tuple(5 * lines[0]), tuple(map(tuple, 7 * lines[1:])), weights)
+
     centres = np.linspace(-2, 2, levels)
     if form != "plain":  # parts that both sides name, at one position or at several
         location, scale, tilt, by_level = term(), term(), term(), [term() for _ in centres]
@@ -75,6 +84,7 @@ def random_stage(rng, n_inputs, name="y", levels=21, form="plain", knots=(0, 0),
             "edges": own_edges,
             "bends": (2 + 5 * shift, 0.4 + shift) if all(knots) and draws else (1.0, 1.0),
             "tails": tuple(tail(count) if count else None for count in knots),
+            "warp": warp() if n_tables else None,
         }
         if form == "plain":
             sides.append(Side(tuple(Sum(centre + shift, (term(),)) for centre in centres), **rest))
@@ -140,6 +150,14 @@ STAGES = {
         SHAPES | STEP | {"shapes": 3},
     ],
     "shapes and atoms": [SHAPES | EIGHT_ATOMS | {"shapes": 2, "levels": 40}],
+    "warp": [TAILS | {"tables": 1}, SHAPES | {"tables": 3, "bounds": (-2.2, 4.0)}],
+    "network warps": [TAILS | {"form": "network", "tables": 4}, {"form": "network", "tables": 2}],
+    "warps and atoms": [
+        SHAPES | EIGHT_ATOMS | {"tables": 2},
+        SHAPES | LOW_ATOM | {"tables": 1},
+        SHAPES | STEP | {"tables": 16},
+    ],
+    "mantissa": [TAILS | {"step": 1 / 16, "mantissa": 2, "bounds": (-2, 4)}],
 }
 
 
@@ -175,6 +193,13 @@ def random_maps():
     yield with_forests(20, (2, 12), decades=100)
 
 
+def on_grid(stage, values):
+    if not stage.grid:
+        return values
+    steps = stage.grid.steps_at(values)
+    return (values / steps).round() * steps
+
+
 def events_for(qmap, size, seed=0):
     """Float64 columns. Many values lie on thresholds, bounds and atoms, or beyond them."""
     rng = np.random.default_rng(seed)
@@ -182,10 +207,8 @@ def events_for(qmap, size, seed=0):
     for name in qmap.inputs:
         values = rng.normal(0, 1.5, size)
         events[name] = np.where(rng.random(size) < 0.3, values.round(1), values)
-    for target in qmap.targets:
-        values = events[target.name]
-        if target.step:
-            values[:] = (values / target.step).round() * target.step
+    for stage, target in zip(qmap._model.stages, qmap.targets, strict=True):
+        values = events[target.name] = on_grid(stage, events[target.name])
         for special in (*(target.bounds or ()), *target.atoms, *target.atoms[:1]):
             if special is not None:
                 values[rng.random(size) < 0.1] = special

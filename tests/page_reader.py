@@ -1,5 +1,6 @@
 """A reader of saved maps that follows docs/file-format.md, and imports nothing of pyqmap."""
 
+import bisect
 import functools
 import hashlib
 import json
@@ -35,7 +36,7 @@ def split(content):
 
 def read(content):
     """The manifest and the other arrays."""
-    assert STAMP.match(content, 8).groups() in [(n, checksum(content)) for n in (b"1", b"2")]
+    assert STAMP.match(content, 8).groups() in [(n, checksum(content)) for n in (b"1", b"2", b"3")]
     header, body = split(content)
     arrays = {
         name: np.frombuffer(body[slice(*entry["data_offsets"])], TYPES[entry["dtype"]])
@@ -62,7 +63,7 @@ def distribution(manifest, arrays, index, side_name, event):
             return _forest(lambda name: arrays[own + name], inputs)
         trunk, layers = about["trunk"], stage["trunks"][about["trunk"]]["layers"]
         values = _trunk(lambda name: arrays[f"stage.{index}.trunk.{trunk}.{name}"], layers, inputs)
-        return arrays[own + "weight"] @ _rectified(values + arrays[own + "shift"])
+        return _head(arrays[own + "weight"], _rectified(values + arrays[own + "shift"]))
 
     def total(about):
         t = about["bias"]
@@ -76,7 +77,21 @@ def distribution(manifest, arrays, index, side_name, event):
         quantiles = [side["offset"] + side["factor"] * _linked(side["link"], t) for t in quantiles]
     shares = side["shares"] if "atoms" in stage else [side["share"]] * (stage["atom"] is not None)
     rest = math.prod(1 - min(max(total(share), 0), 1) for share in shares)
-    return _uncrossed(quantiles, *_limits(stage, side)), rest
+    low, high = _limits(stage, side)
+    if not (warp := side.get("warp")):
+        return _uncrossed(quantiles, low, high), rest
+    weights = [min(max(total(weight), 1e-100), 1e100) for weight in warp["weights"]]
+    weights = [weight / _in_order(weights) for weight in weights]
+    places = [_in_order(np.multiply(weights, own)) for own in zip(*warp["tables"], strict=True)]
+    values = (_along(t, places, warp["values"]) for t in _uncrossed(quantiles, -math.inf, math.inf))
+    return [min(max(value, low), high) for value in values], rest
+
+
+def _along(x, xs, ys):
+    k = min(max(bisect.bisect_right(xs, x), 1), len(xs) - 1)
+    if x >= xs[k]:
+        return ys[k]
+    return min(ys[k - 1] + max(x - xs[k - 1], 0) / (xs[k] - xs[k - 1]) * (ys[k] - ys[k - 1]), ys[k])
 
 
 def _linked(link, t):
@@ -174,12 +189,30 @@ def _goes_right(value, threshold, missing):
     return missing == 4 if missing >= 3 and abs(value) <= ZERO else value > threshold
 
 
+def _fused(a, b, c):
+    """`a * b + c`, rounded once to float32."""
+    exact = Fraction(float(a)) * Fraction(float(b)) + Fraction(float(c))
+    unit = Fraction(2) ** max(math.frexp(exact)[1] - 24, -149)
+    return np.float32(round(exact / unit) * unit)
+
+
 def _trunk(array, layers, inputs):
     v = np.clip((inputs[array("feature")] - array("centre")) * array("slope"), -1, 1)
-    values = array("weight.0") @ (v * (1.5 - 0.5 * v * v)) + array("bias.0")
-    for layer in range(1, layers):
-        values = array(f"weight.{layer}") @ _rectified(values) + array(f"bias.{layer}")
+    values = (v * (1.5 - 0.5 * v * v)).astype(np.float32)
+    for layer in range(layers):
+        given, values = _rectified(values) if layer else values, array(f"bias.{layer}").copy()
+        for (unit, source), weight in np.ndenumerate(array(f"weight.{layer}")):
+            values[unit] = _fused(weight, given[source], values[unit])
     return values
+
+
+def _head(weights, values):
+    lanes = np.zeros(16, np.float32)
+    for unit, weight in enumerate(weights):
+        lanes[unit % 16] = _fused(weight, values[unit], lanes[unit % 16])
+    while len(lanes) > 1:
+        lanes = np.add(*np.split(lanes, 2))
+    return float(lanes[0])
 
 
 def _rectified(t):

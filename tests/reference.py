@@ -1,6 +1,7 @@
 """The matching rule of docs/method.md in plain NumPy: slow, and with none of the kernels' ideas."""
 
 import hashlib
+import math
 
 import numpy as np
 from reference_network import network_values
@@ -54,10 +55,51 @@ def uncrossed(q):
     return q
 
 
-def ends(stage, side):
+def step_at(stage, y):
+    if stage.mantissa and 0 < abs(y) < math.inf:
+        return max(stage.step, 2.0 ** (math.floor(math.log2(abs(y))) - stage.mantissa))
+    return stage.step or 0
+
+
+def dithered(stage, y, r):
+    """Rule 6."""
+    return y + (r - 0.5) * step_at(stage, y + (r - 0.5) * step_at(stage, y))
+
+
+def support(stage, side):
     """Where a side's continuum ends, widened by half a step."""
-    low, high = (b if e is None else e for b, e in zip(stage.bounds, side.edges, strict=True))
-    return low - (stage.step or 0) / 2, high + (stage.step or 0) / 2
+    low, high = stage.support(side)
+    return dithered(stage, low, 0), dithered(stage, high, 1)
+
+
+def ends(stage, side):
+    """Of its quantiles."""
+    return (-np.inf, np.inf) if side.warp else support(stage, side)
+
+
+def places_of_values(stage, side, inputs):
+    """Rule 8: for each event, the places of the warp's values, or None."""
+    if not side.warp:
+        return [None] * len(inputs)
+    weights = np.column_stack([sum_values(stage, total, inputs) for total in side.warp.weights])
+    return weights / weights.sum(axis=1, keepdims=True) @ np.array(side.warp.tables)
+
+
+def to_place(side, places, value):
+    return np.interp(value, side.warp.values, places) if side.warp else value
+
+
+def to_value(stage, side, places, place, excess=0):
+    if not side.warp:
+        return place
+    return np.clip(np.interp(place, places, side.warp.values) + excess, *support(stage, side))
+
+
+def quantile_values(stage, side, inputs):
+    rows = zip(
+        places_of_values(stage, side, inputs), side_quantiles(stage, side, inputs), strict=True
+    )
+    return np.array([to_value(stage, side, *row) for row in rows])
 
 
 def side_quantiles(stage, side, inputs):
@@ -167,25 +209,31 @@ def mixture(stage, y, continuum, p):
     return p[:-1][np.array(stage.atoms) < y].sum() + p[-1] * continuum, 0 if k is None else p[k]
 
 
-def moved(stage, levels, y, r, s, d, p_sim, p_data):
-    """Rules 2, 3, 5 and 6 for one event."""
+def moved(stage, levels, y, r, s, d, p_sim, p_data, w_sim, w_data):
+    """Rules 2, 3, 5, 6 and 8 for one event."""
     (low, high), (n_low, n_high), atoms = stage.bounds, stage.end_atoms, stage.atoms
     low, high = max([low, *atoms[:n_low][:1]]), min([high, *atoms[::-1][:n_high][:1]])
     if atom_of(stage, y) is None and not low <= y <= high:
         return y
     step = stage.step or 0
-    value, half, passed = y + (r - 0.5) * step, step / 2, 0
+    spread, passed = dithered(stage, y, r), 0
+    value = to_place(stage.sim, w_sim, spread)
+    excess = (
+        spread - np.clip(spread, *np.take(stage.sim.warp.values, [0, -1])) if stage.sim.warp else 0
+    )
     of_sim, of_data = bends_of(stage.sim), bends_of(stage.data)
     if not atoms:
         first, last = ([end] if np.isfinite(end) else [] for end in ends(stage, stage.sim))
-        is_at_bound = value in first + last
         s, d, bends = [*first, *s, *last], [*first, *d, *last], (of_sim / of_data)[1 - len(first) :]
-        result = value if is_at_bound else linear(value, s, d, bends)
+        result = spread
+        if spread not in support(stage, stage.sim):
+            result = to_value(stage, stage.data, w_data, linear(value, s, d, bends), excess)
     else:
         s, d = knots(stage, stage.sim, s), knots(stage, stage.data, d)
         below, own = mixture(stage, y, between(value, s, levels, of_sim), p_sim)
         u = min(below + own * (1 - r if (n_high, len(atoms)) == (1, 1) else r), 1)
-        jumps = [mixture(stage, atom, between(atom, d, levels, of_data), p_data) for atom in atoms]
+        at_atoms = (between(to_place(stage.data, w_data, a), d, levels, of_data) for a in atoms)
+        jumps = [mixture(stage, *own, p_data) for own in zip(atoms, at_atoms, strict=True)]
         if n_high and u >= jumps[-1][0]:
             return atoms[-1]
         for atom, (start, mass) in zip(atoms, jumps, strict=True):
@@ -197,10 +245,11 @@ def moved(stage, levels, y, r, s, d, p_sim, p_data):
         is_open, inner = np.isinf(ends(stage, stage.sim)), stage.inner_atoms
         result += min(value - s[0], 0) * is_open[0] * all(y < atom for atom in inner)
         result += max(value - s[-1], 0) * is_open[1] * all(y > atom for atom in inner)
+        result = to_value(stage, stage.data, w_data, result, excess)
     if step:
-        least, greatest = ends(stage, stage.data)
-        on_grid = stage.origin + np.floor((result - stage.origin) / step + 0.5) * step
-        result = np.clip(on_grid, least + half, greatest - half)
+        own = step_at(stage, result)
+        on_grid = stage.origin + np.floor((result - stage.origin) / own + 0.5) * own
+        result = np.clip(on_grid, *stage.support(stage.data))
     for atom in stage.inner_atoms:  # the continuum keeps to its own side of each
         place = (atom - stage.origin) / step if step else 0
         if atom in atoms[:passed]:
@@ -214,9 +263,11 @@ def map_events(model, events, keys=(), interpolation="linear"):
     raw = np.column_stack([np.asarray(events[name], float) for name in model.inputs])
     corrected, results = raw.copy(), {}
     for index, stage in enumerate(model.stages, start=len(model.controls)):
-        evaluate = side_quantiles if interpolation == "nearest" else with_tails
+        evaluate = quantile_values if interpolation == "nearest" else with_tails
         s, d = evaluate(stage, stage.sim, raw), evaluate(stage, stage.data, corrected)
         p_sim, p_data = masses(stage, stage.sim, raw), masses(stage, stage.data, corrected)
+        w_sim = places_of_values(stage, stage.sim, raw)
+        w_data = places_of_values(stage, stage.data, corrected)
         words = np.array(keys, object).T if keys else (raw[:, : index + 1] + 0.0).view(np.uint64)
         low, high = stage.bounds
         for i, y in enumerate(raw[:, index]):
@@ -225,7 +276,16 @@ def map_events(model, events, keys=(), interpolation="linear"):
             else:
                 r = draw(model, stage.target.name, words[i])
                 corrected[i, index] = moved(
-                    stage, all_levels(model, stage), y, r, s[i], d[i], p_sim[i], p_data[i]
+                    stage,
+                    all_levels(model, stage),
+                    y,
+                    r,
+                    s[i],
+                    d[i],
+                    p_sim[i],
+                    p_data[i],
+                    w_sim[i],
+                    w_data[i],
                 )
         results[stage.target.name] = corrected[:, index]
     return results
@@ -233,7 +293,7 @@ def map_events(model, events, keys=(), interpolation="linear"):
 
 def quantiles(model, events, side):
     inputs = np.column_stack([np.asarray(events[name], float) for name in model.inputs])
-    return {s.target.name: side_quantiles(s, getattr(s, side), inputs) for s in model.stages}
+    return {s.target.name: quantile_values(s, getattr(s, side), inputs) for s in model.stages}
 
 
 def cdf(model, events, side_name):
@@ -243,9 +303,12 @@ def cdf(model, events, side_name):
         side, values = getattr(stage, side_name), events[stage.target.name]
         found, levels = results.setdefault(stage.target.name, []), all_levels(model, stage)
         rows = values, with_tails(stage, side, inputs), masses(stage, side, inputs)
-        for y, q, p in zip(*rows, strict=True):
+        for y, q, p, w in zip(*rows, places_of_values(stage, side, inputs), strict=True):
+            top = dithered(stage, y, 1)
             continuum = between(
-                y + (stage.step or 0) / 2, knots(stage, side, q), levels, bends_of(side)
+                to_place(side, w, top), knots(stage, side, q), levels, bends_of(side)
             )
+            if side.warp and not side.warp.values[0] < top < side.warp.values[-1]:
+                continuum = top > side.warp.values[0]
             found.append(sum(mixture(stage, y, continuum, p)))
     return results

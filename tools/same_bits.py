@@ -38,8 +38,7 @@ def main(command):
         here, there = native(qmap, events), replayed(command, qmap, events)
         differ = (here.view(np.uint64) != there.view(np.uint64)) & ~np.isnan([here, there]).all(0)
         largest = np.abs(here - there)[differ].max(initial=0)
-        has_networks = any(stage.trunks for stage in qmap._model.stages)
-        failed |= not largest <= 1e-4 if has_networks else differ.any()
+        failed |= differ.any()
         print(f"{index:2}: {differ.sum():6} of {len(here):6} values differ, by up to {largest:.1e}")
     return int(failed)
 

@@ -6,13 +6,6 @@
 namespace pyqmap {
 namespace {
 
-// One event's number for each atom.
-struct ByAtom {
-  const double* first;
-  Index stride;
-  double operator[](Index atom) const { return first[stride * atom]; }
-};
-
 // Where a value lies among the atoms.
 struct Among {
   Index n_below;
@@ -42,7 +35,7 @@ struct Masses {
   double below, next, continuum;
 };
 
-inline Masses masses(const Stage& stage, ByAtom shares, Index count) {
+inline Masses masses(const Stage& stage, Strided shares, Index count) {
   Masses found{0, 0, 1};
   for (Index atom = 0; atom < stage.n_atoms; ++atom) {
     const double mass = found.continuum * shares[atom];
@@ -53,7 +46,7 @@ inline Masses masses(const Stage& stage, ByAtom shares, Index count) {
   return found;
 }
 
-inline double mixture_cdf(const Stage& stage, double y, double continuum, ByAtom shares) {
+inline double mixture_cdf(const Stage& stage, double y, double continuum, Strided shares) {
   const Among among = among_atoms(stage, y);
   const Index count = among.n_below + among.is_on;
   if (count == stage.n_atoms && count > stage.first_high) return 1;
@@ -68,7 +61,7 @@ struct Level {
 };
 
 inline Level level_in_sim(const Stage& stage, double y, double draw, double continuum,
-                          ByAtom shares) {
+                          Strided shares) {
   Among among = among_atoms(stage, y);
   continuum = beside_atoms(stage, among, continuum);
   if (is_mirrored(stage)) continuum = 1 - continuum, among.n_below = !among.is_on;
@@ -86,7 +79,7 @@ struct Goal {
 };
 
 // `continuum_at` holds the distribution function of the data's continuum at each inner atom.
-inline Goal goal_in_data(const Stage& stage, Level level, ByAtom shares, ByAtom continuum_at) {
+inline Goal goal_in_data(const Stage& stage, Level level, Strided shares, Strided continuum_at) {
   const bool mirrored = is_mirrored(stage);
   const Index first_inner = mirrored ? 1 : stage.first_inner;
   const Index first_high = mirrored ? 1 : stage.first_high;
@@ -118,18 +111,20 @@ inline double excess(const Stage& stage, Among among, double value, Bracket sim)
   return 0;
 }
 
-// `value` is `y`, dithered if there is a step. `data` and `below` belong to the search for `goal`.
-inline double atom_result(const Stage& stage, double y, double value, Bracket sim, Goal goal,
-                          Bracket data, Index below) {
+// `data` and `below` belong to the search for `goal`.
+inline double atom_result(const Stage& stage, Start start, Bracket sim, Goal goal, Found data,
+                          Index below) {
+  const auto [y, value, place] = start;
   const Among among = among_atoms(stage, y);
   const bool is_beyond = (among.n_below == 0 && stage.first_inner > 0) ||
                          (among.n_below == stage.n_atoms && stage.first_high < stage.n_atoms);
   if (!among.is_on && (is_beyond || y < stage.low || y > stage.high)) return y;
   if (goal.level < 0) return stage.atoms[goal.atom].value;
-  const Bracket knots = closed(stage, data), segment = stage.segments[goal.atom];
+  const Bracket knots = closed(stage, data.bracket), segment = stage.segments[goal.atom];
   const double moved = interpolate(goal.level, stage.alphas[below], stage.alphas[below + 1],
                                    knots.lower, knots.upper, 1 / bend_of(stage.data, below));
-  const double result = clamp(moved + excess(stage, among, value, sim), -DBL_MAX, DBL_MAX);
+  const double shifted = clamp(moved + excess(stage, among, place, sim), -DBL_MAX, DBL_MAX);
+  const double result = moved_value(stage, data.weights, value, shifted);
   return clamp(on_grid(stage, result), segment.lower, segment.upper);
 }
 

@@ -10,7 +10,7 @@ std::size_t workspace_bytes(const Plan& plan, Index n_events) {
   return Chunk(plan, n_events, nullptr).bytes + 63;
 }
 
-// `plain_result` within the bounds of a target without a step, on vectors.
+// `plain_result` within the bounds of a target without a step or a warp, on vectors.
 void move_linearly(const SideState& sim, const SideState& data, const double* values, Index size,
                    double* out) {
   const double low = sim.side->low, high = sim.side->high;
@@ -29,10 +29,10 @@ void map_plain_stage(const Plan& plan, const Stage& stage, const double* y, bool
   chunk.search_both(stage, !nearest);
   const Index size = chunk.size;
   const SideState &sim = chunk.sim, &data = chunk.data;
-  if (nearest || stage.step != 0) {
+  if (nearest || stage.step != 0 || stage.sim.warp.n_tables) {
     for (Index event = 0; event < size; ++event)
-      out[event] = plain_result(plan, stage, y[event], chunk.value[event], sim.bracket(event),
-                                data.bracket(event), chunk.below[event], nearest);
+      out[event] = plain_result(plan, stage, {y[event], chunk.value[event], chunk.place[event]},
+                                sim.found(event), data.found(event), chunk.below[event], nearest);
     return;
   }
   double* moved = chunk.level;
@@ -48,16 +48,17 @@ void map_atom_stage(const Stage& stage, const double* y, const double* draws, Ch
                     double* out) {
   const Index size = chunk.size, stride = chunk.stride;
   SideState &sim = chunk.sim, &data = chunk.data;
-  chunk.search_one(stage, sim, kValue, chunk.value);
+  chunk.search_one(stage, sim, kValue, chunk.place);
   for (Index event = 0; event < size; ++event) {
     const double continuum =
-        continuum_cdf(stage, stage.sim, chunk.value[event], sim.bracket(event), chunk.below[event]);
+        continuum_cdf(stage, stage.sim, chunk.place[event], sim.bracket(event), chunk.below[event]);
     chunk.levels[event] =
         level_in_sim(stage, y[event], draws[event], continuum, {sim.shares + event, stride});
   }
   for (Index atom = stage.first_inner; atom < stage.first_high; ++atom) {
     double* at = chunk.continuum_at + stride * atom;
     fill(at, size, stage.atoms[atom].value);
+    chunk.find_places(data, at, at);
     chunk.search_one(stage, data, kValue, at);
     for (Index event = 0; event < size; ++event)
       at[event] =
@@ -71,8 +72,9 @@ void map_atom_stage(const Stage& stage, const double* y, const double* draws, Ch
   }
   chunk.search_one(stage, data, kLevel, chunk.level);
   for (Index event = 0; event < size; ++event)
-    out[event] = atom_result(stage, y[event], chunk.value[event], sim.bracket(event),
-                             chunk.goals[event], data.bracket(event), chunk.below[event]);
+    out[event] = atom_result(stage, {y[event], chunk.value[event], chunk.place[event]},
+                             sim.bracket(event), chunk.goals[event], data.found(event),
+                             chunk.below[event]);
 }
 
 // It is finite only if all of them are.
@@ -125,6 +127,7 @@ void map_events(const Plan& plan, const Events& events, bool nearest, void* work
       }
     else
       for (Index event = 0; event < size; ++event) chunk.value[event] = y[event] + 0.0;
+    chunk.find_places(chunk.sim, chunk.value, chunk.place);
     if (stage.n_atoms && !nearest)
       map_atom_stage(stage, y, draws, chunk, out);
     else
@@ -142,10 +145,15 @@ void cdf(const Plan& plan, const Events& events, bool data_side, void* workspace
     double* out = all + place;
     const Index size = chunk.size;
     for (Index event = 0; event < size; ++event) chunk.value[event] = dithered(stage, y[event], 1);
-    chunk.search_one(stage, chunk.sim, kValue, chunk.value);
+    chunk.find_places(chunk.sim, chunk.value, chunk.place);
+    chunk.search_one(stage, chunk.sim, kValue, chunk.place);
     for (Index event = 0; event < size; ++event) {
-      out[event] = continuum_cdf(stage, side, chunk.value[event], chunk.sim.bracket(event),
+      out[event] = continuum_cdf(stage, side, chunk.place[event], chunk.sim.bracket(event),
                                  chunk.below[event]);
+      if (const Warp& warp = side.warp; warp.n_tables) {
+        if (chunk.value[event] <= warp.values[0]) out[event] = 0;
+        if (chunk.value[event] >= warp.values[warp.n_values - 1]) out[event] = 1;
+      }
       if (stage.n_atoms)
         out[event] =
             mixture_cdf(stage, y[event], out[event], {chunk.sim.shares + event, chunk.stride});
@@ -159,11 +167,14 @@ void quantiles(const Plan& plan, const Events& events, bool data_side, void* wor
                double* all) {
   const auto find = [&](const Stage& stage, Chunk& chunk, Index first, Index place) {
     double* out = all + plan.n_levels * place;
-    chunk.begin(stage, data_side ? stage.data : stage.sim, events, first);
+    const Side& side = data_side ? stage.data : stage.sim;
+    chunk.begin(stage, side, events, first);
     chunk.all_levels(out);
-    for (Index event = 0; event < chunk.size; ++event)
-      if (!conditions_usable(stage, events, first + event))
-        fill(out + plan.n_levels * event, plan.n_levels, kNaN);
+    for (Index event = 0; event < chunk.size; ++event, out += plan.n_levels) {
+      for (Index level = 0; level < plan.n_levels; ++level)
+        out[level] = value_at(side, chunk.sim.weights_of(event), out[level]);
+      if (!conditions_usable(stage, events, first + event)) fill(out, plan.n_levels, kNaN);
+    }
   };
   each_stage_and_chunk(plan, events, workspace, find);
 }

@@ -32,6 +32,7 @@ class Chunk {
     nodes = take<Index>(plan.n_paths ? stride : 0);
     below = take<std::int16_t>(stride);
     value = take<double>(stride);
+    place = plan.n_tables ? take<double>(stride) : value;
     level = take<double>(stride);
     continuum_at = take<double>(stride * plan.n_atoms);
     levels = take<Level>(plan.n_atoms ? stride : 0);
@@ -45,6 +46,8 @@ class Chunk {
       state->scale = take<double>(stride);
       state->middle = take<double>(stride);
       state->shares = take<double>(stride * plan.n_atoms);
+      state->weights = take<double>(stride * plan.n_tables);
+      state->stride = stride;
       state->raw = take<double>(plan.n_paths ? stride : 0);
       state->lower = take<double>(stride);
       state->upper = take<double>(stride);
@@ -59,7 +62,7 @@ class Chunk {
     for (Index input = 0; input < stage.n_inputs; ++input)
       set_input(stage, sim, input, events.inputs + events.size * input + first, input);
     n_hidden = stage.n_hidden;
-    trunks_for_events(stage, sim.inputs.values, size, hidden);
+    trunks_for_events(stage, &side == &stage.sim ? kSim : kData, sim.inputs.values, size, hidden);
     sim.hidden = data.hidden = hidden;
     for (Index word = 0; word < kWords; ++word) {
       scratch.slots[word] = splat(0);
@@ -78,19 +81,27 @@ class Chunk {
     for (Index input = plan.n_controls; input < stage.n_inputs; ++input)
       set_input(stage, data, input, corrected + n_events * (input - plan.n_controls),
                 input + plan.n_stages);
-    if (stage.n_inputs > plan.n_controls) {
-      trunks_for_events(stage, data.inputs.values, size, hidden + size * n_hidden);
-      data.hidden = hidden + size * n_hidden;
-    }
+    const bool has_same_inputs = stage.n_inputs == plan.n_controls;
+    float* const own = has_same_inputs ? hidden : hidden + size * n_hidden;
+    trunks_for_events(stage, kData, data.inputs.values, size, own, has_same_inputs ? kSim : 0);
+    data.hidden = own;
     prepare(stage, data, stage.data, true);
   }
 
-  // Bracket `value` among the quantiles of `sim`, while `data` takes the same path.
+  // out[event] is the place of values[event] on this side. They may be the same array.
+  void find_places(const SideState& state, const double* values, double* out) const {
+    const Warp& warp = state.side->warp;
+    if (warp.n_tables == 0 && values == out) return;
+    for (Index event = 0; event < size; ++event)
+      out[event] = place_of(warp, state.weights_of(event), values[event]);
+  }
+
+  // Bracket `place` among the quantiles of `sim`, while `data` takes the same path.
   void search_both(const Stage& stage, bool with_tails) {
     search_levels_of_both();
     if (!with_tails) return;
     each_tail(stage, [&](int end, const std::uint32_t* events, Index count) {
-      search_tails(stage, sim, end, kValue, value, events, count);
+      search_tails(stage, sim, end, kValue, place, events, count);
       for (Index i = 0; i < count; ++i) level[events[i]] = stage.alphas[below[events[i]]];
       search_tails(stage, data, end, kLevel, level, events, count);
     });
@@ -139,7 +150,8 @@ class Chunk {
   Index size = 0;  // of the events at hand
   std::size_t bytes = 0;
   SideState sim, data;
-  double *value, *level;  // what the searches look for
+  double* value;          // the target's, dithered if there is a step
+  double *place, *level;  // what the searches look for
   std::int16_t* below;    // where the last search found each event: see Stage::alphas
   double* continuum_at;   // [stride * atom + event]; this and the next two are for atoms.hpp
   Level* levels;
@@ -171,6 +183,11 @@ class Chunk {
       evaluate(state, side.shares[atom], InOrder{}, size, share);
       for (Index event = 0; event < size; ++event) share[event] = clamp(share[event], 0, 1);
     }
+    for (Index table = 0; table < side.warp.n_tables; ++table)
+      evaluate(state, side.warp.weights[table], InOrder{}, size, state.weights + stride * table);
+    if (side.warp.n_tables)
+      for (Index event = 0; event < size; ++event)
+        normalise(side.warp, state.weights + event, stride);
   }
 
   PYQMAP_ONE_COPY void reset_brackets(SideState& state) {
@@ -277,7 +294,7 @@ class Chunk {
   void search_levels_of_both() {
 #ifdef PYQMAP_PERMUTES
     if (plan.n_paths && fits_registers(*sim.side) && fits_registers(*data.side)) {
-      search_in_registers(sim, data, slots, stride, value, nodes, size);
+      search_in_registers(sim, data, slots, stride, place, nodes, size);
       return read_paths();
     }
 #endif
@@ -287,11 +304,11 @@ class Chunk {
       search_in_place([&](Index first_node) {
         raw_in_place(sim, first_node);
         raw_in_place(data, first_node);
-        step_both(sim, data, value, nodes, size);
+        step_both(sim, data, place, nodes, size);
       });
     else
       search([&](Index mid, const std::uint32_t* events, Index count, std::uint8_t* right) {
-        compare(sim, value, mid, events, count, right);
+        compare(sim, place, mid, events, count, right);
         follow(mid, events, count, right);
       });
   }

@@ -43,6 +43,13 @@ struct Tile {
   int piece_mask, one_leaf, bias;
 };
 
+// One event's numbers, such as a share for each atom, in an array for many events.
+struct Strided {
+  const double* first;
+  Index stride;
+  double operator[](Index index) const { return first[stride * index]; }
+};
+
 // Both give their second argument if either is NaN.
 template <class T>
 inline T lesser(T a, T b) {

@@ -17,7 +17,7 @@ struct EventSide : EventInputs {
   bool follows;  // whether the simulated side runs just before, so that shared jobs are done
   double* slots;
   const float* hidden;
-  double location, scale, middle, shares[kMaxAtoms];
+  double location, scale, middle, shares[kMaxAtoms], weights[kMaxWarpTables];
   Bracket bracket;
 
   void set_input(const Stage& stage, Index input, double value) {
@@ -25,10 +25,10 @@ struct EventSide : EventInputs {
     ranks[input] = rank_of(stage.grids[input], value);
   }
 
-  void set_hidden(const Stage& stage, float* memory) {
+  void set_hidden(const Stage& stage, Sides of_side, int done, float* memory) {
     if (stage.n_trunks)
       apply_trunks<1>(
-          stage, [&](Index, Index i) { return values[i]; }, memory);
+          stage, of_side, done, [&](Index, Index i) { return values[i]; }, memory);
     hidden = memory;
   }
 
@@ -40,8 +40,14 @@ struct EventSide : EventInputs {
     scale = evaluate(side->scale);
     for (Index atom = 0; atom < stage.n_atoms; ++atom)
       shares[atom] = clamp(evaluate(side->shares[atom]), 0, 1);
+    for (Index table = 0; table < side->warp.n_tables; ++table)
+      weights[table] = evaluate(side->warp.weights[table]);
+    normalise(side->warp, weights, 1);
     bracket = {side->low, side->high};
   }
+
+  double place(double value) const { return place_of(side->warp, {weights, 1}, value); }
+  Found found() const { return {bracket, {weights, 1}}; }
 
   double evaluate(const Sum& sum) {
     for (Index index = 0; index < sum.n_jobs; ++index) {
@@ -98,19 +104,19 @@ inline Index search_one(const Plan& plan, const Stage& stage, EventSide& state, 
   return state.into_tail(plan, stage, kind, sought, below);
 }
 
-inline double map_with_atoms(const Plan& plan, const Stage& stage, double y, double value,
-                             double random, EventSide& sim, EventSide& data) {
+inline double map_with_atoms(const Plan& plan, const Stage& stage, Start start, double random,
+                             EventSide& sim, EventSide& data) {
   const auto cdf = [&](EventSide& state, double at) {
     const Index below = search_one(plan, stage, state, kValue, at);
     return continuum_cdf(stage, &state == &sim ? stage.sim : stage.data, at, state.bracket, below);
   };
-  const Level level = level_in_sim(stage, y, random, cdf(sim, value), {sim.shares, 1});
+  const Level level = level_in_sim(stage, start.y, random, cdf(sim, start.place), {sim.shares, 1});
   double continuum_at[kMaxAtoms] = {};
   for (Index atom = stage.first_inner; atom < stage.first_high; ++atom)
-    continuum_at[atom] = cdf(data, stage.atoms[atom].value);
+    continuum_at[atom] = cdf(data, data.place(stage.atoms[atom].value));
   const Goal goal = goal_in_data(stage, level, {data.shares, 1}, {continuum_at, 1});
   const Index below = goal.level < 0 ? 0 : search_one(plan, stage, data, kLevel, goal.level);
-  return atom_result(stage, y, value, sim.bracket, goal, data.bracket, below);
+  return atom_result(stage, start, sim.bracket, goal, data.found(), below);
 }
 
 inline double map_stage(const Plan& plan, const Stage& stage, double y, double random, bool nearest,
@@ -118,19 +124,20 @@ inline double map_stage(const Plan& plan, const Stage& stage, double y, double r
   const double value = dithered(stage, y, random);
   sim.prepare(stage, stage.sim, false);
   data.prepare(stage, stage.data, true);
-  if (stage.n_atoms && !nearest) return map_with_atoms(plan, stage, y, value, random, sim, data);
+  const Start start{y, value, sim.place(value)};
+  if (stage.n_atoms && !nearest) return map_with_atoms(plan, stage, start, random, sim, data);
   const Index below = bisect(plan.n_levels, [&](Index mid) {
     const double q = sim.quantile(plan, mid);
-    const bool right = q <= value;
+    const bool right = q <= start.place;
     data.narrow(data.quantile(plan, mid), right);
     sim.narrow(q, right);
     return right;
   });
   if (!nearest) {
-    const double level = stage.alphas[sim.into_tail(plan, stage, kValue, value, below)];
+    const double level = stage.alphas[sim.into_tail(plan, stage, kValue, start.place, below)];
     data.into_tail(plan, stage, kLevel, level, below);
   }
-  return plain_result(plan, stage, y, value, sim.bracket, data.bracket, below, nearest);
+  return plain_result(plan, stage, start, sim.found(), data.found(), below, nearest);
 }
 
 void map_singly(const Plan* plan, Index size, const double* inputs, Index n_keys,
@@ -152,9 +159,9 @@ void map_singly(const Plan* plan, Index size, const double* inputs, Index n_keys
           data.set_input(stage, input, out[size * (input - plan->n_controls) + event]);
         }
       }
-      sim.set_hidden(stage, hidden[0]);
-      data.hidden = sim.hidden;
-      if (index > 0) data.set_hidden(stage, hidden[1]);
+      const bool has_same_inputs = index == 0;
+      sim.set_hidden(stage, kSim, 0, hidden[0]);
+      data.set_hidden(stage, kData, has_same_inputs ? kSim : 0, hidden[!has_same_inputs]);
       const double y = inputs[size * stage.n_inputs + event];
       out[size * index + event] =
           is_finite(y) && conditions_usable(stage, events, event)

@@ -25,7 +25,17 @@ using Floats = float;
 constexpr Index kTrunkEvents = 1;
 
 inline Floats spread(float value) { return value; }
-inline float multiply_add(float a, float b, float c) { return a * b + c; }
+
+// Fused. Without an instruction for that, fmaf is slow. But the product is exact as a double, and
+// rounding the sum twice differs from rounding it once only if it lands halfway between two floats.
+inline float multiply_add(float a, float b, float c) {
+#ifndef FP_FAST_FMAF
+  const double sum = double{a} * b + c;
+  const bool is_halfway = (bit_cast<std::uint64_t>(sum) & 0x1fffffff) == 0x10000000;
+  if (!is_halfway && (::fabs(sum) >= FLT_MIN || sum == 0)) return static_cast<float>(sum);
+#endif
+  return ::fmaf(a, b, c);
+}
 
 template <int kPlanes>
 inline void add_leaves(const Sliced& sliced, Index first_segment, Index n_segments,

@@ -113,11 +113,14 @@ struct Layer {
   const float* biases;
 };
 
+enum Sides : int { kSim = 1, kData = 2 };
+
 struct Trunk {
   const Ramp* ramps;  // one for each input of the first layer
   Index n_layers;
   const Layer* layers;
   Index offset;  // of its numbers among an event's hidden values
+  int sides;     // that read it: kSim, kData or both
 };
 
 struct Head {
@@ -176,27 +179,38 @@ struct LevelTable {
   const double* numbers;  // [n_nodes * k + node]: the biases, and then each term's coefficients
 };
 
+// The quantiles on either side of an event, or any other range.
+struct Bracket {
+  double lower, upper;
+};
+
+// A broken line from values to places, which each event mixes from tables: see kernel/warp.hpp.
+struct Warp {
+  Index n_tables;  // 0 if there is no warp
+  Index n_values;
+  const double* values;
+  const double* places;  // [n_tables * value + table]
+  const Sum* weights;
+};
+
 // Arrays of two have an entry for the low end and one for the high end.
 struct Side {
   Sum location, scale;
   const Sum *levels, *shares;
   Link link;  // a quantile is offset + factor * link(location + scale * level)
   double offset, factor;
-  double low, high;        // quantiles are clipped to these; infinite where there is no bound
+  Bracket support;         // of the continuum's values; infinite where there is no bound
+  double low, high;        // quantiles are clipped to these: the support, unless there is a warp
   double least, greatest;  // the outermost results of a target with a step
   Tail tails[2];
   double bends[2];  // between the first two levels, and below `last_level`
   Index last_level;
+  Warp warp;
   LevelTable table;  // if the plan searches in place
 };
 
 struct Atom {
   double value, as_float32;
-};
-
-// The quantiles on either side of an event, or any other range.
-struct Bracket {
-  double lower, upper;
 };
 
 struct Stage {
@@ -217,6 +231,7 @@ struct Stage {
   const Bracket* segments;        // [k]: the results of the continuum that have k atoms below them
   double step;                    // 0 without a step
   double origin, numerator, denominator;  // the grid is origin + k * numerator / denominator
+  double precision;  // a mantissa's last bit over its first, or 0 for an even grid
   std::uint64_t salt;
   bool routes_missing;
 };
@@ -235,8 +250,9 @@ struct Plan {
   Index n_paths;      // of a search in place, or 0 if events must be regrouped
   const double* alpha_of_node;
   const std::int16_t* below_of_path;
-  Index n_slots;  // this and the next four are the most that any stage or grove needs
+  Index n_slots;  // this and the next five are the most that any stage or grove needs
   Index n_atoms;
+  Index n_tables;
   Index n_hidden;
   Index n_rows;
   Index n_split_slots;

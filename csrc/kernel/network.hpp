@@ -3,7 +3,8 @@
 // A stage's trunks are evaluated once for each event, and their numbers are kept side by side as
 // the event's `hidden` values. Each level on the search path then costs only a head. The lanes of a
 // vector hold a layer's units, and a few events share each load of the weights. Every sum runs in
-// one fixed order however many events run together, so an event's bits do not depend on others.
+// one fixed order however many events run together, with fused multiply-add on every instruction
+// set. So an event's bits depend neither on other events nor on the CPU.
 //
 // The including file supplies `Floats`, its operations, and `kTrunkEvents`.
 #pragma once
@@ -17,7 +18,7 @@ constexpr Index kUnitRow = kMaxWidth + 80;  // rows 4096 bytes apart would share
 
 inline float rectified(float t) {
   const float s = lesser(greater(t, 0.0f), 1.0f);
-  return s * multiply_add(-0.5f, s, t);
+  return s * (t - 0.5f * s);
 }
 
 // in[event][unit] to out[stride * event + unit].
@@ -46,11 +47,13 @@ inline void apply_layer(const Layer layer, bool rectify, const float (*in)[kUnit
       for (Index unit = 0; unit < layer.n_outputs; ++unit) out[unit] = rectified(out[unit]);
 }
 
-// hidden[stage.n_hidden * event + unit], from value_of(event, input).
+// hidden[stage.n_hidden * event + unit], from value_of(event, input), for the trunks that `side`
+// reads. Those that a side in `done` reads are there already.
 template <Index kEvents, class ValueOf>
-inline void apply_trunks(const Stage& stage, ValueOf value_of, float* hidden) {
+inline void apply_trunks(const Stage& stage, Sides side, int done, ValueOf value_of, float* hidden) {
   alignas(64) float units[2][kEvents][kUnitRow];
   for (const Trunk* trunk = stage.trunks; trunk < stage.trunks + stage.n_trunks; ++trunk) {
+    if (!(trunk->sides & side) || (trunk->sides & done)) continue;
     const Index n_ramps = trunk->layers[0].n_inputs;
     for (Index ramp = 0; ramp < n_ramps; ++ramp) {
       const Ramp shape = trunk->ramps[ramp];
@@ -71,14 +74,15 @@ inline void apply_trunks(const Stage& stage, ValueOf value_of, float* hidden) {
 }
 
 // The same for a chunk of events, from values[input][event].
-inline void trunks_for_events(const Stage& stage, const double* const* values, Index size,
-                              float* hidden) {
+inline void trunks_for_events(const Stage& stage, Sides side, const double* const* values,
+                              Index size, float* hidden, int done = 0) {
   if (stage.n_trunks == 0) return;
   Index first = 0;
   const auto value_of = [&](Index event, Index input) { return values[input][first + event]; };
   for (; first + kTrunkEvents <= size; first += kTrunkEvents)
-    apply_trunks<kTrunkEvents>(stage, value_of, hidden + stage.n_hidden * first);
-  for (; first < size; ++first) apply_trunks<1>(stage, value_of, hidden + stage.n_hidden * first);
+    apply_trunks<kTrunkEvents>(stage, side, done, value_of, hidden + stage.n_hidden * first);
+  for (; first < size; ++first)
+    apply_trunks<1>(stage, side, done, value_of, hidden + stage.n_hidden * first);
 }
 
 // `hidden` is one event's.

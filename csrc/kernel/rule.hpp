@@ -4,17 +4,22 @@
 // side's bound.
 #pragma once
 
-#include "common.hpp"
+#include "grid.hpp"
+#include "warp.hpp"
 
 namespace pyqmap {
 namespace {
 
-// For x0 <= x. It never decreases in x, and an interval of no width gives y1.
-inline double interpolate(double x, double x0, double x1, double y0, double y1, double bend) {
-  const double t = (x - x0) / (x1 - x0),
-               bent = bend == 1 ? t : 1 / (1 + bend * (1 / ::fabs(t) - 1));
-  return x < x1 ? lesser(y0 + bent * (y1 - y0), y1) : y1;
-}
+// An event's own value of the target, that value dithered if there is a step, and its place.
+struct Start {
+  double y, value, place;
+};
+
+// What one side knows of an event after a search.
+struct Found {
+  Bracket bracket;
+  Strided weights;  // of the warp's tables
+};
 
 // That of the side's distribution function, above `below` levels.
 inline double bend_of(const Side& side, Index below) {
@@ -48,21 +53,24 @@ inline double continuum_cdf(const Stage& stage, const Side& side, double y, Brac
                      bend_of(side, below));
 }
 
-inline double on_grid(const Stage& stage, double value) {
-  if (stage.step == 0) return value;
-  const double k = ::floor((value - stage.origin) / stage.step + 0.5);
-  return clamp(stage.origin + k * stage.numerator / stage.denominator, stage.data.least,
-               stage.data.greatest);
+inline Bracket in_values(const Side& side, Found found) {
+  return {value_at(side, found.weights, found.bracket.lower),
+          value_at(side, found.weights, found.bracket.upper)};
 }
 
-// The result of a stage without atoms. `value` is `y`, dithered if there is a step.
-inline double plain_result(const Plan& plan, const Stage& stage, double y, double value,
-                           Bracket sim, Bracket data, Index below, bool nearest) {
+// The result of a stage without atoms.
+inline double plain_result(const Plan& plan, const Stage& stage, Start start, Found sim, Found data,
+                           Index below, bool nearest) {
+  const auto [y, value, place] = start;
   if (y < stage.low || y > stage.high) return y;
-  if (nearest) return nearest_level(value, sim, data, below, plan.n_levels);
-  const bool at_bound = value <= stage.sim.low || value >= stage.sim.high;
+  if (nearest)
+    return nearest_level(value, in_values(stage.sim, sim), in_values(stage.data, data), below,
+                         plan.n_levels);
+  if (value <= stage.sim.support.lower || value >= stage.sim.support.upper)
+    return on_grid(stage, value);
   const double bend = stage.step == 0 ? 1 : bend_of(stage.sim, below) / bend_of(stage.data, below);
-  return on_grid(stage, at_bound ? value : linear(value, sim, data, bend));
+  const double moved = linear(place, sim.bracket, data.bracket, bend);
+  return on_grid(stage, moved_value(stage, data.weights, value, moved));
 }
 
 // Whether the inputs that a stage conditions on let it give a number.
@@ -95,10 +103,6 @@ inline double draw(const Stage& stage, const Events& events, Index event) {
       state =
           mix(state ^ bit_cast<std::uint64_t>(events.inputs[events.size * input + event] + 0.0));
   return static_cast<double>(static_cast<std::int64_t>(state >> 11)) * 0x1p-53;
-}
-
-inline double dithered(const Stage& stage, double y, double draw) {
-  return y + (draw - 0.5) * stage.step;
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ranks.hpp"
+#include "rule.hpp"
 
 namespace pyqmap {
 namespace {
@@ -15,10 +16,14 @@ struct SideState {
   double *location, *scale;
   double* middle;  // the quantile at which a search begins
   double* shares;  // [stride * atom + event]
+  double* weights;  // [stride * table + event]
+  Index stride;
   double* raw;     // of a search in place: the latest quantile, before the crossing rule
   double *lower, *upper;
 
   Bracket bracket(Index event) const { return {lower[event], upper[event]}; }
+  Strided weights_of(Index event) const { return {weights + event, stride}; }
+  Found found(Index event) const { return {bracket(event), weights_of(event)}; }
 };
 
 }  // namespace

@@ -165,6 +165,20 @@ void check_tails(const Stage& stage, const std::vector<double>& alphas) {
   }
 }
 
+void check_warps(const Stage& stage) {
+  check_that(stage.sim.warp.tables.size() == stage.data.warp.tables.size(), "the sides of ", stage,
+             " differ in their warps' tables");
+  const auto check = [](const std::vector<double>& numbers) {
+    require(is_increasing(numbers) && -kMaxMagnitude < numbers.front() &&
+                numbers.back() < kMaxMagnitude,
+            "a warp is not increasing, or reaches 1e+150");
+  };
+  for (const Warp* warp : {&stage.sim.warp, &stage.data.warp}) {
+    if (!warp->tables.empty()) check(warp->values);
+    for (const std::vector<double>& table : warp->tables) check(table);
+  }
+}
+
 }  // namespace
 
 void check_count(Index count, Index limit, const std::string& subject, const char* things) {
@@ -240,6 +254,10 @@ void check_stage(const Stage& stage, Index n_inputs, const std::vector<double>& 
         " are not two distances");
   for (const Part& part : stage.parts)
     check(part.n_inputs <= n_inputs, "a part of ", " reads an input that it lacks");
+  if (const auto bits = stage.mantissa)
+    check(stage.step && stage.origin == 0 && *bits >= 1 && *bits <= 52, "the mantissa of ",
+          " needs a step, an origin of 0, and 1 to 52 bits");
+  check_warps(stage);
   check_atoms(stage);
   check_tails(stage, alphas);
   for (const Side* side : {&stage.sim, &stage.data}) {

@@ -75,6 +75,21 @@ Sum read_tail(Json json, const std::string& target, Tail& tail) {
   return read_sum(json["stretch"]);
 }
 
+void read_warp(Json json, const std::string& target, Side& side) {
+  const Index n_values = json["values"].size(), n_tables = json["tables"].size();
+  if (n_values < 2 || n_values > kMaxWarpValues)
+    throw Invalid("a warp needs 2 to " + std::to_string(kMaxWarpValues) + " values");
+  if (n_tables < 1 || n_tables > kMaxWarpTables || json["weights"].size() != n_tables)
+    throw Invalid("a warp needs 1 to " + std::to_string(kMaxWarpTables) +
+                  " tables, and a weight for each");
+  side.warp.values = read_numbers(json["values"], n_values, target, "values");
+  json["tables"].each([&](Json table) {
+    require(table.size() == n_values, "a table of a warp does not match its values");
+    side.warp.tables.push_back(read_numbers(table, n_values, target, "values"));
+  });
+  json["weights"].each([&](Json weight) { side.sums.push_back(read_sum(weight)); });
+}
+
 Side read_side(Json of_stage, const char* name, const Stage& stage, Index n_levels) {
   const Json json = of_stage[name];
   if (json["levels"].size() != n_levels)
@@ -100,7 +115,9 @@ Side read_side(Json of_stage, const char* name, const Stage& stage, Index n_leve
     side.edges[0] = optional_number(least);
     side.edges[1] = optional_number(greatest);
   }
-  // Format 1 lacks these.
+  // Older formats lack these.
+  if (const auto warp = json.find("warp"); warp && !warp->is_null())
+    read_warp(*warp, stage.target, side);
   if (const auto link = json.find("link")) side.link = read_link(*link);
   if (const auto offset = json.find("offset")) side.offset = offset->number();
   if (const auto factor = json.find("factor")) side.factor = factor->number();
@@ -201,6 +218,8 @@ Stage read_stage(Json json, const Arrays& arrays, Index n_levels) {
   }
   read_atoms(json, stage);
   stage.step = optional_number(json["step"]);
+  if (const auto bits = json.find("mantissa"); bits && !bits->is_null())
+    stage.mantissa = bits->natural();
   stage.routes_missing = json["routes_missing"].boolean();
   stage.origin = json["origin"].number();
   const auto [below, above] = json[is_format_1(json) ? "tails" : "margins"].pair();

@@ -78,7 +78,13 @@ struct Tail {
   double least_width = 0;
 };
 
-// A side's sums are the location, the scale, the levels, the two tails' stretches, and the shares.
+struct Warp {
+  std::vector<double> values;
+  std::vector<std::vector<double>> tables;  // none if there is no warp
+};
+
+// A side's sums are the location, the scale, the levels, the two tails' stretches, the shares, and
+// the weights of the warp's tables.
 enum Position : Index { kLocation, kScale, kFirstLevel };
 
 // Arrays of two have an entry for the low end and one for the high end.
@@ -87,6 +93,7 @@ struct Side {
   Index first_stretch, first_share;
   std::optional<double> edges[2];
   Tail tails[2];
+  Warp warp;
   Link link = kIdentity;
   double offset = 0, factor = 1, bends[2] = {1, 1};
 };
@@ -97,6 +104,7 @@ struct Stage {
   std::vector<double> atoms;
   Index end_atoms[2];
   std::optional<double> chief_atom, step;
+  std::optional<Index> mantissa;
   bool routes_missing;
   double origin, margins[2];
   std::vector<Trunk> trunks;  // those in use

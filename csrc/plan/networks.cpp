@@ -21,7 +21,7 @@ Trunk trunk_layout(Arena& arena, const model::Trunk& trunk, Index offset) {
     ramps.push_back({trunk.feature[ramp], trunk.centre[ramp], trunk.slope[ramp]});
   std::vector<Layer> layers;
   for (const model::Layer& layer : trunk.layers) layers.push_back(layer_layout(arena, layer));
-  return {arena.copy(ramps), length(layers), arena.copy(layers), offset};
+  return {arena.copy(ramps), length(layers), arena.copy(layers), offset, 0};
 }
 
 }  // namespace
@@ -32,6 +32,11 @@ void lay_out_networks(Arena& arena, const model::Stage& from, Part* parts, Stage
     trunks.push_back(trunk_layout(arena, trunk, stage.n_hidden));
     stage.n_hidden += padded(trunk.layers.back().biases.size);
   }
+  for (const Sides side : {kSim, kData})
+    for (const model::Sum& sum : (side == kSim ? from.sim : from.data).sums)
+      for (const model::Term term : sum.terms)
+        if (const auto& network = from.parts[term.part].network)
+          trunks[network->trunk].sides |= side;
   stage.n_trunks = length(trunks);
   stage.trunks = arena.copy(trunks);
 

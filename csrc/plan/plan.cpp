@@ -3,6 +3,7 @@
 #include <cfloat>
 #include <tuple>
 
+#include "../kernel/grid.hpp"
 #include "../load/sha256.hpp"
 #include "parts.hpp"
 #include "schedule.hpp"
@@ -27,7 +28,8 @@ void choose_chunks(const model::Model& model, Plan& plan) {
       most_leaves = std::max(most_leaves, part.forest.value.size);
       plan.has_many_trees |= !plan.n_paths && part.forest.tree_leaves.size >= kManyTrees;
     }
-  const Index event_bytes = 144 + 12 * length(model.inputs) + 8 * plan.n_slots + 24 * plan.n_atoms;
+  const Index event_bytes = 144 + 12 * length(model.inputs) + 8 * plan.n_slots +
+                            24 * plan.n_atoms + 16 * plan.n_tables;
   const Index longest = plan.n_hidden         ? kHiddenBytes / (4 * plan.n_hidden)
                         : plan.has_many_trees ? kLongChunk
                                               : kShortChunk;
@@ -63,10 +65,20 @@ double grid_end(const Stage& stage, double end, double inward) {
   return std::clamp(stage.origin + k * stage.numerator / stage.denominator, stage.low, stage.high);
 }
 
+Warp warp_layout(Arena& arena, const model::Warp& from, const Sum* weights) {
+  std::vector<double> places;
+  for (Index value = 0; value < length(from.values); ++value)
+    for (const std::vector<double>& table : from.tables) places.push_back(table[value]);
+  return {length(from.tables), length(from.values), arena.copy(from.values), arena.copy(places),
+          weights};
+}
+
 Side side_layout(Arena& arena, const model::Side& from, const std::vector<Sum>& sums,
                  const Stage& stage) {
   const double low = from.edges[0].value_or(stage.low), high = from.edges[1].value_or(stage.high);
   const Sum* all = arena.copy(sums);
+  const Warp warp = warp_layout(arena, from.warp, all + from.first_share + stage.n_atoms);
+  const Bracket support{dithered(stage, low, 0), dithered(stage, high, 1)};
   const auto tail = [&](int end) {
     const auto& [knots, least_width] = from.tails[end];
     return Tail{length(knots), arena.copy(knots), least_width, all[from.first_stretch + end]};
@@ -78,13 +90,15 @@ Side side_layout(Arena& arena, const model::Side& from, const std::vector<Sum>& 
           from.link,
           from.offset,
           from.factor,
-          low - stage.step / 2,
-          high + stage.step / 2,
+          support,
+          warp.n_tables ? -HUGE_VAL : support.lower,
+          warp.n_tables ? HUGE_VAL : support.upper,
           grid_end(stage, low, 1),
           grid_end(stage, high, -1),
           {tail(0), tail(1)},
           {from.bends[0], from.bends[1]},
           from.first_stretch - model::kFirstLevel - 1,
+          warp,
           {}};
 }
 
@@ -132,6 +146,7 @@ Stage stage_layout(Arena& arena, const model::Model& model, Index index, Plan& p
   stage.step = from.step.value_or(0);
   stage.origin = from.origin;
   std::tie(stage.numerator, stage.denominator) = as_ratio(from.step.value_or(1));
+  stage.precision = from.mantissa ? std::ldexp(1.0, -static_cast<int>(*from.mantissa)) : 0;
   stage.salt = salt_of(model, from.target);
   stage.routes_missing = from.routes_missing;
   lay_out_atoms(arena, from, stage);
@@ -144,6 +159,7 @@ Stage stage_layout(Arena& arena, const model::Model& model, Index index, Plan& p
   stage.data = side_layout(arena, from.data, sums.data, stage);
   stage.alphas = alphas_layout(arena, model.alphas, stage.sim);
   plan.n_atoms = std::max(plan.n_atoms, stage.n_atoms);
+  plan.n_tables = std::max(plan.n_tables, stage.sim.warp.n_tables);
   plan.n_slots = std::max(plan.n_slots, sums.n_slots);
   plan.n_hidden = std::max(plan.n_hidden, stage.n_hidden);
   return stage;

@@ -3,10 +3,11 @@
 import math
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 
 from pyqmap._engine.smooth import check_smooth
 from pyqmap._extras import require_extra
-from pyqmap._model import Forest, Model, Stage
+from pyqmap._model import Model
 
 require_extra("torch", "to_torch")
 
@@ -15,6 +16,7 @@ from torch import Tensor, nn  # noqa: E402
 
 from pyqmap._engine.torch_sides import KernelSide, NetworkSide  # noqa: E402
 from pyqmap._engine.torch_tails import Tails  # noqa: E402
+from pyqmap._engine.torch_warp import Warps  # noqa: E402
 
 Bracket = tuple[Tensor, Tensor]
 
@@ -22,7 +24,7 @@ Bracket = tuple[Tensor, Tensor]
 def torch_module(model: Model) -> nn.Module:
     remedy = "fit with Target(name, atom=None, step=None)"
     check_smooth(model, "to_torch needs a map without jumps", remedy, stacklevel=3)
-    if any(map(_has_trees, model.stages)):
+    if any(stage.has_forests for stage in model.stages):
         warnings.warn(
             "this map is made of trees, so only a target's own value has a gradient; "
             "fit with learner=SQR() for gradients in the controls and earlier targets",
@@ -44,7 +46,7 @@ class TorchMap(nn.Module):
         super().__init__()
         self.inputs = model.inputs
         self.register_buffer("alphas", torch.tensor(model.alphas, dtype=torch.float64))
-        self.stages = nn.ModuleList(_Stage(model, index) for index in range(len(model.stages)))
+        self.stages = nn.ModuleList(_stage(model, index) for index in range(len(model.stages)))
 
     def forward(self, events: Tensor) -> Tensor:
         if not isinstance(events, Tensor):
@@ -64,6 +66,30 @@ class TorchMap(nn.Module):
         return targets.to(events) if events.is_floating_point() else targets.to(events.device)
 
 
+def _stage(model: Model, index: int) -> nn.Module:
+    stage = model.stages[index]
+    if not (stage.sim.warp and stage.data.warp):
+        return _Stage(model, index)
+    in_places = replace(model, stages=tuple(own.in_places() for own in model.stages))
+    inputs = model.inputs[: len(model.controls) + index]
+    warps = Warps(stage, stage.sim.warp, stage.data.warp, inputs)
+    return _WarpedStage(_Stage(in_places, index), warps, stage.bounds)
+
+
+class _WarpedStage(nn.Module):
+    def __init__(self, in_places: nn.Module, warps: Warps, bounds: tuple[float, float]) -> None:
+        super().__init__()
+        self.in_places, self.warps, (self.low, self.high) = in_places, warps, bounds
+
+    def forward(self, sim_inputs: Tensor, data_inputs: Tensor, y: Tensor) -> Tensor:
+        finite = _finite(y)
+        places = self.warps.to_places(_finite(sim_inputs), finite)
+        places = self.in_places(sim_inputs, data_inputs, places)
+        moved = self.warps.to_values(_finite(data_inputs), _finite(places), finite)
+        moved = moved.clamp(self.low, self.high).where((y > self.low) & (y < self.high), finite)
+        return moved.where(y.isfinite() & places.isfinite(), math.nan)
+
+
 class _Stage(nn.Module):
     def __init__(self, model: Model, index: int) -> None:
         super().__init__()
@@ -72,10 +98,10 @@ class _Stage(nn.Module):
         self.n_levels = len(model.alphas)
         self.routes_missing = stage.routes_missing
         self.sim, self.data = (
-            KernelSide(model, index, is_data) if _has_trees(stage) else NetworkSide(stage, side)
+            KernelSide(model, index, is_data) if stage.has_forests else NetworkSide(stage, side)
             for is_data, side in ((False, stage.sim), (True, stage.data))
         )
-        self.tails = Tails(model, index, _has_trees(stage))
+        self.tails = Tails(model, index)
 
     def forward(self, sim_inputs: Tensor, data_inputs: Tensor, y: Tensor) -> Tensor:
         # Zeros stand in for what is not finite, so that no NaN spreads through a gradient.
@@ -86,10 +112,9 @@ class _Stage(nn.Module):
         y = _finite(y)
         at = self.sim(sim_inputs), self.data(data_inputs)
         brackets, below = self._search(y, *at)
-        if hasattr(self, "tails"):  # a module that the first release pickled has none
-            middle = torch.full_like(below, (self.n_levels - 1) // 2)
-            middles = [side(middle).clamp(self.low, self.high) for side in at]
-            brackets = self.tails((sim_inputs, data_inputs), y, below, middles, brackets)
+        middle = torch.full_like(below, (self.n_levels - 1) // 2)
+        middles = [side(middle).clamp(self.low, self.high) for side in at]
+        brackets = self.tails((sim_inputs, data_inputs), y, below, middles, brackets)
         moved = _linear(y, *brackets)
         return moved.where((y > self.low) & (y < self.high), y).where(usable, math.nan)
 
@@ -127,7 +152,3 @@ def _within(q: Tensor, bracket: Bracket) -> Tensor:
 
 def _finite(values: Tensor) -> Tensor:
     return values.where(values.isfinite(), 0)
-
-
-def _has_trees(stage: Stage) -> bool:
-    return any(isinstance(part, Forest) for part in stage.parts)

@@ -42,8 +42,6 @@ class KernelSide(nn.Module):
 
 
 class NetworkSide(nn.Module):
-    link = "identity"  # for a module that the first release pickled
-
     def __init__(self, stage: Stage, side: Side) -> None:
         super().__init__()
         parts = [part for part in stage.parts if isinstance(part, Network)]
@@ -66,6 +64,21 @@ class NetworkSide(nn.Module):
             return t
         linked = t.clamp(-300, 300).exp() if self.link == "exp" else t.sigmoid()
         return self.offset + self.factor * linked
+
+
+class SumValues(nn.Module):
+    """One of a stage's sums, for each event."""
+
+    def __init__(self, stage: Stage, total: Sum, inputs: tuple[str, ...]) -> None:
+        super().__init__()
+        own = stage.of_one_sum(total)
+        if stage.has_forests:
+            self.side: nn.Module = KernelSide(Model(inputs, (0.5,), (own,)), 0, False)
+        else:
+            self.side = NetworkSide(own, own.sim)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.side(inputs)(inputs.new_zeros(len(inputs), dtype=torch.int64))  # type: ignore[no-any-return]
 
 
 class _Trunk(nn.Module):

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
 
-from pyqmap._engine.torch_sides import KernelSide, NetworkSide
-from pyqmap._model import Model, Side, Stage, Tail, Target
+from pyqmap._engine.torch_sides import SumValues
+from pyqmap._model import Model, Stage, Tail
 
 Bracket = tuple[Tensor, Tensor]
 
@@ -16,7 +15,7 @@ Bracket = tuple[Tensor, Tensor]
 class Tails(nn.Module):
     """Narrows both sides' brackets, for the events beyond an outermost level."""
 
-    def __init__(self, model: Model, index: int, has_trees: bool) -> None:
+    def __init__(self, model: Model, index: int) -> None:
         super().__init__()
         stage = model.stages[index]
         self.bounds, self.n_levels = stage.bounds, len(model.alphas)
@@ -24,7 +23,7 @@ class Tails(nn.Module):
         inputs = model.inputs[: len(model.controls) + index]
         self.knots = nn.ModuleList(
             nn.ModuleList(
-                _Knots(tail, stage, inputs, has_trees)
+                _Knots(tail, stage, inputs)
                 for side in (stage.sim, stage.data)
                 if (tail := side.tails[end])
             )
@@ -58,26 +57,15 @@ class Tails(nn.Module):
 class _Knots(nn.Module):
     sizes: Tensor
 
-    def __init__(self, tail: Tail, stage: Stage, inputs: tuple[str, ...], has_trees: bool) -> None:
+    def __init__(self, tail: Tail, stage: Stage, inputs: tuple[str, ...]) -> None:
         super().__init__()
         self.least_width = tail.least_width
         self.register_buffer("sizes", torch.tensor(tail.knots, dtype=torch.float64))
-        # The stretch is evaluated as the one quantile of a stage of its own.
-        used = sorted({term.part for term in tail.stretch.terms})
-        terms = tuple(term._replace(part=used.index(term.part)) for term in tail.stretch.terms)
-        side = Side((replace(tail.stretch, terms=terms),))
-        target = Target(stage.target.name, bounds=None, atom=None, step=None)
-        parts = tuple(stage.parts[part] for part in used)
-        own = Stage(target, parts, side, side, routes_missing=stage.routes_missing)
-        self.stretch = (
-            KernelSide(Model(inputs, (0.5,), (own,)), 0, False)
-            if has_trees
-            else NetworkSide(own, side)
-        )
+        self.stretch = SumValues(stage, tail.stretch, inputs)
 
     def forward(self, inputs: Tensor, start: Tensor, middle: Tensor, bound: float) -> Tensor:
         """`(n, knots + 2)`, from `start` to the bound."""
-        stretch = self.stretch(inputs)(torch.zeros_like(start, dtype=torch.int64)).clamp(min=0)
+        stretch = self.stretch(inputs).clamp(min=0)
         start, width = start[:, None], (start - middle).clamp(min=self.least_width)[:, None]
         distance = (width * stretch[:, None] * self.sizes).clamp(
             max=torch.finfo(start.dtype).max / 200

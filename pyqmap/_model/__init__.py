@@ -8,9 +8,10 @@ so that they agree even on a map that touches a limit.
 from pyqmap._model.calibration import Model, Part, Stage
 from pyqmap._model.column import Column
 from pyqmap._model.forest import ZERO_BAND, Forest, Missing
+from pyqmap._model.grid import Grid
 from pyqmap._model.levels import ALPHAS, checked_alphas
 from pyqmap._model.network import Network, Trunk
-from pyqmap._model.side import Link, Side, Sum, Tail, Term
+from pyqmap._model.side import Link, Side, Sum, Tail, Term, Warp
 from pyqmap._model.target import Target, as_float32, fitted_target, on_atoms
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "ZERO_BAND",
     "Column",
     "Forest",
+    "Grid",
     "Link",
     "Missing",
     "Model",
@@ -30,6 +32,7 @@ __all__ = [
     "Target",
     "Term",
     "Trunk",
+    "Warp",
     "as_float32",
     "checked_alphas",
     "fitted_target",

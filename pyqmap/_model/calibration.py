@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from pyqmap._model.forest import Forest
+from pyqmap._model.grid import MAX_BITS, Grid
 from pyqmap._model.levels import checked_alphas
 from pyqmap._model.limits import MAX_INPUTS, MAX_PARTS, MAX_QUANTILE, MAX_TRUNKS
 from pyqmap._model.network import Network, Trunk
@@ -37,6 +38,7 @@ class Stage:
     origin: float = 0.0  # a target with a step takes the values `origin + k * step`
     routes_missing: bool = False  # the parts take non-finite inputs; else those give NaN
     atoms_were_named: bool = False  # by the user, and not found by "auto"
+    mantissa: int | None = None  # see `Grid`
 
     def __post_init__(self) -> None:
         target = self.target
@@ -54,6 +56,8 @@ class Stage:
             raise ValueError(f"the origin of {target.name!r} is not finite")
         if self.sim.n_knots != self.data.n_knots:
             raise ValueError(f"the sides of {target.name!r} differ in their numbers of knots")
+        self._check_mantissa()
+        self._check_warps()
         self._check_atoms()
         for side in self.sim, self.data:
             if not all(0 <= t.part < len(self.parts) for s in side.sums() for t in s.terms):
@@ -89,6 +93,10 @@ class Stage:
         return self.target.step if isinstance(self.target.step, float) else None
 
     @property
+    def grid(self) -> Grid | None:
+        return None if self.step is None else Grid(self.step, self.origin, self.mantissa)
+
+    @property
     def draws(self) -> bool:
         """Whether mapping needs a random number."""
         return bool(self.atoms) or self.step is not None
@@ -102,6 +110,51 @@ class Stage:
         """The least and greatest value of a side's continuum: the bounds, or else its edges."""
         (low, high), (least, greatest) = self.bounds, side.edges
         return low if least is None else least, high if greatest is None else greatest
+
+    def spread_support(self, side: Side) -> tuple[float, float]:
+        """The same, out to the ends of the outermost cells of a grid."""
+        low, high = self.support(side)
+        if self.grid is None:
+            return low, high
+        return float(self.grid.spread(low, 0.0)), float(self.grid.spread(high, 1.0))
+
+    @property
+    def has_forests(self) -> bool:
+        return any(isinstance(part, Forest) for part in self.parts)
+
+    def of_one_sum(self, total: Sum) -> "Stage":
+        """A stage whose only quantile is one of this stage's sums, so that an engine gives it."""
+        used = sorted({term.part for term in total.terms})
+        terms = tuple(term._replace(part=used.index(term.part)) for term in total.terms)
+        side = Side((replace(total, terms=terms),))
+        target = Target(self.target.name, bounds=None, atom=None, step=None)
+        parts = tuple(self.parts[part] for part in used)
+        return Stage(target, parts, side, side, routes_missing=self.routes_missing)
+
+    def in_places(self) -> "Stage":
+        """The stage that maps places to places, which have no bounds and no atoms."""
+        if self.sim.warp is None:
+            return self
+        target = Target(self.target.name, bounds=None, atom=None, step=None)
+        sim, data = (
+            replace(side, warp=None, shares=(), edges=(None, None), bends=(1.0, 1.0))
+            for side in (self.sim, self.data)
+        )
+        return Stage(target, self.parts, sim, data, routes_missing=self.routes_missing)
+
+    def _check_mantissa(self) -> None:
+        if self.mantissa is None:
+            return
+        if not (self.step and self.origin == 0 and 1 <= self.mantissa <= MAX_BITS):
+            raise ValueError(
+                f"the mantissa of {self.target.name!r} needs a step, an origin of 0, "
+                f"and 1 to {MAX_BITS} bits"
+            )
+
+    def _check_warps(self) -> None:
+        sim, data = (len(side.warp.tables) if side.warp else 0 for side in (self.sim, self.data))
+        if sim != data:
+            raise ValueError(f"the sides of {self.target.name!r} differ in their warps' tables")
 
     def _check_reach(self) -> None:
         of_parts = [part.reach for part in self.parts]

@@ -6,7 +6,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal, NamedTuple, get_args
 
-from pyqmap._model.limits import MAX_KNOTS, MAX_MAGNITUDE, MAX_QUANTILE
+from pyqmap._model.limits import (
+    MAX_KNOTS,
+    MAX_MAGNITUDE,
+    MAX_QUANTILE,
+    MAX_WARP_TABLES,
+    MAX_WARP_VALUES,
+)
 
 Link = Literal["identity", "exp", "logistic"]
 
@@ -72,6 +78,30 @@ class Tail:
 
 
 @dataclass(frozen=True)
+class Warp:
+    """A broken line from a target's values to the *places* among which its quantiles lie.
+
+    Each table gives a place for each of `values`. An event's own line is the mean of the tables
+    under its `weights`. So a narrow peak or a gap stays at its values, whatever share it holds.
+    """
+
+    values: tuple[float, ...]
+    tables: tuple[tuple[float, ...], ...]
+    weights: tuple[Sum, ...] = (Sum(1.0),)
+
+    def __post_init__(self) -> None:
+        if not 2 <= len(self.values) <= MAX_WARP_VALUES:
+            raise ValueError(f"a warp needs 2 to {MAX_WARP_VALUES} values")
+        if not 1 <= len(self.tables) == len(self.weights) <= MAX_WARP_TABLES:
+            raise ValueError(f"a warp needs 1 to {MAX_WARP_TABLES} tables, and a weight for each")
+        for numbers in self.values, *self.tables:
+            if len(numbers) != len(self.values):
+                raise ValueError("a table of a warp does not match its values")
+            if not all(a < b for a, b in pairwise((-MAX_MAGNITUDE, *numbers, MAX_MAGNITUDE))):
+                raise ValueError(f"a warp is not increasing, or reaches {MAX_MAGNITUDE}")
+
+
+@dataclass(frozen=True)
 class Side:
     """One sample's distribution of a target::
 
@@ -79,7 +109,7 @@ class Side:
 
     With atoms, the quantiles describe the continuum alone. `shares[k]`, clipped to [0, 1], is the
     chance of atom `k` for an event that is on none before it. At an end that has atoms, the
-    continuum stops at that entry of `edges`.
+    continuum stops at that entry of `edges`. With a `warp`, the quantiles and the tails are places.
     """
 
     levels: tuple[Sum, ...]
@@ -92,6 +122,7 @@ class Side:
     factor: float = 1.0
     tails: tuple[Tail | None, Tail | None] = (None, None)
     bends: tuple[float, float] = (1.0, 1.0)  # between the outermost two levels at each end
+    warp: Warp | None = None
 
     def __post_init__(self) -> None:
         _check_link(self.link, self.offset, self.factor)
@@ -103,12 +134,14 @@ class Side:
         return tuple(len(tail.knots) if tail else 0 for tail in self.tails)
 
     def sums(self) -> Iterator[Sum]:
-        """The location, the scale, the levels, the two tails' stretches, and the shares."""
+        """The location, the scale, the levels, the tails' stretches, the shares and the weights."""
         stretches = (tail.stretch if tail else Sum(1.0) for tail in self.tails)
         yield from (self.location, self.scale, *self.levels, *stretches, *self.shares)
+        if self.warp:
+            yield from self.warp.weights
 
     def reach(self, of_parts: Sequence[float]) -> float:
-        """A bound on the size of a level's quantile, of a stretch and of a share."""
+        """A bound on the size of a level's quantile, and of any further sum."""
         location, scale, *rest = (total.reach(of_parts) for total in self.sums())
         levels, others = rest[: len(self.levels)], rest[len(self.levels) :]
         linked = _reach_through(self.link, location + scale * max(levels, default=0))

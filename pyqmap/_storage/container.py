@@ -15,7 +15,7 @@ from pyqmap._model.limits import MAX_FILE_BYTES
 from pyqmap._storage.documents import decoded, of_type
 from pyqmap._storage.manifest import FindArray, describe, rebuild
 
-FORMAT = 2
+FORMAT = 3
 
 _SIGNATURE = b'{"__metadata__":{"pyqmap":"'  # after the 8 bytes of the header's length
 _STAMP = re.compile(rb"format (\d{1,9}) sha256 ([0-9a-f]{64})")

@@ -20,6 +20,7 @@ from pyqmap._model import (
     Tail,
     Term,
     Trunk,
+    Warp,
     fitted_target,
 )
 from pyqmap._storage.documents import encoded, of_type
@@ -30,7 +31,8 @@ Arrays = dict[str, NDArray[Any]]
 FindArray = Callable[[str], NDArray[Any]]
 
 _RAMP_ARRAYS = "feature", "centre", "slope"
-_OPTIONAL = {"link": "identity", "offset": 0.0, "factor": 1.0, "bends": [1, 1]}  # not in format 1
+# The keys of a side that older formats lack.
+_OPTIONAL = {"link": "identity", "offset": 0.0, "factor": 1.0, "bends": [1, 1], "warp": None}
 
 
 def describe(model: Model) -> tuple[bytes, Arrays]:
@@ -64,6 +66,7 @@ def _describe_stage(stage: Stage, prefix: str, arrays: Arrays) -> Json:
         "atoms_were_named": bool(stage.atoms_were_named),
         "step": stage.step,
         "origin": float(stage.origin),
+        "mantissa": stage.mantissa,
         "margins": list(map(float, stage.margins)),
         "routes_missing": bool(stage.routes_missing),
         "trunks": [
@@ -106,6 +109,15 @@ def _describe_side(side: Side) -> Json:
         "link": side.link,
         "offset": float(side.offset),
         "factor": float(side.factor),
+        "warp": side.warp and _describe_warp(side.warp),
+    }
+
+
+def _describe_warp(warp: Warp) -> Json:
+    return {
+        "values": list(map(float, warp.values)),
+        "tables": [list(map(float, table)) for table in warp.tables],
+        "weights": list(map(_describe_sum, warp.weights)),
     }
 
 
@@ -128,7 +140,7 @@ def rebuild(manifest: Any, array: FindArray) -> Model:
         controls=tuple(of_type(str, name) for name in of_type(list, manifest["controls"])),
         ranges=None if ranges is None else tuple(map(_pair, of_type(list, ranges))),
         has_continuous_control=of_type(bool, manifest["has_continuous_control"]),
-        alphas=tuple(map(_number, of_type(list, manifest["alphas"]))),
+        alphas=_numbers(manifest["alphas"]),
         seed=of_type(int, manifest["seed"]),
         inverted=of_type(bool, manifest["inverted"]),
         provenance=of_type(dict, manifest["provenance"]),
@@ -143,7 +155,7 @@ def _stage(stage: Any, prefix: str, array: FindArray) -> Stage:
     stage = stage if "atoms" in of_type(dict, stage) else _from_format_1(stage)
     low, high = (None, None) if stage["bounds"] is None else of_type(list, stage["bounds"])
     low, high, atom, step = map(_number_or_none, (low, high, stage["atom"], stage["step"]))
-    atoms = tuple(map(_number, of_type(list, stage["atoms"])))
+    atoms = _numbers(stage["atoms"])
     were_named = of_type(bool, stage["atoms_were_named"])
     target = fitted_target(stage["target"], (low, high), atoms, atom, step, were_named)
     if target.atoms != atoms:
@@ -158,6 +170,7 @@ def _stage(stage: Any, prefix: str, array: FindArray) -> Stage:
         end_atoms=(n_low, n_high),
         atoms_were_named=were_named,
         origin=_number(stage["origin"]),
+        mantissa=None if stage.get("mantissa") is None else of_type(int, stage["mantissa"]),
         margins=_pair(stage["margins"]),
         routes_missing=of_type(bool, stage["routes_missing"]),
         parts=tuple(
@@ -220,12 +233,20 @@ def _side(side: Any) -> Side:
         link=side["link"],
         offset=_number(side["offset"]),
         factor=_number(side["factor"]),
+        warp=None if side["warp"] is None else _warp(side["warp"]),
+    )
+
+
+def _warp(warp: Any) -> Warp:
+    return Warp(
+        _numbers(warp["values"]),
+        tuple(map(_numbers, of_type(list, warp["tables"]))),
+        tuple(map(_sum, of_type(list, warp["weights"]))),
     )
 
 
 def _tail(tail: Any) -> Tail:
-    knots = tuple(map(_number, of_type(list, tail["knots"])))
-    return Tail(knots, _number(tail["least_width"]), _sum(tail["stretch"]))
+    return Tail(_numbers(tail["knots"]), _number(tail["least_width"]), _sum(tail["stretch"]))
 
 
 def _sum(total: Any) -> Sum:
@@ -236,8 +257,12 @@ def _sum(total: Any) -> Sum:
 
 
 def _pair(pair: Any) -> tuple[float, float]:
-    first, second = map(_number, of_type(list, pair))
+    first, second = _numbers(pair)
     return first, second
+
+
+def _numbers(values: Any) -> tuple[float, ...]:
+    return tuple(map(_number, of_type(list, values)))
 
 
 def _number_or_none(value: Any) -> float | None:

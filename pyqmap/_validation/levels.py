@@ -34,7 +34,9 @@ def flatness(places: Weighted, alphas: Floats) -> Flatness:
 
 def _just_below(values: Floats, stage: Stage) -> Floats:
     """Values whose CDF is the chance of less than `values`."""
-    below = values.astype(np.float64) - (stage.step or 0.0)
+    below = values.astype(np.float64)
+    if stage.grid:
+        below -= stage.grid.steps_at(stage.grid.spread(below, 0.0))
     for atom in stage.atoms:
         if atom not in stage.inner_atoms:  # a step down from the continuum stops at a low atom
             below = np.where(values > atom, np.maximum(below, atom), below)

@@ -162,10 +162,12 @@ def _profile(
         rows = thinned(len(sample), PICTURE_ROWS)
         pieces = _split(sample[stage.target.name].select(rows), bins[rows], slicing.size)
         continua = [piece.select(~on_atoms(piece.values, stage.atoms)) for piece in pieces]
-        if stage.step:  # spread over the step, or each quantile would only jump between points
+        if (
+            grid := stage.grid
+        ):  # spread over the step, or each quantile would only jump between points
             rng = np.random.default_rng(0)
             continua = [
-                Weighted(values + stage.step * rng.uniform(-0.5, 0.5, len(values)), weights)
+                Weighted(grid.spread(values, rng.random(len(values))), weights)
                 for values, weights in continua
             ]
         found = np.array([_band(continuum) for continuum in continua])

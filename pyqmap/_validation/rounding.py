@@ -58,8 +58,8 @@ class Rounding:
         rounded, rng = dict(columns), generator(1)
         for name in filter(columns.__contains__, self.precisions):
             values, stage, atoms = columns[name], self._stages.get(name), self._atoms(name)
-            if stage and stage.step and not is_data:  # or half of a finer grid would be ties
-                moved = values + stage.step * (rng.random(len(values)) - 0.5)
+            if stage and stage.grid and not is_data:  # or half of a finer grid would be ties
+                moved = stage.grid.spread(values, rng.random(len(values)))
                 values = np.where(on_atoms(values, atoms), values, moved)
             kind = np.result_type(columns[name], np.float32)
             rounded[name] = self.precisions[name].rounded(values, atoms).astype(kind)

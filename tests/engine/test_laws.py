@@ -10,7 +10,7 @@ import pytest
 import reference
 from hypothesis import given
 from hypothesis import strategies as st
-from maps import STAGES, built, events_for
+from maps import STAGES, built, events_for, on_grid
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pyqmap
@@ -79,13 +79,15 @@ def test_levels_around_the_limits_of_a_search_in_registers(levels, backend):
     assert_near(qmap, found, reference.map_events(qmap._model, events))
 
 
-@pytest.mark.parametrize("name", ["plain", "shared", "one level", "bounded", "network", "tails"])
+@pytest.mark.parametrize(
+    "name", ["plain", "shared", "one level", "bounded", "network", "tails", "warp"]
+)
 def test_nearest_follows_the_rule(name, backend):
     qmap, expected = map_named(name), truth(reference.map_events, name, (), "nearest")
     for size in 1100, 9:
         events = {key: column[:size] for key, column in events_for(qmap, 1100).items()}
         found = qmap.map_events(events, interpolation="nearest", backend=backend)
-        assert_near(qmap, found, {"y": expected["y"][:size]})
+        assert_near(qmap, found, {key: column[:size] for key, column in expected.items()})
 
 
 @every_map
@@ -130,7 +132,7 @@ def test_backends_and_single_events_agree(name, auto_backend):
     singly = np.array([qmap.map_event(*row, key=index) for index, row in enumerate(rows)])
     assert_same(dict(zip(found, singly.reshape(1100, -1).T, strict=True)), found)
     expected = qmap.map_events(events, key=np.arange(1100), backend="cpp-baseline")
-    assert_near(qmap, found, expected) if has_networks(qmap) else assert_same(found, expected)
+    assert_same(found, expected)
 
 
 @every_map
@@ -149,13 +151,12 @@ def test_a_result_never_decreases_in_its_own_value(name, backend):
     qmap, key = map_named(name), np.full(2000, 5)
     for seed in range(4):
         fixed = events_for(qmap, 1, seed)
-        for target in qmap.targets:
+        for stage, target in zip(qmap._model.stages, qmap.targets, strict=True):
             q = qmap.quantiles(fixed, "sim", backend=backend)[target.name][0]
             special = [v for v in (*(target.bounds or ()), *target.atoms) if v is not None]
             values = np.concatenate([q, special, np.linspace(-9, 9, 500)])
             values = np.concatenate([values, np.nextafter(values, 9), np.nextafter(values, -9)])
-            if target.step:
-                values = (values / target.step).round() * target.step
+            values = on_grid(stage, values)
             events = {k: np.repeat(v, len(values)) for k, v in fixed.items()}
             events[target.name] = values = np.sort(values)
             found = qmap.map_events(events, key=key[: len(values)] + seed, backend=backend)

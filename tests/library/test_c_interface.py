@@ -37,8 +37,6 @@ def test_columns(name, dtype):
 def test_random_maps_have_the_bits_of_numba():
     """numba shares no code with the library."""
     for qmap in random_maps():
-        if any(stage.trunks for stage in qmap._model.stages):
-            continue
         ours, events = in_c(qmap), events_for(qmap, 600)
         events["a"][:3] = np.nan, np.inf, 1e-36
         expected = np.array(list(qmap.map_events(events, backend="numba").values()))
@@ -103,7 +101,7 @@ def test_each_cause_has_its_code_and_names_the_file(tmp_path):
         ("short", content[:-1], c_library.DAMAGED, "is damaged"),
         (
             "newer",
-            page_reader.signed(content.replace(b"format 2", b"format 9", 1)),
+            page_reader.signed(content.replace(b"format 3", b"format 9", 1)),
             c_library.NEWER_FORMAT,
             "is in a newer format (9)",
         ),

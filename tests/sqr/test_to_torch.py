@@ -138,9 +138,15 @@ def test_bad_input():
         module(np.zeros((5, 4)))
 
 
-def test_a_module_that_the_first_release_pickled_had_no_links():
-    module, events = built("network").to_torch(), torch.linspace(-1, 1, 30).reshape(10, 3)
-    expected = module(events)
-    for side in module.stages[0].sim, module.stages[0].data:
-        del side.link, side.offset, side.factor
-    assert torch.equal(pickle.loads(pickle.dumps(module))(events), expected)
+@pytest.mark.filterwarnings("ignore:this map is made of trees")
+@pytest.mark.parametrize("name", ["warp", "network warps"])
+def test_a_warp_agrees_with_map_events(name):
+    for qmap in built(name), built(name).inverse():
+        events = 2 * events_for(qmap)
+        events[:3].fill_diagonal_(np.nan)
+        np.testing.assert_allclose(qmap.to_torch()(events), by_kernel(qmap, events), atol=1e-4)
+
+
+def test_gradcheck_through_a_warp():
+    qmap = built("network warps")
+    assert torch.autograd.gradcheck(qmap.to_torch(), events_for(qmap, 6).requires_grad_())

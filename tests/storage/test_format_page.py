@@ -53,7 +53,7 @@ def test_the_page_gives_the_quantiles_of_a_saved_map(qmap, tmp_path, events, sid
     qmap = qmap.inverse() if inverted else qmap
     for index, found in enumerate(qmap.quantiles(events, side).values()):
         expected, _ = by_the_page(saved(qmap, tmp_path), events, index, side)
-        np.testing.assert_allclose(found, expected, rtol=0, atol=1e-5 if index == 1 else 0)
+        np.testing.assert_array_equal(found, expected)
 
 
 @pytest.mark.parametrize("side", ["sim", "data"])
@@ -71,6 +71,16 @@ def test_the_page_gives_the_quantiles_of_a_fitted_map(tmp_path, scale, link):
     expected, _ = by_the_page(saved(qmap, tmp_path), events, 0, "data")
     np.testing.assert_array_equal(qmap.quantiles(events, "data")["y"], expected)
     assert qmap._model.stages[0].data.link == link
+
+
+def test_the_page_gives_the_quantiles_behind_a_warp(tmp_path):
+    qmap, events = (
+        built("warp"),
+        dict(zip("aby", np.linspace(-2, 2, 60).reshape(3, -1), strict=True)),
+    )
+    for index, found in enumerate(qmap.quantiles(events, "data").values()):
+        expected, _ = by_the_page(saved(qmap, tmp_path), events, index, "data")
+        np.testing.assert_array_equal(found, expected)
 
 
 def with_leaves(forest, kind, rng):
@@ -130,9 +140,10 @@ def test_saving_and_pickling_lose_nothing(qmap, content, tmp_path):
             share, edge = side.pop("share"), side.pop("edge")
             side |= {"link": "identity", "offset": 0, "factor": 1, "tails": [None, None]}
             side |= {"shares": [share] * (edge is not None), "edges": [None, edge], "bends": [1, 1]}
+            side["warp"] = None
         atoms = [stage["atom"]] * stage.pop("atom_is_high")
         stage |= {"atoms": atoms, "end_atoms": [0, len(atoms)], "atoms_were_named": False}
-        stage["margins"] = stage.pop("tails")
+        stage["margins"], stage["mantissa"] = stage.pop("tails"), None
     assert again | {"writer": ""} == manifest | {"writer": ""}
     np.testing.assert_equal(arrays_again, arrays)
 
@@ -140,8 +151,15 @@ def test_saving_and_pickling_lose_nothing(qmap, content, tmp_path):
 def test_the_page_names_every_key_and_array(qmap, tmp_path):
     manifest, arrays = page_reader.read(saved(qmap, tmp_path))
     stage = manifest["stages"][1]
-    tail = page_reader.read(saved(built("tails"), tmp_path))[0]["stages"][0]["sim"]["tails"][0]
-    keys = {*manifest, *stage, *stage["sim"], *tail, *(name.split(".")[4] for name in arrays)}
+    side = page_reader.read(saved(built("warp"), tmp_path))[0]["stages"][0]["sim"]
+    keys = {
+        *manifest,
+        *stage,
+        *side,
+        *side["tails"][0],
+        *side["warp"],
+        *(name.split(".")[4] for name in arrays),
+    }
     assert [key for key in keys if not any(f"{start}{key}" in PAGE for start in "`.")] == []
 
 

@@ -245,6 +245,28 @@ def test_a_bad_atom_or_tail(load, path, value, reason):
         load(written(changed(manifest, ("stages", 0, *path), value), arrays))
 
 
+@pytest.mark.parametrize(
+    ("path", "value", "reason"),
+    [
+        (("sim", "warp"), None, "differ in their warps"),
+        (("sim", "warp", "values"), [0], "2 to 2048 values"),
+        (("sim", "warp", "values"), list(range(2049)), "2 to 2048 values"),
+        (("sim", "warp", "values", 3), -9, "not increasing"),
+        (("sim", "warp", "tables"), [], "1 to 16 tables"),
+        (("sim", "warp", "tables", 0), [0, 1], "does not match its values"),
+        (("sim", "warp", "tables", 0, -1), 1e150, "reaches 1e.150"),
+        (("sim", "warp", "weights"), [], "a weight for each"),
+        (("sim", "warp", "weights", 0, "terms", 0, 0), 999, "names no part"),
+        (("mantissa",), 3, "mantissa .* needs a step"),
+    ],
+    ids=lambda value: f"{value!s:.30}",
+)
+def test_a_bad_warp(load, path, value, reason):
+    manifest, arrays = page_reader.read(to_bytes(built("warp")._model))
+    with pytest.raises(ValueError, match=f"is damaged: .*{reason}"):
+        load(written(changed(manifest, ("stages", 0, *path), value), arrays))
+
+
 def test_a_tail_may_not_reach_a_level_that_rounds_to_1(load):
     manifest, arrays = page_reader.read(to_bytes(built("tails")._model))
     with pytest.raises(ValueError, match="goes beyond the last level"):

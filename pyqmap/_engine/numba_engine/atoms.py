@@ -8,7 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from pyqmap._engine.numba_engine.rule import LARGEST, Place, clamp, interpolate, jit, knots, on_grid
+from pyqmap._engine.numba_engine.rule import (
+    LARGEST,
+    Bracket,
+    clamp,
+    interpolate,
+    jit,
+    knots,
+    on_grid,
+)
 
 Among = tuple[int, bool]  # how many atoms lie below a value, and whether it is on the next
 
@@ -84,9 +92,9 @@ def at_level(
     alphas: Any,
     among: Among,
     y: float,
-    sim: Place,
+    sim: Bracket,
     level: float,
-    data: Place,
+    data: Bracket,
     bend: float,
 ) -> float:
     """The data's quantile, plus how far `y` lies beyond an open end and beyond all inner atoms."""

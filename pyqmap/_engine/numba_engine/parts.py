@@ -10,6 +10,8 @@ each split in preorder::
 from typing import Any
 
 import numpy as np
+from numba import float32
+from numba.extending import intrinsic
 
 from pyqmap._engine.numba_engine.rule import clamp, jit
 from pyqmap._engine.numba_engine.tables import PIECE
@@ -111,6 +113,12 @@ def _together(t: Any, grove: Any, ranks: Any, events: Any, sums: Any) -> None:
             sums[i] += pair + values[2, reached[2, i]] + values[3, reached[3, i]]
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def _multiply_add(context: Any, a: Any, b: Any, c: Any) -> tuple[Any, Any]:
+    """`a * b + c` in float32, rounded once."""
+    return float32(float32, float32, float32), lambda _, builder, __, abc: builder.fma(*abc)
+
+
 @jit
 def _rectified(value: Any) -> Any:
     s = clamp(value, _ZERO, _ONE)
@@ -130,13 +138,13 @@ def hidden_of(t: Any, stage: Any, inputs: Any) -> Any:
                 units[unit] = v * (1.5 - 0.5 * v * v)
             for layer in rows(t.layers, trunk.layers):
                 weights = rows(t.weights, layer.weights).reshape((-1, layer.width))
-                sums[: layer.width] = 0
+                for unit in range(layer.width):
+                    sums[unit] = weights[-1, unit]
                 for source in range(len(weights) - 1):
                     given = units[source]
                     for unit in range(layer.width):
-                        sums[unit] += weights[source, unit] * given
+                        sums[unit] = _multiply_add(weights[source, unit], given, sums[unit])
                 for unit in range(layer.width):
-                    sums[unit] += weights[-1, unit]
                     units[unit] = _rectified(sums[unit])
             for unit in range(stage.width):
                 hidden[index, event, unit] = sums[unit]
@@ -147,12 +155,16 @@ def hidden_of(t: Any, stage: Any, inputs: Any) -> Any:
 def part_values(t: Any, part: Any, ranks: Any, hidden: Any, events: Any) -> Any:
     values = np.full(len(events), part.bias)
     if part.trunk >= 0:
-        head = rows(t.weights, part.weights).reshape((2, -1))
+        head, lanes = rows(t.weights, part.weights).reshape((2, -1)), np.empty(16, np.float32)
         for i, event in enumerate(events):
-            total = 0.0
+            lanes[:] = 0
             for unit in range(head.shape[1]):
-                total += head[1, unit] * _rectified(hidden[part.trunk, event, unit] + head[0, unit])
-            values[i] = total
+                given = _rectified(hidden[part.trunk, event, unit] + head[0, unit])
+                lanes[unit % 16] = _multiply_add(head[1, unit], given, lanes[unit % 16])
+            for half in 8, 4, 2, 1:
+                for lane in range(half):
+                    lanes[lane] += lanes[lane + half]
+            values[i] = lanes[0]
     for grove in rows(t.groves, part.groves):
         fits = grove.most_leaves <= 256 and grove.pieces[1] - grove.pieces[0] <= _MOST_PIECES
         sums = np.zeros(len(events), np.int32)

@@ -1,4 +1,4 @@
-"""The matching rule of docs/method.md, for one event whose place among the levels is known."""
+"""The matching rule of docs/method.md, for one event whose position among the levels is known."""
 
 from collections.abc import Callable
 from math import inf, nan
@@ -10,7 +10,7 @@ from numba.extending import register_jitable
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 # The quantiles below and above an event, and how many levels and knots lie at or below it. Past
 # the outermost one stands the side's bound.
-Place = tuple[float, float, int]
+Bracket = tuple[float, float, int]
 
 LARGEST = float(np.finfo(float).max)
 _ROUND = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
@@ -65,20 +65,20 @@ def interpolate(x: float, x0: float, x1: float, y0: float, y1: float, bend: floa
 
 
 @jit
-def bend_of(stage: Any, side: Any, place: Place) -> float:
-    below = place[2] + 1 - stage.first_level
+def bend_of(stage: Any, side: Any, bracket: Bracket) -> float:
+    below = bracket[2] + 1 - stage.first_level
     is_last = below == stage.n_levels - 1
     return float(side.low_bend if below == 1 else side.high_bend if is_last else 1.0)
 
 
 @jit
-def nearest(y: float, sim: Place, data: Place, below: int, n_levels: int) -> float:
+def nearest(y: float, sim: Bracket, data: Bracket, below: int, n_levels: int) -> float:
     is_lower = below == n_levels or (below > 0 and y - sim[0] <= sim[1] - y)
     return data[0] if is_lower else data[1]
 
 
 @jit
-def linear(y: float, sim: Place, data: Place, bend: float) -> float:
+def linear(y: float, sim: Bracket, data: Bracket, bend: float) -> float:
     if sim[0] == -inf:
         return max(data[1] + (y - sim[1]), -LARGEST)
     if sim[1] == inf:
@@ -87,16 +87,16 @@ def linear(y: float, sim: Place, data: Place, bend: float) -> float:
 
 
 @jit
-def knots(stage: Any, place: Place) -> tuple[float, float]:
-    """The quantiles around a place, with levels 0 and 1 at an open end."""
-    lower = place[1] - stage.margin_low if place[0] == -inf else place[0]
-    return lower, place[0] + stage.margin_high if place[1] == inf else place[1]
+def knots(stage: Any, bracket: Bracket) -> tuple[float, float]:
+    """The quantiles of a bracket, with levels 0 and 1 at an open end."""
+    lower = bracket[1] - stage.margin_low if bracket[0] == -inf else bracket[0]
+    return lower, bracket[0] + stage.margin_high if bracket[1] == inf else bracket[1]
 
 
 @jit
-def continuum_cdf(stage: Any, side: Any, alphas: Any, y: float, place: Place) -> float:
-    (lower, upper), bend = knots(stage, place), bend_of(stage, side, place)
-    level = interpolate(y, lower, upper, alphas[place[2]], alphas[place[2] + 1], bend)
+def continuum_cdf(stage: Any, side: Any, alphas: Any, y: float, bracket: Bracket) -> float:
+    (lower, upper), bend = knots(stage, bracket), bend_of(stage, side, bracket)
+    level = interpolate(y, lower, upper, alphas[bracket[2]], alphas[bracket[2] + 1], bend)
     return 0.0 if y < lower else level
 
 
@@ -111,11 +111,26 @@ def next_knot(start: float, bound: float, width: float, distance: float, inner: 
 
 
 @jit
+def step_at(stage: Any, value: float) -> float:
+    """The spacing of the grid around a value."""
+    if stage.precision == 0:
+        return float(stage.step)
+    exponent = np.float64(value).view(np.int64) & 0x7FF0000000000000
+    return float(max(np.int64(exponent).view(np.float64) * stage.precision, stage.step))
+
+
+@jit
+def dithered(stage: Any, y: float, r: float) -> float:
+    return y + (r - 0.5) * step_at(stage, y + (r - 0.5) * step_at(stage, y))
+
+
+@jit
 def on_grid(stage: Any, side: Any, value: float) -> float:
     if stage.step == 0:
         return value
-    k = np.floor((value - stage.origin) / stage.step + 0.5)
-    on_it = stage.origin + k * stage.numerator / stage.denominator
+    step = step_at(stage, value)
+    k = np.floor((value - stage.origin) / step + 0.5)
+    on_it = k * step if stage.precision else stage.origin + k * stage.numerator / stage.denominator
     return float(clamp(on_it, side.least, side.greatest))
 
 
@@ -134,6 +149,6 @@ def match(y: Any, q_sim: Any, q_data: Any, to_nearest: bool, out: Any) -> None:
                 lo, s0, d0 = mid, s, d
             else:
                 hi, s1, d1 = mid, s, d
-        places = y[event], (s0, s1, hi), (d0, d1, hi)
-        result = nearest(*places, hi, n_levels) if to_nearest else linear(*places, 1.0)
+        brackets = y[event], (s0, s1, hi), (d0, d1, hi)
+        result = nearest(*brackets, hi, n_levels) if to_nearest else linear(*brackets, 1.0)
         out[event] = result if usable else nan

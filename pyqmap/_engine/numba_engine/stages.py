@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyqmap._engine.numba_engine import atoms, rule
+from pyqmap._engine.numba_engine import atoms, rule, warp
 from pyqmap._engine.numba_engine.parts import hidden_of, part_values, ranks_of, rows
 from pyqmap._engine.numba_engine.rule import clamp, jit, linked
 
@@ -13,8 +13,17 @@ _LOCATION, _SCALE, _FIRST_LEVEL = range(3)
 LINEAR, NEAREST, CDF, QUANTILES = 0, 1, 2, 4  # the last two take 1 more for the data side
 _TAILS, _BY_LEVEL = 1, 2  # flags of a search
 
-# `[event, the quantile below it, above it, or at the middle level]`, and each event's `Place[2]`
+# `[event, the quantile below it, above it, or at the middle level]`, and each event's `Bracket[2]`
 _Found = tuple[Any, Any]
+
+
+class _Start(NamedTuple):
+    """Each event's own value of the target, its draw, that value dithered, and its place."""
+
+    y: Any
+    draws: Any
+    values: Any
+    places: Any
 
 
 class _State(NamedTuple):
@@ -26,6 +35,7 @@ class _State(NamedTuple):
     kept: Any  # [kept part, event]
     shape: Any  # [location or scale, event]
     shares: Any  # [event, atom]
+    weights: Any  # [event, table of the warp]
 
 
 @jit
@@ -60,7 +70,8 @@ def _prepared(t: Any, stage: Any, side: int, inputs: Any) -> _State:
     kept, shape = np.empty((len(terms), len(events))), np.empty((_FIRST_LEVEL, len(events)))
     shares = np.empty((len(events), len(rows(t.atoms, stage.atoms))))
     ranks, hidden = ranks_of(t, stage, inputs), hidden_of(t, stage, inputs)
-    state = _State(side, ranks, hidden, kept, shape, shares)
+    weights = np.empty((len(events), t.sides[side].n_tables))
+    state = _State(side, ranks, hidden, kept, shape, shares, weights)
     for row, term in enumerate(terms):
         values = part_values(t, t.parts[term.part], state.ranks, state.hidden, events)
         for event in events:
@@ -69,11 +80,26 @@ def _prepared(t: Any, stage: Any, side: int, inputs: Any) -> _State:
         values = _sum_values(t, state, position, events)
         for event in events:
             shape[position, event] = values[event]
+    first_share = _FIRST_LEVEL + stage.n_levels + 2
     for atom in range(shares.shape[1]):
-        values = _sum_values(t, state, _FIRST_LEVEL + stage.n_levels + 2 + atom, events)
+        values = _sum_values(t, state, first_share + atom, events)
         for event in events:
             shares[event, atom] = clamp(values[event], 0.0, 1.0)
+    for table in range(weights.shape[1]):
+        values = _sum_values(t, state, first_share + shares.shape[1] + table, events)
+        for event in events:
+            weights[event, table] = values[event]
+    for event in events:
+        warp.normalise(weights[event])
     return state
+
+
+@jit
+def _places(t: Any, state: _State, values: Any) -> Any:
+    lines, places = warp.lines_of(t, t.sides[state.side]), np.empty(len(values))
+    for event in range(len(values)):
+        places[event] = warp.place_of(lines, state.weights[event], values[event])
+    return places
 
 
 @jit
@@ -142,87 +168,122 @@ def _search_tail(
 
 
 @jit
-def _place(found: _Found, event: int) -> rule.Place:
+def _bracket(found: _Found, event: int) -> rule.Bracket:
     return found[0][event, 0], found[0][event, 1], found[1][event]
 
 
 @jit
-def _continuum_cdf(t: Any, stage: Any, side: Any, values: Any, found: _Found) -> Any:
-    alphas, cdf = rows(t.alphas, stage.alphas), np.empty(len(values))
-    for event in range(len(values)):
-        cdf[event] = rule.continuum_cdf(stage, side, alphas, values[event], _place(found, event))
+def _continuum_cdf(t: Any, stage: Any, state: _State, places: Any, found: _Found) -> Any:
+    side, alphas, cdf = t.sides[state.side], rows(t.alphas, stage.alphas), np.empty(len(places))
+    for event in range(len(places)):
+        cdf[event] = rule.continuum_cdf(stage, side, alphas, places[event], _bracket(found, event))
     return cdf
 
 
 @jit
 def run_stage(t: Any, stage: Any, job: int, inputs: Any, keys: Any, moved: Any, out: Any) -> None:
     """`moved` holds the controls and the corrected targets, and `out` is `[event, result]`."""
-    y, alphas, own = (
-        inputs[stage.n_inputs],
-        rows(t.alphas, stage.alphas),
-        rows(t.atoms, stage.atoms),
-    )
-    sim, data, size = t.sides[stage.sides[0]], t.sides[stage.sides[0] + 1], inputs.shape[1]
+    y, own, size = inputs[stage.n_inputs], rows(t.atoms, stage.atoms), inputs.shape[1]
     draws, values = np.full(size, 0.5), np.empty(size)
     for event in range(size):
         if stage.step or len(own):
             draws[event] = 1.0 if job >= CDF else rule.draw(stage, inputs, keys, event)
-        values[event] = y[event] + (draws[event] - 0.5) * stage.step
+        values[event] = rule.dithered(stage, y[event], draws[event])
     first = _prepared(t, stage, stage.sides[0] + job % 2 * (job >= CDF), inputs)
-    how = _TAILS * (job != NEAREST and job < QUANTILES)
-    found = _search(t, stage, first, values, how, out[: size * (job >= QUANTILES)])
-    has_atoms = len(own) > 0 and job != NEAREST
-    cdf = _continuum_cdf(
-        t, stage, t.sides[first.side], values[: size * (has_atoms or job >= CDF)], found
-    )
+    side, places = t.sides[first.side], _places(t, first, values)
+    how, lines = _TAILS * (job != NEAREST and job < QUANTILES), warp.lines_of(t, side)
+    found = _search(t, stage, first, places, how, out[: size * (job >= QUANTILES)])
 
     if job < CDF:
         second = _prepared(t, stage, stage.sides[0] + 1, moved)
-        levels, counts, at = np.empty(size), np.empty(size, np.int64), np.empty((size, len(own)))
-        for atom in range(stage.first_inner, stage.first_high * has_atoms):
-            value = np.full(size, own[atom].value)
-            there = _continuum_cdf(
-                t, stage, data, value, _search(t, stage, second, value, how, out[:0])
-            )
-            for event in range(size):
-                at[event, atom] = there[event]
-        for event in range(size):
-            levels[event] = alphas[found[1][event]]  # which leads the data side down the same path
-            if has_atoms:
-                among, shares = atoms.among_atoms(own, y[event]), first.shares[event]
-                levels[event], counts[event] = atoms.goal_in_data(
-                    stage, among, draws[event], cdf[event], shares, second.shares[event], at[event]
-                )
-        in_data = _search(t, stage, second, levels, how | _BY_LEVEL, out[:0])
-        for event in range(size):
-            result, sim_place, place = values[event], _place(found, event), _place(in_data, event)
-            count, is_on = among = atoms.among_atoms(own, y[event]) if has_atoms else (-1, False)
-            beyond = count == 0 < stage.first_inner or count == len(own) > stage.first_high
-            bend = rule.bend_of(stage, data, place)
-            if not is_on and (beyond or y[event] < stage.low or y[event] > stage.high):
-                result = y[event]
-            elif has_atoms and levels[event] < 0:
-                result = own[counts[event]].value
-            elif has_atoms:
-                result = atoms.at_level(
-                    stage, alphas, among, result, sim_place, levels[event], place, bend
-                )
-                result = atoms.between_atoms(stage, data, own, counts[event], result)
-            elif job == NEAREST:
-                below = sim_place[2] + 1 - stage.first_level
-                result = rule.nearest(result, sim_place, place, below, stage.n_levels)
-            else:
-                if sim.low < result < sim.high:
-                    bend = rule.bend_of(stage, sim, sim_place) / bend
-                    result = rule.linear(result, sim_place, place, bend)
-                result = rule.on_grid(stage, data, result)
-            out[event, 0] = result
+        _map(t, stage, how, _Start(y, draws, values, places), first, found, second, out)
     elif job < QUANTILES:
+        cdf = _continuum_cdf(t, stage, first, places, found)
         for event in range(size):
+            if lines.size and not lines[0, 0] < values[event] < lines[0, -1]:
+                cdf[event] = values[event] > lines[0, 0]
             among, shares = atoms.among_atoms(own, y[event]), first.shares[event]
             out[event, 0] = atoms.mixture_cdf(stage, among, cdf[event], shares)
+    else:
+        for event in range(size):
+            for level, place in enumerate(out[event]):
+                out[event, level] = warp.value_at(side, lines, first.weights[event], place, 0.0)
 
     for row in range(stage.n_inputs * stage.routes_missing, stage.n_inputs + (job < QUANTILES)):
         for event in range(size):
             if not np.isfinite(inputs[row, event]):
                 out[event, :] = nan
+
+
+@jit
+def _goals(
+    t: Any, stage: Any, start: _Start, first: _State, found: _Found, second: _State, out: Any
+) -> tuple[Any, Any]:
+    """For a target with atoms, each event's `atoms.goal_in_data`."""
+    own, size = rows(t.atoms, stage.atoms), len(start.y)
+    cdf, at = _continuum_cdf(t, stage, first, start.places, found), np.empty((size, len(own)))
+    for atom in range(stage.first_inner, stage.first_high):
+        places = _places(t, second, np.full(size, own[atom].value))
+        in_data = _search(t, stage, second, places, np.int64(_TAILS), out[:0])
+        for event, level in enumerate(_continuum_cdf(t, stage, second, places, in_data)):
+            at[event, atom] = level
+    levels, counts = np.empty(size), np.empty(size, np.int64)
+    for event in range(size):
+        among, shares = atoms.among_atoms(own, start.y[event]), first.shares[event]
+        levels[event], counts[event] = atoms.goal_in_data(
+            stage, among, start.draws[event], cdf[event], shares, second.shares[event], at[event]
+        )
+    return levels, counts
+
+
+@jit
+def _map(
+    t: Any,
+    stage: Any,
+    how: int,
+    start: _Start,
+    first: _State,
+    found: _Found,
+    second: _State,
+    out: Any,
+) -> None:
+    """From the events' brackets in the simulation to their results."""
+    alphas, own = rows(t.alphas, stage.alphas), rows(t.atoms, stage.atoms)
+    sim, data = t.sides[first.side], t.sides[second.side]
+    sim_lines, data_lines = warp.lines_of(t, sim), warp.lines_of(t, data)
+    is_nearest = not how & _TAILS
+    has_atoms = len(own) > 0 and not is_nearest
+    if has_atoms:
+        levels, counts = _goals(t, stage, start, first, found, second, out)
+    else:
+        levels, counts = np.empty(len(out)), found[1]
+        for event, below in enumerate(found[1]):
+            levels[event] = alphas[below]  # which leads the data side down the same path
+    in_data = _search(t, stage, second, levels, how | _BY_LEVEL, out[:0])
+    for event, y in enumerate(start.y):
+        value, place, weights = start.values[event], start.places[event], second.weights[event]
+        of_sim, of_data = _bracket(found, event), _bracket(in_data, event)
+        count, is_on = among = atoms.among_atoms(own, y) if has_atoms else (-1, False)
+        beyond = count == 0 < stage.first_inner or count == len(own) > stage.first_high
+        bend, excess = rule.bend_of(stage, data, of_data), warp.excess(sim_lines, value)
+        if not is_on and (beyond or y < stage.low or y > stage.high):
+            result = y
+        elif has_atoms and levels[event] < 0:
+            result = own[counts[event]].value
+        elif has_atoms:
+            place = atoms.at_level(
+                stage, alphas, among, place, of_sim, levels[event], of_data, bend
+            )
+            result = warp.value_at(data, data_lines, weights, place, excess)
+            result = atoms.between_atoms(stage, data, own, counts[event], result)
+        elif is_nearest:
+            below = of_sim[2] + 1 - stage.first_level
+            of_sim = warp.in_values(sim, sim_lines, first.weights[event], of_sim)
+            of_data = warp.in_values(data, data_lines, weights, of_data)
+            result = rule.nearest(value, of_sim, of_data, below, stage.n_levels)
+        else:
+            if sim.first < value < sim.last:
+                place = rule.linear(place, of_sim, of_data, rule.bend_of(stage, sim, of_sim) / bend)
+                value = warp.value_at(data, data_lines, weights, place, excess)
+            result = rule.on_grid(stage, data, value)
+        out[event, 0] = result

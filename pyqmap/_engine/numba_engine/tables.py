@@ -27,15 +27,18 @@ DTYPES: dict[str, Any] = {
     "stages": _record(
         "alphas atoms columns trunks sides",
         "n_inputs n_levels first_level first_inner first_high width routes_missing salt",
-        "low high margin_low margin_high step origin numerator denominator",
+        "low high margin_low margin_high step origin numerator denominator precision",
     ),
     # Between an atom and the next, the continuum's results lie from `after` to that one's `before`.
     "atoms": _record("", "", "value before after"),
     "tails": _record("knots", "", "least_width"),
-    "knots": np.dtype(float),
-    # The sums are in the order of `Side.sums`. The terms name kept parts.
+    "knots": np.dtype(float),  # of the tails, and the warps' values and tables
+    # The sums are in the order of `Side.sums`. The terms name kept parts. The continuum's values
+    # run from `first` to `last`, and its quantiles from `low` to `high`.
     "sides": _record(
-        "sums terms tails", "link", "offset factor low high least greatest low_bend high_bend"
+        "sums terms tails warp",  # the last is of knots: the values, and then each table
+        "link n_tables",
+        "offset factor first last low high least greatest low_bend high_bend",
     ),
     "sums": _record("terms", "link", "bias"),
     "terms": _record("", "part kept", "coefficient"),  # the row among the kept parts, or -1
@@ -106,6 +109,7 @@ class Builder:
             stage.step or 0,
             stage.origin,
             *_as_ratio(stage.step or 1.0),
+            0.5**stage.mantissa if stage.mantissa else 0,
         )
 
     def _side(self, stage: Stage, side: Side, first_part: int) -> tuple[Any, ...]:
@@ -118,13 +122,16 @@ class Builder:
             return self._add("terms", terms), get_args(Link).index(total.link), total.bias
 
         tails = [(tail.knots, tail.least_width) if tail else ((), 0) for tail in side.tails]
-        (low, high), half_step = stage.support(side), (stage.step or 0) / 2
+        (low, high), ends = stage.support(side), stage.spread_support(side)
+        lines = [side.warp.values, *side.warp.tables] if side.warp else []
         return (
             self._add("sums", list(map(sum_row, side.sums()))),
             self._add("terms", [(first_part + part, -1, 1) for part in kept]),
             self._add("tails", [(self._add("knots", knots), least) for knots, least in tails]),
-            *(get_args(Link).index(side.link), side.offset, side.factor),
-            *(low - half_step, high + half_step),
+            self._add("knots", np.ravel(lines)),
+            *(get_args(Link).index(side.link), len(lines[1:]), side.offset, side.factor),
+            *ends,
+            *((-math.inf, math.inf) if side.warp else ends),
             *(_grid_end(stage, low, inward=1), _grid_end(stage, high, inward=-1)),
             *side.bends,
         )

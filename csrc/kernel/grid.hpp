@@ -1,0 +1,32 @@
+// The values of a target with a step: see docs/method.md.
+#pragma once
+
+#include "common.hpp"
+
+namespace pyqmap {
+namespace {
+
+// The spacing of the grid around a value.
+inline double step_at(const Stage& stage, double value) {
+  if (stage.precision == 0) return stage.step;
+  constexpr std::uint64_t kExponent = 0x7ff0000000000000;
+  const double power_of_two = bit_cast<double>(bit_cast<std::uint64_t>(value) & kExponent);
+  return greater(power_of_two * stage.precision, stage.step);
+}
+
+// With a mantissa, the cell of a power of two is narrower on the side towards zero.
+inline double dithered(const Stage& stage, double y, double draw) {
+  const double offset = draw - 0.5;
+  return y + offset * step_at(stage, y + offset * step_at(stage, y));
+}
+
+inline double on_grid(const Stage& stage, double value) {
+  if (stage.step == 0) return value;
+  const double step = step_at(stage, value), k = ::floor((value - stage.origin) / step + 0.5);
+  const double point =
+      stage.precision == 0 ? stage.origin + k * stage.numerator / stage.denominator : k * step;
+  return clamp(point, stage.data.least, stage.data.greatest);
+}
+
+}  // namespace
+}  // namespace pyqmap

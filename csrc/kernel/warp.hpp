@@ -1,0 +1,69 @@
+// Between a target's values and the places among which its quantiles lie: see docs/method.md.
+//
+// Without a warp, a value is its own place.
+#pragma once
+
+#include "interpolate.hpp"
+
+namespace pyqmap {
+namespace {
+
+// Makes the values of the warp's sums positive, with a total of 1.
+inline void normalise(const Warp& warp, double* weights, Index stride) {
+  double total = 0;
+  for (Index table = 0; table < warp.n_tables; ++table)
+    total += weights[stride * table] = clamp(weights[stride * table], 1e-100, 1e100);
+  for (Index table = 0; table < warp.n_tables; ++table) weights[stride * table] /= total;
+}
+
+// The place of the warp's value number `k`.
+inline double mixed_place(const Warp& warp, Strided weights, Index k) {
+  double place = 0;
+  for (Index table = 0; table < warp.n_tables; ++table)
+    place += weights[table] * warp.places[warp.n_tables * k + table];
+  return place;
+}
+
+// The first of the two points that `sought` lies between, of `count` increasing ones.
+template <class Point>
+inline Index segment_of(Index count, double sought, Point point) {
+  Index first = 0;
+  for (Index left = count - 1; left > 1; left -= left / 2)
+    first += left / 2 & -Index{point(first + left / 2) <= sought};
+  return first;
+}
+
+inline double within_warp(const Warp& warp, double value) {
+  return clamp(value, warp.values[0], warp.values[warp.n_values - 1]);
+}
+
+inline double place_of(const Warp& warp, Strided weights, double value) {
+  if (warp.n_tables == 0) return value;
+  value = within_warp(warp, value);
+  const Index k = segment_of(warp.n_values, value, [&](Index i) { return warp.values[i]; });
+  return interpolate(value, warp.values[k], warp.values[k + 1], mixed_place(warp, weights, k),
+                     mixed_place(warp, weights, k + 1));
+}
+
+// `excess` is added before the result is kept to the support.
+inline double value_at(const Side& side, Strided weights, double place, double excess = 0) {
+  const Warp& warp = side.warp;
+  if (warp.n_tables == 0) return place;
+  const auto point = [&](Index i) { return mixed_place(warp, weights, i); };
+  const Index k = segment_of(warp.n_values, place, point);
+  const double lower = point(k);
+  const double value =
+      interpolate(greater(place, lower), lower, point(k + 1), warp.values[k], warp.values[k + 1]);
+  return clamp(value + excess, side.support.lower, side.support.upper);
+}
+
+// The result for a simulated `value` that has moved to this place of the data. A value beyond the
+// end of its warp stays as far beyond.
+inline double moved_value(const Stage& stage, Strided data_weights, double value, double place) {
+  if (stage.sim.warp.n_tables == 0) return place;
+  const double excess = value - within_warp(stage.sim.warp, value);
+  return clamp(value_at(stage.data, data_weights, place, excess), -DBL_MAX, DBL_MAX);
+}
+
+}  // namespace
+}  // namespace pyqmap
