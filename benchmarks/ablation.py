@@ -17,8 +17,8 @@ from weights_and_counts import counts
 
 import pyqmap
 from pyqmap._training import constants
-from pyqmap._training.shared.transforms import transforms
-from pyqmap._training.weights import counting
+from pyqmap._training.rows.weights import counting
+from pyqmap._training.start.transforms import transforms
 
 ROWS = 20_000
 USUAL = Problem(response)

@@ -16,7 +16,7 @@ import numpy as np
 with atheris.instrument_imports(include=["pyqmap"]):
     import accepted
 
-    import pyqmap._training.imported
+    import pyqmap._training.boosters.imported
 
 WORDS = [
     *map(str, [0, 1, 2, 3, 4, 6, 8, 10, -1, -2, -3, 255, 256, 131_073, 2**31, 2**64, 10**400]),

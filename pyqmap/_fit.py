@@ -14,7 +14,7 @@ from pyqmap._model.limits import MAX_INPUTS
 from pyqmap._tables import column_names, parts_of
 from pyqmap._threads import resolve_threads
 from pyqmap._training.learner import Learner
-from pyqmap._training.trees import Trees
+from pyqmap._training.trees.learner import Trees
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -125,10 +125,10 @@ def _fit_maps(
     progress: bool | None,
 ) -> list[QuantileMap]:
     from pyqmap._training.chain import Request, fit_models
-    from pyqmap._training.large import Samples
-    from pyqmap._training.large.passes import Passes
-    from pyqmap._training.progress import Bar
-    from pyqmap._training.resolve import resolve
+    from pyqmap._training.ranges.resolve import resolve
+    from pyqmap._training.rows.tables import training_tables
+    from pyqmap._training.running.progress import Bar
+    from pyqmap._training.running.run import Run
 
     controls, targets, levels = column_names(x, "x"), _targets(y), checked_alphas(alphas)
     names = _inputs(controls, targets)
@@ -140,11 +140,11 @@ def _fit_maps(
         for side, (table, weight) in given.items()
     }
     with Bar(progress) as bar:
-        passes = Passes(list(parts.values()), threads, bar.show)
-        samples = Samples(parts, controls, learner._streams, passes, stacklevel=3)
-        chain = [resolve(target, samples.tables) for target in targets]
-        request = Request(samples.tables, controls, chain, learner, levels, int(seed))
-        models = fit_models(request, samples, replicas, threads, executor, bar)
+        run = Run(0, threads, bar.show)
+        tables = training_tables(parts, controls, learner._streams, run, stacklevel=3)
+        chain = [resolve(target, tables) for target in targets]
+        request = Request(tables, controls, chain, learner, levels, int(seed))
+        models = fit_models(request, replicas, threads, executor, bar, stacklevel=3)
     return list(map(QuantileMap, models))
 
 

@@ -73,7 +73,7 @@ class QuantileMap:
         y
             The target's name, or a `Target` with bounds.
         """
-        from pyqmap._training.imported import import_boosters
+        from pyqmap._training.boosters.imported import import_boosters
 
         if not isinstance(y, str | Target):
             raise TypeError(f"y is {y!r:.80}; use one column name or one Target")

@@ -45,14 +45,17 @@ class RowFilter:
         counts = ", ".join(f"{count} in {label}" for label, count in self._by_column.items())
         return counts and f"{self.dropped} of {self._seen} rows of {self.table_name} ({counts})"
 
-    def checked_weights(self, weights: NDArray[np.floating[Any]], purpose: str) -> Floats:
-        """The usable rows' weights over the largest, if they make a sample."""
-        if len(weights) < MIN_ROWS:
+    def check_count(self, rows: int, purpose: str) -> None:
+        if rows < MIN_ROWS:
             raise ValueError(
-                f"{self.table_name} has {len(weights)} finite rows with a weight other than zero; "
+                f"{self.table_name} has {rows} finite rows with a weight other than zero; "
                 f"{purpose} needs at least {MIN_ROWS}"
                 + (self.loss and f". Not finite: {self.loss}")
             )
+
+    def checked_weights(self, weights: NDArray[np.floating[Any]], purpose: str) -> Floats:
+        """The usable rows' weights over the largest, if they make a sample."""
+        self.check_count(len(weights), purpose)
         largest = float(np.abs(weights).max())
         weights = weights / largest
         total = float(weights.sum())

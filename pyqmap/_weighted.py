@@ -1,5 +1,6 @@
 """Statistics of values whose weights may be negative."""
 
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,11 @@ def effective_rows(weights: Numbers) -> float:
     """How many rows of equal weight would be as precise; 0 unless the total is positive."""
     total = float(weights.sum())
     return total**2 / float(np.square(weights).sum()) if total > 0 else 0.0
+
+
+def counting(weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The weights, scaled to add up to the effective number of rows."""
+    return np.asarray(weights * (weights.sum() / np.square(weights).sum()))
 
 
 def in_order(values: Numbers, weights: Numbers) -> Weighted:
@@ -58,3 +64,20 @@ def centre_and_width(values: Numbers, weights: Numbers) -> tuple[float, float]:
         return centre, 1.0
     distances = np.abs(values[apart] - centre)
     return centre, float(weighted_quantiles(distances, sizes[apart], _ONE_SIGMA))
+
+
+def normal_scores(levels: ArrayLike) -> NDArray[np.float64]:
+    """The quantiles of a standard normal distribution."""
+    return np.asarray(np.vectorize(NormalDist().inv_cdf, otypes=[float])(levels))
+
+
+def even_points(ordered: Numbers, count: int) -> NDArray[np.float64]:
+    """Points that are even in the mean of the values' rank and of their size."""
+    marks = np.linspace(0, 1, len(ordered)) + (ordered - ordered[0]) / (np.ptp(ordered) or 1)
+    return np.interp(np.linspace(0, marks[-1], count), marks, ordered)
+
+
+def pinball_losses(values: Numbers, quantiles: Numbers, alphas: Numbers) -> NDArray[np.float64]:
+    """For each of `n` values, the mean loss of its `(n, k)` quantiles at the `k` levels."""
+    residuals = values[:, None] - quantiles
+    return np.asarray(np.mean(residuals * (alphas - (residuals < 0)), axis=1))

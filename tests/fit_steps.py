@@ -2,28 +2,38 @@
 
 import numpy as np
 
-from pyqmap._training.learner import Run, Sample
-from pyqmap._training.shared.candidates import Candidates, binned_inputs
-from pyqmap._training.shared.location_scale import LocationScale
-from pyqmap._training.shared.pool import Progress
-from pyqmap._training.shared.regression import Scope
-from pyqmap._training.shared.search import find_effects
-from pyqmap._training.shared.transforms import Transform
+from pyqmap._training.additive.candidates import Candidates, binned_inputs
+from pyqmap._training.additive.location_scale import LocationScale
+from pyqmap._training.additive.regression import Scope
+from pyqmap._training.additive.search import find_effects
+from pyqmap._training.rows.groups import Grouping
+from pyqmap._training.rows.sample import Sample
+from pyqmap._training.running.run import Run
 
-PROGRESS = Progress(Run(seed=0, threads=1, report=lambda done: None))
-UNCHANGED = Transform("identity", 0.0, 1.0)
+RUN = Run(seed=0, threads=1)
+
+
+def sample_of(features, values, weights=None, **options):
+    ids = np.random.default_rng(0).integers(2**64, size=len(values), dtype=np.uint64)
+    groups = Grouping.of(features, len(values))(features, ids)
+    weights = np.ones(len(values)) if weights is None else weights
+    return Sample(features, values, weights, ids, groups, **options)
+
+
+def groups_of(features):
+    return sample_of(features, np.zeros(len(features))).groups
 
 
 def uniform_sample(size, value, inputs=2, seed=0, **options):
     """`value(x, z)`, for inputs `x[k]` in [-1, 1] and a normal draw `z`."""
     rng = np.random.default_rng(seed)
     x = rng.uniform(-1, 1, (inputs, size))
-    return Sample(x.T, value(x, rng.standard_normal(size)), np.ones(size), **options)
+    return sample_of(x.T, value(x, rng.standard_normal(size)), **options)
 
 
 def first_model(*samples):
     candidates = Candidates(binned_inputs(samples, 1_000), sum(len(s.values) for s in samples))
-    return LocationScale.of(samples, UNCHANGED, candidates, PROGRESS)
+    return LocationScale.of(samples, candidates, RUN)
 
 
 def searched_model(*samples):

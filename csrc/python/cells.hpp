@@ -1,4 +1,4 @@
-// The loops in which the default fit spends its passes. pyqmap/_training/cells.py says what they
+// The loops in which the default fit spends its passes. pyqmap/_training/rows/cells.py says what they
 // give, and has NumPy give the same bits.
 #pragma once
 

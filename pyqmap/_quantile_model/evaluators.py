@@ -1,31 +1,63 @@
 """From finite `(n, m)` inputs and any `k` levels to `(n, k)` quantiles that never cross."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pyqmap._engine import run
-from pyqmap._engine.backends import Engines
-from pyqmap._model import Model
+from pyqmap._model import Model, Warp
 from pyqmap._threads import resolve_threads
-from pyqmap._training.learner import Floats
+from pyqmap._training.fitted import Quantiles, Sums
+from pyqmap._training.rows.sample import Floats
 
 Evaluator = Callable[[Floats, Floats], Floats]
+Points = NDArray[np.intp]
 
 
 class ByKernels:
-    """One side of a model of one stage, linear between its levels and constant beyond them."""
+    """One side of a model of one stage, with its atoms.
+
+    The continuum's quantiles are linear between the levels, in places if there is a warp. Beyond
+    the levels they run to the edge beside an atom, and are constant at any other end.
+    """
 
     def __init__(self, model: Model) -> None:
-        self._model, self._engines = model, Engines(model)
+        [stage], n_inputs = model.stages, len(model.controls)
+        self._model, self._stage, self._warp = model, stage, stage.sim.warp
+        self._table = Quantiles(stage.in_places(), n_inputs)
+        self._shares = Sums(stage, stage.sim.shares, n_inputs)
+        self._weights = Sums(stage, self._warp.weights if self._warp else (), n_inputs)
 
     def __call__(self, features: Floats, levels: Floats) -> Floats:
-        call = run.Call(self._model, self._engines.on("auto"), resolve_threads(None))
-        table = run.quantiles(call, [*features.T, np.zeros(len(features))], False)[0]
-        places = np.interp(levels, self._model.alphas, np.arange(table.shape[1]))
-        lower, upper = table[:, np.floor(places).astype(int)], table[:, np.ceil(places).astype(int)]
-        return np.asarray(np.minimum(lower + places % 1 * (upper - lower), upper))
+        stage, line = self._stage, _Line(self._warp, self._weights(features))
+        table, alphas = self._table(0, features, resolve_threads(None)), self._model.alphas
+        low, high = (None if edge is None else line.place(edge) for edge in stage.sim.edges)
+        if low is not None:
+            table, alphas = np.hstack([low, np.maximum(table, low)]), (0.0, *alphas)
+        if high is not None:
+            table, alphas = np.hstack([np.minimum(table, high), high]), (*alphas, 1.0)
+        at = partial(np.take_along_axis, table, axis=1)
+
+        # Each atom takes the levels from where the continuum reaches it, as in docs/method.md.
+        shares = self._shares(features).clip(0, 1)
+        rests = np.cumprod(np.pad(1 - shares, [(0, 0), (1, 0)], constant_values=1), axis=1)
+        rest, inner = rests[:, -1:], np.tile(levels, (len(features), 1))
+        atoms = np.full(inner.shape, np.nan)
+        for k, atom in enumerate(stage.atoms):
+            reached: Floats | float = float(k >= stage.end_atoms[0])
+            if atom in stage.inner_atoms:
+                reached = _between(
+                    np.array(alphas).take, _position(at, len(alphas), line.place(atom))
+                )
+            start, size = 1 - rests[:, [k]] + rest * reached, rests[:, [k]] * shares[:, [k]]
+            atoms[(start <= levels) & (levels < start + size)] = atom
+            inner -= size * (levels >= start + size)
+
+        positions = np.interp(inner / rest.clip(min=1e-300), alphas, np.arange(len(alphas)))
+        values = line.values(_between(at, positions)).clip(*stage.support(stage.sim))
+        return np.where(np.isnan(atoms), values, atoms)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._model,)
@@ -40,3 +72,46 @@ class BySorting:
     def __call__(self, features: Floats, levels: Floats) -> Floats:
         ordered = np.sort(self._function(features, levels), axis=1)
         return np.clip(ordered[:, levels.argsort().argsort()], *self._bounds)
+
+
+class _Line(NamedTuple):
+    """Each row's own line between values and places."""
+
+    warp: Warp | None
+    weights: Floats  # [row, table]
+
+    def place(self, value: float) -> Floats:
+        """`(n, 1)`"""
+        if self.warp is None:
+            return np.full((len(self.weights), 1), value)
+        position = np.interp(value, self.warp.values, np.arange(len(self.warp.values)))
+        return _between(self._places, np.full((len(self.weights), 1), position))
+
+    def values(self, places: Floats) -> Floats:
+        if self.warp is None:
+            return places
+        values = np.array(self.warp.values)
+        return _between(values.take, _position(self._places, len(values), places))
+
+    def _places(self, points: Points) -> Floats:
+        assert self.warp is not None
+        weights = self.weights.clip(1e-100, 1e100).T[..., None]
+        return np.asarray((weights * np.array(self.warp.tables)[:, points]).sum(0) / weights.sum(0))
+
+
+def _between(at: Callable[[Points], Floats], positions: Floats) -> Floats:
+    """The broken line through `at(0), at(1), ...`, which increases, at fractional positions."""
+    lower, upper = at(np.floor(positions).astype(int)), at(np.ceil(positions).astype(int))
+    return np.asarray(np.minimum(lower + positions % 1 * (upper - lower), upper))
+
+
+def _position(at: Callable[[Points], Floats], count: int, heights: Floats) -> Floats:
+    """The inverse of `_between` for so many points, by bisection."""
+    low, high = np.zeros(heights.shape, int), np.full(heights.shape, count - 1)
+    for _ in range(count.bit_length()):
+        middle = (low + high) // 2
+        is_above = (at(middle) > heights) & (middle > low)
+        low, high = np.where(is_above, low, middle), np.where(is_above, middle, high)
+    lower, upper = at(low), at(high)
+    rise = np.where(upper > lower, upper - lower, np.inf)
+    return np.asarray(low + ((heights - lower) / rise).clip(0, 1))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from statistics import NormalDist
 from typing import Any
@@ -10,24 +11,26 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyqmap._fit import _check_options, _inputs
-from pyqmap._model import ALPHAS, Forest, Model, Part, Side, Stage, Sum, Target, checked_alphas
+from pyqmap._model import ALPHAS, Forest, Model, Stage, Target, checked_alphas
 from pyqmap._model.limits import MAX_LEVELS
 from pyqmap._quantile_model.evaluators import ByKernels, BySorting, Evaluator
 from pyqmap._quantile_model.model import QuantileModel
-from pyqmap._quantile_model.rows import Simulator, sample_of
-from pyqmap._tables import column_names, training_columns
+from pyqmap._quantile_model.rows import Simulator, clipped, training_table
+from pyqmap._tables import column_names
 from pyqmap._threads import resolve_threads
-from pyqmap._training.blas import one_blas_thread
-from pyqmap._training.copies import merged
-from pyqmap._training.learner import Floats, Learner, Run, Sample
-from pyqmap._training.rows import usable_rows
+from pyqmap._training import constants
+from pyqmap._training.learner import History, Learner
+from pyqmap._training.ranges.resolve import resolve
+from pyqmap._training.rows.sample import Floats, Sample
+from pyqmap._training.running.blas import one_blas_thread
+from pyqmap._training.running.run import Run
 from pyqmap._training.sqr import SQR
-from pyqmap._training.trees import Trees
+from pyqmap._training.stage import fit_stage, samples_of
+from pyqmap._training.trees.learner import Trees
 from pyqmap._usable import warn_of_losses
-from pyqmap._weighted import weighted_quantiles
+from pyqmap._weighted import pinball_losses, weighted_quantiles
 
 _TREES = Trees()
-_SCORED_ROWS = 20_000
 # The default network is tabulated at these levels too, which are 0.1 apart in normal scores.
 _NETWORK_LEVELS = [NormalDist().cdf(z / 10) for z in range(-40, 41)]
 
@@ -53,7 +56,8 @@ def fit_quantiles(
     x
         The inputs.
     y
-        The target's name, or a `Target` with bounds for its quantiles.
+        The target's name, or a `Target` with bounds for its quantiles, or with atoms. As in `fit`,
+        atoms are found by default.
     learner
         `Trees` or `SQR`.
     alphas
@@ -72,95 +76,67 @@ def fit_quantiles(
     >>> low.round(-1), high.round(-1)
     (array([40.]), array([60.]))
     """
-    inputs, target, levels = column_names(x, "x"), _target(y), checked_alphas(alphas)
+    inputs, levels = column_names(x, "x"), checked_alphas(alphas)
+    module = learner._network if isinstance(learner, SQR) else None
+    target = _target(y, has_atoms=module is None)
     names = _inputs(inputs, [target])
     _check_options(learner, seed, None)
-    run = Run(
-        int(np.random.SeedSequence(seed).generate_state(1)[0] >> 1), resolve_threads(None), _ignore
-    )
-    rows: Sample | Simulator
-    if callable(table):
-        rows = Simulator(table, names, weight)
-    else:
-        given = training_columns(table, names, weight, table_name="table", weight_name="weight")
-        [usable] = usable_rows({"table": given}, inputs, stacklevel=2)
-        rows = merged(sample_of(usable.columns, names, usable.weights))
-
-    if isinstance(learner, SQR):
-        has_room = len(levels) + len(_NETWORK_LEVELS) <= MAX_LEVELS
-        knots = np.union1d(levels if has_room else (), _NETWORK_LEVELS)
-        fitted, (steps, losses) = learner._single(rows, knots, run)
-        reach = 0.0, 1.0
-        quantiles: Evaluator = (
-            BySorting(fitted, _stage(target, (), Side(())).bounds)
-            if callable(fitted)
-            else _by_kernels(inputs, target, knots, *fitted)
-        )
-    elif isinstance(rows, Sample):
-        knots, reach = np.array(levels), (levels[0], levels[-1])
-        with one_blas_thread():
-            parts, side = _fit_sample(learner, rows, knots, run)
-        quantiles = _by_kernels(inputs, target, knots, parts, side)
-        steps, losses = _before_and_after(rows, knots, parts, quantiles)
-    else:
+    if callable(table) and not isinstance(learner, SQR):
         raise TypeError(
             f"table is a function, but {learner!r} needs all its rows at once; "
             "pass a table such as sampler(100_000, rng), or use learner=SQR()"
         )
-    if isinstance(rows, Simulator):
-        warn_of_losses([rows.row_filter], stacklevel=2)
-    history = {"step": np.array(steps), "loss": np.array(losses)}
-    return QuantileModel(inputs, target.name, levels, reach, quantiles, history)
+    run = Run(int(np.random.SeedSequence(seed).generate_state(1)[0] >> 1), resolve_threads(None))
+    given = Simulator(table, names, weight) if callable(table) else table
+    rows = clipped(training_table(given, names, weight, learner._streams, run), target)
+    resolved = resolve(target, [rows])
+    samples = samples_of(rows.source, dict.fromkeys(inputs, ()), resolved)
+
+    knots, reach = np.array(levels), (levels[0], levels[-1])
+    if isinstance(learner, SQR):
+        has_room = len(levels) + len(_NETWORK_LEVELS) <= MAX_LEVELS
+        knots, reach = np.union1d(levels if has_room else (), _NETWORK_LEVELS), (0.0, 1.0)
+    quantiles: Evaluator
+    if isinstance(learner, SQR) and module is not None:
+        from pyqmap._training.sqr.users_network import train_users_network
+
+        network, history = train_users_network(module, [samples], learner._settings, run)
+        quantiles = BySorting(network.quantiles, resolved.bounds)
+    else:
+        with one_blas_thread():
+            stage, warning, own_history = fit_stage([rows], inputs, [resolved], learner, knots, run)
+        if warning:
+            warnings.warn(warning, stacklevel=2)
+        quantiles = ByKernels(Model(inputs, tuple(knots.tolist()), (stage,)))
+        history = own_history or _before_and_after(samples.pilot, knots, stage, quantiles)
+    if isinstance(given, Simulator):
+        warn_of_losses([given.row_filter], stacklevel=2)
+    arrays = {name: np.array(own) for name, own in history._asdict().items()}
+    return QuantileModel(inputs, target.name, levels, reach, quantiles, arrays)
 
 
-def _target(y: object) -> Target:
+def _target(y: object, has_atoms: bool) -> Target:
     if not isinstance(y, str | Target):
         raise TypeError(f"y is {y!r:.80}; use one column name or one Target")
     given = Target(str(y)) if isinstance(y, str) else y
-    if given.atoms not in ("auto", ()) or isinstance(given.step, float):
-        raise ValueError(f"y is {given}, but only maps have atoms and steps; give bounds alone")
+    if isinstance(given.step, float):
+        raise ValueError(f"y is {given}, but only maps have steps; leave it out")
+    if not has_atoms and given.atoms not in ("auto", ()):
+        raise ValueError(f"y is {given}, but a network of your own has no atoms; leave them out")
     bounds = None if given.bounds == "auto" else given.bounds
-    return Target(given.name, bounds=bounds, atom=None, step=None)
+    return Target(given.name, bounds=bounds, atoms=given.atoms if has_atoms else None, step=None)
 
 
-def _stage(target: Target, parts: Sequence[Part], side: Side) -> Stage:
-    return Stage(target, tuple(parts), side, side)
-
-
-def _by_kernels(
-    inputs: tuple[str, ...], target: Target, knots: Floats, parts: Sequence[Part], side: Side
-) -> ByKernels:
-    return ByKernels(Model(inputs, tuple(knots.tolist()), (_stage(target, parts, side),)))
-
-
-def _fit_sample(
-    learner: Learner, sample: Sample, alphas: Floats, run: Run
-) -> tuple[Sequence[Part], Side]:
-    if np.ptp(sample.values) == 0:
-        return (), Side((Sum(float(sample.values[0])),) * len(alphas))
-    fitted = learner._quantiles([sample], alphas, run)
-    return fitted.parts, fitted.sides[0]
-
-
-def _before_and_after(
-    sample: Sample, alphas: Floats, parts: Sequence[Part], quantiles: Evaluator
-) -> tuple[list[int], list[float]]:
-    """The history of trees: the loss without any, and with all of them."""
-    rows = slice(_SCORED_ROWS)  # they are in random order
-    values, weights = sample.values[rows, None], sample.weights[rows]
+def _before_and_after(sample: Sample, alphas: Floats, stage: Stage, final: Evaluator) -> History:
+    """The history of trees: the loss without any inputs, and that of the finished fit."""
+    rows = sample.select(slice(constants.JUDGED_ROWS))  # they are in random order
 
     def loss(predicted: Floats) -> float:
-        pinball = (values - predicted) * (alphas - (values < predicted))
-        return float((pinball.mean(axis=1) * weights).mean() / sample.weights.mean())
+        losses = pinball_losses(rows.values, predicted, alphas)
+        return float(np.mean(losses * rows.weights) / sample.weights.mean())
 
-    trees = sum(len(part.tree_leaves) for part in parts if isinstance(part, Forest))
     before = loss(weighted_quantiles(sample.values, sample.weights, alphas))
-    return (
-        ([0, trees], [before, loss(quantiles(sample.features[rows], alphas))])
-        if trees
-        else ([0], [before])
-    )
-
-
-def _ignore(fraction: float) -> None:
-    """Take a learner's reports of progress."""
+    if not stage.parts:
+        return History([0], [before])
+    trees = sum(len(part.tree_leaves) if isinstance(part, Forest) else 1 for part in stage.parts)
+    return History([0, trees], [before, loss(final(rows.features, alphas))])

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from pyqmap._model import checked_alphas
 from pyqmap._quantile_model.evaluators import Evaluator
 from pyqmap._tables import Table, read_events, training_columns
-from pyqmap._training.learner import Floats
+from pyqmap._training.rows.sample import Floats
 from pyqmap._usable import RowFilter, warn_of_losses
 
 _CHUNK = 16_384  # rows

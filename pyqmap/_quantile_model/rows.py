@@ -1,52 +1,70 @@
-"""Usable rows from tables that come one after another."""
+"""The rows of a table or of a sampler, as a fit wants them."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from pyqmap._tables import Table, training_columns
-from pyqmap._training.learner import Floats, Sample
-from pyqmap._training.rows import usable_rows
-from pyqmap._usable import Columns, RowFilter
+from pyqmap._model import Target
+from pyqmap._parts import Parts
+from pyqmap._tables import parts_of, training_columns
+from pyqmap._training import constants
+from pyqmap._training.rows.sample import Table
+from pyqmap._training.rows.tables import TrainingTable, training_tables
+from pyqmap._training.running.run import Run
+from pyqmap._usable import RowFilter
 
 
 class Simulator:
-    """The user's sampler, as a learner wants it."""
+    """The user's sampler, which gives usable rows."""
 
     def __init__(
-        self,
-        sampler: Callable[[int, np.random.Generator], Table],
-        names: Sequence[str],
-        weight: Any,
+        self, sampler: Callable[[int, np.random.Generator], Any], names: Sequence[str], weight: Any
     ) -> None:
         if not isinstance(weight, str | None):
             raise TypeError(
                 "weight is an array, but table is a sampler; name a column that it gives"
             )
         self._sampler, self._names, self._weight = sampler, names, weight
-        self._name = "the sampler's table"
-        self._typical_weight: float | None = None
-        self.row_filter = RowFilter(self._name)
+        self.row_filter = RowFilter("the sampler's table")
 
-    def __call__(self, size: int, rng: np.random.Generator) -> Sample:
-        table = self._sampler(size, rng)
+    def __call__(self, unit_weight: float, size: int, rng: np.random.Generator) -> Table:
+        table, name = self._sampler(size, rng), self.row_filter.table_name
         columns, weights = training_columns(
-            table, self._names, self._weight, table_name=self._name, weight_name="weight"
+            table, self._names, self._weight, table_name=name, weight_name="weight"
         )
         if weights is None:
             weights = np.ones(len(columns[self._names[0]]))
         good = self.row_filter.usable(columns, weights)
         if not good.any():
             raise ValueError(f"the sampler gave no finite row when asked for {size}; check it")
-        columns, weights = {name: values[good] for name, values in columns.items()}, weights[good]
-        if self._typical_weight is None:  # the first draw is large, and is checked like a table
-            usable_rows({self._name: (columns, weights)}, (), stacklevel=1)
-            self._typical_weight = float(np.abs(weights).mean())
-        return sample_of(columns, self._names, weights / self._typical_weight)
+        ids = rng.integers(2**64, size=len(weights), dtype=np.uint64)
+        return Table(columns, weights / unit_weight, ids).select(good)
 
 
-def sample_of(columns: Columns, names: Sequence[str], weights: Floats) -> Sample:
-    """The last of `names` is the target."""
-    stacked = np.array([columns[name] for name in names], np.float64)
-    return Sample(stacked[:-1].T, stacked[-1], weights)
+def training_table(
+    table: Any, names: Sequence[str], weight: Any, can_stream: bool, run: Run
+) -> TrainingTable:
+    """The last of `names` is the target. The pilot of a `Simulator` is its first draw."""
+    if not isinstance(table, Simulator):
+        parts = parts_of(table, names, weight, table_name="table", weight_name="weight")
+        return training_tables({"table": parts}, names[:-1], can_stream, run, stacklevel=3)[0]
+    first = table(1.0, constants.JUDGED_ROWS, np.random.default_rng([run.seed, 1]))
+    given = {table.row_filter.table_name: Parts([[(first.columns, first.weights)]], iter)}
+    [found] = training_tables(given, names[:-1], can_stream, run, stacklevel=3)
+    source = replace(found.source, simulator=partial(table, found.survey.mean_weight))
+    return replace(found, source=source)
+
+
+def clipped(table: TrainingTable, target: Target) -> TrainingTable:
+    """To the target's bounds. The quantiles of a clipped variable are its clipped quantiles."""
+    if target.bounds is None:
+        return table
+    return replace(table, source=table.source.then(partial(_clipped, target)))
+
+
+def _clipped(target: Target, rows: Table) -> Table:
+    values = np.clip(rows.columns[target.name].astype(np.float64), *target.bounds or ())
+    return replace(rows, columns={**rows.columns, target.name: values})

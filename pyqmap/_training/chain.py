@@ -1,5 +1,6 @@
-"""From the columns of simulation and data to whole models."""
+"""From the tables of simulation and data to whole models."""
 
+import warnings
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
@@ -7,16 +8,21 @@ from functools import partial
 
 import numpy as np
 
-from pyqmap._model import Model, Stage
+from pyqmap._model import Model
 from pyqmap._training import constants
-from pyqmap._training.fingerprint import fingerprint
-from pyqmap._training.jobs import Report, run_jobs
-from pyqmap._training.large import Samples, with_ask
-from pyqmap._training.learner import Ask, Learner, Run
-from pyqmap._training.progress import Bar
-from pyqmap._training.resolve import Resolved
-from pyqmap._training.rows import Rows, common_ranges, has_continuous_control, informative
-from pyqmap._training.stage import fit_stage
+from pyqmap._training.learner import Learner
+from pyqmap._training.ranges.resolve import Resolved
+from pyqmap._training.rows.bins import without_twins
+from pyqmap._training.rows.tables import (
+    TrainingTable,
+    common_ranges,
+    has_continuous_control,
+    informative,
+)
+from pyqmap._training.running.jobs import Report, run_jobs
+from pyqmap._training.running.progress import Bar
+from pyqmap._training.running.run import Run
+from pyqmap._training.stage import FittedStage, fit_stage
 from pyqmap._version import __version__
 
 
@@ -24,7 +30,7 @@ from pyqmap._version import __version__
 class Request:
     """Everything that decides what is fitted."""
 
-    tables: Sequence[Rows]
+    tables: Sequence[TrainingTable]
     controls: tuple[str, ...]
     chain: Sequence[Resolved]
     learner: Learner
@@ -34,43 +40,33 @@ class Request:
 
 def fit_models(
     request: Request,
-    samples: Samples,
     replicas: Sequence[int | None],
     threads: int,
     executor: Executor | None,
     bar: Bar,
+    stacklevel: int,
 ) -> list[Model]:
     """A model for each bootstrap replica, where `None` stands for the samples as they are."""
     tables, controls, targets = request.tables, request.controls, range(len(request.chain))
-    if samples.surveys:
-        facts = [(own.extremes, own.rows, own.fingerprint) for own in samples.surveys]
-    else:
-        facts = [(t.columns, len(t.weights), fingerprint([*t.columns.values()])) for t in tables]
-    names = [table.name for table in tables]
-    extremes, rows, prints = (
-        dict(zip(names, own, strict=True)) for own in zip(*facts, strict=True)
-    )
-    ranges = common_ranges(extremes, controls)
+    ranges = common_ranges(tables, controls)
     continuous = has_continuous_control(tables, controls)
     provenance = {
         "pyqmap": __version__,
         "numpy": np.__version__,
         "learner": request.learner._provenance(),
         "seed": request.seed,
-        "rows": rows,
-        "fingerprints": prints,
+        "rows": {table.name: table.survey.rows for table in tables},
+        "fingerprints": {table.name: table.survey.fingerprint.as_json() for table in tables},
     }
-    if samples.surveys:
-        size = constants.SHARED_READING
-        batches = [replicas[start : start + size] for start in range(0, len(replicas), size)]
-        groups = [[(r, target) for r in batch] for target in targets for batch in batches]
-        large = partial(_large_job, request, threads, bar.check)
-        found = samples.run([[partial(large, *job) for job in group] for group in groups])
-        jobs = [job for group in groups for job in group]
-    else:
-        jobs = [(replica, target) for replica in replicas for target in targets]
-        found = run_jobs([partial(_job, *job) for job in jobs], request, threads, executor, bar)
-    stages = dict(zip(jobs, found, strict=True))
+    jobs = [(replica, target) for replica in replicas for target in targets]
+    at_once = len(jobs)
+    if any(table.survey.rows > constants.MEMORY_ROWS for table in tables):
+        executor, at_once = None, 1  # the threads or the cluster work on one job's passes
+    request = replace(request, tables=_without_twins(tables))
+    found = run_jobs([partial(_job, *j) for j in jobs], request, threads, executor, bar, at_once)
+    for message in dict.fromkeys(own.warning for own in found if own.warning):
+        warnings.warn(message, stacklevel=stacklevel + 1)
+    stages = {job: own.stage for job, own in zip(jobs, found, strict=True)}
     return [
         Model(
             controls,
@@ -85,21 +81,30 @@ def fit_models(
     ]
 
 
-def _large_job(
-    request: Request, threads: int, report: Report, replica: int | None, target: int, ask: Ask
-) -> Stage:
-    request = replace(request, tables=with_ask(request.tables, ask))
-    return _job(replica, target, request, threads, report)
+def _without_twins(tables: Sequence[TrainingTable]) -> list[TrainingTable]:
+    """Only the pilots need this, since no bin that is cut on them then ends between twins."""
+    pilots = [table.source.pilot for table in tables]
+    columns = [dict(pilot.columns) for pilot in pilots]
+    for name in list(pilots[0].columns)[:-1]:  # the last target is no input
+        both = np.concatenate([own[name] for own in columns], dtype=float)
+        if (kept := without_twins(both)) is not both:
+            for own, column in zip(columns, np.split(kept, [len(pilots[0])]), strict=True):
+                own[name] = column
+    return [
+        replace(table, source=replace(table.source, pilot=replace(pilot, columns=own)))
+        for table, pilot, own in zip(tables, pilots, columns, strict=True)
+    ]
 
 
-def _job(replica: int | None, target: int, request: Request, threads: int, report: Report) -> Stage:
+def _job(
+    replica: int | None, target: int, request: Request, threads: int, report: Report
+) -> FittedStage:
     tables = request.tables
     stream = 0 if replica is None else replica + 1
     if replica is not None:  # every target of a replica sees the same weights
-        rng = np.random.default_rng(np.random.SeedSequence(request.seed, spawn_key=(stream,)))
-        tables = [table.resampled(rng) for table in tables]
-    tables = informative(tables)
-    seeds = np.random.SeedSequence(request.seed, spawn_key=(stream, target))
-    run = Run(int(seeds.generate_state(1)[0] >> 1), threads, report)
+        seeds = np.random.SeedSequence(request.seed, spawn_key=(stream,)).generate_state(2)
+        tables = [table.resampled(int(seed)) for table, seed in zip(tables, seeds, strict=True)]
+    [seed] = np.random.SeedSequence(request.seed, spawn_key=(stream, target)).generate_state(1)
+    run = Run(int(seed >> 1), threads, report)
     chain, alphas = request.chain[: target + 1], np.array(request.alphas)
-    return fit_stage(tables, request.controls, chain, request.learner, alphas, run)
+    return fit_stage(informative(tables), request.controls, chain, request.learner, alphas, run)

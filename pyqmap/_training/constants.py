@@ -13,27 +13,30 @@ BALANCE_BINS = 64  # Within one such bin of log(pt) from 25 to 1,000, pt⁻⁴ c
 BALANCE_ROUNDS = 4  # Correlated controls undo each other's factors, less in each round.
 NEGLIGIBLE_WEIGHT = 1e-6  # Of the mean. Such a row changes no sum, but would still claim bins.
 MAX_COPIES = 100  # More rows than this in one place are a point mass, and not one event reused.
+REPEATED_SIZE = 6  # Four times what independent events can give: see `copies._times_listed`.
+EVEN_GAPS = 0.2  # If more of the gaps between values equal the next one, the values lie on a grid.
 GROUPS = 2**14  # Of near copies. Their sums give a variance to 1%, and their numbers fit 16 bits.
-COPY_GAP = 0.5  # Of the usual gap between values. A narrower one may lie between near copies.
 FINER_CELLS = 8  # A crowded cell is cut this much finer, which leaves a dozen rows even on a line.
 CONTINUOUS_VALUES = 1000  # With more distinct values, rows rarely agree in every input by chance.
 DISTINCT_SHARE = 0.9  # The same holds in a small sample if nearly all of its values differ.
+SPARSE_TABLE = 5  # Combinations of discrete inputs for each of their values, from which on a fit
+# must predict a combination from the others, and so whole combinations are held out.
+HELD_OUT_FOLDS = 10  # One group in so many is held out, to judge trees, networks and the whole fit.
+JUDGED_ROWS = 20_000  # At most, of each sample. They resolve a gain well below `NETWORK_PRICE`.
 TWIN_GAP = 10  # Twins in float32 and float64 are this many times closer than their neighbours.
 CHUNK_ROWS = 2**16  # Enough to hide Python's overhead, while a column stays in the cache.
 
 # Large samples
+
 MEMORY_ROWS = 1_000_000  # Up to so many rows a side, a fit holds them all.
 PILOT_ROWS = 300_000  # Of each larger sample. They take a few hundred MB, and find most structure.
 UNSEEN_ROWS = 2.0  # Where a pilot has n rows, all rows rarely weigh more than 2 (n + 2) of its own.
-EDGE_PILOT_ROWS = 200  # On each side of an edge. A jump that matters is placed closer than this,
-EDGE_WHOLE_ROWS = 20_000  # but no more of all rows than this are fetched.
 HEAVY_ROW = 10  # Times the mean weight. A pilot without such rows could not balance their weights.
-SHARED_READING = 4  # Replicas that wait for one pass. Each holds its own fit of the pilots.
-USUAL_PASSES = 6  # For each target, by which the time left is estimated.
-WHOLE_REFINED = 2e-5  # χ² per row. Newton's next step would be under a tenth of such a move.
-STRETCH_WHOLE_ROWS = 100_000  # Of each tail. They give its length to 0.3%.
+DISCRETE_VALUES = 10_000  # A control with at most so many has the rows of each value counted,
+RARE_SHARE = 0.1  # and this share of a pilot is kept for the rare ones among them.
 
-# Atoms
+# Atoms and grids
+
 ATOM_SHARE = 0.001  # Of one sample. A rarer value is too rare to fit a share for.
 CROWDED = 0.6  # An end of a grid with this share leaves too few levels for the other points.
 SPIKE = 10  # A value away from the ends must have this many times the rows of its neighbours,
@@ -44,8 +47,12 @@ SMEARED_SHARE = 0.02  # A mass of this share that is not modelled shows in a KS 
 STRAY_SHARE = 1e-4  # So few values beyond an atom are strays, and not a part of the continuum.
 FAR = 10  # Values this many times the range of the others away from them are fills or errors.
 ROUNDING_ERROR = 1e-6  # So close to an atom or a bound, over its distance from the median.
+GRID_TOLERANCE = 0.02  # Of a step. Values that were rounded twice are this close to their grid.
+GRID_POINTS = 100_000  # A finer grid could not be told from a continuum.
+MANTISSA_VALUES = 10  # So many values with a coarser step prove a short mantissa.
 
 # Tails
+
 TAIL_START = 0.2  # The largest share beyond a knot that still tells of the tail's shape.
 KNOT_ROWS = 8  # With fewer rows beyond it, a knot would follow single wild values.
 WILD_ROWS = 32  # At most so many rows at an end are wild values, if they lie
@@ -66,6 +73,7 @@ STRETCH_RAMPS = (
     (0.6, 0.98),
 )  # Between an input's quantiles.
 STRETCH_ROWS = 100  # With fewer rows in a sample's tail, only a doubled length would show.
+STRETCH_MOST_ROWS = 100_000  # Of each tail. They give its length to 0.3%.
 STRETCH_FALSE_ALARMS = 0.01  # The chance that noise alone makes a tail depend on some input.
 BEND_CHI2 = 2.0  # Below this, the samples' bends are one. Noise alone gives 1 on average.
 MAX_BEND = 10.0  # More is a gap or a spike between two levels, which no bend describes.
@@ -79,7 +87,6 @@ BIN_EVEN_SHARE = 0.3  # Of the bins go by distance and not by rank, to resolve a
 BIN_GAP_CAP = 20  # A gap counts as at most this many usual ones, since a sentinel is not far away.
 WIDE_GAPS = 20  # So many of the widest gaps between values may lead to sentinels or outliers,
 WIDE_GAP_SHARE = 0.05  # but no more than this share of them, or a coarse input would lose its tail.
-MAX_SORTED_ROWS = 500_000  # Rows from which bins are set: 500 to a bin, so more would not move it.
 
 # Step 1: the transform
 
@@ -97,10 +104,31 @@ MASS_ROWS = 5  # Fewer equal values are a heavy row or its copies, and not a poi
 POINT_MASS = 0.005  # A smaller share of equal values cannot pull a robust width to zero.
 BLUR = 2e-3  # The width of a point mass during the fit: far below the error of any quantile.
 
+# Step 1: limits and warps
+
+LIMIT_ROWS = 30  # A sample stops abruptly if its outermost rows, at least so many,
+LIMIT_SPAN = 0.3  # lie within this many widths, as those of a tail do not,
+LIMIT_RISE = 3  # and twice that length holds at most this many times as many.
+WARP_ROWS = 50_000  # Of each sample, in which to look for a reason to warp.
+WARP_CELLS = 256  # Of equal shares, between whose ends the knots are chosen.
+WARP_DRAWS = 4  # Normal residuals for each row, so that their noise is below that of the rows.
+KNOT_PRICE = 8.0  # In log likelihood. Noise gains less at any of the places tried.
+SHARP_CONTRAST = 2.5  # A density that changes by this factor at a knot has a corner there.
+SMOOTH_WARP_GAIN = (
+    0.02  # In log likelihood per row. Without a corner, shapes can take a smaller one.
+)
+OPEN_END = 1e4  # Where no limit is near, a warp goes on straight for so many widths.
+CLOSED_END = 1.5  # A limit lies at least so many widths beyond the last knot, to leave a tail room.
+
 # Step 2: effects and their priors
 
+# The budget. A step solves for all coefficients at once, which takes their number cubed.
+MAIN_COEFFICIENTS = 640  # Of all curves together. More than 20 inputs get fewer splines each.
+PAIRED_INPUTS = 16  # So many of the strongest inputs may interact, which makes 120 pairs.
+LOCATION_BUDGET = 900  # Coefficients of interactions: eleven smooth ones in the location,
+WIDTH_BUDGET = 300  # four in the log width,
+SHAPE_BUDGET = 150  # and two in a shape. A truth that needs more is no sum of pairs.
 CURVE_SPLINES = 32  # Follow about ten oscillations. The prior, not this number, sets smoothness.
-CURVE_COARSE_CELLS = 64  # Two for each spline, which is enough for a curvature.
 PAIR_SPLINES = 9  # On each axis of an interaction, whose cost goes as their sixth power.
 PAIR_CELLS = 128  # On each axis, so that a histogram of the pair stays in the cache.
 PAIR_COARSE_CELLS = 16  # Again about two for each spline.
@@ -137,14 +165,15 @@ SETTLED_CHI2 = 30  # A step of less is within the noise of a few dozen coefficie
 
 # Step 2: edges
 
-EDGE_HINT = 20.0  # The χ² that proposes a jump. Noise reaches about 12 somewhere in 1,000 bins.
+EDGE_HINT = 14.0  # The χ² that proposes a jump. Noise reaches 12 somewhere in 1,000 bins.
 EDGE_EVIDENCE = 7.0  # The log Bayes factor that keeps one: the log of the 1,000 places tried.
 NEW_JUMPS = 2  # For an input in one step. A crack has two edges, and neither shows well alone.
 PAIR_JUMP_SHARE = 0.02  # Nearer to an end, an interaction's few splines would be taken for jumps.
-MAX_EDGES = 16  # For an input. More make a curve, and their interactions grow as their square.
+MAX_EDGES = 24  # For an input. More make a curve, and their interactions grow as their square.
 EDGE_RIVAL_PRIOR = 1  # With no curve yet, a jump must beat this one of CURVE_PRIORS,
 EDGE_RIVAL_SIZE = 100  # at this many standard errors, lest a slope be taken for steps.
 EDGE_WINDOW = 0.01  # The share of the bins on either side within which one step moves an edge.
+EDGE_ROWS = 20_000  # No more rows than this are fetched on either side for that.
 EDGE_STUDENT = 4  # Degrees of freedom of the loss that places edges. Four resist outliers.
 JUMP_ROWS = 3  # In a region. With fewer, its location would follow one row, however wild,
 WIDTH_ROWS = 6  # with fewer than these its width would,
@@ -166,7 +195,6 @@ TREES = {
     "learning_rate": 0.4,
     "num_leaves": 8,
 }
-HELD_OUT_FOLDS = 5  # One fifth of the rows judge the trees.
 TREE_CHI2 = 10.0  # The held-out χ² that keeps them: three standard deviations.
 # Prices come in pairs, for the common part and for the difference. An error in the common part
 # mostly cancels between the samples, so ten times as much or more is tolerated there.
@@ -196,13 +224,43 @@ ARMIJO = 0.3  # A step is halved unless the loss falls by this share of what it 
 SLACK_CHI2 = 20.0  # give or take this χ², since shrinking noise away raises the loss.
 HALVINGS = 3  # In all. A fit that needs more has reached the limit of the quadratic loss.
 
-# Step 5: export
+# Step 5: the network
+
+NETWORK_PRICE = 0.005  # In log likelihood per row. A network slows mapping, so it must gain this.
+NETWORK_HELD_ROWS = 500  # Fewer held-out rows could not show such a gain.
+NETWORK_WIDTHS = (32, 32, 32)  # Of its layers. Mapping pays for the square of a width.
+BROAD_REACH = 6  # It reads each input through one ramp over so many widths to each side,
+LOCAL_RAMPS = 8  # and through so many between the input's quantiles,
+LOCAL_GAIN = 0.4  # which count for less, so that smooth functions are learnt first.
+DIFFERENCE_GAIN = 0.5  # Likewise, the samples part more slowly than they move together.
+MIXTURE_LINES = 6  # Enough for two peaks and two tails whose shares all change,
+MIXTURE_KNOTS = 64  # each with a slope of its own between so many quantiles.
+NARROW = 2.0  # A target that spreads over more than so many widths changes its slopes more slowly.
+NETWORK_STUDENT = 8  # Degrees of freedom of its residuals, so that an outlier cannot drag it.
+BATCH_ROWS = 512  # In a step. With fewer, the optimiser would take longer than the gradient.
+NETWORK_ROWS = 500  # Training sees this many rows times `rows ** 0.75`: 20 rounds of 400,000,
+NETWORK_MOST_ROWS = 40_000_000  # but no more than these.
+LEARNING_RATE = 0.01  # At first. It falls to zero along a straight line,
+WARM_UP = 50  # after it has risen for so many steps.
+MUON_RATE = 0.7  # That of the layers, as a share of it.
+WEIGHT_DECAY = 0.02  # Of the layers' weights in a step, likewise.
+RECENCY = 8  # Step t counts in the average of the weights in proportion to this power of t.
+CHECKS = 24  # On the held-out rows. Training ends early if the last quarter of them
+NETWORK_PROGRESS = 5e-4  # gained less than this, a tenth of the price.
+
+# Step 6: the judge
+
+MOST_GAIN = 10.0  # In log likelihood, from one row. More would let an outlier decide.
+CLEAR_SIGMAS = 3.0  # One fit is clearly better than another if it gains so many standard errors.
+FALLBACK_GAIN = 0.1  # In log likelihood per row, as if every event were off by half a width.
+
+# Step 7: export
 
 SHAPE_PRICE = (1e-4, 1e-5)  # The mean square move of the quantiles that one shape must make.
 LEAF_PRICE = (1e-6, 3e-8)  # The mean square error that one leaf must save.
 EMPTY_CELL = 0.05  # Added to each cell's rows, in medians, so that sparse cells stay resolved.
 
-# Step 6: the base
+# Step 7: the base
 
 STRETCH_PRIOR = 0.5  # Simulation is expected to miss a width by half as much as a location.
 WAVE_DECAYS = (0.5, 1.0, 2.0)  # Priors on the finer differences, from rough to smooth.
@@ -210,3 +268,16 @@ TAIL_SCORES = (1.3, 2.3)  # A difference in one tail alone grows from the 10% le
 TAIL_AMPLITUDES = ((8, 0.8), (200, 0.2))  # Its variance over that of the noise, and the chance.
 TAIL_ODDS = (0.05, 2.0)  # For such a difference, if the bulks agree and if they differ,
 DIFFER_CHI2 = 12.0  # as they do from this χ² of their shift and stretch: three standard deviations.
+
+# SQR
+
+SQR_DRAWS = 2  # Levels for each row and step.
+SQR_SPREAD = 1.4  # Of the levels' normal scores. 1 would give uniform levels, and poor tails.
+SQR_PENALTY = 2.0  # On the differences between the samples, beside the loss summed over all rows.
+SQR_NO_DIFFERENCE = 0.02  # The squared size below which a head's difference counts as none.
+SQR_SHAPE_GAIN = 0.25  # The shapes of the samples part slowly.
+SQR_SHARE_WIDTHS = (16, 16)  # One bit for each row could not fill a larger network.
+SQR_RECENCY = 4  # Step t counts in the average of the weights in proportion to this power of t.
+SQR_PROGRESS = 1e-5  # A smaller gain in held-out loss is none.
+SQR_PATIENCE = 200  # Steps without progress, or half as many as it took to get there if more.
+SQR_DECAY = 0.02  # Of the layers' weights in a step, as a share of the learning rate.

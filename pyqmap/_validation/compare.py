@@ -9,7 +9,7 @@ import numpy as np
 from pyqmap import _storage
 from pyqmap._map import QuantileMap
 from pyqmap._tables import Table
-from pyqmap._training.fingerprint import share_seen
+from pyqmap._training.rows.fingerprint import share_seen
 from pyqmap._validation.derived import Derived
 from pyqmap._validation.findings import Findings, Quantity, RowCounts, TargetFindings
 from pyqmap._validation.functions import Functions

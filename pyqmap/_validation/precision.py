@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyqmap._model import on_atoms
-from pyqmap._training.grid import find_grid
+from pyqmap._training.ranges.grid import find_grid
 from pyqmap._validation.statistics import Floats, thinned
 
 _ROWS = 20_000

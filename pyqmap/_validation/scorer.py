@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from pyqmap._map import QuantileMap
 from pyqmap._model import Model, Side, Stage, Sum, Target, Term
-from pyqmap._training.classifier import Labelled, fit_log_odds
+from pyqmap._training.boosters.classifier import Labelled, fit_log_odds
 from pyqmap._validation.samples import Sample
 from pyqmap._validation.statistics import Floats, thinned
 from pyqmap._weighted import effective_rows

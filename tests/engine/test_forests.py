@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import pyqmap
 from pyqmap._model import Forest, Model, Side, Stage, Sum, Term
-from pyqmap._training.shared.export import _joined
-from pyqmap._training.shared.lookup import Lookup
+from pyqmap._training.additive.export import _joined
+from pyqmap._training.additive.lookup import Lookup
 
 
 def values_of(forest, inputs, backend):

@@ -48,7 +48,7 @@ def local():
 @pytest.mark.parametrize("kind", ["frame", "array", "jagged"])
 def test_collections_give_the_local_map_and_are_not_gathered(client, local, kind, monkeypatch):
     expected = local()
-    monkeypatch.setattr("pyqmap._training.large.passes.Passes.whole", None)
+    monkeypatch.setattr("pyqmap._training.rows.tables._in_memory", None)
     found = pyqmap.fit(*(lazy(kind, table) for table in SAMPLES), **OPTIONS)
     assert pickle.dumps(found) == pickle.dumps(expected)
     assert rms(errors(found)) < 0.025

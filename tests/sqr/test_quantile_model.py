@@ -228,6 +228,35 @@ def test_a_network_with_lazy_layers_running_statistics_and_a_frozen_index():
     np.testing.assert_allclose(medians[:, 0], [2, 3], atol=0.15)
 
 
+@pytest.mark.parametrize("learner", [Trees(), QUICK], ids=["trees", "SQR"])
+@pytest.mark.parametrize(("seed", "atom"), [(0, -999.0), (1, 2.5), (2, 999.0)])
+def test_an_atom_takes_its_share_of_the_levels(learner, seed, atom):
+    """At either end or in the middle, with a share from 0.3 to 0.7."""
+
+    def mixed(x, rng):
+        is_atom = rng.random(len(x)) < 0.3 + 0.2 * x
+        return np.where(is_atom, atom, 1 + 2 * x + (0.5 + 0.5 * x) * rng.normal(size=len(x)))
+
+    rng, levels = np.random.default_rng(seed), np.linspace(0.03, 0.97, 30)
+    x, at = rng.uniform(0, 2, 15_000), np.array([0.2, 1.0, 1.8])
+    model = fit_quantiles({"x": x, "y": mixed(x, rng)}, x="x", y="y", learner=learner)
+    for place, quantiles in zip(at, model.predict({"x": at}, levels), strict=True):
+        true = np.sort(mixed(np.full(50_000, place), rng))
+        least, most = (true.searchsorted(quantiles, end) / 50_000 for end in ("left", "right"))
+        assert np.maximum(least - levels, levels - most).max() < 0.035
+        assert np.mean(quantiles == atom) == pytest.approx(0.3 + 0.2 * place, abs=0.08)
+        assert (np.diff(quantiles) >= 0).all()
+
+
+def test_levels_between_the_fitted_ones_avoid_a_gap():
+    rng = np.random.default_rng(0)
+    x = rng.random(10_000)
+    y = rng.normal(x + 50 * (rng.random(10_000) < 0.27))
+    model = fit_quantiles({"x": x, "y": y}, x="x", y="y")
+    quantiles = model.predict({"x": [0.5]}, np.linspace(0.7, 0.75, 50))
+    assert np.mean((quantiles > 6) & (quantiles < 45)) < 0.05
+
+
 class Column(Line):
     def forward(self, x, tau):
         return super().forward(x, tau)[:, None]
@@ -241,7 +270,8 @@ class Column(Line):
         ({"table": lambda n, rng: {"x": [1]}, "learner": QUICK}, ValueError, "no column 'y'"),
         ({"y": ["y"]}, TypeError, "one column name"),
         ({"y": "x"}, ValueError, "more than once"),
-        ({"y": Target("y", atom=0)}, ValueError, "only maps have atoms"),
+        ({"y": Target("y", step=1)}, ValueError, "only maps have steps"),
+        ({"y": Target("y", atom=0), "learner": SQR(network=Line())}, ValueError, "has no atoms"),
         ({"weight": -np.ones(15_000)}, ValueError, "must be positive"),
         ({"learner": SQR(network=Column())}, ValueError, r"shape \(n,\)"),
         ({"learner": SQR(network=Line().requires_grad_(False))}, ValueError, "no parameter"),

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from pyqmap._training import cells
+from pyqmap._training.rows import cells
 
 
 @pytest.fixture(autouse=True, params=["as installed", "NumPy"])

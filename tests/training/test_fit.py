@@ -13,10 +13,12 @@ import lightgbm
 import numpy as np
 import pytest
 from fit_samples import PLAIN, errors, fit, pair, rms, rows, usual_controls
+from fit_steps import sample_of
 
 import pyqmap
-from pyqmap._training.learner import Run, Sample
-from pyqmap._training.lightgbm_names import MAIN_NAMES
+from pyqmap._training.boosters.names import MAIN_NAMES
+from pyqmap._training.rows.source import Source
+from pyqmap._training.running.run import Run
 
 LEARNERS = pytest.mark.parametrize("learner", [pyqmap.Trees(), PLAIN], ids=["shared", "plain"])
 
@@ -170,11 +172,13 @@ def test_the_names_of_parameters_are_lightgbms_own():
     assert {alias: name for name in theirs for alias in theirs[name]}.items() <= MAIN_NAMES.items()
 
 
-def test_parameters_reach_the_shared_fits_trees():
+def test_parameters_reach_the_shared_fits_trees(monkeypatch):
+    monkeypatch.setattr("pyqmap._training.constants.NETWORK_PRICE", np.inf)
+
     def cube(rng, size, side):
         return {name: rng.uniform(-1, 1, size) for name in "abc"}
 
-    def triple(t, z, side):  # which only trees can fit
+    def triple(t, z, side):  # which no effect can fit
         return z + 4 * side * t["a"] * t["b"] * t["c"]
 
     def error(**params):
@@ -218,7 +222,7 @@ def test_a_learner_reports_often_and_stops_when_told(learner):
         if len(fractions) == 100:
             raise CancelledError
 
-    samples = [Sample(np.c_[t["a"], t["b"]], t["y"], np.ones(500)) for t in pair(500)]
+    samples = [Source(sample_of(np.c_[t["a"], t["b"]], t["y"])) for t in pair(500)]
     with pytest.raises(CancelledError):
         learner._quantiles(samples, np.array([0.1, 0.5, 0.9]), Run(0, 1, report))
     assert fractions == sorted(fractions)

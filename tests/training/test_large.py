@@ -56,6 +56,20 @@ def test_an_edge_is_placed_among_all_rows():
     assert moved == pytest.approx([0, 3], abs=0.1)
 
 
+@pytest.mark.parametrize(("seed", "flagged", "as_category"), [(0, 10, False), (1, 15, True)])
+def test_a_rare_value_of_a_control_is_found_among_all_rows(seed, flagged, as_category):
+    """A pilot of the usual share would hold one such row, or none."""
+    rng = np.random.default_rng(seed)
+
+    def table(side):
+        own, is_rare = sample(60_000, side, seed=seed + 2 * side), rng.permutation(60_000) < flagged
+        kind = np.where(is_rare, 2, rng.integers(0, 2, 60_000) * as_category)
+        return own | {"c": kind, "y": own["y"] + 6 * side * is_rare}
+
+    moved = fit(table(SIM), table(DATA)).map_events({"a": [0], "b": [0], "c": [2], "y": [8]})["y"]
+    assert moved == pytest.approx([14.5], abs=1.5)
+
+
 def test_the_pilot_is_not_drawn_with_the_seeds_of_the_samples():
     def part(side, number):
         rng = np.random.default_rng([side, number])
@@ -124,11 +138,9 @@ def test_a_small_sample_in_parts_gives_the_map_of_its_arrays():
     assert pickle.dumps(found) == pickle.dumps(fit(*samples))
 
 
-def test_replicas_share_their_reading_and_spread_as_all_rows_do():
-    samples, reads = pair(60_000), []
-    parts = [in_parts(table, 1, 10**6, reads) for table in samples]
+def test_replicas_spread_as_all_rows_do():
+    parts = [in_parts(table, 1, 10**6) for table in pair(60_000)]
     replicas = pyqmap.bootstrap(*parts, x=["a", "b"], y="y", replicas=4, threads=1)
-    assert len(reads) < 2 * 14
     spread = rms(np.std([errors(replica) for replica in replicas], axis=0, ddof=1))
     assert 0.005 < spread < 0.025  # the pilots alone would give 0.05
 
@@ -147,7 +159,7 @@ def test_a_network_draws_its_batches_from_all_rows(monkeypatch):
         QuantileNetwork, "loss", lambda self, b, rng: seen.update(b.values) or loss(self, b, rng)
     )
     qmap = fit(*pair(24_000), learner=pyqmap.SQR(hidden=(8, 8), steps=200, batch_size=500))
-    assert len(seen) > 0.97 * 48_000
+    assert len(seen) > 0.88 * 48_000  # a tenth is held out
     assert rms(errors(qmap, response)) < 0.08
 
 
@@ -166,4 +178,4 @@ def test_a_failing_part_stops_the_fit_and_its_threads(capsys):
         if thread.name == "pyqmap-fit":
             thread.join(30)
             assert not thread.is_alive()
-    assert "Fitting, pass 2" in capsys.readouterr().err
+    assert "Fitting" in capsys.readouterr().err

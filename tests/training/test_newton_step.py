@@ -2,20 +2,19 @@
 
 import numpy as np
 import pytest
-from fit_steps import first_model, uniform_sample
+from fit_steps import first_model, sample_of, uniform_sample
 from scipy import special, stats
 
 from pyqmap._training import constants
-from pyqmap._training.learner import Sample
-from pyqmap._training.shared.curvature import Curvature
-from pyqmap._training.shared.effects import CONSTANT
-from pyqmap._training.shared.function import loadings_for
-from pyqmap._training.shared.gradient import GradientSums
-from pyqmap._training.shared.posterior import Posterior
-from pyqmap._training.shared.regression import Scope
-from pyqmap._training.shared.screening import promising
-from pyqmap._training.shared.search import find_effects
-from pyqmap._training.shared.shrinkage import Shrinkage, shrunk
+from pyqmap._training.additive.curvature import Curvature
+from pyqmap._training.additive.effects import CONSTANT
+from pyqmap._training.additive.function import loadings_for
+from pyqmap._training.additive.gradient import GradientSums
+from pyqmap._training.additive.posterior import Posterior
+from pyqmap._training.additive.regression import Scope
+from pyqmap._training.additive.screening import promising
+from pyqmap._training.additive.search import find_effects
+from pyqmap._training.additive.shrinkage import Shrinkage, shrunk
 
 
 def gradient_of_values(model, fine, coarse=()):
@@ -28,9 +27,9 @@ def test_sums_over_chunks_are_those_of_the_design_matrix(monkeypatch):
     monkeypatch.setattr(constants, "CHUNK_ROWS", 300)
     rng = np.random.default_rng(0)
     features = rng.integers(0, [3, 4], (1_000, 2)) * 1.0  # so each value has its own coefficient
-    model = first_model(Sample(features, rng.normal(size=1_000), rng.uniform(1, 2, 1_000)))
+    model = first_model(sample_of(features, rng.normal(size=1_000), rng.uniform(1, 2, 1_000)))
     effects = [CONSTANT, *model.candidates.main_effects()]
-    effects += model.candidates.interactions([], everywhere=True)
+    effects += model.candidates.interactions([], everywhere=True, most_inputs=2)
     weights, values = np.hstack(model.pool.gather(lambda c: [c.weights, c.values]))
     a, b = features.T.astype(int)
     design = np.c_[np.ones(1_000), np.eye(3)[a], np.eye(4)[b], np.eye(12)[4 * a + b]]
@@ -45,7 +44,7 @@ def test_a_step_cannot_overshoot_where_rows_crowd_a_corner_of_a_cell():
     rng = np.random.default_rng(0)
     first = rng.normal(size=5_000)
     features = np.exp([first, first + 0.1 * rng.normal(size=5_000)]).T
-    model = first_model(Sample(features, rng.normal(size=5_000), np.ones(5_000)))
+    model = first_model(sample_of(features, rng.normal(size=5_000), np.ones(5_000)))
     [chunk] = model.pool.gather(lambda chunk: chunk)
     pair = model.candidates.effect(*model.candidates._pair_factors.values())
     design = pair.table(np.eye(pair.size))[:, np.ravel_multi_index(*pair.cells(chunk, False))]
@@ -57,7 +56,9 @@ def test_a_step_cannot_overshoot_where_rows_crowd_a_corner_of_a_cell():
 def test_the_dispersion_is_the_variance_times_the_copies(copies):
     sample = uniform_sample(5_000, lambda x, z: z)
     tiled = np.tile(sample.features, (copies, 1)), np.tile(sample.values, copies)
-    gradient = gradient_of_values(first_model(Sample(*tiled, np.ones(5_000 * copies))), [CONSTANT])
+    gradient = gradient_of_values(
+        first_model(sample_of(*tiled, np.ones(5_000 * copies))), [CONSTANT]
+    )
     assert gradient.dispersion == pytest.approx([copies], rel=0.08)
 
 

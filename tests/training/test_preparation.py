@@ -2,13 +2,14 @@
 
 import numpy as np
 import pytest
+from fit_steps import groups_of
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pyqmap._training.bins import bin_codes, bin_thresholds, without_twins
-from pyqmap._training.copies import merged, neighbour_groups
-from pyqmap._training.learner import Sample
-from pyqmap._training.weights import balanced, counting
+from pyqmap._training.rows.bins import bin_codes, bin_thresholds, without_twins
+from pyqmap._training.rows.copies import merged
+from pyqmap._training.rows.sample import Table
+from pyqmap._training.rows.weights import Balance
 from pyqmap._weighted import centre_and_width, effective_rows, weighted_quantiles
 
 
@@ -30,31 +31,32 @@ def test_a_normal_sample_has_its_mean_and_deviation_despite_outliers():
     assert centre_and_width(values, np.ones(20_020)) == pytest.approx((5, 2), abs=0.05)
 
 
-def test_weights_add_up_to_the_effective_rows():
-    assert counting(np.array([10.0, 30.0])) == pytest.approx([0.4, 1.2])
+def table_of(weights, **columns):
+    return Table(columns, weights, np.arange(len(weights), dtype=np.uint64))
 
 
 def test_balancing_divides_out_a_control_and_keeps_the_rest():
     rng = np.random.default_rng(0)
     pt, own = 25 * 40 ** rng.random(50_000), rng.choice([1.0, 3.0], 50_000)
-    weights = balanced(pt**-4 * own, [pt])
+    table = table_of(pt**-4 * own, pt=pt)
+    weights = Balance.of(table, ["pt"]).applied(table).weights
     assert effective_rows(weights) == pytest.approx(effective_rows(own), rel=0.02)
     assert weights[own == 3].mean() / weights[own == 1].mean() == pytest.approx(3, rel=0.01)
 
 
 def test_copies_merge_and_rows_that_are_equal_by_chance_do_not():
     inputs = np.r_[0:12, 0, 0, 20, 20, 21.0]
-    values = np.r_[0:12, 0, 0, 50, 50, 50.0]  # 50 is a point mass
-    sample = merged(Sample(inputs[:, None], values, np.ones(17)))
-    assert sample.values.tolist() == [*range(12), 50, 50, 50]
-    assert sample.weights / sample.weights[1] == pytest.approx([3] + [1] * 14)
+    values = np.r_[np.arange(12) ** 2, 0, 0, 50, 50, 50.0]  # 50 is a point mass
+    table = merged(table_of(np.ones(17), x=inputs, y=values), ["x"])
+    assert table.columns["y"].tolist() == [*np.arange(12) ** 2, 50, 50, 50]
+    assert table.weights.tolist() == [3] + [1] * 14
 
 
 def test_near_copies_share_a_group_and_other_rows_rarely_do():
     rng = np.random.default_rng(0)
     features = rng.random((5_000, 3))
     near = features + rng.normal(0, 1e-5, features.shape)
-    first, second = neighbour_groups(np.vstack([features, near])).reshape(2, -1)
+    first, second = groups_of(np.vstack([features, near])).reshape(2, -1)
     assert np.mean(first == second) > 0.99
     assert np.mean(first == np.roll(second, 1)) < 0.01
 

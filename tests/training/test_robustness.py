@@ -1,13 +1,15 @@
 """Samples as people have them: repeated rows, any order, uneven weights and mixed types."""
 
+import warnings
+
 import numpy as np
 import pytest
 from fit_samples import DATA, SIM, errors, fit, pair, response, rms, rows, sample
+from fit_steps import groups_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pyqmap
-from pyqmap._training.copies import neighbour_groups
 
 SEEDS, SIDES = st.integers(0, 10**6), st.sampled_from([SIM, DATA])
 WEIGHT = ["sim_weight", "data_weight"]
@@ -51,7 +53,7 @@ def test_near_copies_share_a_group_whatever_the_other_inputs(beside):
     rng = np.random.default_rng(0)
     first, second = rng.normal(size=(2, 50_000)), rng.normal(size=50_000)
     first[1] = first[0] + 1e-7 * second
-    groups = neighbour_groups(np.column_stack([first.ravel(), beside(first.ravel())]))
+    groups = groups_of(np.column_stack([first.ravel(), beside(first.ravel())]))
     assert np.mean(groups[:50_000] == groups[50_000:]) > 0.98
     assert len(np.unique(groups)) > 1_000
 
@@ -70,7 +72,7 @@ def test_the_order_of_the_rows_changes_nothing(seed, order, decimals):
 
 
 def test_a_control_that_alternates_with_the_row_is_seen_in_a_large_sample(monkeypatch):
-    monkeypatch.setattr("pyqmap._training.constants.MAX_SORTED_ROWS", 2_000)
+    monkeypatch.setattr("pyqmap._training.constants.PILOT_ROWS", 2_000)
     rng, lead = np.random.default_rng(0), np.arange(8_000) % 2
     tables = [{"a": lead, "y": rng.normal(side * (2 * lead - 1))} for side in (SIM, DATA)]
     result = fit(*tables).map_events({"a": [0, 1], "y": [0.0, 0.0]})
@@ -133,3 +135,41 @@ def test_a_grid_is_the_same_in_float32_and_float64(seed, side, step, origin):
     for dtype in np.float32, np.float64:
         result = qmap.map_events({"a": grid.astype(dtype), "y": np.zeros(30)})["y"]
         assert rms(result - shifts) < 0.2  # 0.12 from the noise of 133 rows a point
+
+
+@few
+@given(SEEDS, st.sampled_from([2, 3, 10, 101]), st.booleans(), st.booleans())
+def test_a_small_table_that_is_listed_many_times_gives_its_own_map(seed, copies, grid, bins):
+    def table(side):
+        own = seeded_pair(600, seed)[side]
+        if bins:
+            own = {"a": np.round(3 * own["a"]), "b": np.round(own["b"]), "y": own["y"]}
+        return own | {"y": np.round(3 * own["y"]) if grid else own["y"]}
+
+    tables, events = [table(SIM), table(DATA)], table(SIM)
+    once, repeated = (
+        fit(*(rows(own, np.repeat(np.arange(600), n)) for own in tables)).map_events(
+            events, key=np.arange(600)
+        )["y"]
+        for n in (1, copies)
+    )
+    assert rms(repeated - once) < 0.3 * np.std(tables[DATA]["y"])
+
+
+@few
+@given(SEEDS, st.sampled_from([3, 10, 30]))
+def test_repeats_that_nothing_reveals_cannot_make_a_fit_run_away(seed, most):
+    """Discrete rows, each repeated a random number of times, might all be separate events."""
+    rng = np.random.default_rng(seed)
+
+    def table(side, size, counts):
+        own = {name: rng.integers(0, 6, size) for name in "abcd"}
+        own["y"] = np.round(3 * (rng.normal(size=size) + 0.2 * own["a"] + 0.3 * side))
+        return rows(own, np.repeat(np.arange(size), counts))
+
+    tables = [table(side, 500, rng.geometric(1 / most, 500)) for side in (SIM, DATA)]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*did worse on held-out rows")
+        qmap = fit(*tables, x=list("abcd"))
+    events = table(SIM, 5_000, 1)
+    assert rms(qmap.map_events(events, key=np.arange(5_000))["y"] - events["y"] - 0.9) < 2

@@ -6,11 +6,11 @@ from fit_steps import chunks_of, first_model, searched_model, uniform_sample
 from scipy.special import ndtri
 
 import pyqmap
-from pyqmap._training.shared import regression
-from pyqmap._training.shared.edges import place_edge
-from pyqmap._training.shared.factors import Edge
-from pyqmap._training.shared.regression import Regression
-from pyqmap._training.shared.screening import promising
+from pyqmap._training.additive import regression
+from pyqmap._training.additive.factors import Edge
+from pyqmap._training.additive.regression import Regression
+from pyqmap._training.additive.screening import promising
+from pyqmap._training.edges.placing import place_edges
 
 
 @pytest.mark.parametrize("levels", [1, 2], ids=["a flag", "a category"])
@@ -55,7 +55,7 @@ def test_a_band_that_does_harm_keeps_no_row():
         x = chunk.features[:, 0]
         return 1.0 * ((low.threshold < x) & (x <= high.threshold))
 
-    place_edge(high, model.pool, model.candidates, loss)
+    place_edges(model.candidates, model.pool, model.pool, loss)
     assert [loss(chunk).sum() for chunk in chunks_of(model)] == [0]
 
 

@@ -6,26 +6,27 @@ import numpy as np
 import pytest
 import reference
 from fit_samples import rms
-from fit_steps import PROGRESS, chunks_of, first_model, searched_model, uniform_sample
+from fit_steps import RUN, chunks_of, first_model, searched_model, uniform_sample
 from scipy import special, stats
 
 from pyqmap._model import ALPHAS
-from pyqmap._training.constants import REFINED
-from pyqmap._training.shared.base import exact_base, residual_quantiles, shrunk_base
-from pyqmap._training.shared.boosting import TreeGrower
-from pyqmap._training.shared.censoring import uncensored
-from pyqmap._training.shared.export import export
-from pyqmap._training.shared.jumps import jump_chi_squares
-from pyqmap._training.shared.lookup import Lookup
-from pyqmap._training.shared.modes import Modes, with_neighbours
-from pyqmap._training.shared.pinball import Pinball
-from pyqmap._training.shared.principal import principal_shapes
-from pyqmap._training.shared.quantile_function import QuantileFunction
-from pyqmap._training.shared.refinement import Refinement
-from pyqmap._training.shared.search import find_trees
-from pyqmap._training.shared.shares import fit_shares
-from pyqmap._training.shared.transforms import Transform
-from pyqmap._training.shared.trial import best_start
+from pyqmap._training.additive.export import export
+from pyqmap._training.additive.lookup import Lookup
+from pyqmap._training.additive.pool import Pool
+from pyqmap._training.additive.search import find_trees
+from pyqmap._training.edges.jumps import jump_chi_squares
+from pyqmap._training.flexible.boosting import TreeGrower
+from pyqmap._training.rows.source import Source
+from pyqmap._training.shapes.base import exact_base, residual_quantiles, shrunk_base
+from pyqmap._training.shapes.modes import Modes, with_neighbours
+from pyqmap._training.shapes.pinball import Pinball
+from pyqmap._training.shapes.principal import principal_shapes
+from pyqmap._training.shapes.quantile_function import QuantileFunction
+from pyqmap._training.shapes.refinement import Refinement
+from pyqmap._training.start.censoring import uncensored
+from pyqmap._training.start.transforms import BrokenLine, Formula
+from pyqmap._training.start.trial import Trials
+from pyqmap._training.trees.shares import fit_shares
 
 LEVELS = np.array(ALPHAS)
 SCORES = stats.norm.ppf(LEVELS)
@@ -40,10 +41,11 @@ def without_shapes(first, base):
 @pytest.mark.parametrize(
     "transform",
     [
-        Transform("identity", 3, 2),
-        Transform("exp", -1, 2),
-        Transform("exp", 9, -2),
-        Transform("logistic", 0, 8),
+        Formula("identity", 3, 2),
+        Formula("exp", -1, 2),
+        Formula("exp", 9, -2),
+        Formula("logistic", 0, 8),
+        BrokenLine(np.array([0, 1, 3, 8.0]), np.array([-2, 0, 1, 1.5])),
     ],
 )
 def test_a_transform_increases_and_has_its_inverse_and_slope(transform):
@@ -64,12 +66,12 @@ def test_a_transform_increases_and_has_its_inverse_and_slope(transform):
 )
 def test_the_transform_that_makes_a_target_additive_wins(undo, support, link):
     sample = uniform_sample(4_000, lambda x, z: undo(x[0] + x[1] + 0.3 * z), support=support)
-    assert best_start([sample], 1_000, PROGRESS)[0].link == link
+    assert Trials([Source(sample)], 1_000, RUN).best.transforms[0].link == link
 
 
 def test_clipping_undoes_the_opening_of_a_bound():
     sample = uniform_sample(1_000, lambda x, z: np.minimum(z, 1), support=(-9, 1))
-    [opened] = uncensored([sample], seed=0)
+    opened = uncensored([Source(sample)])[0].pilot
     assert np.array_equal(np.minimum(opened.values, 1), sample.values)
     assert len(np.unique(opened.values)) == 1_000
     assert opened.support == (-9, np.inf)
@@ -79,7 +81,8 @@ def test_clipping_undoes_the_opening_of_a_bound():
 def test_a_small_mass_keeps_its_bound_if_the_other_sample_goes_further(other_low, kept):
     sample = uniform_sample(2_000, lambda x, z: np.maximum(np.exp(z), 0.1), support=(0.1, np.inf))
     other = uniform_sample(2_000, lambda x, z: other_low + np.exp(z), support=(other_low, np.inf))
-    assert uncensored([sample, other], seed=0)[0].support[0] == (0.1 if kept else -np.inf)
+    opened, _ = uncensored([Source(sample), Source(other)])
+    assert opened.pilot.support[0] == (0.1 if kept else -np.inf)
 
 
 def test_the_location_and_width_are_found_despite_outliers():
@@ -110,11 +113,16 @@ def test_an_edge_lies_between_the_two_rows_beside_the_true_one(place):
 
 @pytest.mark.parametrize("height", [0, 4])
 def test_trees_are_kept_only_for_what_the_effects_miss(height):
-    sample = uniform_sample(20_000, lambda x, z: height * (x.sum(axis=0) > 0.5) + z, inputs=3)
+    def value(x, z):
+        return height * (x.sum(axis=0) > 0.5) + z
+
+    sample, held = uniform_sample(20_000, value, inputs=3), uniform_sample(2_000, value, 3, seed=1)
     model = searched_model(sample)
     [chunk], truth = chunks_of(model), height * (sample.features.sum(axis=1) > 0.5)
     before = rms(model.location.function(chunk) - truth)
-    find_trees(model, TreeGrower(model.pool, model.candidates, {}, seed=0))
+    find_trees(
+        model, TreeGrower(model.pool, Pool([held], model.pool.chunker, RUN), model.candidates, {})
+    )
     assert bool(model.location.function.boosts) == bool(height)
     assert rms(model.location.function(chunk) - truth) <= before * (0.8 if height else 1)
 
@@ -154,7 +162,7 @@ def refined():
     first = searched_model(uniform_sample(30_000, skewed))
     rigid = without_shapes(first, residual_quantiles(first, LEVELS))
     refinement = Refinement(first, LEVELS)
-    refinement.run(first.pool, REFINED)
+    refinement.run(first.pool)
     return first, rigid, refinement.model
 
 
@@ -231,7 +239,7 @@ def test_the_refinement_follows_the_corners_of_a_grid():
     truth = spread_counts(chunk.features.T, SCORES[:, None])
     for on_grid in False, True:
         refinement = Refinement(first, LEVELS, on_grid)
-        refinement.run(first.pool, REFINED)
+        refinement.run(first.pool)
         errors.append(rms((quantiles(refinement.model, chunk) - truth)[1:-1]))
     assert errors[1] < min(0.03, errors[0]), errors
 
@@ -241,6 +249,6 @@ def test_a_share_is_a_logistic_regression():
         return special.expit(-1 + 2 * x[0] + 1.5 * (x[1] > 0.2))
 
     sample = uniform_sample(20_000, lambda x, z: 1.0 * (stats.norm.cdf(z) < share(x)))
-    [forest], [total] = fit_shares([sample], {}, PROGRESS.run)
+    [forest], [total] = fit_shares([Source(sample)], {}, RUN)
     found = special.expit(total.bias + reference.forest_values(forest, sample.features))
     assert rms(found - share(sample.features.T)) < 0.015

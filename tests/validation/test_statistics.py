@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from pyqmap._training.fingerprint import fingerprint, share_seen
+from pyqmap._training.rows.fingerprint import Fingerprint, share_seen
 from pyqmap._validation import statistics
 from pyqmap._validation.binning import axis_for, bins_of, cuts
 from pyqmap._weighted import Weighted, weighted_quantiles
@@ -103,7 +103,7 @@ def test_heavy_tail_gets_a_logarithmic_axis():
 def test_fingerprint_estimates_the_overlap():
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(3, 200_000))
-    known = fingerprint(list(rows[:, :100_000]))
+    known = Fingerprint.of(list(rows[:, :100_000])).as_json()
     assert share_seen(list(rng.permutation(rows[:, :100_000], axis=1)), known) == 1
     assert share_seen(list(rows[:, :10_000].astype(np.float32)), known) == 1
     assert share_seen(list(rows), known) == pytest.approx(0.5, abs=0.08)
@@ -112,5 +112,5 @@ def test_fingerprint_estimates_the_overlap():
 
 def test_fingerprint_takes_no_chance_match_for_training():
     first, second = np.random.default_rng(0).poisson(5, size=(2, 2, 5000))
-    assert share_seen(list(second), fingerprint(list(first))) == 0
-    assert share_seen(list(first), fingerprint(list(first))) == 1
+    assert share_seen(list(second), Fingerprint.of(list(first)).as_json()) == 0
+    assert share_seen(list(first), Fingerprint.of(list(first)).as_json()) == 1

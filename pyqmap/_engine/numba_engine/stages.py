@@ -222,9 +222,10 @@ def _goals(
     """For a target with atoms, each event's `atoms.goal_in_data`."""
     own, size = rows(t.atoms, stage.atoms), len(start.y)
     cdf, at = _continuum_cdf(t, stage, first, start.places, found), np.empty((size, len(own)))
+    how: Any = np.int64(_TAILS)  # for a literal, numba would compile the search again
     for atom in range(stage.first_inner, stage.first_high):
         places = _places(t, second, np.full(size, own[atom].value))
-        in_data = _search(t, stage, second, places, np.int64(_TAILS), out[:0])
+        in_data = _search(t, stage, second, places, how, out[:0])
         for event, level in enumerate(_continuum_cdf(t, stage, second, places, in_data)):
             at[event, atom] = level
     levels, counts = np.empty(size), np.empty(size, np.int64)

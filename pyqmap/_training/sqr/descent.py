@@ -17,16 +17,11 @@ import torch
 from torch import Tensor, nn
 
 from pyqmap._extras import naming_old_versions
-from pyqmap._training.learner import Floats
-from pyqmap._training.sqr.batches import Batch, Supply
-
-_WARM_UP = 50  # steps
-_HALF_RATE = 1000  # the step at which the learning rate has halved
-_RECENCY = 3  # step t counts in the average in proportion to t ** _RECENCY
-_TOLERANCE = 1e-5  # a smaller gain in held-out loss, in widths, is no progress
-_PATIENCE = 200  # steps without progress, or half as many as it took to get there if that is more
-_MUON_RATE = 0.7  # as a share of the learning rate
-_CHUNK = 2048  # rows
+from pyqmap._training import constants
+from pyqmap._training.learner import History
+from pyqmap._training.rows.batches import Batch, cached_blocks
+from pyqmap._training.rows.sample import Floats
+from pyqmap._training.sqr.supply import Supply
 
 
 class Settings(NamedTuple):
@@ -36,9 +31,12 @@ class Settings(NamedTuple):
     device: str
 
 
-class History(NamedTuple):
-    step: list[int]
-    loss: list[float]
+class Scores(NamedTuple):
+    """For each row, with nothing random in them."""
+
+    losses: Floats
+    widths: Floats  # by which to judge a change of the loss
+    shown: Floats  # the loss in the target's own units
 
 
 class Trainee(nn.Module, ABC):
@@ -49,8 +47,8 @@ class Trainee(nn.Module, ABC):
         """What a step descends."""
 
     @abstractmethod
-    def scores(self, batch: Batch) -> tuple[Floats, Floats]:
-        """Each row's loss, with nothing random in it, and the width by which to judge a change."""
+    def scores(self, batch: Batch) -> Scores:
+        """What held-out rows are judged by."""
 
     def matrices(self) -> Sequence[Tensor]:
         """The parameters that Muon trains. Adam trains the rest."""
@@ -62,7 +60,7 @@ T = TypeVar("T", bound=Trainee)
 
 def descend(
     trainee: T,
-    source: Supply,
+    supply: Supply,
     settings: Settings,
     rng: np.random.Generator,
     report: Callable[[float], None],
@@ -71,19 +69,21 @@ def descend(
     optimiser = _Optimiser(trainee.train(), settings.learning_rate)
     average = copy.deepcopy(trainee).eval()
     means, latest = _trained(average), _trained(trainee)
-    referee = _Referee(average, source.held_out, settings)
+    referee = _Referee(average, supply.held_out, settings)
     next_check = 0
     for step in range(settings.steps + 1):
         if step:
-            trainee.loss(next(source.batches), rng).backward()  # type: ignore[no-untyped-call]
-            optimiser.step(min(step / _WARM_UP, 1) / (1 + step / _HALF_RATE))
-            _blend(means, latest, (_RECENCY + 1) / (_RECENCY + step))
+            trainee.loss(next(supply.batches), rng).backward()  # type: ignore[no-untyped-call]
+            optimiser.step(min(step / constants.WARM_UP, 1) / (1 + 2 * step / settings.steps))
+            _blend(means, latest, (constants.SQR_RECENCY + 1) / (constants.SQR_RECENCY + step))
         if step in (next_check, settings.steps):
             next_check += max(25, step // 8)
             for old, new in zip(average.buffers(), trainee.buffers(), strict=True):
                 old.copy_(new.detach())
             referee.check(step)
-            if step - referee.last_progress > max(_PATIENCE, referee.last_progress / 2):
+            if step - referee.last_progress > max(
+                constants.SQR_PATIENCE, referee.last_progress / 2
+            ):
                 break
         report(step / settings.steps)
     average.load_state_dict(referee.best_state)
@@ -102,8 +102,8 @@ class _Referee:
     def check(self, step: int) -> None:
         rows, weights = self._held_out, self._held_out.weights
         with torch.no_grad():
-            chunks = (rows.take(slice(i, i + _CHUNK)) for i in range(0, len(weights), _CHUNK))
-            losses, widths = np.concatenate([self._trainee.scores(c) for c in chunks], axis=1)
+            blocks = (rows.take(block) for block in cached_blocks(len(weights)))
+            losses, widths, shown = np.hstack([self._trainee.scores(own) for own in blocks])
         if not np.isfinite(losses).all():
             raise ValueError(
                 f"the network's loss is not finite at step {step}; "
@@ -115,7 +115,7 @@ class _Referee:
             )
         total = weights.sum() if weights.sum() > 0 else np.abs(weights).sum()
         self.history.step.append(step)
-        self.history.loss.append(float((weights * losses).sum() / total))
+        self.history.loss.append(float((weights * shown).sum() / total))
         gain = math.inf
         if self._best_losses is not None:
             widths = widths + 0.05 * np.median(widths)
@@ -123,7 +123,7 @@ class _Referee:
         if gain > 0:
             self._best_losses, self.best_state = losses, copy.deepcopy(self._trainee.state_dict())
             self._unrewarded += gain
-        if self._unrewarded > _TOLERANCE:
+        if self._unrewarded > constants.SQR_PROGRESS:
             self.last_progress, self._unrewarded = step, 0.0
 
 
@@ -147,7 +147,10 @@ class _Optimiser:
             for matrix, momentum in self._momenta.items():
                 assert matrix.grad is not None
                 momentum.lerp_(matrix.grad, 0.05)
-                matrix.sub_(_orthogonal(matrix.grad.lerp(momentum, 0.95)), alpha=_MUON_RATE * rate)
+                matrix.mul_(1 - rate * constants.SQR_DECAY)
+                matrix.sub_(
+                    _orthogonal(matrix.grad.lerp(momentum, 0.95)), alpha=constants.MUON_RATE * rate
+                )
         for parameter in self._parameters:
             parameter.grad = None
 

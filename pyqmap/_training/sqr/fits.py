@@ -1,78 +1,72 @@
 """Train the default networks, and hand them back as the parts of a model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from pyqmap._model import Part, Side, Sum
-from pyqmap._training.learner import Floats, Marks, Quantiles, Run, Sample, Shares, marked_levels
-from pyqmap._training.sqr.batches import Batch, Supply, from_samples
-from pyqmap._training.sqr.descent import History, Settings, descend, training_mode
-from pyqmap._training.sqr.networks import QuantileNetwork, ShareNetwork
-from pyqmap._training.sqr.scaling import Ramps, Scaling
-from pyqmap._weighted import weighted_quantiles
+from pyqmap._model import Side, Sum
+from pyqmap._training import constants
+from pyqmap._training.flexible.training import fit_network
+from pyqmap._training.learner import History, Quantiles, Shares, Sources
+from pyqmap._training.rows.batches import held_out
+from pyqmap._training.rows.sample import Floats
+from pyqmap._training.running.run import Run
+from pyqmap._training.sqr.descent import Settings, descend, training_mode
+from pyqmap._training.sqr.networks import JUDGED_LEVELS, QuantileNetwork, ShareNetwork
+from pyqmap._training.sqr.supply import Supply
+from pyqmap._training.start.trial import Trials
+from pyqmap._weighted import pinball_losses, weighted_quantiles
 
-_SHARE_HIDDEN = 16, 16
-_CHUNK = 4096  # rows
 
-
-def fit_samples(
-    samples: Sequence[Sample], alphas: Floats, hidden: Sequence[int], settings: Settings, run: Run
+def fit_quantiles(
+    sources: Sources, alphas: Floats, hidden: Sequence[int], settings: Settings, run: Run
 ) -> Quantiles:
-    rng = np.random.default_rng(run.seed)
-    source = from_samples(samples, settings.batch_size, rng)
-    if not inputs_vary(source):
-        return unconditional(samples, alphas)
+    """The network fits the target under the transform that the default fit would start from.
+
+    A map keeps too few levels to hold a narrow peak whose share follows the inputs. So where its
+    target needs a warp, it gets the default fit's mixture of lines too.
+    """
+    rng, trials = np.random.default_rng(run.seed), Trials(sources, constants.MAX_BINS, run)
+    trial, flexible = trials.best, None
+    placed = trial.applied_to(trials.sources)
+    if trial.has_warp and len(sources) > 1:
+        to_beat = trial.losses(held_out(placed)) - constants.NETWORK_PRICE
+        flexible = fit_network(placed, trial.model, True, to_beat, run.within(0, 0.3))
+    if flexible:
+        placed = [own.then(partial(flexible.moved, side)) for side, own in enumerate(placed)]
+
+    supply = Supply.of(placed, settings.batch_size, rng, run)
+    if not supply.can_train:
+        return _unconditional(sources, alphas)
     with training_mode(settings.device):
-        network, _ = train_quantiles(source, hidden, settings, rng, run)
-        marks = [_marks(network, alphas, index, sample) for index, sample in enumerate(samples)]
-    exported = network.export(alphas)
-    marker = partial(_marks_afar, network.cpu(), alphas) if samples[0].whole else None
-    return Quantiles(*exported, marks, marker)
+        network = QuantileNetwork(supply, trial.transforms, hidden, rng).to(settings.device)
+        network, history = descend(network, supply, settings, rng, run.within(run.done, 1).report)
+    parts, sides = network.export(alphas)
+    if not flexible:
+        return Quantiles(parts, trial.undone(sides), history=history)
+    warps = [flexible.warp(side, trials.line_of(side), parts) for side in range(len(sides))]
+    return Quantiles(parts, [replace(own, warp=w) for own, w in zip(sides, warps, strict=True)])
 
 
-def _marks_afar(network: QuantileNetwork, alphas: Floats, index: int, sample: Sample) -> Marks:
-    with training_mode("cpu"):
-        return _marks(network, alphas, index, sample)
-
-
-def train_quantiles(
-    source: Supply, hidden: Sequence[int], settings: Settings, rng: np.random.Generator, run: Run
-) -> tuple[QuantileNetwork, History]:
-    ramps, scaling = Ramps.of(source.pilot), Scaling.of(source.pilot)
-    network = QuantileNetwork(ramps, scaling, hidden, source.sizes, rng).to(settings.device)
-    return descend(network, source, settings, rng, run.report)
-
-
-def fit_shares(samples: Sequence[Sample], settings: Settings, run: Run) -> Shares:
+def fit_shares(sources: Sources, settings: Settings, run: Run) -> Shares:
     rng = np.random.default_rng(run.seed)
-    source = from_samples(samples, settings.batch_size, rng)
-    means = np.array([np.average(sample.values, weights=sample.weights) for sample in samples])
-    if not inputs_vary(source):
+    supply = Supply.of(sources, settings.batch_size, rng, run)
+    means = np.array([np.average(own.pilot.values, weights=own.pilot.weights) for own in sources])
+    if not supply.can_train:
         return Shares((), list(map(Sum, means.tolist())))
-    ramps, log_odds = Ramps.of(source.pilot), np.log(means / (1 - means))
     with training_mode(settings.device):
-        network = ShareNetwork(ramps, log_odds, _SHARE_HIDDEN, source.sizes, rng)
-        network, _ = descend(network.to(settings.device), source, settings, rng, run.report)
+        network = ShareNetwork(supply, np.log(means / (1 - means)), rng)
+        network, _ = descend(network.to(settings.device), supply, settings, rng, run.report)
     return Shares(*network.export())
 
 
-def inputs_vary(source: Supply) -> bool:
-    return bool(np.ptp(source.pilot.features, axis=0).any())
-
-
-def unconditional(samples: Sequence[Sample], alphas: Floats) -> Quantiles:
-    """Each sample's own quantiles, which no network could better without inputs."""
-    tables = [weighted_quantiles(sample.values, sample.weights, alphas) for sample in samples]
-    marks = []
-    for sample, table in zip(samples, tables, strict=True):
-        marks.append(Marks(*np.tile(table[marked_levels(len(table)), None], len(sample.values))))
-    return Quantiles(list[Part](), [Side(tuple(map(Sum, t.tolist()))) for t in tables], marks)
-
-
-def _marks(network: QuantileNetwork, alphas: Floats, index: int, sample: Sample) -> Marks:
-    rows = Batch(sample.features, sample.values, sample.weights, np.full(len(sample.values), index))
-    chunks = (rows.take(slice(i, i + _CHUNK)) for i in range(0, len(sample.values), _CHUNK))
-    marked = alphas[marked_levels(len(alphas))]
-    return Marks(*np.concatenate([network.quantiles(c, marked) for c in chunks]).T)
+def _unconditional(sources: Sources, alphas: Floats) -> Quantiles:
+    """Each sample's own quantiles."""
+    samples = [(source.pilot.values, source.pilot.weights) for source in sources]
+    sides = [Side(tuple(map(Sum, weighted_quantiles(*own, alphas).tolist()))) for own in samples]
+    values, weights = samples[0]
+    judged = weighted_quantiles(values, weights, JUDGED_LEVELS)
+    loss = np.average(pinball_losses(values, judged, JUDGED_LEVELS), weights=weights)
+    return Quantiles((), sides, history=History([0], [float(loss)]))

@@ -9,14 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from pyqmap._extras import require_extra
 from pyqmap._model.limits import MAX_LAYERS, MAX_WIDTH
-from pyqmap._training.learner import Floats, Learner, Quantiles, Run, Sample, Shares
+from pyqmap._training.learner import Learner, Quantiles, Shares, Sources
+from pyqmap._training.rows.sample import Floats
+from pyqmap._training.running.run import Run
 
 if TYPE_CHECKING:
     import torch
-
-    from pyqmap._training.sqr.batches import Sampler
-    from pyqmap._training.sqr.descent import History
-    from pyqmap._training.sqr.single import Fitted
 
 
 class SQR(Learner):
@@ -50,15 +48,15 @@ class SQR(Learner):
     Examples
     --------
     >>> SQR(hidden=(64, 64), steps=1000)
-    SQR(hidden=(64, 64), steps=1000, batch_size=1024, learning_rate=0.01, device='cpu')
+    SQR(hidden=(64, 64), steps=1000, batch_size=512, learning_rate=0.01, device='cpu')
     """
 
     def __init__(
         self,
         *,
         hidden: int | Sequence[int] = (32, 32, 32),
-        steps: int = 4000,
-        batch_size: int = 1024,
+        steps: int = 8000,
+        batch_size: int = 512,
         learning_rate: float = 0.01,
         device: str | torch.device = "cpu",
         network: torch.nn.Module | None = None,
@@ -81,21 +79,15 @@ class SQR(Learner):
             arguments[0] = f"network={type(self._network).__name__}(...)"
         return f"SQR({', '.join(arguments)})"
 
-    def _quantiles(self, samples: Sequence[Sample], alphas: Floats, run: Run) -> Quantiles:
-        from pyqmap._training.sqr.fits import fit_samples
+    def _quantiles(self, sources: Sources, alphas: Floats, run: Run) -> Quantiles:
+        from pyqmap._training.sqr.fits import fit_quantiles
 
-        return fit_samples(samples, alphas, self._hidden, self._settings, run)
+        return fit_quantiles(sources, alphas, self._hidden, self._settings, run)
 
-    def _shares(self, samples: Sequence[Sample], run: Run) -> Shares:
+    def _shares(self, sources: Sources, run: Run) -> Shares:
         from pyqmap._training.sqr.fits import fit_shares
 
-        return fit_shares(samples, self._settings, run)
-
-    def _single(self, rows: Sample | Sampler, alphas: Floats, run: Run) -> tuple[Fitted, History]:
-        from pyqmap._training.sqr.single import fit_single
-
-        network = self._hidden if self._network is None else self._network
-        return fit_single(rows, alphas, network, self._settings, run)
+        return fit_shares(sources, self._settings, run)
 
     def _provenance(self) -> dict[str, Any]:
         """Only maps have a provenance, and `fit` asks for it before it trains anything."""

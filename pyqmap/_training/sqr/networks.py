@@ -6,33 +6,28 @@ is a number for each sample. The differences are penalised, and all the rest is 
 
 import math
 from collections.abc import Sequence
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
 
 from pyqmap._model import Network, Part, Side, Sum, Term, Trunk
-from pyqmap._training.learner import Floats
-from pyqmap._training.sqr.batches import Batch
-from pyqmap._training.sqr.descent import Trainee
-from pyqmap._training.sqr.scaling import Ramps, Scaling
+from pyqmap._training import constants
+from pyqmap._training.flexible.layers import Layers, head_gain
+from pyqmap._training.rows.batches import Batch
+from pyqmap._training.rows.sample import Floats
+from pyqmap._training.sqr.descent import Scores, Trainee
+from pyqmap._training.sqr.scaling import Scaling
+from pyqmap._training.sqr.supply import Supply
+from pyqmap._training.start.transforms import Transform
+from pyqmap._weighted import normal_scores, pinball_losses
 
-_DRAWS = 2  # levels for each row and step
-_SPREAD = 1.4  # of the levels' normal scores; 1 would be uniform levels
-_PENALTY = 2.0  # on the differences, beside the loss summed over all rows
-_FLOOR = 0.02  # the squared size below which a head's difference counts as none
-_SHAPE_GAIN = 0.25  # the shapes of the samples part slowly
 _KNOTS = np.linspace(-4, 4, 17)  # of the common shape, in normal scores
 _LOWS, _HIGHS = np.r_[-np.inf, _KNOTS[1:-1]], np.r_[_KNOTS[1:-1], np.inf]
 JUDGED_LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])  # at which held-out rows are scored
 _FARTHEST = 1e6  # in widths: the pinball loss has the same gradient for any value beyond
-
-
-def normal_scores(alphas: Floats) -> Floats:
-    return np.array(list(map(NormalDist().inv_cdf, alphas)))
 
 
 def pinball(residual: Tensor, tau: Tensor) -> Tensor:
@@ -60,41 +55,32 @@ def _rectified(t: Tensor) -> Tensor:
 class _Shared(Trainee):
     """A trunk for all samples."""
 
-    anchor: Tensor  # empty: it follows `to`, and so knows the device
+    mixing: Tensor  # it follows `to`, and so knows the device
 
-    def __init__(
-        self, ramps: Ramps, hidden: Sequence[int], sizes: Floats, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, supply: Supply, hidden: Sequence[int], rng: np.random.Generator) -> None:
         super().__init__()
-        self.register_buffer("anchor", torch.from_numpy(np.empty(0)))
-        self.ramps = ramps
-        # Centred, so that the common weights follow the larger sample.
-        self.contrasts = np.arange(len(sizes)) - np.average(np.arange(len(sizes)), weights=sizes)
-        self.rows = float(sizes.sum())
-        self.gain = 4 / hidden[-1]  # of a head, so that a step moves it alike at any width
-        # Local ramps start without weight, or their random ripples would outlast the training.
-        spreads = [ramps.is_broad / math.sqrt(ramps.is_broad.sum())]
-        spreads += [np.full(width, math.sqrt(2 / width)) for width in hidden[:-1]]
-        self.weights = nn.ParameterList(
-            _parameter(0.8 * spread * rng.normal(size=(width, len(spread))))
-            for spread, width in zip(spreads, hidden, strict=True)
-        )
-        self.biases = nn.ParameterList(_parameter(rng.normal(0.3, 0.3, w)) for w in hidden)
+        self.layers, self.rows = Layers.of(supply.pilot, supply.sizes), float(supply.sizes.sum())
+        self.register_buffer("mixing", torch.from_numpy(self.layers.mixing))
+        self.contrasts = self.layers.contrasts
+        self.gain = float(head_gain(hidden[-1]))
+        self.weights = nn.ParameterList(map(_parameter, self.layers.initial_layers(hidden, rng)))
 
     def matrices(self) -> Sequence[Tensor]:
         return list(self.weights)
 
     def tensor(self, array: ArrayLike) -> Tensor:
-        return torch.from_numpy(np.asarray(array, np.float32)).to(self.anchor.device)
+        return torch.from_numpy(np.asarray(array, np.float32)).to(self.mixing.device)
 
     def trunk_values(self, batch: Batch) -> Tensor:
-        values = self.tensor(self.ramps.encode(batch.features))
-        for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            values = torch.addmm(bias, _rectified(values) if layer else values, weight.T)
+        first, *later = self.weights
+        values = self.tensor(self.layers.ramps.encode(batch.features))
+        for layer, matrix in enumerate([first @ self.mixing, *later]):
+            weight, bias = matrix.split([values.shape[1], 1], 1)
+            values = torch.addmm(bias.T, _rectified(values) if layer else values, weight.T)
         return values
 
     def trunk(self) -> Trunk:
-        return self.ramps.trunk(list(map(_array, self.weights)), list(map(_array, self.biases)))
+        return self.layers.trunk(list(map(_array, self.weights)))
 
     def head(self, units: Tensor, weights: Tensor, contrast: Tensor) -> Tensor:
         """`weights` is `[unit, common or difference]`."""
@@ -104,7 +90,7 @@ class _Shared(Trainee):
     def penalty(self, *differences: Tensor) -> Tensor:
         """Logarithmic in each one's size, so that noise is removed and a clear difference stays."""
         sizes = torch.stack([difference.square().sum() for difference in differences])
-        return _PENALTY / self.rows * (sizes + _FLOOR).log().sum()
+        return constants.SQR_PENALTY / self.rows * (sizes + constants.SQR_NO_DIFFERENCE).log().sum()
 
     def network(self, trunk: Trunk, shift: Floats, weights: Tensor, contrast: float) -> Network:
         weight = self.gain * _blended(weights, contrast)
@@ -119,14 +105,13 @@ class QuantileNetwork(_Shared):
 
     def __init__(
         self,
-        ramps: Ramps,
-        scaling: Scaling,
+        supply: Supply,
+        transforms: Sequence[Transform],
         hidden: Sequence[int],
-        sizes: Floats,
         rng: np.random.Generator,
     ) -> None:
-        super().__init__(ramps, hidden, sizes, rng)
-        self.scaling = scaling
+        super().__init__(supply, hidden, rng)
+        self.scaling, self.transforms = Scaling.of(supply.pilot), transforms
         width = hidden[-1]
         self.location, self.log_scale, self.bend = (
             _parameter(np.zeros((width, 2))) for _ in range(3)
@@ -152,7 +137,7 @@ class QuantileNetwork(_Shared):
         coordinates = self.tensor(np.stack(np.broadcast_arrays(contrasts, z), -1))
         shifts = coordinates @ torch.stack([self.shift_difference, self.along_z])
         bend = self.head(_rectified(values[:, None] + shifts), self.bend, contrast)
-        blends = np.stack([np.ones_like(self.contrasts), _SHAPE_GAIN * self.contrasts])
+        blends = np.stack([np.ones_like(self.contrasts), constants.SQR_SHAPE_GAIN * self.contrasts])
         slopes = (self.log_slopes @ self.tensor(blends)).exp()  # [span, sample]
         own = self.tensor(np.eye(len(self.contrasts))[batch.sample, None])
         shape = (self.tensor(_spans(z)) @ slopes * own).sum(-1)
@@ -160,8 +145,12 @@ class QuantileNetwork(_Shared):
         return location + scale * (shape + bend), scale.detach()
 
     def loss(self, batch: Batch, rng: np.random.Generator) -> Tensor:
-        strata = (np.arange(_DRAWS) + rng.random((len(batch.values), 1))) / _DRAWS
-        z = _SPREAD * torch.special.ndtri(torch.from_numpy(strata.clip(1e-6, 1 - 1e-6)))
+        strata = (
+            np.arange(constants.SQR_DRAWS) + rng.random((len(batch.values), 1))
+        ) / constants.SQR_DRAWS
+        z = constants.SQR_SPREAD * torch.special.ndtri(
+            torch.from_numpy(strata.clip(1e-6, 1 - 1e-6))
+        )
         quantiles, scale = self(batch, z.numpy())
         values = self.tensor(self.scaling.standardised(batch).clip(-_FARTHEST, _FARTHEST)[:, None])
         losses = pinball(values - quantiles, self.tensor(torch.special.ndtr(z).numpy()))
@@ -170,21 +159,14 @@ class QuantileNetwork(_Shared):
         differences = [p[:, 1] for p in (self.location, self.log_scale, self.bend, self.log_slopes)]
         return torch.mean(losses * weights) + self.penalty(*differences, self.shift_difference)
 
-    def scores(self, batch: Batch) -> tuple[Floats, Floats]:
-        quantiles, scale = self(batch, normal_scores(JUDGED_LEVELS)[None])
-        residuals = torch.from_numpy(self.scaling.standardised(batch)[:, None] - _array(quantiles))
-        losses = pinball(residuals, torch.from_numpy(JUDGED_LEVELS)).mean(1)
-        widths = self.scaling.widths[batch.sample]
-        return losses.numpy() * widths, _array(scale)[:, 0] * widths
-
-    def quantiles(self, batch: Batch, alphas: Floats) -> Floats:
-        """`(n, len(alphas))`, in the user's units."""
-        with torch.no_grad():
-            standard = _array(self(batch, normal_scores(alphas)[None])[0])
-        distances = standard - self.scaling.standardised(batch)[:, None]
-        return np.asarray(
-            batch.values[:, None] + self.scaling.widths[batch.sample, None] * distances
-        )
+    def scores(self, batch: Batch) -> Scores:
+        standard, scale = self(batch, normal_scores(JUDGED_LEVELS)[None])
+        widths = self.scaling.widths[batch.sample, None]
+        distances = widths * (_array(standard) - self.scaling.standardised(batch)[:, None])
+        places = batch.values[:, None] + np.pad(distances, [(0, 0), (1, 0)])  # the value's first
+        values = np.choose(batch.sample[:, None], [own.undo(places) for own in self.transforms])
+        losses, shown = (pinball_losses(t[:, 0], t[:, 1:], JUDGED_LEVELS) for t in (places, values))
+        return Scores(losses, (widths * _array(scale))[:, 0], shown)
 
     def export(self, alphas: Floats) -> tuple[list[Part], list[Side]]:
         trunk, scaling, z = self.trunk(), self.scaling, normal_scores(alphas)
@@ -207,7 +189,9 @@ class QuantileNetwork(_Shared):
                 (term(self.network(trunk, unshifted, self.log_scale, contrast)),),
                 "exp",
             )
-            shapes = (_spans(z) * np.exp(_blended(self.log_slopes, contrast * _SHAPE_GAIN))).sum(-1)
+            shapes = (
+                _spans(z) * np.exp(_blended(self.log_slopes, contrast * constants.SQR_SHAPE_GAIN))
+            ).sum(-1)
             shifts = z[:, None] * _array(self.along_z) + contrast * _array(self.shift_difference)
             levels = tuple(
                 Sum(float(shape), (term(self.network(trunk, shift, self.bend, contrast)),))
@@ -220,15 +204,8 @@ class QuantileNetwork(_Shared):
 class ShareNetwork(_Shared):
     """The log-odds that a value is 1 and not 0."""
 
-    def __init__(
-        self,
-        ramps: Ramps,
-        log_odds: Floats,
-        hidden: Sequence[int],
-        sizes: Floats,
-        rng: np.random.Generator,
-    ) -> None:
-        super().__init__(ramps, hidden, sizes, rng)
+    def __init__(self, supply: Supply, log_odds: Floats, rng: np.random.Generator) -> None:
+        super().__init__(supply, hidden := constants.SQR_SHARE_WIDTHS, rng)
         self.bias = _parameter(log_odds)  # for each sample
         self.weight = _parameter(np.zeros((hidden[-1], 2)))
 
@@ -244,8 +221,9 @@ class ShareNetwork(_Shared):
         penalty = self.penalty(self.weight[:, 1]) / 2
         return torch.mean(self(batch) * self.tensor(batch.weights)) + penalty
 
-    def scores(self, batch: Batch) -> tuple[Floats, Floats]:
-        return _array(self(batch)), np.ones(len(batch.values))
+    def scores(self, batch: Batch) -> Scores:
+        losses = _array(self(batch))
+        return Scores(losses, np.ones(len(losses)), losses)
 
     def export(self) -> tuple[list[Part], list[Sum]]:
         trunk = self.trunk()
@@ -264,7 +242,7 @@ def _spans(z: Floats) -> Floats:
     return np.asarray(spans)
 
 
-def _parameter(array: Floats) -> nn.Parameter:
+def _parameter(array: NDArray[np.floating]) -> nn.Parameter:
     return nn.Parameter(torch.from_numpy(array.astype(np.float32)))
 
 

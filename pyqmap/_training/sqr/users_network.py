@@ -8,11 +8,21 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pyqmap._training.learner import Floats
-from pyqmap._training.sqr.batches import Batch, Supply
-from pyqmap._training.sqr.descent import History, Settings, Trainee, descend, without_autocast
+from pyqmap._training.learner import History, Sources
+from pyqmap._training.rows.batches import Batch
+from pyqmap._training.rows.sample import Floats
+from pyqmap._training.running.run import Run
+from pyqmap._training.sqr.descent import (
+    Scores,
+    Settings,
+    Trainee,
+    descend,
+    training_mode,
+    without_autocast,
+)
 from pyqmap._training.sqr.networks import JUDGED_LEVELS, pinball
-from pyqmap._weighted import centre_and_width
+from pyqmap._training.sqr.supply import Supply
+from pyqmap._weighted import centre_and_width, pinball_losses
 
 
 class UsersNetwork(Trainee):
@@ -38,13 +48,12 @@ class UsersNetwork(Trainee):
         residuals = self._tensor(batch.values) - self(self._tensor(batch.features), tau)
         return (pinball(residuals, tau) * self._tensor(batch.weights / self.width)).mean()
 
-    def scores(self, batch: Batch) -> tuple[Floats, Floats]:
+    def scores(self, batch: Batch) -> Scores:
         quantiles = self.quantiles(batch.features, JUDGED_LEVELS)
-        residuals = torch.from_numpy(batch.values[:, None] - quantiles)
-        losses = pinball(residuals, torch.from_numpy(JUDGED_LEVELS)).mean(1).numpy()
+        losses = pinball_losses(batch.values, quantiles, JUDGED_LEVELS)
         weights = np.repeat(batch.weights, len(JUDGED_LEVELS))
-        _, width = centre_and_width(residuals.numpy().ravel(), weights)
-        return losses, np.full(len(losses), width)
+        _, width = centre_and_width((batch.values[:, None] - quantiles).ravel(), weights)
+        return Scores(losses, np.full(len(losses), width), losses)
 
     def quantiles(self, features: Floats, alphas: Floats) -> Floats:
         """`(n, len(alphas))`, which may cross."""
@@ -58,18 +67,22 @@ class UsersNetwork(Trainee):
 
 
 def train_users_network(
-    module: nn.Module, source: Supply, settings: Settings, rng: np.random.Generator
+    module: nn.Module, sources: Sources, settings: Settings, run: Run
 ) -> tuple[UsersNetwork, History]:
     if not any(parameter.requires_grad for parameter in module.parameters()):
         raise ValueError(
             f"network is a {type(module).__name__} with no parameter that requires a gradient; "
             "give it some, or unfreeze it with requires_grad_()"
         )
-    with _seeded(settings.device, rng):
-        _, width = centre_and_width(source.pilot.values, source.pilot.weights)
+    rng = np.random.default_rng(run.seed)
+    supply = Supply.of(sources, settings.batch_size, rng, run)
+    if not len(supply.held_out.values):  # too few rows to spare any
+        supply = supply._replace(held_out=supply.pilot)
+    with training_mode(settings.device), _seeded(settings.device, rng):
+        _, width = centre_and_width(supply.pilot.values, supply.pilot.weights)
         network = UsersNetwork(module, width, settings.device)
-        network.eval().quantiles(source.pilot.features[:2], JUDGED_LEVELS)  # sizes any lazy layers
-        network, history = descend(network, source, settings, rng, lambda _: None)
+        network.eval().quantiles(supply.pilot.features[:2], JUDGED_LEVELS)  # sizes any lazy layers
+        network, history = descend(network, supply, settings, rng, run.report)
     network.device = "cpu"  # so that the model unpickles on a machine without the training device
     return network.cpu(), history
 

@@ -1,4 +1,4 @@
-"""The tails beyond the outermost levels, for any learner: see docs/default-fit.md.
+"""The tails beyond the outermost levels, for any learner: see docs/tails.md.
 
 A row's *excess* is how far it lies beyond its outermost quantile, on the scale of a tail's knots.
 `stretch` finds how the excess depends on the inputs, and `knots` its distribution given those.
@@ -12,19 +12,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyqmap._model import Network, Part, Tail
+from pyqmap._model import Stage, Tail
 from pyqmap._model.calibration import LEAST_SHARE
 from pyqmap._model.limits import MAX_KNOTS, MAX_PARTS
 from pyqmap._training import constants
-from pyqmap._training.fingerprint import row_hashes
-from pyqmap._training.learner import Floats, Marks, Quantiles, Sample, marked_levels, over_all_rows
+from pyqmap._training.fitted import Fitted, Marks, marked_levels
+from pyqmap._training.learner import Sources
+from pyqmap._training.rows.batches import first_rows
+from pyqmap._training.rows.sample import Floats, Sample, draws
+from pyqmap._training.rows.source import over_all_rows
+from pyqmap._training.running.run import Run
 from pyqmap._training.tails.bends import bend_of_each, odds_between_levels
 from pyqmap._training.tails.counts import Measure, counted
 from pyqmap._training.tails.knots import fit_knots
 from pyqmap._training.tails.stretch import Stretch, fit_stretch
-from pyqmap._weighted import Weighted, centre_and_width
+from pyqmap._weighted import Weighted, centre_and_width, weighted_quantiles
 
-Tails = tuple[Tail | None, Tail | None]
+Marked = tuple[Sample, Marks]
 
 
 class _End(NamedTuple):
@@ -35,81 +39,86 @@ class _End(NamedTuple):
     least_widths: Sequence[float]  # for each sample
 
 
-def fit_tails(
-    samples: Sequence[Sample],
-    quantiles: Quantiles,
-    alphas: Floats,
-    parts: list[Part],
-    has_bends: bool,
-) -> tuple[list[Tails], list[tuple[float, float]]]:
-    """Each sample's two tails, and its two bends. The parts that they need join `parts`."""
-    as_network = any(isinstance(part, Network) for part in parts)
+def with_tails(stage: Stage, sources: Sources, alphas: Floats, run: Run) -> Stage:
+    """The stage with each side's two tails and two bends, and with its margins."""
+    fitted = Fitted(stage, sources[0].pilot.features.shape[1])
+    firsts = [fitted(side, rows) for side, rows in enumerate(first_rows(sources))]
     ends = []
-    if all(np.ptp(sample.values) > 0 for sample in samples):
-        ends = [own for end in (0, 1) if (own := _planned(samples, quantiles.marks, alphas, end))]
+    if all(np.ptp(source.pilot.values) > 0 for source in sources):
+        ends = [own for end in (0, 1) if (own := _planned(firsts, alphas, end))]
     stretches = [Stretch([])] * len(ends)
-    if ends and len(parts) < MAX_PARTS - 200:
-        stretches = [fit_stretch(*rows) for rows in _rows_beyond(ends, samples, quantiles)]
+    if ends and len(stage.parts) < MAX_PARTS - 200:
+        stretches = list(map(fit_stretch, _rows_beyond(ends, sources, fitted, run)))
+    has_bends = stage.draws and len(alphas) > 2
     measures: list[Measure] = [partial(_scaled, *own) for own in zip(ends, stretches, strict=True)]
-    measures += [partial(odds_between_levels, end) for end in (0, 1) if has_bends]
-    counts = counted(measures, samples, quantiles) if measures else []
+    if has_bends:
+        measures += [partial(odds_between_levels, end) for end in (0, 1)]
+    counts = counted(measures, sources, fitted, run) if measures else []
 
-    tails: list[list[Tail | None]] = [[None, None] for _ in samples]
+    parts, as_network = list(stage.parts), bool(stage.trunks) and not stage.has_forests
+    tails: list[list[Tail | None]] = [[None, None] for _ in sources]
     for own, stretch, scaled in zip(ends, stretches, counts, strict=False):
         widest = min(constants.TAIL_START, own.middle_share / 2)
         if (knots := fit_knots(scaled, own.share, widest, own.n_knots)) is not None:
-            sums = stretch.exported(parts, as_network)
-            for side, tail in enumerate(
-                map(Tail, map(tuple, knots.tolist()), own.least_widths, sums)
-            ):
+            for side, total in enumerate(stretch.exported(parts, as_network)):
+                tail = Tail(tuple(knots[side].tolist()), own.least_widths[side], total)
                 tails[side][own.end] = tail
-    low, high = map(bend_of_each, counts[-2:]) if has_bends else [[1.0] * len(samples)] * 2
-    return [(first, last) for first, last in tails], list(zip(low, high, strict=True))
+    low, high = map(bend_of_each, counts[-2:]) if has_bends else [[1.0] * len(sources)] * 2
+    sim, data = (
+        replace(side, tails=(tails[k][0], tails[k][1]), bends=(low[k], high[k]))
+        for k, side in enumerate([stage.sim, stage.data])
+    )
+    margins = _margin(firsts, 0), _margin(firsts, 1)
+    return replace(stage, parts=tuple(parts), sim=sim, data=data, margins=margins)
 
 
-def _planned(
-    samples: Sequence[Sample], marks: Sequence[Marks], alphas: Floats, end: int
-) -> _End | None:
+def _planned(firsts: Sequence[Marked], alphas: Floats, end: int) -> _End | None:
     """No tails, if the samples end in a point mass."""
     levels = alphas if end == 0 else 1 - alphas
     share, middle = levels[-end], levels[marked_levels(len(alphas))[2]]
     count = min(max(math.ceil(math.log2(share / constants.TAIL_END)), 1), MAX_KNOTS)
-    least_widths = list(map(partial(_least_width, end), samples, marks))
-    for sample, excess in map(partial(_excesses, end), samples, marks, least_widths):
+    least_widths = [_least_width(end, *own) for own in firsts]
+    for own, least in zip(firsts, least_widths, strict=True):
+        sample, excess = _excesses(end, *own, least)
         on_bound, total = sample.weights[np.isinf(excess)], sample.weights.sum()
         if not total > 0 or (
             len(on_bound) >= constants.MASS_ROWS and on_bound.sum() > share / 4 * total
         ):
             return None
-    return (
-        _End(end, share, middle, count, least_widths) if share * 0.5**count >= LEAST_SHARE else None
-    )
+    if share * 0.5**count < LEAST_SHARE:
+        return None
+    return _End(end, share, middle, count, least_widths)
 
 
 def _rows_beyond(
-    ends: Sequence[_End], samples: Sequence[Sample], quantiles: Quantiles
-) -> list[tuple[Sequence[Sample], Sequence[Floats]]]:
-    """For each end, some rows of each sample that include those in the tail, and their excesses."""
-    if (marker := quantiles.marker) is None:
-        found = [
-            list(map(partial(_excesses, own.end), samples, quantiles.marks, own.least_widths))
-            for own in ends
-        ]
-        return [([rows for rows, _ in own], [excess for _, excess in own]) for own in found]
-    sizes = [len(sample.values) * sample.whole.factor for sample in samples if sample.whole]
+    ends: Sequence[_End], sources: Sources, fitted: Fitted, run: Run
+) -> list[list[Sample]]:
+    """For each end, each sample's rows in the tail, or some of them, with their excesses."""
+    sizes = [len(source.pilot) * source.factor for source in sources]
 
-    def beyond(index: int, sample: Sample) -> list[Any]:
-        marks, found = marker(index, sample), []
+    def beyond(side: int, sample: Sample) -> list[Any]:
+        marked, found = fitted(side, sample), []
         for own in ends:
-            rows, excess = _excesses(own.end, sample, marks, own.least_widths[index])
-            rows = replace(rows, values=excess).select(excess > 0)
-            kept = constants.STRETCH_WHOLE_ROWS / (own.share * sizes[index])
-            found.append([rows.select(row_hashes([rows.values]) / 2.0**64 < kept)])
+            rows, excess = _excesses(own.end, *marked, own.least_widths[side])
+            rows = replace(rows, values=excess).select((excess > 0) & np.isfinite(excess))
+            chance = constants.STRETCH_MOST_ROWS / (own.share * sizes[side])
+            found.append([rows.select(draws(rows.ids, 6) < chance)])
         return found
 
-    by_end = zip(*over_all_rows(samples, beyond), strict=True)
-    tails = [list(map(Sample.joined, own)) for own in by_end]
-    return [(own, [rows.values for rows in own]) for own in tails]
+    by_end = zip(*over_all_rows(sources, beyond, run), strict=True)
+    return [list(map(Sample.joined, own)) for own in by_end]
+
+
+def _margin(firsts: Sequence[Marked], end: int) -> float:
+    """The length over which `cdf` runs from the outermost level or knot to 0 or to 1.
+
+    An exponential tail whose median excess is `m` has the mean excess `m / ln 2`. A flat tail of
+    length `2 m / ln 2` has the same.
+    """
+    excess = np.concatenate([(2 * end - 1) * (rows.values - marks[-end]) for rows, marks in firsts])
+    weights = np.concatenate([rows.weights for rows, _ in firsts])
+    median = weighted_quantiles(excess[excess > 0], weights[excess > 0], 0.5)
+    return float(2 / np.log(2) * np.nan_to_num(median))
 
 
 def _scaled(own: _End, stretch: Stretch, index: int, sample: Sample, marks: Marks) -> Weighted:

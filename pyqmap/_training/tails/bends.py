@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from pyqmap._training import constants
-from pyqmap._training.learner import Marks, Sample
+from pyqmap._training.fitted import Marks
+from pyqmap._training.rows.sample import Sample
 from pyqmap._training.tails.counts import Counts
 from pyqmap._weighted import Weighted, weighted_quantiles
 

@@ -1,4 +1,4 @@
-"""The distribution of some number over a sample's rows: exact, or a fine histogram of many rows."""
+"""The distribution of some number over a sample's rows: a fine histogram."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyqmap._training.learner import Floats, Marks, Quantiles, Sample, over_all_rows
+from pyqmap._training.fitted import Fitted, Marks
+from pyqmap._training.learner import Sources
+from pyqmap._training.rows.sample import Floats, Sample
+from pyqmap._training.rows.source import over_all_rows
+from pyqmap._training.running.run import Run
 from pyqmap._weighted import Weighted
 
-Measure = Callable[
-    [int, Sample, Marks], Weighted
-]  # takes the sample's number, and some of its rows
+Measure = Callable[[int, Sample, Marks], Weighted]  # takes a side, and some of its rows
 
 # Cells are even in `asinh(value / _LINEAR)`: 0.2% wide, up to a size of 3e9.
 _CELLS, _LINEAR, _CELLS_PER_UNIT = 2**15, 0.01, 600.0
@@ -33,25 +35,16 @@ class Counts(NamedTuple):
 
 
 def counted(
-    measures: Sequence[Measure], samples: Sequence[Sample], quantiles: Quantiles
+    measures: Sequence[Measure], sources: Sources, fitted: Fitted, run: Run
 ) -> list[list[Counts]]:
     """`[measure][sample]`."""
-    if (marker := quantiles.marker) is None:
-        rows = list(enumerate(zip(samples, quantiles.marks, strict=True)))
-        found = [[measure(index, *own) for index, own in rows] for measure in measures]
-        return [list(map(_exact, own)) for own in found]
 
-    def histograms(index: int, sample: Sample) -> list[Floats]:
-        marks = marker(index, sample)
-        return [_histogram(measure(index, sample, marks)) for measure in measures]
+    def histograms(side: int, sample: Sample) -> list[Floats]:
+        marked = fitted(side, sample)
+        return [_histogram(measure(side, *marked)) for measure in measures]
 
-    by_sample = over_all_rows(samples, histograms)
+    by_sample = over_all_rows(sources, histograms, run)
     return [list(map(_counts, own)) for own in zip(*by_sample, strict=True)]
-
-
-def _exact(sample: Weighted) -> Counts:
-    values, weights = (own.astype(np.float64, copy=False) for own in sample)
-    return Counts(values, weights, np.square(weights), np.ones(len(weights)))
 
 
 def _histogram(sample: Weighted) -> Floats:

@@ -14,7 +14,7 @@ from itertools import product
 import numpy as np
 
 from pyqmap._training import constants
-from pyqmap._training.learner import Floats
+from pyqmap._training.rows.sample import Floats
 from pyqmap._training.tails.counts import Counts
 from pyqmap._weighted import weighted_quantiles
 

@@ -16,10 +16,9 @@ import numpy as np
 from pyqmap._model import Network, Part, Sum, Term, Trunk
 from pyqmap._model.limits import MAX_MAGNITUDE
 from pyqmap._training import constants
-from pyqmap._training.learner import Floats, Sample
-from pyqmap._training.shared.lookup import Lookup
-from pyqmap._training.weights import counting
-from pyqmap._weighted import effective_rows, weighted_quantiles
+from pyqmap._training.additive.lookup import Lookup
+from pyqmap._training.rows.sample import Floats, Sample
+from pyqmap._weighted import counting, effective_rows, weighted_quantiles
 
 _MOST_GROUPS = 6
 _STEPS = 5  # of Newton's, each of at most 1 in the logarithm
@@ -83,16 +82,14 @@ class Stretch(NamedTuple):
         return Lookup([feature], [(points[1:] + points[:-1]) / 2], table)
 
 
-def fit_stretch(samples: Sequence[Sample], excesses: Sequence[Floats]) -> Stretch:
-    """A robust regression of the excess on ramps, which are added a group at a time."""
-    beyond = [(excess > 0) & np.isfinite(excess) for excess in excesses]
-    tails = [sample.select(rows) for sample, rows in zip(samples, beyond, strict=True)]
+def fit_stretch(tails: Sequence[Sample]) -> Stretch:
+    """A robust regression of the rows' values, which are excesses, on groups of ramps."""
     if min(effective_rows(tail.weights) for tail in tails) < constants.STRETCH_ROWS:
         return Stretch([])
     features = np.vstack([tail.features for tail in tails])
     weights = np.concatenate([counting(tail.weights) for tail in tails])
     side = np.repeat([0.0, 1.0], [len(tail.values) for tail in tails])
-    logs = [np.log(excess[rows]) for excess, rows in zip(excesses, beyond, strict=True)]
+    logs = [np.log(tail.values) for tail in tails]
     # In units of the mean of an exponential tail with the same median.
     medians = [
         weighted_quantiles(own, np.abs(t.weights), 0.5) for own, t in zip(logs, tails, strict=True)

@@ -1,0 +1,1 @@
+"""Step 2: sums of effects, found by Newton steps under Bayesian priors."""

@@ -1,0 +1,147 @@
+"""The effects that a function may take on, and the edges that have been found so far."""
+
+import math
+from collections.abc import Collection, Sequence
+from copy import copy
+from itertools import combinations, product
+
+import numpy as np
+
+from pyqmap._training import constants
+from pyqmap._training.additive.effects import Effect
+from pyqmap._training.additive.factors import BinnedInput, Edge, Factor, Region, Spline
+from pyqmap._training.rows.bins import bin_thresholds
+from pyqmap._training.rows.cells import bins_of
+from pyqmap._training.rows.sample import Sample
+
+
+def binned_inputs(samples: Sequence[Sample], max_bins: int) -> list[BinnedInput]:
+    """Each input's bins, from all of the samples together."""
+    weights = [np.abs(sample.weights) for sample in samples]
+    pooled = np.concatenate(weights)
+    max_bins = min(max_bins, max(len(pooled) // constants.ROWS_PER_BIN, 2))
+    found = []
+    for feature in range(samples[0].features.shape[1]):
+        columns = [sample.features[:, feature] for sample in samples]
+        thresholds = bin_thresholds(np.concatenate(columns), pooled, max_bins)
+        sums, by_side = np.zeros(len(thresholds) + 1), []
+        for column, own in zip(columns, weights, strict=True):
+            bins = bins_of(thresholds, column).astype(np.intp)
+            sums += np.bincount(bins, own * column, len(sums))
+            by_side.append(np.bincount(bins, own, len(sums)))
+        means = sums / np.sum(by_side, axis=0)
+        means = np.clip(means, np.append(-np.inf, thresholds), np.append(thresholds, np.inf))
+        found.append(BinnedInput(feature, thresholds, means, np.array(by_side)))
+    return found
+
+
+class Candidates:
+    """One for each target: all of its functions share their factors, and so their edges."""
+
+    def __init__(self, inputs: Sequence[BinnedInput], most_splines: int) -> None:
+        self.inputs = inputs
+        self.flags: list[Edge] = []  # of the inputs that take two values
+        self.curves: dict[int, Spline] = {}  # for main effects, and interactions with a region
+        self._pair_factors: dict[int, Spline] = {}  # coarser, for interactions with each other
+        self._regions: dict[tuple[Edge, ...], Region] = {}
+        self._effects: dict[Effect, Effect] = {}
+        most = max(min(most_splines, constants.MAIN_COEFFICIENTS // max(len(inputs), 1)), 4)
+        of_curve, of_pair = min(most, constants.CURVE_SPLINES), min(most, constants.PAIR_SPLINES)
+        for binned in inputs:
+            feature, bins = binned.feature, len(binned.means)
+            if bins == 2:  # a flag is an edge and nothing else
+                self.flags.append(Edge(feature, float(binned.thresholds[0])))
+            elif bins > 2:
+                self.curves[feature] = Spline(
+                    binned,
+                    of_curve,
+                    bins,
+                    2 * min(constants.CURVE_SPLINES, constants.MAIN_COEFFICIENTS // len(inputs)),
+                    constants.CURVE_PRIORS,
+                )
+                self._pair_factors[feature] = Spline(
+                    binned,
+                    of_pair,
+                    constants.PAIR_CELLS,
+                    constants.PAIR_COARSE_CELLS,
+                    constants.PAIR_PRIORS,
+                )
+        self.edges = list(self.flags)
+
+    def anew(self) -> "Candidates":
+        """For another model of the same inputs, which will find its own edges."""
+        other = copy(self)
+        other.edges = list(self.flags)
+        return other
+
+    def main_effects(self) -> list[Effect]:
+        """A curve in each input, and a jump on each region."""
+        return [*map(self.effect, self.curves.values()), *map(self.effect, self._all_regions())]
+
+    def interactions(
+        self, active: Sequence[Effect], everywhere: bool, most_inputs: int
+    ) -> list[Effect]:
+        """Products of two factors, and each active interaction within a region.
+
+        Unless `everywhere`, a product needs an input that an active effect already reads. Only
+        `most_inputs` take part: first those of the `active` effects, in their order.
+        """
+        used = dict.fromkeys(factor.feature for effect in active for factor in effect.factors)
+        allowed = list(used | dict.fromkeys(range(len(self.inputs))))[:most_inputs]
+        splines, regions, curves = (
+            [factor for factor in factors if factor.feature in allowed]
+            for factors in (self._pair_factors.values(), self._all_regions(), self.curves.values())
+        )
+        products: list[tuple[Factor, ...]] = [
+            *combinations(splines, 2),
+            *combinations(regions, 2),
+            *product(regions, curves),
+        ]
+        products = [p for p in products if everywhere or any(f.feature in used for f in p)]
+        products += [(r, *e.factors) for r in regions for e in active if len(e.factors) == 2]
+        distinct = (p for p in products if len({f.feature for f in p}) == len(p))
+        return list(dict.fromkeys(self.effect(*factors) for factors in distinct))
+
+    def siblings(self, active: Collection[Effect]) -> list[Effect]:
+        """Each active curve, within each region that is known to change some curve."""
+        pairs = (effect.factors for effect in active if len(effect.factors) == 2)
+        regions = dict.fromkeys(
+            a for a, b in pairs if isinstance(a, Region) and isinstance(b, Spline)
+        )
+        curves = [effect.factors[0] for effect in active if effect.is_curve]
+        return [self.effect(r, c) for r, c in product(regions, curves) if r.feature != c.feature]
+
+    def needed_evidence(self, effect: Effect) -> float:
+        """The log Bayes factor that keeps an effect: about the log of how many are tried."""
+        return len(effect.factors) * math.log(max(len(self.inputs), constants.FEWEST_RIVALS))
+
+    def effect(self, *factors: Factor) -> Effect:
+        """The one object for this product: regions first, and then in the order of the inputs."""
+        effect = Effect(tuple(sorted(factors, key=lambda f: (isinstance(f, Spline), f.feature))))
+        return self._effects.setdefault(effect, effect)
+
+    def region(self, *edges: Edge) -> Region:
+        """Of the two regions that these edges make, the one with less of the rows."""
+        if edges not in self._regions:
+            shares = [0.0, *(self.share_below(edge) for edge in edges), 1.0]
+            self._regions[edges] = Region(edges, bool(np.diff(shares)[::2].sum() < 0.5))
+        return self._regions[edges]
+
+    def share_below(self, edge: Edge) -> float:
+        binned = self.inputs[edge.feature]
+        return float(binned.weights[:, binned.means <= edge.threshold].sum() / binned.weights.sum())
+
+    def _all_regions(self) -> list[Region]:
+        """One side of each edge, and bands: between neighbours, and between mirror images."""
+        regions = [self.region(edge) for edge in self.edges]
+        for feature in self.curves:
+            edges = sorted((e for e in self.edges if e.feature == feature), key=_threshold)
+            for (index, low), (other, high) in combinations(enumerate(edges), 2):
+                mirrors = abs(low.threshold + high.threshold) < constants.MIRROR * high.threshold
+                if mirrors or other == index + 1:
+                    regions.append(self.region(low, high))
+        return regions
+
+
+def _threshold(edge: Edge) -> float:
+    return edge.threshold

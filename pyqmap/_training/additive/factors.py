@@ -1,0 +1,212 @@
+"""Functions of one input, from which effects are built: splines, and the indicators of regions.
+
+A factor cuts its input into cells, on which each of its basis functions is constant. It has fine
+cells, on which the model is evaluated, and coarse ones, on which curvatures are summed.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyqmap._training import constants
+from pyqmap._training.additive.pool import Chunk
+from pyqmap._training.rows.cells import Cells
+from pyqmap._training.rows.sample import Floats
+
+Smoothness = tuple[str, float | None]
+
+_DEGREE = 3
+
+
+class BinnedInput(NamedTuple):
+    """One input's bins."""
+
+    feature: int
+    thresholds: Floats
+    means: Floats  # of the input, in each bin
+    weights: Floats  # [side, bin]
+
+
+class Spline:
+    """A smooth function of one input: cubic B-splines, or one level for each of a few values."""
+
+    def __init__(
+        self,
+        binned: BinnedInput,
+        functions: int,
+        fine_cells: int,
+        coarse_cells: int,
+        smoothness: Sequence[Smoothness],
+    ) -> None:
+        self.feature = binned.feature
+        fine_of_bin = _merged(len(binned.means), fine_cells)
+        coarse_of_fine = _merged(fine_of_bin[-1] + 1, coarse_cells)
+        self.thresholds = binned.thresholds[np.diff(fine_of_bin) > 0]
+        self._fine = _Lookup(self.feature, fine_of_bin)
+        self._coarse = _Lookup(self.feature, coarse_of_fine[fine_of_bin])
+
+        by_bin = binned.weights.sum(axis=0)
+        weights = np.bincount(fine_of_bin, by_bin)
+        places = np.bincount(fine_of_bin, by_bin * _squeezed(binned.means)) / weights
+        is_discrete = len(places) == coarse_of_fine[-1] + 1
+        self.basis = np.eye(len(places)) if is_discrete else _b_splines(places, functions)
+
+        averaging = (coarse_of_fine == np.c_[: coarse_of_fine[-1] + 1]) * weights
+        averaging /= averaging.sum(axis=1, keepdims=True)
+        self.products, self.product_of = _products(self.basis)
+        self.coarse_basis = averaging @ self.basis
+        self.coarse_products = averaging @ self.products
+
+        self.priors = []  # for the common part and the difference: [prior, function, column]
+        to_basis = np.linalg.solve(self.basis.T @ self.basis, self.basis.T)
+        columns = _prior_columns(places, self.basis.shape[1], smoothness)
+        overlap = _overlap(np.array([np.bincount(fine_of_bin, own) for own in binned.weights]))
+        for values in columns, columns[:, np.clip(np.arange(len(places)), *overlap)]:
+            means = weights @ values / weights.sum()
+            self.priors.append(to_basis @ (values - means[:, None]))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker needs the cells and the bases, and these others are far larger."""
+        return {
+            k: v
+            for k, v in vars(self).items()
+            if k not in ("products", "coarse_products", "priors")
+        }
+
+    def cells(self, chunk: Chunk, coarse: bool) -> Cells:
+        lookup = self._coarse if coarse else self._fine
+        return chunk.memo(lookup, lookup)
+
+    def intervals(self) -> tuple[Floats, NDArray[np.intp]]:
+        """Thresholds, and the fine cell of each interval that they make."""
+        return self.thresholds, np.arange(len(self.basis))
+
+
+@dataclass(eq=False)
+class Edge:
+    """A place where a function may jump. Its threshold moves as the fit finds it better."""
+
+    feature: int
+    threshold: float
+
+
+@dataclass(frozen=True)
+class Region:
+    """The indicator of one side of an edge, or of the inside or outside of a pair of edges."""
+
+    edges: tuple[Edge, ...]  # one or two, on one input
+    has_lowest: bool  # whether the region holds the input's lowest values
+
+    basis: ClassVar = np.array([[0.0], [1.0]])
+    coarse_basis: ClassVar = basis
+    products: ClassVar = basis
+    coarse_products: ClassVar = basis
+    product_of: ClassVar = np.zeros((1, 1), np.intp)
+    priors: ClassVar = [np.ones((1, 1, 1))] * 2
+
+    @property
+    def feature(self) -> int:
+        return self.edges[0].feature
+
+    def cells(self, chunk: Chunk, coarse: bool) -> Cells:
+        thresholds = [edge.threshold for edge in self.edges]
+        known: list[Any] = chunk.memo(self, lambda _: [])  # until an edge moves
+        if not known or known[0] != thresholds:
+            inside = np.full(len(chunk), self.has_lowest)
+            for threshold in thresholds:
+                inside ^= chunk.features[:, self.feature] > threshold
+            known[:] = thresholds, inside.view(np.uint8)
+        return known[1]  # type: ignore[no-any-return]
+
+    def intervals(self) -> tuple[Floats, NDArray[np.intp]]:
+        thresholds = np.sort([edge.threshold for edge in self.edges])
+        return thresholds, (np.arange(len(thresholds) + 1) + self.has_lowest) % 2
+
+
+Factor = Spline | Region
+
+
+class _Lookup:
+    """From a chunk to the cells of one input."""
+
+    def __init__(self, feature: int, cell_of_bin: NDArray[np.intp]) -> None:
+        self._feature = feature
+        self._cell_of_bin = cell_of_bin.astype(np.min_scalar_type(cell_of_bin[-1]))
+
+    def __call__(self, chunk: Chunk) -> Cells:
+        bins = chunk.bins[self._feature]
+        is_identity = len(self._cell_of_bin) == int(self._cell_of_bin[-1]) + 1
+        return bins if is_identity else np.asarray(self._cell_of_bin.take(bins))
+
+
+def _merged(cells: int, most: int) -> NDArray[np.intp]:
+    """For each of `cells`, its number once neighbours are merged to leave at most `most`."""
+    return np.arange(cells) * min(cells, most) // cells
+
+
+def _products(basis: Floats) -> tuple[Floats, NDArray[np.intp]]:
+    """`[cell, column]` with the distinct products of two functions, and each pair's column."""
+    first, second = np.nonzero(np.triu(basis.T @ basis))
+    columns = np.zeros((basis.shape[1],) * 2, np.intp)  # most pairs do not overlap
+    columns[first, second] = columns[second, first] = np.arange(len(first)) + 1
+    return np.c_[np.zeros(len(basis)), basis[:, first] * basis[:, second]], columns
+
+
+def _squeezed(means: Floats) -> Floats:
+    """The bins' places, with a wide gap shortened, lest a sentinel press the rest together."""
+    gaps = np.diff(means)
+    typical = np.median(gaps)
+    places = np.append(0, np.cumsum(np.minimum(gaps / typical, constants.BIN_GAP_CAP)))
+    return np.asarray(places + (means[len(means) // 2] / typical - places[len(means) // 2]))
+
+
+def _b_splines(places: Floats, count: int) -> Floats:
+    """`[place, function]` by de Boor's recursion, with as many places between any two knots."""
+    inner = np.interp(np.linspace(0, 1, count - _DEGREE + 1), _unit(np.r_[: len(places)]), places)
+    knots, x = np.pad(inner, _DEGREE, "edge"), places[:, None]
+    interval = np.minimum(np.searchsorted(knots, places, "right"), count) - 1
+    values = np.eye(len(knots) - 1)[interval]
+    for degree in range(1, _DEGREE + 1):
+        spans = knots[degree:] - knots[:-degree]
+        rising = (x - knots[:-degree]) / np.where(spans > 0, spans, np.inf)
+        values = (rising * values)[:, :-1] + ((1 - rising) * values)[:, 1:]
+    return np.asarray(values)
+
+
+def _prior_columns(places: Floats, count: int, smoothness: Sequence[Smoothness]) -> Floats:
+    """`[prior, cell, column]`: under a prior, the function is the columns times normal numbers."""
+    value, rank = _unit(places), _unit(np.r_[: len(places)])
+    spans_zero = places[0] < 0 < places[-1] and len(places) > 2
+    size = _unit(np.abs(places))
+    coordinates = {"value": value, "rank": rank, "mixed": (value + rank) / 2, "size": size}
+    orders = np.arange(1.0, count)
+    priors = []
+    for name, decay in smoothness:
+        if name == "size" and not spans_zero:
+            continue
+        u = coordinates[name][:, None]
+        # A trend is the commonest effect, so the line is the largest column. Amplitudes set sizes.
+        columns = np.hstack([3 * u, (2 * u - 1) ** 2, np.cos(np.pi * u * orders)])
+        if decay is None:
+            columns[:, 1:] = 0
+        else:
+            columns[:, 1:] /= [max(decay, 1), *orders**decay]  # a smooth prior bends less, too
+        if name == "mixed":  # its two finest waves make way for a V, as in a trend with |eta|
+            columns = np.column_stack([columns[:, :-2], 2 * size * spans_zero])
+        priors.append(columns)
+    return np.array(priors)
+
+
+def _overlap(weights: Floats) -> NDArray[np.intp]:
+    """The first and last cell between which every sample has rows, from `[side, cell]`."""
+    both = np.cumsum(weights.prod(axis=0) / weights.sum(axis=0))
+    few = min(constants.OVERLAP_ROWS, constants.OVERLAP_SHARE * both[-1])
+    return np.searchsorted(both, [few, both[-1] - few])
+
+
+def _unit(places: NDArray[np.number]) -> Floats:
+    """From 0 to 1."""
+    return np.asarray((places - places.min()) / (np.ptp(places) or 1.0))

@@ -1,0 +1,115 @@
+"""The first model of a target: a location `μ(x)` and a width `σ(x)`, by robust regressions.
+
+With the standardised residual `r = (t - μ) / σ`, the location is a Huber regression of `t`, and
+`log σ` is one of `log |t - μ|`. Neither minds outliers, or a start that is far off.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from pyqmap._training import constants
+from pyqmap._training.additive.candidates import Candidates
+from pyqmap._training.additive.curvature import Curvature
+from pyqmap._training.additive.function import AdditiveFunction, Offset, loadings_for
+from pyqmap._training.additive.gradient import RowScores
+from pyqmap._training.additive.pool import Chunk, Pool
+from pyqmap._training.additive.regression import Regression, Scope
+from pyqmap._training.additive.search import Objective
+from pyqmap._training.edges.leaps import leap
+from pyqmap._training.rows.sample import Floats, Sample
+from pyqmap._training.running.run import Run
+from pyqmap._weighted import centre_and_width
+
+_NORMAL_LOG_SIZE = -0.55  # Huber's mean of log |r| for a normal r, whose σ is thus its deviation
+
+
+class LocationScale:
+    def __init__(self, pool: Pool, candidates: Candidates, centres: Floats, scales: Floats) -> None:
+        self.pool, self.candidates = pool, candidates
+        self.location = Regression(candidates, loadings_for(pool.sizes / scales**2), centres)
+        self.log_width = Regression(
+            candidates,
+            loadings_for(pool.sizes),
+            np.log(scales),
+            constants.WIDTH_ROWS,
+            constants.WIDTH_BUDGET,
+        )
+        self.regressions: Sequence[Regression] = self.location, self.log_width
+        self.unit_curvature = Curvature(pool, lambda chunk: 1.0)
+        self._latest: tuple[AdditiveFunction, Curvature] | None = None
+
+    @classmethod
+    def of(cls, samples: Sequence[Sample], candidates: Candidates, run: Run) -> Self:
+        """The model that starts as a constant for each sample."""
+        centres, scales = np.array([centre_and_width(s.values, s.weights) for s in samples]).T
+        pool = Pool.of(samples, [binned.thresholds for binned in candidates.inputs], run)
+        return cls(pool, candidates, centres, scales)
+
+    def on(self, pool: Pool, offsets: Sequence[Offset | None] = (None, None)) -> "LocationScale":
+        """The same effects for other rows, or beside an offset in the location and the width."""
+        constant = self.location.function.constants, np.exp(self.log_width.function.constants)
+        other = LocationScale(pool, self.candidates, *constant)
+        for new, old, offset in zip(other.regressions, self.regressions, offsets, strict=True):
+            new.start_from(old, offset)
+        return other
+
+    def objectives(self) -> Iterator[Objective]:
+        location = self._location_scores, lambda chunk: _huber_loss(self._residuals(chunk))
+        leaps = partial(leap, self.location, self.pool, self._residuals)
+        yield Objective(self.location, *location, self.location_curvature(), Scope.ALL_PAIRS, leaps)
+        width = lambda c: _huber(self._log_sizes(c)), lambda c: _huber_loss(self._log_sizes(c))
+        yield Objective(self.log_width, *width, self.unit_curvature, Scope.RELATED_PAIRS)
+
+    def location_curvature(self) -> Curvature:
+        """It is slow to sum, and so is kept while the width hardly changes."""
+        log_width = self.log_width.function
+        if not self._latest or not self._agree(log_width, self._latest[0]):
+            self._latest = log_width, Curvature(self.pool, lambda c: log_width.exp(c) ** -2)
+        return self._latest[1]
+
+    @property
+    def loss(self) -> RowScores:
+        return partial(_student_loss, self.location.function, self.log_width.function)
+
+    def _agree(self, first: AdditiveFunction, second: AdditiveFunction) -> bool:
+        """In the mean, and also on each row, lest a step overshoot in a small region."""
+
+        def close(chunk: Chunk) -> bool:
+            changes = np.abs(first(chunk) - second(chunk))
+            mean_square = np.mean(np.square(changes))
+            return bool(
+                mean_square < constants.SAME_WIDTH[0] ** 2
+                and changes.max() < constants.SAME_WIDTH[1]
+            )
+
+        return all(self.pool.gather(close))
+
+    def _residuals(self, chunk: Chunk) -> Floats:
+        distances = chunk.values - self.location.function(chunk)
+        return np.asarray(distances / self.log_width.function.exp(chunk))
+
+    def _location_scores(self, chunk: Chunk) -> Floats:
+        return np.asarray(_huber(self._residuals(chunk)) / self.log_width.function.exp(chunk))
+
+    def _log_sizes(self, chunk: Chunk) -> Floats:
+        return np.asarray(np.log(np.abs(self._residuals(chunk)) + 1e-300) - _NORMAL_LOG_SIZE)
+
+
+def _huber(residuals: Floats) -> Floats:
+    return np.clip(residuals, -constants.HUBER, constants.HUBER)
+
+
+def _huber_loss(residuals: Floats) -> Floats:
+    """Up to a distance at which a row would swamp a sum's precision."""
+    scores = _huber(residuals)
+    return np.asarray(scores * (np.clip(residuals, -1e6, 1e6) - scores / 2))
+
+
+def _student_loss(location: AdditiveFunction, log_width: AdditiveFunction, chunk: Chunk) -> Floats:
+    """Under Student's t, one outlier cannot move an edge."""
+    sizes = np.minimum(np.abs(chunk.values - location(chunk)) / log_width.exp(chunk), 1e100)
+    freedom = constants.EDGE_STUDENT
+    return np.asarray((freedom + 1) / 2 * np.log1p(sizes**2 / freedom) + log_width(chunk))

@@ -1,0 +1,138 @@
+"""The joint Gaussian posterior of a function's coefficients, and the choice of each one's prior."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pyqmap._training import constants
+from pyqmap._training.additive.effects import CONSTANT, Effect
+from pyqmap._training.additive.shrinkage import Shrinkage
+from pyqmap._training.rows.sample import Floats
+
+Block = tuple[Effect, int]  # an effect, in the common part or in the difference
+
+_JITTER = 1e-13  # a few hundred roundings: keeps the precision invertible when priors are vast
+
+
+class _Likelihood(NamedTuple):
+    """Of some blocks, once the others are integrated out under their priors."""
+
+    spans: Mapping[Block, slice]
+    information: Floats
+    score: Floats
+
+
+class Posterior:
+    """The log likelihood is `score·θ - θ·information·θ/2`, for θ numbered by part and effect.
+
+    `priors[block] @ z`, with `z` standard normal, is a block's prior. One without a prior is zero,
+    but for the constants, which are free.
+    """
+
+    def __init__(
+        self,
+        effects: Sequence[Effect],
+        information: Floats,
+        score: Floats,
+        priors: Mapping[Block, Floats],
+    ) -> None:
+        parts = len(score) // sum(effect.size for effect in effects)
+        self.spans = _spans([(effect, part) for part in range(parts) for effect in effects])
+        self._whole = _Likelihood(self.spans, information, score)
+        constant = [(CONSTANT, part) for part in range(parts)]
+        self.priors = {block: constants.FREE / np.sqrt(self._own(block)) for block in constant}
+        self.priors |= priors
+
+    def judge(
+        self, blocks: Sequence[Block], needed_evidence: Callable[[Block], float]
+    ) -> dict[Block, float]:
+        """In turn, choose each one's prior given all the others', or drop it. Returns evidence."""
+        return self._in_turn(blocks, self._whole, needed_evidence) if blocks else {}
+
+    def try_slopes(
+        self, blocks: Sequence[Block], needed_evidence: Callable[[Block], float]
+    ) -> None:
+        """Free a line in each of these curves that has no prior, and judge them if they gain."""
+        lines = self.lines(blocks)
+        if not lines:
+            return
+        among = self._only(list(lines), self._whole)
+        self.priors |= lines
+        _, precision, z_score = self._in_z(list(lines), among)
+        if z_score @ np.linalg.solve(precision, z_score) > len(lines) + constants.SLOPES_CHI2:
+            self._in_turn(list(lines), among, needed_evidence)
+        else:
+            self.priors = {block: own for block, own in self.priors.items() if block not in lines}
+
+    def lines(self, blocks: Sequence[Block]) -> dict[Block, Floats]:
+        """For each of these curves that has no prior, one that leaves a straight line free."""
+        lines = {}
+        for effect, part in (block for block in blocks if block not in self.priors):
+            line = effect.priors[part][0, :, :1]
+            if (information := (line.T @ self._own((effect, part)) @ line).item()) > 0:
+                lines[effect, part] = line * (constants.FREE_SLOPE / np.sqrt(information))
+        return lines
+
+    def hold_back(self, information: Floats, start: Floats) -> None:
+        """Add a measurement of each coefficient at `start`. The given matrix is changed."""
+        self._whole.information[np.diag_indices(len(start))] += information
+        self._whole.score[:] += information * start
+
+    def mean(self) -> Floats:
+        blocks = list(self.priors)
+        _, precision, z_score = self._in_z(blocks, self._whole)
+        z, mean = np.linalg.solve(precision, z_score), np.zeros(len(self._whole.score))
+        for block, prior in self.priors.items():
+            mean[self.spans[block]], z = prior @ z[: prior.shape[1]], z[prior.shape[1] :]
+        return mean
+
+    def _in_turn(
+        self, blocks: Sequence[Block], among: _Likelihood, needed: Callable[[Block], float]
+    ) -> dict[Block, float]:
+        """By halves, so that the blocks of one half share the cost of integrating out the other."""
+        if len(blocks) < len(among.spans):
+            among = self._only(blocks, among)
+        if half := len(blocks) // 2:
+            first = self._in_turn(blocks[:half], among, needed)
+            return first | self._in_turn(blocks[half:], among, needed)
+        [(effect, part)] = [block] = blocks
+        shrinkage = Shrinkage(effect.priors[part], among.information, self._own(block))
+        evidence = shrinkage.evidence(among.score)
+        self.priors.pop(block, None)
+        if evidence > needed(block) and (prior := shrinkage.belief(among.score).prior).size:
+            self.priors[block] = prior
+        return {block: evidence}
+
+    def _own(self, block: Block) -> Floats:
+        return self._whole.information[self.spans[block], self.spans[block]]
+
+    def _only(self, kept: Sequence[Block], among: _Likelihood) -> _Likelihood:
+        spans = _spans(kept)
+        places = np.concatenate(
+            [np.arange(s.start, s.stop) for s in map(among.spans.__getitem__, kept)]
+        )
+        run = slice(places[0], places[-1] + 1) if (np.diff(places) == 1).all() else places
+        information, score = among.information[run][:, run], among.score[run]
+        if others := [b for b in among.spans if b in self.priors and b not in spans]:
+            coupling, precision, z_score = self._in_z(others, among)
+            coupling = coupling[:, run]
+            explained = np.linalg.solve(precision, coupling).T
+            taken = explained @ coupling
+            information = np.subtract(information, taken, out=taken)
+            score = score - explained @ z_score
+        return _Likelihood(spans, information, score)
+
+    def _in_z(self, blocks: Sequence[Block], among: _Likelihood) -> tuple[Floats, Floats, Floats]:
+        """For these blocks' `z`: the information between it and θ, its precision and its score."""
+        terms = [(self.priors[block], among.spans[block]) for block in blocks]
+        coupling = np.vstack([prior.T @ among.information[span] for prior, span in terms])
+        precision = np.hstack([coupling[:, span] @ prior for prior, span in terms])
+        sizes = [(self.priors[b] * (self._own(b) @ self.priors[b])).sum(axis=0) for b in blocks]
+        precision[np.diag_indices_from(precision)] += 1 + _JITTER * np.concatenate(sizes)
+        return coupling, precision, np.hstack([among.score[span] @ prior for prior, span in terms])
+
+
+def _spans(blocks: Sequence[Block]) -> dict[Block, slice]:
+    ends = np.cumsum([effect.size for effect, _ in blocks]).tolist()
+    return {block: slice(end - block[0].size, end) for block, end in zip(blocks, ends, strict=True)}

@@ -1,0 +1,226 @@
+"""One additive function under fit: its effects, their priors, and a Newton step on them all."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from enum import IntEnum
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+from pyqmap._training import constants
+from pyqmap._training.additive.candidates import Candidates
+from pyqmap._training.additive.curvature import Curvature
+from pyqmap._training.additive.effects import CONSTANT, Effect
+from pyqmap._training.additive.factors import Edge
+from pyqmap._training.additive.function import AdditiveFunction, Boost, Offset
+from pyqmap._training.additive.gradient import Gradient, GradientSums, RowScores
+from pyqmap._training.additive.pool import Chunk
+from pyqmap._training.additive.posterior import Block, Posterior
+from pyqmap._training.additive.screening import promising
+from pyqmap._training.flexible.boosting import TreeGrower
+from pyqmap._training.rows.sample import Floats
+
+
+class Scope(IntEnum):
+    """Which new effects a step looks for."""
+
+    CURVES = 0
+    MAIN_EFFECTS = 1  # also jumps at new edges
+    STRONG_PAIRS = 2  # also the interactions of the few inputs with the most evidence
+    RELATED_PAIRS = 3  # or those with at least one input that the function reads
+    ALL_PAIRS = 4
+
+
+class Regression:
+    """`function` is the fit so far. It starts as a constant for each sample.
+
+    An effect within a region needs `least_rows` there, and its difference so many of each sample.
+    A curve there needs at least `ROWS_PER_SPLINE`. The `budget` is the number of coefficients
+    that its interactions may have.
+    """
+
+    def __init__(
+        self,
+        candidates: Candidates,
+        loadings: Floats,
+        start: Floats,
+        least_rows: float = constants.JUMP_ROWS,
+        budget: int = constants.LOCATION_BUDGET,
+    ) -> None:
+        self._candidates, self._loadings, self._least_rows = candidates, loadings, least_rows
+        self._budget = budget
+        self.priors: dict[Block, Floats] = {}
+        self.evidence: dict[Effect, float] = {}  # in the part that has the most
+        self.copies = np.ones(len(start))  # as in the latest gradient
+        self.function = AdditiveFunction(loadings, {})
+        self._set({CONSTANT: np.asarray(np.linalg.solve(loadings, start[:, None]), np.float64)})
+        self._before_step = self._coefficients
+        self._tried: set[Effect] = set()
+
+    @property
+    def room(self) -> int:
+        """What is left of the budget."""
+        return self._budget - sum(e.size for e in self._coefficients if len(e.factors) > 1)
+
+    def start_from(self, other: "Regression", offset: Offset | None = None) -> None:
+        """Take over a fit of other rows, whose common part may be another mean of the samples."""
+        change = np.linalg.solve(self._loadings, other._loadings)
+        self.priors, self.evidence = other.priors, other.evidence
+        self.function = replace(self.function, offset=offset)
+        self._set({effect: change @ own for effect, own in other._coefficients.items()})
+
+    def sums(self, scope: Scope) -> GradientSums:
+        """What the next step needs from a pass."""
+        active = self._coefficients
+        others = []
+        if scope > Scope.MAIN_EFFECTS and self.room > 0:
+            ranked = sorted(active, key=lambda effect: -self.evidence.get(effect, 0))
+            most = (
+                constants.TRIAL_INPUTS if scope == Scope.STRONG_PAIRS else constants.PAIRED_INPUTS
+            )
+            others = self._candidates.interactions(ranked, scope != Scope.RELATED_PAIRS, most)
+        fine = list(dict.fromkeys([*active, *self._candidates.main_effects()]))
+        return GradientSums(fine, [effect for effect in others if effect not in active])
+
+    def step(
+        self,
+        gradient: Gradient,
+        curvature: Curvature,
+        jumps: Mapping[Effect, Floats] = {},
+        unseen: float = 0.0,
+    ) -> float:
+        """Move to the posterior mean under a quadratic loss, and return the χ² of that move.
+
+        `jumps` has the scores of effects at edges that are not yet among the candidates. Each
+        coefficient moves as if `unseen` more rows held it back, for a curvature that may lack them.
+        """
+        new = self._affordable([*jumps, *self._worth_trying(gradient, curvature)])
+        needed_evidence = partial(self._needed_evidence, curvature)
+        parts = range(len(self._loadings))
+        before = self._coefficients | {e: np.zeros((len(parts), e.size)) for e in new}
+        scores = np.hstack([jumps[e] if e in jumps else gradient.scores[e] for e in before])
+
+        by_side = curvature.matrix(list(before)).swapaxes(0, 1)  # [coefficient, side, coefficient]
+        products = self._loadings.T[:, None] * self._loadings.T / gradient.dispersion
+        information = (products[:, None] @ by_side).reshape(scores.size, scores.size)
+        start = np.hstack(list(before.values()))
+        start[:, 0] = 0  # the constants have no prior, so they are counted from where they are
+        slope = (self._loadings.T @ (scores / gradient.dispersion[:, None])).ravel()
+        # A smooth interaction may have stood in for one at an edge, so it has its turn after that.
+        at_edges = {e.features for e in new if e.edges and len(e.factors) > 1}
+        priors = {
+            (effect, part): own
+            for (effect, part), own in self.priors.items()
+            if effect in before and (effect.edges or effect.features not in at_edges)
+        }
+        posterior = Posterior(
+            list(before), information, slope + information @ start.ravel(), priors
+        )
+        found = posterior.judge(list(product(new, parts)), needed_evidence)
+        # New effects go twice, as each changes the others. A large one that failed can wait.
+        held = {effect for effect, _ in posterior.priors}
+        waiting = {e for e in new if len(e.factors) > 1 and e.size > 1} - held
+        again = [effect for effect in list(before)[1:] if effect not in waiting]
+        # A jump could stand in for a weak slope, so it is judged first, and beside a free one.
+        lone = [effect for effect in again if effect.edges and len(effect.factors) == 1]
+        curves = [e for e in again if e.is_curve and e.features in [own.features for own in lone]]
+        posterior.priors |= posterior.lines(list(product(curves, parts)))
+        again = list(dict.fromkeys([*lone, *again]))
+        curvature.pool.run.report()
+        found |= posterior.judge(list(product(again, parts)), needed_evidence)
+        kept = {block: found[block] * (block in posterior.priors) for block in found}
+        self.evidence = {e: max(kept[e, part] for part in parts) for e in list(before)[1:]}
+        # Slopes in correlated inputs can show together and not alone. So try all, and then prune.
+        slopes = [(e, part) for e in before for part in parts if e.is_curve]
+        posterior.try_slopes(slopes, needed_evidence)
+
+        per_row = self._loadings.T**2 @ (
+            curvature.totals / curvature.pool.sizes / gradient.dispersion
+        )
+        posterior.hold_back(np.repeat(unseen * per_row, start.shape[1]), start.ravel())
+        mean = posterior.mean()
+        self.priors = {
+            block: prior for block, prior in posterior.priors.items() if block[0].factors
+        }
+        after = {e: np.array([mean[posterior.spans[e, part]] for part in parts]) for e in before}
+        after[CONSTANT] += before[CONSTANT]
+        self._before_step, self.copies = self._coefficients, gradient.copies
+        self._set(after)
+        move = mean - start.ravel()
+        moved = float(move @ information @ move)
+        if moved < constants.LARGE_MOVE * curvature.pool.sizes.sum():  # or it was no fair turn
+            self._tried.update(new)
+        return moved
+
+    def shorten_step(self, kept: float) -> None:
+        """Keep only this share of the latest step."""
+        after, before = self._coefficients, self._before_step
+        between = {
+            effect: kept * after.get(effect, 0) + (1 - kept) * np.asarray(before.get(effect, 0))
+            for effect in after | before
+        }
+        self._set(between)
+
+    def shift(self, effect: Effect, by_side: Floats) -> None:
+        """Add `[side, coefficient]` to an effect that the function has."""
+        moved = self._coefficients[effect] + np.linalg.solve(self._loadings, by_side)
+        self._set(self._coefficients | {effect: moved})
+
+    def follow_edges(self, edges: Collection[Edge]) -> None:
+        """Take note that edges have moved, and drop the effects at any but these."""
+        kept = {e: own for e, own in self._coefficients.items() if set(e.edges) <= set(edges)}
+        self.priors = {block: prior for block, prior in self.priors.items() if block[0] in kept}
+        self._set(kept)
+
+    def boost(self, grower: TreeGrower, scores: RowScores, curvature: Curvature) -> bool:
+        """Take a Newton step with trees, for each part in turn. Returns whether any helped."""
+        added: list[Boost] = []
+        for part in range(len(self._loadings)):
+
+            def by_row(chunk: Chunk, part: int = part) -> tuple[Floats, Floats]:
+                weights, loadings = curvature.weights(chunk), self._loadings[chunk.side]
+                taken = sum(loadings[boost.part] * boost.trees(chunk) for boost in added)
+                left = chunk.weights * scores(chunk) - weights * taken
+                return loadings[part] * left, loadings[part] ** 2 * weights
+
+            if trees := grower.grow(by_row, part):
+                added.append(Boost(trees, part))
+        if added:
+            self.function = replace(self.function, boosts=(*self.function.boosts, *added))
+        return bool(added)
+
+    def _affordable(self, effects: Sequence[Effect]) -> list[Effect]:
+        """The main effects, and the first interactions up to the one that exceeds the budget."""
+        kept, room = [], self.room
+        for effect in effects:
+            if len(effect.factors) == 1 or room > 0:
+                kept.append(effect)
+            if len(effect.factors) > 1:
+                room -= effect.size
+        return kept
+
+    def _worth_trying(self, gradient: Gradient, curvature: Curvature) -> list[Effect]:
+        inactive = [effect for effect in gradient.scores if effect not in self._coefficients]
+        candidates = self._candidates
+        new = promising(inactive, gradient, curvature, self._loadings, candidates.needed_evidence)
+        # In correlated inputs, the others hide a sibling from the screen. So each gets one turn.
+        untried = set(inactive) - self._tried - set(new)
+        return new + [e for e in candidates.siblings(self._coefficients) if e in untried]
+
+    def _needed_evidence(self, curvature: Curvature, block: Block) -> float:
+        """None is enough on a few rows, where the loss is far from quadratic."""
+        effect, part = block
+        if effect.edges:
+            rows = curvature.rows_within(effect)
+            least = max(self._least_rows, constants.ROWS_PER_SPLINE * (effect.size > 1))
+            if (rows.min() if part else rows.sum()) < least:
+                return np.inf
+        return self._candidates.needed_evidence(effect)
+
+    def _set(self, coefficients: dict[Effect, Floats]) -> None:
+        self._coefficients: dict[Effect, Floats] = {
+            effect: own for effect, own in coefficients.items() if own.any() or not effect.factors
+        }
+        tables = {effect: effect.table(own) for effect, own in self._coefficients.items()}
+        self.function = replace(self.function, tables=tables)

@@ -1,0 +1,143 @@
+"""Find a model's effects, edges and trees, by Newton steps on each of its functions in turn."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, Protocol
+
+from pyqmap._training import constants
+from pyqmap._training.additive.candidates import Candidates
+from pyqmap._training.additive.curvature import Curvature
+from pyqmap._training.additive.factors import Edge
+from pyqmap._training.additive.gradient import RowScores
+from pyqmap._training.additive.pool import AllRows, Pool
+from pyqmap._training.additive.regression import Regression, Scope
+from pyqmap._training.edges.jumps import propose_jumps
+from pyqmap._training.edges.placing import place_edges
+from pyqmap._training.flexible.boosting import TreeGrower
+
+
+class Objective(NamedTuple):
+    """One function, and the derivatives of the loss in it."""
+
+    regression: Regression
+    scores: RowScores  # at the model as it is when called
+    loss: RowScores  # likewise
+    curvature: Curvature
+    widest: Scope
+    leap: Callable[[], bool] = lambda: False  # goes where steps would be slow, and says if it did
+
+
+class Searchable(Protocol):
+    pool: Pool
+    candidates: Candidates
+    regressions: Sequence[Regression]
+
+    def objectives(self) -> Iterator[Objective]:
+        """One for each regression."""
+
+    @property
+    def loss(self) -> RowScores:
+        """Each row's negative log likelihood under the model so far, by which edges are placed."""
+
+
+def is_spent(model: Searchable) -> bool:
+    """Whether some function has used up its budget for interactions."""
+    return any(fitted.room <= 0 for fitted in model.regressions)
+
+
+def find_effects(model: Searchable, scope: Scope, most_steps: int = constants.MAX_STEPS) -> None:
+    """Take steps until the model hardly moves, or has spent its budget."""
+    for _ in range(most_steps):
+        moved = sum(_step(model, objective, scope) for objective in model.objectives())
+        if moved < _settled(model) or is_spent(model):
+            break
+
+
+def find_large_interactions(model: Searchable) -> None:
+    """Of the first function. The others wait until it has them, or they would fit its errors."""
+    objective = next(model.objectives())
+    for _ in range(constants.MAX_STEPS):
+        moved = _step(model, objective, Scope.ALL_PAIRS)
+        if moved < constants.LARGE_MOVE * model.pool.sizes.sum() or is_spent(model):
+            break
+    find_effects(model, Scope.MAIN_EFFECTS, 1)
+
+
+def adapt_to_rows(model: Searchable) -> None:
+    """Refit the edges and effects of the first function, which a trial found on fewer rows.
+
+    No interaction is sought yet, since the errors of the trial would pass for some.
+    """
+    move_edges(model)
+    _step(model, next(model.objectives()), Scope.MAIN_EFFECTS)
+
+
+def find_trees(model: Searchable, grower: TreeGrower) -> None:
+    """Add trees to each function if they help. The effects then adjust to them."""
+    grown = [o.regression.boost(grower, o.scores, o.curvature) for o in model.objectives()]
+    if any(grown):
+        for objective in model.objectives():
+            _step(model, objective, Scope.RELATED_PAIRS)
+
+
+def move_edges(model: Searchable, all_rows: AllRows | None = None) -> None:
+    """To the best gaps between the pool's rows, or between all rows."""
+    place_edges(model.candidates, model.pool, all_rows or model.pool, model.loss)
+    for fitted in model.regressions:
+        fitted.follow_edges(model.candidates.edges)
+
+
+def _settled(model: Searchable) -> float:
+    """A χ² that is too small to matter."""
+    return float(max(constants.SEARCH_SETTLED * model.pool.sizes.sum(), constants.SETTLED_CHI2))
+
+
+def _step(model: Searchable, objective: Objective, scope: Scope) -> float:
+    """One Newton step of one function. Returns how much it gained, as a χ²."""
+    regression, scores, loss, curvature, widest, leap = objective
+    curvature.forget_all_but(model.candidates.edges)
+    sums = regression.sums(min(scope, widest))
+    before, *totals = model.pool.total(lambda c: [c.weights @ loss(c), *sums.of(c, scores(c))])
+    gradient = sums.gradient(totals, curvature)
+    candidates = model.candidates
+    jumps = {}
+    if scope > Scope.CURVES:
+        jumps = propose_jumps(
+            regression.function, regression.priors, gradient, curvature, candidates
+        )
+
+    def fall() -> float:
+        """Of the loss since before the step, as a χ²."""
+        [after] = model.pool.total(lambda chunk: [chunk.weights @ loss(chunk)])
+        return float(2 * (before - after) @ (1 / gradient.dispersion))
+
+    moved = regression.step(gradient, curvature, jumps)
+    for _ in range(constants.HALVINGS):  # lest the steps diverge
+        if fall() > -_settled(model):
+            break
+        regression.shorten_step(0.5)
+    for _ in range(constants.MAX_STEPS):
+        if not leap():
+            break
+        moved = math.inf
+    if not (jumps or candidates.edges):
+        return moved
+    _keep_proven_edges(model, [edge for effect in jumps for edge in effect.edges])
+    move_edges(model)
+    # Edges that come and go can undo each other's steps for ever, so only a lasting gain counts.
+    return min(moved, max(fall(), 0)) if moved < math.inf else moved
+
+
+def _keep_proven_edges(model: Searchable, new: Sequence[Edge]) -> None:
+    proven = {
+        edge
+        for fitted in model.regressions
+        for effect, evidence in fitted.evidence.items()
+        for edge in effect.edges
+        if evidence > constants.EDGE_EVIDENCE
+    }
+    candidates = model.candidates
+    known = dict.fromkeys([*candidates.edges, *new])
+    candidates.edges = [edge for edge in known if edge in proven or edge in candidates.flags]
+    for fitted in model.regressions:
+        fitted.follow_edges(candidates.edges)

@@ -1,0 +1,1 @@
+"""All that speaks to LightGBM, or reads its models."""

@@ -1,0 +1,1 @@
+"""Step 2, continued: the places at which a function jumps."""

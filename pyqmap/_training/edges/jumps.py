@@ -1,0 +1,159 @@
+"""Find where a function jumps, to within a bin."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pyqmap._training import constants
+from pyqmap._training.additive.candidates import Candidates
+from pyqmap._training.additive.curvature import Curvature
+from pyqmap._training.additive.effects import Effect
+from pyqmap._training.additive.factors import Edge, Factor, Spline
+from pyqmap._training.additive.function import AdditiveFunction
+from pyqmap._training.additive.gradient import Gradient
+from pyqmap._training.additive.posterior import Block
+from pyqmap._training.rows.sample import Floats
+
+_JITTER = 1e-9  # a relative ridge, for known jumps with no rows between them
+
+
+class _Profile(NamedTuple):
+    """One part of an effect, along the cells of one of its splines."""
+
+    spline: Spline
+    others: Sequence[Factor]
+    by_side: Floats  # [side, cell, coefficient]: the scores of the other factors' product
+    scores: Floats
+    information: Floats
+    rival: Floats  # [cell, column]: the prior of the smooth function with which a jump competes
+    least_share: float = 0.0  # of the information, on either side of a jump
+
+
+def propose_jumps(
+    function: AdditiveFunction,
+    priors: Mapping[Block, Floats],
+    gradient: Gradient,
+    curvature: Curvature,
+    candidates: Candidates,
+) -> dict[Effect, Floats]:
+    """For each input, the most promising effects at new edges, and their scores.
+
+    A jump is sought along every curve, which is a main effect or one that holds within a region,
+    and along both inputs of every smooth interaction.
+    """
+    if len(candidates.edges) - len(candidates.flags) >= constants.MAX_EDGES:
+        return {}
+    curves = [e for e in gradient.histograms if set(e.factors[-1:]) & {*candidates.curves.values()}]
+    pairs = [e for e in function.tables if len(e.factors) == 2 and not e.edges]
+    profiles = []
+    for effect, by_side in zip(curves + pairs, curvature.histograms(curves + pairs), strict=True):
+        for part, loading in enumerate(function.loadings.T):
+            scores = loading / gradient.dispersion @ gradient.histograms[effect]
+            sums = gradient.histograms[effect], scores, loading**2 / gradient.dispersion @ by_side
+            if effect in curves:
+                profiles.append(_along_curve(effect, part, function, priors, *sums))
+            elif (effect, part) in priors:
+                profiles += _along_pair(effect, function.tables[effect][part], *sums)
+
+    best: dict[int, tuple[float, _Profile, list[int]]] = {}
+    for profile in profiles:
+        feature = profile.spline.feature
+        cuts, total = _best_cuts(profile, _known_cuts(profile.spline, candidates))
+        if total > (best[feature][0] if feature in best else 0):
+            best[feature] = total, profile, cuts
+    jumps = {}
+    for feature, (_, (spline, others, by_side, *_), cuts) in best.items():
+        for cut in cuts:
+            region = candidates.region(Edge(feature, float(spline.thresholds[cut])))
+            cells = (np.arange(len(spline.basis)) > cut) ^ region.has_lowest
+            jumps[candidates.effect(*others, region)] = by_side[:, cells].sum(axis=1)
+    return jumps
+
+
+def _along_curve(
+    effect: Effect,
+    part: int,
+    function: AdditiveFunction,
+    priors: Mapping[Block, Floats],
+    by_side: Floats,
+    scores: Floats,
+    information: Floats,
+) -> _Profile:
+    *regions, spline = effect.factors
+    assert isinstance(spline, Spline)
+    inside = slice(-len(spline.basis), None)  # the last cells are those within every region
+    by_side, scores, information = by_side[:, inside, None], scores[inside], information[inside]
+    if (effect, part) in priors:  # put the fitted curve back, to compete with all of it
+        prior = priors[effect, part]
+        scores = scores + information * function.tables[effect][part, inside]
+    else:
+        smooth = spline.priors[part][constants.EDGE_RIVAL_PRIOR]
+        prior = smooth * constants.EDGE_RIVAL_SIZE / np.sqrt(information.sum() or 1)
+    return _Profile(spline, regions, by_side, scores, information, spline.basis @ prior)
+
+
+def _along_pair(effect: Effect, *by_cell: Floats) -> Iterator[_Profile]:
+    """The interaction is nearly a product `u(a) v(b)`, and a jump in `u` rescales `v`."""
+    shape = [len(factor.basis) for factor in effect.factors]
+    arrays = [array.reshape(*array.shape[:-1], *shape) for array in by_cell]
+    for spline, other in effect.factors, effect.factors[::-1]:
+        assert isinstance(spline, Spline)
+        table, by_side, scores, information = arrays
+        in_basis = table @ other.basis
+        u = in_basis @ np.linalg.eigh(in_basis.T @ in_basis)[1][:, -1]
+        v = information.sum(axis=1) * u @ table
+        sums = by_side @ other.basis, scores @ v, information @ v**2
+        rival = spline.basis * constants.FREE_SLOPE / np.sqrt(sums[2].mean() or 1)
+        yield _Profile(spline, [other], *sums, rival, constants.PAIR_JUMP_SHARE)
+        arrays = [array.swapaxes(-1, -2) for array in arrays]
+
+
+def _known_cuts(spline: Spline, candidates: Candidates) -> list[int]:
+    """The last cell below each edge of the spline's input."""
+    edges = [edge.threshold for edge in candidates.edges if edge.feature == spline.feature]
+    means = candidates.inputs[spline.feature].means
+    last_bins = np.searchsorted(means, edges, "right") - 1
+    return [int(spline.thresholds.searchsorted(means[b])) if b >= 0 else -1 for b in last_bins]
+
+
+def _best_cuts(profile: _Profile, known: Sequence[int]) -> tuple[list[int], float]:
+    """The thresholds of a few promising jumps, each given those before it, and their total χ²."""
+    cuts: list[int] = []
+    total, below = 0.0, np.cumsum(profile.information)
+    allowed = np.minimum(below, below[-1] - below)[:-1] >= profile.least_share * below[-1]
+    for _ in range(constants.NEW_JUMPS):
+        chi_squares = allowed * jump_chi_squares(
+            profile.scores, profile.information, profile.rival, [*known, *cuts]
+        )
+        if chi_squares.max() < constants.EDGE_HINT:
+            break
+        cuts.append(int(chi_squares.argmax()))
+        total += chi_squares.max()
+    return cuts, total
+
+
+def jump_chi_squares(
+    scores: Floats, weights: Floats, curve: Floats, known: Sequence[int]
+) -> Floats:
+    """For each threshold of an input, the χ² of a jump there.
+
+    `scores` and `weights` are each bin's score and information. The jump competes with a constant,
+    with jumps at the `known` thresholds, and with `curve[bin, column]` times normal numbers.
+    """
+    bins = np.arange(len(scores))[:, None]
+    rivals = np.hstack([curve, bins > np.array([-1, *known])])
+    weighted = weights[:, None] * rivals
+    precision = rivals.T @ weighted
+    prior = np.arange(len(precision)) < curve.shape[1]
+    precision += np.diag(prior + _JITTER * np.diag(precision) * ~prior + np.finfo(float).tiny)
+
+    def above(by_bin: Floats) -> Floats:
+        return np.cumsum(by_bin[:0:-1], axis=0)[::-1]
+
+    overlaps = above(weighted)
+    explained = overlaps @ np.linalg.inv(precision)
+    information = above(weights) - np.einsum("ij,ij->i", explained, overlaps)
+    score = above(scores) - explained @ (scores @ rivals)
+    measured = information > 100 * _JITTER * weights.sum()
+    return np.where(measured, score**2 / np.where(measured, information, 1), 0)

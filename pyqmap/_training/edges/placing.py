@@ -1,0 +1,94 @@
+"""Move an edge to the gap between two rows where it fits best."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyqmap._training import constants
+from pyqmap._training.additive.candidates import Candidates
+from pyqmap._training.additive.factors import Edge
+from pyqmap._training.additive.pool import Chunk, Pool, Rows
+from pyqmap._training.rows.bins import midpoints
+from pyqmap._training.rows.sample import Floats
+
+
+def place_edges(
+    candidates: Candidates, pool: Pool, rows: Rows, loss: Callable[[Chunk], Floats]
+) -> None:
+    """Move each edge to the gap between two of the `rows` where their total `loss` is least.
+
+    One pass fetches the rows beside the edges. `pool` tells how far that is.
+    """
+    edges = [edge for edge in candidates.edges if edge not in candidates.flags]
+    windows = {}
+    for edge in edges:
+        if window := _window(edge, pool, rows.sizes.sum() / pool.sizes.sum()):
+            windows[edge] = edge.feature, *window
+    places = list(windows.values())
+
+    def nearby(chunk: Chunk) -> list[Chunk]:
+        return [chunk.select(_within(chunk, *own)) for own in places]
+
+    found = zip(*rows.gather(nearby), strict=True) if windows else ()
+    for (edge, (_, low, high)), chunks in zip(windows.items(), found, strict=True):
+        _place(edge, *_between_neighbours(edge, candidates, low, high), chunks, loss, edges)
+
+
+def _within(chunk: Chunk, feature: int, low: float, high: float) -> NDArray[np.intp]:
+    column = chunk.features[:, feature]
+    return np.flatnonzero((low < column) & (column <= high))
+
+
+def _window(edge: Edge, pool: Pool, factor: float) -> tuple[float, float] | None:
+    """Where to look, among rows that are `factor` times as many as the pool's."""
+    column = np.concatenate(pool.gather(lambda chunk: chunk.features[:, edge.feature]))
+    reach = int(max(min(constants.EDGE_WINDOW * len(column), constants.EDGE_ROWS / factor), 3))
+    at = np.count_nonzero(column <= edge.threshold)
+    ranks = np.clip([at - 1 - reach, at + reach], 0, len(column) - 1)
+    low, high = np.partition(column, ranks)[ranks]
+    if factor * np.count_nonzero((low < column) & (column <= high)) > 4 * max(
+        constants.EDGE_ROWS, factor * reach
+    ):
+        return None  # It lies beside a value that many rows have, and is as well placed as can be.
+    return low, high
+
+
+def _between_neighbours(
+    edge: Edge, candidates: Candidates, low: float, high: float
+) -> tuple[float, float]:
+    """Edges keep their order."""
+    for other in candidates.edges:
+        if other.feature == edge.feature and other is not edge:
+            low = max(low, other.threshold) if other.threshold < edge.threshold else low
+            high = min(high, other.threshold) if other.threshold > edge.threshold else high
+    return low, high
+
+
+def _place(
+    edge: Edge,
+    low: float,
+    high: float,
+    chunks: Sequence[Chunk],
+    loss: Callable[[Chunk], Floats],
+    others: Sequence[Edge],
+) -> None:
+    before = edge.threshold
+    losses = []
+    chunks = [chunk.select(_within(chunk, edge.feature, low, high)) for chunk in chunks]
+    for edge.threshold in low, high:  # every nearby row above the edge, and then below it
+        copies = (chunk.select(np.arange(len(chunk))) for chunk in chunks)  # without memos
+        losses.append(np.concatenate([chunk.weights * loss(chunk) for chunk in copies]))
+    values = np.concatenate([chunk.features[:, edge.feature] for chunk in chunks])
+    distinct, place = np.unique(values, return_inverse=True)
+    totals = np.cumsum(np.bincount(place, losses[1] - losses[0]))[:-1]
+    edge.threshold = before
+    if len(totals) and np.ptp(totals):
+        best = np.argmin(totals)
+        edge.threshold = float(midpoints(distinct[best], distinct[best + 1]))
+    # A band that does harm shrinks. It must vanish, or its last row would keep the wrong value.
+    for other in others:
+        if other.feature == edge.feature and other.threshold in (low, high):
+            between = (values > edge.threshold) != (values > other.threshold)
+            if np.count_nonzero(between) < constants.JUMP_ROWS:
+                edge.threshold = other.threshold

@@ -1,0 +1,84 @@
+"""The finished stage on rows of its samples, computed by the engine that will apply it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyqmap._engine import run
+from pyqmap._engine.backends import Engines, backends
+from pyqmap._model import Model, Side, Stage, Sum
+from pyqmap._training.rows.sample import Floats, Sample
+
+
+class Marks(NamedTuple):
+    """Each row's quantiles at the outermost two levels of each end, and at the middle one."""
+
+    first: Floats
+    second: Floats
+    middle: Floats  # where a search begins
+    last_but_one: Floats
+    last: Floats
+
+
+def marked_levels(count: int) -> list[int]:
+    return [0, min(1, count - 1), (count - 1) // 2, max(count - 2, 0), count - 1]
+
+
+class Fitted:
+    """It may travel to a cluster."""
+
+    def __init__(self, stage: Stage, n_inputs: int) -> None:
+        def marked(side: Side) -> Side:
+            levels = tuple(side.levels[k] for k in marked_levels(len(side.levels)))
+            return replace(side, levels=levels)
+
+        own = stage.in_places()
+        self._marks = Quantiles(replace(own, sim=marked(own.sim), data=marked(own.data)), n_inputs)
+        self._warps = [stage.sim.warp, stage.data.warp]
+        self._weights = [
+            Sums(stage, warp.weights if warp else (), n_inputs) for warp in self._warps
+        ]
+
+    def __call__(self, side: int, rows: Sample) -> tuple[Sample, Marks]:
+        """The rows, with their places for values if there is a warp, and their marks."""
+        marks = Marks(*self._marks(side, rows.features).T)
+        if (warp := self._warps[side]) is None:
+            return rows, marks
+        weights = self._weights[side](rows.features).T
+        places = [np.interp(rows.values, warp.values, table) for table in warp.tables]
+        mixed = np.average(places, axis=0, weights=weights.clip(1e-100, 1e100))
+        return replace(rows, values=mixed, support=(-np.inf, np.inf)), marks
+
+
+class Quantiles:
+    """Those of one stage, `(n, levels)`, from `(n, inputs)` features."""
+
+    def __init__(self, stage: Stage, n_inputs: int) -> None:
+        count, target = len(stage.sim.levels), replace(stage.target, name="target")
+        names, alphas = map(str, range(n_inputs)), ((k + 0.5) / count for k in range(count))
+        self._model = Model(tuple(names), tuple(alphas), (replace(stage, target=target),))
+
+    def __call__(self, side: int, features: Floats, threads: int = 1) -> Floats:
+        call = run.Call(self._model, self._engines.on(backends()[0]), threads)
+        columns = [*features.T, np.zeros(len(features))]
+        return np.asarray(run.quantiles(call, columns, side == 1)[0])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_model": self._model}
+
+    @cached_property
+    def _engines(self) -> Engines:
+        return Engines(self._model)
+
+
+class Sums:
+    """Some sums of a stage, `(n, sums)`, from `(n, inputs)` features."""
+
+    def __init__(self, stage: Stage, sums: Sequence[Sum], n_inputs: int) -> None:
+        self._each = [Quantiles(stage.of_one_sum(total), n_inputs) for total in sums]
+
+    def __call__(self, features: Floats) -> Floats:
+        return np.hstack([np.empty((len(features), 0)), *(own(0, features) for own in self._each)])

@@ -1,0 +1,1 @@
+"""A target's bounds, atoms and grid."""

@@ -1,0 +1,94 @@
+"""Where a network takes its rows from."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import count
+from typing import NamedTuple, Protocol, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyqmap._parts import Sums
+from pyqmap._training import constants
+from pyqmap._training.rows.sample import Floats, Sample, draws, split
+from pyqmap._training.rows.source import Source, over_all_rows
+from pyqmap._training.running.run import Run
+
+
+class _Rows(Protocol):
+    @property
+    def weights(self) -> Floats: ...
+
+    def take(self, rows: NDArray[np.intp]) -> Self: ...
+
+
+Prepared = TypeVar("Prepared", bound=_Rows)
+
+
+class Batch(NamedTuple):
+    features: Floats
+    values: Floats
+    weights: Floats
+    sample: NDArray[np.intp]  # which sample each row is from
+
+    @classmethod
+    def of(cls, samples: Sequence[Sample]) -> Self:
+        return cls(
+            np.ascontiguousarray(np.concatenate([sample.features for sample in samples])),
+            np.concatenate([sample.values for sample in samples]),
+            np.concatenate([sample.weights for sample in samples]),
+            np.repeat(np.arange(len(samples)), list(map(len, samples))),
+        )
+
+    def take(self, rows: NDArray[np.intp] | NDArray[np.bool_] | slice) -> Self:
+        features, values, weights, sample = self
+        return type(self)(features[rows], values[rows], weights[rows], sample[rows])
+
+
+def training_rows(sources: Sequence[Source[Sample]]) -> list[Sample]:
+    return [split(own.pilot)[0] for own in sources]
+
+
+def held_out(sources: Sequence[Source[Sample]]) -> list[Sample]:
+    return [split(own.pilot)[1].select(slice(constants.JUDGED_ROWS)) for own in sources]
+
+
+def first_rows(sources: Sequence[Source[Sample]]) -> list[Sample]:
+    """Enough of each pilot to choose scales from."""
+    return [own.pilot.select(slice(constants.JUDGED_ROWS)) for own in sources]
+
+
+def batches(
+    sources: Sequence[Source[Sample]],
+    prepare: Callable[[list[Sample]], Prepared],
+    batch_size: int,
+    rng: np.random.Generator,
+    run: Run,
+) -> Iterator[Prepared]:
+    """Without end, random batches that go round the training rows of all samples.
+
+    They come from one slice of the rows after another, each as large as a pilot. Samples that
+    their pilots hold are one slice, which is prepared once.
+    """
+    in_memory, factors = all(own.parts is None for own in sources), [own.factor for own in sources]
+    for number in count():
+        if not in_memory:
+            found = over_all_rows(sources, partial(_slice, factors, number), run)
+            rows = prepare([Sample.joined(pieces) for (pieces,) in found])
+        elif number == 0:
+            rows = prepare(training_rows(sources))
+        size = len(rows.weights)
+        own_size = min(batch_size, size)
+        order = rng.permutation(size)[: size - size % own_size]
+        yield from map(rows.take, order.reshape(-1, own_size))
+
+
+def cached_blocks(size: int) -> Iterator[slice]:
+    """So many rows, in blocks whose layers stay in the cache."""
+    length = 2 * constants.BATCH_ROWS
+    return (slice(first, first + length) for first in range(0, size or 1, length))
+
+
+def _slice(factors: Sequence[float], number: int, side: int, rows: Sample) -> Sums:
+    is_next = (draws(rows.ids, 2) * factors[side] - number) % factors[side] < 1
+    return [[rows.select(is_next & ~rows.is_held)]]

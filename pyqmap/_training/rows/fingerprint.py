@@ -1,0 +1,70 @@
+"""Recognise a map's training rows later, in any order and among other rows.
+
+Each row is hashed, and the smallest hashes are kept (a bottom-k sketch). They are a random sample
+of the training rows, and any table's rows that hash as low are a random sample of that table.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyqmap._training import constants
+from pyqmap._training.rows.hashes import Hashes, mixed
+
+_KEPT = 256  # as docs/file-format.md says, with the next
+_MAX_REPEATS = 0.05  # rows that repeat more often than this also match other samples by chance
+_MIN_MATCHES = 4
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """Those of some tables add up to that of all their rows."""
+
+    total: int
+    smallest: Hashes
+
+    @classmethod
+    def of(cls, columns: Sequence[NDArray[Any]]) -> "Fingerprint":
+        found = cls(0, np.empty(0, np.uint64))
+        for hashes in _hashes(columns):
+            found += cls(int(hashes.sum()), hashes)
+        return found
+
+    def __add__(self, other: "Fingerprint") -> "Fingerprint":
+        smallest = np.sort(np.append(self.smallest, other.smallest))[:_KEPT].copy()
+        return Fingerprint((self.total + other.total) % 2**64, smallest)
+
+    def as_json(self) -> dict[str, str]:
+        """What `share_seen` needs to know of the table."""
+        distinct = np.unique(self.smallest)
+        telling = len(distinct) >= (1 - _MAX_REPEATS) * len(self.smallest)
+        sketch = distinct.astype(">u8").tobytes().hex() if telling else ""
+        return {"sum": f"{self.total:016x}", "smallest": sketch}
+
+
+def share_seen(columns: Sequence[NDArray[Any]], known: Mapping[str, str]) -> float:
+    """An estimate of the share of these rows that were in the table behind `known`.
+
+    Where that table's rows repeat, as purely discrete ones do, only the whole of it is recognised.
+    """
+    sketch = np.frombuffer(bytes.fromhex(known["smallest"]), ">u8").astype(np.uint64)
+    ceiling, total, low = sketch.max(initial=0), 0, []
+    for hashes in _hashes(columns):
+        total += int(hashes.sum())
+        low.append(hashes[hashes <= ceiling])
+    if total % 2**64 == int(known["sum"], 16):
+        return 1.0
+    matches = np.isin(np.concatenate(low), sketch)
+    return float(matches.mean()) if matches.sum() >= _MIN_MATCHES else 0.0
+
+
+def _hashes(columns: Sequence[NDArray[Any]]) -> Iterator[Hashes]:
+    """Values count as float32, so a table is still recognised after a trip through a file."""
+    for start in range(0, len(columns[0]), constants.CHUNK_ROWS):
+        rows = slice(start, start + constants.CHUNK_ROWS)
+        with np.errstate(over="ignore"):  # adding zero turns -0 into 0
+            pieces = [column[rows].astype(np.float32) + np.float32(0) for column in columns]
+        yield mixed([piece.view(np.uint32) for piece in pieces])

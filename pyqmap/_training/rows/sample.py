@@ -1,0 +1,87 @@
+"""Rows in memory: a table of the user's columns, and a sample as a learner sees it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyqmap._model import Grid
+from pyqmap._training import constants
+from pyqmap._training.rows.hashes import Hashes, mixed
+from pyqmap._usable import Columns
+
+Floats = NDArray[np.float64]
+Groups = NDArray[np.uint16]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Finite rows. `ids` look random, and are the same in every pass and in the pilot."""
+
+    columns: Columns
+    weights: Floats  # signed, and never zero
+    ids: Hashes
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def select(self, rows: NDArray[Any] | slice) -> "Table":
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        return Table(columns, self.weights[rows], self.ids[rows])
+
+    @staticmethod
+    def joined(pieces: Sequence["Table"]) -> "Table":
+        columns = {n: np.concatenate([own.columns[n] for own in pieces]) for n in pieces[0].columns}
+        weights = np.concatenate([own.weights for own in pieces])
+        return Table(columns, weights, np.concatenate([own.ids for own in pieces]))
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The rows of one stage."""
+
+    features: Floats  # (n, m): the controls, then the earlier targets; m may be 0
+    values: Floats  # (n,)
+    weights: Floats  # (n,): signed, never zero, of order 1, with a positive total
+    ids: Hashes
+    groups: Groups  # near copies of a row share its group
+    support: tuple[float, float] = (-math.inf, math.inf)  # mapping clips the quantiles to this
+    grid: Grid | None = None  # that the values lay on, before they were spread over its cells
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @property
+    def is_held(self) -> NDArray[np.bool_]:
+        """Which rows are held out of training, to judge it."""
+        return np.asarray(self.groups % constants.HELD_OUT_FOLDS == 0)
+
+    def select(self, rows: NDArray[Any] | slice) -> Self:
+        return replace(self, **{name: getattr(self, name)[rows] for name in _BY_ROW})
+
+    @staticmethod
+    def joined(pieces: Sequence["Sample"]) -> "Sample":
+        arrays: dict[str, Any] = {
+            name: np.concatenate([getattr(own, name) for own in pieces]) for name in _BY_ROW
+        }
+        return replace(pieces[0], **arrays)
+
+
+_BY_ROW = "features", "values", "weights", "ids", "groups"
+
+
+def draws(ids: Hashes, *purpose: int) -> Floats:
+    """For each row, a number from (0, 1) that depends on its id and on the purpose alone."""
+    salt = mixed([np.array([number], np.uint64) for number in purpose])
+    return np.asarray(((mixed([ids ^ salt]) >> np.uint64(12)) + 0.5) * 2.0**-52)
+
+
+def split(sample: Sample) -> tuple[Sample, Sample]:
+    """The rows to train on, and those held out. A tiny sample needs all of its rows."""
+    is_held = sample.is_held
+    if len(sample) < constants.FEW_ROWS / 2 or not sample.weights[~is_held].sum() > 0:
+        return sample, sample.select(slice(0))
+    return sample.select(~is_held), sample.select(is_held)

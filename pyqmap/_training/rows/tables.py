@@ -1,0 +1,150 @@
+"""From the parts of the user's tables to their sources of rows."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyqmap._parts import Parts
+from pyqmap._training import constants
+from pyqmap._training.rows.bins import is_continuous
+from pyqmap._training.rows.copies import merged
+from pyqmap._training.rows.passes import joined, totals, usable
+from pyqmap._training.rows.pilot import with_pilot
+from pyqmap._training.rows.sample import Table, draws
+from pyqmap._training.rows.source import Source
+from pyqmap._training.rows.survey import Survey, surveying
+from pyqmap._training.rows.weights import Balance, imbalance
+from pyqmap._training.running.run import Run
+from pyqmap._usable import MIN_ROWS, RowFilter, warn_of_losses
+from pyqmap._weighted import effective_rows
+
+MAX_VALUE = 1e100  # leaves room below the model's limit on leaves and coefficients
+
+
+@dataclass(frozen=True)
+class TrainingTable:
+    """One of the tables that a fit was given."""
+
+    name: str  # the argument that held it
+    survey: Survey
+    source: Source[Table]  # whose weights are balanced over the controls, with a mean size of 1
+    is_too_few: bool  # whether uneven weights leave too few effective rows to fit anything
+
+    def resampled(self, seed: int) -> "TrainingTable":
+        """A bootstrap replica.
+
+        Rows are reweighted and not repeated, so that no row lies on both sides of a held-out
+        split. Exponential factors (Rubin's Bayesian bootstrap) lose no rare value altogether.
+        """
+        source = self.source.then(partial(_resampled, seed))
+        if not source.pilot.weights.sum() > 0:
+            raise ValueError(
+                f"the weights of a replica of {self.name} have a total that is not positive; "
+                "its negative weights cancel too much to bootstrap, so use more rows"
+            )
+        return replace(self, source=source)
+
+
+def training_tables(
+    given: Mapping[str, Parts], controls: Sequence[str], can_stream: bool, run: Run, stacklevel: int
+) -> list[TrainingTable]:
+    """Warns of lost and of dominant rows. Unless it `can_stream`, a pilot has all rows."""
+    surveys = _surveys(given, controls, run)
+    warn_of_losses([survey.row_filter for survey in surveys], stacklevel + 1)
+    if not can_stream and any(survey.rows > constants.MEMORY_ROWS for survey in surveys):
+        warnings.warn(
+            f"this learner holds all {sum(survey.rows for survey in surveys):,} rows in memory; "
+            "the default one reads them in passes",
+            stacklevel=stacklevel + 1,
+        )
+    tables = []
+    for (name, parts), survey in zip(given.items(), surveys, strict=True):
+        of_parts = survey
+        if survey.rows <= constants.MEMORY_ROWS or not can_stream:
+            parts = _in_memory(parts, controls, run)
+            [of_parts] = _surveys({name: parts}, controls, run)
+        source = with_pilot(parts, of_parts, constants.PILOT_ROWS if can_stream else 2**62, run)
+        survey.row_filter.checked_weights(source.pilot.weights * of_parts.mean_weight, "a fit")
+        cause = imbalance(name, source.pilot.weights)
+        source = source.then(Balance.of(source.pilot, controls).applied)
+        is_too_few = bool(cause) and effective_rows(source.pilot.weights) < MIN_ROWS
+        if cause:
+            effect = "can learn nothing from it" if is_too_few else "will be coarse"
+            warnings.warn(f"{cause}, so the fit {effect}; check them", stacklevel=stacklevel + 1)
+        tables.append(TrainingTable(name, survey, source, is_too_few))
+    return tables
+
+
+def informative(tables: Sequence[TrainingTable]) -> Sequence[TrainingTable]:
+    """The tables, or if one has too few rows the better one twice, which fits no correction."""
+    if not any(table.is_too_few for table in tables):
+        return tables
+    return [max(tables, key=lambda table: effective_rows(table.source.pilot.weights))] * len(tables)
+
+
+def common_ranges(
+    tables: Sequence[TrainingTable], controls: Sequence[str]
+) -> tuple[tuple[float, float], ...]:
+    """For each control, the range that every table covers."""
+    ranges = []
+    for control in controls:
+        own = {table.name: table.survey.extremes[control].tolist() for table in tables}
+        low, high = max(r[0] for r in own.values()), min(r[1] for r in own.values())
+        if low > high and np.float32(low) != np.float32(high):
+            spans = " and ".join(f"{a:g} to {b:g} in {name}" for name, (a, b) in own.items())
+            raise ValueError(
+                f"the control {control!r} runs from {spans}, which do not overlap; "
+                "check its units, or leave it out of x"
+            )
+        ranges.append((min(low, high), max(low, high)))
+    return tuple(ranges)
+
+
+def has_continuous_control(tables: Sequence[TrainingTable], controls: Sequence[str]) -> bool:
+    """Whether some control takes so many values that events rarely share a keyless draw."""
+    pilots = [table.source.pilot for table in tables]
+    return any(all(is_continuous(pilot.columns[c]) for pilot in pilots) for c in controls)
+
+
+def _surveys(given: Mapping[str, Parts], controls: Sequence[str], run: Run) -> list[Survey]:
+    found = totals([(parts, surveying(name, controls)) for name, parts in given.items()], run)
+    for name, sums in zip(given, found, strict=True):
+        if not sums:
+            raise ValueError(f"{name} has no rows")
+        survey: Survey = sums[0]
+        survey.row_filter.check_count(survey.rows, "a fit")
+        for column, extremes in survey.extremes.items():
+            if (largest := np.abs(extremes).max()) > MAX_VALUE:
+                raise ValueError(
+                    f"{column!r} of {name} holds a value of size {largest:g}; the limit is "
+                    f"{MAX_VALUE:g}, so rescale the column or drop the row"
+                )
+    return [survey for (survey,) in found]
+
+
+def _in_memory(parts: Parts, controls: Sequence[str], run: Run) -> Parts:
+    """The rows as one part, which depends neither on their order nor on the parts they came in."""
+    [(pieces,)] = totals([(parts, lambda _, pieces, __: [list(pieces)])], run)
+    table = usable(joined(pieces), RowFilter(""))
+    first, *later = (values for name, values in table.columns.items() if name not in controls)
+    keys = [first, *(table.columns[name] for name in controls), table.weights, *later]
+    table = merged(table.select(_order(keys)), controls)
+    return Parts([[(table.columns, table.weights)]], iter)
+
+
+def _order(keys: Sequence[NDArray[Any]]) -> NDArray[np.intp]:
+    """The rows sorted by these keys, the first one first."""
+    order = np.argsort(keys[0])
+    equal = np.diff(keys[0][order]) == 0
+    tied = np.append(equal, False) | np.append(False, equal)  # the others need no further key
+    order[tied] = order[tied][np.lexsort([key[order[tied]] for key in reversed(keys)])]
+    return order
+
+
+def _resampled(seed: int, table: Table) -> Table:
+    return replace(table, weights=table.weights * -np.log(draws(table.ids, 1, seed)))

@@ -1,0 +1,1 @@
+"""Step 1: the units in which a target is fitted, chosen by a quick trial."""

@@ -1,0 +1,62 @@
+"""Find the values at which a sample stops abruptly, although they are no bounds."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from pyqmap._training import constants
+from pyqmap._training.learner import Sources
+from pyqmap._training.rows.sample import Floats, Sample
+from pyqmap._training.rows.source import over_all_rows
+from pyqmap._training.running.run import Run
+
+
+def find_limits(
+    sources: Sources, widths: Callable[[int, Sample], Floats], copies: Floats, run: Run
+) -> Floats:
+    """`[side, end]`, or NaN for none. `widths` gives the target's width at some rows of a side.
+
+    `copies` is how many rows of each side are near copies of one event. Samples that stop at
+    about the same value get the further of their extremes.
+    """
+    spans = np.array(
+        [
+            [
+                _span_at_limit(source.pilot, end, partial(widths, side), copies[side])
+                for end in (0, 1)
+            ]
+            for side, source in enumerate(sources)
+        ]
+    )
+    if np.isnan(spans).all():
+        return spans
+    found = over_all_rows(sources, lambda _, rows: [[rows.values.min(), rows.values.max()]], run)
+    extremes = np.array([[min(own), max(own)] for (own,) in found])
+    is_shared = np.ptp(extremes, axis=0) < spans.max(axis=0)
+    furthest = extremes[:, 0].min(), extremes[:, 1].max()
+    return np.where(np.isnan(spans), np.nan, np.where(is_shared, furthest, extremes))
+
+
+def _span_at_limit(
+    sample: Sample, end: int, widths: Callable[[Sample], Floats], copies: float
+) -> float:
+    """The length that holds the outermost few rows, if the sample stops abruptly there.
+
+    It does if that is short beside their width, and the next such length holds few more rows.
+    """
+    sign, count = 2 * end - 1, round(max(constants.LIMIT_ROWS * copies, len(sample) ** 0.5 / 2))
+    if len(sample) < 4 * count:
+        return np.nan
+    outwards = sign * sample.values
+    outermost = sample.select(np.argpartition(outwards, -count)[-count:])
+    extreme, step = outwards.max(), 0.0
+    if sample.grid:
+        step = float(sample.grid.steps_at(extreme))
+    span = max(float(np.ptp(outermost.values)), step)
+    is_short = span <= max(constants.LIMIT_SPAN * np.median(widths(outermost)), step)
+    near, nearby = (np.count_nonzero(outwards >= extreme - k * span) for k in (1, 2))
+    is_bound = sign * sample.support[end] - extreme <= span
+    if is_short and nearby <= constants.LIMIT_RISE * near and not is_bound:
+        return span
+    return np.nan

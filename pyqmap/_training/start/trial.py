@@ -1,0 +1,183 @@
+"""Choose a target's transform by a quick fit under each, on its first rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from pyqmap._model import ALPHAS, Side
+from pyqmap._training import constants
+from pyqmap._training.additive.candidates import Candidates, binned_inputs
+from pyqmap._training.additive.location_scale import LocationScale
+from pyqmap._training.additive.pool import Chunk
+from pyqmap._training.additive.regression import Scope
+from pyqmap._training.additive.search import find_effects, find_large_interactions
+from pyqmap._training.learner import Sources
+from pyqmap._training.rows.sample import Floats, Sample, split
+from pyqmap._training.rows.source import Source
+from pyqmap._training.running.run import Run
+from pyqmap._training.shapes.base import without_shapes
+from pyqmap._training.start.censoring import blurred, uncensored
+from pyqmap._training.start.limits import find_limits
+from pyqmap._training.start.transforms import BrokenLine, Formula, Transform, formulas
+from pyqmap._training.start.warps import Line, Marginal, completed, differ, line_through
+from pyqmap._weighted import effective_rows, even_points
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A location and a width, fitted to the first rows under a transform for each sample."""
+
+    transforms: Sequence[Transform]
+    model: LocationScale
+
+    @property
+    def has_warp(self) -> bool:
+        return isinstance(self.transforms[0], BrokenLine)
+
+    def applied_to(self, sources: Sources) -> Sources:
+        steps = (partial(_transformed, transform) for transform in self.transforms)
+        return blurred(list(map(Source.then, sources, steps)))
+
+    def losses(self, samples: Sequence[Sample]) -> Floats:
+        """Each row's `-log density`, for transformed rows of each sample."""
+        alphas, chunker = np.array(ALPHAS), self.model.pool.chunker
+        model = without_shapes(self.model, alphas)
+        return np.concatenate([model.losses(chunker(*own), alphas) for own in enumerate(samples)])
+
+    def undone(self, sides: Sequence[Side]) -> list[Side]:
+        return [own.undone(side) for own, side in zip(self.transforms, sides, strict=True)]
+
+
+class Trials:
+    """`best` is the one to start from. `sources` are those that the transforms are meant for."""
+
+    def __init__(self, sources: Sources, max_bins: int, run: Run) -> None:
+        self.sources, self._run = uncensored(sources), run
+        pilots = [source.pilot for source in self.sources]
+        self._firsts = [Source(_first_rows(pilot)) for pilot in pilots]
+        self.inputs = binned_inputs(pilots, max_bins)
+        rows = sum(effective_rows(pilot.weights) for pilot in pilots)
+        self._candidates = Candidates(self.inputs, int(rows) // constants.ROWS_PER_SPLINE)
+        trials = {own: self._tried([own] * len(pilots)) for own in formulas(pilots)}
+        self._formula = self._best_of(trials)
+        self.best = self._smooth = trials[self._formula]
+        find_large_interactions(self.best.model)
+        self._ends = np.array([pilot.support for pilot in pilots])
+        self.can_warp = self.sources is sources  # an opened tail would lie beyond a warp's end
+        if self.can_warp:
+            self._try_warp()
+
+    def line_of(self, side: int) -> BrokenLine:
+        """The best transform as a broken line."""
+        transform = self.best.transforms[side]
+        if isinstance(transform, BrokenLine):
+            return transform
+        places = np.sort(transform.apply(self.sources[side].pilot.values))
+        places = places[constants.MASS_ROWS : -constants.MASS_ROWS]
+        places = np.unique(
+            even_points(places, constants.WARP_CELLS if transform.link != "identity" else 2)
+        )
+        return self._completed(side, Line(transform.undo(places), places, np.ones(2), 0.0))
+
+    def _completed(self, side: int, line: Line) -> BrokenLine:
+        width = float(np.exp(self._smooth.model.log_width.function.constants.min()))
+        return completed(line, self._formula, self._ends[side], width)
+
+    def _try_warp(self) -> None:
+        """A limit needs one. A sharp change of the density may come from the inputs instead."""
+        limits = find_limits(self.sources, self._widths, self.best.model.location.copies, self._run)
+        has_limit = np.isfinite(limits).any()
+        self._ends = np.where(np.isnan(limits), self._ends, limits)
+        price = min((line.price for line in self._lines(constants.WARP_ROWS)), default=np.inf)
+        if not (has_limit or price < np.inf) or not (lines := self._lines(None)):
+            return
+        # Too few rows lie near the ends to tell the samples' slopes apart. The tails do that.
+        stretches = np.exp(np.log([line.stretches for line in lines]).mean(axis=0))
+        lines = [line._replace(stretches=stretches) for line in lines]
+        warped = self._tried([self._completed(*own) for own in enumerate(lines)])
+        find_large_interactions(warped.model)
+        if has_limit or self._cost(warped) + price < self._cost(self.best):
+            self.best = warped
+
+    def _lines(self, most_rows: int | None) -> list[Line]:
+        """One for each sample, or none. They share it, unless their distributions differ."""
+        model, marginals = self._smooth.model, []
+        for side, source in enumerate(self.sources):
+            chunk = model.pool.chunker(side, sample := source.pilot.select(slice(most_rows)))
+            functions = model.location.function(chunk), model.log_width.function.exp(chunk)
+            marginals.append(Marginal.of(sample, *functions, model.location.copies[side]))
+        ends = self._ends
+        is_shared = len(marginals) == 2 and (ends[0] == ends[1]).all()
+        if is_shared and not differ(*marginals):
+            lines = [line_through(Marginal.pooled(marginals), self._formula, ends[0])] * 2
+        else:
+            lines = [
+                line_through(m, self._formula, e) for m, e in zip(marginals, ends, strict=True)
+            ]
+        return [line for line in lines if line] if all(lines) else []
+
+    def _widths(self, side: int, rows: Sample) -> Floats:
+        """In the target's own units."""
+        model = self._smooth.model
+        widths = model.log_width.function.exp(model.pool.chunker(side, rows))
+        return widths * np.exp(self._formula.log_slopes(self._formula.apply(rows.values)))
+
+    def _tried(self, transforms: Sequence[Transform]) -> Trial:
+        steps = (partial(_transformed, transform) for transform in transforms)
+        firsts = [own.pilot for own in blurred(list(map(Source.then, self._firsts, steps)))]
+        model = LocationScale.of(firsts, self._candidates.anew(), self._run)
+        find_effects(model, Scope.MAIN_EFFECTS, constants.MAIN_STEPS)
+        return Trial(transforms, model)
+
+    def _best_of(self, trials: Mapping[Formula, Trial]) -> Formula:
+        """The first is the identity. A link slows mapping, and so has a price."""
+        identity, *links = trials
+        if not links:
+            return identity
+        prices = {identity: 0.0} | dict.fromkeys(links, constants.TRANSFORM_GAIN)
+        costs = {own: self._cost(trial) + prices[own] for own, trial in trials.items()}
+        close = [own for own in costs if costs[own] < min(costs.values()) + constants.TRIAL_CLOSE]
+        # A link may lose only because it leaves an interaction, which the whole fit would find.
+        if len(close) > 1 and min(costs, key=costs.__getitem__) == identity:
+            for own in close:
+                find_effects(model := trials[own].model, Scope.STRONG_PAIRS, constants.TRIAL_STEPS)
+                costs[own] = self._cost(trials[own]) + prices[own] + _noise_fitted(model)
+        return min(close, key=costs.__getitem__)
+
+    def _cost(self, trial: Trial) -> float:
+        """The mean `-log density` of the values, plus a price on crossing a bound."""
+        alphas, pool = np.array(ALPHAS), trial.model.pool
+        model = without_shapes(trial.model, alphas)
+
+        def sums(chunk: Chunk) -> list[Floats]:
+            transform, support = (
+                trial.transforms[chunk.side],
+                self._firsts[chunk.side].pilot.support,
+            )
+            some = chunk.select(np.arange(min(len(chunk), 500)))
+            quantiles = transform.undo(np.array([model(some, k) for k in range(len(alphas))]))
+            beyond = np.gradient(alphas) @ (quantiles != np.clip(quantiles, *support))
+            price = constants.BOUND_PRICE * np.average(beyond, weights=np.abs(some.weights))
+            losses = model.losses(chunk, alphas) + transform.log_slopes(chunk.values)
+            return [chunk.weights @ (losses + price)]
+
+        return float(pool.total(sums)[0].sum() / pool.sizes.sum())
+
+
+def _transformed(transform: Transform, rows: Sample) -> Sample:
+    return replace(rows, values=transform.apply(rows.values), support=(-np.inf, np.inf))
+
+
+def _first_rows(pilot: Sample) -> Sample:
+    per_effective_row = len(pilot) / max(effective_rows(pilot.weights), 1)
+    training = split(pilot)[0]
+    first = training.select(slice(round(constants.TRIAL_ROWS * per_effective_row)))
+    return first if first.weights.sum() > 0 else training
+
+
+def _noise_fitted(model: LocationScale) -> float:
+    """Each free coefficient gains about half a unit of log likelihood from noise alone."""
+    free = sum(prior.shape[1] for fitted in model.regressions for prior in fitted.priors.values())
+    return float(free / 2 / model.pool.sizes.sum())

@@ -1,0 +1,198 @@
+"""The broken line that takes a target's narrow peaks, gaps and limits out of its distribution.
+
+With `F` the distribution function of the target over all rows, and `G` the one that a trial's
+location and width would give with normal residuals, the line follows `t = G⁻¹(F(y))`. If the
+inputs say little of the target, those are its normal scores. If they fix it closely, `G` is nearly
+`F`, and the line leaves the target as simple a function of its inputs as it was.
+"""
+
+from collections.abc import Sequence
+from statistics import NormalDist
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyqmap._training import constants
+from pyqmap._training.rows.sample import Floats, Sample
+from pyqmap._training.start.transforms import BrokenLine, Formula
+from pyqmap._weighted import effective_rows, in_order, weighted_quantiles
+
+
+class _Distribution(NamedTuple):
+    """A distribution function that is linear between points."""
+
+    points: Floats
+    levels: Floats
+
+    @classmethod
+    def of(cls, values: Floats, weights: Floats) -> Self:
+        """Each distinct value lies in the middle of its step, so the teeth of a comb leave none."""
+        ordered, sizes = in_order(values, weights)
+        is_last = np.append(ordered[1:] > ordered[:-1], True)
+        tops = np.append(0, np.cumsum(sizes)[is_last]) / sizes.sum()
+        return cls(ordered[is_last], np.sort(tops[1:] + tops[:-1]).clip(0, 2) / 2)
+
+    @classmethod
+    def mean(cls, some: Sequence[Self], sizes: Sequence[float]) -> Self:
+        points = np.unique(np.concatenate([own.points for own in some]))
+        levels = [np.interp(points, own.points, own.levels, 0, 1) for own in some]
+        return cls(points, np.average(levels, axis=0, weights=sizes))
+
+
+class Marginal(NamedTuple):
+    """`F` and `G` of some rows."""
+
+    observed: _Distribution
+    expected: _Distribution
+    rows: float  # effective ones, among which near copies count once
+    width: float  # a typical one
+
+    @classmethod
+    def of(cls, sample: Sample, locations: Floats, widths: Floats, copies: float) -> Self:
+        """The rows must be in a random order, since each gets a few normal scores by its number."""
+        scores = np.linspace(-5, 5, 501)
+        count = constants.WARP_DRAWS * len(sample)
+        levels = count * np.array(list(map(NormalDist().cdf, scores)))
+        normal = np.interp(np.arange(count) + 0.5, levels, scores).reshape(-1, len(sample))
+        sizes = np.tile(np.abs(sample.weights), len(normal))
+        expected = _Distribution.of((locations + widths * normal).ravel(), sizes)
+        kept = _spread_out(expected.levels, 0)  # which smooths it
+        return cls(
+            _Distribution.of(sample.values, sample.weights),
+            _Distribution(expected.points[kept], expected.levels[kept]),
+            effective_rows(sample.weights) / copies,
+            float(np.median(widths)),
+        )
+
+    @classmethod
+    def pooled(cls, some: Sequence[Self]) -> Self:
+        observed, expected, sizes, widths = zip(*some, strict=True)
+        functions = _Distribution.mean(observed, sizes), _Distribution.mean(expected, sizes)
+        return cls(*functions, sum(sizes), min(widths))
+
+
+class Line(NamedTuple):
+    """The part of a broken line that the rows tell of."""
+
+    values: Floats
+    places: Floats
+    stretches: Floats  # its slope near each end, over that of the trial's formula
+    price: float  # what a trial must gain by it; infinite if that is not worth trying
+
+
+def line_through(marginal: Marginal, formula: Formula, ends: Floats) -> Line | None:
+    """`None` for too few distinct values between the `ends`. The trial had this `formula`."""
+    kept = _candidates(*marginal.observed)
+    values, levels = (own[kept] for own in marginal.observed)
+    smooth = formula.apply(values)
+    is_new = (np.diff(smooth, prepend=-np.inf) > 0) & (ends[0] < values) & (values < ends[1])
+    values, levels, smooth = values[is_new], levels[is_new], smooth[is_new]
+    if len(values) < 2:
+        return None
+    places = np.interp(levels, marginal.expected.levels, marginal.expected.points)
+    places += 1e-9 * marginal.width * np.arange(len(places))  # so that the line can be undone
+
+    slopes = np.diff(smooth) / np.diff(places)  # with a floor, or two close rows would be a peak
+    knots = _knots(np.diff(levels) * marginal.rows, slopes + constants.BLUR)
+    shares, slopes = np.diff(levels[knots]), np.diff(smooth[knots]) / np.diff(places[knots])
+    gain = np.log(shares @ slopes / shares.sum()) - shares @ np.log(slopes)  # if no input mattered
+    kept = np.union1d(knots, np.arange(len(values))[::3])
+    places, is_sharp = _curve(smooth[kept], smooth[knots], places[knots])
+    price = constants.SMOOTH_WARP_GAIN if gain > constants.SMOOTH_WARP_GAIN else np.inf
+    runs, slopes = np.diff(places), np.diff(smooth[kept]) / np.diff(places)
+    outer = (
+        places[:-1] < places[0] + marginal.width / 2,
+        places[1:] > places[-1] - marginal.width / 2,
+    )
+    stretches = np.array([weighted_quantiles(slopes[own], runs[own], 0.5) for own in outer])
+    return Line(values[kept], places, stretches, constants.TRANSFORM_GAIN if is_sharp else price)
+
+
+def completed(line: Line, formula: Formula, ends: Floats, width: float) -> BrokenLine:
+    """The line carried on to the `ends`, or far beyond its points."""
+    values, places = line.values, line.places
+    slopes = line.stretches * np.exp(formula.log_slopes(formula.apply(values[[0, -1]])))
+    low = _last_point(values[0], places[0], -width, slopes[0], ends[0])
+    high = _last_point(values[-1], places[-1], width, slopes[1], ends[1])
+    values, places = np.r_[low[0], values, high[0]], np.r_[low[1], places, high[1]]
+    is_new = (np.diff(values, prepend=-np.inf) > 0) & (np.diff(places, prepend=-np.inf) > 0)
+    return BrokenLine(values[is_new], places[is_new])
+
+
+def differ(first: Marginal, second: Marginal) -> bool:
+    """Whether the ratio of two samples' densities changes anywhere by more than its noise."""
+    pooled = Marginal.pooled([first, second]).observed
+    values = pooled.points[_candidates(*pooled)]
+    counts = [np.diff(np.interp(values, *own.observed)) * own.rows + 0.5 for own in (first, second)]
+    return any(len(_knots(own, np.add(*counts) / own)) > 2 for own in counts)
+
+
+def _curve(x: Floats, knots: Floats, places: Floats) -> tuple[Floats, bool]:
+    """Cubic pieces through the knots, and whether the slope changes sharply at any of them.
+
+    Such a corner stays. Any other is rounded, since it would show as a step in the density.
+    """
+    slopes = np.diff(places) / np.diff(knots)
+    ratios = slopes[1:] / slopes[:-1]
+    is_sharp = np.maximum(ratios, 1 / ratios) > constants.SHARP_CONTRAST
+    halfway = np.where(is_sharp, 1, np.sqrt(ratios))
+    at_start, at_end = np.append(1, 1 / halfway), np.append(halfway, 1)  # over the piece's slope
+    piece = np.searchsorted(knots[1:-1], x)
+    u = (x - knots[piece]) / np.diff(knots)[piece]
+    u += u * (1 - u) * ((at_start[piece] - 1) * (1 - u) - (at_end[piece] - 1) * u)
+    return places[piece] + u * np.diff(places)[piece], bool(is_sharp.any())
+
+
+def _candidates(values: Floats, levels: Floats) -> NDArray[np.intp]:
+    """Which values may be knots: some all over, and those beside the widest gaps.
+
+    The outermost few are left to the tails, which know how to doubt them.
+    """
+    few, margin = constants.MASS_ROWS, constants.WILD_ROWS
+    inner = np.arange(margin, len(values) - margin)
+    if len(inner) < 2:
+        return inner
+    beside = values[inner + few] - values[inner - few + 1]
+    gaps = inner[np.argsort((values[inner + 1] - values[inner]) / beside)[-few:]]
+    return np.union1d(_spread_out(levels, margin), np.r_[gaps, gaps + 1].clip(max=inner[-1]))
+
+
+def _spread_out(levels: Floats, margin: int) -> NDArray[np.intp]:
+    """Points at even levels, and more in the tails, up to a `margin` from each end."""
+    count, last = constants.WARP_CELLS, len(levels) - 1
+    from_ends = np.geomspace(margin + 1, len(levels) / 2, count // 8).astype(int) - 1
+    even = np.searchsorted(levels, np.arange(1, count) / count)
+    return np.unique(
+        np.concatenate([from_ends, last - from_ends, even]).clip(margin, last - margin)
+    )
+
+
+def _knots(counts: Floats, slopes: Floats) -> list[int]:
+    """The cells' boundaries at which the slope changes by more than its noise.
+
+    A cell's rows are a Poisson number whose mean is its `counts * slopes`, over the true slope.
+    The best division into blocks of one slope is found as by Scargle et al. (2013).
+    """
+    counts = np.maximum(counts, 0.5)
+    rows = np.append(0, np.cumsum(counts))
+    best, starts = np.zeros(len(rows)), np.zeros(len(rows), int)
+    for end in range(1, len(rows)):
+        inside = rows[end] - rows[:end]
+        exposure = np.cumsum((counts * slopes)[end - 1 :: -1])[::-1]
+        totals = best[:end] + inside * np.log(inside / exposure) - constants.KNOT_PRICE
+        starts[end], best[end] = totals.argmax(), totals.max()
+    knots = [len(rows) - 1]
+    while knots[0]:
+        knots.insert(0, int(starts[knots[0]]))
+    return knots
+
+
+def _last_point(
+    value: float, place: float, width: float, slope: float, end: float
+) -> tuple[float, float]:
+    """Beyond this point, in the direction that the sign of the `width` gives."""
+    widths = (end - value) / (slope * width)
+    if widths > constants.OPEN_END:
+        return value + constants.OPEN_END * width * slope, place + constants.OPEN_END * width
+    return end, place + max(widths, constants.CLOSED_END) * width

@@ -1,0 +1,102 @@
+"""One whole fit of a target's quantiles. The default fit may make several, and keep the best."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pyqmap._model import Part, Side
+from pyqmap._training.additive.export import combination, export
+from pyqmap._training.additive.location_scale import LocationScale
+from pyqmap._training.additive.pool import AllRows
+from pyqmap._training.additive.search import move_edges
+from pyqmap._training.flexible.network import Flexible
+from pyqmap._training.learner import Quantiles, Sources
+from pyqmap._training.rows.sample import Floats, Sample
+from pyqmap._training.shapes.base import exact_base, shrunk_base
+from pyqmap._training.shapes.principal import principal_shapes
+from pyqmap._training.shapes.refinement import Refinement
+from pyqmap._training.start.trial import Trials
+
+
+class Candidate:
+    """A location and a width, with the `refinement` that adds shapes to them.
+
+    `sources` have been through the trial's transforms, and `levels` are the alphas to fit.
+    """
+
+    def __init__(
+        self,
+        trials: Trials,
+        sources: Sources,
+        first: LocationScale,
+        levels: Floats,
+        flexible: Flexible | None = None,
+    ) -> None:
+        self.trials, self.sources, self.first, self._flexible = trials, sources, first, flexible
+        self.levels = levels
+        self.refinement = Refinement(first, levels, sources[0].pilot.grid is not None)
+
+    def losses(self, samples: list[Sample]) -> Floats:
+        """Each row's `-log density` in the target's own units, for rows of the `sources`."""
+        pairs = zip(self.trials.best.transforms, samples, strict=True)
+        log_slopes = np.concatenate([own.log_slopes(rows.values) for own, rows in pairs])
+        return self.losses_in_places(samples) + log_slopes
+
+    def losses_in_places(self, samples: list[Sample]) -> Floats:
+        """The same, in the units of the trial's transforms."""
+        model, found = self.refinement.model, []
+        for side, rows in enumerate(samples):
+            chunk = self.first.pool.chunker._replace(new_values=None)(side, rows)
+            log_slopes: Floats | float = 0.0
+            if self._flexible:
+                log_slopes = self._flexible.log_slopes(chunk)
+                chunk = replace(chunk, values=self._flexible.places(chunk))
+            found.append(model.losses(chunk, self.levels) - log_slopes)
+        return np.concatenate(found)
+
+    def refine_on_all_rows(self) -> None:
+        """A mixture of lines has learnt the shapes itself, and from all rows."""
+        if self._flexible:
+            return
+        all_rows = AllRows(self.sources, self.first.pool)
+        move_edges(self.first, all_rows)
+        self.refinement.run(all_rows)
+
+    def finished(self, alphas: Floats) -> Quantiles:
+        """Write the functions as parts of a map, and then set the base on all rows."""
+        first, refinement, parts = self.first, self.refinement, list[Part]()
+        model = principal_shapes(first.pool, refinement.model)
+        exported = [export(model.location, refinement.location_curvature, parts)]
+        exported += [
+            export(f, first.unit_curvature, parts) for f in (model.log_width, *model.shapes)
+        ]
+        location, log_width, *shapes = (own.function for own in exported)
+        model = replace(model, location=location, log_width=log_width, shapes=shapes)
+
+        all_rows, levels = AllRows(self.sources, first.pool), refinement.modes.alphas
+        shares = np.tile(levels, (first.pool.sides, 1))
+        model = replace(model, base=exact_base(all_rows, model, shares))
+        if first.pool.sides == 2 and self.sources[0].pilot.grid is None:
+            sizes = all_rows.sizes / first.location.copies
+            model = replace(model, base=shrunk_base(model, refinement.modes, sizes))
+
+        sides = []
+        for index, transform in enumerate(self.trials.best.transforms):
+            sums = tuple(
+                combination(
+                    index,
+                    model.base[index, level],
+                    list(zip(model.basis[:, level], exported[2:], strict=True)),
+                )
+                for level in np.searchsorted(levels, alphas)
+            )
+            side = Side(sums, exported[0].sums[index], replace(exported[1].sums[index], link="exp"))
+            if self._flexible:
+                sides.append(
+                    replace(
+                        side, warp=self._flexible.warp(index, self.trials.line_of(index), parts)
+                    )
+                )
+            else:
+                sides.append(transform.undone(side))
+        return Quantiles(parts, sides)

@@ -1,0 +1,96 @@
+"""The default fit of a target's quantiles. The steps are numbered as in docs/default-fit.md."""
+
+import numpy as np
+
+from pyqmap._model import ALPHAS
+from pyqmap._training import constants
+from pyqmap._training.additive.candidates import Candidates
+from pyqmap._training.additive.location_scale import LocationScale
+from pyqmap._training.additive.pool import Pool
+from pyqmap._training.additive.regression import Scope
+from pyqmap._training.additive.search import adapt_to_rows, find_effects, find_trees, is_spent
+from pyqmap._training.boosters.calls import Params
+from pyqmap._training.flexible.boosting import TreeGrower
+from pyqmap._training.flexible.training import fit_network
+from pyqmap._training.learner import Quantiles, Sources
+from pyqmap._training.rows.batches import held_out, training_rows
+from pyqmap._training.rows.sample import Floats
+from pyqmap._training.running.run import Run
+from pyqmap._training.start.trial import Trials
+from pyqmap._training.trees.candidate import Candidate
+from pyqmap._training.trees.judge import gain, is_suspect
+
+_WARNING = (
+    "did worse on held-out rows than a simpler one, which is used in its place; "
+    "check whether events are repeated, or whether a few weights dominate"
+)
+
+
+def fit_quantiles(sources: Sources, alphas: Floats, user: Params, run: Run) -> Quantiles:
+    # The usual levels lend their precision to a user's few.
+    lent = [usual for usual in ALPHAS if np.abs(alphas - usual).min() > constants.LEVEL_GAP]
+    levels = np.union1d(alphas, lent)
+    trials = Trials(sources, user.get("max_bin", constants.MAX_BINS), run)
+    run.report(0.2)
+
+    sources, trial = trials.best.applied_to(trials.sources), trials.best.model
+    effects = trial.on(Pool.of(training_rows(sources), trial.pool.chunker.thresholds, run))
+    adapt_to_rows(effects)
+    find_effects(effects, Scope.ALL_PAIRS)
+    run.report(0.3)
+
+    first, explained = effects.on(effects.pool), 0.0
+    if not is_spent(effects):
+        held = Pool(held_out(sources), first.pool.chunker, run)
+        grower = TreeGrower(first.pool, held, first.candidates, user)
+        find_trees(first, grower)
+        explained = grower.explained
+    best = Candidate(trials, sources, first, levels)
+    if not is_spent(effects):
+        best.refinement.run(first.pool)
+    run.report(0.4)
+
+    # A mixture of lines blurs a simple correction, so a network does without one if that may do.
+    is_complex = best.refinement.is_spent or trials.best.has_warp
+    if is_complex or explained > constants.NETWORK_PRICE:
+        if not (is_complex and trials.can_warp):
+            best = _with_network(best, effects, False, run.within(0.4, 0.6))
+        if trials.can_warp:
+            best = _with_network(best, effects, True, run.within(run.done, 0.8))
+
+    if simpler := _fallback(best, run):
+        return simpler.finished(alphas)._replace(warning=_WARNING)
+    best.refine_on_all_rows()
+    run.report(0.9)
+    return best.finished(alphas)
+
+
+def _with_network(best: Candidate, effects: LocationScale, mixes: bool, run: Run) -> Candidate:
+    """Step 5: a network for all that the `effects` have left, if that is clearly better."""
+    sources, pool = best.sources, effects.pool
+    to_beat = best.losses_in_places(held_out(sources)) - constants.NETWORK_PRICE
+    flexible = fit_network(sources, effects, mixes, to_beat, run)
+    if flexible is None:
+        return best
+    if mixes:
+        chunker = pool.chunker._replace(new_values=flexible.places)
+        pool = Pool(training_rows(sources), chunker, pool.run)
+    first = effects.on(pool, flexible.offsets)
+    rival = Candidate(best.trials, sources, first, best.levels, flexible if mixes else None)
+    if not mixes:
+        rival.refinement.run(pool)
+    return rival if gain(rival, best).is_clear(constants.NETWORK_PRICE) else best
+
+
+def _fallback(fitted: Candidate, run: Run) -> Candidate | None:
+    """Step 6: a fit of a few gentle effects, or of none, if it is clearly better."""
+    if not is_suspect(fitted):
+        return None
+    best, trials, sources = fitted, fitted.trials, fitted.sources
+    for steps in constants.MAIN_STEPS, 0:
+        first = LocationScale.of(training_rows(sources), Candidates(trials.inputs, 0), run)
+        find_effects(first, Scope.CURVES, steps)
+        simpler = Candidate(trials, sources, first, fitted.levels)
+        if gain(simpler, best).is_clear(constants.FALLBACK_GAIN):
+            best = simpler
+    return None if best is fitted else best

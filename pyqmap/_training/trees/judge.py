@@ -1,0 +1,50 @@
+"""Compare fits by the density that they give to rows that neither has seen."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pyqmap._training import constants
+from pyqmap._training.rows.batches import held_out, training_rows
+from pyqmap._training.rows.sample import Floats, Sample
+from pyqmap._training.trees.candidate import Candidate
+
+
+class Gain(NamedTuple):
+    """In log likelihood for each row."""
+
+    mean: float
+    error: float
+
+    def is_clear(self, least: float) -> bool:
+        return self.mean > max(least, constants.CLEAR_SIGMAS * self.error)
+
+
+def gain(new: Candidate, old: Candidate) -> Gain:
+    held = held_out(new.sources)
+    gains = old.losses(held_out(old.sources)) - new.losses(held)
+    return _mean(gains.clip(-constants.MOST_GAIN, constants.MOST_GAIN), held)
+
+
+def is_suspect(fitted: Candidate) -> bool:
+    """Whether it does far worse on held-out rows than on its training rows, or than its trial."""
+    held = held_out(fitted.sources)
+    if not sum(map(len, held)):
+        return False
+    seen = [own.select(slice(constants.TRIAL_ROWS)) for own in training_rows(fitted.sources)]
+    least = min(
+        _mean(fitted.losses_in_places(seen), seen).mean,
+        _mean(fitted.trials.best.losses(held), held).mean,
+    )
+    return not _mean(fitted.losses_in_places(held), held).mean < least + constants.FALLBACK_GAIN
+
+
+def _mean(by_row: Floats, samples: list[Sample]) -> Gain:
+    """Near copies share a group, so the error is taken from the sums of the groups."""
+    weights = np.concatenate([sample.weights for sample in samples])
+    if not weights.sum() > 0:
+        return Gain(0.0, np.inf)
+    groups = np.concatenate([sample.groups for sample in samples])
+    mean = float(np.average(by_row, weights=weights))
+    by_group = np.bincount(groups, weights * (by_row - mean))
+    return Gain(mean, float(np.linalg.norm(by_group) / weights.sum()))

@@ -1,0 +1,148 @@
+"""The plain recipe: an independent LightGBM model for each sample and level."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import lightgbm
+import numpy as np
+
+from pyqmap._model import Forest, Side, Sum, Term
+from pyqmap._training import constants
+from pyqmap._training.boosters.calls import (
+    Params,
+    as_features,
+    dataset,
+    forest_of,
+    settings,
+)
+from pyqmap._training.learner import Quantiles, Shares, Sources
+from pyqmap._training.rows.bins import Codes, bin_codes, bin_thresholds
+from pyqmap._training.rows.sample import Floats, Sample
+from pyqmap._training.running.jobs import thread_map
+from pyqmap._training.running.run import Run
+from pyqmap._training.start.trial import Trials
+from pyqmap._weighted import centre_and_width, weighted_quantiles
+
+_DEFAULTS = {"num_iterations": 100, "learning_rate": 0.1, "metric": "none"}
+_FLOAT32_SAFE = 1e30
+
+Pause = Callable[..., None]  # called after each tree; raises once the fit is abandoned
+
+
+class Bins(NamedTuple):
+    thresholds: list[Floats]  # for each input
+    codes: Codes
+
+    @classmethod
+    def of(cls, sample: Sample, max_bins: int) -> Self:
+        first = sample.select(slice(constants.PILOT_ROWS))  # the rows are in random order
+        thresholds = [bin_thresholds(c, first.weights, max_bins) for c in first.features.T]
+        return cls(thresholds, bin_codes(sample.features, thresholds))
+
+    @property
+    def can_split(self) -> bool:
+        return any(map(len, self.thresholds))
+
+
+def fit_quantiles(sources: Sources, alphas: Floats, user: Params, run: Run) -> Quantiles:
+    """On the target's own values, unless it needs a warp."""
+    trial = Trials(sources, constants.MAX_BINS, run).best
+    samples = [own.pilot for own in (trial.applied_to(sources) if trial.has_warp else sources)]
+    params = settings(_DEFAULTS, user, run.seed)
+    parts: list[Forest] = []
+    sides, done = [], 0
+
+    def pause(*_: object) -> None:
+        run.report(done / len(samples) / len(alphas))
+
+    for sample in samples:
+        centre, width = centre_and_width(sample.values, sample.weights)
+        labels = np.clip((sample.values - centre) / width, -_FLOAT32_SAFE, _FLOAT32_SAFE)
+        bins = Bins.of(sample, params["max_bin"])
+        fit_level = partial(_fit_level, bins, labels, sample.weights, params, pause)
+        levels: list[Sum] = []
+        for bias, forest in thread_map(fit_level, alphas.tolist(), run.threads):
+            levels.append(Sum(bias, (Term(len(parts)),) if forest else ()))
+            parts += [forest] if forest else []
+            done += 1
+        sides.append(Side(tuple(levels), Sum(centre), Sum(width)))
+    return Quantiles(parts, trial.undone(sides) if trial.has_warp else sides)
+
+
+def fit_shares(sources: Sources, user: Params, run: Run) -> Shares:
+    params = settings(_DEFAULTS, user, run.seed)
+    parts: list[Forest] = []
+    sums = []
+    fit_share = partial(_fit_share, params, run.report)
+    for bias, forest in thread_map(fit_share, [own.pilot for own in sources], run.threads):
+        sums.append(Sum(bias, (Term(len(parts)),) if forest else (), "logistic"))
+        parts += [forest] if forest else []
+    return Shares(parts, sums)
+
+
+def _fit_share(params: Params, pause: Pause, sample: Sample) -> tuple[float, Forest | None]:
+    """LightGBM's binary objective, with a curvature that stays positive under any weights."""
+    mean = float(np.average(sample.values, weights=sample.weights))
+    bias = float(np.log(mean / (1 - mean)))
+    bins = Bins.of(sample, params["max_bin"])
+    if not bins.can_split:
+        return bias, None
+
+    def objective(scores: Floats, _: lightgbm.Dataset) -> tuple[Floats, Floats]:
+        pause()
+        share = (1 + np.tanh((bias + scores) / 2)) / 2
+        curvature = np.maximum(share * (1 - share), 0.01)
+        return sample.weights * (share - sample.values), np.abs(sample.weights) * curvature
+
+    rows = dataset(bins.codes, sample.values, None, params)
+    return bias, forest_of(_train({**params, "objective": objective}, rows), bins.thresholds)
+
+
+def _fit_level(
+    bins: Bins, labels: Floats, weights: Floats, params: Params, pause: Pause, alpha: float
+) -> tuple[float, Forest | None]:
+    """A bias, and a forest."""
+    if not bins.can_split or (weights < 0).any():
+        return _fit_signed_level(bins, labels, weights, params, pause, alpha)
+    params = {**params, "objective": "quantile", "alpha": alpha}
+    rows = dataset(bins.codes, labels, weights if np.ptp(weights) else None, params)
+    booster = _train(params, rows, callbacks=[pause])
+    return 0.0, forest_of(booster, bins.thresholds)
+
+
+def _fit_signed_level(
+    bins: Bins, labels: Floats, weights: Floats, params: Params, pause: Pause, alpha: float
+) -> tuple[float, Forest | None]:
+    """LightGBM's quantile boosting, with leaves set here: its own need positive weights."""
+    bias = float(weighted_quantiles(labels, weights, alpha))
+    scores = np.full(len(labels), bias)
+    if not bins.can_split:
+        return bias, None
+    if params.get("boosting") in ("dart", "rf", "random_forest"):
+        raise ValueError(
+            f"boosting={params['boosting']!r} rescales its trees, which cannot be done with "
+            "negative weights; leave it out"
+        )
+    params = {**params, "objective": "none"}
+    rows = dataset(bins.codes, labels, None, params)
+    booster, features = lightgbm.Booster(params, rows), as_features(bins.codes)
+    for tree in range(params["num_iterations"]):
+        pause()
+        if booster.update(fobj=lambda *_: (weights * ((labels < scores) - alpha), np.abs(weights))):
+            break
+        leaves = np.ravel(booster.predict(features, tree, 1, pred_leaf=True, num_threads=1))
+        for leaf in range(leaves.max() + 1):
+            inside = np.flatnonzero(leaves == leaf)
+            own, step = weights[inside], 0.0
+            if own.sum() > 2 * np.sqrt(np.square(own).sum()):  # clearly positive
+                residuals = labels[inside] - scores[inside]
+                step = params["learning_rate"] * float(weighted_quantiles(residuals, own, alpha))
+            booster.set_leaf_output(tree, leaf, step)
+            scores[inside] += step
+    return bias, forest_of(booster, bins.thresholds)
+
+
+def _train(params: Params, rows: lightgbm.Dataset, **options: Any) -> lightgbm.Booster:
+    others = dict(params)  # older versions warn if the number of trees is among the parameters
+    return lightgbm.train(others, rows, others.pop("num_iterations"), **options)

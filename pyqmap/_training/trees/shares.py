@@ -1,0 +1,105 @@
+"""The share of events on an atom: a logistic regression on one additive function."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from pyqmap._model import Part
+from pyqmap._training import constants
+from pyqmap._training.additive.candidates import Candidates, binned_inputs
+from pyqmap._training.additive.curvature import Curvature
+from pyqmap._training.additive.export import combination, export
+from pyqmap._training.additive.function import AdditiveFunction, loadings_for
+from pyqmap._training.additive.gradient import GradientSums, RowScores
+from pyqmap._training.additive.pool import AllRows, Chunk, Pool
+from pyqmap._training.additive.regression import Regression, Scope
+from pyqmap._training.additive.search import Objective, find_effects, find_trees, move_edges
+from pyqmap._training.boosters.calls import Params
+from pyqmap._training.flexible.boosting import TreeGrower
+from pyqmap._training.learner import Shares, Sources
+from pyqmap._training.rows.batches import held_out
+from pyqmap._training.rows.sample import Floats, split
+from pyqmap._training.running.run import Run
+
+
+def fit_shares(sources: Sources, user: Params, run: Run) -> Shares:
+    model = _Logistic(sources, user.get("max_bin", constants.MAX_BINS), run)
+    find_effects(model, Scope.MAIN_EFFECTS)
+    find_effects(model, Scope.ALL_PAIRS)
+    held = Pool(held_out(sources), model.pool.chunker, run)
+    find_trees(model, TreeGrower(model.pool, held, model.candidates, user))
+    _refine(model, AllRows(sources, model.pool))
+    parts: list[Part] = []
+    logits = [(1.0, export(model.logit.function, model.curvature(), parts))]
+    return Shares(parts, [combination(side, 0, logits, "logistic") for side in range(len(sources))])
+
+
+class _Logistic:
+    """The chance that a value is 1 is `p = 1 / (1 + exp(-logit(x)))`."""
+
+    def __init__(self, sources: Sources, max_bins: int, run: Run) -> None:
+        pilots = [source.pilot for source in sources]
+        inputs, training = binned_inputs(pilots, max_bins), [split(own)[0] for own in pilots]
+        self.pool = Pool.of(training, [binned.thresholds for binned in inputs], run)
+        self.candidates = Candidates(
+            inputs, int(self.pool.sizes.sum()) // constants.ROWS_PER_SPLINE
+        )
+        means = np.array([np.average(pilot.values, weights=pilot.weights) for pilot in pilots])
+        self._variances = means * (1 - means)
+        loadings = loadings_for(self.pool.sizes * self._variances)
+        self.logit = Regression(self.candidates, loadings, np.log(means / (1 - means)))
+        self.regressions: Sequence[Regression] = [self.logit]
+
+    def objectives(self) -> Iterator[Objective]:
+        def scores(chunk: Chunk) -> Floats:
+            return _errors(self.logit.function, chunk)
+
+        yield Objective(
+            self.logit, scores, lambda chunk: self.loss(chunk), self.curvature(), Scope.ALL_PAIRS
+        )
+
+    def curvature(self) -> Curvature:
+        """`p (1 - p)`, raised where it would let a step run away as `p` nears 0 or 1."""
+        logit = self.logit.function
+
+        def by_row(chunk: Chunk) -> Floats:
+            errors = np.abs(_errors(logit, chunk))
+            bounded = errors * np.maximum(1 - errors, 1 / constants.MAX_LOGIT_STEP)
+            return np.asarray(bounded + constants.MIN_CURVATURE * self._variances[chunk.side])
+
+        return Curvature(self.pool, by_row)
+
+    @property
+    def loss(self) -> RowScores:
+        return partial(_losses, self.logit.function)
+
+
+def _refine(model: _Logistic, all_rows: AllRows) -> None:
+    """Steps on all rows. Where `p` is near 0 or 1 a step can do harm, and is then taken back."""
+    move_edges(model, all_rows)
+    settled = max(constants.REFINED * all_rows.sizes.sum(), constants.SETTLED_CHI2)
+    least, moved = np.inf, np.inf
+    for step in range(constants.MAX_STEPS + 1):
+        sums = model.logit.sums(Scope.ALL_PAIRS)
+        losses, *totals = all_rows.total(partial(_sums, sums, model.logit.function))
+        if 2 * (losses.sum() - least) > constants.SETTLED_CHI2:
+            model.logit.shorten_step(0)
+            return
+        if moved < settled or step == constants.MAX_STEPS:
+            return
+        least, curvature = losses.sum(), model.curvature()
+        gradient = sums.gradient(totals, curvature)
+        moved = model.logit.step(gradient, curvature, unseen=all_rows.unseen)
+
+
+def _sums(sums: GradientSums, logit: AdditiveFunction, chunk: Chunk) -> list[Floats]:
+    return [chunk.weights @ _losses(logit, chunk), *sums.of(chunk, _errors(logit, chunk))]
+
+
+def _losses(logit: AdditiveFunction, chunk: Chunk) -> Floats:
+    return np.asarray(np.logaddexp(0, (1 - 2 * chunk.values) * logit(chunk)))
+
+
+def _errors(logit: AdditiveFunction, chunk: Chunk) -> Floats:
+    return np.asarray(chunk.values - (1 + np.tanh(logit(chunk) / 2)) / 2)
