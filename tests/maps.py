@@ -157,6 +157,9 @@ STAGES = {
         SHAPES | LOW_ATOM | {"tables": 1},
         SHAPES | STEP | {"tables": 16},
     ],
+    "atoms between cells": [
+        STEP | TAILS | {"atoms": ([], [-1.7, 0, 2.3, 2.6], []), "atoms_between_cells": True}
+    ],
     "mantissa": [TAILS | {"step": 1 / 16, "mantissa": 2, "bounds": (-2, 4)}],
 }
 

@@ -66,6 +66,22 @@ def dithered(stage, y, r):
     return y + (r - 0.5) * step_at(stage, y + (r - 0.5) * step_at(stage, y))
 
 
+def crossing(stage, atom):
+    if not (stage.atoms_between_cells and stage.step and atom in stage.inner_atoms):
+        return atom
+    place = (atom - stage.origin) / stage.step
+    return stage.origin + stage.step * (np.ceil(place) + np.floor(place)) / 2
+
+
+def spread_value(stage, y, r):
+    value, on = dithered(stage, y, r), atom_of(stage, y)
+    for atom in stage.inner_atoms if stage.atoms_between_cells else ():
+        if on is not None and stage.atoms[on] == atom:
+            return crossing(stage, atom)
+        value = (max if y > atom else min)(value, crossing(stage, atom))
+    return value
+
+
 def support(stage, side):
     """Where a side's continuum ends, widened by half a step."""
     low, high = stage.support(side)
@@ -216,7 +232,7 @@ def moved(stage, levels, y, r, s, d, p_sim, p_data, w_sim, w_data):
     if atom_of(stage, y) is None and not low <= y <= high:
         return y
     step = stage.step or 0
-    spread, passed = dithered(stage, y, r), 0
+    spread, passed = spread_value(stage, y, r), 0
     value = to_place(stage.sim, w_sim, spread)
     excess = (
         spread - np.clip(spread, *np.take(stage.sim.warp.values, [0, -1])) if stage.sim.warp else 0
@@ -232,7 +248,8 @@ def moved(stage, levels, y, r, s, d, p_sim, p_data, w_sim, w_data):
         s, d = knots(stage, stage.sim, s), knots(stage, stage.data, d)
         below, own = mixture(stage, y, between(value, s, levels, of_sim), p_sim)
         u = min(below + own * (1 - r if (n_high, len(atoms)) == (1, 1) else r), 1)
-        at_atoms = (between(to_place(stage.data, w_data, a), d, levels, of_data) for a in atoms)
+        places = (to_place(stage.data, w_data, crossing(stage, a)) for a in atoms)
+        at_atoms = (between(place, d, levels, of_data) for place in places)
         jumps = [mixture(stage, *own, p_data) for own in zip(atoms, at_atoms, strict=True)]
         if n_high and u >= jumps[-1][0]:
             return atoms[-1]
@@ -242,9 +259,11 @@ def moved(stage, levels, y, r, s, d, p_sim, p_data, w_sim, w_data):
         passed = sum(start <= u for start, _ in jumps)
         level = (u - p_data[:passed].sum()) / p_data[-1]
         result = between(1 if value >= s[-1] and y > atoms[-1] else level, levels, d, 1 / of_data)
-        is_open, inner = np.isinf(ends(stage, stage.sim)), stage.inner_atoms
-        result += min(value - s[0], 0) * is_open[0] * all(y < atom for atom in inner)
-        result += max(value - s[-1], 0) * is_open[1] * all(y > atom for atom in inner)
+        is_open, is_off = np.isinf(ends(stage, stage.sim)), atom_of(stage, y) is None
+        is_lowest, is_highest = is_off and y < atoms[0], is_off and y > atoms[-1]
+        result += min(value - s[0], 0) * is_open[0] * is_lowest
+        result += max(value - s[-1], 0) * is_open[1] * is_highest
+        excess = min(excess, 0) * is_lowest + max(excess, 0) * is_highest
         result = to_value(stage, stage.data, w_data, result, excess)
     if step:
         own = step_at(stage, result)
@@ -304,7 +323,7 @@ def cdf(model, events, side_name):
         found, levels = results.setdefault(stage.target.name, []), all_levels(model, stage)
         rows = values, with_tails(stage, side, inputs), masses(stage, side, inputs)
         for y, q, p, w in zip(*rows, places_of_values(stage, side, inputs), strict=True):
-            top = dithered(stage, y, 1)
+            top = spread_value(stage, y, 1)
             continuum = between(
                 to_place(side, w, top), knots(stage, side, q), levels, bends_of(side)
             )

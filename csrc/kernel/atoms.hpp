@@ -21,6 +21,18 @@ inline Among among_atoms(const Stage& stage, double y) {
   return among;
 }
 
+// An event's value in the continuum: dithered, but not across an inner atom.
+inline double spread_value(const Stage& stage, double y, double draw) {
+  double value = dithered(stage, y, draw);
+  if (!stage.atoms_between_cells) return value;
+  const Among among = among_atoms(stage, y);
+  for (Index atom = stage.first_inner; atom < stage.first_high; ++atom) {
+    if (atom < among.n_below + among.is_on) value = greater(value, stage.atoms[atom].crossing);
+    if (atom >= among.n_below) value = lesser(value, stage.atoms[atom].crossing);
+  }
+  return value;
+}
+
 // With one atom, at the high end, levels are counted from the top.
 inline bool is_mirrored(const Stage& stage) { return stage.n_atoms == 1 && stage.first_high == 0; }
 
@@ -100,14 +112,17 @@ inline Goal goal_in_data(const Stage& stage, Level level, Strided shares, Stride
   return {mirrored ? 1 - found : found, lesser(atom, first_high)};
 }
 
-// How far `value` lies beyond level 0 or 1 at an open end, unless an inner atom lies further out.
-inline double excess(const Stage& stage, Among among, double value, Bracket sim) {
+// The range of an event's excess beyond an end: it has none if an atom lies as far out.
+inline Bracket kept_excess(const Stage& stage, Among among) {
+  return {among.n_below + among.is_on > 0 ? 0 : -kInfinity,
+          among.n_below < stage.n_atoms ? 0 : kInfinity};
+}
+
+// How far `place` lies beyond level 0 or 1 at an open end.
+inline double excess(const Stage& stage, double place, Bracket sim) {
   const Bracket knots = closed(stage, sim);
-  const bool has_inner = stage.first_inner < stage.first_high;
-  if (sim.lower == -kInfinity && !(has_inner && among.n_below + among.is_on > 0))
-    return lesser(value - knots.lower, 0.0);
-  if (sim.upper == kInfinity && !(has_inner && among.n_below < stage.n_atoms))
-    return greater(value - knots.upper, 0.0);
+  if (sim.lower == -kInfinity) return lesser(place - knots.lower, 0.0);
+  if (sim.upper == kInfinity) return greater(place - knots.upper, 0.0);
   return 0;
 }
 
@@ -123,8 +138,10 @@ inline double atom_result(const Stage& stage, Start start, Bracket sim, Goal goa
   const Bracket knots = closed(stage, data.bracket), segment = stage.segments[goal.atom];
   const double moved = interpolate(goal.level, stage.alphas[below], stage.alphas[below + 1],
                                    knots.lower, knots.upper, 1 / bend_of(stage.data, below));
-  const double shifted = clamp(moved + excess(stage, among, place, sim), -DBL_MAX, DBL_MAX);
-  const double result = moved_value(stage, data.weights, value, shifted);
+  const Bracket kept = kept_excess(stage, among);
+  const double beyond = clamp(excess(stage, place, sim), kept.lower, kept.upper);
+  const double shifted = clamp(moved + beyond, -DBL_MAX, DBL_MAX);
+  const double result = moved_value(stage, data.weights, value, shifted, kept);
   return clamp(on_grid(stage, result), segment.lower, segment.upper);
 }
 

@@ -57,7 +57,7 @@ void map_atom_stage(const Stage& stage, const double* y, const double* draws, Ch
   }
   for (Index atom = stage.first_inner; atom < stage.first_high; ++atom) {
     double* at = chunk.continuum_at + stride * atom;
-    fill(at, size, stage.atoms[atom].value);
+    fill(at, size, stage.atoms[atom].crossing);
     chunk.find_places(data, at, at);
     chunk.search_one(stage, data, kValue, at);
     for (Index event = 0; event < size; ++event)
@@ -123,7 +123,7 @@ void map_events(const Plan& plan, const Events& events, bool nearest, void* work
     if (is_random(stage))
       for (Index event = 0; event < size; ++event) {
         draws[event] = draw(stage, events, first + event);
-        chunk.value[event] = dithered(stage, y[event], draws[event]);
+        chunk.value[event] = spread_value(stage, y[event], draws[event]);
       }
     else
       for (Index event = 0; event < size; ++event) chunk.value[event] = y[event] + 0.0;
@@ -144,7 +144,8 @@ void cdf(const Plan& plan, const Events& events, bool data_side, void* workspace
     const double* y = events.inputs + events.size * stage.n_inputs + first;
     double* out = all + place;
     const Index size = chunk.size;
-    for (Index event = 0; event < size; ++event) chunk.value[event] = dithered(stage, y[event], 1);
+    for (Index event = 0; event < size; ++event)
+      chunk.value[event] = spread_value(stage, y[event], 1);
     chunk.find_places(chunk.sim, chunk.value, chunk.place);
     chunk.search_one(stage, chunk.sim, kValue, chunk.place);
     for (Index event = 0; event < size; ++event) {

@@ -113,7 +113,7 @@ inline double map_with_atoms(const Plan& plan, const Stage& stage, Start start, 
   const Level level = level_in_sim(stage, start.y, random, cdf(sim, start.place), {sim.shares, 1});
   double continuum_at[kMaxAtoms] = {};
   for (Index atom = stage.first_inner; atom < stage.first_high; ++atom)
-    continuum_at[atom] = cdf(data, data.place(stage.atoms[atom].value));
+    continuum_at[atom] = cdf(data, data.place(stage.atoms[atom].crossing));
   const Goal goal = goal_in_data(stage, level, {data.shares, 1}, {continuum_at, 1});
   const Index below = goal.level < 0 ? 0 : search_one(plan, stage, data, kLevel, goal.level);
   return atom_result(stage, start, sim.bracket, goal, data.found(), below);
@@ -121,7 +121,7 @@ inline double map_with_atoms(const Plan& plan, const Stage& stage, Start start, 
 
 inline double map_stage(const Plan& plan, const Stage& stage, double y, double random, bool nearest,
                         EventSide& sim, EventSide& data) {
-  const double value = dithered(stage, y, random);
+  const double value = spread_value(stage, y, random);
   sim.prepare(stage, stage.sim, false);
   data.prepare(stage, stage.data, true);
   const Start start{y, value, sim.place(value)};

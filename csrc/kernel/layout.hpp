@@ -211,6 +211,7 @@ struct Side {
 
 struct Atom {
   double value, as_float32;
+  double crossing;  // the value of the continuum at which it lies
 };
 
 struct Stage {
@@ -233,7 +234,7 @@ struct Stage {
   double origin, numerator, denominator;  // the grid is origin + k * numerator / denominator
   double precision;  // a mantissa's last bit over its first, or 0 for an even grid
   std::uint64_t salt;
-  bool routes_missing;
+  bool routes_missing, atoms_between_cells;
 };
 
 // A step of the bisection: level `mid` is clamped between levels `lo` and `hi`.

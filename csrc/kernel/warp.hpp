@@ -58,10 +58,11 @@ inline double value_at(const Side& side, Strided weights, double place, double e
 }
 
 // The result for a simulated `value` that has moved to this place of the data. A value beyond the
-// end of its warp stays as far beyond.
-inline double moved_value(const Stage& stage, Strided data_weights, double value, double place) {
+// end of its warp stays as far beyond, as long as that excess lies within `kept`.
+inline double moved_value(const Stage& stage, Strided data_weights, double value, double place,
+                          Bracket kept = {-kInfinity, kInfinity}) {
   if (stage.sim.warp.n_tables == 0) return place;
-  const double excess = value - within_warp(stage.sim.warp, value);
+  const double excess = clamp(value - within_warp(stage.sim.warp, value), kept.lower, kept.upper);
   return clamp(value_at(stage.data, data_weights, place, excess), -DBL_MAX, DBL_MAX);
 }
 

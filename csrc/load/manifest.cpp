@@ -206,6 +206,7 @@ void read_atoms(Json json, Stage& stage) {
   stage.end_atoms[0] = n_low.natural();
   stage.end_atoms[1] = n_high.natural();
   json["atoms_were_named"].boolean();  // which only Python needs
+  if (const auto flag = json.find("atoms_between_cells")) stage.atoms_between_cells = flag->boolean();
 }
 
 Stage read_stage(Json json, const Arrays& arrays, Index n_levels) {

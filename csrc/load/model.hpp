@@ -105,7 +105,7 @@ struct Stage {
   Index end_atoms[2];
   std::optional<double> chief_atom, step;
   std::optional<Index> mantissa;
-  bool routes_missing;
+  bool routes_missing, atoms_between_cells = false;
   double origin, margins[2];
   std::vector<Trunk> trunks;  // those in use
   std::vector<Part> parts;

@@ -127,10 +127,11 @@ void lay_out_atoms(Arena& arena, const model::Stage& from, Stage& stage) {
       before = std::min(atom, grid_end(stage, atom - stage.step / 100, -1));
       after = std::max(atom, grid_end(stage, atom + stage.step / 100, 1));
     }
+    const double crossing = from.atoms_between_cells ? before / 2 + after / 2 : atom;
     if (stage.n_atoms == 1 && !is_inner) before = HUGE_VAL, after = -HUGE_VAL;
     segments.back().upper = atoms.empty() ? before : std::max(before, atoms.back().value);
     segments.push_back({after, HUGE_VAL});
-    atoms.push_back({atom, static_cast<float>(atom)});
+    atoms.push_back({atom, static_cast<float>(atom), crossing});
   }
   stage.atoms = arena.copy(atoms);
   stage.segments = arena.copy(segments);
@@ -149,6 +150,7 @@ Stage stage_layout(Arena& arena, const model::Model& model, Index index, Plan& p
   stage.precision = from.mantissa ? std::ldexp(1.0, -static_cast<int>(*from.mantissa)) : 0;
   stage.salt = salt_of(model, from.target);
   stage.routes_missing = from.routes_missing;
+  stage.atoms_between_cells = from.atoms_between_cells;
   lay_out_atoms(arena, from, stage);
 
   Part* parts = arena.make<Part>(length(from.parts));

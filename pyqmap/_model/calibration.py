@@ -39,6 +39,7 @@ class Stage:
     routes_missing: bool = False  # the parts take non-finite inputs; else those give NaN
     atoms_were_named: bool = False  # by the user, and not found by "auto"
     mantissa: int | None = None  # see `Grid`
+    atoms_between_cells: bool = False  # an inner atom lies halfway between two points of the grid
 
     def __post_init__(self) -> None:
         target = self.target

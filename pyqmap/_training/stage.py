@@ -72,6 +72,7 @@ def fit_stage(
         origin=resolved.grid.origin if resolved.grid else 0.0,
         mantissa=resolved.grid.mantissa if resolved.grid else None,
         atoms_were_named=resolved.were_named,
+        atoms_between_cells=bool(resolved.grid and resolved.atoms),
     )
     if len(tables) > 1:
         stage = with_tails(stage, sources, alphas, run)

@@ -91,11 +91,7 @@ def test_negative_weights_count_with_their_sign():
 )
 def test_targets_of_awkward_scales(value):
     sim, data, events = (sample(10_000, side, seed, value) for seed, side in enumerate([0, 1, 0]))
-    qmap, x, z = fit(sim, data), events["x"], events["z"]
-    # Beyond the outermost levels a map shifts, however much the scales differ.
-    inner = z.clip(*norm.ppf(qmap.alphas[[0, -1]]))
-    beyond = value(x, z, 0) - value(x, inner, 0)
-    assert error(qmap.map_events(events)["y"] - beyond, events | {"z": inner}, value) < 0.06
+    assert error(fit(sim, data).map_events(events)["y"], events, value) < 0.06
 
 
 def test_outliers_and_a_sentinel_leave_the_bulk_alone():

@@ -144,6 +144,7 @@ def test_saving_and_pickling_lose_nothing(qmap, content, tmp_path):
         atoms = [stage["atom"]] * stage.pop("atom_is_high")
         stage |= {"atoms": atoms, "end_atoms": [0, len(atoms)], "atoms_were_named": False}
         stage["margins"], stage["mantissa"] = stage.pop("tails"), None
+        stage["atoms_between_cells"] = False
     assert again | {"writer": ""} == manifest | {"writer": ""}
     np.testing.assert_equal(arrays_again, arrays)
 

@@ -88,6 +88,15 @@ def test_every_mass_is_found_and_closes_in_both_directions(value, atoms, chief, 
         assert ours.max() < truth.max() + 0.3 * np.ptp(truth)
 
 
+@pytest.mark.parametrize("special", [3.3, 3.9, 5.0])
+def test_an_atom_within_a_cell_of_the_grid_takes_nothing_from_that_point(special):
+    value = counts_with(special)
+    qmap = fit(*pair(30_000, value), x="a", y=pyqmap.Target("y", atoms=[special]))
+    for side, own in (SIM, qmap), (DATA, qmap.inverse()):
+        _, ours, truth = mapped(own, value, side)
+        assert stats.ks_2samp(ours, truth, method="asymp").statistic < 0.015
+
+
 def test_the_plain_recipe_has_several_atoms_too():
     _, ours, truth = mapped(fit(*pair(8000, sentinels), x="a", learner=PLAIN), sentinels)
     assert np.all(np.isin(ours, [-2, -1]) | (ours >= 0))

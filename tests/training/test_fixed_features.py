@@ -103,6 +103,17 @@ def test_a_short_mantissa_leaves_no_comb(learner, seed, bits, unit):
     assert stats.ks_2samp(moved, true).statistic < 0.025
 
 
+@pytest.mark.parametrize(("seed", "sentinel"), [(9, -999.0), (10, 50.0)])
+def test_events_that_leave_a_sentinel_land_in_a_warped_continuum(learner, seed, sentinel):
+    def draw(rng, x, side):
+        z = rng.normal(size=len(x))
+        continuum = np.where(rng.random(len(x)) < 0.1, 0.004 * z, 0.6 + 0.5 * x + z)
+        return np.where(rng.random(len(x)) < 0.4 - 0.3 * side, sentinel, continuum)
+
+    moved, true = corrected_and_true(draw, learner, seed)
+    assert stats.ks_2samp(moved, true).statistic < 0.025
+
+
 def test_a_peak_that_only_the_inputs_make_is_not_taken_for_a_fixed_one():
     """A product of two controls is often near zero, and the noise about it is simple."""
     rng = np.random.default_rng(0)

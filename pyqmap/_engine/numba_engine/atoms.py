@@ -87,25 +87,44 @@ def goal_in_data(
 
 
 @jit
+def within_crossings(stage: Any, atoms: Any, y: float, value: float) -> float:
+    """The dithered `value` of `y`, kept to its own side of each inner atom."""
+    count, is_on = among_atoms(atoms, y)
+    for atom in range(stage.first_inner, stage.first_high):
+        if atom < count + is_on:
+            value = max(value, atoms[atom].crossing)
+        if atom >= count:
+            value = min(value, atoms[atom].crossing)
+    return value
+
+
+@jit
+def kept_excess(among: Among, n_atoms: int) -> tuple[float, float]:
+    """The range of an event's excess beyond an end: it has none if an atom lies as far out."""
+    count, is_on = among
+    return 0.0 if count + is_on > 0 else -inf, 0.0 if count < n_atoms else inf
+
+
+@jit
 def at_level(
     stage: Any,
     alphas: Any,
-    among: Among,
+    kept: tuple[float, float],
     y: float,
     sim: Bracket,
     level: float,
     data: Bracket,
     bend: float,
 ) -> float:
-    """The data's quantile, plus how far `y` lies beyond an open end and beyond all inner atoms."""
+    """The data's quantile, plus how far `y` lies beyond an open end, within what is `kept`."""
     (first, last), (lower, upper) = knots(stage, sim), knots(stage, data)
-    no_inner, excess = stage.first_inner == stage.first_high, 0.0
-    if sim[0] == -inf and (no_inner or among[0] + among[1] == 0):
+    excess = 0.0
+    if sim[0] == -inf:
         excess = min(y - first, 0.0)
-    elif sim[1] == inf and (no_inner or among[0] == stage.first_high):
+    elif sim[1] == inf:
         excess = max(y - last, 0.0)
     moved = interpolate(level, alphas[data[2]], alphas[data[2] + 1], lower, upper, 1 / bend)
-    return float(clamp(moved + excess, -LARGEST, LARGEST))
+    return float(clamp(moved + clamp(excess, kept[0], kept[1]), -LARGEST, LARGEST))
 
 
 @jit

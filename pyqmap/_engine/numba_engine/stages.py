@@ -189,6 +189,8 @@ def run_stage(t: Any, stage: Any, job: int, inputs: Any, keys: Any, moved: Any, 
         if stage.step or len(own):
             draws[event] = 1.0 if job >= CDF else rule.draw(stage, inputs, keys, event)
         values[event] = rule.dithered(stage, y[event], draws[event])
+        if stage.atoms_between_cells:
+            values[event] = atoms.within_crossings(stage, own, y[event], values[event])
     first = _prepared(t, stage, stage.sides[0] + job % 2 * (job >= CDF), inputs)
     side, places = t.sides[first.side], _places(t, first, values)
     how, lines = _TAILS * (job != NEAREST and job < QUANTILES), warp.lines_of(t, side)
@@ -224,7 +226,7 @@ def _goals(
     cdf, at = _continuum_cdf(t, stage, first, start.places, found), np.empty((size, len(own)))
     how: Any = np.int64(_TAILS)  # for a literal, numba would compile the search again
     for atom in range(stage.first_inner, stage.first_high):
-        places = _places(t, second, np.full(size, own[atom].value))
+        places = _places(t, second, np.full(size, own[atom].crossing))
         in_data = _search(t, stage, second, places, how, out[:0])
         for event, level in enumerate(_continuum_cdf(t, stage, second, places, in_data)):
             at[event, atom] = level
@@ -272,9 +274,9 @@ def _map(
         elif has_atoms and levels[event] < 0:
             result = own[counts[event]].value
         elif has_atoms:
-            place = atoms.at_level(
-                stage, alphas, among, place, of_sim, levels[event], of_data, bend
-            )
+            kept = atoms.kept_excess(among, len(own))
+            place = atoms.at_level(stage, alphas, kept, place, of_sim, levels[event], of_data, bend)
+            excess = min(max(excess, kept[0]), kept[1])
             result = warp.value_at(data, data_lines, weights, place, excess)
             result = atoms.between_atoms(stage, data, own, counts[event], result)
         elif is_nearest:

@@ -26,11 +26,12 @@ DTYPES: dict[str, Any] = {
     "alphas": np.dtype(float),  # of a stage, with its tails' levels, between 0 and 1
     "stages": _record(
         "alphas atoms columns trunks sides",
-        "n_inputs n_levels first_level first_inner first_high width routes_missing salt",
+        "n_inputs n_levels first_level first_inner first_high width routes_missing salt "
+        "atoms_between_cells",
         "low high margin_low margin_high step origin numerator denominator precision",
     ),
     # Between an atom and the next, the continuum's results lie from `after` to that one's `before`.
-    "atoms": _record("", "", "value before after"),
+    "atoms": _record("", "", "value before after crossing"),
     "tails": _record("knots", "", "least_width"),
     "knots": np.dtype(float),  # of the tails, and the warps' values and tables
     # The sums are in the order of `Side.sums`. The terms name kept parts. The continuum's values
@@ -104,6 +105,7 @@ class Builder:
             max([0, *(trunk.width for trunk in trunks)]),
             stage.routes_missing,
             int.from_bytes(hashlib.sha256(text).digest()[:8], "little", signed=True),
+            stage.atoms_between_cells,
             *stage.bounds,
             *stage.margins,
             stage.step or 0,
@@ -172,17 +174,18 @@ def _cuts(forest: Forest) -> Any:
     return np.column_stack([column, forest.threshold]).view(complex)[:, 0]
 
 
-def _atoms(stage: Stage) -> list[tuple[float, float, float]]:
+def _atoms(stage: Stage) -> list[tuple[float, ...]]:
     """On a grid, a result of the continuum stays a point away from an inner atom."""
     if len(stage.atoms) == 1 and not stage.inner_atoms:
-        return [(stage.atoms[0], math.inf, -math.inf)]
-    rows: list[tuple[float, float, float]] = []
+        return [(stage.atoms[0], math.inf, -math.inf, stage.atoms[0])]
+    rows: list[tuple[float, ...]] = []
     for atom in stage.atoms:
         before = after = atom
         if stage.step and atom in stage.inner_atoms:
             before = min(atom, _grid_end(stage, atom - stage.step / 100, inward=-1))
             after = max(atom, _grid_end(stage, atom + stage.step / 100, inward=1))
-        rows.append((atom, max(before, rows[-1][0]) if rows else before, after))
+        crossing = before / 2 + after / 2 if stage.atoms_between_cells else atom
+        rows.append((atom, max(before, rows[-1][0]) if rows else before, after, crossing))
     return rows
 
 

@@ -13,6 +13,7 @@ from pyqmap._training import constants
 from pyqmap._training.additive.curvature import Curvature
 from pyqmap._training.additive.effects import Effect
 from pyqmap._training.additive.pool import Chunk
+from pyqmap._training.rows.groups import copies_in
 from pyqmap._training.rows.sample import Floats
 
 RowScores = Callable[[Chunk], Floats]
@@ -49,7 +50,7 @@ class GradientSums(NamedTuple):
         """Near copies share a group, so the squares of the groups' sums give the true variance."""
         by_group, squares, *histograms = totals
         tiny = 1e-200  # for a function that fits every row exactly
-        copies = np.maximum(np.square(by_group).sum(axis=1) / np.maximum(squares, tiny), 1)
+        copies = copies_in(by_group, squares)
         fine = dict(zip(self.fine, histograms[: len(self.fine)], strict=True))
         coarse = zip(self.coarse, histograms[len(self.fine) :], strict=True)
         scores = {effect: effect.project(sums, coarse=False) for effect, sums in fine.items()}

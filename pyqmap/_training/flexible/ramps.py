@@ -75,7 +75,8 @@ class Ramps(NamedTuple):
             scores = np.interp(ranks / len(column), levels, normal_scores(levels))
             own = encoded[:, is_own] - encoded[:, is_own].mean(axis=0)
             rows.append(np.zeros(len(is_own)))
-            rows[-1][is_own] = np.linalg.solve(own.T @ own + np.eye(is_own.sum()), scores @ own)
+            ridge = constants.SCORE_RIDGE * len(own) * np.eye(is_own.sum())
+            rows[-1][is_own] = np.linalg.solve(own.T @ own + ridge, scores @ own)
         return np.array(rows)
 
     def trunk(self, weights: list[Floats], biases: list[Floats]) -> Trunk:

@@ -54,8 +54,9 @@ def held_out(sources: Sequence[Source[Sample]]) -> list[Sample]:
 
 
 def first_rows(sources: Sequence[Source[Sample]]) -> list[Sample]:
-    """Enough of each pilot to choose scales from."""
-    return [own.pilot.select(slice(constants.JUDGED_ROWS)) for own in sources]
+    """Enough of each pilot to choose scales from, in whole groups."""
+    limit = constants.JUDGED_ROWS * constants.GROUPS
+    return [own.pilot.select(own.pilot.groups < limit / len(own.pilot)) for own in sources]
 
 
 def batches(

@@ -72,6 +72,14 @@ class Grouping(NamedTuple):
         return (cells % np.uint64(constants.GROUPS)).astype(np.uint16)
 
 
+def copies_in(by_group: Floats, squares: Floats) -> Floats:
+    """How many rows count as one event, from the groups' sums of some number with a mean of 0.
+
+    `squares` is the sum of that number's squares over the rows.
+    """
+    return np.asarray(np.maximum(np.square(by_group).sum(axis=-1) / np.maximum(squares, 1e-200), 1))
+
+
 def _is_sparse(features: Floats, distinct: Sequence[int]) -> bool:
     """Whether discrete inputs have so many combinations that a fit must predict one from others."""
     if len(distinct) < 2:

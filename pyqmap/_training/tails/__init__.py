@@ -19,6 +19,7 @@ from pyqmap._training import constants
 from pyqmap._training.fitted import Fitted, Marks, marked_levels
 from pyqmap._training.learner import Sources
 from pyqmap._training.rows.batches import first_rows
+from pyqmap._training.rows.groups import copies_in
 from pyqmap._training.rows.sample import Floats, Sample, draws
 from pyqmap._training.rows.source import over_all_rows
 from pyqmap._training.running.run import Run
@@ -43,17 +44,17 @@ def with_tails(stage: Stage, sources: Sources, alphas: Floats, run: Run) -> Stag
     """The stage with each side's two tails and two bends, and with its margins."""
     fitted = Fitted(stage, sources[0].pilot.features.shape[1])
     firsts = [fitted(side, rows) for side, rows in enumerate(first_rows(sources))]
-    ends = []
+    copies, ends = [_copies(*own) for own in firsts], []
     if all(np.ptp(source.pilot.values) > 0 for source in sources):
         ends = [own for end in (0, 1) if (own := _planned(firsts, alphas, end))]
     stretches = [Stretch([])] * len(ends)
     if ends and len(stage.parts) < MAX_PARTS - 200:
-        stretches = list(map(fit_stretch, _rows_beyond(ends, sources, fitted, run)))
+        stretches = [fit_stretch(own, copies) for own in _rows_beyond(ends, sources, fitted, run)]
     has_bends = stage.draws and len(alphas) > 2
     measures: list[Measure] = [partial(_scaled, *own) for own in zip(ends, stretches, strict=True)]
     if has_bends:
         measures += [partial(odds_between_levels, end) for end in (0, 1)]
-    counts = counted(measures, sources, fitted, run) if measures else []
+    counts = counted(measures, sources, copies, fitted, run) if measures else []
 
     parts, as_network = list(stage.parts), bool(stage.trunks) and not stage.has_forests
     tails: list[list[Tail | None]] = [[None, None] for _ in sources]
@@ -70,6 +71,13 @@ def with_tails(stage: Stage, sources: Sources, alphas: Floats, run: Run) -> Stag
     )
     margins = _margin(firsts, 0), _margin(firsts, 1)
     return replace(stage, parts=tuple(parts), sim=sim, data=data, margins=margins)
+
+
+def _copies(sample: Sample, marks: Marks) -> float:
+    """Near copies of an event lie on the same side of their middle quantile."""
+    above = sample.values > marks.middle
+    scores = sample.weights * (above - np.average(above, weights=np.abs(sample.weights)))
+    return float(copies_in(np.bincount(sample.groups, scores).astype(float), scores @ scores))
 
 
 def _planned(firsts: Sequence[Marked], alphas: Floats, end: int) -> _End | None:

@@ -35,16 +35,16 @@ class Counts(NamedTuple):
 
 
 def counted(
-    measures: Sequence[Measure], sources: Sources, fitted: Fitted, run: Run
+    measures: Sequence[Measure], sources: Sources, copies: Sequence[float], fitted: Fitted, run: Run
 ) -> list[list[Counts]]:
-    """`[measure][sample]`."""
+    """`[measure][sample]`. In each sample, so many `copies` are one event."""
 
     def histograms(side: int, sample: Sample) -> list[Floats]:
         marked = fitted(side, sample)
         return [_histogram(measure(side, *marked)) for measure in measures]
 
     by_sample = over_all_rows(sources, histograms, run)
-    return [list(map(_counts, own)) for own in zip(*by_sample, strict=True)]
+    return [list(map(_counts, own, copies)) for own in zip(*by_sample, strict=True)]
 
 
 def _histogram(sample: Weighted) -> Floats:
@@ -55,7 +55,8 @@ def _histogram(sample: Weighted) -> Floats:
     return np.array([np.bincount(cells, own, _CELLS) for own in summed], np.float64)
 
 
-def _counts(histogram: Floats) -> Counts:
+def _counts(histogram: Floats, copies: float) -> Counts:
     values = _LINEAR * np.sinh((np.arange(_CELLS) + 0.5 - _CELLS // 2) / _CELLS_PER_UNIT)
     values[-1] = np.inf
-    return Counts(values, *histogram).select(histogram[2] > 0)
+    weights, squares, rows = histogram
+    return Counts(values, weights, squares * copies, rows).select(rows > 0)

@@ -18,7 +18,7 @@ from pyqmap._model.limits import MAX_MAGNITUDE
 from pyqmap._training import constants
 from pyqmap._training.additive.lookup import Lookup
 from pyqmap._training.rows.sample import Floats, Sample
-from pyqmap._weighted import counting, effective_rows, weighted_quantiles
+from pyqmap._weighted import counting, weighted_quantiles
 
 _MOST_GROUPS = 6
 _STEPS = 5  # of Newton's, each of at most 1 in the logarithm
@@ -82,13 +82,15 @@ class Stretch(NamedTuple):
         return Lookup([feature], [(points[1:] + points[:-1]) / 2], table)
 
 
-def fit_stretch(tails: Sequence[Sample]) -> Stretch:
+def fit_stretch(tails: Sequence[Sample], copies: Sequence[float]) -> Stretch:
     """A robust regression of the rows' values, which are excesses, on groups of ramps."""
-    if min(effective_rows(tail.weights) for tail in tails) < constants.STRETCH_ROWS:
+    counts = [counting(tail.weights) / own for tail, own in zip(tails, copies, strict=True)]
+    if min(own.sum() for own in counts) < constants.STRETCH_ROWS:
         return Stretch([])
     features = np.vstack([tail.features for tail in tails])
-    weights = np.concatenate([counting(tail.weights) for tail in tails])
+    weights = np.concatenate(counts)
     side = np.repeat([0.0, 1.0], [len(tail.values) for tail in tails])
+    squares = weights**2 * np.repeat(copies, list(map(len, tails)))
     logs = [np.log(tail.values) for tail in tails]
     # In units of the mean of an exponential tail with the same median.
     medians = [
@@ -107,7 +109,7 @@ def fit_stretch(tails: Sequence[Sample]) -> Stretch:
     for _ in range(min(_MOST_GROUPS, len(groups))):
         held = design(chosen)
         gains = [
-            _chi2(design(group)[:, 2:], held, scores, weights) - 2 * len(group) + 4
+            _chi2(design(group)[:, 2:], held, scores, weights, squares) - 2 * len(group) + 4
             for group in groups
         ]
         if max(gains) < threshold:
@@ -147,11 +149,10 @@ def _regression(design: Floats, logs: Floats, weights: Floats) -> tuple[Floats, 
     return coefficients, scores
 
 
-def _chi2(columns: Floats, held: Floats, scores: Floats, weights: Floats) -> float:
-    """The score test for new columns beside those `held`."""
+def _chi2(columns: Floats, held: Floats, scores: Floats, weights: Floats, squares: Floats) -> float:
+    """The score test for new columns beside those `held`. `squares` weigh each row's noise."""
     roots = np.sqrt(np.abs(weights))[:, None]
     columns = columns - held @ np.linalg.lstsq(roots * held, roots * columns, rcond=None)[0]
-    weighted = weights[:, None] * columns
-    gradient = weighted.T @ scores
-    variance = np.mean(scores**2) * weighted.T @ weighted + 1e-3 * np.eye(len(gradient))
+    gradient = columns.T @ (weights * scores)
+    variance = np.mean(scores**2) * (squares * columns.T) @ columns + 1e-3 * np.eye(len(gradient))
     return float(gradient @ np.linalg.solve(variance, gradient))

@@ -1,6 +1,7 @@
 """One whole fit of a target's quantiles. The default fit may make several, and keep the best."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from pyqmap._training.learner import Quantiles, Sources
 from pyqmap._training.rows.sample import Floats, Sample
 from pyqmap._training.shapes.base import exact_base, shrunk_base
 from pyqmap._training.shapes.principal import principal_shapes
+from pyqmap._training.shapes.quantile_function import QuantileFunction
 from pyqmap._training.shapes.refinement import Refinement
 from pyqmap._training.start.trial import Trials
 
@@ -44,7 +46,7 @@ class Candidate:
 
     def losses_in_places(self, samples: list[Sample]) -> Floats:
         """The same, in the units of the trial's transforms."""
-        model, found = self.refinement.model, []
+        model, found = self._exact_on_pool, []
         for side, rows in enumerate(samples):
             chunk = self.first.pool.chunker._replace(new_values=None)(side, rows)
             log_slopes: Floats | float = 0.0
@@ -53,6 +55,13 @@ class Candidate:
                 chunk = replace(chunk, values=self._flexible.places(chunk))
             found.append(model.losses(chunk, self.levels) - log_slopes)
         return np.concatenate(found)
+
+    @cached_property
+    def _exact_on_pool(self) -> QuantileFunction:
+        """The model when it is first judged, without the bias that the rounded loss leaves."""
+        model, pool = self.refinement.model, self.first.pool
+        shares = np.tile(self.levels, (pool.sides, 1))
+        return replace(model, base=exact_base(pool, model, shares))
 
     def refine_on_all_rows(self) -> None:
         """A mixture of lines has learnt the shapes itself, and from all rows."""
