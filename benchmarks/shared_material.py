@@ -9,11 +9,16 @@ FOLDER = Path(os.environ.get("PYQMAP_SHARED", Path(__file__).resolve().parents[2
 DATA = FOLDER / "data"
 
 
+def module(name):
+    """That of the folder, or None where it is absent."""
+    path = FOLDER / f"{name}.py"
+    if name not in sys.modules and path.is_file():
+        spec = importlib.util.spec_from_file_location(name, path)
+        sys.modules[name] = found = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(found)
+    return sys.modules.get(name)
+
+
 def problems():
-    """The module of generated problems whose true map is known, or None where it is absent."""
-    path = FOLDER / "problems.py"
-    if "problems" not in sys.modules and path.is_file():
-        spec = importlib.util.spec_from_file_location("problems", path)
-        sys.modules["problems"] = module = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-    return sys.modules.get("problems")
+    """The module of generated problems whose true map is known."""
+    return module("problems")

@@ -29,7 +29,7 @@ def test_sums_over_chunks_are_those_of_the_design_matrix(monkeypatch):
     features = rng.integers(0, [3, 4], (1_000, 2)) * 1.0  # so each value has its own coefficient
     model = first_model(sample_of(features, rng.normal(size=1_000), rng.uniform(1, 2, 1_000)))
     effects = [CONSTANT, *model.candidates.main_effects()]
-    effects += model.candidates.interactions([], everywhere=True, most_inputs=2)
+    effects += model.candidates.interactions([], everywhere=True)
     weights, values = np.hstack(model.pool.gather(lambda c: [c.weights, c.values]))
     a, b = features.T.astype(int)
     design = np.c_[np.ones(1_000), np.eye(3)[a], np.eye(4)[b], np.eye(12)[4 * a + b]]

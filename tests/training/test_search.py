@@ -6,10 +6,8 @@ from fit_steps import chunks_of, first_model, searched_model, uniform_sample
 from scipy.special import ndtri
 
 import pyqmap
-from pyqmap._training.additive import regression
 from pyqmap._training.additive.factors import Edge
 from pyqmap._training.additive.regression import Regression
-from pyqmap._training.additive.screening import promising
 from pyqmap._training.edges.placing import place_edges
 
 
@@ -65,17 +63,6 @@ def test_an_edge_that_only_changes_a_slope_is_found():
     truth = 3 * (chunk.features[:, 0] > 0.4) * chunk.features[:, 1]
     assert min(abs(edge.threshold - 0.4) for edge in model.candidates.edges) < 0.002
     assert np.std(model.location.function(chunk) - truth) < 0.07
-
-
-def test_a_region_that_changes_one_curve_is_tried_with_those_that_the_screen_misses(monkeypatch):
-    def blind(effects, *arguments):
-        return promising([effect for effect in effects if effect.features != {0, 1}], *arguments)
-
-    monkeypatch.setattr(regression, "promising", blind)
-    model = searched_model(
-        uniform_sample(5_000, lambda x, z: z + x[1] + (x[0] > 0) * (3 + x[1] + x[2]), inputs=3)
-    )
-    assert {0, 1} in [effect.features for effect in model.location.function.tables]
 
 
 def test_a_fit_that_is_taken_over_gives_each_sample_the_same_function():

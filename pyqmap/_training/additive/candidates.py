@@ -1,7 +1,7 @@
 """The effects that a function may take on, and the edges that have been found so far."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from copy import copy
 from itertools import combinations, product
 
@@ -78,16 +78,14 @@ class Candidates:
         """A curve in each input, and a jump on each region."""
         return [*map(self.effect, self.curves.values()), *map(self.effect, self._all_regions())]
 
-    def interactions(
-        self, active: Sequence[Effect], everywhere: bool, most_inputs: int
-    ) -> list[Effect]:
+    def interactions(self, active: Sequence[Effect], everywhere: bool) -> list[Effect]:
         """Products of two factors, and each active interaction within a region.
 
         Unless `everywhere`, a product needs an input that an active effect already reads. Only
-        `most_inputs` take part: first those of the `active` effects, in their order.
+        `PAIRED_INPUTS` take part: first those of the `active` effects, in their order.
         """
         used = dict.fromkeys(factor.feature for effect in active for factor in effect.factors)
-        allowed = list(used | dict.fromkeys(range(len(self.inputs))))[:most_inputs]
+        allowed = list(used | dict.fromkeys(range(len(self.inputs))))[: constants.PAIRED_INPUTS]
         splines, regions, curves = (
             [factor for factor in factors if factor.feature in allowed]
             for factors in (self._pair_factors.values(), self._all_regions(), self.curves.values())
@@ -101,15 +99,6 @@ class Candidates:
         products += [(r, *e.factors) for r in regions for e in active if len(e.factors) == 2]
         distinct = (p for p in products if len({f.feature for f in p}) == len(p))
         return list(dict.fromkeys(self.effect(*factors) for factors in distinct))
-
-    def siblings(self, active: Collection[Effect]) -> list[Effect]:
-        """Each active curve, within each region that is known to change some curve."""
-        pairs = (effect.factors for effect in active if len(effect.factors) == 2)
-        regions = dict.fromkeys(
-            a for a, b in pairs if isinstance(a, Region) and isinstance(b, Spline)
-        )
-        curves = [effect.factors[0] for effect in active if effect.is_curve]
-        return [self.effect(r, c) for r, c in product(regions, curves) if r.feature != c.feature]
 
     def needed_evidence(self, effect: Effect) -> float:
         """The log Bayes factor that keeps an effect: about the log of how many are tried."""

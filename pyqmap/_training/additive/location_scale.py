@@ -29,7 +29,13 @@ _NORMAL_LOG_SIZE = -0.55  # Huber's mean of log |r| for a normal r, whose σ is 
 class LocationScale:
     def __init__(self, pool: Pool, candidates: Candidates, centres: Floats, scales: Floats) -> None:
         self.pool, self.candidates = pool, candidates
-        self.location = Regression(candidates, loadings_for(pool.sizes / scales**2), centres)
+        share = min(pool.sizes.sum() / constants.BUDGET_ROWS, 1) ** 0.25
+        self.location = Regression(
+            candidates,
+            loadings_for(pool.sizes / scales**2),
+            centres,
+            budget=round(share * constants.LOCATION_BUDGET),
+        )
         self.log_width = Regression(
             candidates,
             loadings_for(pool.sizes),
@@ -54,6 +60,8 @@ class LocationScale:
         other = LocationScale(pool, self.candidates, *constant)
         for new, old, offset in zip(other.regressions, self.regressions, offsets, strict=True):
             new.start_from(old, offset)
+        if pool is self.pool:
+            other.unit_curvature, other._latest = self.unit_curvature, self._latest
         return other
 
     def objectives(self) -> Iterator[Objective]:

@@ -27,9 +27,8 @@ class Scope(IntEnum):
 
     CURVES = 0
     MAIN_EFFECTS = 1  # also jumps at new edges
-    STRONG_PAIRS = 2  # also the interactions of the few inputs with the most evidence
-    RELATED_PAIRS = 3  # or those with at least one input that the function reads
-    ALL_PAIRS = 4
+    RELATED_PAIRS = 2  # also the interactions with at least one input that the function reads
+    ALL_PAIRS = 3
 
 
 class Regression:
@@ -56,7 +55,6 @@ class Regression:
         self.function = AdditiveFunction(loadings, {})
         self._set({CONSTANT: np.asarray(np.linalg.solve(loadings, start[:, None]), np.float64)})
         self._before_step = self._coefficients
-        self._tried: set[Effect] = set()
 
     @property
     def room(self) -> int:
@@ -76,10 +74,7 @@ class Regression:
         others = []
         if scope > Scope.MAIN_EFFECTS and self.room > 0:
             ranked = sorted(active, key=lambda effect: -self.evidence.get(effect, 0))
-            most = (
-                constants.TRIAL_INPUTS if scope == Scope.STRONG_PAIRS else constants.PAIRED_INPUTS
-            )
-            others = self._candidates.interactions(ranked, scope != Scope.RELATED_PAIRS, most)
+            others = self._candidates.interactions(ranked, scope == Scope.ALL_PAIRS)
         fine = list(dict.fromkeys([*active, *self._candidates.main_effects()]))
         return GradientSums(fine, [effect for effect in others if effect not in active])
 
@@ -148,10 +143,7 @@ class Regression:
         self._before_step, self.copies = self._coefficients, gradient.copies
         self._set(after)
         move = mean - start.ravel()
-        moved = float(move @ information @ move)
-        if moved < constants.LARGE_MOVE * curvature.pool.sizes.sum():  # or it was no fair turn
-            self._tried.update(new)
-        return moved
+        return float(move @ information @ move)
 
     def shorten_step(self, kept: float) -> None:
         """Keep only this share of the latest step."""
@@ -184,7 +176,8 @@ class Regression:
                 left = chunk.weights * scores(chunk) - weights * taken
                 return loadings[part] * left, loadings[part] ** 2 * weights
 
-            if trees := grower.grow(by_row, part):
+            forests = (own.trees.forest for own in self.function.boosts if own.part == part)
+            if trees := grower.grow(by_row, part, sum(forest.n_trees for forest in forests)):
                 added.append(Boost(trees, part))
         if added:
             self.function = replace(self.function, boosts=(*self.function.boosts, *added))
@@ -202,11 +195,8 @@ class Regression:
 
     def _worth_trying(self, gradient: Gradient, curvature: Curvature) -> list[Effect]:
         inactive = [effect for effect in gradient.scores if effect not in self._coefficients]
-        candidates = self._candidates
-        new = promising(inactive, gradient, curvature, self._loadings, candidates.needed_evidence)
-        # In correlated inputs, the others hide a sibling from the screen. So each gets one turn.
-        untried = set(inactive) - self._tried - set(new)
-        return new + [e for e in candidates.siblings(self._coefficients) if e in untried]
+        needed = self._candidates.needed_evidence
+        return promising(inactive, gradient, curvature, self._loadings, needed)
 
     def _needed_evidence(self, curvature: Curvature, block: Block) -> float:
         """None is enough on a few rows, where the loss is far from quadratic."""

@@ -41,8 +41,10 @@ class Searchable(Protocol):
 
 
 def is_spent(model: Searchable) -> bool:
-    """Whether some function has used up its budget for interactions."""
-    return any(fitted.room <= 0 for fitted in model.regressions)
+    """Whether some function has used up its budget. The first one's pays for the edges too."""
+    first, *others = (fitted.room for fitted in model.regressions)
+    n_edges = len(model.candidates.edges) - len(model.candidates.flags)
+    return min([first - constants.EDGE_COST * n_edges, *others]) <= 0
 
 
 def find_effects(model: Searchable, scope: Scope, most_steps: int = constants.MAX_STEPS) -> None:
@@ -54,13 +56,14 @@ def find_effects(model: Searchable, scope: Scope, most_steps: int = constants.MA
 
 
 def find_large_interactions(model: Searchable) -> None:
-    """Of the first function. The others wait until it has them, or they would fit its errors."""
-    objective = next(model.objectives())
+    """Of the first function. The others step only when it rests, or they would fit its errors."""
+    large = constants.LARGE_MOVE * model.pool.sizes.sum()
     for _ in range(constants.MAX_STEPS):
-        moved = _step(model, objective, Scope.ALL_PAIRS)
-        if moved < constants.LARGE_MOVE * model.pool.sizes.sum() or is_spent(model):
-            break
-    find_effects(model, Scope.MAIN_EFFECTS, 1)
+        objectives = model.objectives()
+        if _step(model, next(objectives), Scope.ALL_PAIRS) < large or is_spent(model):
+            moved = sum(_step(model, other, Scope.MAIN_EFFECTS) for other in objectives)
+            if not _is_far_off(model, moved):
+                break
 
 
 def adapt_to_rows(model: Searchable) -> None:
@@ -72,12 +75,16 @@ def adapt_to_rows(model: Searchable) -> None:
     _step(model, next(model.objectives()), Scope.MAIN_EFFECTS)
 
 
-def find_trees(model: Searchable, grower: TreeGrower) -> None:
-    """Add trees to each function if they help. The effects then adjust to them."""
-    grown = [o.regression.boost(grower, o.scores, o.curvature) for o in model.objectives()]
-    if any(grown):
+def find_trees(model: Searchable, grower: TreeGrower, enough: float = math.inf) -> None:
+    """Add trees while they help, or until they explain `enough`. The effects adjust to them."""
+    for _ in range(constants.MAX_STEPS):
+        grown = [o.regression.boost(grower, o.scores, o.curvature) for o in model.objectives()]
+        if not any(grown):
+            break
         for objective in model.objectives():
             _step(model, objective, Scope.RELATED_PAIRS)
+        if grower.explained > enough:
+            break
 
 
 def move_edges(model: Searchable, all_rows: AllRows | None = None) -> None:
@@ -90,6 +97,11 @@ def move_edges(model: Searchable, all_rows: AllRows | None = None) -> None:
 def _settled(model: Searchable) -> float:
     """A χ² that is too small to matter."""
     return float(max(constants.SEARCH_SETTLED * model.pool.sizes.sum(), constants.SETTLED_CHI2))
+
+
+def _is_far_off(model: Searchable, moved: float) -> bool:
+    """Such a model holds false effects, which later steps will drop, so its budget says nothing."""
+    return bool(moved > constants.FAR_OFF * model.pool.sizes.sum())
 
 
 def _step(model: Searchable, objective: Objective, scope: Scope) -> float:

@@ -1,6 +1,6 @@
 """Find where a function jumps, to within a bin."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +27,6 @@ class _Profile(NamedTuple):
     scores: Floats
     information: Floats
     rival: Floats  # [cell, column]: the prior of the smooth function with which a jump competes
-    least_share: float = 0.0  # of the information, on either side of a jump
 
 
 def propose_jumps(
@@ -39,22 +38,17 @@ def propose_jumps(
 ) -> dict[Effect, Floats]:
     """For each input, the most promising effects at new edges, and their scores.
 
-    A jump is sought along every curve, which is a main effect or one that holds within a region,
-    and along both inputs of every smooth interaction.
+    A jump is sought along every curve, which is a main effect or one that holds within a region.
     """
     if len(candidates.edges) - len(candidates.flags) >= constants.MAX_EDGES:
         return {}
     curves = [e for e in gradient.histograms if set(e.factors[-1:]) & {*candidates.curves.values()}]
-    pairs = [e for e in function.tables if len(e.factors) == 2 and not e.edges]
     profiles = []
-    for effect, by_side in zip(curves + pairs, curvature.histograms(curves + pairs), strict=True):
+    for effect, by_side in zip(curves, curvature.histograms(curves), strict=True):
         for part, loading in enumerate(function.loadings.T):
             scores = loading / gradient.dispersion @ gradient.histograms[effect]
             sums = gradient.histograms[effect], scores, loading**2 / gradient.dispersion @ by_side
-            if effect in curves:
-                profiles.append(_along_curve(effect, part, function, priors, *sums))
-            elif (effect, part) in priors:
-                profiles += _along_pair(effect, function.tables[effect][part], *sums)
+            profiles.append(_along_curve(effect, part, function, priors, *sums))
 
     best: dict[int, tuple[float, _Profile, list[int]]] = {}
     for profile in profiles:
@@ -93,22 +87,6 @@ def _along_curve(
     return _Profile(spline, regions, by_side, scores, information, spline.basis @ prior)
 
 
-def _along_pair(effect: Effect, *by_cell: Floats) -> Iterator[_Profile]:
-    """The interaction is nearly a product `u(a) v(b)`, and a jump in `u` rescales `v`."""
-    shape = [len(factor.basis) for factor in effect.factors]
-    arrays = [array.reshape(*array.shape[:-1], *shape) for array in by_cell]
-    for spline, other in effect.factors, effect.factors[::-1]:
-        assert isinstance(spline, Spline)
-        table, by_side, scores, information = arrays
-        in_basis = table @ other.basis
-        u = in_basis @ np.linalg.eigh(in_basis.T @ in_basis)[1][:, -1]
-        v = information.sum(axis=1) * u @ table
-        sums = by_side @ other.basis, scores @ v, information @ v**2
-        rival = spline.basis * constants.FREE_SLOPE / np.sqrt(sums[2].mean() or 1)
-        yield _Profile(spline, [other], *sums, rival, constants.PAIR_JUMP_SHARE)
-        arrays = [array.swapaxes(-1, -2) for array in arrays]
-
-
 def _known_cuts(spline: Spline, candidates: Candidates) -> list[int]:
     """The last cell below each edge of the spline's input."""
     edges = [edge.threshold for edge in candidates.edges if edge.feature == spline.feature]
@@ -120,10 +98,9 @@ def _known_cuts(spline: Spline, candidates: Candidates) -> list[int]:
 def _best_cuts(profile: _Profile, known: Sequence[int]) -> tuple[list[int], float]:
     """The thresholds of a few promising jumps, each given those before it, and their total χ²."""
     cuts: list[int] = []
-    total, below = 0.0, np.cumsum(profile.information)
-    allowed = np.minimum(below, below[-1] - below)[:-1] >= profile.least_share * below[-1]
+    total = 0.0
     for _ in range(constants.NEW_JUMPS):
-        chi_squares = allowed * jump_chi_squares(
+        chi_squares = jump_chi_squares(
             profile.scores, profile.information, profile.rival, [*known, *cuts]
         )
         if chi_squares.max() < constants.EDGE_HINT:

@@ -59,9 +59,9 @@ class TreeGrower:
         self.explained = 0.0  # the shares of the scores' variance that the kept trees explain
 
     def grow(
-        self, by_row: Callable[[Chunk], tuple[Floats, Floats]], part: int
+        self, by_row: Callable[[Chunk], tuple[Floats, Floats]], part: int, grown: int
     ) -> BoostedTrees | None:
-        """Trees for one Newton step, or `None` if they do not help.
+        """Trees for one Newton step, after `grown` earlier ones, or `None` if they do not help.
 
         `by_row` gives each row's weighted score and curvature. A tree must explain the share
         of the scores' variance that is the price in this `part`.
@@ -82,7 +82,8 @@ class TreeGrower:
         by_group = np.bincount(groups, relative[1] * labels[1])
         one_chi_square = np.square(by_group).sum() / relative[1].sum() ** 2
         losses, best = [np.average(labels[1] ** 2, weights=relative[1])], 0
-        while len(losses) <= min(self._params["num_iterations"], best + constants.PATIENCE[part]):
+        most = self._params["num_iterations"] - grown
+        while len(losses) <= min(most, best + constants.PATIENCE[part]):
             pool.run.report()
             if booster.update():
                 break

@@ -50,19 +50,20 @@ class Ramps(NamedTuple):
         """Which ramps span a whole input: the first of each."""
         return np.diff(self.feature.astype(int), prepend=-1) > 0
 
-    def encode(self, features: Floats) -> Floats:
-        v = features[:, self.feature]  # a copy; working in place saves much of a step's time
+    def encode(self, features: Floats) -> NDArray[np.float32]:
+        """`[row, ramp]`. The steps run along the rows and in place, which is far faster."""
+        offsets = np.ascontiguousarray(features.T)[self.feature]
         with np.errstate(over="ignore"):
-            v -= self.centre
-            v *= self.slope
+            offsets -= self.centre[:, None]
+            offsets *= self.slope[:, None]
+            v = offsets.astype(np.float32)
         v.clip(-1, 1, out=v)
-        ramps = -0.5 * v
+        ramps = v * v
+        ramps -= 3
         ramps *= v
-        ramps += 1.5
-        ramps *= v
-        ramps -= self.mean
-        ramps *= self.gain
-        return np.asarray(ramps)
+        ramps += 2 * self.mean.astype(np.float32)[:, None]
+        ramps *= -0.5 * self.gain.astype(np.float32)[:, None]
+        return ramps.T
 
     def to_scores(self, pilot: Batch) -> Floats:
         """`[input, ramp]`: the sums of `encode` that come closest to the inputs' normal scores."""

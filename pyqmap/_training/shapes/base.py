@@ -58,8 +58,8 @@ def residual_quantiles(first: LocationScale, alphas: Floats) -> Floats:
 def shrunk_base(model: QuantileFunction, modes: Modes, sizes: Floats) -> Floats:
     """The base, with the part of the gap between two samples that is noise taken out.
 
-    The gap is split into modes. Shift and stretch are shrunk together, and the waves under priors
-    that expect less of each finer one. `sizes` are the samples' numbers of independent rows.
+    The gap is split into modes. Shift and stretch are shrunk together, and the waves under a prior
+    that expects less of each finer one. `sizes` are the samples' numbers of independent rows.
     """
     alphas = modes.alphas
     binomial = (1 / sizes).sum() * (np.minimum.outer(alphas, alphas) - np.outer(alphas, alphas))
@@ -76,8 +76,7 @@ def shrunk_base(model: QuantileFunction, modes: Modes, sizes: Floats) -> Floats:
     noise[0] *= [not model.location.difference_varies, not model.log_width.difference_varies]
 
     waves = modes.duals[2:] @ (model.base[1] - model.base[0])
-    orders = np.arange(1.0, len(waves) + 1)
-    priors = np.array([np.diag(orders**-decay) for decay in constants.WAVE_DECAYS])
+    priors = np.diag(1 / np.arange(1.0, len(waves) + 1))[None]
     noise.append(waves - shrunk(waves, np.diag(np.diag(covariance)[2:]), priors))
     taken = np.concatenate(noise) @ modes.basis
 

@@ -29,9 +29,7 @@ class Modes:
         normal_densities = np.vectorize(_NORMAL.pdf)(scores)
         below, typical, above = quantiles
         # The slope of the quantile against the normal score, which is 1 for normal residuals.
-        sides = np.array([typical - below, above - typical]) / constants.SLOPE_REACH
-        slopes = np.minimum(sides.mean(axis=0), constants.KINK * sides.min(axis=0))
-        slopes = np.maximum(slopes, constants.MIN_SLOPE)
+        slopes = np.maximum((above - below) / (2 * constants.SLOPE_REACH), constants.MIN_SLOPE)
         self.densities = normal_densities / slopes
         self.bandwidths = smoothing * slopes
 

@@ -34,7 +34,7 @@ class Refinement:
     def __init__(self, first: LocationScale, alphas: Floats, on_grid: bool = False) -> None:
         self._pool = pool = first.pool
         quantiles = residual_quantiles(first, with_neighbours(alphas))
-        self._base = quantiles[:, 1]
+        self._base, self._seen = quantiles[:, 1], 0.0
         smoothing = constants.GRID_SMOOTHING if on_grid else constants.SMOOTHING
         self.modes = Modes(alphas, np.average(quantiles, axis=0, weights=pool.sizes), smoothing)
         self._pinball = Pinball(self.modes, first.location.function, first.log_width.function)
@@ -68,9 +68,13 @@ class Refinement:
         return any(fitted.room <= 0 for fitted in self._regressions)
 
     def run(self, rows: Rows) -> None:
-        """Take steps until the model hardly moves, or until too many have had to be halved."""
+        """Take steps until the model hardly moves, or until too many have had to be halved.
+
+        Rows that are mostly those of an earlier run would show no new interaction.
+        """
         settled = max(constants.REFINED * rows.sizes.sum(), constants.SETTLED_CHI2)
-        totals, halvings = self._totals(rows, not self.is_spent), 0
+        is_news, self._seen = rows.sizes.sum() > 1.5 * self._seen, rows.sizes.sum()
+        totals, halvings = self._totals(rows, is_news and not self.is_spent), 0
         for _ in range(constants.MAX_STEPS):
             before, base, known = totals, self._base, self._effects()
             moves = self._step(before, rows.unseen)

@@ -1,6 +1,6 @@
 """Choose a target's transform by a quick fit under each, on its first rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -46,6 +46,17 @@ class Trial:
         model = without_shapes(self.model, alphas)
         return np.concatenate([model.losses(chunker(*own), alphas) for own in enumerate(samples)])
 
+    def cost(self) -> float:
+        """The mean `-log density` of its own rows, in the target's units."""
+        alphas, pool = np.array(ALPHAS), self.model.pool
+        model = without_shapes(self.model, alphas)
+
+        def sums(chunk: Chunk) -> list[Floats]:
+            log_slopes = self.transforms[chunk.side].log_slopes(chunk.values)
+            return [chunk.weights @ (model.losses(chunk, alphas) + log_slopes)]
+
+        return float(pool.total(sums)[0].sum() / pool.sizes.sum())
+
     def undone(self, sides: Sequence[Side]) -> list[Side]:
         return [own.undone(side) for own, side in zip(self.transforms, sides, strict=True)]
 
@@ -61,7 +72,7 @@ class Trials:
         rows = sum(effective_rows(pilot.weights) for pilot in pilots)
         self._candidates = Candidates(self.inputs, int(rows) // constants.ROWS_PER_SPLINE)
         trials = {own: self._tried([own] * len(pilots)) for own in formulas(pilots)}
-        self._formula = self._best_of(trials)
+        self._formula = min(trials, key=lambda own: trials[own].cost() + _price(own))
         self.best = self._smooth = trials[self._formula]
         find_large_interactions(self.best.model)
         self._ends = np.array([pilot.support for pilot in pilots])
@@ -98,7 +109,7 @@ class Trials:
         lines = [line._replace(stretches=stretches) for line in lines]
         warped = self._tried([self._completed(*own) for own in enumerate(lines)])
         find_large_interactions(warped.model)
-        if has_limit or self._cost(warped) + price < self._cost(self.best):
+        if has_limit or warped.cost() + price < self.best.cost():
             self.best = warped
 
     def _lines(self, most_rows: int | None) -> list[Line]:
@@ -131,39 +142,10 @@ class Trials:
         find_effects(model, Scope.MAIN_EFFECTS, constants.MAIN_STEPS)
         return Trial(transforms, model)
 
-    def _best_of(self, trials: Mapping[Formula, Trial]) -> Formula:
-        """The first is the identity. A link slows mapping, and so has a price."""
-        identity, *links = trials
-        if not links:
-            return identity
-        prices = {identity: 0.0} | dict.fromkeys(links, constants.TRANSFORM_GAIN)
-        costs = {own: self._cost(trial) + prices[own] for own, trial in trials.items()}
-        close = [own for own in costs if costs[own] < min(costs.values()) + constants.TRIAL_CLOSE]
-        # A link may lose only because it leaves an interaction, which the whole fit would find.
-        if len(close) > 1 and min(costs, key=costs.__getitem__) == identity:
-            for own in close:
-                find_effects(model := trials[own].model, Scope.STRONG_PAIRS, constants.TRIAL_STEPS)
-                costs[own] = self._cost(trials[own]) + prices[own] + _noise_fitted(model)
-        return min(close, key=costs.__getitem__)
 
-    def _cost(self, trial: Trial) -> float:
-        """The mean `-log density` of the values, plus a price on crossing a bound."""
-        alphas, pool = np.array(ALPHAS), trial.model.pool
-        model = without_shapes(trial.model, alphas)
-
-        def sums(chunk: Chunk) -> list[Floats]:
-            transform, support = (
-                trial.transforms[chunk.side],
-                self._firsts[chunk.side].pilot.support,
-            )
-            some = chunk.select(np.arange(min(len(chunk), 500)))
-            quantiles = transform.undo(np.array([model(some, k) for k in range(len(alphas))]))
-            beyond = np.gradient(alphas) @ (quantiles != np.clip(quantiles, *support))
-            price = constants.BOUND_PRICE * np.average(beyond, weights=np.abs(some.weights))
-            losses = model.losses(chunk, alphas) + transform.log_slopes(chunk.values)
-            return [chunk.weights @ (losses + price)]
-
-        return float(pool.total(sums)[0].sum() / pool.sizes.sum())
+def _price(formula: Formula) -> float:
+    """A link slows mapping."""
+    return 0.0 if formula.link == "identity" else constants.TRANSFORM_GAIN
 
 
 def _transformed(transform: Transform, rows: Sample) -> Sample:
@@ -175,9 +157,3 @@ def _first_rows(pilot: Sample) -> Sample:
     training = split(pilot)[0]
     first = training.select(slice(round(constants.TRIAL_ROWS * per_effective_row)))
     return first if first.weights.sum() > 0 else training
-
-
-def _noise_fitted(model: LocationScale) -> float:
-    """Each free coefficient gains about half a unit of log likelihood from noise alone."""
-    free = sum(prior.shape[1] for fitted in model.regressions for prior in fitted.priors.values())
-    return float(free / 2 / model.pool.sizes.sum())

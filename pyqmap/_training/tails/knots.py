@@ -40,8 +40,6 @@ def fit_knots(
     # The logarithm of a sum of n exponentials is low by 1 / 2n.
     logs = _smoothed(np.log(gaps[known]) + 0.5 / rows[known], 1 / rows[known], known, n_inner)
     lengths = np.exp(np.clip(logs[:, n_inner:], -math.log(_WIDEST), math.log(_WIDEST)))
-    starts = _starts(places[:, n_inner], rows[:, n_inner], lengths[:, 0])
-    lengths[:, 0] = np.clip(lengths[:, 0] + starts, lengths[:, 0] / 8, _WIDEST)
     # A gap too small to change the sum would give two equal knots.
     return np.cumsum(np.maximum(lengths, 1e-9 * np.cumsum(lengths, axis=1)), axis=1)
 
@@ -99,16 +97,3 @@ def _priors(size: int, n_inner: int) -> Iterator[tuple[Floats, float]]:
         difference = everywhere**2 * (1 + constants.GAP_DRIFT**2 * walk) + further**2 * outer
         odds = 1 / (len(differences) - 1) if everywhere or further else constants.SAME_TAIL_ODDS
         yield np.kron([[1, 1], [1, 1]], common) + np.kron([[1, -1], [-1, 1]], difference / 4), odds
-
-
-def _starts(places: Floats, rows: Floats, lengths: Floats) -> Floats:
-    """The excess at the outermost level itself, which is 0 unless the learner has missed it.
-
-    A learner shrinks noise away on purpose, so only a miss beyond two standard errors counts.
-    """
-    if rows.min() < constants.KNOT_ROWS or not (np.abs(places) < _WIDEST).all():
-        return np.zeros(len(places))
-    variances = (lengths / math.log(2)) ** 2 / (2 * rows)
-    common, difference = np.average(places, weights=1 / variances), places[1] - places[0]
-    kept = max(1 - 4 * variances.sum() / difference**2, 0) if difference else 0
-    return np.asarray(common + kept * (places - common))

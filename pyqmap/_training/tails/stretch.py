@@ -18,7 +18,7 @@ from pyqmap._model.limits import MAX_MAGNITUDE
 from pyqmap._training import constants
 from pyqmap._training.additive.lookup import Lookup
 from pyqmap._training.rows.sample import Floats, Sample
-from pyqmap._weighted import counting, weighted_quantiles
+from pyqmap._weighted import counting, effective_rows, weighted_quantiles
 
 _MOST_GROUPS = 6
 _STEPS = 5  # of Newton's, each of at most 1 in the logarithm
@@ -84,11 +84,11 @@ class Stretch(NamedTuple):
 
 def fit_stretch(tails: Sequence[Sample], copies: Sequence[float]) -> Stretch:
     """A robust regression of the rows' values, which are excesses, on groups of ramps."""
-    counts = [counting(tail.weights) / own for tail, own in zip(tails, copies, strict=True)]
-    if min(own.sum() for own in counts) < constants.STRETCH_ROWS:
+    pairs = list(zip(tails, copies, strict=True))
+    if min(effective_rows(tail.weights) / own for tail, own in pairs) < constants.STRETCH_ROWS:
         return Stretch([])
     features = np.vstack([tail.features for tail in tails])
-    weights = np.concatenate(counts)
+    weights = np.concatenate([counting(tail.weights) / own for tail, own in pairs])
     side = np.repeat([0.0, 1.0], [len(tail.values) for tail in tails])
     squares = weights**2 * np.repeat(copies, list(map(len, tails)))
     logs = [np.log(tail.values) for tail in tails]

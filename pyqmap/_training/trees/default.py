@@ -36,14 +36,15 @@ def fit_quantiles(sources: Sources, alphas: Floats, user: Params, run: Run) -> Q
     sources, trial = trials.best.applied_to(trials.sources), trials.best.model
     effects = trial.on(Pool.of(training_rows(sources), trial.pool.chunker.thresholds, run))
     adapt_to_rows(effects)
-    find_effects(effects, Scope.ALL_PAIRS)
+    if not is_spent(effects):
+        find_effects(effects, Scope.ALL_PAIRS)
     run.report(0.3)
 
     first, explained = effects.on(effects.pool), 0.0
     if not is_spent(effects):
         held = Pool(held_out(sources), first.pool.chunker, run)
         grower = TreeGrower(first.pool, held, first.candidates, user)
-        find_trees(first, grower)
+        find_trees(first, grower, constants.NETWORK_PRICE)  # a network will try to do the rest
         explained = grower.explained
     best = Candidate(trials, sources, first, levels)
     if not is_spent(effects):
@@ -51,7 +52,7 @@ def fit_quantiles(sources: Sources, alphas: Floats, user: Params, run: Run) -> Q
     run.report(0.4)
 
     # A mixture of lines blurs a simple correction, so a network does without one if that may do.
-    is_complex = best.refinement.is_spent or trials.best.has_warp
+    is_complex = is_spent(first) or best.refinement.is_spent or trials.best.has_warp
     if is_complex or explained > constants.NETWORK_PRICE:
         if not (is_complex and trials.can_warp):
             best = _with_network(best, effects, False, run.within(0.4, 0.6))
