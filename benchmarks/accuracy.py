@@ -18,6 +18,7 @@ import pyqmap
 
 LEARNERS = {"none": None, "plain": pyqmap.Trees(shared=False), "default": pyqmap.Trees()}
 OPAL_X, OPAL_Y = ["cos_thrust", "n_charged"], ["e_ecal", "e_hcal", "p_charged"]
+CMS_X, CMS_Y = ["pt_1", "eta_1", "pt_2", "eta_2", "npv", "dm_2"], ["iso_1", "iso_2", "pt_met"]
 EVEN, ODD = slice(0, None, 2), slice(1, None, 2)
 SEEDS = 3
 
@@ -97,6 +98,26 @@ def canada(learner):
     return [max(distances), max(gaps)]
 
 
+def weighted_ks(first, second, name):
+    values = np.concatenate([first[name], second[name]])
+    weights = [table["weight"] / table["weight"].sum() for table in (first, second)]
+    steps = np.bincount(np.unique(values, return_inverse=True)[1], np.r_[weights[0], -weights[1]])
+    return np.abs(steps.cumsum()).max()
+
+
+def cms(learner):
+    """Each target's KS distance on the held-out halves, as a mean over six random splits."""
+    tables, distances = read("cms_mutau"), []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        halves = [rng.random(len(table["weight"])) < 0.5 for table in tables]
+        sim, data = (rows(table, ~half) for table, half in zip(tables, halves, strict=True))
+        weights = {"sim_weight": "weight", "data_weight": "weight"}
+        ours = corrected(learner, *map(rows, tables, halves), sim, CMS_X, CMS_Y, **weights)
+        distances.append([weighted_ks(ours, data, name) for name in CMS_Y])
+    return np.mean(distances, axis=0)
+
+
 def generated_measures():
     """The labels of some rows, and a function from a learner and a seed to their figures."""
     if reference := problems():
@@ -119,6 +140,7 @@ def measures():
         yield ["OPAL, AUC"], opal_auc
         yield ["OPAL, null"], opal_null
         yield ["Canada, KS of `tasmax`", "Canada, shares of `pr`"], canada
+        yield [f"CMS, KS of `{name}`" for name in CMS_Y], cms
 
 
 def main():

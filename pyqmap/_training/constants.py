@@ -92,7 +92,7 @@ WIDE_GAP_SHARE = 0.05  # but no more than this share of them, or a coarse input 
 
 TRIAL_ROWS = 15_000  # A side, for each trial fit. They resolve costs as close as the next, and
 # show the large effects alone: with more rows, their proxies in correlated inputs would get in too.
-TRANSFORM_GAIN = 0.003  # In log likelihood per row. A transform slows mapping, so it must gain.
+LINK_GAIN = 0.001  # In log likelihood per row. A logarithm slows mapping, so it must gain.
 CROWDING = 10  # A density that rises this much towards a bound needs a logarithm there.
 CENSORED_SHARE = 0.04  # A smaller mass on a bound lies beyond all but the outermost levels.
 BOUND_MARGINS = (1e-6, 0.01)  # Least and most room beyond a bound, in median distances from it.
@@ -110,9 +110,7 @@ WARP_CELLS = 256  # Of equal shares, between whose ends the knots are chosen.
 WARP_DRAWS = 4  # Normal residuals for each row, so that their noise is below that of the rows.
 KNOT_PRICE = 8.0  # In log likelihood. Noise gains less at any of the places tried.
 SHARP_CONTRAST = 2.5  # A density that changes by this factor at a knot has a corner there.
-SMOOTH_WARP_GAIN = (
-    0.02  # In log likelihood per row. Without a corner, shapes can take a smaller one.
-)
+WARP_GAIN = 0.003  # In log likelihood per row. A warp must then gain this much in a trial.
 OPEN_END = 1e4  # Where no limit is near, a warp goes on straight for so many widths.
 CLOSED_END = 1.5  # A limit lies at least so many widths beyond the last knot, to leave a tail room.
 

@@ -177,7 +177,8 @@ class Regression:
                 return loadings[part] * left, loadings[part] ** 2 * weights
 
             forests = (own.trees.forest for own in self.function.boosts if own.part == part)
-            if trees := grower.grow(by_row, part, sum(forest.n_trees for forest in forests)):
+            grown = sum(len(forest.tree_leaves) for forest in forests)
+            if trees := grower.grow(by_row, part, grown):
                 added.append(Boost(trees, part))
         if added:
             self.function = replace(self.function, boosts=(*self.function.boosts, *added))

@@ -90,7 +90,7 @@ class Trials:
         places = np.unique(
             even_points(places, constants.WARP_CELLS if transform.link != "identity" else 2)
         )
-        return self._completed(side, Line(transform.undo(places), places, np.ones(2), 0.0))
+        return self._completed(side, Line(transform.undo(places), places, np.ones(2), False))
 
     def _completed(self, side: int, line: Line) -> BrokenLine:
         width = float(np.exp(self._smooth.model.log_width.function.constants.min()))
@@ -101,15 +101,15 @@ class Trials:
         limits = find_limits(self.sources, self._widths, self.best.model.location.copies, self._run)
         has_limit = np.isfinite(limits).any()
         self._ends = np.where(np.isnan(limits), self._ends, limits)
-        price = min((line.price for line in self._lines(constants.WARP_ROWS)), default=np.inf)
-        if not (has_limit or price < np.inf) or not (lines := self._lines(None)):
+        has_corner = any(line.has_corner for line in self._lines(constants.WARP_ROWS))
+        if not (has_limit or has_corner) or not (lines := self._lines(None)):
             return
         # Too few rows lie near the ends to tell the samples' slopes apart. The tails do that.
         stretches = np.exp(np.log([line.stretches for line in lines]).mean(axis=0))
         lines = [line._replace(stretches=stretches) for line in lines]
         warped = self._tried([self._completed(*own) for own in enumerate(lines)])
         find_large_interactions(warped.model)
-        if has_limit or warped.cost() + price < self.best.cost():
+        if has_limit or warped.cost() + constants.WARP_GAIN < self.best.cost():
             self.best = warped
 
     def _lines(self, most_rows: int | None) -> list[Line]:
@@ -120,13 +120,12 @@ class Trials:
             functions = model.location.function(chunk), model.log_width.function.exp(chunk)
             marginals.append(Marginal.of(sample, *functions, model.location.copies[side]))
         ends = self._ends
-        is_shared = len(marginals) == 2 and (ends[0] == ends[1]).all()
-        if is_shared and not differ(*marginals):
-            lines = [line_through(Marginal.pooled(marginals), self._formula, ends[0])] * 2
+        if len(marginals) == 2 and not differ(*marginals):
+            inner = np.array([ends[:, 0].max(), ends[:, 1].min()])
+            lines = [line_through(Marginal.pooled(marginals), self._formula, inner)] * 2
         else:
-            lines = [
-                line_through(m, self._formula, e) for m, e in zip(marginals, ends, strict=True)
-            ]
+            pairs = zip(marginals, ends, strict=True)
+            lines = [line_through(own, self._formula, own_ends) for own, own_ends in pairs]
         return [line for line in lines if line] if all(lines) else []
 
     def _widths(self, side: int, rows: Sample) -> Floats:
@@ -145,7 +144,7 @@ class Trials:
 
 def _price(formula: Formula) -> float:
     """A link slows mapping."""
-    return 0.0 if formula.link == "identity" else constants.TRANSFORM_GAIN
+    return 0.0 if formula.link == "identity" else constants.LINK_GAIN
 
 
 def _transformed(transform: Transform, rows: Sample) -> Sample:

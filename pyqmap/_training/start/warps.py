@@ -78,7 +78,7 @@ class Line(NamedTuple):
     values: Floats
     places: Floats
     stretches: Floats  # its slope near each end, over that of the trial's formula
-    price: float  # what a trial must gain by it; infinite if that is not worth trying
+    has_corner: bool  # whether the density changes sharply somewhere
 
 
 def line_through(marginal: Marginal, formula: Formula, ends: Floats) -> Line | None:
@@ -95,18 +95,15 @@ def line_through(marginal: Marginal, formula: Formula, ends: Floats) -> Line | N
 
     slopes = np.diff(smooth) / np.diff(places)  # with a floor, or two close rows would be a peak
     knots = _knots(np.diff(levels) * marginal.rows, slopes + constants.BLUR)
-    shares, slopes = np.diff(levels[knots]), np.diff(smooth[knots]) / np.diff(places[knots])
-    gain = np.log(shares @ slopes / shares.sum()) - shares @ np.log(slopes)  # if no input mattered
     kept = np.union1d(knots, np.arange(len(values))[::3])
-    places, is_sharp = _curve(smooth[kept], smooth[knots], places[knots])
-    price = constants.SMOOTH_WARP_GAIN if gain > constants.SMOOTH_WARP_GAIN else np.inf
+    places, has_corner = _curve(smooth[kept], smooth[knots], places[knots])
     runs, slopes = np.diff(places), np.diff(smooth[kept]) / np.diff(places)
     outer = (
         places[:-1] < places[0] + marginal.width / 2,
         places[1:] > places[-1] - marginal.width / 2,
     )
     stretches = np.array([weighted_quantiles(slopes[own], runs[own], 0.5) for own in outer])
-    return Line(values[kept], places, stretches, constants.TRANSFORM_GAIN if is_sharp else price)
+    return Line(values[kept], places, stretches, has_corner)
 
 
 def completed(line: Line, formula: Formula, ends: Floats, width: float) -> BrokenLine:

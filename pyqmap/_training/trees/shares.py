@@ -9,12 +9,14 @@ from pyqmap._model import Part
 from pyqmap._training import constants
 from pyqmap._training.additive.candidates import Candidates, binned_inputs
 from pyqmap._training.additive.curvature import Curvature
+from pyqmap._training.additive.effects import CONSTANT
 from pyqmap._training.additive.export import combination, export
 from pyqmap._training.additive.function import AdditiveFunction, loadings_for
 from pyqmap._training.additive.gradient import GradientSums, RowScores
 from pyqmap._training.additive.pool import AllRows, Chunk, Pool
 from pyqmap._training.additive.regression import Regression, Scope
 from pyqmap._training.additive.search import Objective, find_effects, find_trees, move_edges
+from pyqmap._training.additive.shrinkage import shrunk
 from pyqmap._training.boosters.calls import Params
 from pyqmap._training.flexible.boosting import TreeGrower
 from pyqmap._training.learner import Shares, Sources
@@ -29,7 +31,10 @@ def fit_shares(sources: Sources, user: Params, run: Run) -> Shares:
     find_effects(model, Scope.ALL_PAIRS)
     held = Pool(held_out(sources), model.pool.chunker, run)
     find_trees(model, TreeGrower(model.pool, held, model.candidates, user))
-    _refine(model, AllRows(sources, model.pool))
+    all_rows = AllRows(sources, model.pool)
+    _refine(model, all_rows)
+    if len(sources) == 2 and not model.logit.function.difference_varies:
+        model.shrink_difference(all_rows.sizes / model.logit.copies)
     parts: list[Part] = []
     logits = [(1.0, export(model.logit.function, model.curvature(), parts))]
     return Shares(parts, [combination(side, 0, logits, "logistic") for side in range(len(sources))])
@@ -69,6 +74,13 @@ class _Logistic:
             return np.asarray(bounded + constants.MIN_CURVATURE * self._variances[chunk.side])
 
         return Curvature(self.pool, by_row)
+
+    def shrink_difference(self, sizes: Floats) -> None:
+        """Take the noise out of a constant difference, for so many independent rows a side."""
+        variances = 1 / (sizes * self._variances)
+        gap = np.diff(self.logit.function.constants)
+        noise = gap - shrunk(gap, np.array([[variances.sum()]]), np.ones((1, 1, 1)))
+        self.logit.shift(CONSTANT, np.outer(variances * [1, -1] / variances.sum(), noise))
 
     @property
     def loss(self) -> RowScores:
