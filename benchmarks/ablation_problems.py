@@ -55,8 +55,15 @@ def repeated(times, jitter, table, rng):
     }
 
 
+def repeated_at_random(table, rng):
+    times = rng.geometric(1 / 30, len(table["y"]))
+    return {name: np.repeat(column, times) for name, column in table.items()} | {
+        "y": np.repeat(np.round(10 * table["y"]) / 10, times)
+    }
+
+
 def with_wild_values(table, rng):
-    table["y"][:12] = np.geomspace(30, 1e9, 12) * rng.uniform(1, 2)
+    table["y"][:12] = np.geomspace(30, 10 ** rng.uniform(3, 12), 12)
     return table
 
 
@@ -73,10 +80,6 @@ def flagged_controls(rng, size, side):
 
 def endcap(t, z, side):
     return response(t, z, side) + (np.abs(t["eta"]) > 1.48) * (4 + side)
-
-
-def slope_in_endcap(t, z, side):
-    return response(t, z, side) + (np.abs(t["eta"]) > 1.48) * (0.5 + 0.2 * side) * t["phi"]
 
 
 def far_flag(t, z, side):
@@ -102,8 +105,8 @@ def truncated(t, z, side):
 
 
 def narrow_peak(t, z, side):
-    """A tenth of the events or so lie within 0.005 of 0."""
-    half = 0.15 + 0.05 * t["eta"] - 0.03 * side + 0.1
+    """A fifth of the events or so lie within 0.005 of 0."""
+    half = 0.25 + 0.05 * t["eta"] - 0.03 * side
     offset = z - 0.3 * np.sin(t["phi"]) + 0.3 * side
     return offset - np.clip(offset, -half, half) * (1 - 0.005 / half)
 
@@ -120,8 +123,8 @@ def corner(t, z, side):
     return response(t, z, side) + side * 0.3 * ((t["eta"] > 0) & (t["phi"] > 0) & (t["rho"] > 24))
 
 
-def positive_product(t, z, side):
-    return np.exp(0.1 * (t["eta"] * t["phi"] + response(t, z, side)))
+def shared_product(t, z, side):
+    return three_controls(t, z, DATA) + 0.2 * side
 
 
 def gap(t, z, side):
@@ -155,27 +158,29 @@ MEASURES = {name: partial(error, problem) for name, problem in PROBLEMS.items()}
         error, Problem(response, rounded_controls), spoil=partial(repeated, 2, 0)
     ),
     "Each row twice, jittered": partial(error, USUAL, spoil=partial(repeated, 2, 1e-4)),
+    "Discrete rows, repeated at random": partial(
+        error, Problem(response, rounded_controls), spoil=repeated_at_random, rows=500
+    ),
     "A jump at the endcap": partial(error, Problem(endcap)),
-    "A slope in the endcap alone": partial(error, Problem(slope_in_endcap)),
     "Ten flagged rows that lie far off": partial(
         error, Problem(far_flag, flagged_controls), where=lambda events: events["flag"]
     ),
     "A mass on a bound": partial(
         error, Cut(saturated), y=pyqmap.Target("y", bounds=(None, 3.8), atom=None)
     ),
-    "A hard limit": partial(error, Cut(truncated)),
+    "A hard limit (KS)": partial(gap_in_shares, Problem(truncated)),
     "A narrow peak (KS)": partial(gap_in_shares, Problem(narrow_peak)),
     "A constant in one endcap": partial(
         error, Cut(constant_in_endcap), y=pyqmap.Target("y", atom=None)
     ),
-    "A positive target with a product": partial(error, Problem(positive_product)),
+    "The same product in both samples": partial(error, Problem(shared_product)),
     "A product of three controls": partial(error, Problem(three_controls)),
     "A corner of three controls": partial(error, Problem(corner)),
     "A gap between two peaks": partial(error, Problem(gap)),
     "A Poisson count (largest gap)": lambda seed: counts(1, seed)[1],
     "A longer tail": partial(error, Problem(longer_tail), where=far_out),
     "Equal heavy tails": partial(error, PROBLEMS["heavy tails"], where=far_out),
-    "Twelve wild values": partial(error, USUAL, where=far_out, spoil=with_wild_values),
+    "Twelve wild values": partial(error, USUAL, where=far_out, spoil=with_wild_values, rows=5_000),
     "A tail that follows `eta`": partial(error, Problem(tail_by_eta), where=far_out, rows=200_000),
     "An isolation with zeros": partial(error, Problem(isolation), where=lambda t: t["z"] > 1.5),
     "A spike within the range (KS)": partial(gap_in_shares, Problem(spike)),

@@ -30,7 +30,7 @@ __all__ = [
 _ON_FIRST_USE = {
     "SQR": "pyqmap._training.sqr",
     "QuantileModel": "pyqmap._quantile_model",
-    "Trees": "pyqmap._training.trees.learner",
+    "Trees": "pyqmap._training.trees",
     "bootstrap": "pyqmap._fit",
     "closure": "pyqmap._validation",
     "fit": "pyqmap._fit",
@@ -41,7 +41,7 @@ if _TYPE_CHECKING:
     from pyqmap._fit import bootstrap, fit
     from pyqmap._quantile_model import QuantileModel, fit_quantiles
     from pyqmap._training.sqr import SQR
-    from pyqmap._training.trees.learner import Trees
+    from pyqmap._training.trees import Trees
     from pyqmap._validation import closure
 else:
 

@@ -14,7 +14,7 @@ from pyqmap._model.limits import MAX_INPUTS
 from pyqmap._tables import column_names, parts_of
 from pyqmap._threads import resolve_threads
 from pyqmap._training.learner import Learner
-from pyqmap._training.trees.learner import Trees
+from pyqmap._training.trees import Trees
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

@@ -16,6 +16,12 @@ FOLDER = Path(__file__).resolve().parents[1] / "tests/compatibility/maps"
 ALPHAS, CONTROLS = [0.1, 0.3, 0.5, 0.7, 0.9], ["pt", "eta"]
 
 
+def short(values):
+    """With a mantissa of four bits."""
+    mantissas, exponents = np.frexp(values)
+    return np.ldexp(np.round(32 * mantissas), exponents - 5)
+
+
 def sample(size, shift, seed):
     rng = np.random.default_rng(seed)
     pt, eta = rng.uniform(20, 80, size), rng.uniform(-2.5, 2.5, size)
@@ -33,6 +39,13 @@ def sample(size, shift, seed):
             [-2, -1, 0.3],
             np.minimum(rng.normal(0.7 + shift, 0.2, size) ** 2, 1),
         ),
+        "peaked": np.where(
+            rng.random(size) < 0.5 + 0.15 * eta * np.sign(pt - 50) - shift / 2,
+            rng.normal(0, 0.003, size),
+            rng.normal(shift + np.sin(eta * pt / 20), 0.5),
+        ),
+        "short": short(rng.gamma(4 + 5 * shift, 1, size)),
+        "hits": np.where(rng.random(size) < 0.1 + shift / 2, 3.3, rng.poisson(4 + 5 * shift, size)),
     }
 
 
@@ -58,6 +71,8 @@ def maps():
         "chain-tails": fit(["loss", pyqmap.Target("score", bounds=(0, 1)), "tracks"]),
         "chain-atoms": fit(["tag", "isolation"]),
         "network-tails": fit(["loss", "tag"], learner=small),
+        "chain-warps": fit(["peaked", "short", pyqmap.Target("hits", atoms=[3.3])]),
+        "network-warps": fit("peaked", learner=small),
     }
 
 

@@ -26,7 +26,7 @@ from pyqmap._training.running.blas import one_blas_thread
 from pyqmap._training.running.run import Run
 from pyqmap._training.sqr import SQR
 from pyqmap._training.stage import fit_stage, samples_of
-from pyqmap._training.trees.learner import Trees
+from pyqmap._training.trees import Trees
 from pyqmap._usable import warn_of_losses
 from pyqmap._weighted import pinball_losses, weighted_quantiles
 

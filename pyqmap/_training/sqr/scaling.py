@@ -36,7 +36,11 @@ class Scaling(NamedTuple):
             return flat
         planes, offsets, rests = zip(
             *(
-                _plane(ramps.encode(s.features), (s.values - centre) / unit, np.abs(s.weights))
+                _plane(
+                    ramps.encode(s.features).astype(float),
+                    (s.values - centre) / unit,
+                    np.abs(s.weights),
+                )
                 for s, centre in zip(samples, centres, strict=True)
             ),
             strict=True,
