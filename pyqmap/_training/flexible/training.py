@@ -53,8 +53,8 @@ def fit_network(
     optimiser, prepare = Optimiser(start, len(widths)), partial(_prepared, additive, mixture)
     referee = _Referee(prepare(held_out(sources)), to_beat)
 
-    rows = min(constants.NETWORK_ROWS * sizes.sum() ** 0.75, constants.NETWORK_MOST_ROWS)
-    steps = max(int(rows / constants.BATCH_ROWS), constants.CHECKS)
+    rows = np.clip(constants.NETWORK_ROUNDS * sizes.sum(), *constants.NETWORK_ROWS)
+    steps = int(rows / constants.BATCH_ROWS)
     endless = batches(sources, prepare, constants.BATCH_ROWS, rng, run)
     for step, (batch, places) in enumerate(islice(endless, steps), start=1):
         *weights, slopes = optimiser.weights

@@ -55,7 +55,7 @@ class SQR(Learner):
         self,
         *,
         hidden: int | Sequence[int] = (32, 32, 32),
-        steps: int = 8000,
+        steps: int = 12_000,
         batch_size: int = 512,
         learning_rate: float = 0.01,
         device: str | torch.device = "cpu",
