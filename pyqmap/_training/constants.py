@@ -93,6 +93,7 @@ WIDE_GAP_SHARE = 0.05  # but no more than this share of them, or a coarse input 
 TRIAL_ROWS = 15_000  # A side, for each trial fit. They resolve costs as close as the next, and
 # show the large effects alone: with more rows, their proxies in correlated inputs would get in too.
 LINK_GAIN = 0.001  # In log likelihood per row. A logarithm slows mapping, so it must gain.
+TRIAL_CLOSE = 0.05  # If it loses by less than this, it is tried again with its interactions.
 CROWDING = 10  # A density that rises this much towards a bound needs a logarithm there.
 CENSORED_SHARE = 0.04  # A smaller mass on a bound lies beyond all but the outermost levels.
 BOUND_MARGINS = (1e-6, 0.01)  # Least and most room beyond a bound, in median distances from it.
@@ -109,8 +110,10 @@ WARP_ROWS = 50_000  # Of each sample, in which to look for a reason to warp.
 WARP_CELLS = 256  # Of equal shares, between whose ends the knots are chosen.
 WARP_DRAWS = 4  # Normal residuals for each row, so that their noise is below that of the rows.
 KNOT_PRICE = 8.0  # In log likelihood. Noise gains less at any of the places tried.
-SHARP_CONTRAST = 1.9  # A density that changes by this factor at a knot has a corner there.
-WARP_GAIN = 0.003  # In log likelihood per row. A warp must then gain this much in a trial.
+SHARP_CONTRAST = 2.5  # A density that changes by this factor at a knot has a corner there.
+# From each contrast on, what a warp must gain in log likelihood per row. Skews and moving valleys
+# give mild contrasts too, and shapes follow those better.
+WARP_PRICES = ((SHARP_CONTRAST, 0.003), (1.9, 0.04))
 OPEN_END = 1e4  # Where no limit is near, a warp goes on straight for so many widths.
 CLOSED_END = 1.5  # A limit lies at least so many widths beyond the last knot, to leave a tail room.
 

@@ -1,6 +1,6 @@
 """Choose a target's transform by a quick fit under each, on its first rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -72,9 +72,8 @@ class Trials:
         rows = sum(effective_rows(pilot.weights) for pilot in pilots)
         self._candidates = Candidates(self.inputs, int(rows) // constants.ROWS_PER_SPLINE)
         trials = {own: self._tried([own] * len(pilots)) for own in formulas(pilots)}
-        self._formula = min(trials, key=lambda own: trials[own].cost() + _price(own))
+        self._formula = _best_of(trials)
         self.best = self._smooth = trials[self._formula]
-        find_large_interactions(self.best.model)
         self._ends = np.array([pilot.support for pilot in pilots])
         self.can_warp = self.sources is sources  # an opened tail would lie beyond a warp's end
         if self.can_warp:
@@ -90,7 +89,7 @@ class Trials:
         places = np.unique(
             even_points(places, constants.WARP_CELLS if transform.link != "identity" else 2)
         )
-        return self._completed(side, Line(transform.undo(places), places, np.ones(2), False))
+        return self._completed(side, Line(transform.undo(places), places, np.ones(2), 1.0))
 
     def _completed(self, side: int, line: Line) -> BrokenLine:
         width = float(np.exp(self._smooth.model.log_width.function.constants.min()))
@@ -101,15 +100,15 @@ class Trials:
         limits = find_limits(self.sources, self._widths, self.best.model.location.copies, self._run)
         has_limit = np.isfinite(limits).any()
         self._ends = np.where(np.isnan(limits), self._ends, limits)
-        has_corner = any(line.has_corner for line in self._lines(constants.WARP_ROWS))
-        if not (has_limit or has_corner) or not (lines := self._lines(None)):
+        price = min((line.price for line in self._lines(constants.WARP_ROWS)), default=np.inf)
+        if not (has_limit or price < np.inf) or not (lines := self._lines(None)):
             return
         # Too few rows lie near the ends to tell the samples' slopes apart. The tails do that.
         stretches = np.exp(np.log([line.stretches for line in lines]).mean(axis=0))
         lines = [line._replace(stretches=stretches) for line in lines]
         warped = self._tried([self._completed(*own) for own in enumerate(lines)])
         find_large_interactions(warped.model)
-        if has_limit or warped.cost() + constants.WARP_GAIN < self.best.cost():
+        if has_limit or warped.cost() + price < self.best.cost():
             self.best = warped
 
     def _lines(self, most_rows: int | None) -> list[Line]:
@@ -142,9 +141,20 @@ class Trials:
         return Trial(transforms, model)
 
 
-def _price(formula: Formula) -> float:
-    """A link slows mapping."""
-    return 0.0 if formula.link == "identity" else constants.LINK_GAIN
+def _best_of(trials: Mapping[Formula, Trial]) -> Formula:
+    """The winner's trial also gets its large interactions."""
+
+    def cost(formula: Formula) -> float:
+        return trials[formula].cost() + (0 if formula.link == "identity" else constants.LINK_GAIN)
+
+    costs = {formula: cost(formula) for formula in trials}
+    best, *others = sorted(costs, key=costs.__getitem__)
+    rivals = [best]
+    if best.link == "identity":  # a link may have lost only for want of an interaction
+        rivals += [own for own in others[:1] if costs[own] < costs[best] + constants.TRIAL_CLOSE]
+    for formula in rivals:
+        find_large_interactions(trials[formula].model)
+    return min(rivals, key=cost)
 
 
 def _transformed(transform: Transform, rows: Sample) -> Sample:

@@ -78,7 +78,13 @@ class Line(NamedTuple):
     values: Floats
     places: Floats
     stretches: Floats  # its slope near each end, over that of the trial's formula
-    has_corner: bool  # whether the density changes sharply somewhere
+    contrast: float  # the largest factor by which its slope changes at a knot
+
+    @property
+    def price(self) -> float:
+        """What it must gain in a trial. That is infinite if it is not worth one."""
+        prices = (price for least, price in constants.WARP_PRICES if self.contrast > least)
+        return min(prices, default=np.inf)
 
 
 def line_through(marginal: Marginal, formula: Formula, ends: Floats) -> Line | None:
@@ -96,14 +102,14 @@ def line_through(marginal: Marginal, formula: Formula, ends: Floats) -> Line | N
     slopes = np.diff(smooth) / np.diff(places)  # with a floor, or two close rows would be a peak
     knots = _knots(np.diff(levels) * marginal.rows, slopes + constants.BLUR)
     kept = np.union1d(knots, np.arange(len(values))[::3])
-    places, has_corner = _curve(smooth[kept], smooth[knots], places[knots])
+    places, contrast = _curve(smooth[kept], smooth[knots], places[knots])
     runs, slopes = np.diff(places), np.diff(smooth[kept]) / np.diff(places)
     outer = (
         places[:-1] < places[0] + marginal.width / 2,
         places[1:] > places[-1] - marginal.width / 2,
     )
     stretches = np.array([weighted_quantiles(slopes[own], runs[own], 0.5) for own in outer])
-    return Line(values[kept], places, stretches, has_corner)
+    return Line(values[kept], places, stretches, contrast)
 
 
 def completed(line: Line, formula: Formula, ends: Floats, width: float) -> BrokenLine:
@@ -125,20 +131,20 @@ def differ(first: Marginal, second: Marginal) -> bool:
     return any(len(_knots(own, np.add(*counts) / own)) > 2 for own in counts)
 
 
-def _curve(x: Floats, knots: Floats, places: Floats) -> tuple[Floats, bool]:
-    """Cubic pieces through the knots, and whether the slope changes sharply at any of them.
+def _curve(x: Floats, knots: Floats, places: Floats) -> tuple[Floats, float]:
+    """Cubic pieces through the knots, and the largest contrast of the slopes at any of them.
 
-    Such a corner stays. Any other is rounded, since it would show as a step in the density.
+    A sharp corner stays. Any other is rounded, since it would show as a step in the density.
     """
     slopes = np.diff(places) / np.diff(knots)
     ratios = slopes[1:] / slopes[:-1]
-    is_sharp = np.maximum(ratios, 1 / ratios) > constants.SHARP_CONTRAST
-    halfway = np.where(is_sharp, 1, np.sqrt(ratios))
+    contrasts = np.maximum(ratios, 1 / ratios)
+    halfway = np.where(contrasts > constants.SHARP_CONTRAST, 1, np.sqrt(ratios))
     at_start, at_end = np.append(1, 1 / halfway), np.append(halfway, 1)  # over the piece's slope
     piece = np.searchsorted(knots[1:-1], x)
     u = (x - knots[piece]) / np.diff(knots)[piece]
     u += u * (1 - u) * ((at_start[piece] - 1) * (1 - u) - (at_end[piece] - 1) * u)
-    return places[piece] + u * np.diff(places)[piece], bool(is_sharp.any())
+    return places[piece] + u * np.diff(places)[piece], float(contrasts.max(initial=1))
 
 
 def _candidates(values: Floats, levels: Floats) -> NDArray[np.intp]:
