@@ -115,13 +115,15 @@ SHARP_CONTRAST = 2.5  # A density that changes by this factor at a knot has a co
 # give mild contrasts too, and shapes follow those better.
 WARP_PRICES = ((SHARP_CONTRAST, 0.003), (1.9, 0.04))
 OPEN_END = 1e4  # Where no limit is near, a warp goes on straight for so many widths.
-CLOSED_END = 1.5  # A limit lies at least so many widths beyond the last knot, to leave a tail room.
+CLOSED_END = 1.5  # Where an end is nearer than so many widths, the warp opens it into a tail:
+END_HALVINGS = 12  # so many times, half of what is left of the way
+END_STEP = 0.2  # gets this many widths, as in a normal tail at three standard deviations.
 
 # Step 2: effects and their priors
 
 # The budget. A step solves for all coefficients at once, which takes their number cubed.
 MAIN_COEFFICIENTS = 640  # Of all curves together. More than 20 inputs get fewer splines each.
-PAIRED_INPUTS = 16  # So many of the strongest inputs may interact, which makes 120 pairs.
+PAIRED_INPUTS = 12  # So many of the strongest inputs may interact, which makes 66 pairs.
 LOCATION_BUDGET = 900  # Coefficients of interactions: eleven smooth ones in the location,
 WIDTH_BUDGET = 300  # four in the log width,
 SHAPE_BUDGET = 150  # and two in a shape. A truth that needs more is no sum of pairs.
@@ -194,6 +196,7 @@ TREES = {
     "learning_rate": 0.4,
     "num_leaves": 8,
 }
+TREE_ROWS = 250_000  # At most, of both samples. What needs more is better left to a network.
 TREE_CHI2 = 10.0  # The held-out χ² that keeps them: three standard deviations.
 # Prices come in pairs, for the common part and for the difference. An error in the common part
 # mostly cancels between the samples, so ten times as much or more is tolerated there.

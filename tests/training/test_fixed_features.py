@@ -64,6 +64,54 @@ def test_nothing_lands_between_the_bulk_and_a_far_cluster(learner, seed, share, 
     assert np.mean(moved > 0.8) == pytest.approx(share, rel=0.4)
 
 
+@pytest.mark.parametrize(("seed", "rows"), [(11, (12_000, 1_000)), (12, (1_000, 12_000))])
+def test_a_far_cluster_of_which_one_sample_has_few_rows_stays_in_place(seed, rows):
+    rng = np.random.default_rng(seed)
+
+    def table(side, size):
+        x = rng.uniform(-1, 1, size)
+        return {"x": x, "y": rng.normal(np.where(rng.random(size) < 0.02, 100, x + 0.4 * side))}
+
+    qmap = pyqmap.fit(*map(table, (SIM, DATA), rows), x="x", y="y", threads=1)
+    moved = qmap.map_events(table(SIM, 50_000))["y"]
+    assert np.mean((moved > 8) & (moved < 90)) < 0.002
+    assert np.median(moved[moved > 50]) == pytest.approx(100, abs=1)
+
+
+@pytest.mark.parametrize("seed", [13, 14])
+def test_a_few_rows_on_a_bound_do_not_cost_a_peak_its_place(seed):
+    def draw(rng, x, side):
+        z, chance = rng.normal(size=len(x)), rng.random(len(x))
+        broad = np.abs(0.6 + x + 0.3 * side + z)
+        return np.select([chance < 0.0007, chance < 0.2], [0, 1 + 0.004 * z], broad)
+
+    moved, true = corrected_and_true(draw, pyqmap.Trees(), seed)
+    assert np.mean(abs(moved - 1) < 0.02) == pytest.approx(np.mean(abs(true - 1) < 0.02), rel=0.12)
+
+
+@pytest.mark.parametrize("seed", [15, 16])
+def test_a_peak_is_not_invented_where_neither_sample_has_it(seed):
+    rng = np.random.default_rng(seed)
+
+    def table(side, x):
+        on_peak, z = rng.random(len(x)) < (x > 0) * (0.3 + 0.1 * side), rng.normal(size=len(x))
+        return {"x": x, "y": np.where(on_peak, 0.005 * z, 0.5 * x + 0.3 * side + z)}
+
+    tables = (table(side, rng.uniform(-1, 1, 8_000)) for side in (SIM, DATA))
+    qmap = pyqmap.fit(*tables, x="x", y="y", threads=1)
+    moved = qmap.map_events(table(SIM, rng.uniform(-1, -0.1, 50_000)))["y"]
+    assert np.mean(abs(moved) < 0.03) < 0.04  # the broad part has 0.024 there
+
+
+@pytest.mark.parametrize("trials", [1, 5])
+def test_the_quantiles_of_a_few_counts_follow_their_input(trials):
+    rng = np.random.default_rng(trials)
+    x = rng.random(8_000)
+    model = pyqmap.fit_quantiles({"x": x, "y": rng.binomial(trials, x)}, x="x", y="y")
+    medians = model.predict({"x": [0.05, 0.95]}, [0.5])[:, 0]
+    assert medians == pytest.approx([0, trials], abs=0.3)
+
+
 def test_a_gap_in_the_bulk_stays_empty(learner):
     def draw(rng, x, side):
         tries = rng.normal(0.5 * x + 0.3 * side, 1, (20, len(x)))

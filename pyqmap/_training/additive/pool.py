@@ -78,6 +78,7 @@ class Pool:
             chunker(side, rows) for side, own in enumerate(samples) for rows in in_chunks(own)
         ]
         self.sizes = chunker.scales * [sample.weights.sum() for sample in samples]
+        self._ordered: dict[int, Floats] = {}
         self._unsigned = chunker.scales * [np.abs(sample.weights).sum() for sample in samples]
 
     @classmethod
@@ -93,6 +94,13 @@ class Pool:
         """The sizes of the weights, with each sample's signed total. Curvatures need these."""
         net_share = self.sizes[chunk.side] / self._unsigned[chunk.side]
         return np.asarray(np.abs(chunk.weights) * net_share)
+
+    def in_order(self, feature: int) -> Floats:
+        """Every row's value of an input, sorted."""
+        if feature not in self._ordered:
+            columns = [chunk.features[:, feature] for chunk in self._chunks]
+            self._ordered[feature] = np.sort(np.concatenate(columns))
+        return self._ordered[feature]
 
     def gather(self, function: Callable[[Chunk], Result]) -> list[Result]:
         """One pass: the function's result on each chunk, in order."""

@@ -42,14 +42,12 @@ def _within(chunk: Chunk, feature: int, low: float, high: float) -> NDArray[np.i
 
 def _window(edge: Edge, pool: Pool, factor: float) -> tuple[float, float] | None:
     """Where to look, among rows that are `factor` times as many as the pool's."""
-    column = np.concatenate(pool.gather(lambda chunk: chunk.features[:, edge.feature]))
+    column = pool.in_order(edge.feature)
     reach = int(max(min(constants.EDGE_WINDOW * len(column), constants.EDGE_ROWS / factor), 3))
-    at = np.count_nonzero(column <= edge.threshold)
-    ranks = np.clip([at - 1 - reach, at + reach], 0, len(column) - 1)
-    low, high = np.partition(column, ranks)[ranks]
-    if factor * np.count_nonzero((low < column) & (column <= high)) > 4 * max(
-        constants.EDGE_ROWS, factor * reach
-    ):
+    at = column.searchsorted(edge.threshold, "right")
+    low, high = column[np.clip([at - 1 - reach, at + reach], 0, len(column) - 1)]
+    within = np.ptp(column.searchsorted([low, high], "right"))
+    if factor * within > 4 * max(constants.EDGE_ROWS, factor * reach):
         return None  # It lies beside a value that many rows have, and is as well placed as can be.
     return low, high
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import lightgbm
 import numpy as np
+from numpy.typing import NDArray
 
 from pyqmap._model import Forest
 from pyqmap._training import constants
@@ -70,7 +72,7 @@ class TreeGrower:
         can_split = any(len(binned.thresholds) for binned in self._candidates.inputs)
         if not can_split or not held.sizes.any():
             return None
-        scores, weights = zip(*(np.hstack(own.gather(by_row)) for own in self._pools), strict=True)
+        scores, weights = zip(*self._gathered(by_row), strict=True)
         steps = [s / np.where(w > 0, w, np.inf) for s, w in zip(scores, weights, strict=True)]
         unit = float(np.sqrt(np.average(steps[0] ** 2, weights=weights[0])))
         if not unit > 0:
@@ -95,10 +97,17 @@ class TreeGrower:
         kept = lightgbm.Booster(model_str=booster.model_to_string(num_iteration=best))
         return BoostedTrees(kept, self._bins, unit)
 
+    def _gathered(self, by_row: Callable[[Chunk], Any]) -> list[NDArray[Any]]:
+        """`[column, row]` for the training rows, or an even choice of them, and the held-out."""
+        training, held = (np.hstack(pool.gather(by_row)) for pool in self._pools)
+        count = training.shape[1]
+        kept = np.linspace(0, count - 1, min(count, constants.TREE_ROWS)).round().astype(int)
+        return [training.take(kept, axis=1), held]
+
     def _booster(self, labels: Sequence[Floats], weights: Sequence[Floats]) -> lightgbm.Booster:
         if not self._datasets:  # slow to make, so every step uses the same
             self._bins = TreeBins(self._candidates, self._params["max_bin"])
-            codes = [np.hstack(pool.gather(self._bins)) for pool in self._pools]
+            codes = self._gathered(self._bins)
             # LightGBM finds the bins far sooner in a table that has each code once.
             lasts = codes[0].max(axis=1, keepdims=True)
             each = np.minimum(np.arange(lasts.max() + 1, dtype=np.uint16), lasts)

@@ -96,7 +96,7 @@ class _Referee:
         best = max(gains)
         if len(gains) > recent and best < max(gains[:-recent]) + constants.NETWORK_PROGRESS:
             return True
-        return len(gains) > 1 and best + 2 * (best - gains[len(gains) // 2 - 1]) < 0
+        return len(gains) > recent and best + 2 * (best - gains[len(gains) // 2 - 1]) < 0
 
 
 def _with_shrunk_differences(flexible: Flexible, endless: Iterator[_Rows], rows: float) -> Flexible:

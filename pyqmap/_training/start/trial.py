@@ -75,32 +75,31 @@ class Trials:
         self._formula = _best_of(trials)
         self.best = self._smooth = trials[self._formula]
         self._ends = np.array([pilot.support for pilot in pilots])
-        self.can_warp = self.sources is sources  # an opened tail would lie beyond a warp's end
-        if self.can_warp:
-            self._try_warp()
+        lines = self._lines(constants.WARP_ROWS)
+        self.can_warp = bool(lines)  # which it cannot with few distinct values
+        if lines:
+            self._try_warp(min(line.price for line in lines))
 
     def line_of(self, side: int) -> BrokenLine:
         """The best transform as a broken line."""
         transform = self.best.transforms[side]
         if isinstance(transform, BrokenLine):
             return transform
-        places = np.sort(transform.apply(self.sources[side].pilot.values))
-        places = places[constants.MASS_ROWS : -constants.MASS_ROWS]
-        places = np.unique(
-            even_points(places, constants.WARP_CELLS if transform.link != "identity" else 2)
-        )
-        return self._completed(side, Line(transform.undo(places), places, np.ones(2), 1.0))
+        values, (low, high) = np.sort(self.sources[side].pilot.values), self._ends[side]
+        values = values[(low < values) & (values < high)]
+        count = 2 if transform.link == "identity" else constants.WARP_CELLS
+        values = np.unique(even_points(values[constants.MASS_ROWS : -constants.MASS_ROWS], count))
+        return self._completed(side, Line(values, transform.apply(values), np.ones(2), 1.0))
 
     def _completed(self, side: int, line: Line) -> BrokenLine:
         width = float(np.exp(self._smooth.model.log_width.function.constants.min()))
         return completed(line, self._formula, self._ends[side], width)
 
-    def _try_warp(self) -> None:
+    def _try_warp(self, price: float) -> None:
         """A limit needs one. A sharp change of the density may come from the inputs instead."""
         limits = find_limits(self.sources, self._widths, self.best.model.location.copies, self._run)
         has_limit = np.isfinite(limits).any()
         self._ends = np.where(np.isnan(limits), self._ends, limits)
-        price = min((line.price for line in self._lines(constants.WARP_ROWS)), default=np.inf)
         if not (has_limit or price < np.inf) or not (lines := self._lines(None)):
             return
         # Too few rows lie near the ends to tell the samples' slopes apart. The tails do that.
@@ -118,13 +117,13 @@ class Trials:
             chunk = model.pool.chunker(side, sample := source.pilot.select(slice(most_rows)))
             functions = model.location.function(chunk), model.log_width.function.exp(chunk)
             marginals.append(Marginal.of(sample, *functions, model.location.copies[side]))
-        ends = self._ends
+        ends, pooled = self._ends, Marginal.pooled(marginals)
         if len(marginals) == 2 and not differ(*marginals):
             inner = np.array([ends[:, 0].max(), ends[:, 1].min()])
-            lines = [line_through(Marginal.pooled(marginals), self._formula, inner)] * 2
+            lines = [line_through(pooled, pooled, self._formula, inner)] * 2
         else:
             pairs = zip(marginals, ends, strict=True)
-            lines = [line_through(own, self._formula, own_ends) for own, own_ends in pairs]
+            lines = [line_through(own, pooled, self._formula, own_ends) for own, own_ends in pairs]
         return [line for line in lines if line] if all(lines) else []
 
     def _widths(self, side: int, rows: Sample) -> Floats:
@@ -154,7 +153,7 @@ def _best_of(trials: Mapping[Formula, Trial]) -> Formula:
         rivals += [own for own in others[:1] if costs[own] < costs[best] + constants.TRIAL_CLOSE]
     for formula in rivals:
         find_large_interactions(trials[formula].model)
-    return min(rivals, key=cost)
+    return min(rivals, key=cost) if len(rivals) > 1 else best
 
 
 def _transformed(transform: Transform, rows: Sample) -> Sample:

@@ -57,7 +57,7 @@ class Marginal(NamedTuple):
         normal = np.interp(np.arange(count) + 0.5, levels, scores).reshape(-1, len(sample))
         sizes = np.tile(np.abs(sample.weights), len(normal))
         expected = _Distribution.of((locations + widths * normal).ravel(), sizes)
-        kept = _spread_out(expected.levels, 0)  # which smooths it
+        kept = _spread_out(expected.levels, 0, 0)  # which smooths it
         return cls(
             _Distribution.of(sample.values, sample.weights),
             _Distribution(expected.points[kept], expected.levels[kept]),
@@ -87,9 +87,11 @@ class Line(NamedTuple):
         return min(prices, default=np.inf)
 
 
-def line_through(marginal: Marginal, formula: Formula, ends: Floats) -> Line | None:
+def line_through(
+    marginal: Marginal, pooled: Marginal, formula: Formula, ends: Floats
+) -> Line | None:
     """`None` for too few distinct values between the `ends`. The trial had this `formula`."""
-    kept = _candidates(*marginal.observed)
+    kept = _candidates(*marginal.observed, pooled.observed.points)
     values, levels = (own[kept] for own in marginal.observed)
     smooth = formula.apply(values)
     is_new = (np.diff(smooth, prepend=-np.inf) > 0) & (ends[0] < values) & (values < ends[1])
@@ -116,8 +118,8 @@ def completed(line: Line, formula: Formula, ends: Floats, width: float) -> Broke
     """The line carried on to the `ends`, or far beyond its points."""
     values, places = line.values, line.places
     slopes = line.stretches * np.exp(formula.log_slopes(formula.apply(values[[0, -1]])))
-    low = _last_point(values[0], places[0], -width, slopes[0], ends[0])
-    high = _last_point(values[-1], places[-1], width, slopes[1], ends[1])
+    low = _last_points(values[0], places[0], -width, slopes[0], ends[0])[:, ::-1]
+    high = _last_points(values[-1], places[-1], width, slopes[1], ends[1])
     values, places = np.r_[low[0], values, high[0]], np.r_[low[1], places, high[1]]
     is_new = (np.diff(values, prepend=-np.inf) > 0) & (np.diff(places, prepend=-np.inf) > 0)
     return BrokenLine(values[is_new], places[is_new])
@@ -126,7 +128,7 @@ def completed(line: Line, formula: Formula, ends: Floats, width: float) -> Broke
 def differ(first: Marginal, second: Marginal) -> bool:
     """Whether the ratio of two samples' densities changes anywhere by more than its noise."""
     pooled = Marginal.pooled([first, second]).observed
-    values = pooled.points[_candidates(*pooled)]
+    values = pooled.points[_candidates(*pooled, pooled.points)]
     counts = [np.diff(np.interp(values, *own.observed)) * own.rows + 0.5 for own in (first, second)]
     return any(len(_knots(own, np.add(*counts) / own)) > 2 for own in counts)
 
@@ -147,28 +149,34 @@ def _curve(x: Floats, knots: Floats, places: Floats) -> tuple[Floats, float]:
     return places[piece] + u * np.diff(places)[piece], float(contrasts.max(initial=1))
 
 
-def _candidates(values: Floats, levels: Floats) -> NDArray[np.intp]:
+def _candidates(values: Floats, levels: Floats, pooled: Floats) -> NDArray[np.intp]:
     """Which values may be knots: some all over, and those beside the widest gaps.
 
-    The outermost few are left to the tails, which know how to doubt them.
+    The outermost few of the samples' `pooled` values are left to the tails, which know how to
+    doubt them. A small cluster that the other sample has too is thus no wild value.
     """
-    few, margin = constants.MASS_ROWS, constants.WILD_ROWS
-    inner = np.arange(margin, len(values) - margin)
+    few, wild, last = constants.MASS_ROWS, constants.WILD_ROWS, len(values) - 1
+    if len(pooled) <= 2 * wild + 1:
+        return np.empty(0, np.intp)
+    beyond = np.count_nonzero(values < pooled[wild]), np.count_nonzero(values > pooled[-1 - wild])
+    low, high = (max(count, 1) for count in beyond)
+    inner = np.arange(low, last - high + 1)
     if len(inner) < 2:
         return inner
-    beside = values[inner + few] - values[inner - few + 1]
+    beside = values.take(inner + few, mode="clip") - values.take(inner - few + 1, mode="clip")
     gaps = inner[np.argsort((values[inner + 1] - values[inner]) / beside)[-few:]]
-    return np.union1d(_spread_out(levels, margin), np.r_[gaps, gaps + 1].clip(max=inner[-1]))
+    return np.union1d(_spread_out(levels, low, high), np.r_[gaps, gaps + 1].clip(max=inner[-1]))
 
 
-def _spread_out(levels: Floats, margin: int) -> NDArray[np.intp]:
-    """Points at even levels, and more in the tails, up to a `margin` from each end."""
+def _spread_out(levels: Floats, low: int, high: int) -> NDArray[np.intp]:
+    """Points at even levels, and more in the tails, but for so many at each end."""
     count, last = constants.WARP_CELLS, len(levels) - 1
-    from_ends = np.geomspace(margin + 1, len(levels) / 2, count // 8).astype(int) - 1
-    even = np.searchsorted(levels, np.arange(1, count) / count)
-    return np.unique(
-        np.concatenate([from_ends, last - from_ends, even]).clip(margin, last - margin)
+    lows, highs = (
+        np.geomspace(margin + 1, len(levels) / 2, count // 8).astype(int) - 1
+        for margin in (low, high)
     )
+    even = np.searchsorted(levels, np.arange(1, count) / count)
+    return np.unique(np.concatenate([lows, last - highs, even]).clip(low, last - high))
 
 
 def _knots(counts: Floats, slopes: Floats) -> list[int]:
@@ -191,11 +199,13 @@ def _knots(counts: Floats, slopes: Floats) -> list[int]:
     return knots
 
 
-def _last_point(
-    value: float, place: float, width: float, slope: float, end: float
-) -> tuple[float, float]:
-    """Beyond this point, in the direction that the sign of the `width` gives."""
+def _last_points(value: float, place: float, width: float, slope: float, end: float) -> Floats:
+    """`[values or places, point]` beyond this point, in the direction of the sign of `width`."""
     widths = (end - value) / (slope * width)
     if widths > constants.OPEN_END:
-        return value + constants.OPEN_END * width * slope, place + constants.OPEN_END * width
-    return end, place + max(widths, constants.CLOSED_END) * width
+        widths, end = constants.OPEN_END, value + constants.OPEN_END * width * slope
+    if widths > constants.CLOSED_END:
+        return np.array([[end], [place + widths * width]])
+    halvings = np.arange(1, constants.END_HALVINGS + 1)
+    left = np.append(0.5 ** halvings[:-1], 0)
+    return np.array([end - (end - value) * left, place + constants.END_STEP * width * halvings])

@@ -8,7 +8,7 @@ import numpy as np
 from pyqmap._model import Part, Side
 from pyqmap._training.additive.export import combination, export
 from pyqmap._training.additive.location_scale import LocationScale
-from pyqmap._training.additive.pool import AllRows
+from pyqmap._training.additive.pool import AllRows, Chunk
 from pyqmap._training.additive.search import move_edges
 from pyqmap._training.flexible.network import Flexible
 from pyqmap._training.learner import Quantiles, Sources
@@ -18,6 +18,7 @@ from pyqmap._training.shapes.principal import principal_shapes
 from pyqmap._training.shapes.quantile_function import QuantileFunction
 from pyqmap._training.shapes.refinement import Refinement
 from pyqmap._training.start.trial import Trials
+from pyqmap._weighted import pinball_losses
 
 
 class Candidate:
@@ -48,13 +49,25 @@ class Candidate:
         """The same, in the units of the trial's transforms."""
         model, found = self._exact_on_pool, []
         for side, rows in enumerate(samples):
-            chunk = self.first.pool.chunker._replace(new_values=None)(side, rows)
-            log_slopes: Floats | float = 0.0
-            if self._flexible:
-                log_slopes = self._flexible.log_slopes(chunk)
-                chunk = replace(chunk, values=self._flexible.places(chunk))
+            chunk, log_slopes = self._in_own_places(side, rows)
             found.append(model.losses(chunk, self.levels) - log_slopes)
         return np.concatenate(found)
+
+    def pinball_losses(self, samples: list[Sample]) -> Floats:
+        """Each row's mean over the levels."""
+        model, found = self._exact_on_pool, []
+        for side, rows in enumerate(samples):
+            chunk, _ = self._in_own_places(side, rows)
+            quantiles = np.column_stack([model(chunk, k) for k in range(len(self.levels))])
+            found.append(pinball_losses(chunk.values, quantiles, self.levels))
+        return np.concatenate(found)
+
+    def _in_own_places(self, side: int, rows: Sample) -> tuple[Chunk, Floats | float]:
+        """The rows after any mixture of lines, and the logarithms of its slopes."""
+        chunk = self.first.pool.chunker._replace(new_values=None)(side, rows)
+        if self._flexible is None:
+            return chunk, 0.0
+        return replace(chunk, values=self._flexible.places(chunk)), self._flexible.log_slopes(chunk)
 
     @cached_property
     def _exact_on_pool(self) -> QuantileFunction:

@@ -18,7 +18,7 @@ from pyqmap._training.rows.sample import Floats
 from pyqmap._training.running.run import Run
 from pyqmap._training.start.trial import Trials
 from pyqmap._training.trees.candidate import Candidate
-from pyqmap._training.trees.judge import gain, is_suspect
+from pyqmap._training.trees.judge import gain, is_safer, is_suspect
 
 _WARNING = (
     "did worse on held-out rows than a simpler one, which is used in its place; "
@@ -92,6 +92,6 @@ def _fallback(fitted: Candidate, run: Run) -> Candidate | None:
         first = LocationScale.of(training_rows(sources), Candidates(trials.inputs, 0), run)
         find_effects(first, Scope.CURVES, steps)
         simpler = Candidate(trials, sources, first, fitted.levels)
-        if gain(simpler, best).is_clear(constants.FALLBACK_GAIN):
+        if is_safer(simpler, best):
             best = simpler
     return None if best is fitted else best

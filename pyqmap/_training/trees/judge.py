@@ -26,6 +26,13 @@ def gain(new: Candidate, old: Candidate) -> Gain:
     return _mean(gains.clip(-constants.MOST_GAIN, constants.MOST_GAIN), held)
 
 
+def is_safer(simpler: Candidate, fitted: Candidate) -> bool:
+    """Its quantiles must be closer too, since on point masses a constant has the best density."""
+    held = held_out(fitted.sources)
+    is_closer = _mean(fitted.pinball_losses(held) - simpler.pinball_losses(held), held).mean > 0
+    return is_closer and gain(simpler, fitted).is_clear(constants.FALLBACK_GAIN)
+
+
 def is_suspect(fitted: Candidate) -> bool:
     """Whether it does far worse on held-out rows than on its training rows, or than its trial."""
     held = held_out(fitted.sources)
