@@ -151,6 +151,7 @@ NEGLIGIBLE_MODE = 1e-2  # A direction whose prior variance is this share of its 
 OVERLAP_ROWS = 25  # A difference is flat beyond the last rows that both samples have,
 OVERLAP_SHARE = 0.02  # or in small samples beyond the last such share of them.
 FEWEST_RIVALS = 3  # Even with one input, an effect needs odds of 3 to 1 for each of its factors.
+SCREENED_COLUMNS = 40  # Of a prior, in screening. An interaction shows in these largest ones.
 NEW_INTERACTIONS = 8  # In one step. The best few often explain the rest, and the solve is cubic.
 FREE = 1e6  # A prior of this many standard errors constrains nothing.
 FREE_SLOPE = 100.0  # The same for a slope on trial, yet still well conditioned if inputs are equal.

@@ -61,6 +61,7 @@ def _screen(effect: Effect, part: int, information: Floats) -> Evidence:
     priors = effect.priors[part]
     margins = _margins(tuple((f.basis.shape[1], isinstance(f, Spline)) for f in effect.factors))
     order = np.argsort(-(np.diag(information) @ np.square(priors)), kind="stable")
+    order = order[:, : constants.SCREENED_COLUMNS]
     columns = np.array(
         [np.hstack([margins, p[:, own]]) for p, own in zip(priors, order, strict=True)]
     )

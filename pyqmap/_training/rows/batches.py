@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pyqmap._parts import Sums
 from pyqmap._training import constants
-from pyqmap._training.rows.sample import Floats, Sample, draws, split
+from pyqmap._training.rows.sample import Floats, Sample, draws, is_held_out
 from pyqmap._training.rows.source import Source, over_all_rows
 from pyqmap._training.running.run import Run
 
@@ -46,11 +46,15 @@ class Batch(NamedTuple):
 
 
 def training_rows(sources: Sequence[Source[Sample]]) -> list[Sample]:
-    return [split(own.pilot)[0] for own in sources]
+    return [own.pilot.select(~is_held_out(own.pilot)) for own in sources]
 
 
 def held_out(sources: Sequence[Source[Sample]]) -> list[Sample]:
-    return [split(own.pilot)[1].select(slice(constants.JUDGED_ROWS)) for own in sources]
+    return [_first(own.pilot, is_held_out(own.pilot)) for own in sources]
+
+
+def some_training_rows(sources: Sequence[Source[Sample]]) -> list[Sample]:
+    return [_first(own.pilot, ~is_held_out(own.pilot)) for own in sources]
 
 
 def first_rows(sources: Sequence[Source[Sample]]) -> list[Sample]:
@@ -88,6 +92,10 @@ def cached_blocks(size: int) -> Iterator[slice]:
     """So many rows, in blocks whose layers stay in the cache."""
     length = 2 * constants.BATCH_ROWS
     return (slice(first, first + length) for first in range(0, size or 1, length))
+
+
+def _first(pilot: Sample, is_wanted: NDArray[np.bool_]) -> Sample:
+    return pilot.select(np.flatnonzero(is_wanted)[: constants.JUDGED_ROWS])
 
 
 def _slice(factors: Sequence[float], number: int, side: int, rows: Sample) -> Sums:

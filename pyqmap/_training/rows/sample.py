@@ -79,9 +79,9 @@ def draws(ids: Hashes, *purpose: int) -> Floats:
     return np.asarray(((mixed([ids ^ salt]) >> np.uint64(12)) + 0.5) * 2.0**-52)
 
 
-def split(sample: Sample) -> tuple[Sample, Sample]:
-    """The rows to train on, and those held out. A tiny sample needs all of its rows."""
-    is_held = sample.is_held
-    if len(sample) < constants.FEW_ROWS / 2 or not sample.weights[~is_held].sum() > 0:
-        return sample, sample.select(slice(0))
-    return sample.select(~is_held), sample.select(is_held)
+def is_held_out(pilot: Sample) -> NDArray[np.bool_]:
+    """`Sample.is_held`, but a tiny pilot needs all of its rows to train on."""
+    is_held = pilot.is_held
+    if len(pilot) < constants.FEW_ROWS / 2 or not pilot.weights[~is_held].sum() > 0:
+        return np.zeros(len(pilot), bool)
+    return is_held

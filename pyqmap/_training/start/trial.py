@@ -14,7 +14,7 @@ from pyqmap._training.additive.pool import Chunk
 from pyqmap._training.additive.regression import Scope
 from pyqmap._training.additive.search import find_effects, find_large_interactions
 from pyqmap._training.learner import Sources
-from pyqmap._training.rows.sample import Floats, Sample, split
+from pyqmap._training.rows.sample import Floats, Sample, is_held_out
 from pyqmap._training.rows.source import Source
 from pyqmap._training.running.run import Run
 from pyqmap._training.shapes.base import without_shapes
@@ -162,6 +162,6 @@ def _transformed(transform: Transform, rows: Sample) -> Sample:
 
 def _first_rows(pilot: Sample) -> Sample:
     per_effective_row = len(pilot) / max(effective_rows(pilot.weights), 1)
-    training = split(pilot)[0]
-    first = training.select(slice(round(constants.TRIAL_ROWS * per_effective_row)))
-    return first if first.weights.sum() > 0 else training
+    training = np.flatnonzero(~is_held_out(pilot))
+    first = training[: round(constants.TRIAL_ROWS * per_effective_row)]
+    return pilot.select(first if pilot.weights[first].sum() > 0 else training)

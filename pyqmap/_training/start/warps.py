@@ -159,7 +159,7 @@ def _candidates(values: Floats, levels: Floats, pooled: Floats) -> NDArray[np.in
     if len(pooled) <= 2 * wild + 1:
         return np.empty(0, np.intp)
     beyond = np.count_nonzero(values < pooled[wild]), np.count_nonzero(values > pooled[-1 - wild])
-    low, high = (max(count, 1) for count in beyond)
+    low, high = (max(int(count), 1) for count in beyond)
     inner = np.arange(low, last - high + 1)
     if len(inner) < 2:
         return inner

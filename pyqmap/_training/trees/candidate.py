@@ -8,10 +8,11 @@ import numpy as np
 from pyqmap._model import Part, Side
 from pyqmap._training.additive.export import combination, export
 from pyqmap._training.additive.location_scale import LocationScale
-from pyqmap._training.additive.pool import AllRows, Chunk
+from pyqmap._training.additive.pool import AllRows, Chunk, Pool
 from pyqmap._training.additive.search import move_edges
 from pyqmap._training.flexible.network import Flexible
 from pyqmap._training.learner import Quantiles, Sources
+from pyqmap._training.rows.batches import some_training_rows
 from pyqmap._training.rows.sample import Floats, Sample
 from pyqmap._training.shapes.base import exact_base, shrunk_base
 from pyqmap._training.shapes.principal import principal_shapes
@@ -47,7 +48,7 @@ class Candidate:
 
     def losses_in_places(self, samples: list[Sample]) -> Floats:
         """The same, in the units of the trial's transforms."""
-        model, found = self._exact_on_pool, []
+        model, found = self._judged, []
         for side, rows in enumerate(samples):
             chunk, log_slopes = self._in_own_places(side, rows)
             found.append(model.losses(chunk, self.levels) - log_slopes)
@@ -55,7 +56,7 @@ class Candidate:
 
     def pinball_losses(self, samples: list[Sample]) -> Floats:
         """Each row's mean over the levels."""
-        model, found = self._exact_on_pool, []
+        model, found = self._judged, []
         for side, rows in enumerate(samples):
             chunk, _ = self._in_own_places(side, rows)
             quantiles = np.column_stack([model(chunk, k) for k in range(len(self.levels))])
@@ -70,9 +71,10 @@ class Candidate:
         return replace(chunk, values=self._flexible.places(chunk)), self._flexible.log_slopes(chunk)
 
     @cached_property
-    def _exact_on_pool(self) -> QuantileFunction:
+    def _judged(self) -> QuantileFunction:
         """The model when it is first judged, without the bias that the rounded loss leaves."""
-        model, pool = self.refinement.model, self.first.pool
+        model, whole = self.refinement.model, self.first.pool
+        pool = Pool(some_training_rows(self.sources), whole.chunker, whole.run)
         shares = np.tile(self.levels, (pool.sides, 1))
         return replace(model, base=exact_base(pool, model, shares))
 

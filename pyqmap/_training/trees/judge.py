@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyqmap._training import constants
-from pyqmap._training.rows.batches import held_out, training_rows
+from pyqmap._training.rows.batches import held_out, some_training_rows
 from pyqmap._training.rows.sample import Floats, Sample
 from pyqmap._training.trees.candidate import Candidate
 
@@ -38,7 +38,7 @@ def is_suspect(fitted: Candidate) -> bool:
     held = held_out(fitted.sources)
     if not sum(map(len, held)):
         return False
-    seen = [own.select(slice(constants.TRIAL_ROWS)) for own in training_rows(fitted.sources)]
+    seen = some_training_rows(fitted.sources)
     least = min(
         _mean(fitted.losses_in_places(seen), seen).mean,
         _mean(fitted.trials.best.losses(held), held).mean,

@@ -20,8 +20,8 @@ from pyqmap._training.additive.shrinkage import shrunk
 from pyqmap._training.boosters.calls import Params
 from pyqmap._training.flexible.boosting import TreeGrower
 from pyqmap._training.learner import Shares, Sources
-from pyqmap._training.rows.batches import held_out
-from pyqmap._training.rows.sample import Floats, split
+from pyqmap._training.rows.batches import held_out, training_rows
+from pyqmap._training.rows.sample import Floats
 from pyqmap._training.running.run import Run
 
 
@@ -45,7 +45,7 @@ class _Logistic:
 
     def __init__(self, sources: Sources, max_bins: int, run: Run) -> None:
         pilots = [source.pilot for source in sources]
-        inputs, training = binned_inputs(pilots, max_bins), [split(own)[0] for own in pilots]
+        inputs, training = binned_inputs(pilots, max_bins), training_rows(sources)
         self.pool = Pool.of(training, [binned.thresholds for binned in inputs], run)
         self.candidates = Candidates(
             inputs, int(self.pool.sizes.sum()) // constants.ROWS_PER_SPLINE
