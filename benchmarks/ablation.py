@@ -33,7 +33,7 @@ def no_limits(sources, *arguments):
     return np.full((len(sources), 2), np.nan)
 
 
-NO_NETWORK = {"constants.NETWORK_PRICE": np.inf}
+NO_NETWORK = {"constants.NETWORK_PRICE": np.inf, "constants.NETWORK_HINT": np.inf}
 NO_TREES = {"trees.default.find_trees": nothing}
 # Each row has a step, an ingredient, a problem, and what to replace in `pyqmap._training`.
 INGREDIENTS = [

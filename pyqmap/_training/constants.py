@@ -123,7 +123,7 @@ END_STEP = 0.2  # gets this many widths, as in a normal tail at three standard d
 
 # The budget. A step solves for all coefficients at once, which takes their number cubed.
 MAIN_COEFFICIENTS = 640  # Of all curves together. More than 20 inputs get fewer splines each.
-PAIRED_INPUTS = 12  # So many of the strongest inputs may interact, which makes 66 pairs.
+PAIRED_INPUTS = 16  # So many of the strongest inputs may interact, which makes 120 pairs.
 LOCATION_BUDGET = 900  # Coefficients of interactions: eleven smooth ones in the location,
 WIDTH_BUDGET = 300  # four in the log width,
 SHAPE_BUDGET = 150  # and two in a shape. A truth that needs more is no sum of pairs.
@@ -229,6 +229,7 @@ HALVINGS = 3  # In all. A fit that needs more has reached the limit of the quadr
 # Step 5: the network
 
 NETWORK_PRICE = 0.005  # In log likelihood per row. A network slows mapping, so it must gain this.
+NETWORK_HINT = 1000.0  # Trees that explain that share, or this χ² in all rows, call for one.
 NETWORK_HELD_ROWS = 500  # Fewer held-out rows could not show such a gain.
 NETWORK_WIDTHS = (32, 32, 32)  # Of its layers. Mapping pays for the square of a width.
 BROAD_REACH = 6  # It reads each input through one ramp over so many widths to each side,

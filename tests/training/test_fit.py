@@ -174,6 +174,7 @@ def test_the_names_of_parameters_are_lightgbms_own():
 
 def test_parameters_reach_the_shared_fits_trees(monkeypatch):
     monkeypatch.setattr("pyqmap._training.constants.NETWORK_PRICE", np.inf)
+    monkeypatch.setattr("pyqmap._training.constants.NETWORK_HINT", np.inf)
 
     def cube(rng, size, side):
         return {name: rng.uniform(-1, 1, size) for name in "abc"}

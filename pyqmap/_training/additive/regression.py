@@ -1,6 +1,6 @@
 """One additive function under fit: its effects, their priors, and a Newton step on them all."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from enum import IntEnum
 from functools import partial
@@ -161,7 +161,10 @@ class Regression:
 
     def follow_edges(self, edges: Collection[Edge]) -> None:
         """Take note that edges have moved, and drop the effects at any but these."""
-        kept = {e: own for e, own in self._coefficients.items() if set(e.edges) <= set(edges)}
+        self.keep(lambda effect: set(effect.edges) <= set(edges))
+
+    def keep(self, is_wanted: Callable[[Effect], bool]) -> None:
+        kept = {effect: own for effect, own in self._coefficients.items() if is_wanted(effect)}
         self.priors = {block: prior for block, prior in self.priors.items() if block[0] in kept}
         self._set(kept)
 

@@ -41,10 +41,11 @@ def fit_quantiles(sources: Sources, alphas: Floats, user: Params, run: Run) -> Q
     run.report(0.3)
 
     first, explained = effects.on(effects.pool), 0.0
+    hint = min(constants.NETWORK_PRICE, constants.NETWORK_HINT / sum(own.size for own in sources))
     if not is_spent(effects):
         held = Pool(held_out(sources), first.pool.chunker, run)
         grower = TreeGrower(first.pool, held, first.candidates, user)
-        find_trees(first, grower, constants.NETWORK_PRICE)  # a network will try to do the rest
+        find_trees(first, grower, hint)  # a network will try to do the rest
         explained = grower.explained
     best = Candidate(trials, sources, first, levels)
     if not is_spent(effects):
@@ -53,7 +54,10 @@ def fit_quantiles(sources: Sources, alphas: Floats, user: Params, run: Run) -> Q
 
     # A mixture of lines blurs a simple correction, so a network does without one if that may do.
     is_complex = is_spent(first) or best.refinement.is_spent or trials.best.has_warp
-    if is_complex or explained > constants.NETWORK_PRICE:
+    if is_complex or explained > hint:
+        # A region times a pair can stand in for a smooth product of three, in steps that a network
+        # could not undo.
+        effects.location.keep(lambda effect: len(effect.factors) < 3)
         if not (is_complex and trials.can_warp):
             best = _with_network(best, effects, False, run.within(0.4, 0.6))
         if trials.can_warp:
