@@ -39,7 +39,7 @@ NO_TREES = {"trees.default.find_trees": nothing}
 INGREDIENTS = [
     ("Rows", "Balanced weights", "Weights of pt⁻⁴", {"constants.BALANCE_ROUNDS": 0}),
     (
-        *("Rows", "Merged copies", "Each row twice, with discrete controls"),
+        *("Rows", "Merged copies", "Each of 300 rows 30 times, with discrete controls"),
         {"rows.tables.merged": unchanged},
     ),
     ("Rows", "Groups", "Each row twice, jittered", {"stage.Grouping.__call__": own_groups}),
@@ -47,7 +47,12 @@ INGREDIENTS = [
     ("Atoms", "All of them", "Two sentinels (KS)", {"ranges.resolve.find_atoms": lambda *_: []}),
     ("1", "The logarithm", "score", {"start.trial.formulas": lambda s: formulas(s)[:1]}),
     ("1", "The warp", "A narrow peak (KS)", {"start.trial.Trials._try_warp": nothing}),
-    ("1", "Limits", "A hard limit (KS)", {"start.trial.find_limits": no_limits}),
+    (
+        "1",
+        "Limits",
+        "A hard limit (% of results beyond it)",
+        {"start.trial.find_limits": no_limits},
+    ),
     ("1", "Opened masses", "A mass on a bound", {"start.trial.uncensored": unchanged}),
     ("1", "Blurred masses", "A constant in one endcap", {"start.trial.blurred": unchanged}),
     ("2", "Interactions", "interactions", {"constants.NEW_INTERACTIONS": 0}),

@@ -104,6 +104,11 @@ def truncated(t, z, side):
     return response(t, stats.norm.ppf(share * stats.norm.cdf(z)), side)
 
 
+def percent_beyond_limit(seed):
+    problem = Problem(truncated)
+    return 100 * np.mean(fitted(problem, seed).map_events(problem.sample(10**5, SIM, 9))["y"] > 3.8)
+
+
 def narrow_peak(t, z, side):
     """A fifth of the events or so lie within 0.005 of 0."""
     half = 0.25 + 0.05 * t["eta"] - 0.03 * side
@@ -154,8 +159,8 @@ def sentinels(t, z, side):
 
 MEASURES = {name: partial(error, problem) for name, problem in PROBLEMS.items()} | {
     "Weights of pt⁻⁴": partial(error, USUAL, spoil=steep_weights),
-    "Each row twice, with discrete controls": partial(
-        error, Problem(response, rounded_controls), spoil=partial(repeated, 2, 0)
+    "Each of 300 rows 30 times, with discrete controls": partial(
+        error, Problem(response, rounded_controls), spoil=partial(repeated, 30, 0), rows=300
     ),
     "Each row twice, jittered": partial(error, USUAL, spoil=partial(repeated, 2, 1e-4)),
     "Discrete rows, repeated at random": partial(
@@ -168,7 +173,7 @@ MEASURES = {name: partial(error, problem) for name, problem in PROBLEMS.items()}
     "A mass on a bound": partial(
         error, Cut(saturated), y=pyqmap.Target("y", bounds=(None, 3.8), atom=None)
     ),
-    "A hard limit (KS)": partial(gap_in_shares, Problem(truncated)),
+    "A hard limit (% of results beyond it)": percent_beyond_limit,
     "A narrow peak (KS)": partial(gap_in_shares, Problem(narrow_peak)),
     "A constant in one endcap": partial(
         error, Cut(constant_in_endcap), y=pyqmap.Target("y", atom=None)

@@ -54,9 +54,10 @@ def fit_quantiles(sources: Sources, alphas: Floats, user: Params, run: Run) -> Q
 
     # A mixture of lines blurs a simple correction, so a network does without one if that may do.
     is_complex = is_spent(first) or best.refinement.is_spent or trials.best.has_warp
-    if is_complex or explained > hint:
-        # A region times a pair can stand in for a smooth product of three, in steps that a network
-        # could not undo.
+    # Regions times a pair can stand in for a smooth product of three, in steps that no tree sees
+    # and no network could undo.
+    n_steps = sum(len(effect.factors) > 2 for effect in effects.location.function.tables)
+    if is_complex or explained > hint or n_steps > 1:
         effects.location.keep(lambda effect: len(effect.factors) < 3)
         if not (is_complex and trials.can_warp):
             best = _with_network(best, effects, False, run.within(0.4, 0.6))
