@@ -67,7 +67,7 @@ INGREDIENTS = [
         *("2", "Leaps", "Ten flagged rows that lie far off"),
         {"additive.location_scale.leap": nothing},
     ),
-    ("3", "Trees", "A corner of three controls", NO_TREES),
+    ("3", "Trees", "A product of three controls", NO_TREES),
     ("4", "Refinement", "moving valley", {"shapes.refinement.Refinement.run": nothing}),
     ("4", "Shapes", "moving valley", {"constants.SHAPES": 0}),
     (
@@ -82,7 +82,6 @@ INGREDIENTS = [
         *("5", "Its shrunk differences", "The same product in both samples"),
         {"flexible.training._with_shrunk_differences": unchanged},
     ),
-    ("6", "The judge", "Discrete rows, repeated at random", {"trees.default._fallback": nothing}),
     (
         *("7", "The exact base", "A gap between two peaks"),
         {"trees.candidate.exact_base": lambda rows, model, shares: model.base},

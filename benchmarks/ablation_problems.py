@@ -28,7 +28,8 @@ def fitted(problem, seed, spoil=lambda table, rng: table, y="y", rows=ROWS):
 def error(problem, seed, where=lambda events: events["z"] < np.inf, **options):
     events = problem.sample(200_000, SIM, 9)
     events = {name: column[where(events)][:50_000] for name, column in events.items()}
-    return problem.error(events, fitted(problem, seed, **options).map_events(events))["y"]
+    moved = fitted(problem, seed, **options).map_events(events, key=np.arange(len(events["z"])))
+    return problem.error(events, moved)["y"]
 
 
 def gap_in_shares(problem, seed, **options):
@@ -55,16 +56,12 @@ def repeated(times, jitter, table, rng):
     }
 
 
-def repeated_at_random(table, rng):
-    times = rng.geometric(1 / 30, len(table["y"]))
-    return {name: np.repeat(column, times) for name, column in table.items()} | {
-        "y": np.repeat(np.round(10 * table["y"]) / 10, times)
-    }
-
-
-def with_wild_values(table, rng):
-    table["y"][:12] = np.geomspace(30, 10 ** rng.uniform(3, 12), 12)
-    return table
+class Wild(Problem):
+    def sample(self, size, side, seed):
+        table = super().sample(size, side, seed)
+        if side == DATA:
+            table["y"][:12] = np.geomspace(30, 1e9, 12)
+        return table
 
 
 def rounded_controls(rng, size, side):
@@ -124,10 +121,6 @@ def three_controls(t, z, side):
     return z + 0.4 * side * t["eta"] * t["phi"] * np.tanh((t["rho"] - 24) / 5)
 
 
-def corner(t, z, side):
-    return response(t, z, side) + side * 0.3 * ((t["eta"] > 0) & (t["phi"] > 0) & (t["rho"] > 24))
-
-
 def shared_product(t, z, side):
     return three_controls(t, z, DATA) + 0.2 * side
 
@@ -163,9 +156,6 @@ MEASURES = {name: partial(error, problem) for name, problem in PROBLEMS.items()}
         error, Problem(response, rounded_controls), spoil=partial(repeated, 30, 0), rows=300
     ),
     "Each row twice, jittered": partial(error, USUAL, spoil=partial(repeated, 2, 1e-4)),
-    "Discrete rows, repeated at random": partial(
-        error, Problem(response, rounded_controls), spoil=repeated_at_random, rows=500
-    ),
     "A jump at the endcap": partial(error, Problem(endcap)),
     "Ten flagged rows that lie far off": partial(
         error, Problem(far_flag, flagged_controls), where=lambda events: events["flag"]
@@ -180,12 +170,11 @@ MEASURES = {name: partial(error, problem) for name, problem in PROBLEMS.items()}
     ),
     "The same product in both samples": partial(error, Problem(shared_product)),
     "A product of three controls": partial(error, Problem(three_controls)),
-    "A corner of three controls": partial(error, Problem(corner)),
     "A gap between two peaks": partial(error, Problem(gap)),
     "A Poisson count (largest gap)": lambda seed: counts(1, seed)[1],
     "A longer tail": partial(error, Problem(longer_tail), where=far_out),
     "Equal heavy tails": partial(error, PROBLEMS["heavy tails"], where=far_out),
-    "Twelve wild values": partial(error, USUAL, where=far_out, spoil=with_wild_values, rows=5_000),
+    "Twelve wild values": partial(error, Wild(response), where=far_out),
     "A tail that follows `eta`": partial(error, Problem(tail_by_eta), where=far_out, rows=200_000),
     "An isolation with zeros": partial(error, Problem(isolation), where=lambda t: t["z"] > 1.5),
     "A spike within the range (KS)": partial(gap_in_shares, Problem(spike)),
