@@ -92,7 +92,7 @@ WIDE_GAP_SHARE = 0.05  # but no more than this share of them, or a coarse input 
 
 TRIAL_ROWS = 15_000  # A side, for each trial fit. They resolve costs as close as the next, and
 # show the large effects alone: with more rows, their proxies in correlated inputs would get in too.
-LINK_GAIN = 0.001  # In log likelihood per row. A logarithm slows mapping, so it must gain.
+LINK_GAIN = 0.0015  # In log likelihood per row. A logarithm slows mapping, so it must gain this.
 TRIAL_CLOSE = 0.05  # If it loses by less than this, it is tried again with its interactions.
 CROWDING = 10  # A density that rises this much towards a bound needs a logarithm there.
 CENSORED_SHARE = 0.04  # A smaller mass on a bound lies beyond all but the outermost levels.
