@@ -91,11 +91,13 @@ if(SKBUILD)
   set(CMAKE_INSTALL_LIBDIR pyqmap/_library/lib)
 else()
   include(GNUInstallDirs)
-  # These are built only by name, by the Makefile.
+  # These are built only by name: by the Makefile, or as csrc/timing.cpp says.
   add_executable(pyqmap_replay EXCLUDE_FROM_ALL tools/replay.cpp)
   target_link_libraries(pyqmap_replay PRIVATE pyqmap_objects)
   add_executable(pyqmap_fuzzer EXCLUDE_FROM_ALL fuzz/loader.cpp)
   target_link_libraries(pyqmap_fuzzer PRIVATE pyqmap_objects -fsanitize=fuzzer)
+  add_executable(pyqmap_timing EXCLUDE_FROM_ALL csrc/timing.cpp)
+  target_link_libraries(pyqmap_timing PRIVATE pyqmap_objects)
 endif()
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/pyqmap)

@@ -20,16 +20,21 @@ SANITIZED = ASAN_OPTIONS=detect_leaks=0:malloc_context_size=0:quarantine_size_mb
 	UBSAN_OPTIONS=print_stacktrace=1 OMP_NUM_THREADS=1 \
 	LD_PRELOAD="$(RUNTIME) $$(g++ -print-file-name=libstdc++.so)" \
 	$(BIN)/python tools/with_core.py build/sanitized/pyqmap
+# A conda environment with GCC 8, the compiler of EL8. It is made if it is absent.
+GCC8 ?= build/gcc8-compiler
+WITH_GCC8 = CXX=$(abspath $(GCC8))/bin/x86_64-conda-linux-gnu-g++ PYQMAP_WERROR=1
+DASK_TESTS := $(wildcard $(addprefix tests/frameworks/test_,*dask.py *cluster*.py pairing.py random_frames.py))
 FUZZ_SECONDS ?= 600
 LIBFUZZER := -O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all \
 	-D_GLIBCXX_ASSERTIONS
-CORPUS = PYTHONPATH=tests $(BIN)/python fuzz/corpus.py
+CORPUS = PYTHONPATH=tests/support $(BIN)/python fuzz/corpus.py
 # The sanitizer needs its own addresses to be free.
 FUZZ_LOADER = setarch -R build/fuzzer/pyqmap_fuzzer -timeout=30 -malloc_limit_mb=256 \
 	-artifact_prefix=build/fuzz/loader- -print_final_stats=1
 
 .PHONY: demo test test-frameworks test-sanitized test-clang test-aarch64 test-package test-oldest
-.PHONY: test-library test-fuzz bench bench-fitted lint docs fuzz fuzz-loader
+.PHONY: test-gcc8 test-library test-fuzz bench bench-fitted lint docs fuzz fuzz-loader
+.PHONY: test-dask-oldest test-dask-newest
 
 demo: $(VENV)/.installed
 	$(BIN)/pyqmap demo build/demo
@@ -39,6 +44,15 @@ test: $(VENV)/.test
 
 test-frameworks: $(VENV)/.frameworks
 	$(BIN)/pytest tests/frameworks
+
+test-dask-oldest: VERSIONS = dask==2025.1.0 distributed==2025.1.0 dask-awkward==2025.9.0
+test-dask-newest: VERSIONS = dask distributed
+test-dask-newest: CHOICE = -k "not (awkward or jagged or masked or branches or from_parquet)"
+# These versions go into a folder that comes first on the path, also for the clusters' workers.
+test-dask-oldest test-dask-newest: test-%: $(VENV)/.frameworks
+	rm -rf build/$*
+	$(PIP) --no-deps --target build/$* $(VERSIONS)
+	PYTHONPATH=$(abspath build/$*) $(BIN)/pytest $(DASK_TESTS) $(CHOICE)
 
 test-library: $(VENV)/.test
 	$(BIN)/pytest tests/builds
@@ -59,7 +73,13 @@ test-aarch64: $(VENV)/.test
 	$(BIN)/cmake -S . -B build/aarch64 -DCMAKE_BUILD_TYPE=Release -DPYQMAP_WERROR=ON \
 		-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DCMAKE_EXE_LINKER_FLAGS=-static
 	$(BIN)/cmake --build build/aarch64 --target pyqmap_replay
-	PYTHONPATH=tests $(BIN)/python tools/same_bits.py qemu-aarch64 build/aarch64/pyqmap_replay
+	PYTHONPATH=tests/support $(BIN)/python tools/same_bits.py qemu-aarch64 build/aarch64/pyqmap_replay
+
+test-gcc8: $(VENV)/.test | $(GCC8)
+	$(WITH_GCC8) $(BIN)/pytest tests/builds -k manual
+	$(WITH_GCC8) $(BIN)/cmake -S . -B build/gcc8
+	$(BIN)/cmake --build build/gcc8 --target pyqmap_replay
+	PYTHONPATH=tests/support $(BIN)/python tools/same_bits.py build/gcc8/pyqmap_replay
 
 test-package: $(VENV)/.test
 	$(BIN)/python tools/check_package.py wheel git no-compiler
@@ -78,7 +98,7 @@ fuzz-loader: $(VENV)/.test build/fuzzer/pyqmap_fuzzer
 fuzz-%: RUNTIME = $$($(BIN)/python -c 'import atheris; print(atheris.path())')/asan_with_fuzzer.so
 fuzz-%: $(VENV)/.fuzz build/sanitized/.built
 	mkdir -p build/fuzz/$*
-	PYTHONPATH=fuzz:tests $(SANITIZED) $* build/fuzz/$* -artifact_prefix=build/fuzz/$*- \
+	PYTHONPATH=fuzz:tests/support $(SANITIZED) $* build/fuzz/$* -artifact_prefix=build/fuzz/$*- \
 		-max_total_time=$(FUZZ_SECONDS) -max_len=128 -len_control=0 -timeout=30
 
 docs: $(VENV)/.docs
@@ -104,10 +124,13 @@ build/clang/.built: $(SOURCES) | $(BIN)/python
 	CXX=clang++ $(BUILD_CORE)
 	touch $@
 
+$(GCC8):
+	micromamba create --yes --quiet --prefix $(abspath $@) --channel conda-forge gxx_linux-64=8
+
 bench: $(VENV)/.test $(VENV)-lleaves/.installed
 	LLEAVES_PYTHON=$(abspath $(VENV))-lleaves/bin/python \
 		$(BIN)/pytest benchmarks/test_speed.py --import-mode=prepend --benchmark-columns=min,median
-	PYTHONPATH=tests $(BIN)/python benchmarks/scaling.py
+	PYTHONPATH=tests/support $(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/library.py
 
 bench-fitted: $(VENV)/.test

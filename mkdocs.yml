@@ -14,6 +14,7 @@ nav:
       - tables.md
       - recipes.md
       - closure.md
+      - jobs.md
       - command-line.md
       - cpp.md
       - intervals.md

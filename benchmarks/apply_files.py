@@ -18,7 +18,7 @@ REPEATS = 3
 
 def fit(folder):
     import pyqmap
-    from pyqmap._cli.photons import CONTROLS, photons
+    from pyqmap._demo.photons import CONTROLS, photons
 
     sim, data = photons("sim", 100_000), photons("data", 100_000)
     pyqmap.fit(sim, data, x=CONTROLS, y="width", progress=False).save(folder / "m.qmap")
@@ -28,7 +28,7 @@ def generate(folder, rows, group_rows):
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    from pyqmap._cli.photons import photons
+    from pyqmap._demo.photons import photons
 
     table = pa.table(photons("sim", rows, seed=1))
     pq.write_table(table, folder / "in.parquet", row_group_size=group_rows)

@@ -25,14 +25,14 @@ STEPS = {
     "Ranking": ["rank_column"],
     "Lookups": ["add_like_lookups"],
     "Trees: rows": ["fill_rows", "mark_events"],
-    "Trees: splits": ["fill_slot", "add_trees"],
+    "Trees: splits": ["fill_set", "add_trees"],
     "Trees: codes": ["fill_codes"],
     "Trees: leaves": ["add_leaves", "trees_for_block"],
     "Sums of parts": ["forest_for_events", "evaluate", "raw_quantiles"],
     "Exponentials": ["link_all"],
-    "Search": ["search", "search_both", "search_in_place", "raw_in_place", "step_both", "prepare"],
-    "Tails": ["search_tails", "each_tail"],
-    "Interpolation": ["map_plain_stage", "blank_unusable", "each_stage_and_chunk"],
+    "Search": ["search", "find_brackets", "raw_in_place", "prepare"],
+    "Tails": ["search_tails"],
+    "Interpolation": ["map_linearly", "blank_unusable", "each_stage_and_chunk"],
 }
 OUTSIDE = "Python, NumPy and libc"
 EVENTS = 131_072

@@ -12,7 +12,7 @@ import tracemalloc
 import numpy as np
 
 import pyqmap
-from pyqmap._cli.photons import CONTROLS, TARGETS, photons
+from pyqmap._demo.photons import CONTROLS, TARGETS, photons
 
 TRAINING_EVENTS = 200_000
 SIZES = 2_000, 20_000, 200_000, 2_000_000

@@ -8,7 +8,7 @@ import numpy as np
 from shared_material import problems
 
 import pyqmap
-from pyqmap._cli.photons import photons
+from pyqmap._demo.photons import photons
 
 CACHE = Path(__file__).resolve().parents[1] / "build" / "benchmarks"
 SIM, DATA = 0, 1

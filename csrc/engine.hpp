@@ -6,7 +6,7 @@
 #include <cmath>
 #include <memory>
 
-#include "kernel/layout.hpp"
+#include "kernel/shortcuts.hpp"
 
 namespace pyqmap {
 
@@ -17,8 +17,9 @@ struct Engine {
   const Kernels& kernels;
 
   void map_events(const Events& events, bool nearest, double* out) const {
-    constexpr Index kFewEvents = 4;  // that are faster to map singly, whatever the trees
-    if (events.size < (plan.has_many_trees ? kernels.few_events : kFewEvents))
+    constexpr Index kFewEvents = 4;
+    const Index few_events = plan.has_many_trees ? kernels.few_events : kFewEvents;
+    if (events.size < few_events && uses(Shortcut::kSingleEvents))
       kernels.map_singly(&plan, events.size, events.inputs, events.n_keys, events.keys, nearest,
                          out);
     else
@@ -38,10 +39,11 @@ struct Engine {
   }
 };
 
-inline void store(const Stage&, double result, double& out) { out = result; }
+inline void store_result(const Stage&, double result, double& out) { out = result; }
 
-// As pyqmap/_engine/outputs.py does: finite, and not across a bound. An atom stays an atom.
-inline void store(const Stage& stage, double result, float& out) {
+// Rounds a result to a finite float32, as pyqmap/_engine/outputs.py does. If that takes it across a
+// bound, it moves one float32 back inside, unless it is an atom.
+inline void store_result(const Stage& stage, double result, float& out) {
   result = std::clamp<double>(result, -FLT_MAX, FLT_MAX);
   out = static_cast<float>(result);
   for (Index atom = 0; atom < stage.n_atoms; ++atom)

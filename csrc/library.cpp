@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "engine.hpp"
+#include "floats.hpp"
 #include "load/container.hpp"
 #include "plan/plan.hpp"
 
@@ -26,6 +27,10 @@ struct pyqmap_map {
 
 namespace {
 
+// Larger sizes are mistakes, such as a negative number that was converted to size_t.
+constexpr std::uint64_t kMaxSize = std::uint64_t{1} << 40;  // of a column or a buffer
+constexpr std::uint64_t kMaxKeySize = 1 << 16;
+
 thread_local char last_error[4608];  // room for the longest path, and a reason
 
 pyqmap_status fail(pyqmap_status status, const char* subject, const char* reason = "") {
@@ -35,6 +40,7 @@ pyqmap_status fail(pyqmap_status status, const char* subject, const char* reason
 
 template <class Work>
 pyqmap_status guarded(const char* subject, Work work) {
+  const DefaultArithmetic arithmetic;
   try {
     work();
     return PYQMAP_OK;
@@ -49,6 +55,16 @@ void need(const void* pointer, const char* name) {
   if (!pointer) throw Failure(PYQMAP_BAD_ARGUMENT, std::string(name) + " is a null pointer");
 }
 
+[[noreturn]] void refuse_size(std::size_t size, std::uint64_t most, const char* name) {
+  const std::string given = std::to_string(static_cast<std::ptrdiff_t>(size));
+  throw Failure(PYQMAP_BAD_ARGUMENT, std::string(name) + " is " + given +
+                                         "; use a number from 0 to " + std::to_string(most));
+}
+
+void need_size(std::size_t size, std::uint64_t most, const char* name) {
+  if (size > most) refuse_size(size, most, name);
+}
+
 template <class T>
 void need_columns(T* const* columns, std::size_t count, const char* name) {
   if (count > 0) need(columns, name);
@@ -56,7 +72,7 @@ void need_columns(T* const* columns, std::size_t count, const char* name) {
     if (!columns[index]) need(nullptr, (name + ('[' + std::to_string(index) + ']')).c_str());
 }
 
-// Python warns here, and the results alone would not show that they are poor.
+// Warns once for each map, as Python does, since the results would not show that they are poor.
 void warn_of_missing_key(const pyqmap_map& map, std::size_t key_size) {
   if (key_size == 0 && map.must_ask_for_key && map.must_ask_for_key.exchange(false))
     std::fputs(
@@ -73,23 +89,25 @@ void map_columns(const Engine& engine, std::size_t n, const T* const* inputs, T*
   need_columns(inputs, n_inputs, "inputs");
   need_columns(results, n_targets, "results");
   need_columns(key, key_size, "key");
-  const std::size_t longest = (n - 1) / ((n - 1) / engine.plan.chunk_length + 1) + 1;
+  // The fewest chunks that will do, of nearly equal lengths.
+  const std::size_t n_chunks = (n - 1) / engine.plan.chunk_length + 1;
+  const std::size_t longest = (n - 1) / n_chunks + 1;
   std::vector<double> values((n_inputs + n_targets) * longest);
-  std::vector<std::uint64_t> words(key_size * longest);
+  std::vector<std::uint64_t> keys(key_size * longest);
   double* corrected = values.data() + n_inputs * longest;
   for (std::size_t first = 0; first < n; first += longest) {
     const std::size_t size = std::min(longest, n - first);
     for (std::size_t input = 0; input < n_inputs; ++input)
       std::copy_n(inputs[input] + first, size, values.data() + size * input);
-    for (std::size_t part = 0; part < key_size; ++part)
-      std::copy_n(key[part] + first, size, words.data() + size * part);
+    for (std::size_t index = 0; index < key_size; ++index)
+      std::copy_n(key[index] + first, size, keys.data() + size * index);
     engine.map_events(
-        {static_cast<Index>(size), values.data(), static_cast<Index>(key_size), words.data()},
-        false, corrected);
+        {static_cast<Index>(size), values.data(), static_cast<Index>(key_size), keys.data()}, false,
+        corrected);
     for (std::size_t target = 0; target < n_targets; ++target)
       for (std::size_t event = 0; event < size; ++event)
-        store(engine.plan.stages[target], corrected[size * target + event],
-              results[target][first + event]);
+        store_result(engine.plan.stages[target], corrected[size * target + event],
+                     results[target][first + event]);
   }
 }
 
@@ -98,10 +116,17 @@ pyqmap_status map_events(const pyqmap_map* map, std::size_t n, const T* const* i
                          T* const* results, const std::int64_t* const* key, std::size_t key_size) {
   return guarded("map_events", [&] {
     need(map, "map");
+    need_size(n, kMaxSize, "n");
+    need_size(key_size, kMaxKeySize, "key_size");
     if (n == 0) return;  // an empty vector's data may be null
     warn_of_missing_key(*map, key_size);
     map_columns(map->engine, n, inputs, results, key, key_size);
   });
+}
+
+pyqmap_map* new_map(std::string_view content, const char* source) {
+  const DefaultEnvironment environment;
+  return new pyqmap_map(read_model(content, source));
 }
 
 }  // namespace
@@ -113,7 +138,7 @@ pyqmap_status pyqmap_load(const char* path, pyqmap_map** map) {
     need(map, "map");
     *map = nullptr;
     need(path, "path");
-    *map = new pyqmap_map(read_model(read_file(path), path));
+    *map = new_map(read_file(path), path);
   });
 }
 
@@ -122,8 +147,9 @@ pyqmap_status pyqmap_from_bytes(const void* data, size_t size, pyqmap_map** map)
   return guarded(kSource, [&] {
     need(map, "map");
     *map = nullptr;
+    need_size(size, kMaxSize, "size");
     if (size > 0) need(data, "data");
-    *map = new pyqmap_map(read_model({static_cast<const char*>(data), size}, kSource));
+    *map = new_map({static_cast<const char*>(data), size}, kSource);
   });
 }
 
@@ -150,6 +176,7 @@ pyqmap_status pyqmap_map_event(const pyqmap_map* map, const double* values, doub
     need(map, "map");
     need(values, "values");
     need(results, "results");
+    need_size(key_size, kMaxKeySize, "key_size");
     if (key_size > 0) need(key, "key");
     warn_of_missing_key(*map, key_size);
     const Engine& engine = map->engine;

@@ -14,7 +14,8 @@ _OPEN_FILES = Path("/proc/self/fd")
 def atomic_path(path: str | os.PathLike[str], replace: bool = True) -> Iterator[Path]:
     """A path to write, which replaces `path` if the block ends without an error.
 
-    A file that is replaced keeps its permissions. Without `replace` none is, even if it came later.
+    A file that is replaced keeps its permissions. With `replace=False` an existing `path` raises
+    `FileExistsError`, even if it appeared while the block ran.
 
     Where the file system allows, the file has no name until it is complete, so that even SIGKILL
     leaves nothing. Elsewhere (macOS, NFS) it is a hidden ``.partial`` file beside `path`. The
@@ -35,9 +36,11 @@ def atomic_path(path: str | os.PathLike[str], replace: bool = True) -> Iterator[
         if nameless is not None:
             cleanup.callback(os.close, nameless)
         cleanup.callback(hidden.unlink, missing_ok=True)
-        partial = hidden if nameless is None else _OPEN_FILES / str(nameless)
         if nameless is None:
+            partial = hidden
             hidden.touch(0o600 if final.exists() else 0o666)
+        else:
+            partial = _OPEN_FILES / str(nameless)
         yield partial
         with partial.open("rb+") as file:
             os.fsync(file.fileno())

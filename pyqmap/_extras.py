@@ -8,7 +8,7 @@ from importlib.util import find_spec
 
 EXTRAS = {
     "files": ("awkward", "pyarrow", "uproot"),
-    "plot": ("matplotlib", "mplhep"),
+    "plot": ("matplotlib", "mplhep", "jinja2"),
     "torch": ("torch",),
     "dask": ("distributed",),
 }
@@ -18,6 +18,7 @@ FLOORS = {
     "awkward": "2.8.6",
     "dask": "2025.1",
     "dask-awkward": "2025.9",
+    "jinja2": "3.1",
     "matplotlib": "3.8",
     "mplhep": "0.3.50",
     "pyarrow": "16",

@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
+from pyqmap._floats import with_default_floats
 from pyqmap._map import QuantileMap
 from pyqmap._model import ALPHAS, Target, checked_alphas
 from pyqmap._model.limits import MAX_INPUTS
-from pyqmap._tables import column_names, parts_of
+from pyqmap._tables import column_names, shards_of
 from pyqmap._threads import resolve_threads
 from pyqmap._training.learner import Learner
 from pyqmap._training.trees import Trees
+from pyqmap._waiting import making_room
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -109,6 +111,7 @@ def bootstrap(
     return _fit_maps(range(replicas), sim, data, x, y, *options)
 
 
+@with_default_floats
 def _fit_maps(
     replicas: Sequence[int | None],
     sim: Any,
@@ -135,16 +138,16 @@ def _fit_maps(
     _check_options(learner, seed, executor)
     threads = 1 if executor is not None and threads is None else resolve_threads(threads)
     given = {"sim": (sim, sim_weight), "data": (data, data_weight)}
-    parts = {
-        side: parts_of(table, names, weight, table_name=side, weight_name=f"{side}_weight")
+    shards = {
+        side: shards_of(table, names, weight, table_name=side, weight_name=f"{side}_weight")
         for side, (table, weight) in given.items()
     }
-    with Bar(progress) as bar:
+    with Bar(progress) as bar, making_room([own.client for own in shards.values()]):
         run = Run(0, threads, bar.show)
-        tables = training_tables(parts, controls, learner._streams, run, stacklevel=3)
+        tables = training_tables(shards, controls, learner._streams, run, stacklevel=4)
         chain = [resolve(target, tables) for target in targets]
         request = Request(tables, controls, chain, learner, levels, int(seed))
-        models = fit_models(request, replicas, threads, executor, bar, stacklevel=3)
+        models = fit_models(request, replicas, threads, executor, bar, stacklevel=4)
     return list(map(QuantileMap, models))
 
 

@@ -1,8 +1,9 @@
 """A fitted map, and everything that users do with one."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -15,9 +16,15 @@ from pyqmap._engine.backends import Engines
 from pyqmap._engine.interface import EventMapper
 from pyqmap._engine.single import bad_values, key_words, warn_of_missing_key
 from pyqmap._engine.smooth import check_smooth
+from pyqmap._floats import default_floats, with_default_floats
+from pyqmap._info import facts_of
 from pyqmap._match import Interpolation, is_nearest
-from pyqmap._model import Model, Target
+from pyqmap._model import Column, Model, Target
+from pyqmap._model.provenance import definitions, recorded_job
+from pyqmap._storage import replica_files
 from pyqmap._tables import Events, FlatEvents, Table, column_names, find_events, key_columns
+from pyqmap._tables.definitions import find_defined_events, redefines
+from pyqmap._tables.keys import FEWEST_CHECKED, keys_repeat
 from pyqmap._threads import resolve_threads
 
 if TYPE_CHECKING:
@@ -36,17 +43,25 @@ class QuantileMap:
     between threads, and pickles.
     """
 
-    def __init__(self, model: Model) -> None:
+    def __init__(
+        self, model: Model, replicas: Iterable[Model] = (), path: Path | None = None
+    ) -> None:
         if not isinstance(model, Model):
             raise TypeError("get a QuantileMap from fit, load or QuantileMap.from_lightgbm")
         self._model = model
+        self._replicas = tuple(map(QuantileMap, replicas))
+        self._path = path  # of the file that it was read from
         self._inputs = model.inputs
+        self._definitions = definitions(model)
+        self._redefines = any(redefines(*pair) for pair in self._definitions.items())
+        self._draws = any(stage.draws for stage in model.stages)
         self._wants_key = model.wants_key
         self._event_mapper: EventMapper | None = None
         self._engines = Engines(model)
         self._kernel: Kernel | None = None
 
     @classmethod
+    @with_default_floats
     def from_lightgbm(
         cls,
         sim_boosters: Iterable[Any],
@@ -102,6 +117,21 @@ class QuantileMap:
         ranges = self._model.ranges
         return None if ranges is None else dict(zip(self._model.controls, ranges, strict=True))
 
+    @property
+    def replicas(self) -> tuple["QuantileMap", ...]:
+        """The maps whose spread is its statistical uncertainty, if `Job.run` has fitted some."""
+        return self._replicas
+
+    @property
+    @with_default_floats
+    def info(self) -> dict[str, Any]:
+        """What the map is and what made it, ready for `json.dumps`.
+
+        For the map of a `Job`, ``info["note"]`` is its note, and ``info["job"]`` holds its keys,
+        such as the selection and the definitions of the inputs.
+        """
+        return facts_of(self._model)
+
     def map_events(
         self,
         events: Table,
@@ -118,6 +148,8 @@ class QuantileMap:
         events
             A table with a column for each of `inputs`. It is not modified. Columns may be jagged,
             and those with a value for each event are then broadcast. Dask collections stay lazy.
+            An input that the table lacks is computed from the definition that the map remembers
+            from its job. The job's selection is not applied.
         interpolation
             ``"nearest"`` takes the data's quantile at the nearest level instead of interpolating.
         key
@@ -142,16 +174,23 @@ class QuantileMap:
         if nearest:
             check_smooth(self._model, "interpolation is 'nearest'", "use 'linear'", stacklevel=2)
         # The general way would cost a small batch more than its events do.
-        if type(events) is dict and (key is not None or not self._wants_key):
+        if (
+            type(events) is dict
+            and (key is not None or not self._wants_key)
+            and not self._redefines
+        ):
             if threads is not None:
                 resolve_threads(threads)
             keys = key_columns(events, key)
-            if few := self._engines.on(backend).map_few(events, self._inputs, keys, nearest):
+            few = self._engines.on(backend).map_few(events, self._inputs, keys, nearest)
+            is_checked = few and keys and self._draws and len(keys[0]) >= FEWEST_CHECKED
+            if few and not (is_checked and _keys_repeat(keys)):  # of which the general way warns
                 return few
-        found = find_events(events, self._inputs, key)
-        if key is None and self._wants_key:
-            warn_of_missing_key()
-        return self._apply(found, partial(_corrected, nearest), backend, threads)
+        with default_floats():
+            found = self._find(events, self._inputs, key)
+            if key is None and self._wants_key:
+                warn_of_missing_key()
+            return self._apply(found, partial(_corrected, nearest), backend, threads)
 
     def map_event(self, *values: float, key: int | tuple[int, ...] | None = None) -> Any:
         """Correct one event, whose values are in the order of `inputs`.
@@ -175,9 +214,11 @@ class QuantileMap:
         It gives the bits of `map_event`, from any number of threads. It may be an argument, a
         global or a closure variable, but numba caches only functions that take it as an argument.
         """
-        from pyqmap._engine.jitted import Kernel
+        if self._kernel is None:
+            with default_floats():
+                from pyqmap._engine.jitted import Kernel
 
-        self._kernel = self._kernel or Kernel(self, self._model, self._engines.on("auto"))
+                self._kernel = Kernel(self, self._model, self._engines.on("auto"))
         return self._kernel
 
     def quantiles(
@@ -188,9 +229,10 @@ class QuantileMap:
         They are conditioned on the columns as given, and the last target's own column is not
         needed. With atoms they describe the continuum.
         """
-        # The last target is no condition, so any column may stand in for it.
-        found = find_events(events, (*self._inputs[:-1], self._inputs[0]))
-        return self._apply(found, partial(_quantiles, _is_data(side)), backend, threads)
+        with default_floats():
+            # The last target is no condition, so any column may stand in for it.
+            found = self._find(events, (*self._inputs[:-1], self._inputs[0]))
+            return self._apply(found, partial(_quantiles, _is_data(side)), backend, threads)
 
     def cdf(
         self, events: Table, side: SideName, *, backend: str = "auto", threads: int | None = None
@@ -200,12 +242,14 @@ class QuantileMap:
         It is conditioned on the columns as given, includes any atoms, and is linear between the
         levels and between the tails' knots.
         """
-        found = find_events(events, self._inputs)
-        return self._apply(found, partial(_cdf, _is_data(side)), backend, threads)
+        with default_floats():
+            found = self._find(events, self._inputs)
+            return self._apply(found, partial(_cdf, _is_data(side)), backend, threads)
 
+    @with_default_floats
     def inverse(self) -> Self:
         """The map from data to simulation."""
-        return type(self)(self._model.inverse())
+        return type(self)(self._model.inverse(), [own._model.inverse() for own in self._replicas])
 
     def to_torch(self) -> "torch.nn.Module":
         """The map as a frozen module: ``(n, len(inputs))`` in, ``(n, len(targets))`` out.
@@ -213,24 +257,69 @@ class QuantileMap:
         It follows ``.to()``. A network map has a gradient in every input, and a tree map only in
         a target's own value, with a warning. Atoms and steps raise.
         """
-        from pyqmap._engine.torch_map import torch_module
+        with default_floats():
+            from pyqmap._engine.torch_map import torch_module
 
-        return torch_module(self._model)
+            return torch_module(self._model)
 
+    @with_default_floats
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the map to one file, which appears whole or not at all."""
-        content = _storage.to_bytes(self._model)
-        with atomic_path(path) as temporary:
-            temporary.write_bytes(content)
+        """Write the map to one file, which appears whole or not at all.
+
+        If it holds the replicas of a job, each is written beside it, as ``NAME.replica-00.qmap``.
+        """
+        self._write(path, replace=True)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (_storage.to_bytes(self._model),)
+        return _unpickle, tuple(_storage.to_bytes(own._model) for own in (self, *self._replicas))
 
     def __repr__(self) -> str:
-        return (
-            f"<QuantileMap{' (inverse)' * self._model.inverted} x={list(self._model.controls)}, "
-            f"y={list(self.targets)}, {len(self._model.alphas)} levels>"
-        )
+        model = self._model
+        title = "QuantileMap (inverse)" if model.inverted else "QuantileMap"
+        facts = [
+            f"x={list(model.controls)}",
+            f"y={list(self.targets)}",
+            f"{len(model.alphas)} levels",
+        ]
+        for name in "select", "note":
+            if text := recorded_job(model).get(name):
+                facts.append(f"{name}={text!r}")
+        return f"<{title} {', '.join(facts)}>"
+
+    def _write(self, path: str | os.PathLike[str], replace: bool) -> None:
+        """The map comes last, so that it never lies there without its replicas."""
+        paths = [*replica_files.paths_of(Path(os.fsdecode(path)), len(self._replicas)), path]
+        models = replica_files.tied_to(self._model, [own._model for own in self._replicas])
+        for own_path, model in zip(paths, [*models, self._model], strict=True):
+            content = _storage.to_bytes(model)
+            with atomic_path(own_path, replace) as temporary:
+                temporary.write_bytes(content)
+
+    def _find_replicas(self) -> Sequence["QuantileMap"]:
+        """Those that it holds, or else those beside the file that it was read from."""
+        if self._replicas:
+            return self._replicas
+        if self._path is None:
+            raise ValueError(
+                "the map holds no replicas; use one from a job that has `replicas`, or the path of "
+                "a map whose replicas lie beside it"
+            )
+        found = replica_files.read(self._path, self._model)
+        return [QuantileMap(model, path=path) for path, model in found.items()]
+
+    def _map_flat(
+        self, columns: Sequence[Column], keys: Sequence[Column], threads: int | None = None
+    ) -> dict[str, Any]:
+        """`map_events` for flat inputs and keys that the package has found and checked itself."""
+        if not keys and self._wants_key:
+            warn_of_missing_key()
+        results = run.map_events(self._call("auto", threads), columns, keys, False)
+        return dict(zip(self._inputs[len(self._model.controls) :], results, strict=True))
+
+    def _find(self, table: Table, names: Sequence[str], key: Any = None) -> Events:
+        if self._definitions:
+            return find_defined_events(table, names, self._definitions, key)
+        return find_events(table, names, key)
 
     def _call(self, backend: str, threads: int | None) -> run.Call:
         return run.Call(self._model, self._engines.on(backend), resolve_threads(threads))
@@ -246,26 +335,41 @@ class QuantileMap:
             from pyqmap._tables.lazy import by_partition
 
             threads = 1 if threads is None else threads  # Dask runs a task on each core already
-            apply = partial(QuantileMap._apply, job=job, backend=backend, threads=threads)
-            return by_partition(apply, self, events)
+            apply = partial(_apply_to_partition, job=job, backend=backend, threads=threads)
+            alone = QuantileMap(self._model) if self._replicas else self  # they need not travel
+            return by_partition(apply, alone, events)
         if events.are_tracers:
             return events.traced(partial(self._apply, job=job, backend=backend, threads=threads))
         call, flat = self._call(backend, threads), events.flattened()
+        if self._draws:
+            events.warn_of_repeated_keys(flat)
         first, results = len(self._model.controls), job(call, flat)
         return dict(zip(self._inputs[first:], flat.restore(results, first), strict=True))
 
 
+@with_default_floats
 def load(path: str | os.PathLike[str]) -> QuantileMap:
     """Read a map that `QuantileMap.save` wrote.
 
     Nothing in the file is executed. A damaged, foreign or newer file raises a `ValueError`.
     """
-    return QuantileMap(_storage.read_file(path))
+    return QuantileMap(_storage.read_file(path), path=Path(os.fsdecode(path)).absolute())
 
 
-def _unpickle(content: bytes) -> QuantileMap:
+def _unpickle(*contents: bytes) -> QuantileMap:
     """Pickles name this function, so it must stay here."""
-    return QuantileMap(_storage.from_bytes(content, "the pickled map"))
+    model, *replicas = (_storage.from_bytes(content, "the pickled map") for content in contents)
+    return QuantileMap(model, replicas)
+
+
+def _apply_to_partition(qmap: QuantileMap, events: Events, **options: Any) -> dict[str, Any]:
+    with default_floats():
+        return qmap._apply(events, **options)
+
+
+def _keys_repeat(keys: Sequence[Column]) -> bool:
+    with default_floats():  # even on integers, NumPy clears flags and its sort raises one
+        return keys_repeat(keys)
 
 
 def _corrected(nearest: bool, call: run.Call, flat: FlatEvents) -> Iterable[Any]:

@@ -6,7 +6,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from pyqmap._engine import run
 from pyqmap._engine.backends import matcher
+from pyqmap._floats import default_floats
 from pyqmap._tables import flat_column, matrix
+from pyqmap._tables.indexes import check_indexes
 from pyqmap._threads import resolve_threads
 
 Interpolation = Literal["linear", "nearest"]
@@ -46,15 +48,18 @@ def match(
     >>> match([1.5], [[1.0, 2.0, 3.0]], [[10.0, 20.0, 30.0]])
     array([15.])
     """
-    nearest = is_nearest(interpolation)
-    values, sim, data = flat_column(y, "y"), matrix(q_sim, "q_sim"), matrix(q_data, "q_data")
-    if sim.ndim != 2 or sim.shape[0] != len(values) or not sim.shape[1]:
-        raise ValueError(
-            f"q_sim has shape {sim.shape}; use ({len(values)}, N), a row of quantiles for each y"
-        )
-    if data.shape != sim.shape:
-        raise ValueError(f"q_data has shape {data.shape}; use that of q_sim, {sim.shape}")
-    return run.match(matcher(backend), resolve_threads(threads), values, sim, data, nearest)
+    with default_floats():
+        nearest = is_nearest(interpolation)
+        check_indexes([("y", y), ("q_sim", q_sim), ("q_data", q_data)])
+        values, sim, data = flat_column(y, "y"), matrix(q_sim, "q_sim"), matrix(q_data, "q_data")
+        if sim.ndim != 2 or sim.shape[0] != len(values) or not sim.shape[1]:
+            raise ValueError(
+                f"q_sim has shape {sim.shape}; "
+                f"use ({len(values)}, N), a row of quantiles for each y"
+            )
+        if data.shape != sim.shape:
+            raise ValueError(f"q_data has shape {data.shape}; use that of q_sim, {sim.shape}")
+        return run.match(matcher(backend), resolve_threads(threads), values, sim, data, nearest)
 
 
 def is_nearest(interpolation: str) -> bool:

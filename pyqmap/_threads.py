@@ -7,8 +7,10 @@ from numbers import Integral
 def resolve_threads(threads: int | None) -> int:
     """`None` means the cores this process may use, capped by `OMP_NUM_THREADS`."""
     if threads is None:
-        affinity = getattr(os, "sched_getaffinity", None)
-        cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+        if hasattr(os, "sched_getaffinity"):
+            cores = len(os.sched_getaffinity(0))
+        else:
+            cores = os.cpu_count() or 1
         cap = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
         return min(cores, int(cap)) if cap.isdecimal() and int(cap) else cores
     if isinstance(threads, bool) or not isinstance(threads, (int, Integral)):  # int is quicker

@@ -42,19 +42,23 @@ class RowFilter:
     @property
     def loss(self) -> str:
         """The rows that were not finite, in words; empty if there were none."""
+        if not self.dropped:
+            return ""
         counts = ", ".join(f"{count} in {label}" for label, count in self._by_column.items())
-        return counts and f"{self.dropped} of {self._seen} rows of {self.table_name} ({counts})"
+        return f"{self.dropped} of {self._seen} rows of {self.table_name} ({counts})"
 
     def check_count(self, rows: int, purpose: str) -> None:
         if rows < MIN_ROWS:
-            raise ValueError(
+            message = (
                 f"{self.table_name} has {rows} finite rows with a weight other than zero; "
                 f"{purpose} needs at least {MIN_ROWS}"
-                + (self.loss and f". Not finite: {self.loss}")
             )
+            if self.dropped:
+                message += f". Not finite: {self.loss}"
+            raise ValueError(message)
 
     def checked_weights(self, weights: NDArray[np.floating[Any]], purpose: str) -> Floats:
-        """The usable rows' weights over the largest, if they make a sample."""
+        """The weights over their largest size. Too few rows, or no positive total, raise."""
         self.check_count(len(weights), purpose)
         largest = float(np.abs(weights).max())
         weights = weights / largest

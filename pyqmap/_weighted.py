@@ -31,7 +31,7 @@ def counting(weights: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def in_order(values: Numbers, weights: Numbers) -> Weighted:
-    """By increasing value."""
+    """The values and their weights, sorted by value."""
     if (weights == weights[:1]).all():  # a plain sort is several times as fast
         return Weighted(np.sort(values), weights)
     return Weighted(values, weights).select(np.argsort(values))
@@ -55,7 +55,8 @@ def weighted_quantiles(values: Numbers, weights: Numbers, alphas: ArrayLike) -> 
 def centre_and_width(values: Numbers, weights: Numbers) -> tuple[float, float]:
     """The median, and a positive width that outliers and point masses do not upset.
 
-    These only set a scale, so they take the weights' sizes, whose total is never near zero.
+    The width is the 68% quantile of the distance from the median, among the values that differ from
+    it, or 1 if none does. Both use the absolute weights, whose total is never near zero.
     """
     sizes = np.abs(weights)
     centre = float(weighted_quantiles(values, sizes, 0.5))
@@ -72,7 +73,11 @@ def normal_scores(levels: ArrayLike) -> NDArray[np.float64]:
 
 
 def even_points(ordered: Numbers, count: int) -> NDArray[np.float64]:
-    """Points that are even in the mean of the values' rank and of their size."""
+    """`count` points from the first of the sorted values to the last, denser where they are dense.
+
+    A value's rank and its position within the range are each scaled to [0, 1], and the points are
+    evenly spaced in their sum. So a narrow peak gets points, and so does a sparse tail.
+    """
     marks = np.linspace(0, 1, len(ordered)) + (ordered - ordered[0]) / (np.ptp(ordered) or 1)
     return np.interp(np.linspace(0, marks[-1], count), marks, ordered)
 

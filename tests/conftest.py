@@ -41,6 +41,6 @@ def small_limits(monkeypatch):
     """Tens of thousands of rows are then a large sample."""
     monkeypatch.setattr("pyqmap._training.constants.MEMORY_ROWS", 20_000)
     monkeypatch.setattr("pyqmap._training.constants.PILOT_ROWS", 4000)
-    monkeypatch.setattr("pyqmap._cli.samples._KEPT_CELLS", 1000)
-    for module in "_cli.samples", "_validation.thinning":
+    monkeypatch.setattr("pyqmap._jobs.fitting.sides._KEPT_CELLS", 1000)
+    for module in "_jobs.fitting.sides", "_validation.samples.thinning":
         monkeypatch.setattr(f"pyqmap.{module}.CHECKED_ROWS", 5000)

@@ -13,9 +13,11 @@ def examples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
 
 
-# tests/frameworks runs the recipes.
+IN_FRAMEWORKS = "recipes.md", "tutorial.md"  # tests/frameworks runs these
+
+
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if examples(p) and p.name != "recipes.md"], ids=lambda p: p.name
+    "page", [p for p in PAGES if examples(p) and p.name not in IN_FRAMEWORKS], ids=lambda p: p.name
 )
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

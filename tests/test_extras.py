@@ -12,7 +12,7 @@ import pytest
 from cli_support import Shell, small_map, write
 
 import pyqmap
-from pyqmap._cli.photons import photons
+from pyqmap._demo.photons import photons
 from pyqmap._extras import FLOORS, naming_old_versions
 
 EVENTS = photons("sim", 300, seed=5)

@@ -4,6 +4,7 @@ Every case runs in one child process, under a cap on memory and a cap on each ca
 """
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -11,15 +12,20 @@ import pytest
 from limit_cases import CHEAP, REFUSED
 from processes import run_python
 
+from pyqmap._expressions.parser import MAX_DEPTH, MAX_LENGTH
+from pyqmap._jobs import job_file
 from pyqmap._model import limits
+from pyqmap._training.rows.tables import MAX_VALUE
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the caps need Linux")
-TESTS = Path(__file__).parent
+SUPPORT = Path(__file__).with_name("support")
 
 
 @pytest.fixture(scope="module")
 def outcomes(tmp_path_factory):
-    script = f"import sys; sys.path.append({str(TESTS)!r})\nimport limit_cases; limit_cases.main()"
+    script = (
+        f"import sys; sys.path.append({str(SUPPORT)!r})\nimport limit_cases; limit_cases.main()"
+    )
     return json.loads(run_python(script, tmp_path_factory.mktemp("limits"), OMP_NUM_THREADS="1"))
 
 
@@ -37,9 +43,43 @@ def test_small_files_that_ask_for_much_are_mapped_under_the_caps(outcomes, name)
     assert outcomes[name] == "done"
 
 
-def test_the_page_states_every_limit():
-    page = (TESTS.parent / "docs/limits.md").read_text(encoding="utf-8")
-    for name, value in vars(limits).items():
-        if name.startswith("MAX_"):
-            forms = f"{value:,}", f"{value:g}", f"{value / 2**20:g} MiB", f"{value / 2**30:g} GiB"
-            assert any(f"| {form.replace('+', '')} |" in page for form in forms), name
+def test_the_page_states_every_limit_in_its_own_row():
+    unstated = {name: value for name, value in vars(limits).items() if name.startswith("MAX_")}
+
+    def count(name):
+        return f"{unstated.pop(name):,}"
+
+    def magnitude(value):
+        return f"{value:g}".replace("+", "")
+
+    expected = {
+        "Inputs: controls and targets together": count("MAX_INPUTS"),
+        "Levels in `alphas`": count("MAX_LEVELS"),
+        "Leaves of one tree, as in LightGBM": count("MAX_TREE_LEAVES"),
+        "Forests and network heads of one target": count("MAX_PARTS"),
+        "Network trunks of one target": count("MAX_TRUNKS"),
+        "Atoms of one target": count("MAX_ATOMS"),
+        "Knots of one tail": count("MAX_KNOTS"),
+        "Values of one warp": count("MAX_WARP_VALUES"),
+        "Tables of one warp": count("MAX_WARP_TABLES"),
+        "Layers of a trunk": count("MAX_LAYERS"),
+        "Units of a layer": count("MAX_WIDTH"),
+        "A saved map, or one LightGBM model file": (
+            f"{unstated.pop('MAX_FILE_BYTES') / 2**30:g} GiB"
+        ),
+        "The JSON manifest of a saved map, or its header": (
+            f"{unstated.pop('MAX_MANIFEST_BYTES') / 2**20:g} MiB"
+        ),
+        "The depth to which their lists and objects nest": count("MAX_NESTING"),
+        "The characters of an integer in them": count("MAX_DIGITS"),
+        "An expression": f"{MAX_LENGTH:,} characters, nested {MAX_DEPTH} deep",
+        "A job file": f"{job_file.MAX_BYTES / 2**20:g} MiB",
+        "A value in a training sample": magnitude(MAX_VALUE),
+        "A leaf, a bias or a coefficient": magnitude(unstated.pop("MAX_MAGNITUDE")),
+        "What a network's float32 values could reach": magnitude(unstated.pop("MAX_ACTIVATION")),
+        "What a quantile could reach": magnitude(unstated.pop("MAX_QUANTILE")),
+    }
+    assert not unstated, "give each limit a row, here and on the page"
+    page = (SUPPORT.parents[1] / "docs/limits.md").read_text(encoding="utf-8")
+    rows = dict(re.findall(r"^\| (.+) \| (.+) \|$", page, re.MULTILINE))
+    assert rows == {"What": "Limit"} | expected

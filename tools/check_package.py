@@ -96,7 +96,8 @@ def check(route, scratch):
         print(run(*tests, folder=folder).splitlines()[-1])
     if route == "oldest":
         names = "engine", "storage", "tables", "cli", "validation", "compatibility", "library"
-        names += "training/test_blas.py", "training/test_fit.py", "test_extras.py"
+        names += "expressions", "files", "jobs", "model"
+        names += "training/boosters", "training/running", "training/test_fit.py", "test_extras.py"
         areas = (ROOT / "tests" / name for name in names)
         options = "-q", "-k", "not SQR and not sqr", "-W", "ignore::DeprecationWarning"
         tests = python, "-m", "pytest", *options, *areas

@@ -1,4 +1,5 @@
-// Run every kernel on a saved map, and print the raw results, for tools/same_bits.py.
+// Run every kernel on a saved map, and print the raw results, for tools/same_bits.py. Those of each
+// instruction set follow one another.
 //
 //     replay MAP EVENTS
 //
@@ -20,7 +21,6 @@ int main(int argc, char** argv) {
   }
   const OwnedPlan owned(read_model(read_file(argv[1]), argv[1]));
   const Plan& plan = owned.get();
-  const Engine engine{plan, *supported_kernels(0)};
 
   std::ifstream file(argv[2], std::ios::binary);
   const std::string bytes(std::istreambuf_iterator<char>(file), {});
@@ -32,9 +32,12 @@ int main(int argc, char** argv) {
   const Index size = plan.n_stages * events.size;
   std::vector<double> results(size * (3 + plan.n_levels));
   double* out = results.data();
-  engine.map_events(events, false, out);
-  engine.kernels.map_singly(&plan, events.size, events.inputs, 0, nullptr, 0, out + size);
-  engine.cdf(events, true, out + 2 * size);
-  engine.quantiles(events, true, out + 3 * size);
-  return std::fwrite(out, sizeof *out, results.size(), stdout) != results.size();
+  for (int index = 0; const Kernels* kernels = supported_kernels(index); ++index) {
+    const Engine engine{plan, *kernels};
+    engine.map_events(events, false, out);
+    kernels->map_singly(&plan, events.size, events.inputs, 0, nullptr, 0, out + size);
+    engine.cdf(events, true, out + 2 * size);
+    engine.quantiles(events, true, out + 3 * size);
+    if (std::fwrite(out, sizeof *out, results.size(), stdout) != results.size()) return 1;
+  }
 }

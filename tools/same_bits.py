@@ -1,8 +1,8 @@
-"""Compare this machine's results with those of the core built for another CPU.
+"""Compare this machine's results with those of the core built by another compiler.
 
     python tools/same_bits.py [EMULATOR] REPLAY
 
-REPLAY is that CPU's build of `replay.cpp`.
+REPLAY is that compiler's build of `replay.cpp`. It needs an emulator if it is for another CPU.
 """
 
 import subprocess
@@ -36,6 +36,7 @@ def main(command):
         events = maps.events_for(qmap, N_EVENTS)
         events["a"][:4] = np.nan, np.inf, 1e308, 0
         here, there = native(qmap, events), replayed(command, qmap, events)
+        here = np.tile(here, max(len(there) // len(here), 1))  # for each instruction set
         differ = (here.view(np.uint64) != there.view(np.uint64)) & ~np.isnan([here, there]).all(0)
         largest = np.abs(here - there)[differ].max(initial=0)
         failed |= differ.any()

@@ -11,17 +11,20 @@
 
 #include "layout.hpp"
 
-// PYQMAP_ONE_COPY keeps a large loop out of its callers, which shortens the build.
+// PYQMAP_ONE_COPY keeps a large loop out of its callers, which shortens the build and spares their
+// registers. PYQMAP_INLINE_LAMBDA does for a lambda what PYQMAP_INLINE does for a function.
 // PYQMAP_IN_REGISTER keeps a vector from being loaded again for each use.
 #ifdef _MSC_VER
 #define PYQMAP_UNROLL(times)
 #define PYQMAP_ONE_COPY __declspec(noinline)
+#define PYQMAP_INLINE_LAMBDA
 #define PYQMAP_RARELY(condition) (condition)
 #define PYQMAP_IN_REGISTER(vector)
 #else
 #define PYQMAP_PRAGMA(text) _Pragma(#text)
 #define PYQMAP_UNROLL(times) PYQMAP_PRAGMA(GCC unroll times)
 #define PYQMAP_ONE_COPY __attribute__((noinline))
+#define PYQMAP_INLINE_LAMBDA __attribute__((always_inline))
 #define PYQMAP_RARELY(condition) __builtin_expect(condition, false)
 #define PYQMAP_IN_REGISTER(vector) asm("" : "+v"(vector))
 #endif
@@ -35,12 +38,13 @@ constexpr double kNaN = NAN;
 // Where add_leaves keeps the sum of event i: each 64 events are stored as [i % 4][i / 4].
 constexpr Index sum_index(Index i) { return (i & ~Index{63}) | (i & 3) << 4 | (i >> 2 & 15); }
 
-// Up to kLanes trees of a `Lanes`. Leaves are counted in the bits above `leaf_shift`, and the lower
-// bits of the leaf reached so far are set, so that it compares with a first leaf as it is stored.
+// Up to kTreeLanes trees of a `TreeLanes`. Leaves are counted in the bits above `leaf_shift`, and
+// the lower bits of the leaf reached so far are set, so that it compares with a first leaf as it is
+// stored.
 struct Tile {
   const std::uint8_t *rooms, *pieces, *first_leaves;  // [stride * step + tree]
   Index n_steps, stride, width;
-  int piece_mask, one_leaf, bias;
+  int piece_mask, one_leaf, leaf_offset;
 };
 
 // One event's numbers, such as a share for each atom, in an array for many events.
@@ -62,6 +66,15 @@ inline T greater(T a, T b) {
 
 inline double clamp(double value, double low, double high) {
   return lesser(greater(value, low), high);
+}
+
+// `amount` if the condition holds, and else 0. Unlike `?:`, it never becomes a branch, which a
+// bisection would mispredict half the time.
+inline Index zero_unless(bool condition, Index amount) { return amount & -Index{condition}; }
+
+// index < begin || index >= end, in one comparison.
+inline bool is_outside(Index index, Index begin, Index end) {
+  return static_cast<std::uint64_t>(index - begin) >= static_cast<std::uint64_t>(end - begin);
 }
 
 template <class T>

@@ -1,8 +1,13 @@
-// One float64 for each of a few events. Compilers vectorise plain loops with choices in them badly.
+// Lane types: `double` holds one event's number, and `Doubles` that of a few events.
+//
+// The search and the rule are templates over the lane type T. Arithmetic, comparisons and `?:` work
+// lane by lane on both, so both give the same bits. The vectors are explicit because compilers
+// vectorise plain loops with choices in them badly.
 //
 // The including file supplies `kVectorBytes`, and defines PYQMAP_PERMUTES if it is for AVX-512.
 #pragma once
 
+#include <type_traits>
 #include <utility>
 
 #include "common.hpp"
@@ -18,44 +23,103 @@ using Doubles = double __attribute__((vector_size(kVectorBytes)));
 using Indices = Index __attribute__((vector_size(kVectorBytes)));
 #endif
 
-constexpr Index kWidth = sizeof(Doubles) / sizeof(double);
+// How many events a T holds, and the type that holds an Index for each.
+template <class T>
+constexpr Index kWidthOf = sizeof(T) / sizeof(double);
+template <class T>
+using IndicesOf = std::conditional_t<kWidthOf<T> == 1, Index, Indices>;
+
+constexpr Index kWidth = kWidthOf<Doubles>;
 
 // Long calculations work on this many vectors side by side, which hides their latency. So an array
 // of events has room up to the next multiple of kGroup, and junk there.
 constexpr Index kVectors = 4, kGroup = kVectors * kWidth;
 
-template <class Vector = Doubles, class Number>
-inline Vector load(const Number* numbers) {
-  Vector vector;
-  std::memcpy(&vector, numbers, sizeof vector);
-  return vector;
+template <class T, class Number>
+inline T load(const Number* numbers) {
+  if constexpr (std::is_same_v<T, Number>) {
+    return *numbers;
+  } else {
+    T lanes;
+    std::memcpy(&lanes, numbers, sizeof lanes);
+    return lanes;
+  }
 }
 
-template <class Number, class Vector>
-inline void store(Number* numbers, Vector vector) {
-  std::memcpy(numbers, &vector, sizeof vector);
+template <class Number, class T>
+inline void store(Number* numbers, T lanes) {
+  if constexpr (std::is_same_v<T, Number>)
+    *numbers = lanes;
+  else
+    std::memcpy(numbers, &lanes, sizeof lanes);
 }
 
-template <class Vector = Doubles>
-inline Vector repeated(double value) {
-  return value - Vector{};
+// `value` in every lane. Unlike adding zero, subtracting it keeps the sign of -0.
+template <class T>
+inline T repeated(double value) {
+  return value - T{};
 }
 
-template <Index... kLane>
-inline Doubles picked(const double* table, const Index* indices,
-                      std::integer_sequence<Index, kLane...>) {
-  return Doubles{table[indices[kLane]]...};
+// Adds 1 to the lanes in which a comparison holds. A vector's comparison gives -1 there.
+template <class Mask, class Integers>
+inline Integers plus_one_if(Mask holds, Integers integers) {
+  if constexpr (std::is_same_v<Mask, bool>)
+    return holds ? integers + 1 : integers;
+  else
+    return integers - bit_cast<Integers>(holds);
 }
 
-// By plain loads, since the instructions that gather are slow on many CPUs.
-inline Doubles picked(const double* table, const Index* indices) {
-  return picked(table, indices, std::make_integer_sequence<Index, kWidth>{});
+template <class T>
+inline T absolute(T lanes) {
+  return bit_cast<T>(bit_cast<IndicesOf<T>>(lanes) & INT64_MAX);
+}
+
+// Call this before writing values[:size], to leave ones in the lanes after them. Junk there may be
+// subnormal, and is then very slow to multiply.
+inline void pad_last_group(double* values, Index size) {
+  double* const last = values + ((size - 1) & -kGroup);
+  for (Index i = 0; i < kGroup; i += kWidth) store(last + i, repeated<Doubles>(1));
+}
+
+// x - x is 0 for a finite x and NaN for any other, and a sum keeps a NaN.
+inline bool all_finite(const double* values, Index size) {
+  Doubles sums[kVectors] = {};
+  Index first = 0;
+  for (; first + kGroup <= size; first += kGroup)
+    for (Index i = 0; i < kVectors; ++i) {
+      const Doubles x = load<Doubles>(values + first + kWidth * i);
+      sums[i] += x - x;
+    }
+  double lanes[kWidth], sum = 0;
+  for (Index i = 1; i < kVectors; ++i) sums[0] += sums[i];
+  store(lanes, sums[0]);
+  for (const double lane : lanes) sum += lane;
+  for (; first < size; ++first) sum += values[first] - values[first];
+  return sum == 0;
+}
+
+template <class T, class OfLane, Index... kLane>
+inline T from_lanes(OfLane of_lane, std::integer_sequence<Index, kLane...>) {
+  return T{of_lane(kLane)...};
+}
+
+// of_lane(0), of_lane(1)... by plain loads, since gather instructions are slow on many CPUs.
+template <class T, class OfLane>
+inline T from_lanes(OfLane of_lane) {
+  return from_lanes<T>(of_lane, std::make_integer_sequence<Index, kWidthOf<T>>{});
+}
+
+// table[indices[lane]] in each lane.
+template <class T>
+inline T picked(const double* table, const Index* indices) {
+  return from_lanes<T>([=](Index lane) { return table[indices[lane]]; });
 }
 
 #ifdef PYQMAP_PERMUTES
-// The same in one instruction, from a table of kPermuted numbers, by the low bits of the indices.
-inline Doubles permuted(const double* table, Indices indices) {
-  return _mm512_permutex2var_pd(load(table), (__m512i)indices, load(table + kWidth));
+// table[indices[lane] % kPermuted] in each lane, in one instruction.
+inline Doubles permuted(const double* table, const Index* indices) {
+  return _mm512_permutex2var_pd(load<Doubles>(table), load<__m512i>(indices),
+                                load<Doubles>(table + kWidth));
 }
 #endif
 

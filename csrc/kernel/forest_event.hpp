@@ -14,7 +14,7 @@
 // walked, and so are a few large ones.
 //
 // The including file supplies `descend`, which finds the leaves that a `Tile`'s trees reach. It
-// may read `piece_ranks` up to the next multiple of 16, and kLanes bytes past the splits.
+// may read `piece_ranks` up to the next multiple of 16, and kTreeLanes bytes past the splits.
 #pragma once
 
 #include "lookups.hpp"
@@ -57,7 +57,7 @@ struct EventInputs {
   std::uint8_t piece_ranks[256];
 };
 
-inline void rank_in_pieces(const Lanes& lanes, EventInputs& inputs) {
+inline void rank_in_pieces(const TreeLanes& lanes, EventInputs& inputs) {
   Index n_pieces = 0;
   for (Index index = 0; index < lanes.n_columns; ++index) {
     const Column column = lanes.columns[index];
@@ -75,31 +75,31 @@ inline std::uint32_t sum_of_leaves(const std::uint32_t* leaves, Index width,
   // In 16 bits, and with a product in place of a shift, this loop becomes a few vector operations.
   using Short = std::uint16_t;
   const auto to_high_byte = static_cast<Short>(256 / one_leaf), row = static_cast<Short>(width);
-  alignas(64) Short places[kLanes];
-  for (Short tree = 0; tree < kLanes; ++tree) {
+  alignas(64) Short offsets[kTreeLanes];
+  for (Short tree = 0; tree < kTreeLanes; ++tree) {
     const auto leaf = static_cast<Short>(reached[tree] * to_high_byte) >> 8;
-    places[tree] = static_cast<Short>(leaf * row + tree);
+    offsets[tree] = static_cast<Short>(leaf * row + tree);
   }
-  // Four places come in one load. That also keeps compilers from gathering leaves in vectors, which
-  // is slower.
+  // Four offsets come in one load. That also keeps compilers from gathering leaves in vectors,
+  // which is slower.
   std::uint32_t sum = 0;
   Index tree = 0;
   PYQMAP_UNROLL(4)
   for (std::uint64_t four; tree + 4 <= width; tree += 4) {
-    std::memcpy(&four, places + tree, sizeof four);
+    std::memcpy(&four, offsets + tree, sizeof four);
     sum += leaves[Short(four)] + leaves[Short(four >> 16)] + leaves[Short(four >> 32)] +
            leaves[four >> 48];
   }
-  for (; tree < width; ++tree) sum += leaves[places[tree]];
+  for (; tree < width; ++tree) sum += leaves[offsets[tree]];
   return sum;
 }
 
 inline std::uint32_t grove_in_lanes(const Grove& grove, EventInputs& inputs) {
-  const Lanes lanes = grove.lanes;
+  const TreeLanes lanes = grove.lanes;
   if (inputs.columns != lanes.columns) rank_in_pieces(lanes, inputs);
   std::uint32_t sum = 0;
-  for (Index first = 0; first < grove.n_trees; first += kLanes) {
-    const Index width = lesser(grove.n_trees - first, kLanes);
+  for (Index first = 0; first < grove.n_trees; first += kTreeLanes) {
+    const Index width = lesser(grove.n_trees - first, kTreeLanes);
     const std::uint8_t* rooms = lanes.splits + lanes.n_fields * lanes.n_steps * first;
     const int one_leaf = 1 << lanes.leaf_shift;
     const Tile tile{rooms,
@@ -110,8 +110,8 @@ inline std::uint32_t grove_in_lanes(const Grove& grove, EventInputs& inputs) {
                     width,
                     lanes.n_fields == 2 ? one_leaf - 1 : 255,
                     one_leaf,
-                    lanes.bias};
-    alignas(64) std::uint8_t reached[kLanes];
+                    lanes.leaf_offset};
+    alignas(64) std::uint8_t reached[kTreeLanes];
     descend(tile, inputs.piece_ranks, inputs.n_pieces, reached);
     sum += sum_of_leaves(lanes.leaves + (lanes.n_steps + 1) * first, width, reached, one_leaf);
   }

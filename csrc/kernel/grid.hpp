@@ -14,12 +14,14 @@ inline double step_at(const Stage& stage, double value) {
   return greater(power_of_two * stage.precision, stage.step);
 }
 
-// With a mantissa, the cell of a power of two is narrower on the side towards zero.
+// y + (draw - 0.5) * step. With a mantissa, the step is that on the side to which the value moves,
+// since the step just below a power of two is half of that above it.
 inline double dithered(const Stage& stage, double y, double draw) {
   const double offset = draw - 0.5;
   return y + offset * step_at(stage, y + offset * step_at(stage, y));
 }
 
+// The nearest point of the grid that the data's side allows.
 inline double on_grid(const Stage& stage, double value) {
   if (stage.step == 0) return value;
   const double step = step_at(stage, value), k = ::floor((value - stage.origin) / step + 0.5);

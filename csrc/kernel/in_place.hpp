@@ -1,187 +1,129 @@
 // The search of a fitted map, whose levels differ only in their numbers.
 //
-// All forests have been evaluated before it starts, so events need no regrouping. They stay in
-// their order and go in step, each with the numbers of its own level. The root is node 1, and the
-// children of node k are 2k on the left and 2k + 1 on the right.
+// All its parts are evaluated before the search starts. So events stay in their order, and each
+// picks the bias and the coefficients of its own node from a `LevelTable`.
+//
+// Shortcut::kInPlace: without it, batches of a default fit take 1.2 to 3.4 times as long, and
+// single events up to 1.5 times.
 #pragma once
 
 #include "link.hpp"
-#include "side_state.hpp"
+#include "search.hpp"
+#include "shortcuts.hpp"
 
 namespace pyqmap {
 namespace {
 
-// Sets `raw` to each event's quantile at its node, before the link. A negative kTerms stands for
-// any.
-template <Index kTerms, class Pick>
-inline void unlinked_at_nodes(const SideState& state, const double* slots, Index stride, Index size,
-                              Pick pick) {
-  const LevelTable table = state.side->table;
-  const double *location = state.location, *scale = state.scale;
-  double* raw = state.raw;
-  const auto slot = [=](Index term) { return slots + stride * table.terms[term].slot; };
-  const double* const first_slots[] = {kTerms > 0 ? slot(0) : slots, kTerms > 1 ? slot(1) : slots};
-  for (Index i = 0; i < size; i += kWidth) {
-    Doubles sum = pick(table.numbers, i);
-    for (Index term = 0; term < (kTerms < 0 ? table.n_terms : kTerms); ++term)
-      sum += pick(table.numbers + table.n_nodes * (1 + term), i) *
-             load((kTerms < 0 ? slot(term) : first_slots[term]) + i);
-    store(raw + i, load(location + i) + load(scale + i) * sum);
-  }
-}
-
-template <class Pick>
-inline void raw_at_nodes(const SideState& state, const double* slots, Index stride, Index size,
-                         Pick pick) {
-  const Side& side = *state.side;
-  switch (side.table.n_terms) {
-    case 0:
-      unlinked_at_nodes<0>(state, slots, stride, size, pick);
-      break;
-    case 1:
-      unlinked_at_nodes<1>(state, slots, stride, size, pick);
-      break;
-    case 2:
-      unlinked_at_nodes<2>(state, slots, stride, size, pick);
-      break;
-    default:
-      unlinked_at_nodes<-1>(state, slots, stride, size, pick);
-  }
-  link_all(side.link, side.offset, side.factor, state.raw, size);
-}
-
-// The brackets of a vector of events, which the quantiles at their nodes narrow.
-class Narrowing {
- public:
-  explicit Narrowing(const SideState& state)
-      : raw_(state.raw), lowers_(state.lower), uppers_(state.upper) {}
-
-  Doubles quantile(Index first) {
-    lower_ = load(lowers_ + first), upper_ = load(uppers_ + first);
-    return quantile_ = lesser(greater(load(raw_ + first), lower_), upper_);
-  }
-
-  template <class Mask>
-  void narrow(Index first, Mask right) {
-    store(lowers_ + first, right ? quantile_ : lower_);
-    store(uppers_ + first, right ? upper_ : quantile_);
-  }
-
- private:
-  const double* raw_;
-  double *lowers_, *uppers_;
-  Doubles lower_, upper_, quantile_;
+// One side's table, and what its levels read of each event.
+struct TableInputs {
+  LevelTable table;
+  const double *location, *scale;
+  const double* slots;  // [stride * slot + event]
+  Index stride;
 };
 
-// `decide(first)` says which events of a vector go right.
-template <class Decide>
-inline void descend_nodes(Index* nodes, Index size, Decide decide) {
-  for (Index i = 0; i < size; i += kWidth) {
-    const Indices left = 2 * load<Indices>(nodes + i);
-    store(nodes + i, decide(i) ? left + 1 : left);
+// out[i] = location + scale * (bias + sum of coefficient * slot), for the event `first + i` at
+// nodes[i], in kCount Ts. `pick(row, nodes)` gives row[node] for the nodes of one T.
+template <class T, Index kCount, class Pick>
+PYQMAP_INLINE void sum_from_table(const TableInputs& from, Index first, const Index* nodes,
+                                  Pick pick, double* out) {
+  constexpr Index kEvents = kWidthOf<T>;
+  const double* row = from.table.numbers;
+  T sums[kCount];
+  for (Index i = 0; i < kCount; ++i) sums[i] = pick(row, nodes + kEvents * i);
+  for (Index term = 0; term < from.table.n_terms; ++term) {
+    const double* slot = from.slots + from.stride * from.table.terms[term].slot + first;
+    row += from.table.n_nodes;
+    for (Index i = 0; i < kCount; ++i)
+      sums[i] += pick(row, nodes + kEvents * i) * load<T>(slot + kEvents * i);
   }
+  for (Index i = 0, event = first; i < kCount; ++i, event += kEvents)
+    store(out + kEvents * i,
+          load<T>(from.location + event) + load<T>(from.scale + event) * sums[i]);
 }
 
-// Events go right where the quantile of `sim` is at most their value, and `data` follows.
-PYQMAP_ONE_COPY void step_both(const SideState& sim, const SideState& data, const double* values,
-                               Index* nodes, Index size) {
-  Narrowing leading(sim), following(data);
-  descend_nodes(nodes, size, [&](Index i) {
-    const auto right = leading.quantile(i) <= load(values + i);
-    following.quantile(i);
-    leading.narrow(i, right);
-    following.narrow(i, right);
-    return right;
-  });
+constexpr Index kAnyTerms = -1;
+
+// `sum_from_table` for all events. Unless kTerms is kAnyTerms, it is the table's number of terms.
+template <Index kTerms, class Pick>
+PYQMAP_INLINE void sum_all(TableInputs inputs, const Index* nodes, Index size, Pick pick,
+                           double* out) {
+  if (kTerms != kAnyTerms) inputs.table.n_terms = kTerms;
+  Term only_term;  // a copy, which no store below can change
+  if (kTerms == 1) {
+    only_term = inputs.table.terms[0];
+    inputs.table.terms = &only_term;
+  }
+  for (Index first = 0; first < size; first += kWidth)
+    sum_from_table<Doubles, 1>(inputs, first, nodes + first, pick, out + first);
 }
 
-// Events go right where their quantile or, if these are given, their alpha is at most `sought`.
-inline void step_one(const SideState& state, const double* alpha_of_node, const double* sought,
-                     Index* nodes, Index size) {
-  Narrowing brackets(state);
-  descend_nodes(nodes, size, [&](Index i) {
-    const Doubles quantile = brackets.quantile(i);
-    const auto right =
-        (alpha_of_node ? picked(alpha_of_node, nodes + i) : quantile) <= load(sought + i);
-    brackets.narrow(i, right);
-    return right;
-  });
+// Sets raw[event] for a chunk's events, which are at the nodes from `first_node` up to twice that.
+//
+// Shortcut::kFixedLoops: the root, where all events have the same numbers, and tables of up to one
+// term have loops of their own. Without them, one fitted target takes up to 1.12 times as long on
+// AVX2.
+PYQMAP_ONE_COPY void raw_in_place(const Side& side, const TableInputs& inputs, Index first_node,
+                                  const Index* nodes, Index size, double* raw) {
+  const auto sum_with = [&](auto pick) PYQMAP_INLINE_LAMBDA {
+    if (inputs.table.n_terms == 0 && uses(Shortcut::kFixedLoops))
+      sum_all<0>(inputs, nodes, size, pick, raw);
+    else if (inputs.table.n_terms == 1 && uses(Shortcut::kFixedLoops))
+      sum_all<1>(inputs, nodes, size, pick, raw);
+    else
+      sum_all<kAnyTerms>(inputs, nodes, size, pick, raw);
+  };
+  pad_last_group(raw, size);
+  if (first_node == 1 && uses(Shortcut::kFixedLoops))
+    sum_with([](const double* row, const Index*) { return repeated<Doubles>(row[1]); });
+  else
+    sum_with([](const double* row, const Index* at) { return picked<Doubles>(row, at); });
+  link_all(side.link, side.offset, side.factor, raw, size);
 }
 
 #ifdef PYQMAP_PERMUTES
-inline bool fits_registers(const Side& side) {
-  return side.link == kIdentity && side.table.n_nodes <= 2 * kPermuted;
-}
-
-// One side's search for a group of events, with its brackets in registers.
-class Descent {
- public:
-  Descent(const SideState& state, const double* slots, Index stride, Index first)
-      : state_(state), slots_(slots + first), stride_(stride), first_(first) {
-    fill(lower_, kVectors, repeated(state.side->low));
-    fill(upper_, kVectors, repeated(state.side->high));
-  }
-
-  // The events are at the nodes from `first_node` up to twice that.
-  void find_quantiles(const Indices* nodes, Index first_node) {
-    const LevelTable& table = state_.side->table;
-    const double* numbers = table.numbers + (first_node & kPermuted);
-    for (Index i = 0; i < kVectors; ++i) quantiles[i] = permuted(numbers, nodes[i]);
-    for (Index term = 0; term < table.n_terms; ++term) {
-      const double* slot = slots_ + stride_ * table.terms[term].slot;
-      numbers += table.n_nodes;
-      for (Index i = 0; i < kVectors; ++i)
-        quantiles[i] += permuted(numbers, nodes[i]) * load(slot + kWidth * i);
-    }
-    for (Index i = 0, at = first_; i < kVectors; ++i, at += kWidth) {
-      const Doubles raw = load(state_.location + at) + load(state_.scale + at) * quantiles[i];
-      quantiles[i] = lesser(greater(raw, lower_[i]), upper_[i]);
-    }
-    if (first_node == 1) keep(state_.middle, quantiles);
-  }
-
-  template <class Mask>
-  void narrow(Index i, Mask right) {
-    lower_[i] = right ? quantiles[i] : lower_[i];
-    upper_[i] = right ? upper_[i] : quantiles[i];
-  }
-
-  void finish() const { keep(state_.lower, lower_), keep(state_.upper, upper_); }
-
-  Doubles quantiles[kVectors];
-
- private:
-  void keep(double* events, const Doubles* group) const {
-    for (Index i = 0; i < kVectors; ++i) store(events + first_ + kWidth * i, group[i]);
-  }
-
-  const SideState& state_;
-  const double* const slots_;
-  const Index stride_, first_;
-  Doubles lower_[kVectors], upper_[kVectors];
-};
-
-// All steps of `step_both` in one pass.
-PYQMAP_ONE_COPY void search_in_registers(const SideState& sim, const SideState& data,
-                                         const double* slots, Index stride, const double* values,
-                                         Index* paths, Index size) {
+// Runs `search` to its end for one group of events at a time, and picks numbers with permutes.
+// `kPlain` promises that there is no link and that permutes reach every node. Nothing is then
+// called, and the brackets stay in registers.
+//
+// Shortcut::kGroups: without this, one fitted target takes 1.2 to 1.5 times as long, and a chain
+// with links 1.1 times. Shortcut::kPlainGroups: without `kPlain`, up to 1.1 times.
+template <Sought kKind, bool kPlain, Index kSides>
+PYQMAP_ONE_COPY void search_by_groups(const SearchTree tree, const Side* const (&sides)[kSides],
+                                      const TableInputs (&of_sides)[kSides],
+                                      const SearchArrays (&results)[kSides], const double* sought,
+                                      Index size, Index* last_nodes) {
+  TableInputs inputs[kSides];  // a copy, which no store below can change
+  for (Index k = 0; k < kSides; ++k) inputs[k] = of_sides[k];
   for (Index first = 0; first < size; first += kGroup) {
-    Descent leading(sim, slots, stride, first), following(data, slots, stride, first);
-    Indices nodes[kVectors];
-    fill(nodes, kVectors, Indices{} + 1);
-    for (Index first_node = 1; first_node < sim.side->table.n_nodes; first_node *= 2) {
-      leading.find_quantiles(nodes, first_node);
-      following.find_quantiles(nodes, first_node);
-      for (Index i = 0; i < kVectors; ++i) {
-        const auto right = leading.quantiles[i] <= load(values + first + kWidth * i);
-        leading.narrow(i, right);
-        following.narrow(i, right);
-        nodes[i] = right ? 2 * nodes[i] + 1 : 2 * nodes[i];
+    alignas(64) double raw[kSides][kGroup], lower[kSides][kGroup], upper[kSides][kGroup];
+    alignas(64) Index nodes[kGroup];
+    SearchArrays group[kSides];
+    for (Index k = 0; k < kSides; ++k)
+      group[k] = {results[k].bounds, raw[k], lower[k], upper[k], results[k].middle + first};
+
+    const auto find_raw = [&](Index first_node) PYQMAP_INLINE_LAMBDA {
+      const auto pick = [=](const double* row, const Index* at) {
+        // Up to node 2 * kPermuted, the nodes of one step lie in one block of kPermuted.
+        if (!kPlain && first_node > kPermuted) return picked<Doubles>(row, at);
+        return permuted(row + (first_node & kPermuted), at);
+      };
+      PYQMAP_UNROLL(2)
+      for (Index k = 0; k < kSides; ++k) {
+        sum_from_table<Doubles, kVectors>(inputs[k], first, nodes, pick, raw[k]);
+        if (!kPlain && sides[k]->link != kIdentity)
+          link_all(sides[k]->link, sides[k]->offset, sides[k]->factor, raw[k], kGroup);
+      }
+    };
+    search<Doubles, kKind>(tree, group, sought + first, kGroup, nodes, find_raw);
+
+    for (Index i = 0; i < kGroup; i += kWidth) {
+      store(last_nodes + first + i, load<Indices>(nodes + i));
+      for (Index k = 0; k < kSides; ++k) {
+        store(results[k].lower + first + i, load<Doubles>(lower[k] + i));
+        store(results[k].upper + first + i, load<Doubles>(upper[k] + i));
       }
     }
-    leading.finish();
-    following.finish();
-    for (Index i = 0; i < kVectors; ++i) store(paths + first + kWidth * i, nodes[i]);
   }
 }
 #endif

@@ -26,7 +26,7 @@ inline Word shift_right(Word a) {
 using Floats = __m256;
 constexpr Index kTrunkEvents = 3;
 
-inline Floats spread(float value) { return _mm256_set1_ps(value); }
+inline Floats splat_float(float value) { return _mm256_set1_ps(value); }
 inline Floats multiply_add(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
 inline float multiply_add(float a, float b, float c) { return ::fmaf(a, b, c); }
 
@@ -90,17 +90,18 @@ inline void descend(const Tile& tile, const std::uint8_t* piece_ranks, Index n_p
   const auto load = [](const std::uint8_t* bytes) {
     return _mm256_loadu_si256(reinterpret_cast<const Word*>(bytes));
   };
-  Word middle = splat(tile.bias + tile.one_leaf - 1), leaves[] = {middle, middle, middle, middle};
+  Word split_leaf = splat(tile.leaf_offset + tile.one_leaf - 1),
+       leaves[] = {split_leaf, split_leaf, split_leaf, split_leaf};
   const Word piece_mask = splat(tile.piece_mask), one_leaf = splat(tile.one_leaf);
   const auto all_steps = [&](auto rank_of) {
     for (Index split = 0; split < tile.stride * tile.n_steps; split += tile.stride) {
-      middle = _mm256_add_epi8(middle, one_leaf);
+      split_leaf = _mm256_add_epi8(split_leaf, one_leaf);
       PYQMAP_UNROLL(32)
-      for (Index tree = 0; tree < kLanes; tree += 32) {
+      for (Index tree = 0; tree < kTreeLanes; tree += 32) {
         if (tree >= tile.width) break;
         Word& leaf = leaves[tree / 32];
         const Word rank = rank_of(leaf, split + tree);
-        leaf = _mm256_blendv_epi8(leaf, middle,
+        leaf = _mm256_blendv_epi8(leaf, split_leaf,
                                   _mm256_avg_epu8(rank, load(tile.rooms + split + tree)));
       }
     }
@@ -115,7 +116,7 @@ inline void descend(const Tile& tile, const std::uint8_t* piece_ranks, Index n_p
       return _mm256_andnot_si256(_mm256_cmpgt_epi8(load(tile.first_leaves + split), leaf), rank);
     });
   };
-  if (tile.piece_mask < 16 && tile.bias == 0) {
+  if (tile.piece_mask < 16 && tile.leaf_offset == 0) {
     // The leaf less the split's byte is negative if the split is too early, and a shuffle then
     // gives zero. Its low bits are those of the piece, inverted.
     const Word bytes =
@@ -124,11 +125,13 @@ inline void descend(const Tile& tile, const std::uint8_t* piece_ranks, Index n_p
     all_steps([&](Word leaf, Index split) {
       return _mm256_shuffle_epi8(table, _mm256_sub_epi8(leaf, load(tile.pieces + split)));
     });
+  } else if (n_pieces <= 16) {
+    among_pieces(16);  // the constant removes a loop
   } else {
-    n_pieces <= 16 ? among_pieces(16) : among_pieces(n_pieces);  // the constant removes a loop
+    among_pieces(n_pieces);
   }
   for (Index vector = 0; vector < 4; ++vector)
-    reinterpret_cast<Word*>(reached)[vector] = differ(leaves[vector], splat(tile.bias));
+    reinterpret_cast<Word*>(reached)[vector] = differ(leaves[vector], splat(tile.leaf_offset));
 }
 
 }  // namespace

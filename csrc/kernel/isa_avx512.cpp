@@ -32,7 +32,7 @@ inline Word shift_right(Word a) {
 using Floats = __m512;
 constexpr Index kTrunkEvents = 8;
 
-inline Floats spread(float value) { return _mm512_set1_ps(value); }
+inline Floats splat_float(float value) { return _mm512_set1_ps(value); }
 inline Floats multiply_add(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
 inline float multiply_add(float a, float b, float c) { return ::fmaf(a, b, c); }
 
@@ -60,49 +60,54 @@ inline void add_leaves(const Sliced& sliced, Index first_segment, Index n_segmen
 inline void descend(const Tile& tile, const std::uint8_t* piece_ranks, Index n_pieces,
                     std::uint8_t* reached) {
   const auto load = [](const std::uint8_t* bytes) { return _mm512_loadu_si512(bytes); };
-  const auto rests = [=](Index first) {  // 255 less the ranks
+  const auto complements = [=](Index first) {  // 255 - rank, for 16 pieces
     const __m128i sixteen = _mm_loadu_si128(reinterpret_cast<const __m128i*>(piece_ranks + first));
     return differ(_mm512_maskz_broadcast_i32x4(0xffff, sixteen), splat(0xff));
   };
   const Word piece_mask = splat(tile.piece_mask);
-  Word middle = splat(tile.bias + tile.one_leaf - 1), low = middle, high = middle;
+  Word split_leaf = splat(tile.leaf_offset + tile.one_leaf - 1), low = split_leaf,
+       high = split_leaf;
   const auto all_steps = [&](auto advance) {
     for (Index split = 0; split < tile.stride * tile.n_steps; split += tile.stride) {
-      middle = _mm512_add_epi8(middle, splat(tile.one_leaf));
+      split_leaf = _mm512_add_epi8(split_leaf, splat(tile.one_leaf));
       low = advance(low, split);
       if (tile.width > 64) high = advance(high, split + 64);
     }
   };
   const auto among_pieces = [&](Index n_looked_up) {
-    all_steps([&, first_rests = rests(0)](Word leaf, Index split) {
+    all_steps([&, first_complements = complements(0)](Word leaf, Index split) {
       const Word piece = both(load(tile.pieces + split), piece_mask);
-      Word rest = _mm512_shuffle_epi8(first_rests, piece);
+      Word complement = _mm512_shuffle_epi8(first_complements, piece);
       for (int first = 16; first < n_looked_up; first += 16)
-        rest = _mm512_mask_shuffle_epi8(rest, _mm512_cmpge_epu8_mask(piece, splat(first)),
-                                        rests(first), both(piece, splat(15)));
-      const __mmask64 above = _mm512_cmpge_epu8_mask(load(tile.rooms + split), rest);
+        complement =
+            _mm512_mask_shuffle_epi8(complement, _mm512_cmpge_epu8_mask(piece, splat(first)),
+                                     complements(first), both(piece, splat(15)));
+      const __mmask64 above = _mm512_cmpge_epu8_mask(load(tile.rooms + split), complement);
       return _mm512_mask_mov_epi8(
-          leaf, _mm512_mask_cmpge_epi8_mask(above, leaf, load(tile.first_leaves + split)), middle);
+          leaf, _mm512_mask_cmpge_epi8_mask(above, leaf, load(tile.first_leaves + split)),
+          split_leaf);
     });
   };
-  if (tile.piece_mask < 16 && tile.bias == 0) {
+  if (tile.piece_mask < 16 && tile.leaf_offset == 0) {
     // The leaf less the split's byte is negative if the split is too early, and a shuffle then
     // gives zero. So each step waits for only three instructions of the last.
     const Word bytes = _mm512_set4_epi32(0x0f0e0d0c, 0x0b0a0908, 0x07060504, 0x03020100);
-    const Word table = _mm512_shuffle_epi8(rests(0), both(bytes, piece_mask));
+    const Word table = _mm512_shuffle_epi8(complements(0), both(bytes, piece_mask));
     all_steps([&](Word leaf, Index split) {
       Word byte = load(tile.pieces + split);
       PYQMAP_IN_REGISTER(byte);
       const __mmask64 above =
           _mm512_cmple_epu8_mask(_mm512_shuffle_epi8(table, byte), load(tile.rooms + split));
-      const Word moved = _mm512_maskz_shuffle_epi8(above, middle, _mm512_sub_epi8(leaf, byte));
+      const Word moved = _mm512_maskz_shuffle_epi8(above, split_leaf, _mm512_sub_epi8(leaf, byte));
       return _mm512_max_epu8(leaf, moved);
     });
+  } else if (n_pieces <= 16) {
+    among_pieces(16);  // the constant removes a loop
   } else {
-    n_pieces <= 16 ? among_pieces(16) : among_pieces(n_pieces);  // the constant removes a loop
+    among_pieces(n_pieces);
   }
-  _mm512_store_si512(reached, differ(low, splat(tile.bias)));
-  _mm512_store_si512(reached + 64, differ(high, splat(tile.bias)));
+  _mm512_store_si512(reached, differ(low, splat(tile.leaf_offset)));
+  _mm512_store_si512(reached + 64, differ(high, splat(tile.leaf_offset)));
 }
 
 }  // namespace

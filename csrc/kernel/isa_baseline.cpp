@@ -24,7 +24,7 @@ inline Word shift_right(Word a) {
 using Floats = float;
 constexpr Index kTrunkEvents = 1;
 
-inline Floats spread(float value) { return value; }
+inline Floats splat_float(float value) { return value; }
 
 // Fused. Without an instruction for that, fmaf is slow. But the product is exact as a double, and
 // rounding the sum twice differs from rounding it once only if it lands halfway between two floats.
@@ -55,10 +55,10 @@ inline void descend(const Tile& tile, const std::uint8_t* piece_ranks, Index n_p
   using Signed = std::int8_t;
   constexpr Index kTrees = 64;
   const auto piece_mask = static_cast<Byte>(tile.piece_mask);
-  std::memset(reached, 0, kLanes);
+  std::memset(reached, 0, kTreeLanes);
   for (Index first = 0; first < tile.width; first += kTrees) {
-    Byte middle = static_cast<Byte>(tile.bias + tile.one_leaf - 1), leaf[kTrees];
-    std::memset(leaf, middle, kTrees);
+    Byte split_leaf = static_cast<Byte>(tile.leaf_offset + tile.one_leaf - 1), leaf[kTrees];
+    std::memset(leaf, split_leaf, kTrees);
     for (Index step = 0, split = first; step < tile.n_steps; ++step, split += tile.stride) {
       Byte pieces[kTrees], rank[kTrees] = {};
       for (Index i = 0; i < kTrees; ++i) pieces[i] = tile.pieces[split + i] & piece_mask;
@@ -68,14 +68,14 @@ inline void descend(const Tile& tile, const std::uint8_t* piece_ranks, Index n_p
         for (Byte piece = 0; piece < n_pieces; ++piece)
           for (Index i = 0; i < kTrees; ++i)
             rank[i] |= static_cast<Byte>(-(pieces[i] == piece) & piece_ranks[piece]);
-      middle = static_cast<Byte>(middle + tile.one_leaf);
+      split_leaf = static_cast<Byte>(split_leaf + tile.one_leaf);
       for (Index i = 0; i < kTrees; ++i) {
         const bool above = tile.rooms[split + i] >= Byte(255 - rank[i]);
         const bool reaches = Signed(leaf[i]) >= Signed(tile.first_leaves[split + i]);
-        leaf[i] = (above & reaches) ? middle : leaf[i];
+        leaf[i] = (above & reaches) ? split_leaf : leaf[i];
       }
     }
-    for (Index i = 0; i < kTrees; ++i) reached[first + i] = leaf[i] ^ tile.bias;
+    for (Index i = 0; i < kTrees; ++i) reached[first + i] = leaf[i] ^ tile.leaf_offset;
   }
 }
 

@@ -6,11 +6,19 @@
 
 #include "../limits.hpp"
 
+// Inlines a function at every call. The member functions in this file need that, or the linker
+// could choose an AVX-512 copy of one for every caller: see common.hpp.
+#ifdef _MSC_VER
+#define PYQMAP_INLINE __forceinline
+#else
+#define PYQMAP_INLINE inline __attribute__((always_inline))
+#endif
+
 namespace pyqmap {
 
 constexpr Index kRowBytes = 64;          // a row holds one bit for each event of a block
 constexpr Index kBlock = 8 * kRowBytes;  // event i of a block is bit i / 64 of byte i % 64
-constexpr Index kLanes = 128;            // trees side by side, for one event
+constexpr Index kTreeLanes = 128;        // trees side by side, for one event
 constexpr Index kMaxGroveTrees = 256;
 constexpr Index kMaxAxes = 3;
 constexpr Index kPermuted = 16;   // numbers of a LevelTable that may be read at once, from any row
@@ -22,7 +30,7 @@ constexpr double kZeroBand = 1e-35f;
 
 // Points on one input's axis. An event's rank is the number of points below its value, or
 // n_points + 1 for NaN. See kernel/ranks.hpp for the buckets.
-struct Grid {
+struct Ranking {
   Index n_points;        // 0 if no forest reads the input
   const double* points;  // increasing, and then two infinities
   double offset, low, high;
@@ -37,13 +45,13 @@ struct Column {
   Index first_row;
   Index last_row;
   const std::uint16_t* row_of_rank;
-  Index steps;               // of bisection after row_of_rank, where the grid lacks thresholds
+  Index steps;               // of bisection after row_of_rank, where the ranking lacks thresholds
   const double* thresholds;  // [row - first_row], padded with infinity
   double zero_band;          // values this close to zero are missing; negative if none are
   Index missing_row;
 };
 
-// slots[result] = rows[row] ? slots[lower] : slots[upper]. Slots are offsets in units of 8 bytes.
+// sets[result] = rows[row] ? sets[lower] : sets[upper]. Sets are offsets in units of 8 bytes.
 // Two loads of two fields each are faster than one load of all four, and than four loads.
 struct Split {
   std::uint32_t row_lower;  // the first of each pair is in the low 16 bits
@@ -57,20 +65,20 @@ struct Sliced {
   const std::int32_t* bundle_segments;
   const Split* splits;
   const std::uint32_t* tables;  // [32 * segment + code]
-  const std::uint8_t*
-      table_bytes;  // [128 * segment + 32 * byte + code]; from code 16 on, XOR that 16 before
+  // [128 * segment + 32 * byte + code]. An entry from code 16 on is XORed with the one 16 before.
+  const std::uint8_t* table_bytes;
 };
 
 // A grove's layout for single events: see kernel/forest_event.hpp.
-struct Lanes {
+struct TreeLanes {
   Index n_columns;
   const Column* columns;  // the grove's own, or the same for many groves
   Index n_steps;
   Index n_fields;    // 3, or 2 where a split's first leaf shares a byte with its piece
   Index leaf_shift;  // how many bits the piece then takes, and else 0
-  int bias;  // added to leaves, which compare as signed bytes: 128, or 0 if they fit without
-  const std::uint8_t* splits;   // for each kLanes trees: [step][room, piece, first leaf][tree]
-  const std::uint32_t* leaves;  // for each kLanes trees: [leaf][tree]
+  int leaf_offset;  // added to leaves, which compare as signed bytes: 128, or 0 if they fit without
+  const std::uint8_t* splits;   // for each kTreeLanes trees: [step][room, piece, first leaf][tree]
+  const std::uint32_t* leaves;  // for each kTreeLanes trees: [leaf][tree]
 };
 
 // The sum of some trees that read at most kMaxAxes inputs, as a table: see kernel/lookups.hpp.
@@ -98,10 +106,10 @@ struct Grove {
   Index n_columns;
   const Column* columns;
   const Sliced* sliced;  // null if a tree is too large, and then the trees are walked
-  Lanes lanes;           // likewise its `splits`. Behind a pointer it would cost a cache miss
+  TreeLanes lanes;       // single events walk the trees if its `splits` are null
 };
 
-// The pieces of a network: see kernel/network.hpp.
+// The structs of a network, down to `Head`: see kernel/network.hpp.
 struct Ramp {
   Index input;
   double centre, slope;
@@ -113,7 +121,7 @@ struct Layer {
   const float* biases;
 };
 
-enum Sides : int { kSim = 1, kData = 2 };
+enum SideFlags : int { kNoSide = 0, kSim = 1, kData = 2 };
 
 struct Trunk {
   const Ramp* ramps;  // one for each input of the first layer
@@ -180,9 +188,11 @@ struct LevelTable {
 };
 
 // The quantiles on either side of an event, or any other range.
-struct Bracket {
-  double lower, upper;
+template <class T>
+struct BracketOf {
+  T lower, upper;
 };
+using Bracket = BracketOf<double>;
 
 // A broken line from values to places, which each event mixes from tables: see kernel/warp.hpp.
 struct Warp {
@@ -200,7 +210,7 @@ struct Side {
   Link link;  // a quantile is offset + factor * link(location + scale * level)
   double offset, factor;
   Bracket support;         // of the continuum's values; infinite where there is no bound
-  double low, high;        // quantiles are clipped to these: the support, unless there is a warp
+  Bracket place_bounds;    // quantiles are clipped to these: the support, unless there is a warp
   double least, greatest;  // the outermost results of a target with a step
   Tail tails[2];
   double bends[2];  // between the first two levels, and below `last_level`
@@ -216,19 +226,20 @@ struct Atom {
 
 struct Stage {
   Index n_inputs;  // and the index of the stage's own target among the map's inputs
-  const Grid* grids;
+  const Ranking* rankings;
   Index n_trunks;
   const Trunk* trunks;
   Index n_hidden;
   Side sim, data;
-  // [below]: the level under an event that has `below` of the plan's levels at or below it. Tails
-  // carry `below` past 0 and n_levels, and then come the levels 0 and 1.
+  // alphas[below] and alphas[below + 1] lie on either side of an event that has `below` levels at
+  // or below it. Each knot of the low tail above the event lowers `below` past 0, and each of the
+  // high tail at or below it raises `below` past n_levels. The outermost alphas are 0 and 1.
   const double* alphas;
-  double low, high;  // values beyond these come back unchanged
-  double margins[2];
+  double low, high;   // values beyond these come back unchanged
+  double margins[2];  // from the outermost quantile to the alpha 0 or 1, where there is no bound
   Index n_atoms;
   const Atom* atoms;
-  Index first_inner, first_high;  // the atoms before the one are low, and from the other high
+  Index first_inner, first_high;  // atoms are low before first_inner, high from first_high
   const Bracket* segments;        // [k]: the results of the continuum that have k atoms below them
   double step;                    // 0 without a step
   double origin, numerator, denominator;  // the grid is origin + k * numerator / denominator
@@ -237,9 +248,20 @@ struct Stage {
   bool routes_missing, atoms_between_cells;
 };
 
-// A step of the bisection: level `mid` is clamped between levels `lo` and `hi`.
+// A step of the search: level `mid` lies between levels `lo` and `hi`, which start at -1 and
+// n_levels. Once the search has ended, `hi` levels lie at or below the event, and `mid` stays the
+// last level that was evaluated.
 struct Node {
   Index lo, mid, hi;
+  PYQMAP_INLINE bool has_ended() const { return hi - lo == 1; }
+};
+
+// The root is node 1, and the children of node k are 2k on the left and 2k + 1 on the right. The
+// children of a node that has ended repeat it, so that every path takes the same number of steps.
+struct SearchTree {
+  Index n_paths;  // a power of two; the paths end at the nodes from n_paths up to twice that
+  const Node* nodes;
+  const double* alpha_of_node;  // of its level `mid`
 };
 
 struct Plan {
@@ -247,16 +269,14 @@ struct Plan {
   Index n_stages;
   const Stage* stages;
   Index n_levels;
-  const Node* nodes;  // in preorder
-  Index n_paths;      // of a search in place, or 0 if events must be regrouped
-  const double* alpha_of_node;
-  const std::int16_t* below_of_path;
-  Index n_slots;  // this and the next five are the most that any stage or grove needs
+  SearchTree tree;
+  bool searches_in_place;  // whether every side has a LevelTable
+  Index n_slots;           // this and the next five are the most that any stage or grove needs
   Index n_atoms;
   Index n_tables;
   Index n_hidden;
   Index n_rows;
-  Index n_split_slots;
+  Index n_leaf_sets;
   Index chunk_length;  // how many events are best mapped at once
   bool has_many_trees;
 };
@@ -266,7 +286,9 @@ struct Events {
   Index size;
   const double* inputs;  // [size * input + event]: controls, then targets
   Index n_keys;
-  const std::uint64_t* keys;  // [size * part + event]
+  const std::uint64_t* keys;  // [size * key + event]
+
+  PYQMAP_INLINE const double* values_of(Index input) const { return inputs + size * input; }
 };
 
 // The kernels for one instruction set. They keep no state, so any number of threads may call them.
@@ -280,11 +302,11 @@ struct Kernels {
   void (*cdf)(const Plan&, const Events&, bool data_side, void* workspace, double* out);
   // out[n_levels * (size * stage + event) + level]
   void (*quantiles)(const Plan&, const Events&, bool data_side, void* workspace, double* out);
-  // The same results as map_events, without its set-up: faster for a few events.
+  // The same results as map_events, one event at a time and without a workspace.
   void (*map_singly)(const Plan*, Index size, const double* inputs, Index n_keys,
                      const std::uint64_t* keys, Index nearest, double* out);
-  // q[n_levels * event + level]
-  void (*match)(Index size, Index n_levels, const double* y, const double* q_sim,
+  // q[n_levels * event + level]. The tree is over n_levels, and needs no alphas.
+  void (*match)(const SearchTree&, Index size, const double* y, const double* q_sim,
                 const double* q_data, bool nearest, double* out);
 };
 

@@ -6,56 +6,63 @@
 namespace pyqmap {
 namespace {
 
-// exp(x) = 2^k exp(r) with |r| <= ln(2) / 2, good to a few ulp. x is clipped to +-300.
-template <class Integers, class T, Index kCount>
-inline void exponentiate(T (&values)[kCount]) {
+// Replaces each x, clipped to +-300, with exp(x) = 2^k exp(r), where k is the integer nearest to
+// x / ln(2). exp(r) is its Taylor series up to r^12, by Horner's rule. That is good to a few ulp.
+template <class T, Index kCount>
+PYQMAP_INLINE void exponentiate(T (&values)[kCount]) {
   constexpr double kRound = 0x1.8p52;  // adding it leaves the nearest integer in the low bits
-  constexpr double kInverses[] = {1.0 / 11, 1.0 / 10, 1.0 / 9, 1.0 / 8, 1.0 / 7,
-                                  1.0 / 6,  1.0 / 5,  1.0 / 4, 1.0 / 3, 1.0 / 2};
+  constexpr double kLn2High = 0x1.62e42fee00000p-1, kLn2Low = 0x1.a39ef35793c76p-33;
+  static constexpr double kInverses[] = {1.0 / 11, 1.0 / 10, 1.0 / 9, 1.0 / 8, 1.0 / 7,
+                                         1.0 / 6,  1.0 / 5,  1.0 / 4, 1.0 / 3, 1.0 / 2};
   T r[kCount], series[kCount];
   for (Index i = 0; i < kCount; ++i) {
     const T x = lesser(greater(values[i], repeated<T>(-300)), repeated<T>(300));
     const T rounded = x * 1.4426950408889634 + kRound, k = rounded - kRound;
-    r[i] = x - k * 0x1.62e42fee00000p-1 - k * 0x1.a39ef35793c76p-33;
+    r[i] = x - k * kLn2High - k * kLn2Low;
     series[i] = 1 + r[i] * (1.0 / 12);
-    values[i] = bit_cast<T>(((bit_cast<Integers>(rounded) + 1023) & 2047) << 52);
+    values[i] = bit_cast<T>(((bit_cast<IndicesOf<T>>(rounded) + 1023) & 2047) << 52);  // 2^k
   }
-  PYQMAP_UNROLL(1)
-  for (const double inverse : kInverses)
+  const auto add_term = [&](double inverse) {
     for (Index i = 0; i < kCount; ++i) series[i] = 1 + series[i] * (r[i] * inverse);
+  };
+  if constexpr (kCount == 1) {
+    PYQMAP_UNROLL(10)
+    for (const double inverse : kInverses) add_term(inverse);
+  } else {
+    PYQMAP_UNROLL(1)  // unrolled, the group would not fit the registers
+    for (const double inverse : kInverses) add_term(inverse);
+  }
   for (Index i = 0; i < kCount; ++i) values[i] *= 1 + series[i] * r[i];
 }
 
-inline double portable_exp(double x) {
+// Replaces each x with offset + factor * link(x), where the link is not the identity.
+template <class T, Index kCount>
+PYQMAP_INLINE void apply_link(Link link, double offset, double factor, T (&values)[kCount]) {
+  if (link == kLogistic)
+    for (T& x : values) x = -x;
+  exponentiate(values);
+  if (link == kLogistic)
+    for (T& x : values) x = 1 / (1 + x);
+  for (T& x : values) x = offset + factor * x;
+}
+
+// offset + factor * link(x). The identity has neither, and leaves `x` as it is.
+PYQMAP_INLINE double linked(Link link, double offset, double factor, double x) {
+  if (link == kIdentity) return x;
   double values[] = {x};
-  exponentiate<Index>(values);
+  apply_link(link, offset, factor, values);
   return values[0];
 }
 
-inline double logistic(double x) { return 1 / (1 + portable_exp(-x)); }
-
-inline double linked(Link link, double x) {
-  return link == kIdentity ? x : link == kExp ? portable_exp(x) : logistic(x);
-}
-
-// offset + factor * `linked`, on an array of events, unless the link is the identity.
+// `linked` for each of an array of events.
 PYQMAP_ONE_COPY void link_all(Link link, double offset, double factor, double* values, Index size) {
-  for (Index first = 0; link != kIdentity && first < size; first += kGroup) {
+  if (link == kIdentity) return;
+  for (Index first = 0; first < size; first += kGroup) {
     Doubles group[kVectors];
-    for (Index i = 0; i < kVectors; ++i) group[i] = load(values + first + kWidth * i);
-    if (link == kLogistic)
-      for (Doubles& x : group) x = -x;
-    exponentiate<Indices>(group);
-    if (link == kLogistic)
-      for (Doubles& x : group) x = 1 / (1 + x);
-    for (Index i = 0; i < kVectors; ++i)
-      store(values + first + kWidth * i, offset + factor * group[i]);
+    for (Index i = 0; i < kVectors; ++i) group[i] = load<Doubles>(values + first + kWidth * i);
+    apply_link(link, offset, factor, group);
+    for (Index i = 0; i < kVectors; ++i) store(values + first + kWidth * i, group[i]);
   }
-}
-
-// The quantile whose value behind the side's link is `x`. Adding an offset of 0 would turn -0 to 0.
-inline double through_link(const Side& side, double x) {
-  return side.link == kIdentity ? x : side.offset + side.factor * linked(side.link, x);
 }
 
 }  // namespace

@@ -30,7 +30,7 @@ inline std::uint32_t sum_of_lookups(const Grove& grove, const Rank* ranks) {
 
 // Adds kCount lookups of kAxes axes each to `before`, in one pass.
 template <Index kAxes, Index kCount, class List>
-PYQMAP_ONE_COPY void add_like_lookups(const Lookup* first, const Inputs& inputs, List events,
+PYQMAP_ONE_COPY void add_like_lookups(const Lookup* first, const ChunkInputs& inputs, List events,
                                       Index size, const std::uint32_t* before,
                                       std::uint32_t* sums) {
   Lookup lookups[kCount];
@@ -47,21 +47,22 @@ PYQMAP_ONE_COPY void add_like_lookups(const Lookup* first, const Inputs& inputs,
   }
 }
 
-// Returns where the sums are, which is `before` or `sums`.
+// Sets `sums` to `before` plus the grove's lookups, and returns it. Without lookups it returns
+// `before`. Two lookups with as many axes share a pass.
 template <class List>
-inline const std::uint32_t* add_lookups(const Grove& grove, const Inputs& inputs, List events,
+inline const std::uint32_t* add_lookups(const Grove& grove, const ChunkInputs& inputs, List events,
                                         Index size, const std::uint32_t* before,
                                         std::uint32_t* sums) {
   const Lookup* const end = grove.lookups + grove.n_lookups;
   for (const Lookup* next = grove.lookups; next < end; before = sums) {
     const bool is_pair = next + 1 < end && next->n_axes == next[1].n_axes && next->n_axes < 3;
-    const auto add = next->n_axes == 3 ? add_like_lookups<3, 1, List>
-                     : next->n_axes == 2
-                         ? is_pair ? add_like_lookups<2, 2, List> : add_like_lookups<2, 1, List>
-                     : is_pair ? add_like_lookups<1, 2, List>
-                               : add_like_lookups<1, 1, List>;
+    auto add = add_like_lookups<3, 1, List>;
+    if (next->n_axes == 2)
+      add = is_pair ? add_like_lookups<2, 2, List> : add_like_lookups<2, 1, List>;
+    if (next->n_axes == 1)
+      add = is_pair ? add_like_lookups<1, 2, List> : add_like_lookups<1, 1, List>;
     add(next, inputs, events, size, before, sums);
-    next += 1 + is_pair;
+    next += is_pair ? 2 : 1;
   }
   return before;
 }

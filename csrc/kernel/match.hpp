@@ -2,53 +2,52 @@
 #pragma once
 
 #include "rule.hpp"
+#include "search.hpp"
 
 namespace pyqmap {
 namespace {
 
-constexpr Index kMatchGroup = 8;  // searches side by side, which hides the latency of each
+constexpr Index kMatchEvents = 32;  // at a time, so that their rows stay in cache
 
-inline bool all_finite(const double* values, Index count) {
-  constexpr std::uint64_t kExponent = 0x7ff0000000000000, kOne = 0x0010000000000000;
-  std::uint64_t carries = 0;  // only the largest exponent carries into the sign
-  for (Index i = 0; i < count; ++i)
-    carries |= (bit_cast<std::uint64_t>(values[i]) & kExponent) + kOne;
-  return carries >> 63 == 0;
-}
-
-void match(Index size, Index n_levels, const double* y, const double* q_sim, const double* q_data,
-           bool nearest, double* out) {
-  for (Index first = 0; first < size; first += kMatchGroup) {
-    const Index count = lesser(size - first, kMatchGroup);
+void match(const SearchTree& tree, Index size, const double* y, const double* q_sim,
+           const double* q_data, bool nearest, double* out) {
+  const Index n_levels = tree.nodes[1].hi;
+  const Node* const tree_nodes = tree.nodes;
+  alignas(64) double values[kMatchEvents] = {}, moved[kMatchEvents], arrays[2][4][kMatchEvents];
+  alignas(64) Index nodes[kMatchEvents];
+  const Bracket unbounded{-kInfinity, kInfinity};
+  const SearchArrays sim{unbounded, arrays[0][0], arrays[0][1], arrays[0][2], arrays[0][3]};
+  const SearchArrays data{unbounded, arrays[1][0], arrays[1][1], arrays[1][2], arrays[1][3]};
+  for (Index first = 0; first < size; first += kMatchEvents) {
+    const Index count = lesser(size - first, kMatchEvents);
     const double *sim_rows = q_sim + n_levels * first, *data_rows = q_data + n_levels * first;
-    const bool finite =
-        all_finite(sim_rows, n_levels * count) && all_finite(data_rows, n_levels * count);
-    // Each pair is indexed by whether the event goes left, so that nothing branches on it.
-    Index ends[kMatchGroup][2];
-    double sim[kMatchGroup][2], data[kMatchGroup][2];
-    for (Index i = 0; i < count; ++i) {
-      ends[i][0] = -1, ends[i][1] = n_levels;
-      sim[i][0] = data[i][0] = -kInfinity, sim[i][1] = data[i][1] = kInfinity;
-    }
-    // A search that has ended visits its lower level again, which changes nothing.
-    for (Index left = n_levels; left; left >>= 1)
-      for (Index i = 0; i < count; ++i) {
-        const Index mid = greater((ends[i][0] + ends[i][1]) >> 1, Index{0});
-        const double q = clamp(sim_rows[n_levels * i + mid], sim[i][0], sim[i][1]);
-        const bool goes_left = y[first + i] < q;
-        data[i][goes_left] = clamp(data_rows[n_levels * i + mid], data[i][0], data[i][1]);
-        sim[i][goes_left] = q;
-        ends[i][goes_left] = mid;
+    const auto is_usable = [&](Index event, Index n_events) {
+      return all_finite(y + first + event, n_events) &&
+             all_finite(sim_rows + n_levels * event, n_levels * n_events) &&
+             all_finite(data_rows + n_levels * event, n_levels * n_events);
+    };
+    const bool all_usable = is_usable(0, count);
+    for (Index event = 0; event < count; ++event) values[event] = y[first + event];
+
+    search<Doubles, kPlace>(tree, {sim, data}, values, count, nodes, [&](Index) {
+      for (Index i = 0; i < count; i += kWidth) {
+        Index cells[kWidth];  // lanes past the last event read its row
+        for (Index lane = 0; lane < kWidth; ++lane)
+          cells[lane] = n_levels * lesser(i + lane, count - 1) + tree_nodes[nodes[i + lane]].mid;
+        store(sim.raw + i, picked<Doubles>(sim_rows, cells));
+        store(data.raw + i, picked<Doubles>(data_rows, cells));
       }
-    for (Index i = 0; i < count; ++i) {
-      const double value = y[first + i];
-      const Bracket s{sim[i][0], sim[i][1]}, d{data[i][0], data[i][1]};
-      const bool usable = finite || (all_finite(sim_rows + n_levels * i, n_levels) &&
-                                     all_finite(data_rows + n_levels * i, n_levels));
-      out[first + i] = !(usable && is_finite(value)) ? kNaN
-                       : nearest ? nearest_level(value, s, d, ends[i][1], n_levels)
-                                 : linear(value, s, d);
-    }
+    });
+    if (nearest)
+      for (Index event = 0; event < count; ++event)
+        moved[event] = nearest_level(values[event], sim.bracket(event), data.bracket(event),
+                                     tree_nodes[nodes[event]].hi, n_levels);
+    else
+      for (Index i = 0; i < count; i += kWidth)
+        store(moved + i,
+              linear(load<Doubles>(values + i), sim.bracket<Doubles>(i), data.bracket<Doubles>(i)));
+    for (Index event = 0; event < count; ++event)
+      out[first + event] = all_usable || is_usable(event, 1) ? moved[event] : kNaN;
   }
 }
 

@@ -16,30 +16,31 @@ namespace {
 
 constexpr Index kUnitRow = kMaxWidth + 80;  // rows 4096 bytes apart would share their cache sets
 
+// 0 below 0, t^2 / 2 up to 1, and t - 1/2 from there.
 inline float rectified(float t) {
   const float s = lesser(greater(t, 0.0f), 1.0f);
   return s * (t - 0.5f * s);
 }
 
-// in[event][unit] to out[stride * event + unit].
+// out[stride * event + unit] = bias + weights * in[event], rectified if that is asked for.
 template <Index kEvents>
 inline void apply_layer(const Layer layer, bool rectify, const float (*in)[kUnitRow], Index stride,
                         float* __restrict out) {
-  constexpr Index kVectors = kUnitGroup * sizeof(float) / sizeof(Floats);
+  constexpr Index kUnitVectors = kUnitGroup * sizeof(float) / sizeof(Floats);
   for (Index first = 0; first < layer.n_outputs; first += kUnitGroup) {
-    Floats sums[kEvents][kVectors];
+    Floats sums[kEvents][kUnitVectors];
     for (Index event = 0; event < kEvents; ++event)
-      for (Index i = 0; i < kVectors; ++i)
+      for (Index i = 0; i < kUnitVectors; ++i)
         sums[event][i] = reinterpret_cast<const Floats*>(layer.biases + first)[i];
     for (Index input = 0; input < layer.n_inputs; ++input) {
       const auto* weights =
           reinterpret_cast<const Floats*>(layer.weights + layer.n_outputs * input + first);
       for (Index event = 0; event < kEvents; ++event)
-        for (Index i = 0; i < kVectors; ++i)
-          sums[event][i] = multiply_add(weights[i], spread(in[event][input]), sums[event][i]);
+        for (Index i = 0; i < kUnitVectors; ++i)
+          sums[event][i] = multiply_add(weights[i], splat_float(in[event][input]), sums[event][i]);
     }
     for (Index event = 0; event < kEvents; ++event)
-      for (Index i = 0; i < kVectors; ++i)
+      for (Index i = 0; i < kUnitVectors; ++i)
         reinterpret_cast<Floats*>(out + stride * event + first)[i] = sums[event][i];
   }
   if (rectify)
@@ -50,7 +51,8 @@ inline void apply_layer(const Layer layer, bool rectify, const float (*in)[kUnit
 // hidden[stage.n_hidden * event + unit], from value_of(event, input), for the trunks that `side`
 // reads. Those that a side in `done` reads are there already.
 template <Index kEvents, class ValueOf>
-inline void apply_trunks(const Stage& stage, Sides side, int done, ValueOf value_of, float* hidden) {
+inline void apply_trunks(const Stage& stage, SideFlags side, SideFlags done, ValueOf value_of,
+                         float* hidden) {
   alignas(64) float units[2][kEvents][kUnitRow];
   for (const Trunk* trunk = stage.trunks; trunk < stage.trunks + stage.n_trunks; ++trunk) {
     if (!(trunk->sides & side) || (trunk->sides & done)) continue;
@@ -66,16 +68,16 @@ inline void apply_trunks(const Stage& stage, Sides side, int done, ValueOf value
     }
     for (Index layer = 0; layer < trunk->n_layers; ++layer) {
       const bool last = layer + 1 == trunk->n_layers;
-      apply_layer<kEvents>(trunk->layers[layer], !last, units[layer & 1],
+      apply_layer<kEvents>(trunk->layers[layer], !last, units[layer % 2],
                            last ? stage.n_hidden : kUnitRow,
-                           last ? hidden + trunk->offset : units[~layer & 1][0]);
+                           last ? hidden + trunk->offset : units[(layer + 1) % 2][0]);
     }
   }
 }
 
 // The same for a chunk of events, from values[input][event].
-inline void trunks_for_events(const Stage& stage, Sides side, const double* const* values,
-                              Index size, float* hidden, int done = 0) {
+inline void trunks_for_events(const Stage& stage, SideFlags side, SideFlags done,
+                              const double* const* values, Index size, float* hidden) {
   if (stage.n_trunks == 0) return;
   Index first = 0;
   const auto value_of = [&](Index event, Index input) { return values[input][first + event]; };
@@ -85,7 +87,7 @@ inline void trunks_for_events(const Stage& stage, Sides side, const double* cons
     apply_trunks<1>(stage, side, done, value_of, hidden + stage.n_hidden * first);
 }
 
-// `hidden` is one event's.
+// The sum of weight * rectified(hidden + shift) over a trunk's units, for one event's `hidden`.
 inline double apply_head(const Head& head, const float* hidden) {
   hidden += head.offset;
   float sums[16] = {};

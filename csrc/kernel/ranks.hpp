@@ -1,7 +1,7 @@
 // From an event's value to its place among thresholds. Every comparison is made in float64.
 //
-// A value is ranked once on its stage's grid. Each grove then reads its own row from a table, so
-// the many forests of a stage share one search.
+// A value is ranked once among its stage's points. Each grove then reads its own row from a table,
+// so the many forests of a stage share one search.
 //
 // The search starts from the value's bucket: the leading bits of `value + offset`. Buckets are
 // evenly wide if that sum is large, and grow as its logarithm if it is small, and the planner
@@ -16,7 +16,7 @@ namespace {
 using Rank = std::uint16_t;
 
 // One side's inputs for a chunk of events.
-struct Inputs {
+struct ChunkInputs {
   Index count;
   const double* values[kMaxInputs];  // [input][event]
   const Rank* ranks[kMaxInputs];
@@ -29,42 +29,46 @@ struct InOrder {
   void operator+=(Index count) { first += count; }
 };
 
-// It never decreases as a number grows.
-inline std::uint64_t bucket_of(const Grid& grid, double value) {
-  const auto bits = bit_cast<std::uint64_t>(clamp(value + grid.offset, grid.low, grid.high));
-  const std::uint64_t bucket = (bits - bit_cast<std::uint64_t>(grid.low)) >> grid.shift;
-  return value == value ? bucket : static_cast<std::uint64_t>(grid.n_buckets + 1);
+// A value's bucket, which never decreases as the value grows. NaN has one of its own.
+inline std::uint64_t bucket_of(const Ranking& ranking, double value) {
+  const auto bits =
+      bit_cast<std::uint64_t>(clamp(value + ranking.offset, ranking.low, ranking.high));
+  const std::uint64_t bucket = (bits - bit_cast<std::uint64_t>(ranking.low)) >> ranking.shift;
+  return value == value ? bucket : static_cast<std::uint64_t>(ranking.n_buckets + 1);
 }
 
-inline Rank rank_in_bucket(const Grid& grid, double value, std::uint64_t bucket) {
-  Index rank = grid.rank_of_bucket[bucket];
-  rank += grid.points[rank] < value;
-  if (PYQMAP_RARELY(grid.points[rank] < value))
-    for (Index count = grid.rank_of_bucket[bucket + 1] - rank; count > 0; count /= 2)
-      rank += (count + 1) / 2 & -Index{grid.points[rank + (count - 1) / 2] < value};
+// Starts from the bucket's first point, and bisects only if the value is above two of them.
+inline Rank rank_in_bucket(const Ranking& ranking, double value, std::uint64_t bucket) {
+  Index rank = ranking.rank_of_bucket[bucket];
+  rank += ranking.points[rank] < value;
+  if (PYQMAP_RARELY(ranking.points[rank] < value))
+    for (Index count = ranking.rank_of_bucket[bucket + 1] - rank; count > 0; count /= 2)
+      rank += zero_unless(ranking.points[rank + (count - 1) / 2] < value, (count + 1) / 2);
   return static_cast<Rank>(rank);
 }
 
-inline Rank rank_of(const Grid& grid, double value) {
-  return grid.n_points ? rank_in_bucket(grid, value, bucket_of(grid, value)) : 0;
+inline Rank rank_of(const Ranking& ranking, double value) {
+  return ranking.n_points ? rank_in_bucket(ranking, value, bucket_of(ranking, value)) : 0;
 }
 
-inline void rank_column(const Grid grid, const double* values, Index size, Rank* ranks) {
-  for (; grid.n_points && size > 0; size -= kBlock, values += kBlock, ranks += kBlock) {
+inline void rank_column(const Ranking ranking, const double* values, Index size, Rank* ranks) {
+  if (ranking.n_points == 0) return;
+  for (; size > 0; size -= kBlock, values += kBlock, ranks += kBlock) {
     const Index count = lesser(size, kBlock);
     alignas(64) std::uint64_t buckets[kBlock];
-    for (Index i = 0; i < count; ++i) buckets[i] = bucket_of(grid, values[i]);
+    for (Index i = 0; i < count; ++i) buckets[i] = bucket_of(ranking, values[i]);
     PYQMAP_UNROLL(4)
-    for (Index i = 0; i < count; ++i) ranks[i] = rank_in_bucket(grid, values[i], buckets[i]);
+    for (Index i = 0; i < count; ++i) ranks[i] = rank_in_bucket(ranking, values[i], buckets[i]);
   }
 }
 
+// Whether an event's rank gives its row, without a look at its value.
 inline bool rank_decides(const Column& column) { return column.steps == 0 && column.zero_band < 0; }
 
 inline Index row_of(const Column& column, Rank rank, double value) {
   Index row = column.row_of_rank[rank];
   for (Index stride = Index{1} << column.steps >> 1; stride; stride >>= 1)
-    row += stride & -Index{column.thresholds[row - column.first_row + stride - 1] < value};
+    row += zero_unless(column.thresholds[row - column.first_row + stride - 1] < value, stride);
   return ::fabs(value) <= column.zero_band ? column.missing_row : row;
 }
 

@@ -1,4 +1,4 @@
-// The matching rule for one event, once a search has found its place: see docs/method.md.
+// The matching rule, once a search has found the brackets of an event: see docs/method.md.
 //
 // A `Bracket` holds the quantiles on either side of the event. Past the outermost one stands the
 // side's bound.
@@ -10,76 +10,53 @@
 namespace pyqmap {
 namespace {
 
-// An event's own value of the target, that value dithered if there is a step, and its place.
-struct Start {
-  double y, value, place;
-};
-
-// What one side knows of an event after a search.
-struct Found {
-  Bracket bracket;
-  Strided weights;  // of the warp's tables
-};
-
-// That of the side's distribution function, above `below` levels.
+// The bend of a side's distribution function between the two levels around an event that has
+// `below` levels at or below it. Only the first and the last interval are bent.
 inline double bend_of(const Side& side, Index below) {
-  return below == 1 ? side.bends[0] : below == side.last_level ? side.bends[1] : 1;
+  if (below == 1) return side.bends[0];
+  if (below == side.last_level) return side.bends[1];
+  return 1;
 }
 
-inline double linear(double y, Bracket sim, Bracket data, double bend = 1) {
-  if (sim.lower == -kInfinity) return greater(data.upper + (y - sim.upper), -DBL_MAX);
-  if (sim.upper == kInfinity) return lesser(data.lower + (y - sim.lower), DBL_MAX);
-  return interpolate(y, sim.lower, sim.upper, data.lower, data.upper, bend);
+// Moves `y` from its bracket in the simulation to the data's. Where that bracket is open, `y` keeps
+// its distance from the outermost quantile.
+template <class T>
+inline T linear(T y, BracketOf<T> sim, BracketOf<T> data, double bend = 1) {
+  return sim.lower == -kInfinity ? greater(data.upper + (y - sim.upper), repeated<T>(-DBL_MAX))
+         : sim.upper == kInfinity
+             ? lesser(data.lower + (y - sim.lower), repeated<T>(DBL_MAX))
+             : interpolate(y, sim.lower, sim.upper, data.lower, data.upper, bend);
 }
 
-// `below` counts the levels at or below the event.
+// The data's quantile at the level whose simulated quantile is nearest to `y`. `below` counts the
+// levels at or below the event.
 inline double nearest_level(double y, Bracket sim, Bracket data, Index below, Index n_levels) {
   if (below == 0) return data.upper;
   if (below == n_levels) return data.lower;
   return y - sim.lower <= sim.upper - y ? data.lower : data.upper;
 }
 
-// The bracket with levels 0 and 1 in place of an open end.
+// The bracket with an open end moved in to the quantile of the alpha 0 or 1, a margin away.
 inline Bracket closed(const Stage& stage, Bracket bracket) {
   return {bracket.lower == -kInfinity ? bracket.upper - stage.margins[0] : bracket.lower,
           bracket.upper == kInfinity ? bracket.lower + stage.margins[1] : bracket.upper};
 }
 
-inline double continuum_cdf(const Stage& stage, const Side& side, double y, Bracket bracket,
+// The distribution function of a side's continuum at `place`, from the search for that place.
+inline double continuum_cdf(const Stage& stage, const Side& side, double place, Bracket bracket,
                             Index below) {
   const Bracket knots = closed(stage, bracket);
-  if (y < knots.lower) return 0;
-  return interpolate(y, knots.lower, knots.upper, stage.alphas[below], stage.alphas[below + 1],
+  if (place < knots.lower) return 0;
+  return interpolate(place, knots.lower, knots.upper, stage.alphas[below], stage.alphas[below + 1],
                      bend_of(side, below));
-}
-
-inline Bracket in_values(const Side& side, Found found) {
-  return {value_at(side, found.weights, found.bracket.lower),
-          value_at(side, found.weights, found.bracket.upper)};
-}
-
-// The result of a stage without atoms.
-inline double plain_result(const Plan& plan, const Stage& stage, Start start, Found sim, Found data,
-                           Index below, bool nearest) {
-  const auto [y, value, place] = start;
-  if (y < stage.low || y > stage.high) return y;
-  if (nearest)
-    return nearest_level(value, in_values(stage.sim, sim), in_values(stage.data, data), below,
-                         plan.n_levels);
-  if (value <= stage.sim.support.lower || value >= stage.sim.support.upper)
-    return on_grid(stage, value);
-  const double bend = stage.step == 0 ? 1 : bend_of(stage.sim, below) / bend_of(stage.data, below);
-  const double moved = linear(place, sim.bracket, data.bracket, bend);
-  return on_grid(stage, moved_value(stage, data.weights, value, moved));
 }
 
 // Whether the inputs that a stage conditions on let it give a number.
 inline bool conditions_usable(const Stage& stage, const Events& events, Index event) {
-  bool usable = true;
-  if (!stage.routes_missing)
-    for (Index input = 0; input < stage.n_inputs; ++input)
-      usable &= is_finite(events.inputs[events.size * input + event]);
-  return usable;
+  if (stage.routes_missing) return true;
+  for (Index input = 0; input < stage.n_inputs; ++input)
+    if (!is_finite(events.values_of(input)[event])) return false;
+  return true;
 }
 
 // One step of SplitMix64 (Steele, Lea and Flood, 2014).
@@ -92,16 +69,14 @@ inline std::uint64_t mix(std::uint64_t state) {
 
 inline bool is_random(const Stage& stage) { return stage.step != 0 || stage.n_atoms > 0; }
 
-// An event's random number in [0, 1), or one half if the stage needs none.
+// An event's random number in [0, 1): a hash of its keys or, without any, of the stage's inputs.
 inline double draw(const Stage& stage, const Events& events, Index event) {
-  if (!is_random(stage)) return 0.5;
   std::uint64_t state = stage.salt;
-  for (Index part = 0; part < events.n_keys; ++part)
-    state = mix(state ^ events.keys[events.size * part + event]);
+  for (Index key = 0; key < events.n_keys; ++key)
+    state = mix(state ^ events.keys[events.size * key + event]);
   if (events.n_keys == 0)
     for (Index input = 0; input <= stage.n_inputs; ++input)  // adding zero turns -0 into 0
-      state =
-          mix(state ^ bit_cast<std::uint64_t>(events.inputs[events.size * input + event] + 0.0));
+      state = mix(state ^ bit_cast<std::uint64_t>(events.values_of(input)[event] + 0.0));
   return static_cast<double>(static_cast<std::int64_t>(state >> 11)) * 0x1p-53;
 }
 

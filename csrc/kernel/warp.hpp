@@ -8,15 +8,17 @@
 namespace pyqmap {
 namespace {
 
-// Makes the values of the warp's sums positive, with a total of 1.
+// Clamps one event's weights to be positive and finite, and divides them by their total.
 inline void normalise(const Warp& warp, double* weights, Index stride) {
   double total = 0;
-  for (Index table = 0; table < warp.n_tables; ++table)
-    total += weights[stride * table] = clamp(weights[stride * table], 1e-100, 1e100);
+  for (Index table = 0; table < warp.n_tables; ++table) {
+    weights[stride * table] = clamp(weights[stride * table], 1e-100, 1e100);
+    total += weights[stride * table];
+  }
   for (Index table = 0; table < warp.n_tables; ++table) weights[stride * table] /= total;
 }
 
-// The place of the warp's value number `k`.
+// The place of warp.values[k]: the weighted sum of its places in all tables.
 inline double mixed_place(const Warp& warp, Strided weights, Index k) {
   double place = 0;
   for (Index table = 0; table < warp.n_tables; ++table)
@@ -24,12 +26,13 @@ inline double mixed_place(const Warp& warp, Strided weights, Index k) {
   return place;
 }
 
-// The first of the two points that `sought` lies between, of `count` increasing ones.
+// The k for which `sought` lies between point(k) and point(k + 1), among `count` increasing points.
+// Beyond them, it gives the first or the last segment.
 template <class Point>
 inline Index segment_of(Index count, double sought, Point point) {
   Index first = 0;
   for (Index left = count - 1; left > 1; left -= left / 2)
-    first += left / 2 & -Index{point(first + left / 2) <= sought};
+    first += zero_unless(point(first + left / 2) <= sought, left / 2);
   return first;
 }
 
@@ -37,6 +40,8 @@ inline double within_warp(const Warp& warp, double value) {
   return clamp(value, warp.values[0], warp.values[warp.n_values - 1]);
 }
 
+// From a value to its place, along the broken line. A value beyond its ends gets the place of the
+// end.
 inline double place_of(const Warp& warp, Strided weights, double value) {
   if (warp.n_tables == 0) return value;
   value = within_warp(warp, value);
@@ -45,7 +50,7 @@ inline double place_of(const Warp& warp, Strided weights, double value) {
                      mixed_place(warp, weights, k + 1));
 }
 
-// `excess` is added before the result is kept to the support.
+// The inverse of `place_of`. `excess` is added to the value, which is then clamped to the support.
 inline double value_at(const Side& side, Strided weights, double place, double excess = 0) {
   const Warp& warp = side.warp;
   if (warp.n_tables == 0) return place;

@@ -71,9 +71,11 @@ void check_magnitude(double number) {
           "a bias or coefficient is not finite, or exceeds 1e+150");
 }
 
+// A bound on |link(x)|, given the bound `inner` on |x|.
 double reach_through(Link link, double inner) {
   if (!(inner <= kMaxQuantile)) return HUGE_VAL;
-  return link == kIdentity ? inner : link == kExp ? std::exp(std::min(inner, kMaxExponent)) : 1;
+  if (link == kIdentity) return inner;
+  return link == kExp ? std::exp(std::min(inner, kMaxExponent)) : 1;
 }
 
 double checked_reach(const Sum& sum, const Stage& stage) {
@@ -221,7 +223,8 @@ std::vector<double> check_trunk(const Trunk& trunk) {
     for (Index unit = 0; unit < length(next); ++unit) {
       for (Index input = 0; input < layer.n_inputs; ++input)
         next[unit] += std::fabs(layer.weights[layer.n_inputs * unit + input]) * reach[input];
-      check_activation(next[unit] += std::fabs(layer.biases[unit]));
+      next[unit] += std::fabs(layer.biases[unit]);
+      check_activation(next[unit]);
     }
     reach = std::move(next);
   }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
-#include <filesystem>
 #include <map>
 #include <memory>
 #include <system_error>
@@ -124,6 +123,14 @@ model::Array read_array(const std::string& name, const Entry& entry) {
   return array;
 }
 
+// The size of a file that has just been opened, or 0 if it has none, as a pipe does. With GCC 8,
+// std::filesystem would need a library of its own.
+std::uintmax_t size_of(std::FILE* file) {
+  const long size = std::fseek(file, 0, SEEK_END) == 0 ? std::ftell(file) : 0;
+  std::rewind(file);
+  return static_cast<std::uintmax_t>(std::max(size, 0L));
+}
+
 }  // namespace
 
 std::string read_file(const std::string& path) {
@@ -134,6 +141,7 @@ std::string read_file(const std::string& path) {
   const auto close = [](std::FILE* open) { std::fclose(open); };
   const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "rb"), close);
   if (!file) throw cannot_read();
+  std::uintmax_t expected = size_of(file.get());
   std::string content;
   const auto fill_up_to = [&](std::uintmax_t size) {
     const std::size_t filled = content.size();
@@ -144,11 +152,8 @@ std::string read_file(const std::string& path) {
   };
   bool is_full = fill_up_to(kHeadBytes);
   read_stamp(content, path);
-  std::error_code unknown;
-  std::uintmax_t expected = std::filesystem::file_size(path, unknown);
-  if (unknown) expected = 0;  // as for a pipe, which is read in growing pieces
   while (is_full) {
-    if (expected < content.size())
+    if (expected < content.size())  // a pipe is read in growing pieces
       expected = std::min<std::uintmax_t>(2 * content.size(), kMaxFileBytes);
     check_size(std::max<std::uintmax_t>(expected, content.size()), path);
     is_full = fill_up_to(expected + 1);

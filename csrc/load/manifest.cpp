@@ -22,7 +22,7 @@ struct Arrays {
     return {find, prefix + kind + "." + std::to_string(index) + "."};
   }
 
-  // Returns the length of the last axis.
+  // Points `values` at the array of this name, and returns the length of its last axis.
   template <class T>
   Index fill(Values<T>& values, const std::string& name, Index n_axes = 1) const {
     const Array array = find(prefix + name);
@@ -66,7 +66,7 @@ std::vector<double> read_numbers(Json json, Index limit, const std::string& targ
 // Format 1 has at most one atom, which lies at an end, and no tails.
 bool is_format_1(Json stage) { return !stage.find("atoms"); }
 
-// Returns the stretch.
+// Fills `tail`, and returns the sum that stretches it.
 Sum read_tail(Json json, const std::string& target, Tail& tail) {
   if (json.is_null()) return {1, {}, kIdentity};
   tail.knots = read_numbers(json["knots"], kMaxKnots, target, "knots");
@@ -103,7 +103,8 @@ Side read_side(Json of_stage, const char* name, const Stage& stage, Index n_leve
     side.sums.resize(side.first_share, {1, {}, kIdentity});
     const Json share = json["share"];
     if (!stage.atoms.empty()) side.sums.push_back(read_sum(share));
-    side.edges[of_stage["atom_is_high"].boolean()] = optional_number(json["edge"]);
+    const std::optional<double> edge = optional_number(json["edge"]);
+    side.edges[of_stage["atom_is_high"].boolean() ? 1 : 0] = edge;
   } else {
     const auto [low_tail, high_tail] = json["tails"].pair();
     side.sums.push_back(read_tail(low_tail, stage.target, side.tails[0]));
@@ -175,7 +176,10 @@ void read_parts(Json json, const Arrays& arrays, Stage& stage) {
   json["parts"].each([&](Json about) {
     const Arrays own = arrays.within("part", length(stage.parts));
     const std::string kind = about["kind"].text();
-    if (kind == "forest") return stage.parts.push_back(checked_forest(read_forest(own)));
+    if (kind == "forest") {
+      stage.parts.push_back(checked_forest(read_forest(own)));
+      return;
+    }
     if (kind != "network") throw Invalid("a part is of the unknown kind " + in_quotes(kind));
     const Index index = about["trunk"].natural();
     require(index >= 0 && index < length(trunks), "a network names no trunk");
@@ -197,8 +201,8 @@ void read_atoms(Json json, Stage& stage) {
   if (is_format_1(json)) {
     if (stage.chief_atom) stage.atoms = {*stage.chief_atom};
     const bool is_high = json["atom_is_high"].boolean();
-    stage.end_atoms[is_high] = length(stage.atoms);
-    stage.end_atoms[!is_high] = 0;
+    stage.end_atoms[0] = is_high ? 0 : length(stage.atoms);
+    stage.end_atoms[1] = is_high ? length(stage.atoms) : 0;
     return;
   }
   stage.atoms = read_numbers(json["atoms"], kMaxAtoms, stage.target, "atoms");
@@ -206,7 +210,8 @@ void read_atoms(Json json, Stage& stage) {
   stage.end_atoms[0] = n_low.natural();
   stage.end_atoms[1] = n_high.natural();
   json["atoms_were_named"].boolean();  // which only Python needs
-  if (const auto flag = json.find("atoms_between_cells")) stage.atoms_between_cells = flag->boolean();
+  if (const auto flag = json.find("atoms_between_cells"))
+    stage.atoms_between_cells = flag->boolean();
 }
 
 Stage read_stage(Json json, const Arrays& arrays, Index n_levels) {

@@ -7,7 +7,7 @@
 namespace pyqmap {
 namespace {
 
-// Keeps every table small, however many thresholds there are. A default fit has fewer.
+// The most points of one input, which keeps every table by rank small. A default fit has fewer.
 constexpr Index kMaxPoints = 1279;
 constexpr Index kBucketsPerPoint = 8;  // at most, and at least half as many
 
@@ -18,23 +18,23 @@ void keep_distinct(std::vector<T>& values) {
 }
 
 // The buckets that spread the points from `low` to `high`, if `low` is moved to `start`.
-Grid with_buckets(const Points& points, double low, double high, double start) {
-  Grid grid{};
-  grid.n_points = length(points);
-  grid.offset = clamp(start - low, -DBL_MAX, DBL_MAX);
-  grid.low = clamp(low + grid.offset, DBL_MIN, DBL_MAX);
-  grid.high = clamp(high + grid.offset, grid.low, DBL_MAX);
-  const Index span = bit_cast<Index>(grid.high) - bit_cast<Index>(grid.low);
-  grid.shift = bit_length(span / (kBucketsPerPoint * grid.n_points));
-  grid.n_buckets = (span >> grid.shift) + 1;
-  return grid;
+Ranking with_buckets(const Points& points, double low, double high, double start) {
+  Ranking ranking{};
+  ranking.n_points = length(points);
+  ranking.offset = clamp(start - low, -DBL_MAX, DBL_MAX);
+  ranking.low = clamp(low + ranking.offset, DBL_MIN, DBL_MAX);
+  ranking.high = clamp(high + ranking.offset, ranking.low, DBL_MAX);
+  const Index span = bit_cast<Index>(ranking.high) - bit_cast<Index>(ranking.low);
+  ranking.shift = bit_length(span / (kBucketsPerPoint * ranking.n_points));
+  ranking.n_buckets = (span >> ranking.shift) + 1;
+  return ranking;
 }
 
 // How many points share a bucket with the one before.
-Index crowding(const Grid& grid, const Points& points) {
+Index crowding(const Ranking& ranking, const Points& points) {
   Index count = 0;
   for (Index point = 1; point < length(points); ++point)
-    count += bucket_of(grid, points[point]) == bucket_of(grid, points[point - 1]);
+    count += bucket_of(ranking, points[point]) == bucket_of(ranking, points[point - 1]);
   return count;
 }
 
@@ -45,7 +45,8 @@ Column column_layout(Arena& arena, const Cut* cuts, Index n_cuts, Index first_ro
   for (std::uint16_t& row : row_of_rank) row = static_cast<std::uint16_t>(first_row + row);
   const Index steps = bit_length(most_in_doubt);
   Points thresholds(steps ? n_cuts + (Index{1} << steps) : 0, HUGE_VAL);
-  for (Index cut = 0; steps && cut < n_cuts; ++cut) thresholds[cut] = cuts[cut].threshold;
+  if (steps > 0)
+    for (Index cut = 0; cut < n_cuts; ++cut) thresholds[cut] = cuts[cut].threshold;
   return {cuts->input,
           first_row,
           first_row + n_cuts,
@@ -91,30 +92,33 @@ Cuts sorted_distinct(std::vector<Cut> cuts) {
   return cuts;
 }
 
-std::vector<Points> grid_points(const Cuts& cuts, Index n_inputs) {
-  std::vector<Points> grids(n_inputs);
-  for (const Cut& cut : cuts) grids[cut.input].push_back(cut.threshold);
-  for (Points& points : grids) {
+std::vector<Points> ranking_points(const Cuts& cuts, Index n_inputs) {
+  std::vector<Points> rankings(n_inputs);
+  for (const Cut& cut : cuts) rankings[cut.input].push_back(cut.threshold);
+  for (Points& points : rankings) {
     keep_distinct(points);
     const Index count = length(points);
-    for (Index point = 0; count > kMaxPoints && point < kMaxPoints; ++point)
+    if (count <= kMaxPoints) continue;
+    for (Index point = 0; point < kMaxPoints; ++point)
       points[point] = points[(point + 1) * count / (kMaxPoints + 1)];
-    points.resize(std::min(count, kMaxPoints));
+    points.resize(kMaxPoints);
   }
-  return grids;
+  return rankings;
 }
 
-Grid grid_layout(Arena& arena, const Points& points) {
+Ranking ranking_layout(Arena& arena, const Points& points) {
   const Index count = length(points);
   if (count == 0) return {};
-  Grid best{};
+  Ranking best{};
   Index least = count;
   for (const Index outliers : {Index{0}, count / 100})
     for (const int octaves : {0, 3, 6, 12}) {
       const double low = points[outliers], high = points[count - 1 - outliers];
-      const Grid grid = with_buckets(points, low, high, std::ldexp(high - low, -octaves));
-      if (const Index crowded = crowding(grid, points); crowded < least)
-        best = grid, least = crowded;
+      const Ranking ranking = with_buckets(points, low, high, std::ldexp(high - low, -octaves));
+      if (const Index crowded = crowding(ranking, points); crowded < least) {
+        best = ranking;
+        least = crowded;
+      }
     }
   auto* ranks = arena.make<std::uint16_t>(best.n_buckets + 2);
   for (const double point : points) ++ranks[bucket_of(best, point) + 1];
@@ -142,19 +146,19 @@ CutsBelow cuts_below(const Cut* cuts, Index n_cuts, const Points& points) {
     surely_below = count_while(maybe_below, [=](double t) { return t <= point; });
   }
   const int rule = cuts->missing;
-  const Index for_nan = rule == kAsZero ? count_while(0, [](double t) { return t < 0; })
-                        : rule == kNanRight || rule == kZeroRight ? n_cuts
-                                                                  : 0;
+  Index for_nan = 0;
+  if (rule == kAsZero) for_nan = count_while(0, [](double t) { return t < 0; });
+  if (rule == kNanRight || rule == kZeroRight) for_nan = n_cuts;
   found.of_rank.back() = static_cast<std::uint16_t>(for_nan);
   return found;
 }
 
-Columns columns_layout(Arena& arena, const Cuts& cuts, const std::vector<Points>& grids) {
+Columns columns_layout(Arena& arena, const Cuts& cuts, const std::vector<Points>& rankings) {
   std::vector<Column> columns;
   for (Index begin = 0, end = 0; begin < length(cuts); begin = end) {
     while (end < length(cuts) && cuts[end].column() == cuts[begin].column()) ++end;
     columns.push_back(column_layout(arena, &cuts[begin], end - begin, begin + length(columns),
-                                    grids[cuts[begin].input]));
+                                    rankings[cuts[begin].input]));
   }
   return {arena.copy(columns), length(columns), length(cuts) + length(columns)};
 }

@@ -20,7 +20,7 @@ struct Cut {
 };
 
 using Cuts = std::vector<Cut>;       // sorted, and distinct
-using Points = std::vector<double>;  // of a `Grid`, in increasing order
+using Points = std::vector<double>;  // of a `Ranking`, in increasing order
 
 // The cuts of some trees.
 struct TreeCuts {
@@ -33,15 +33,15 @@ TreeCuts cuts_of(const model::Forest& trees);
 
 Cuts sorted_distinct(std::vector<Cut> cuts);
 
-// For each input, its thresholds or an even sample of them.
-std::vector<Points> grid_points(const Cuts& cuts, Index n_inputs);
+// For each input, its thresholds or, if there are too many, an even sample of them.
+std::vector<Points> ranking_points(const Cuts& cuts, Index n_inputs);
 
-Grid grid_layout(Arena& arena, const Points& points);
+Ranking ranking_layout(Arena& arena, const Points& points);
 
-// How many of one column's cuts send a value to the right.
+// How many of one column's cuts lie below a value, as far as its rank tells.
 struct CutsBelow {
-  std::vector<std::uint16_t> of_rank;  // at least
-  Index most_in_doubt;                 // the others, which the grid lacks
+  std::vector<std::uint16_t> of_rank;  // those that lie below every value of that rank
+  Index most_in_doubt;  // the most cuts that lie between two points, where a rank cannot decide
 };
 
 CutsBelow cuts_below(const Cut* cuts, Index n_cuts, const Points& points);
@@ -54,6 +54,6 @@ struct Columns {
 };
 
 // Cut `i`, in column `c`, has row `i + c + 1`. That row marks the events that go right.
-Columns columns_layout(Arena& arena, const Cuts& cuts, const std::vector<Points>& grids);
+Columns columns_layout(Arena& arena, const Cuts& cuts, const std::vector<Points>& rankings);
 
 }  // namespace pyqmap

@@ -18,20 +18,20 @@ struct PendingRun {
   bool is_in_sim;
 };
 
-// What the forests of one side share. With the other's cuts, lanes would need more pieces.
-struct Shared {
+// The cuts of all forests of one side. The sides are kept apart, so that lanes need fewer pieces.
+struct SideCuts {
   Cuts cuts;
-  const std::vector<Points>& grids;  // of the whole stage
+  const std::vector<Points>& rankings;  // of the whole stage
   std::optional<Columns> lanes_columns;
 };
 
-void add_fast_layouts(Arena& arena, const Run& run, const TreeCuts& cuts, const Shared& shared,
+void add_fast_layouts(Arena& arena, const Run& run, const TreeCuts& cuts, const SideCuts& shared,
                       Grove* groves, Index n_groves, Plan& plan) {
-  const std::vector<SplitPlace> places = split_places(run.trees);
-  const Columns columns = columns_layout(arena, cuts.distinct, shared.grids);
-  const SlicedSplits sliced = sliced_splits(arena, run, places, cuts);
-  const std::optional<Lanes> lanes =
-      lanes_splits(arena, run, places, cuts, shared.lanes_columns ? shared.cuts : cuts.distinct,
+  const std::vector<SplitSite> sites = split_sites(run.trees);
+  const Columns columns = columns_layout(arena, cuts.distinct, shared.rankings);
+  const SlicedSplits sliced = sliced_splits(arena, run, sites, cuts);
+  const std::optional<TreeLanes> lanes =
+      lanes_splits(arena, run, sites, cuts, shared.lanes_columns ? shared.cuts : cuts.distinct,
                    shared.lanes_columns.value_or(columns));
   for (Index index = 0; index < n_groves; ++index) {
     Grove& grove = groves[index];
@@ -41,41 +41,47 @@ void add_fast_layouts(Arena& arena, const Run& run, const TreeCuts& cuts, const 
     if (lanes) grove.lanes = with_leaves(arena, *lanes, run, run.groves[index]);
   }
   plan.n_rows = std::max(plan.n_rows, columns.n_rows);
-  plan.n_split_slots = std::max(plan.n_split_slots, sliced.n_slots);
+  plan.n_leaf_sets = std::max(plan.n_leaf_sets, sliced.n_sets);
 }
 
-// A grove without lanes is walked for single events, and without slices for all.
+// Gives the trees' arrays to the groves from `first` on that have no lanes. Single events then walk
+// those trees, and so do batches if the grove is not sliced.
 void add_walks(Arena& arena, const Run& run, Grove* groves, Index first) {
   const Grove* walked = nullptr;
   for (Index index = first; index < length(run.groves); ++index) {
     Grove& grove = groves[index];
     grove.n_trees = run.trees.tree_leaves.size;
     if (grove.lanes.splits) continue;
-    const auto shared = [&](auto Grove::*field, auto values) {
+    const auto copy_once = [&](auto Grove::* field, auto values) {
       grove.*field = walked ? walked->*field : arena.copy(values);
     };
-    shared(&Grove::tree_leaves, run.trees.tree_leaves);
-    shared(&Grove::feature, run.trees.feature);
-    shared(&Grove::threshold, run.trees.threshold);
-    shared(&Grove::missing, run.trees.missing);
-    shared(&Grove::left_leaves, run.trees.left_leaves);
-    shared(&Grove::right_leaves, run.trees.right_leaves);
+    copy_once(&Grove::tree_leaves, run.trees.tree_leaves);
+    copy_once(&Grove::feature, run.trees.feature);
+    copy_once(&Grove::threshold, run.trees.threshold);
+    copy_once(&Grove::missing, run.trees.missing);
+    copy_once(&Grove::left_leaves, run.trees.left_leaves);
+    copy_once(&Grove::right_leaves, run.trees.right_leaves);
     grove.leaves = arena.copy(run.groves[index].multiples);
     walked = &grove;
   }
 }
 
-void lay_out_run(Arena& arena, const PendingRun& pending, const Shared& shared, Plan& plan) {
+void lay_out_run(Arena& arena, const PendingRun& pending, const SideCuts& shared, Plan& plan) {
   const auto& [run, cuts, groves, is_in_sim] = pending;
-  if (!cuts) return add_walks(arena, run, groves, 0);
+  if (!cuts) {
+    add_walks(arena, run, groves, 0);
+    return;
+  }
   const Index n_fast = std::min(length(run.groves), kMaxFastGroves);
-  const std::vector<Index> trees = lay_out_lookups(arena, run, *cuts, shared.grids, groves, n_fast);
+  const std::vector<Index> trees =
+      lay_out_lookups(arena, run, *cuts, shared.rankings, groves, n_fast);
   if (groves->n_lookups == 0) {
     add_fast_layouts(arena, run, *cuts, shared, groves, n_fast, plan);
-    return add_walks(arena, run, groves, 0);
+    add_walks(arena, run, groves, 0);
+    return;
   }
   if (!trees.empty()) {
-    const PartOfRun rest(run, trees, n_fast);
+    const SomeTrees rest(run, trees, n_fast);
     add_fast_layouts(arena, rest.run, cuts_of(rest.run.trees), shared, groves, n_fast, plan);
     add_walks(arena, rest.run, groves, 0);
   }
@@ -94,7 +100,10 @@ Part begin_forest(Arena& arena, const model::Forest& forest, bool is_in_sim,
     pending.push_back({std::move(run), std::nullopt, groves, is_in_sim});
     PendingRun& own = pending.back();
     if (own.run.most_leaves <= kMaxSlicedLeaves) own.cuts = cuts_of(own.run.trees);
-    for (const RoundedLeaves& leaves : own.run.groves) groves++->unit = leaves.unit;
+    for (const RoundedLeaves& leaves : own.run.groves) {
+      groves->unit = leaves.unit;
+      ++groves;
+    }
   }
   return part;
 }
@@ -112,24 +121,29 @@ void lay_out_forests(Arena& arena, const model::Stage& from, Part* parts, Stage&
       parts[part] = begin_forest(arena, from.parts[part].forest, is_in_sim[part], pending);
 
   std::vector<Points> points;
-  Shared shared[] = {{{}, points, {}}, {{}, points, {}}};
-  for (const PendingRun& run : pending)
-    if (Cuts& cuts = shared[run.is_in_sim].cuts; run.cuts)
-      cuts.insert(cuts.end(), run.cuts->distinct.begin(), run.cuts->distinct.end());
+  SideCuts shared[] = {{{}, points, {}}, {{}, points, {}}};
+  const auto side_of = [&](const PendingRun& run) -> SideCuts& {
+    return run.is_in_sim ? shared[1] : shared[0];
+  };
+  for (const PendingRun& run : pending) {
+    if (!run.cuts) continue;
+    Cuts& cuts = side_of(run).cuts;
+    cuts.insert(cuts.end(), run.cuts->distinct.begin(), run.cuts->distinct.end());
+  }
   Cuts all;
-  for (Shared& own : shared) {
+  for (SideCuts& own : shared) {
     own.cuts = sorted_distinct(std::move(own.cuts));
     all.insert(all.end(), own.cuts.begin(), own.cuts.end());
   }
-  points = grid_points(sorted_distinct(std::move(all)), stage.n_inputs);
-  for (Shared& own : shared)
+  points = ranking_points(sorted_distinct(std::move(all)), stage.n_inputs);
+  for (SideCuts& own : shared)
     if (suit_all_lanes(own.cuts)) own.lanes_columns = columns_layout(arena, own.cuts, points);
-  std::vector<Grid> grids;
-  for (const Points& of_input : points) grids.push_back(grid_layout(arena, of_input));
-  stage.grids = arena.copy(grids);
+  std::vector<Ranking> rankings;
+  for (const Points& of_input : points) rankings.push_back(ranking_layout(arena, of_input));
+  stage.rankings = arena.copy(rankings);
 
   for (PendingRun& run : pending) {
-    lay_out_run(arena, run, shared[run.is_in_sim], plan);
+    lay_out_run(arena, run, side_of(run), plan);
     run = {};  // so that the next layout can use its memory
   }
 }

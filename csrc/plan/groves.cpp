@@ -53,7 +53,9 @@ void each_tree(model::Values<std::int32_t> tree_leaves, double* leaves, Visit vi
     visit(leaves, leaves + tree_leaves[tree]);
 }
 
-// How large ordinary predictions are, unswayed by a few huge leaves or by a huge offset.
+// The size of ordinary predictions: four times the root of the summed squares of the trees' mean
+// |leaf|, plus |bias|. Leaves count up to 100 times their median, and the bias up to 100 times the
+// rest, so that a few huge numbers do not decide it.
 double prediction_size(const model::Forest& forest, double bias, std::vector<double>& leaves) {
   std::vector<double> sizes;
   for (const double leaf : leaves)
@@ -77,7 +79,8 @@ double prediction_size(const model::Forest& forest, double bias, std::vector<dou
   return spread + std::min(std::fabs(bias), 100 * spread);
 }
 
-// `leaves` are the run's, and end as what the groves leave over.
+// Rounds a run's `leaves` into one grove after another, until the error is within `tolerance`. Each
+// grove is subtracted from `leaves`.
 std::vector<RoundedLeaves> groves_of(const model::Forest& trees, double* leaves, double tolerance) {
   std::vector<RoundedLeaves> groves;
   while (true) {
@@ -91,7 +94,6 @@ std::vector<RoundedLeaves> groves_of(const model::Forest& trees, double* leaves,
     int exponent;  // the margin leaves room for half a unit of rounding in every tree
     std::frexp(std::max(above, below) * 1.000001, &exponent);
     const double unit = std::ldexp(1.0, std::max(exponent - 31, -1074));
-    if (unit == 0) return groves;  // in a program that has told the CPU to flush subnormal numbers
     groves.push_back({unit, std::vector<std::uint32_t>(trees.value.size)});
     for (Index leaf = 0; leaf < trees.value.size; ++leaf) {
       const double multiple = std::rint(leaves[leaf] / unit);
@@ -145,7 +147,7 @@ RoundedForest rounded(const model::Forest& forest) {
   return result;
 }
 
-PartOfRun::PartOfRun(const Run& whole, const std::vector<Index>& trees, Index n_groves) {
+SomeTrees::SomeTrees(const Run& whole, const std::vector<Index>& trees, Index n_groves) {
   const model::Forest& from = whole.trees;
   std::vector<Index> first_leaf = {0}, splits, leaves;
   for (Index tree = 0; tree < from.tree_leaves.size; ++tree)
@@ -174,19 +176,19 @@ PartOfRun::PartOfRun(const Run& whole, const std::vector<Index>& trees, Index n_
   }
 }
 
-std::vector<SplitPlace> split_places(const model::Forest& trees) {
-  std::vector<SplitPlace> places(trees.threshold.size);  // a parent fills in its children's
+std::vector<SplitSite> split_sites(const model::Forest& trees) {
+  std::vector<SplitSite> sites(trees.threshold.size);  // a parent fills in its children's
   for (Index tree = 0, split = 0; tree < trees.tree_leaves.size; ++tree)
     for (const Index end = split + trees.tree_leaves[tree] - 1; split < end; ++split) {
-      SplitPlace& place = places[split];
-      place.tree = tree;
-      place.left = trees.left_leaves[split];
-      place.right = trees.right_leaves[split];
-      if (place.left > 1) places[split + 1] = {0, place.first_leaf, 0, 0, place.depth + 1};
-      if (place.right > 1)
-        places[split + place.left] = {0, place.first_leaf + place.left, 0, 0, place.depth + 1};
+      SplitSite& site = sites[split];
+      site.tree = tree;
+      site.left = trees.left_leaves[split];
+      site.right = trees.right_leaves[split];
+      if (site.left > 1) sites[split + 1] = {0, site.first_leaf, 0, 0, site.depth + 1};
+      if (site.right > 1)
+        sites[split + site.left] = {0, site.first_leaf + site.left, 0, 0, site.depth + 1};
     }
-  return places;
+  return sites;
 }
 
 }  // namespace pyqmap

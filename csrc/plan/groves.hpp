@@ -32,10 +32,10 @@ struct RoundedForest {
 RoundedForest rounded(const model::Forest& forest);
 
 // A copy of some trees of a run, with its first `n_groves` groves.
-class PartOfRun {
+class SomeTrees {
  public:
-  PartOfRun(const Run& whole, const std::vector<Index>& trees, Index n_groves);
-  PartOfRun(const PartOfRun&) = delete;
+  SomeTrees(const Run& whole, const std::vector<Index>& trees, Index n_groves);
+  SomeTrees(const SomeTrees&) = delete;
 
   Run run{};
 
@@ -43,8 +43,8 @@ class PartOfRun {
   std::vector<std::vector<char>> arrays_;
 };
 
-// A split, with its place in its tree.
-struct SplitPlace {
+// A split, and where it stands in its tree.
+struct SplitSite {
   Index tree;         // counted within the run
   Index first_leaf;   // the leftmost one below the split, counted within the tree
   Index left, right;  // the leaves below each child
@@ -52,6 +52,6 @@ struct SplitPlace {
 };
 
 // In the order of the arrays.
-std::vector<SplitPlace> split_places(const model::Forest& trees);
+std::vector<SplitSite> split_sites(const model::Forest& trees);
 
 }  // namespace pyqmap

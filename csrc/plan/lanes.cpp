@@ -13,13 +13,13 @@ struct PieceRank {
 
 // Each column's cuts fall into pieces of kByte. There is at least one cut.
 std::vector<PieceRank> in_pieces(const Cuts& cuts) {
-  std::vector<PieceRank> places(cuts.size());
+  std::vector<PieceRank> sites(cuts.size());
   for (Index cut = 1; cut < length(cuts); ++cut) {
-    const auto [piece, rank] = places[cut - 1];
+    const auto [piece, rank] = sites[cut - 1];
     const bool goes_on = rank + 1 < kByte && cuts[cut].column() == cuts[cut - 1].column();
-    places[cut] = goes_on ? PieceRank{piece, rank + 1} : PieceRank{piece + 1, 0};
+    sites[cut] = goes_on ? PieceRank{piece, rank + 1} : PieceRank{piece + 1, 0};
   }
-  return places;
+  return sites;
 }
 
 // A few large trees would leave most lanes idle for many steps.
@@ -30,10 +30,10 @@ bool is_faster_to_walk(const Run& run) {
   return kWalkCost * steps < static_cast<double>(run.most_leaves);
 }
 
-// The index of [row][tree] in tiles of kLanes trees, each of `n_rows` rows.
+// The index of [row][tree] in tiles of kTreeLanes trees, each of `n_rows` rows.
 Index tiled(Index n_trees, Index n_rows, Index row, Index tree) {
-  const Index first = tree - tree % kLanes;
-  return n_rows * first + std::min(n_trees - first, kLanes) * row + tree - first;
+  const Index first = tree - tree % kTreeLanes;
+  return n_rows * first + std::min(n_trees - first, kTreeLanes) * row + tree - first;
 }
 
 }  // namespace
@@ -43,9 +43,9 @@ bool suit_all_lanes(const Cuts& cuts) {
          in_pieces(cuts).back().piece < kShuffle;
 }
 
-std::optional<Lanes> lanes_splits(Arena& arena, const Run& run,
-                                  const std::vector<SplitPlace>& places, const TreeCuts& cuts,
-                                  const Cuts& column_cuts, Columns columns) {
+std::optional<TreeLanes> lanes_splits(Arena& arena, const Run& run,
+                                      const std::vector<SplitSite>& sites, const TreeCuts& cuts,
+                                      const Cuts& column_cuts, Columns columns) {
   if (run.most_leaves > kByte + 1 || is_faster_to_walk(run)) return std::nullopt;
   const std::vector<PieceRank> among_all = in_pieces(column_cuts);
   if (among_all.back().piece > kByte) return std::nullopt;
@@ -58,7 +58,7 @@ std::optional<Lanes> lanes_splits(Arena& arena, const Run& run,
   const Index leaf_shift = n_fields == 2 ? piece_bits : 0;
   const Index n_trees = run.trees.tree_leaves.size, n_steps = run.most_leaves - 1;
   // A vector may reach past the last tree.
-  auto* splits = arena.make<std::uint8_t>(n_fields * n_steps * n_trees + kLanes);
+  auto* splits = arena.make<std::uint8_t>(n_fields * n_steps * n_trees + kTreeLanes);
   const auto add = [&](Index step, Index field, Index tree, Index bits) {
     splits[tiled(n_trees, n_fields * n_steps, n_fields * step + field, tree)] |=
         static_cast<std::uint8_t>(bits);
@@ -66,23 +66,24 @@ std::optional<Lanes> lanes_splits(Arena& arena, const Run& run,
   for (Index tree = 0; tree < n_trees; ++tree)
     for (Index step = run.trees.tree_leaves[tree] - 1; step < n_steps; ++step)
       add(step, n_fields - 1, tree, n_steps << leaf_shift);  // padding starts at no leaf reached
-  for (Index split = 0; split < length(places); ++split) {
-    const SplitPlace& place = places[split];
+  for (Index split = 0; split < length(sites); ++split) {
+    const SplitSite& site = sites[split];
     const auto [piece, rank] = of_cut[cuts.of_split[split]];
-    const Index step = place.first_leaf + place.left - 1;
-    add(step, 0, place.tree, kByte - 1 - rank);
-    add(step, 1, place.tree, piece);
-    add(step, n_fields - 1, place.tree, place.first_leaf << leaf_shift);
+    const Index step = site.first_leaf + site.left - 1;
+    add(step, 0, site.tree, kByte - 1 - rank);
+    add(step, 1, site.tree, piece);
+    add(step, n_fields - 1, site.tree, site.first_leaf << leaf_shift);
   }
-  const std::uint8_t bias = run.most_leaves << leaf_shift > 128 ? 128 : 0;
+  const std::uint8_t leaf_offset = run.most_leaves << leaf_shift > 128 ? 128 : 0;
   for (Index tree = 0; tree < n_trees; ++tree)
     for (Index step = 0; step < n_steps; ++step)
-      splits[tiled(n_trees, n_fields * n_steps, n_fields * (step + 1) - 1, tree)] ^= bias;
-  return Lanes{columns.count, columns.columns, n_steps, n_fields, leaf_shift,
-               bias,          splits,          nullptr};
+      splits[tiled(n_trees, n_fields * n_steps, n_fields * (step + 1) - 1, tree)] ^= leaf_offset;
+  return TreeLanes{columns.count, columns.columns, n_steps, n_fields,
+                   leaf_shift,    leaf_offset,     splits,  nullptr};
 }
 
-Lanes with_leaves(Arena& arena, Lanes layout, const Run& run, const RoundedLeaves& rounded) {
+TreeLanes with_leaves(Arena& arena, TreeLanes layout, const Run& run,
+                      const RoundedLeaves& rounded) {
   const Index n_trees = run.trees.tree_leaves.size;
   auto* leaves = arena.make<std::uint32_t>(run.most_leaves * n_trees);
   const std::uint32_t* next = rounded.multiples.data();

@@ -12,10 +12,10 @@ bool suit_all_lanes(const Cuts& cuts);
 
 // What all groves of a run share: a layout without its leaves, or nothing if the run is to be
 // walked. `columns` are those of `column_cuts`, which include the run's own.
-std::optional<Lanes> lanes_splits(Arena& arena, const Run& run,
-                                  const std::vector<SplitPlace>& places, const TreeCuts& cuts,
-                                  const Cuts& column_cuts, Columns columns);
+std::optional<TreeLanes> lanes_splits(Arena& arena, const Run& run,
+                                      const std::vector<SplitSite>& sites, const TreeCuts& cuts,
+                                      const Cuts& column_cuts, Columns columns);
 
-Lanes with_leaves(Arena& arena, Lanes layout, const Run& run, const RoundedLeaves& leaves);
+TreeLanes with_leaves(Arena& arena, TreeLanes layout, const Run& run, const RoundedLeaves& leaves);
 
 }  // namespace pyqmap

@@ -7,10 +7,14 @@ namespace pyqmap {
 namespace {
 
 constexpr Index kMaxCells = 65536;
-constexpr Index kFreeCells = 256, kCellsPerLeaf = 4;  // so a table is not far larger than its trees
-constexpr Index kLeavesPerAxis = 32;  // cost the block kernel as much as an axis of a lookup does
-constexpr Index kFewTables = 32;      // are worth it in any case, if they spare that kernel's rows
-constexpr Index kFreeAxes = 2;  // each takes up to 8 kB, so more must have leaves to pay for them
+// A table may have kFreeCells + kCellsPerLeaf * its leaves, so it is not far larger than its trees.
+constexpr Index kFreeCells = 256, kCellsPerLeaf = 4;
+// The block kernel takes as long for this many leaves as a lookup does for one axis.
+constexpr Index kLeavesPerAxis = 32;
+// If up to kFewTables hold all trees of a run, even small ones are used, since the block kernel
+// then need not run. An axis takes up to 8 kB, so each one past kFreeAxes needs kLeavesPerAxis
+// leaves.
+constexpr Index kFewTables = 32, kFreeAxes = 2;
 
 struct Tree {
   Index index, first_leaf, n_leaves;
@@ -28,8 +32,8 @@ std::vector<Index> axis_starts(const CutList& list, const Cuts& cuts) {
 }
 
 // Some trees, and the table that their cuts make.
-struct Table {
-  Table(std::vector<Tree> its_trees, CutList its_cuts, const Cuts& all)
+struct MergedTrees {
+  MergedTrees(std::vector<Tree> its_trees, CutList its_cuts, const Cuts& all)
       : trees(std::move(its_trees)), cuts(std::move(its_cuts)), starts(axis_starts(cuts, all)) {
     for (const Tree& tree : trees) n_leaves += tree.n_leaves;
   }
@@ -50,17 +54,18 @@ struct Table {
   Index n_leaves = 0;
 };
 
-// The tree alone, if it reads few columns and ranks decide all of its splits.
-std::optional<Table> table_of(Tree tree, const TreeCuts& cuts, const std::vector<Points>& grids) {
+// A table of this tree alone, if it reads few columns and ranks decide all of its splits.
+std::optional<MergedTrees> table_of(Tree tree, const TreeCuts& cuts,
+                                    const std::vector<Points>& rankings) {
   const auto first = cuts.of_split.begin() + (tree.first_leaf - tree.index);
   CutList list(first, first + tree.n_leaves - 1);
   std::sort(list.begin(), list.end());
   list.erase(std::unique(list.begin(), list.end()), list.end());
-  Table table({tree}, std::move(list), cuts.distinct);
+  MergedTrees table({tree}, std::move(list), cuts.distinct);
   if (!table.is_compact()) return std::nullopt;
   for (const Index index : table.cuts) {
     const Cut& cut = cuts.distinct[index];
-    const Points& points = grids[cut.input];
+    const Points& points = rankings[cut.input];
     if (cut.missing >= kZeroLeft ||
         !std::binary_search(points.begin(), points.end(), cut.threshold))
       return std::nullopt;
@@ -68,15 +73,16 @@ std::optional<Table> table_of(Tree tree, const TreeCuts& cuts, const std::vector
   return table;
 }
 
-// Into the first table that then needs no more axes than one of the two had.
-void merge(Table added, const Cuts& cuts, std::vector<Table>& tables) {
-  for (Table& table : tables) {
+// Merges a tree into the first table that stays compact and needs no more axes than the larger of
+// the two has. If there is none, it starts a table.
+void merge(MergedTrees added, const Cuts& cuts, std::vector<MergedTrees>& tables) {
+  for (MergedTrees& table : tables) {
     CutList list;
     std::set_union(table.cuts.begin(), table.cuts.end(), added.cuts.begin(), added.cuts.end(),
                    std::back_inserter(list));
     std::vector<Tree> trees = table.trees;
     trees.push_back(added.trees[0]);
-    Table both(std::move(trees), std::move(list), cuts);
+    MergedTrees both(std::move(trees), std::move(list), cuts);
     if (both.n_axes() > std::max(table.n_axes(), added.n_axes()) || !both.is_compact()) continue;
     table = std::move(both);
     return;
@@ -85,8 +91,8 @@ void merge(Table added, const Cuts& cuts, std::vector<Table>& tables) {
 }
 
 // Adds each leaf of a tree to the box of cells that reach it.
-void add_leaves(const Table& table, Tree tree, const Run& run, const TreeCuts& cuts,
-                const RoundedLeaves& rounded, std::vector<std::uint32_t>& cells) {
+void add_tree(const MergedTrees& table, Tree tree, const Run& run, const TreeCuts& cuts,
+              const RoundedLeaves& rounded, std::vector<std::uint32_t>& cells) {
   struct Box {
     std::array<Index, kMaxAxes> begin, end;
     Index n_leaves;
@@ -116,15 +122,15 @@ void add_leaves(const Table& table, Tree tree, const Run& run, const TreeCuts& c
   }
 }
 
-// All but the cells.
-Lookup axes_layout(Arena& arena, const Table& table, const Cuts& cuts,
-                   const std::vector<Points>& grids) {
+// A table's `Lookup`, as yet without its cells.
+Lookup axes_layout(Arena& arena, const MergedTrees& table, const Cuts& cuts,
+                   const std::vector<Points>& rankings) {
   Lookup lookup{table.n_axes(), {}, {}, nullptr};
   for (Index axis = 0, stride = table.n_cells(); axis < table.n_axes(); ++axis) {
     Cuts own;
     for (Index at = table.starts[axis]; at < table.starts[axis + 1]; ++at)
       own.push_back(cuts[table.cuts[at]]);
-    auto offsets = cuts_below(own.data(), length(own), grids[own[0].input]).of_rank;
+    auto offsets = cuts_below(own.data(), length(own), rankings[own[0].input]).of_rank;
     stride /= table.axis_length(axis);
     for (std::uint16_t& offset : offsets) offset = static_cast<std::uint16_t>(stride * offset);
     lookup.inputs[axis] = own[0].input;
@@ -135,9 +141,9 @@ Lookup axes_layout(Arena& arena, const Table& table, const Cuts& cuts,
 
 const std::uint32_t* cells_layout(Arena& arena, const Lookup& lookup,
                                   const std::vector<std::uint32_t>& cells,
-                                  const std::vector<Points>& grids) {
+                                  const std::vector<Points>& rankings) {
   if (lookup.n_axes > 1) return arena.copy(cells);
-  std::vector<std::uint32_t> by_rank(grids[lookup.inputs[0]].size() + 2);
+  std::vector<std::uint32_t> by_rank(rankings[lookup.inputs[0]].size() + 2);
   for (Index rank = 0; rank < length(by_rank); ++rank)
     by_rank[rank] = cells[lookup.offset_of_rank[0][rank]];
   return arena.copy(by_rank);
@@ -146,38 +152,38 @@ const std::uint32_t* cells_layout(Arena& arena, const Lookup& lookup,
 }  // namespace
 
 std::vector<Index> lay_out_lookups(Arena& arena, const Run& run, const TreeCuts& cuts,
-                                   const std::vector<Points>& grids, Grove* groves,
+                                   const std::vector<Points>& rankings, Grove* groves,
                                    Index n_groves) {
-  std::vector<Table> candidates, tables;
+  std::vector<MergedTrees> candidates, tables;
   std::vector<Index> rest;
   for (Tree tree{}; tree.index < run.trees.tree_leaves.size; ++tree.index) {
     tree.first_leaf += tree.n_leaves;
     tree.n_leaves = run.trees.tree_leaves[tree.index];
     if (tree.n_leaves == 1) continue;  // its leaf went into the forest's bias
-    if (std::optional<Table> table = table_of(tree, cuts, grids))
+    if (std::optional<MergedTrees> table = table_of(tree, cuts, rankings))
       merge(std::move(*table), cuts.distinct, candidates);
     else
       rest.push_back(tree.index);
   }
   Index n_axes = 0;
-  for (const Table& table : candidates) n_axes += table.n_axes();
+  for (const MergedTrees& table : candidates) n_axes += table.n_axes();
   const bool takes_all = rest.empty() && length(candidates) <= kFewTables &&
                          n_axes * n_groves <= kFreeAxes + run.trees.value.size / kLeavesPerAxis;
-  for (Table& table : candidates)
+  for (MergedTrees& table : candidates)
     if (takes_all || table.n_leaves >= kLeavesPerAxis * (2 * table.n_axes() - 1))
       tables.push_back(std::move(table));
     else
       for (const Tree& tree : table.trees) rest.push_back(tree.index);
 
   std::vector<Lookup> lookups;
-  for (const Table& table : tables)
-    lookups.push_back(axes_layout(arena, table, cuts.distinct, grids));
+  for (const MergedTrees& table : tables)
+    lookups.push_back(axes_layout(arena, table, cuts.distinct, rankings));
   for (Index grove = 0; grove < n_groves; ++grove) {
     for (Index index = 0; index < length(tables); ++index) {
       std::vector<std::uint32_t> cells(tables[index].n_cells());
       for (const Tree& tree : tables[index].trees)
-        add_leaves(tables[index], tree, run, cuts, run.groves[grove], cells);
-      lookups[index].cells = cells_layout(arena, lookups[index], cells, grids);
+        add_tree(tables[index], tree, run, cuts, run.groves[grove], cells);
+      lookups[index].cells = cells_layout(arena, lookups[index], cells, rankings);
     }
     groves[grove].n_lookups = length(lookups);
     groves[grove].lookups = arena.copy(lookups);

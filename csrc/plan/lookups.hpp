@@ -8,6 +8,7 @@ namespace pyqmap {
 
 // Gives lookups to the first `n_groves` of the run's groves. Returns the trees that are in none.
 std::vector<Index> lay_out_lookups(Arena& arena, const Run& run, const TreeCuts& cuts,
-                                   const std::vector<Points>& grids, Grove* groves, Index n_groves);
+                                   const std::vector<Points>& rankings, Grove* groves,
+                                   Index n_groves);
 
 }  // namespace pyqmap

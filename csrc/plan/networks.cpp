@@ -32,7 +32,7 @@ void lay_out_networks(Arena& arena, const model::Stage& from, Part* parts, Stage
     trunks.push_back(trunk_layout(arena, trunk, stage.n_hidden));
     stage.n_hidden += padded(trunk.layers.back().biases.size);
   }
-  for (const Sides side : {kSim, kData})
+  for (const SideFlags side : {kSim, kData})
     for (const model::Sum& sum : (side == kSim ? from.sim : from.data).sums)
       for (const model::Term term : sum.terms)
         if (const auto& network = from.parts[term.part].network)

@@ -5,7 +5,7 @@
 
 namespace pyqmap {
 
-// Sets the forests among `parts` and the stage's grids, and raises the plan's needs for scratch.
+// Sets the forests among `parts` and the stage's rankings, and raises the plan's needs for scratch.
 void lay_out_forests(Arena& arena, const model::Stage& from, Part* parts, Stage& stage, Plan& plan);
 
 // Sets the networks among `parts`, and the stage's trunks.

@@ -26,23 +26,29 @@ void choose_chunks(const model::Model& model, Plan& plan) {
   for (const model::Stage& stage : model.stages)
     for (const model::Part& part : stage.parts) {
       most_leaves = std::max(most_leaves, part.forest.value.size);
-      plan.has_many_trees |= !plan.n_paths && part.forest.tree_leaves.size >= kManyTrees;
+      if (!plan.searches_in_place && part.forest.tree_leaves.size >= kManyTrees)
+        plan.has_many_trees = true;
     }
-  const Index event_bytes = 144 + 12 * length(model.inputs) + 8 * plan.n_slots +
-                            24 * plan.n_atoms + 16 * plan.n_tables;
-  const Index longest = plan.n_hidden         ? kHiddenBytes / (4 * plan.n_hidden)
-                        : plan.has_many_trees ? kLongChunk
-                                              : kShortChunk;
+  // About what a `Chunk` needs for each event, with its converted inputs.
+  const Index event_bytes =
+      168 + 12 * length(model.inputs) + 8 * plan.n_slots + 24 * plan.n_atoms + 16 * plan.n_tables;
+  Index longest = plan.has_many_trees ? kLongChunk : kShortChunk;
+  if (plan.n_hidden > 0) longest = kHiddenBytes / (4 * plan.n_hidden);
   plan.chunk_length =
       std::max(std::min({longest, kChunkBytes / event_bytes, kChunkWork / most_leaves}), kBlock);
 }
 
+// The first 8 bytes of the SHA-256 of "seed/inverted/target", from which a stage's draws start.
 std::uint64_t salt_of(const model::Model& model, const std::string& target) {
   std::string text = std::to_string(model.seed) + (model.inverted ? "/1/" : "/0/");
   for (std::size_t at = 0; at < target.size(); ++at) {
     const bool is_surrogate = target[at] == '\xed' && (target[at + 1] & 0x20);
-    text += is_surrogate ? '?' : target[at];  // UTF-8 has no spelling for one
-    at += is_surrogate ? 2 : 0;
+    if (is_surrogate) {  // which takes three bytes here, and has no spelling in UTF-8
+      text += '?';
+      at += 2;
+    } else {
+      text += target[at];
+    }
   }
   std::uint64_t salt;
   std::memcpy(&salt, sha256({text}).data(), sizeof salt);
@@ -56,7 +62,8 @@ std::pair<double, double> as_ratio(double step) {
   return {step, 1};
 }
 
-// The outermost value of the grid within a bound or an edge.
+// The first point of the grid from a bound or an edge inwards. `inward` is 1 at the low end and -1
+// at the high one.
 double grid_end(const Stage& stage, double end, double inward) {
   const double steps = stage.step == 0 ? HUGE_VAL : (end - stage.origin) / stage.step;
   if (!std::isfinite(steps)) return -inward * DBL_MAX;
@@ -91,8 +98,7 @@ Side side_layout(Arena& arena, const model::Side& from, const std::vector<Sum>& 
           from.offset,
           from.factor,
           support,
-          warp.n_tables ? -HUGE_VAL : support.lower,
-          warp.n_tables ? HUGE_VAL : support.upper,
+          warp.n_tables ? Bracket{-HUGE_VAL, HUGE_VAL} : support,
           grid_end(stage, low, 1),
           grid_end(stage, high, -1),
           {tail(0), tail(1)},
@@ -102,6 +108,7 @@ Side side_layout(Arena& arena, const model::Side& from, const std::vector<Sum>& 
           {}};
 }
 
+// Stage::alphas. Each knot halves the probability that lies beyond the one before.
 const double* alphas_layout(Arena& arena, const std::vector<double>& alphas, const Side& side) {
   std::vector<double> all = {0};
   for (auto k = static_cast<int>(side.tails[0].n_knots); k > 0; --k)
@@ -113,7 +120,8 @@ const double* alphas_layout(Arena& arena, const std::vector<double>& alphas, con
   return arena.copy(all) + side.tails[0].n_knots;
 }
 
-// On a grid, a result of the continuum stays a point away from an inner atom.
+// Sets the stage's atoms, and the segments between them to which results of the continuum are
+// clamped. With a step, a segment ends at the grid's last point before an inner atom.
 void lay_out_atoms(Arena& arena, const model::Stage& from, Stage& stage) {
   stage.n_atoms = length(from.atoms);
   stage.first_inner = from.end_atoms[0];
@@ -128,7 +136,10 @@ void lay_out_atoms(Arena& arena, const model::Stage& from, Stage& stage) {
       after = std::max(atom, grid_end(stage, atom + stage.step / 100, 1));
     }
     const double crossing = from.atoms_between_cells ? before / 2 + after / 2 : atom;
-    if (stage.n_atoms == 1 && !is_inner) before = HUGE_VAL, after = -HUGE_VAL;
+    if (stage.n_atoms == 1 && !is_inner) {  // a lone atom at an end limits no result
+      before = HUGE_VAL;
+      after = -HUGE_VAL;
+    }
     segments.back().upper = atoms.empty() ? before : std::max(before, atoms.back().value);
     segments.push_back({after, HUGE_VAL});
     atoms.push_back({atom, static_cast<float>(atom), crossing});
@@ -173,7 +184,7 @@ OwnedPlan::OwnedPlan(const model::Model& model) {
   plan_.n_controls = model.n_controls;
   plan_.n_stages = length(model.stages);
   plan_.n_levels = length(model.alphas);
-  plan_.n_split_slots = 2;  // no event, and every event
+  plan_.n_leaf_sets = 2;  // no event, and every event
   std::vector<Stage> stages;
   for (Index index = 0; index < plan_.n_stages; ++index)
     stages.push_back(stage_layout(arena_, model, index, plan_));

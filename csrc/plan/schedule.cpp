@@ -6,6 +6,8 @@
 namespace pyqmap {
 namespace {
 
+// Whether each part is evaluated for every event: if a sum that all events need reads it, or if
+// sums at two positions do.
 std::vector<bool> kept_parts(const model::Stage& stage) {
   std::vector<bool> kept(stage.parts.size());
   std::vector<Index> last_position(stage.parts.size(), -1);
@@ -75,12 +77,13 @@ Schedule schedule(Arena& arena, const model::Stage& stage, const Part* parts, In
       const std::vector<Job> jobs =
           position == model::kLocation ? early[side] : passing.assign(wanted, side, parts);
       std::vector<Term> terms;
-      for (const auto [part, coefficient] : sum.terms)
-        terms.push_back(
-            {(is_kept[part] ? kept : passing).of(part, side), is_kept[part], coefficient});
-      (side ? result.data : result.sim)
-          .push_back({length(jobs), arena.copy(jobs), length(terms), arena.copy(terms), sum.bias,
-                      sum.link});
+      for (const auto [part, coefficient] : sum.terms) {
+        const Slots& slots = is_kept[part] ? kept : passing;
+        terms.push_back({slots.of(part, side), is_kept[part], coefficient});
+      }
+      std::vector<Sum>& sums_of_side = side == 0 ? result.sim : result.data;
+      sums_of_side.push_back(
+          {length(jobs), arena.copy(jobs), length(terms), arena.copy(terms), sum.bias, sum.link});
     }
     result.n_slots = std::max(result.n_slots, passing.end());
   }

@@ -3,9 +3,9 @@
 namespace pyqmap {
 namespace {
 
-constexpr Index kBundleSlots = 128;  // enough independent splits to hide a store's latency
-constexpr Index kLookupCost = 16;    // of a segment, in splits
-constexpr Index kNoEvent = 0, kEveryEvent = 1, kFirstSlot = 2;
+constexpr Index kBundleSets = 128;  // enough independent splits to hide a store's latency
+constexpr Index kLookupCost = 16;   // of a segment, in splits
+constexpr Index kNoEvent = 0, kEveryEvent = 1, kFirstSet = 2;
 
 Index segment_splits(Index planes) { return (Index{1} << planes) - 1; }
 
@@ -29,70 +29,69 @@ Index cheapest_planes(const Run& run) {
 }
 
 Split packed(Index row, Index lower, Index upper, Index result) {
-  constexpr Index kWords = kRowBytes / 8;
-  return {static_cast<std::uint32_t>(row | kWords * lower << 16),
-          static_cast<std::uint32_t>(kWords * upper | kWords * result << 16)};
+  constexpr Index kRowUnits = kRowBytes / 8;  // offsets count 8 bytes
+  return {static_cast<std::uint32_t>(row | kRowUnits * lower << 16),
+          static_cast<std::uint32_t>(kRowUnits * upper | kRowUnits * result << 16)};
 }
 
-struct Slot {
+struct PendingSet {
   Index depth;
   Split split;
 };
 
 // A counting sort, which keeps the order within a depth.
-void append_by_depth(const std::vector<Slot>& slots, std::vector<Split>& splits) {
-  std::vector<Index> next(slots.size() + 1);
+void append_by_depth(const std::vector<PendingSet>& sets, std::vector<Split>& splits) {
+  std::vector<Index> next(sets.size() + 1);
   next[0] = length(splits);
-  for (const Slot& slot : slots) ++next[slot.depth + 1];
+  for (const PendingSet& set : sets) ++next[set.depth + 1];
   for (Index depth = 1; depth < length(next); ++depth) next[depth] += next[depth - 1];
-  splits.resize(splits.size() + slots.size());
-  for (const Slot& slot : slots) splits[next[slot.depth]++] = slot.split;
+  splits.resize(splits.size() + sets.size());
+  for (const PendingSet& set : sets) splits[next[set.depth]++] = set.split;
 }
 
 }  // namespace
 
-SlicedSplits sliced_splits(Arena& arena, const Run& run, const std::vector<SplitPlace>& places,
+SlicedSplits sliced_splits(Arena& arena, const Run& run, const std::vector<SplitSite>& sites,
                            const TreeCuts& cuts) {
   std::vector<Index> row_of_cut(cuts.distinct.size(), 1);
   for (Index cut = 1; cut < length(row_of_cut); ++cut)
     row_of_cut[cut] = row_of_cut[cut - 1] +
                       (cuts.distinct[cut].column() == cuts.distinct[cut - 1].column() ? 1 : 2);
 
-  // A bundle is the trees whose first segment falls in one stretch of kBundleSlots.
+  // A bundle is the trees whose first segment falls in one stretch of kBundleSets.
   const Index planes = cheapest_planes(run), width = segment_splits(planes);
-  const Index n_trees = run.trees.tree_leaves.size, stretch = kBundleSlots >> planes;
+  const Index n_trees = run.trees.tree_leaves.size, stretch = kBundleSets >> planes;
   std::vector<std::int32_t> bundle_segments;
   std::vector<Split> splits;
-  Index most_slots = 0;
+  Index most_sets = 0;
   for (Index tree = 0, split = 0, segment = 0; tree < n_trees;) {
-    std::vector<Slot> slots;
+    std::vector<PendingSet> sets;
     for (const Index bundle = segment / stretch; tree < n_trees && segment / stretch == bundle;
          segment += tree_segments(run, tree++, planes)) {
-      const Index first_slot = length(slots), n_leaves = run.trees.tree_leaves[tree];
-      // The slots that pad a tree's last segment mark no event.
+      const Index first_set = length(sets), n_leaves = run.trees.tree_leaves[tree];
+      // The sets that pad a tree's last segment mark no event.
       for (Index count = width * tree_segments(run, tree, planes); count > 0; --count)
-        slots.push_back({0, packed(0, kNoEvent, kNoEvent, kFirstSlot + length(slots))});
+        sets.push_back({0, packed(0, kNoEvent, kNoEvent, kFirstSet + length(sets))});
       for (const Index end = split + n_leaves - 1; split < end; ++split) {
-        const SplitPlace& place = places[split];
-        const Index index = first_slot + place.first_leaf + place.left - 1,
-                    own = kFirstSlot + index;
-        const bool reaches_end = place.first_leaf + place.left + place.right == n_leaves;
-        slots[index] = {place.depth, packed(row_of_cut[cuts.of_split[split]],
-                                            place.first_leaf == 0 ? kEveryEvent : own - place.left,
-                                            reaches_end ? kNoEvent : own + place.right, own)};
+        const SplitSite& site = sites[split];
+        const Index index = first_set + site.first_leaf + site.left - 1, own = kFirstSet + index;
+        const bool reaches_end = site.first_leaf + site.left + site.right == n_leaves;
+        sets[index] = {site.depth, packed(row_of_cut[cuts.of_split[split]],
+                                          site.first_leaf == 0 ? kEveryEvent : own - site.left,
+                                          reaches_end ? kNoEvent : own + site.right, own)};
       }
     }
-    if (slots.empty()) continue;
-    bundle_segments.push_back(static_cast<std::int32_t>(length(slots) / width));
-    most_slots = std::max(most_slots, length(slots));
-    append_by_depth(slots, splits);
+    if (sets.empty()) continue;
+    bundle_segments.push_back(static_cast<std::int32_t>(length(sets) / width));
+    most_sets = std::max(most_sets, length(sets));
+    append_by_depth(sets, splits);
   }
   return {{planes, length(bundle_segments), arena.copy(bundle_segments), arena.copy(splits),
            nullptr, nullptr},
-          kFirstSlot + most_slots};
+          kFirstSet + most_sets};
 }
 
-// A segment's table says what it adds, for the Gray code of each count of its slots.
+// A segment's table says what it adds, for the Gray code of each count of its sets.
 const Sliced* with_tables(Arena& arena, Sliced layout, const Run& run,
                           const RoundedLeaves& rounded) {
   const Index n_segments = run_segments(run, layout.planes), width = segment_splits(layout.planes);

@@ -9,13 +9,13 @@ namespace pyqmap {
 // The block kernel pays for every split, so larger trees are faster to walk.
 constexpr Index kMaxSlicedLeaves = 2048;
 
-// What all groves of a run share: a layout without its tables, and the slots that it needs.
+// What all groves of a run share: a layout without its tables, and the sets that it needs.
 struct SlicedSplits {
   Sliced layout;
-  Index n_slots;
+  Index n_sets;
 };
 
-SlicedSplits sliced_splits(Arena& arena, const Run& run, const std::vector<SplitPlace>& places,
+SlicedSplits sliced_splits(Arena& arena, const Run& run, const std::vector<SplitSite>& sites,
                            const TreeCuts& cuts);
 
 const Sliced* with_tables(Arena& arena, Sliced layout, const Run& run, const RoundedLeaves& leaves);

@@ -2,7 +2,9 @@
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 
+#include "../floats.hpp"
 #include "../plan/plan.hpp"
+#include "../plan/search.hpp"
 #include "cells.hpp"
 #include "few.hpp"
 
@@ -11,7 +13,7 @@ using namespace pyqmap;
 
 namespace {
 
-using Words = py::array_t<std::uint64_t, py::array::c_style>;
+using KeyArray = py::array_t<std::uint64_t, py::array::c_style>;
 
 template <class T>
 bool holds(const py::array& array) {
@@ -20,6 +22,7 @@ bool holds(const py::array& array) {
 
 // The model comes as it would from a file, so it passes the loader's own reader and checks.
 std::unique_ptr<OwnedPlan> make_plan(const std::string& manifest, const py::dict& arrays) {
+  const DefaultEnvironment environment;
   const model::Model model = model::read(manifest, [&](const std::string& name) {
     const py::object found = arrays[name.c_str()];
     require(py::isinstance<py::array>(found), "a model's array is of another type");
@@ -38,8 +41,8 @@ std::unique_ptr<OwnedPlan> make_plan(const std::string& manifest, const py::dict
 }
 
 template <auto kMethod, bool kAllLevels = false>
-void run_chunk(const Engine& engine, const Doubles& inputs, const Words& keys, bool flag,
-               Doubles& out) {
+void run_chunk(const Engine& engine, const DoubleArray& inputs, const KeyArray& keys, bool flag,
+               DoubleArray& out) {
   const Plan& plan = engine.plan;
   require(inputs.ndim() == 2 && inputs.shape(0) == plan.n_controls + plan.n_stages,
           "inputs must have a row for each input");
@@ -51,18 +54,22 @@ void run_chunk(const Engine& engine, const Doubles& inputs, const Words& keys, b
   const Events events{size, inputs.data(), keys.shape(0), keys.data()};
   double* results = out.mutable_data();
   py::gil_scoped_release release;
+  const DefaultArithmetic arithmetic;
   (engine.*kMethod)(events, flag, results);
 }
 
-void match(const Kernels& kernels, const Doubles& y, const Doubles& q_sim, const Doubles& q_data,
-           bool nearest, Doubles& out) {
+void match(const Kernels& kernels, const DoubleArray& y, const DoubleArray& q_sim,
+           const DoubleArray& q_data, bool nearest, DoubleArray& out) {
   require(q_sim.ndim() == 2 && q_sim.shape(0) == y.size() && q_sim.shape(1) > 0 &&
               q_data.size() == q_sim.size() && out.size() == y.size(),
           "the arrays of match disagree in size");
   const Index size = q_sim.shape(0), n_levels = q_sim.shape(1);
   double* results = out.mutable_data();
   py::gil_scoped_release release;
-  kernels.match(size, n_levels, y.data(), q_sim.data(), q_data.data(), nearest, results);
+  const std::vector<Node> nodes = search_nodes(n_levels);
+  const SearchTree tree{length(nodes) / 2, nodes.data(), nullptr};
+  const DefaultArithmetic arithmetic;
+  kernels.match(tree, size, y.data(), q_sim.data(), q_data.data(), nearest, results);
 }
 
 struct EventMapper {
@@ -70,7 +77,7 @@ struct EventMapper {
   py::object owner;
 };
 
-// Takes a tuple of values and a tuple of words. It is too short to release the GIL, or to go
+// Takes a tuple of values and a tuple of keys. It is too short to release the GIL, or to go
 // through pybind11's dispatch.
 PyObject* map_event(PyObject* capsule, PyObject* const* arguments, Py_ssize_t count) try {
   const Engine& engine = static_cast<EventMapper*>(PyCapsule_GetPointer(capsule, nullptr))->engine;
@@ -78,14 +85,15 @@ PyObject* map_event(PyObject* capsule, PyObject* const* arguments, Py_ssize_t co
   if (count != 2 || !PyTuple_Check(arguments[0]) || !PyTuple_Check(arguments[1]) ||
       PyTuple_GET_SIZE(arguments[0]) != n_inputs)
     return PyErr_Format(PyExc_ValueError, "one value is needed for each input");
+  const DefaultArithmetic arithmetic;
   double inputs[kMaxInputs], out[kMaxInputs];
   for (Index input = 0; input < n_inputs; ++input) {
     inputs[input] = PyFloat_AsDouble(PyTuple_GET_ITEM(arguments[0], input));
     if (inputs[input] == -1 && PyErr_Occurred()) return nullptr;
   }
   std::vector<std::uint64_t> keys(static_cast<std::size_t>(PyTuple_GET_SIZE(arguments[1])));
-  for (Index part = 0; part < length(keys); ++part)
-    keys[part] = PyLong_AsUnsignedLongLongMask(PyTuple_GET_ITEM(arguments[1], part));
+  for (Index key = 0; key < length(keys); ++key)
+    keys[key] = PyLong_AsUnsignedLongLongMask(PyTuple_GET_ITEM(arguments[1], key));
   if (!keys.empty() && PyErr_Occurred()) return nullptr;
   engine.kernels.map_singly(&engine.plan, 1, inputs, length(keys), keys.data(), 0, out);
   if (n_targets == 1) return PyFloat_FromDouble(out[0]);
@@ -108,9 +116,16 @@ py::object event_mapper(const py::object& engine) {
   return py::reinterpret_steal<py::object>(function);
 }
 
+// What users' jitted code calls.
+void map_from_numba(const Engine* engine, Index size, const double* inputs, Index n_keys,
+                    const std::uint64_t* keys, Index nearest, double* out) {
+  const DefaultArithmetic arithmetic;
+  engine->kernels.map_singly(&engine->plan, size, inputs, n_keys, keys, nearest, out);
+}
+
 py::tuple addresses(const Engine& engine) {
-  return py::make_tuple(reinterpret_cast<std::uintptr_t>(&engine.plan),
-                        reinterpret_cast<std::uintptr_t>(engine.kernels.map_singly));
+  return py::make_tuple(reinterpret_cast<std::uintptr_t>(&engine),
+                        reinterpret_cast<std::uintptr_t>(&map_from_numba));
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
-// The loops in which the default fit spends its passes. pyqmap/_training/rows/cells.py says what they
-// give, and has NumPy give the same bits.
+// The loops in which the default fit spends its passes. pyqmap/_training/rows/cells.py says what
+// they give, and has NumPy give the same bits.
 #pragma once
 
 #include <pybind11/numpy.h>
@@ -13,7 +13,7 @@ namespace pyqmap {
 
 namespace py = pybind11;
 
-using Doubles = py::array_t<double, py::array::c_style>;
+using DoubleArray = py::array_t<double, py::array::c_style>;
 
 // Calls visit(row, its cell) in order, without the GIL.
 template <class Visit>
@@ -47,7 +47,10 @@ void each_cell(const std::vector<py::array>& axes, const std::vector<Index>& len
           for (Index i = 0; i < count; ++i)
             cells[i] = static_cast<Cell>(std::uint32_t{cells[i]} * length + codes[first + i]);
         };
-        axis.wide ? append(axis.wide) : append(axis.narrow);
+        if (axis.wide)
+          append(axis.wide);
+        else
+          append(axis.narrow);
       }
       for (Index i = 0; i < count; ++i) largest = std::max(largest, cells[i]);
       require(largest < n_cells, "a row lies beyond the cells");
@@ -55,11 +58,14 @@ void each_cell(const std::vector<py::array>& axes, const std::vector<Index>& len
       for (Index i = 0; i < count; ++i) visit(first + i, cells[i]);
     }
   };
-  n_cells <= 65536 ? in_blocks(std::uint16_t{}) : in_blocks(std::uint32_t{});
+  if (n_cells <= 65536)
+    in_blocks(std::uint16_t{});
+  else
+    in_blocks(std::uint32_t{});
 }
 
 inline void add_to_cells(const std::vector<py::array>& axes, const std::vector<Index>& lengths,
-                         const Doubles& by_row, Doubles& by_cell) {
+                         const DoubleArray& by_row, DoubleArray& by_cell) {
   each_cell(axes, lengths, by_row.size(), by_cell.size(),
             [from = by_row.data(), to = by_cell.mutable_data()](Index row, Index cell) {
               to[cell] += from[row];
@@ -67,7 +73,7 @@ inline void add_to_cells(const std::vector<py::array>& axes, const std::vector<I
 }
 
 inline void add_from_cells(const std::vector<py::array>& axes, const std::vector<Index>& lengths,
-                           const Doubles& by_cell, Doubles& by_row) {
+                           const DoubleArray& by_cell, DoubleArray& by_row) {
   each_cell(axes, lengths, by_row.size(), by_cell.size(),
             [from = by_cell.data(), to = by_row.mutable_data()](Index row, Index cell) {
               to[row] += from[cell];
@@ -75,7 +81,8 @@ inline void add_from_cells(const std::vector<py::array>& axes, const std::vector
 }
 
 // How many of the increasing thresholds lie below each value. NaN is above them all.
-inline py::array_t<std::uint16_t> bins_of(const Doubles& thresholds, const Doubles& values) {
+inline py::array_t<std::uint16_t> bins_of(const DoubleArray& thresholds,
+                                          const DoubleArray& values) {
   const Index n_thresholds = thresholds.size(), size = values.size();
   require(n_thresholds < 65536, "too many thresholds");
   py::array_t<std::uint16_t> bins(size);
@@ -89,7 +96,7 @@ inline py::array_t<std::uint16_t> bins_of(const Doubles& thresholds, const Doubl
     for (Index i = 0; i < kTogether; ++i) group[i] = all[std::min(first + i, size - 1)];
     for (Index count = n_thresholds; count > 0; count /= 2)
       for (Index i = 0; i < kTogether; ++i)
-        below[i] += (count + 1) / 2 & -Index{!(group[i] <= points[below[i] + (count - 1) / 2])};
+        below[i] += zero_unless(!(group[i] <= points[below[i] + (count - 1) / 2]), (count + 1) / 2);
     for (Index i = 0; i < std::min(kTogether, size - first); ++i)
       out[first + i] = static_cast<std::uint16_t>(below[i]);
   }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "../engine.hpp"
+#include "../floats.hpp"
 #include "../load/invalid.hpp"
 #include "../load/model.hpp"
 
@@ -15,8 +16,8 @@ namespace pyqmap {
 
 namespace py = pybind11;
 
-constexpr Index kMaxFew = 4096;  // more may be worth threads
-constexpr Index kKeepsGil = 16;  // fewer take less time than getting it back can
+constexpr Index kMaxFew = 4096;  // events; more may be worth threads
+constexpr Index kKeepsGil = 16;  // fewer events can take less time than getting the GIL back
 
 template <class From, class To>
 bool convert(const py::array& array, To* out) {
@@ -38,9 +39,9 @@ bool read_column(py::handle column, Index size, To* out) {
   const char kind = type.kind();
   const auto integers = [&](auto with_sign) {
     using Signed = decltype(with_sign);
-    return kind == 'i'   ? convert<Signed>(array, out)
-           : kind == 'u' ? convert<std::make_unsigned_t<Signed>>(array, out)
-                         : false;
+    if (kind == 'i') return convert<Signed>(array, out);
+    if (kind == 'u') return convert<std::make_unsigned_t<Signed>>(array, out);
+    return false;
   };
   const bool is_float = kind == 'f' && std::is_same_v<To, double>;
   switch (type.itemsize()) {
@@ -57,7 +58,7 @@ bool read_column(py::handle column, Index size, To* out) {
   }
 }
 
-// No subclass, which might hide values behind a mask.
+// Whether this is a one-dimensional ndarray and no subclass, which might hide values behind a mask.
 inline bool is_plain_vector(py::handle column) {
   return py::isinstance<py::array>(column) &&
          std::strcmp(Py_TYPE(column.ptr())->tp_name, "numpy.ndarray") == 0 &&
@@ -68,7 +69,7 @@ template <class T>
 py::array result_column(const Stage& stage, const double* results, Index size) {
   py::array_t<T> column(size);
   T* out = column.mutable_data();
-  for (Index event = 0; event < size; ++event) store(stage, results[event], out[event]);
+  for (Index event = 0; event < size; ++event) store_result(stage, results[event], out[event]);
   return std::move(column);
 }
 
@@ -92,12 +93,13 @@ inline py::object map_few(const Engine& engine, const py::dict& table, const py:
   const Index size = input(0).shape(0);
   if (size == 0 || size > std::min(kMaxFew, plan.chunk_length)) return py::none();
 
+  const DefaultArithmetic arithmetic;
   std::vector<double> values((n_inputs + plan.n_stages) * size);
-  std::vector<std::uint64_t> words(n_keys * size);
+  std::vector<std::uint64_t> key_values(n_keys * size);
   for (Index index = 0; index < n_inputs; ++index)
     if (!read_column(columns[index], size, &values[size * index])) return py::none();
-  for (Index part = 0; part < n_keys; ++part)
-    if (!read_column(keys[part], size, &words[size * part])) return py::none();
+  for (Index key = 0; key < n_keys; ++key)
+    if (!read_column(keys[key], size, &key_values[size * key])) return py::none();
   bool is_float32[kMaxInputs];
   for (Index index = 0; index < plan.n_stages; ++index) {
     const py::dtype type = input(plan.n_controls + index).dtype();
@@ -109,7 +111,7 @@ inline py::object map_few(const Engine& engine, const py::dict& table, const py:
   {
     std::optional<py::gil_scoped_release> release;
     if (size >= kKeepsGil) release.emplace();
-    engine.map_events({size, values.data(), n_keys, words.data()}, nearest, corrected);
+    engine.map_events({size, values.data(), n_keys, key_values.data()}, nearest, corrected);
   }
   py::dict results;
   for (Index index = 0; index < plan.n_stages; ++index, corrected += size)

@@ -1,7 +1,8 @@
 /* pyqmap's C interface: load a saved map, and correct simulated events with it.
  *
  * A map never changes, so any number of threads may use one at the same time. The library starts
- * no thread. Results have the bits that Python gives. See docs/cpp.md.
+ * no thread. Results have the bits that Python gives, whatever the program's floating-point
+ * settings, and a call leaves those and the exception flags as they were. See docs/cpp.md.
  */
 #ifndef PYQMAP_PYQMAP_H
 #define PYQMAP_PYQMAP_H
@@ -26,7 +27,7 @@ typedef struct pyqmap_map pyqmap_map;
 /* Later versions may add codes, so test for PYQMAP_OK. */
 typedef enum pyqmap_status {
   PYQMAP_OK = 0,
-  PYQMAP_BAD_ARGUMENT = 1, /* a pointer is null */
+  PYQMAP_BAD_ARGUMENT = 1, /* a pointer is null, or a size is negative or absurd */
   PYQMAP_CANNOT_READ = 2,  /* the file cannot be opened or read */
   PYQMAP_NOT_A_MAP = 3,    /* it is a file of another kind */
   PYQMAP_NEWER_FORMAT = 4, /* a later pyqmap wrote it */

@@ -83,9 +83,15 @@ class Map {
 
   // One event, without allocating: values[input] to results[target]. The `key_size` integers at
   // `key` identify the event, for the draws of atoms and steps. With none, its values do.
-  void map_event(const double* values, double* results, const std::int64_t* key = nullptr,
-                 std::size_t key_size = 0) const {
+  void map_event(const double* values, double* results, const std::int64_t* key,
+                 std::size_t key_size) const {
     check(pyqmap_map_event(state_->map.get(), values, results, key, key_size));
+  }
+
+  // Without a key. Here and in map_events, a key that comes without its size throws.
+  void map_event(const double* values, double* results, const std::int64_t* key = nullptr) const {
+    refuse_key(key);
+    map_event(values, results, nullptr, 0);
   }
 
   // The same from vectors or braces, with the number of values checked.
@@ -109,14 +115,26 @@ class Map {
   // Columns: inputs[input][event] to results[target][event], with key[part][event]. A result may
   // replace an input's column.
   void map_events(std::size_t n, const double* const* inputs, double* const* results,
-                  const std::int64_t* const* key = nullptr, std::size_t key_size = 0) const {
+                  const std::int64_t* const* key, std::size_t key_size) const {
     check(pyqmap_map_events(state_->map.get(), n, inputs, results, key, key_size));
+  }
+
+  void map_events(std::size_t n, const double* const* inputs, double* const* results,
+                  const std::int64_t* const* key = nullptr) const {
+    refuse_key(key);
+    map_events(n, inputs, results, nullptr, 0);
   }
 
   // The same, with results rounded as Python rounds a float32 column: inward at a bound.
   void map_events(std::size_t n, const float* const* inputs, float* const* results,
-                  const std::int64_t* const* key = nullptr, std::size_t key_size = 0) const {
+                  const std::int64_t* const* key, std::size_t key_size) const {
     check(pyqmap_map_events_float(state_->map.get(), n, inputs, results, key, key_size));
+  }
+
+  void map_events(std::size_t n, const float* const* inputs, float* const* results,
+                  const std::int64_t* const* key = nullptr) const {
+    refuse_key(key);
+    map_events(n, inputs, results, nullptr, 0);
   }
 
  private:
@@ -137,6 +155,10 @@ class Map {
 
   static void check(pyqmap_status status) {
     if (status != PYQMAP_OK) throw Error(pyqmap_last_error());
+  }
+
+  static void refuse_key(const void* key) {
+    if (key) throw Error("key is given without key_size; pass the number of its parts after it");
   }
 
   std::shared_ptr<const State> state_;

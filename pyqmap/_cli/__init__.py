@@ -1,6 +1,7 @@
-"""The command line: arguments and files in, files out.
+"""The command line: arguments, messages and exit statuses.
 
-`arguments` says what each command takes, and the module of the command's name runs it.
+`arguments` says what each command takes. The module of the command's name calls the library, and
+says what came of it.
 """
 
 import os
@@ -11,20 +12,20 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from pyqmap._cli import messages
-from pyqmap._cli.arguments import parse
+from pyqmap._cli.arguments import READS_FILES, parse
 from pyqmap._extras import require_extra
+from pyqmap._floats import with_default_floats
 
-_READS_FILES = ("fit", "apply", "closure")
 
-
+@with_default_floats
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), messages.without_logs():
         warnings.simplefilter("default", UserWarning)
         warnings.showwarning = messages.warning_printer()
         try:
             options = parse(argv)
-            if options.command in _READS_FILES:
+            if options.command in READS_FILES:
                 require_extra("files", f"pyqmap {options.command}")
             status: int = import_module(f"pyqmap._cli.{options.command}").run(options)
             sys.stdout.flush()

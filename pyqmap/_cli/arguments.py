@@ -1,22 +1,22 @@
-"""The commands, their arguments and their help."""
+"""The commands and their help. The flags that are a job's keys come from `job_flags`."""
 
 import argparse
-import io
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from pyqmap._cli.messages import warn
-from pyqmap._cli.paths import output_path
+from pyqmap._cli.job_flags import add_flags, add_job_file
+from pyqmap._files.formats import SUFFIXES
+from pyqmap._notices import warn
 from pyqmap._version import __version__
 
-LEARNERS = "trees", "sqr"
+READS_FILES = "fit", "apply", "closure"
 
-_FILES = """\
+_FILES = f"""\
 files:
-  A path or a URL. The suffix gives the format: .root, .parquet, .csv, .tsv or .csv.gz. Write
-  file.root:Events where a file holds several trees. Put a glob in quotes.
+  A path or a URL. The suffix gives the format: {", ".join(SUFFIXES)}.
+  Write file.root:Events where a file holds several trees. Put a glob in quotes.
 
 expressions:
   An EXPR is a column, or arithmetic and logic in NumPy's spelling or ROOT's, in quotes:
@@ -34,7 +34,7 @@ class _Once(argparse.Action):
         setattr(options, self.dest, value)
 
 
-class _Parser(argparse.ArgumentParser):
+class _CommandParser(argparse.ArgumentParser):
     def __init__(self, *arguments: Any, **settings: Any) -> None:
         super().__init__(*arguments, **settings)
         self.register("action", None, _Once)
@@ -60,46 +60,8 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     return options
 
 
-def assignments(
-    option: str, items: Sequence[str], names: Collection[str] | None = None
-) -> dict[str, str]:
-    """The ``NAME=VALUE`` items of an option, where each name is one of `names`, if given."""
-    found = {}
-    for item in items:
-        title, _, rest = item.partition("=")
-        is_named = title and title[-1] not in "<>!" and rest and rest[0] != "="
-        own = [title] * bool(is_named) if names is None else names
-        name = max((n for n in own if item.startswith(f"{n}=")), key=len, default=None)
-        if name is None:
-            needed = "a name" if names is None else f"one of {', '.join(map(repr, names))}"
-            raise ValueError(f"{option} is {item!r}; before an '=' it needs {needed}")
-        if name in found:
-            raise ValueError(f"{option} sets {name!r} twice; give it once")
-        found[name] = item[len(name) + 1 :]
-    return found
-
-
-def encoding_name(name: str) -> str:
-    try:
-        io.TextIOWrapper(io.BytesIO(), name)
-    except LookupError:
-        raise _BadValue(f"the encoding {name!r} is unknown; use one such as cp1252") from None
-    return name
-
-
-def _output(text: str) -> Path:
-    try:
-        return output_path(text)
-    except ValueError as error:
-        raise _BadValue(error) from None
-
-
-class _BadValue(argparse.ArgumentTypeError, ValueError):
-    """argparse shows the message of no other kind of error."""
-
-
-def _parser() -> _Parser:
-    parser = _Parser(
+def _parser() -> _CommandParser:
+    parser = _CommandParser(
         prog="pyqmap",
         description="Correct simulation to match data, by conditional quantile mapping.",
         epilog="example:\n"
@@ -115,14 +77,17 @@ def _parser() -> _Parser:
     return parser
 
 
-def _command(commands: Any, name: str, summary: str, examples: str, usage: str) -> _Parser:
-    parser: _Parser = commands.add_parser(
+def _command(commands: Any, name: str, summary: str, examples: str, usage: str) -> _CommandParser:
+    epilog = f"example:\n  {examples}"
+    if name in READS_FILES:
+        epilog += f"\n\n{_FILES}"
+    parser: _CommandParser = commands.add_parser(
         name,
         prog=f"pyqmap {name}",
         usage=f"%(prog)s {usage}",
         help=summary,
         description=f"{summary[0].upper()}{summary[1:]}.",
-        epilog=f"example:\n  {examples}" + (f"\n\n{_FILES}" if "[options]" in usage else ""),
+        epilog=epilog,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
@@ -152,37 +117,8 @@ def _fit(commands: Any) -> None:
         "  pyqmap fit --job photons.toml",
         "SIM DATA -y COL... [-x COL...] -o MAP [options]\n       %(prog)s --job FILE [options]",
     )
-    _add_samples(parser)
-    _add_list(parser, "-y", "COL", "the targets, in chain order")
-    _add_list(parser, "-x", "COL", "the controls")
-    add = parser.add_argument
-    add("-o", "--output", metavar="MAP", type=_output, help="the map to write")
-    add("--learner", choices=LEARNERS, help="(default: trees)")
-    add("--alphas", metavar="A", nargs="+", type=float, action="extend", help="the levels")
-    add("--replicas", metavar="N", type=int, help="also write N bootstrap replicas beside MAP")
-    add("--scheduler", metavar="ADDRESS", help="read the files on this Dask cluster")
-    add("--note", metavar="TEXT", help="a note that the map keeps")
-    add("--seed", metavar="N", type=int, help="for the fit and the hold-out")
-    for option, value, meaning in (
-        ("--bounds", "LOW:HIGH", "a target's range; either end may be empty"),
-        ("--atom", "V,V...", "values that each hold a finite share of the events"),
-        ("--step", "V", "the grid of a discrete target"),
-    ):
-        _add_repeated(parser, option, f"COL={value}", f"{meaning}; or none, or auto (the default)")
-    add(
-        "--hold-out",
-        metavar="SHARE",
-        type=float,
-        help="keep this share of the rows out of the fit, and write a closure report on them",
-    )
-    add(
-        "--report",
-        metavar="HTML",
-        type=_output,
-        help="where that report goes (default: beside MAP); alone, it holds out 0.2",
-    )
-    _add_reading(parser)
-    _add_force(parser)
+    add_job_file(parser)
+    add_flags(parser, "fit")
 
 
 def _apply(commands: Any) -> None:
@@ -204,11 +140,9 @@ def _apply(commands: Any) -> None:
         required=True,
         help="a file; with several inputs a folder, where a second run adds only what is missing",
     )
-    _add_reading(parser)
     add("--replicas", action="store_true", help="add a corrected column for each replica of MAP")
-    _add_list(parser, "--keep", "GLOB", "columns to copy to the output")
-    add("--scheduler", metavar="ADDRESS", help="spread the files over this Dask cluster")
-    _add_force(parser)
+    add("--keep", metavar="GLOB", nargs="+", action="extend", help="columns to copy to the output")
+    add_flags(parser, "apply")
 
 
 def _closure(commands: Any) -> None:
@@ -221,18 +155,16 @@ def _closure(commands: Any) -> None:
     )
     add = parser.add_argument
     add("map", metavar="MAP", type=Path, help="a file that pyqmap fit wrote")
-    _add_samples(parser)
     add(
         "-o",
         "--output",
         metavar="HTML",
-        type=_output,
         help="the report to write (default: report.html, or none with --json)",
     )
     add("--json", action="store_true", help="print the metrics as JSON")
     add("--replicas", action="store_true", help="take the uncertainty from the replicas of MAP")
-    _add_reading(parser)
-    _add_force(parser)
+    add_job_file(parser)
+    add_flags(parser, "closure")
 
 
 def _info(commands: Any) -> None:
@@ -259,34 +191,3 @@ def _config(commands: Any) -> None:
     add("--cflags", action="store_true", help="the flags that find the headers")
     add("--ldflags", action="store_true", help="the flags that link the library, and find it later")
     add("--cmake", action="store_true", help="the folder of the CMake package")
-
-
-def _add_samples(parser: _Parser) -> None:
-    add = parser.add_argument
-    add("sim", metavar="SIM", nargs="?", help="the simulation: a file or a glob")
-    add("data", metavar="DATA", nargs="?", help="the data: a file or a glob")
-    add("--job", metavar="FILE", type=Path, help="the whole call as TOML; flags beside it win")
-    add("--sim-weight", metavar="EXPR", help="the weights in SIM")
-    add("--data-weight", metavar="EXPR", help="the weights in DATA")
-    _add_repeated(parser, "--cut", "NAME=EXPR", "a cut whose efficiency the report checks")
-    _add_repeated(parser, "--derived", "NAME=EXPR", "another quantity for the report")
-
-
-def _add_reading(parser: _Parser) -> None:
-    add = parser.add_argument
-    _add_repeated(parser, "--column", "INPUT=EXPR", "defines an input of the map")
-    add("--select", metavar="EXPR", help="the rows or objects that count")
-    _add_list(parser, "--key", "COL", "integers that identify an event, for atoms and steps")
-    add("--encoding", metavar="NAME", type=encoding_name, help="of CSV files (default: UTF-8)")
-
-
-def _add_force(parser: _Parser) -> None:
-    parser.add_argument("--force", action="store_true", help="replace outputs that exist")
-
-
-def _add_list(parser: _Parser, option: str, item: str, text: str) -> None:
-    parser.add_argument(option, metavar=item, nargs="+", action="extend", default=[], help=text)
-
-
-def _add_repeated(parser: _Parser, option: str, item: str, text: str) -> None:
-    parser.add_argument(option, metavar=item, action="append", default=[], help=text)

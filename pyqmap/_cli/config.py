@@ -1,9 +1,9 @@
 """``pyqmap config``."""
 
-import importlib.util
 import shlex
 from argparse import Namespace
-from pathlib import Path
+
+from pyqmap._extension import library_prefix
 
 
 def run(options: Namespace) -> int:
@@ -11,18 +11,10 @@ def run(options: Namespace) -> int:
         raise ValueError("give --cflags, --ldflags or both, or else --cmake; see pyqmap config -h")
     prefix = library_prefix()
     lib = prefix / "lib"
-    flags = [f"-I{prefix / 'include'}"] * options.cflags
-    flags += [f"-L{lib}", f"-Wl,-rpath,{lib}", "-lpyqmap"] * options.ldflags
+    flags = []
+    if options.cflags:
+        flags += [f"-I{prefix / 'include'}"]
+    if options.ldflags:
+        flags += [f"-L{lib}", f"-Wl,-rpath,{lib}", "-lpyqmap"]
     print(lib / "cmake" / "pyqmap" if options.cmake else shlex.join(flags))
     return 0
-
-
-def library_prefix() -> Path:
-    """The library lies beside the extension, which an editable install keeps from the sources."""
-    spec = importlib.util.find_spec("pyqmap._core")
-    if spec is None or spec.origin is None:
-        raise ImportError(
-            "pyqmap was installed without its C++ library; "
-            "install a C++ compiler and then pyqmap again"
-        )
-    return Path(spec.origin).with_name("_library")

@@ -4,17 +4,19 @@ import json
 import platform
 import sys
 from argparse import Namespace
-from dataclasses import asdict
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import pyqmap
 from pyqmap import _storage
-from pyqmap._cli import job_file
-from pyqmap._cli.job import SIDES
-from pyqmap._cli.messages import say, say_table, warn
+from pyqmap._cli.messages import say, say_table
 from pyqmap._cli.summary import say_targets
 from pyqmap._extras import EXTRAS, has_extra
+from pyqmap._jobs.job_file import as_toml
+from pyqmap._jobs.record import checked_record
+from pyqmap._jobs.schema import SIDES
+from pyqmap._notices import warn
 from pyqmap._threads import resolve_threads
 
 
@@ -32,11 +34,16 @@ def _job(path: Path | None) -> None:
     if path is None:
         raise ValueError("--job needs a MAP; see pyqmap info --help")
     qmap = pyqmap.load(path)
-    if not (job := job_file.of_map(qmap)):
-        raise ValueError(f"{path} records no job, since pyqmap fit of this version did not make it")
+    if not (job := checked_record(qmap)):
+        raise ValueError(f"{path} records no job, since no job of this version made it")
     if qmap._model.inverted or "replica" in qmap._model.provenance:
         warn(f"{path} is a replica or the inverse of the map that this job fits")
-    sys.stdout.buffer.write(job_file.as_toml({"output": path.name} | job).encode())
+    try:
+        sys.stdout.buffer.write(as_toml({"output": path.name} | job).encode())
+    except UnicodeEncodeError:
+        raise ValueError(
+            f"the job of {path} has a name that is not UTF-8, which TOML cannot hold; use --json"
+        ) from None
 
 
 def _installation(as_json: bool) -> None:
@@ -50,30 +57,20 @@ def _installation(as_json: bool) -> None:
     if as_json:
         print(json.dumps(facts, indent=2))
     else:
-        say_table(
-            [name, ", ".join(value) or "none" if isinstance(value, list) else str(value)]
-            for name, value in facts.items()
-        )
+        say_table([name, _in_words(value)] for name, value in facts.items())
+
+
+def _in_words(fact: object) -> str:
+    if isinstance(fact, list):
+        return ", ".join(map(str, fact)) or "none"
+    return str(fact)
 
 
 def _map(path: Path, as_json: bool) -> None:
     qmap = pyqmap.load(path)
     model, ranges = qmap._model, qmap.ranges
     if as_json:
-        facts = {
-            "inputs": qmap.inputs,
-            "controls": model.controls,
-            "targets": list(map(asdict, qmap.targets)),
-            "alphas": model.alphas,
-            "ranges": ranges,
-            "seed": model.seed,
-            "inverted": model.inverted,
-            "checksum": _storage.checksum(model),
-            "note": model.provenance.get("note"),
-            "job": job_file.of_map(qmap) or None,
-            "provenance": dict(model.provenance),
-        }
-        print(json.dumps(facts, indent=2))
+        print(json.dumps(qmap.info, indent=2))
         return
     direction = "data to simulation" if model.inverted else "simulation to data"
     levels = f"{len(model.alphas)} levels from {model.alphas[0]:g} to {model.alphas[-1]:g}"
@@ -87,15 +84,23 @@ def _map(path: Path, as_json: bool) -> None:
         say()
         rows = [[name, spans.get(name, "unknown")] for name in model.controls]
         say_table([["control", "training range"], *rows])
-    if job := job_file.of_map(qmap):
+    if job := checked_record(qmap):
         _say_files(model.provenance.get("files"))
         say()
-        sides = {
-            s: [{k: v for k, v in own.items() if k != "files"} for own in job.get(s, [])]
-            for s in SIDES
-        }
-        for line in job_file.as_toml(job | sides).splitlines():
-            say(f"  {line}".rstrip())
+        say_table([["the job's key", "value"], *_job_rows(job)])
+
+
+def _job_rows(table: Mapping[str, Any], prefix: str = "") -> Iterator[list[str]]:
+    """A row for each key, and for each entry of a table or a sample. Files have their own table."""
+    for name, value in table.items():
+        if isinstance(value, dict):
+            yield from _job_rows(value, f"{prefix}{name} ")
+        elif isinstance(value, list) and all(isinstance(sample, dict) for sample in value):
+            for number, sample in enumerate(value, start=1):
+                keys = {key: own for key, own in sample.items() if key != "files"}
+                yield from _job_rows(keys, f"{name} {number} ")
+        else:
+            yield [f"{prefix}{name}", _in_words(value)]
 
 
 def _say_files(files: Any) -> None:

@@ -1,11 +1,13 @@
 """What the commands print: one line for each error or warning, in the command line's words."""
 
-import os
+import logging
+import re
 import sys
-import threading
-import warnings
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TextIO
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TextIO
+
+from pyqmap._notices import describe, without_secrets
 
 FAILED = 1  # the same command may work later: a full disk, a lost connection
 BAD_INPUT = 2
@@ -18,8 +20,33 @@ _BAD_PATH = (
     NotADirectoryError,
     PermissionError,
 )
-# tqdm's own lock is a semaphore, for which Python 3.14 and later start a process that watches it.
-_BAR_LOCK = threading.RLock()
+
+_QUOTED = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+# The forms that `_notices.py` lists. The user's own text is in quotes, and is passed over.
+_ARGUMENT = re.compile(
+    rf"(?<!\w){_QUOTED}|(?<![^\s(])`(?P<name>[a-z_]+)(?:=True|=\.\.\.|=(?P<value>{_QUOTED})"
+    rf"|\[(?P<item>{_QUOTED})\]|=\{{(?P<entry>{_QUOTED}): \.\.\.\}})?`"
+)
+
+
+def flag_of(argument: str) -> str:
+    return f"-{argument}" if len(argument) == 1 else f"--{argument.replace('_', '-')}"
+
+
+def in_flags(text: str) -> str:
+    """A message of the library, with a flag in place of each argument that it names."""
+
+    def as_flag(found: re.Match[str]) -> str:
+        if found["name"] is None:
+            return found[0]
+        flag = flag_of(found["name"])
+        if found["entry"]:
+            return f"{flag} {found['entry'][1:-1]}=..."
+        if word := found["value"] or found["item"]:
+            return f"{flag} {word[1:-1]}"
+        return flag
+
+    return _ARGUMENT.sub(as_flag, text)
 
 
 def say(line: str = "", stream: TextIO | None = None) -> None:
@@ -37,33 +64,15 @@ def say_table(rows: Iterable[Sequence[str]]) -> None:
         say("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
 
 
-def progress_bar(items: Iterable[Any] | None = None, *, shown: bool = True, **style: Any) -> Any:
-    """A tqdm bar that shows only on a terminal."""
-    from tqdm import tqdm
-
-    tqdm.set_lock(_BAR_LOCK)
-    return tqdm(items, disable=not (shown and sys.stderr.isatty()), leave=False, **style)
-
-
-def warn(text: str) -> None:
-    warnings.warn(text, stacklevel=2)
-
-
 def report(error: BaseException, subject: str = "") -> int:
     """Print an error, which is about `subject` if that is given, and return its exit status."""
-    text = describe(error)
-    say(f"pyqmap: {text if subject in text else f'{subject}: {text}'}", sys.stderr)
-    return (
-        BAD_INPUT if isinstance(error, (ValueError, TypeError, ImportError, *_BAD_PATH)) else FAILED
-    )
-
-
-def describe(error: BaseException) -> str:
-    if isinstance(error, MemoryError):
-        return "out of memory; use fewer files or columns"
-    if isinstance(error, OSError) and error.errno and error.filename:
-        return f"{os.fsdecode(error.filename)}: {os.strerror(error.errno)}"
-    return " ".join(filter(None, map(str.strip, str(error).splitlines()))) or type(error).__name__
+    text = in_flags(without_secrets(describe(error)))
+    if subject not in text:
+        text = f"{subject}: {text}"
+    say(f"pyqmap: {text}", sys.stderr)
+    if isinstance(error, (ValueError, TypeError, ImportError, *_BAD_PATH)):
+        return BAD_INPUT
+    return FAILED
 
 
 def warning_printer() -> Callable[..., None]:
@@ -71,9 +80,20 @@ def warning_printer() -> Callable[..., None]:
     seen = set()
 
     def show(message: Warning | str, *_: object) -> None:
-        text = " ".join(str(message).split()).replace("pass key=", "pass --key")
+        text = in_flags(" ".join(str(message).split()))
         if text not in seen:
             seen.add(text)
             say(f"pyqmap: warning: {text}", sys.stderr)
 
     return show
+
+
+@contextmanager
+def without_logs() -> Iterator[None]:
+    """Keep libraries from logging. Dask would add tracebacks to the line about a failed cluster."""
+    before = logging.root.manager.disable
+    logging.disable()
+    try:
+        yield
+    finally:
+        logging.disable(before)

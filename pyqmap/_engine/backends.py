@@ -8,6 +8,7 @@ from typing import Any
 from pyqmap import _storage
 from pyqmap._engine.interface import Engine, Matcher
 from pyqmap._extension import has_extension
+from pyqmap._floats import with_default_floats
 from pyqmap._model import Model
 
 
@@ -24,6 +25,7 @@ class Engines:
         engine: Engine = self._built.get(name) or self._built.setdefault(name, self._engine(name))
         return engine
 
+    @with_default_floats
     def _engine(self, name: str) -> Engine:
         if name == "numba":
             from pyqmap._engine.numba_engine import NumbaEngine
@@ -73,7 +75,7 @@ def resolve(backend: str) -> str:
             f"backend is {backend!r}, but pyqmap was installed without its C++ extension; "
             "use backend='numba', or install a C++ compiler and then pyqmap again"
         )
-    choices = ["auto", *(["cpp"] if compiled else []), *backends()]
+    choices = ["auto", "cpp", *backends()] if compiled else ["auto", *backends()]
     raise ValueError(f"backend is {backend!r}; on this machine use one of {choices}")
 
 

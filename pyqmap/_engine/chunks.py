@@ -1,5 +1,6 @@
 """Spread a job over chunks of events and over threads."""
 
+import math
 import threading
 from collections.abc import Callable
 
@@ -12,10 +13,10 @@ def for_each_chunk(work: Callable[[slice], None], size: int, longest: int, threa
     The threads end with the call, so nothing hangs after a `fork`. The calling thread works too,
     and sees Ctrl-C between two chunks.
     """
-    if 0 < size <= min(longest, _SMALLEST_SHARE):  # the rest would cost more than a few events do
+    if 0 < size <= min(longest, _SMALLEST_SHARE):  # the bookkeeping would outlast so few events
         return work(slice(0, size))
     threads = max(min(threads, size // _SMALLEST_SHARE), 1)
-    n_chunks = threads * -(-size // (longest * threads))
+    n_chunks = threads * math.ceil(size / (longest * threads))  # as many for each thread
     pending = list(reversed(range(n_chunks)))
     errors: list[BaseException] = []
 

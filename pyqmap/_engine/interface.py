@@ -1,6 +1,6 @@
 """What every backend offers.
 
-`inputs` is `[input, event]` and `keys` is `[part, event]`. Arrays are contiguous.
+`inputs` is `[input, event]` and `keys` is `[word, event]`. Arrays are contiguous.
 """
 
 from collections.abc import Callable
@@ -42,5 +42,7 @@ class Engine(Protocol):
     def addresses(self) -> tuple[int, int]:
         """`plan` and a C function, valid while this object lives. Its integers have 64 bits::
 
-        function(plan, n_events, inputs, n_keys, keys, nearest, out)
+            function(plan, n_events, inputs, n_keys, keys, nearest, out)
+
+        It leaves the caller's floating-point settings and flags as they were, and ignores them.
         """

@@ -96,10 +96,11 @@ class _MapEvent(AbstractTemplate):
         for value in values:
             if not isinstance(value, types.Integer | types.Float | types.Boolean):
                 raise TypingError(f"map_event got a value of type {value}; use numbers")
+        words = _word_types(key)
         if key == types.none:
             if kernel.wants_key:
                 warn_of_missing_key()
-        elif not _parts(key) or not all(isinstance(part, types.Integer) for part in _parts(key)):
+        elif not words or not all(isinstance(word, types.Integer) for word in words):
             raise TypingError(f"key has the type {key}; use an integer or a tuple of them")
 
         count = kernel.n_targets
@@ -119,7 +120,7 @@ class _Attributes(AttributeTemplate):
         return types.BoundFunction(_MapEvent, kernel)
 
 
-def _parts(key: Any) -> list[Any]:
+def _word_types(key: Any) -> list[Any]:
     return list(key) if isinstance(key, types.BaseTuple) else [key]
 
 
@@ -128,10 +129,10 @@ def _map_event(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     kernel, key, words = signature.args[0], signature.args[-1], []
     if len(args) > 1 + kernel.n_inputs and key != types.none:
         is_tuple = isinstance(key, types.BaseTuple)
-        parts = cgutils.unpack_tuple(builder, args[-1]) if is_tuple else [args[-1]]
+        values = cgutils.unpack_tuple(builder, args[-1]) if is_tuple else [args[-1]]
         words = [
-            context.cast(builder, part, given, types.int64)
-            for part, given in zip(parts, _parts(key), strict=True)
+            context.cast(builder, word, given, types.int64)
+            for word, given in zip(values, _word_types(key), strict=True)
         ]
     inputs, keys = (
         cgutils.alloca_once_value(builder, cgutils.pack_array(builder, values, element))

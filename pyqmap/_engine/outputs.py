@@ -16,16 +16,17 @@ def float_dtype(column: Column) -> np.dtype[Any]:
 
 
 def result_dtype(stage: Stage, column: Column) -> np.dtype[Any]:
+    """An integer column keeps its type if the step, the origin and the atoms are all whole."""
     whole = stage.step is not None and all(
         float(number).is_integer() for number in (stage.step, stage.origin, *stage.atoms)
     )
-    return (
-        np.dtype(column.dtype.type) if whole and column.dtype.kind in "iu" else float_dtype(column)
-    )
+    if whole and column.dtype.kind in "iu":
+        return np.dtype(column.dtype.type)
+    return float_dtype(column)
 
 
 def store_floats(results: Doubles, out: NDArray[Any]) -> None:
-    """`results` may be changed."""
+    """Copy `results` to `out`. For float32 they are first clipped to its range, in place."""
     if out.dtype == np.float32:
         np.minimum(np.maximum(results, -_FLOAT32_MAX, out=results), _FLOAT32_MAX, out=results)
     out[...] = results

@@ -89,7 +89,10 @@ def _evaluate(
         kernel(inputs, no_keys, data_side, results)
         out[:, chunk] = results
 
-    for_each_chunk(work, size, call.engine.chunk_length // (8 if shape else 1), call.threads)
+    longest = call.engine.chunk_length
+    if shape:  # every level is evaluated and stored, so an event costs more
+        longest //= 8
+    for_each_chunk(work, size, longest, call.threads)
     return out
 
 

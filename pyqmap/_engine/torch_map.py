@@ -15,10 +15,8 @@ import torch  # noqa: E402
 from torch import Tensor, nn  # noqa: E402
 
 from pyqmap._engine.torch_sides import KernelSide, NetworkSide  # noqa: E402
-from pyqmap._engine.torch_tails import Tails  # noqa: E402
+from pyqmap._engine.torch_tails import Bracket, Tails  # noqa: E402
 from pyqmap._engine.torch_warp import Warps  # noqa: E402
-
-Bracket = tuple[Tensor, Tensor]
 
 
 def torch_module(model: Model) -> nn.Module:
@@ -46,7 +44,9 @@ class TorchMap(nn.Module):
         super().__init__()
         self.inputs = model.inputs
         self.register_buffer("alphas", torch.tensor(model.alphas, dtype=torch.float64))
-        self.stages = nn.ModuleList(_stage(model, index) for index in range(len(model.stages)))
+        self.stages = nn.ModuleList(
+            _stage_module(model, index) for index in range(len(model.stages))
+        )
 
     def forward(self, events: Tensor) -> Tensor:
         if not isinstance(events, Tensor):
@@ -66,14 +66,14 @@ class TorchMap(nn.Module):
         return targets.to(events) if events.is_floating_point() else targets.to(events.device)
 
 
-def _stage(model: Model, index: int) -> nn.Module:
+def _stage_module(model: Model, index: int) -> nn.Module:
     stage = model.stages[index]
     if not (stage.sim.warp and stage.data.warp):
-        return _Stage(model, index)
+        return _PlainStage(model, index)
     in_places = replace(model, stages=tuple(own.in_places() for own in model.stages))
     inputs = model.inputs[: len(model.controls) + index]
     warps = Warps(stage, stage.sim.warp, stage.data.warp, inputs)
-    return _WarpedStage(_Stage(in_places, index), warps, stage.bounds)
+    return _WarpedStage(_PlainStage(in_places, index), warps, stage.bounds)
 
 
 class _WarpedStage(nn.Module):
@@ -90,7 +90,7 @@ class _WarpedStage(nn.Module):
         return moved.where(y.isfinite() & places.isfinite(), math.nan)
 
 
-class _Stage(nn.Module):
+class _PlainStage(nn.Module):
     def __init__(self, model: Model, index: int) -> None:
         super().__init__()
         stage = model.stages[index]
@@ -123,7 +123,7 @@ class _Stage(nn.Module):
     ) -> tuple[list[Bracket], Tensor]:
         """Each side's quantiles around the event, and how many levels lie at or below it.
 
-        No shape depends on a value, for `vmap`.
+        Every event takes the same number of steps, since `vmap` allows no shape to follow a value.
         """
         lo = torch.full_like(y, -1, dtype=torch.int64)
         hi = torch.full_like(lo, self.n_levels)
@@ -143,7 +143,8 @@ def _linear(y: Tensor, sim: Bracket, data: Bracket) -> Tensor:
     s0, s1, d0, d1 = map(_finite, (*sim, *data))
     fraction = (y - s0) / (s1 - s0).where(~below & ~above & (s1 > s0), 1)
     inside = _within(d0 + fraction * (d1 - d0), data)
-    return torch.where(below, d1 + (y - s1), torch.where(above, d0 + (y - s0), inside))
+    moved = torch.where(above, d0 + (y - s0), inside)
+    return torch.where(below, d1 + (y - s1), moved)
 
 
 def _within(q: Tensor, bracket: Bracket) -> Tensor:

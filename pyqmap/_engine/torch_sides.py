@@ -47,9 +47,9 @@ class NetworkSide(nn.Module):
         parts = [part for part in stage.parts if isinstance(part, Network)]
         used = side.location, side.scale, *side.levels
         trunks = list(dict.fromkeys(parts[t.part].trunk for s in used for t in s.terms))
-        self.trunks = nn.ModuleList(map(_Trunk, trunks))
+        self.trunks = nn.ModuleList(map(_TrunkModule, trunks))
         self.location, self.scale, self.levels = (
-            _Sums(sums, parts, trunks) for sums in ([side.location], [side.scale], side.levels)
+            _SumTable(sums, parts, trunks) for sums in ([side.location], [side.scale], side.levels)
         )
         self.link, self.offset, self.factor = side.link, side.offset, side.factor
 
@@ -81,7 +81,7 @@ class SumValues(nn.Module):
         return self.side(inputs)(inputs.new_zeros(len(inputs), dtype=torch.int64))  # type: ignore[no-any-return]
 
 
-class _Trunk(nn.Module):
+class _TrunkModule(nn.Module):
     feature: Tensor
     centre: Tensor
     slope: Tensor
@@ -116,7 +116,7 @@ class _Layer(nn.Module):
         return nn.functional.linear(*operands).to(values.dtype)
 
 
-class _Sums(nn.Module):
+class _SumTable(nn.Module):
     """A table of sums, of which each event evaluates the one at its own index."""
 
     bias: Tensor

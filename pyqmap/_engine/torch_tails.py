@@ -40,7 +40,8 @@ class Tails(nn.Module):
     ) -> list[Bracket]:
         for end, of_sides in zip(self.ends, self.knots, strict=True):
             # Multiplied by `sign`, every tail runs upwards.
-            sign, inside, narrowed = 2 * end - 1, below == end * self.n_levels, []
+            sign, narrowed = (1 if end else -1), []
+            inside = below == (self.n_levels if end else 0)  # the events in this tail
             for side, knots_of in enumerate(of_sides.children()):
                 middle, bracket = middles[side], brackets[side]
                 start = sign * bracket[1 - end].where(inside, middle)
@@ -77,5 +78,6 @@ class _Knots(nn.Module):
             t = distance / (room + width).where(room + width > 0, 1)
             knots = torch.where(t < 1, start + room * (t / (1 + t)), bound - room / (1 + t))
         ladder = torch.cat([start, knots.clamp(max=bound)], 1)
-        ladder = ladder + (ladder.detach().cummax(1).values - ladder.detach())  # against rounding
+        # Rounding may put a knot below the one before it. Raise it, and keep its gradient.
+        ladder = ladder + (ladder.detach().cummax(1).values - ladder.detach())
         return torch.cat([ladder, torch.full_like(start, bound)], 1)

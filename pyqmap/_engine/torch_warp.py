@@ -34,11 +34,12 @@ class _Lines(nn.Module):
         self.weights = nn.ModuleList(SumValues(stage, total, inputs) for total in warp.weights)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        """`(n, len(values))`: each event's places. A sum of products is safe from autocast."""
+        """`(n, len(values))`: each event's places, the mean of the tables under its weights."""
         limits = torch.finfo(inputs.dtype)
         weights = torch.stack([weight(inputs) for weight in self.weights], 1)
         weights = weights.clamp(max(limits.tiny, 1e-100), min(limits.max / 100, 1e100))
         weights = weights / weights.sum(1, keepdim=True)
+        # Not a matrix product, whose precision autocast would cut.
         return sum(weights[:, k, None] * table for k, table in enumerate(self.tables))  # type: ignore[return-value]
 
 

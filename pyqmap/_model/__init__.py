@@ -1,8 +1,8 @@
 """Plain immutable data that says what a fitted map is.
 
 Every class checks itself when it is made, so the layers above can trust any instance.
-`csrc/load/checks.cpp` makes the same checks. The sums of a `reach` run from first to last in both,
-so that they agree even on a map that touches a limit.
+`csrc/load/checks.cpp` makes the same checks. A `reach` is a bound on the size of a result, for any
+input. Both add up its terms in the same order, so they agree even on a map that touches a limit.
 """
 
 from pyqmap._model.calibration import Model, Part, Stage
@@ -12,7 +12,7 @@ from pyqmap._model.grid import Grid
 from pyqmap._model.levels import ALPHAS, checked_alphas
 from pyqmap._model.network import Network, Trunk
 from pyqmap._model.side import Link, Side, Sum, Tail, Term, Warp
-from pyqmap._model.target import Target, as_float32, fitted_target, on_atoms
+from pyqmap._model.target import Target, as_float32, on_atoms
 
 __all__ = [
     "ALPHAS",
@@ -35,6 +35,5 @@ __all__ = [
     "Warp",
     "as_float32",
     "checked_alphas",
-    "fitted_target",
     "on_atoms",
 ]

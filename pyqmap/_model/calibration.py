@@ -13,12 +13,11 @@ from pyqmap._model.network import Network, Trunk
 from pyqmap._model.side import Side, Sum, Term
 from pyqmap._model.target import Target
 
-# Pickles of the first release look for `Side`, `Sum` and `Term` here.
-__all__ = ["Model", "Part", "Side", "Stage", "Sum", "Term"]
-
 Part = Forest | Network
 
-LEAST_SHARE = 2.0**-52  # beyond a tail's last knot, so that its level differs from 1
+# The least share of events beyond a tail's last knot. With less, the knot's level would round to 1.
+LEAST_SHARE = 2.0**-52
+_GREATEST_BEND = 1000  # and its inverse is the least
 
 
 @dataclass(frozen=True)
@@ -40,10 +39,11 @@ class Stage:
     atoms_were_named: bool = False  # by the user, and not found by "auto"
     mantissa: int | None = None  # see `Grid`
     atoms_between_cells: bool = False  # an inner atom lies halfway between two points of the grid
+    chief_atom: float | None = None  # of those at an end, the one with the data's largest share
 
     def __post_init__(self) -> None:
         target = self.target
-        if "auto" in (target.bounds, target.atom, target.atoms, target.step):
+        if "auto" in (target.bounds, target.atoms, target.step):
             raise ValueError(f"the settings of {target.name!r} are not resolved")
         if len(self.parts) > MAX_PARTS:
             raise ValueError(f"{target.name!r} has more than {MAX_PARTS} parts")
@@ -64,7 +64,7 @@ class Stage:
             if not all(0 <= t.part < len(self.parts) for s in side.sums() for t in s.terms):
                 raise ValueError(f"a term of {target.name!r} names no part")
             self._check_edges(side)
-            most = 1000 if self.draws and len(side.levels) > 2 else 1
+            most = _GREATEST_BEND if self.draws and len(side.levels) > 2 else 1  # 1 is no bend
             if not all(1 / most <= bend <= most for bend in side.bends):
                 raise ValueError(f"a bend of {target.name!r} is out of range")
         self._check_reach()
@@ -82,7 +82,7 @@ class Stage:
 
     @property
     def atoms(self) -> tuple[float, ...]:
-        """In increasing order."""
+        """The target's atoms, in increasing order."""
         return tuple(self.target.atoms) if isinstance(self.target.atoms, tuple) else ()
 
     @property
@@ -104,7 +104,7 @@ class Stage:
 
     @property
     def must_jump(self) -> bool:
-        """Whether a map that left out the atoms and the step would go against what was asked."""
+        """Whether it has a step, an atom at an end or a named atom, which no call may leave out."""
         return self.step is not None or any(self.end_atoms) or self.atoms_were_named
 
     def support(self, side: Side) -> tuple[float, float]:
@@ -113,7 +113,7 @@ class Stage:
         return low if least is None else least, high if greatest is None else greatest
 
     def spread_support(self, side: Side) -> tuple[float, float]:
-        """The same, out to the ends of the outermost cells of a grid."""
+        """The `support` after dithering: with a step of 1, (0, 5) becomes (-0.5, 5.5)."""
         low, high = self.support(side)
         if self.grid is None:
             return low, high
@@ -124,16 +124,19 @@ class Stage:
         return any(isinstance(part, Forest) for part in self.parts)
 
     def of_one_sum(self, total: Sum) -> "Stage":
-        """A stage whose only quantile is one of this stage's sums, so that an engine gives it."""
+        """A stage with one level, whose quantile is `total`. An engine then evaluates that sum."""
         used = sorted({term.part for term in total.terms})
-        terms = tuple(term._replace(part=used.index(term.part)) for term in total.terms)
+        terms = tuple(Term(used.index(term.part), term.coefficient) for term in total.terms)
         side = Side((replace(total, terms=terms),))
         target = Target(self.target.name, bounds=None, atom=None, step=None)
         parts = tuple(self.parts[part] for part in used)
         return Stage(target, parts, side, side, routes_missing=self.routes_missing)
 
     def in_places(self) -> "Stage":
-        """The stage that maps places to places, which have no bounds and no atoms."""
+        """This stage without its warp, bounds, atoms and step, so that its quantiles are places.
+
+        A stage that has no warp is returned as it is.
+        """
         if self.sim.warp is None:
             return self
         target = Target(self.target.name, bounds=None, atom=None, step=None)
@@ -170,7 +173,8 @@ class Stage:
         if not all(low <= atom <= high for atom in self.inner_atoms):
             raise ValueError(f"an inner atom of {name!r} is outside its bounds")
         at_ends = [atom for atom in self.atoms if atom not in self.inner_atoms]
-        if not (self.target.atom in at_ends if at_ends else self.target.atom is None):
+        has_no_chief = not at_ends and self.chief_atom is None
+        if not (has_no_chief or self.chief_atom in at_ends):
             raise ValueError(f"the chief atom of {name!r} is not one of those at an end")
         if not len(self.sim.shares) == len(self.data.shares) == len(self.atoms):
             raise ValueError(f"the shares of {name!r} do not match its atoms")
@@ -179,8 +183,10 @@ class Stage:
         name, (n_low, n_high), (low, high) = self.target.name, self.end_atoms, self.bounds
         if [edge is not None for edge in side.edges] != [n_low > 0, n_high > 0]:
             raise ValueError(f"{name!r} needs an edge at just those ends that have an atom")
-        low = max(low, self.atoms[n_low - 1]) if n_low else low
-        high = min(high, self.atoms[-n_high]) if n_high else high
+        if n_low:
+            low = max(low, self.atoms[n_low - 1])
+        if n_high:
+            high = min(high, self.atoms[-n_high])
         edges = [edge for edge in side.edges if edge is not None]
         if edges != sorted(edges) or not all(low <= e <= high and math.isfinite(e) for e in edges):
             raise ValueError(f"an edge of {name!r} is beyond its atom or outside its bounds")
@@ -229,7 +235,7 @@ class Model:
 
     @property
     def wants_key(self) -> bool:
-        """Whether events with equal values, and so with equal keyless draws, are to be expected."""
+        """Whether it draws but has no continuous control, so that equal events would draw alike."""
         return not self.has_continuous_control and any(stage.draws for stage in self.stages)
 
     def all_alphas(self, stage: Stage) -> list[float]:

@@ -88,6 +88,7 @@ class Forest:
             raise ValueError("a forest's arrays disagree in length")
 
     def _check_shape(self) -> None:
+        """Each root must count its tree's leaves, and each other split what its parent says."""
         left, right = self.left_leaves.astype(np.int64), self.right_leaves.astype(np.int64)
         size, split = left + right, np.arange(len(left))
         grown = self.tree_leaves[self.tree_leaves > 1]

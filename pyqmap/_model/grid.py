@@ -29,7 +29,7 @@ class Grid(NamedTuple):
     def spread(self, values: Any, draws: Any) -> NDArray[np.float64]:
         """Points of the grid, each moved within its own cell by a draw from 0 to 1."""
         offsets = draws - 0.5
-        # The cell of a power of two is narrower on the side towards zero.
-        return np.asarray(
-            values + offsets * self.steps_at(values + offsets * self.steps_at(values))
-        )
+        # The cell of a power of two is narrower on the side towards zero. So a first move finds
+        # the side, and the spacing there sets the real move.
+        first_move = values + offsets * self.steps_at(values)
+        return np.asarray(values + offsets * self.steps_at(first_move))

@@ -36,7 +36,7 @@ class Sum:
         _check_link(self.link, self.bias, *(term.coefficient for term in self.terms))
 
     def reach(self, of_parts: Sequence[float]) -> float:
-        """A bound on the size of the sum, from one on each part. Infinite if it could overflow."""
+        """A bound on the sum's size, given each part's `reach`. Infinite if it could overflow."""
         inner = abs(self.bias)
         for term in self.terms:
             inner += abs(term.coefficient) * of_parts[term.part]
@@ -51,14 +51,17 @@ def _check_link(link: Link, *numbers: float) -> None:
 
 
 def _reach_through(link: Link, inner: float) -> float:
+    """A bound on the size of `link(t)`, where the size of `t` is at most `inner`."""
     if not inner <= MAX_QUANTILE:
         return math.inf
-    return {"identity": inner, "exp": math.exp(min(inner, _MAX_EXPONENT)), "logistic": 1}[link]
+    if link == "exp":
+        return math.exp(min(inner, _MAX_EXPONENT))
+    return 1.0 if link == "logistic" else inner
 
 
 @dataclass(frozen=True)
 class Tail:
-    """Further quantiles beyond an outermost level. Each has half as many events beyond it.
+    """Quantiles beyond an outermost level: its *knots*. Beyond 0.99 they are at 0.995, 0.9975, ...
 
     Knot `k` lies `width * stretch * knots[k]` beyond that level's quantile, where `width` is the
     quantile's distance from the middle level's. docs/method.md has the rule near a bound.
@@ -141,7 +144,7 @@ class Side:
             yield from self.warp.weights
 
     def reach(self, of_parts: Sequence[float]) -> float:
-        """A bound on the size of a level's quantile, and of any further sum."""
+        """A bound on the size of any quantile, plus one on any stretch, share or warp's weight."""
         location, scale, *rest = (total.reach(of_parts) for total in self.sums())
         levels, others = rest[: len(self.levels)], rest[len(self.levels) :]
         linked = _reach_through(self.link, location + scale * max(levels, default=0))

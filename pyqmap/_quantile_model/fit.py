@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyqmap._fit import _check_options, _inputs
+from pyqmap._floats import with_default_floats
 from pyqmap._model import ALPHAS, Forest, Model, Stage, Target, checked_alphas
 from pyqmap._model.limits import MAX_LEVELS
-from pyqmap._quantile_model.evaluators import ByKernels, BySorting, Evaluator
+from pyqmap._quantile_model.evaluators import BySorting, ByStage, Evaluator
 from pyqmap._quantile_model.model import QuantileModel
 from pyqmap._quantile_model.rows import Simulator, clipped, training_table
 from pyqmap._tables import column_names
@@ -21,7 +22,7 @@ from pyqmap._threads import resolve_threads
 from pyqmap._training import constants
 from pyqmap._training.learner import History, Learner
 from pyqmap._training.ranges.resolve import resolve
-from pyqmap._training.rows.sample import Floats, Sample
+from pyqmap._training.rows.sample import Floats, StageRows
 from pyqmap._training.running.blas import one_blas_thread
 from pyqmap._training.running.run import Run
 from pyqmap._training.sqr import SQR
@@ -35,6 +36,7 @@ _TREES = Trees()
 _NETWORK_LEVELS = [NormalDist().cdf(z / 10) for z in range(-40, 41)]
 
 
+@with_default_floats
 def fit_quantiles(
     table: Any,
     *,
@@ -106,11 +108,11 @@ def fit_quantiles(
         with one_blas_thread():
             stage, warning, own_history = fit_stage([rows], inputs, [resolved], learner, knots, run)
         if warning:
-            warnings.warn(warning, stacklevel=2)
-        quantiles = ByKernels(Model(inputs, tuple(knots.tolist()), (stage,)))
+            warnings.warn(warning, stacklevel=3)
+        quantiles = ByStage(Model(inputs, tuple(knots.tolist()), (stage,)))
         history = own_history or _before_and_after(samples.pilot, knots, stage, quantiles)
     if isinstance(given, Simulator):
-        warn_of_losses([given.row_filter], stacklevel=2)
+        warn_of_losses([given.row_filter], stacklevel=3)
     arrays = {name: np.array(own) for name, own in history._asdict().items()}
     return QuantileModel(inputs, target.name, levels, reach, quantiles, arrays)
 
@@ -127,7 +129,7 @@ def _target(y: object, has_atoms: bool) -> Target:
     return Target(given.name, bounds=bounds, atoms=given.atoms if has_atoms else None, step=None)
 
 
-def _before_and_after(sample: Sample, alphas: Floats, stage: Stage, final: Evaluator) -> History:
+def _before_and_after(sample: StageRows, alphas: Floats, stage: Stage, final: Evaluator) -> History:
     """The history of trees: the loss without any inputs, and that of the finished fit."""
     rows = sample.select(slice(constants.JUDGED_ROWS))  # they are in random order
 

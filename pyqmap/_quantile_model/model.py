@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pyqmap._floats import with_default_floats
 from pyqmap._model import checked_alphas
 from pyqmap._quantile_model.evaluators import Evaluator
 from pyqmap._tables import Table, read_events, training_columns
@@ -34,6 +35,7 @@ class QuantileModel:
         quantiles: Evaluator,
         history: Mapping[str, NDArray[Any]],
     ) -> None:
+        # Pickles of every release hold these attributes by name.
         self._inputs, self._target, self._alphas = inputs, target, alphas
         self._reach = reach  # the least and greatest level that `quantiles` knows
         self._quantiles, self._history = quantiles, history
@@ -49,6 +51,7 @@ class QuantileModel:
         """
         return {name: values.copy() for name, values in self._history.items()}
 
+    @with_default_floats
     def predict(self, table: Table, alphas: ArrayLike | None = None) -> Any:
         """``(n, len(alphas))`` quantiles, which never cross. A non-finite input gives NaN.
 
@@ -62,6 +65,7 @@ class QuantileModel:
         features, restore = self._read(table)
         return restore(self._at(features, levels))
 
+    @with_default_floats
     def interval(self, table: Table, coverage: float) -> tuple[Any, Any]:
         """``(low, high)``, the central interval that should hold the target with that probability.
 
@@ -81,6 +85,7 @@ class QuantileModel:
         middle = low / 2 + high / 2
         return restore(np.minimum(low - margin, middle)), restore(np.maximum(high + margin, middle))
 
+    @with_default_floats
     def conformalize(self, held_out: Table) -> Self:
         """A new model whose intervals cover at least as often as asked, however poor the fit.
 
@@ -94,7 +99,7 @@ class QuantileModel:
         columns, _ = training_columns(held_out, names, None, table_name="held_out", weight_name="")
         rows, row_filter = np.column_stack(list(columns.values())), RowFilter("held_out")
         rows = rows[row_filter.usable(columns, np.ones(len(rows)))].astype(np.float64)
-        warn_of_losses([row_filter], stacklevel=2)
+        warn_of_losses([row_filter], stacklevel=3)
         model = copy.copy(self)
         model._held_out, model._margins = (rows[:, :-1], rows[:, -1]), {}
         return model

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from pyqmap._model import Target
-from pyqmap._parts import Parts
-from pyqmap._tables import parts_of, training_columns
+from pyqmap._shards import Shards
+from pyqmap._tables import shards_of, training_columns
 from pyqmap._training import constants
 from pyqmap._training.rows.sample import Table
 from pyqmap._training.rows.tables import TrainingTable, training_tables
@@ -18,7 +18,7 @@ from pyqmap._usable import RowFilter
 
 
 class Simulator:
-    """The user's sampler, which gives usable rows."""
+    """Calls the user's sampler, and drops the rows that are not finite or have no weight."""
 
     def __init__(
         self, sampler: Callable[[int, np.random.Generator], Any], names: Sequence[str], weight: Any
@@ -47,19 +47,19 @@ class Simulator:
 def training_table(
     table: Any, names: Sequence[str], weight: Any, can_stream: bool, run: Run
 ) -> TrainingTable:
-    """The last of `names` is the target. The pilot of a `Simulator` is its first draw."""
+    """The rows to fit. The target is the last of `names`. A sampler's pilot is its first draw."""
     if not isinstance(table, Simulator):
-        parts = parts_of(table, names, weight, table_name="table", weight_name="weight")
-        return training_tables({"table": parts}, names[:-1], can_stream, run, stacklevel=3)[0]
+        shards = shards_of(table, names, weight, table_name="table", weight_name="weight")
+        return training_tables({"table": shards}, names[:-1], can_stream, run, stacklevel=4)[0]
     first = table(1.0, constants.JUDGED_ROWS, np.random.default_rng([run.seed, 1]))
-    given = {table.row_filter.table_name: Parts([[(first.columns, first.weights)]], iter)}
-    [found] = training_tables(given, names[:-1], can_stream, run, stacklevel=3)
+    given = {table.row_filter.table_name: Shards([[(first.columns, first.weights)]], iter)}
+    [found] = training_tables(given, names[:-1], can_stream, run, stacklevel=4)
     source = replace(found.source, simulator=partial(table, found.survey.mean_weight))
     return replace(found, source=source)
 
 
 def clipped(table: TrainingTable, target: Target) -> TrainingTable:
-    """To the target's bounds. The quantiles of a clipped variable are its clipped quantiles."""
+    """The table with its target clipped to the bounds, which clips its quantiles and no more."""
     if target.bounds is None:
         return table
     return replace(table, source=table.source.then(partial(_clipped, target)))

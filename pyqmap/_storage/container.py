@@ -10,6 +10,7 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
+from pyqmap._floats import with_default_floats
 from pyqmap._model import Model
 from pyqmap._model.limits import MAX_FILE_BYTES
 from pyqmap._storage.documents import decoded, of_type
@@ -25,6 +26,7 @@ _BLANK = b"0" * 64
 _DTYPES = {"U8": "u1", "I32": "<i4", "F32": "<f4", "F64": "<f8"}
 
 
+@with_default_floats
 def to_bytes(model: Model) -> bytes:
     manifest, arrays = describe(model)
     decoded(memoryview(manifest), "manifest")  # so that nothing is saved that cannot be loaded
@@ -35,6 +37,7 @@ def to_bytes(model: Model) -> bytes:
     return blank.replace(_BLANK, hashlib.sha256(blank).hexdigest().encode(), 1)
 
 
+@with_default_floats
 def from_bytes(content: bytes, source: str) -> Model:
     """`source` names the bytes in errors."""
     stamp = _stamp(content[:_HEAD_BYTES], source)
@@ -43,8 +46,9 @@ def from_bytes(content: bytes, source: str) -> Model:
     digest.update(memoryview(content)[stamp.end(2) :])
     intact = digest.hexdigest().encode() == stamp[2]
     if int(stamp[1]) > FORMAT:
+        problem = "in a newer format" if intact else "damaged, or in a newer format"
         raise ValueError(
-            f"{source} is {'' if intact else 'damaged, or '}in a newer format ({int(stamp[1])}) "
+            f"{source} is {problem} ({int(stamp[1])}) "
             f"than this pyqmap reads ({FORMAT}); upgrade pyqmap"
         )
     if not intact:
@@ -65,7 +69,7 @@ def from_bytes(content: bytes, source: str) -> Model:
 
 
 def checksum(model: Model) -> str:
-    """That of the file which the model was read from, or else of the one that it would give."""
+    """The SHA-256 of the file that the model was read from, or else of `to_bytes(model)`."""
     return model.checksum or _stamp(to_bytes(model), "the map")[2].decode()
 
 
@@ -96,16 +100,18 @@ def _check_size(size: int, source: str) -> None:
 
 
 def _arrays(content: memoryview) -> FindArray:
-    """What safetensors accepts differs between its versions, and C++ must accept the same files."""
+    """A function that finds the file's arrays by name.
+
+    It does not use safetensors, whose versions accept different files: C++ must accept the same.
+    """
     header_end = 8 + int.from_bytes(content[:8], "little")
     if header_end > len(content):
         raise ValueError("its header is longer than the file")
     entries, body = decoded(content[8:header_end], "header"), content[header_end:]
     del entries["__metadata__"]
     spans = sorted(_integers(entry["data_offsets"]) for entry in entries.values())
-    if [0, *(end for _, end in spans)] != [*(start for start, _ in spans), len(body)] or any(
-        start > end for start, end in spans
-    ):
+    starts, ends = [start for start, _ in spans], [end for _, end in spans]
+    if [0, *ends] != [*starts, len(body)] or any(start > end for start, end in spans):
         raise ValueError("its arrays do not fill the file, one after another")
 
     def array(name: str) -> NDArray[Any]:

@@ -24,13 +24,19 @@ def decoded(text: memoryview, name: str) -> Any:
         value = json.loads(str(text, "utf-8"), object_pairs_hook=_object, **hooks)
     except RecursionError:
         raise too_deep from None
-    inside = [value]
-    for _ in range(MAX_NESTING + 1):
-        containers = [item for item in inside if type(item) in (list, dict)]
-        inside = [item for c in containers for item in (c.values() if type(c) is dict else c)]
-    if containers:
+    if _depth(value) > MAX_NESTING:
         raise too_deep
     return value
+
+
+def _depth(value: Any) -> int:
+    """How deep lists and objects nest: 0 for a number, and 2 for `[[1], 2]`."""
+    depth, items = 0, [value]
+    while containers := [item for item in items if type(item) in (list, dict)]:
+        depth, items = depth + 1, []
+        for container in containers:
+            items += container.values() if type(container) is dict else container
+    return depth
 
 
 def check_size(size: int, name: str) -> None:
@@ -46,13 +52,17 @@ def of_type(kind: type[T], value: Any) -> T:
 
 def _finite(word: str) -> float:
     if not math.isfinite(number := float(word)):
-        raise ValueError(f"{word:.40} is too large for a finite number, or is no number")
+        raise _not_finite(word)
     return number
+
+
+def _not_finite(word: str) -> ValueError:
+    return ValueError(f"{word:.40} is too large for a finite number, or is no number")
 
 
 def _integer(word: str) -> int:
     if len(word) > MAX_DIGITS:
-        _finite(word)  # which it is not
+        raise _not_finite(word)
     return int(word)
 
 

@@ -18,10 +18,10 @@ from pyqmap._model import (
     Stage,
     Sum,
     Tail,
+    Target,
     Term,
     Trunk,
     Warp,
-    fitted_target,
 )
 from pyqmap._storage.documents import encoded, of_type
 from pyqmap._version import __version__
@@ -62,7 +62,7 @@ def _describe_stage(stage: Stage, prefix: str, arrays: Arrays) -> Json:
         "bounds": stage.target.bounds,
         "atoms": stage.atoms,
         "end_atoms": list(map(int, stage.end_atoms)),
-        "atom": stage.target.atom,
+        "atom": stage.chief_atom,
         "atoms_were_named": bool(stage.atoms_were_named),
         "atoms_between_cells": bool(stage.atoms_between_cells),
         "step": stage.step,
@@ -105,12 +105,12 @@ def _describe_side(side: Side) -> Json:
         "levels": list(map(_describe_sum, side.levels)),
         "shares": list(map(_describe_sum, side.shares)),
         "edges": [None if edge is None else float(edge) for edge in side.edges],
-        "tails": [tail and _describe_tail(tail) for tail in side.tails],
+        "tails": [None if tail is None else _describe_tail(tail) for tail in side.tails],
         "bends": list(map(float, side.bends)),
         "link": side.link,
         "offset": float(side.offset),
         "factor": float(side.factor),
-        "warp": side.warp and _describe_warp(side.warp),
+        "warp": None if side.warp is None else _describe_warp(side.warp),
     }
 
 
@@ -153,12 +153,12 @@ def rebuild(manifest: Any, array: FindArray) -> Model:
 
 
 def _stage(stage: Any, prefix: str, array: FindArray) -> Stage:
-    stage = stage if "atoms" in of_type(dict, stage) else _from_format_1(stage)
+    if "atoms" not in of_type(dict, stage):
+        stage = _from_format_1(stage)
     low, high = (None, None) if stage["bounds"] is None else of_type(list, stage["bounds"])
-    low, high, atom, step = map(_number_or_none, (low, high, stage["atom"], stage["step"]))
+    low, high, chief, step = map(_number_or_none, (low, high, stage["atom"], stage["step"]))
     atoms = _numbers(stage["atoms"])
-    were_named = of_type(bool, stage["atoms_were_named"])
-    target = fitted_target(stage["target"], (low, high), atoms, atom, step, were_named)
+    target = Target(stage["target"], bounds=(low, high), atoms=atoms, step=step)
     if target.atoms != atoms:
         raise ValueError(f"the atoms of {target.name!r} are not increasing")
     n_low, n_high = (of_type(int, count) for count in of_type(list, stage["end_atoms"]))
@@ -169,7 +169,8 @@ def _stage(stage: Any, prefix: str, array: FindArray) -> Stage:
     return Stage(
         target=target,
         end_atoms=(n_low, n_high),
-        atoms_were_named=were_named,
+        chief_atom=chief,
+        atoms_were_named=of_type(bool, stage["atoms_were_named"]),
         atoms_between_cells=of_type(bool, stage.get("atoms_between_cells", False)),
         origin=_number(stage["origin"]),
         mantissa=None if stage.get("mantissa") is None else of_type(int, stage["mantissa"]),
@@ -185,16 +186,21 @@ def _stage(stage: Any, prefix: str, array: FindArray) -> Stage:
 
 
 def _from_format_1(stage: Json) -> Json:
-    """It has at most one atom, which lies at an end, and no tails."""
-    count, is_high = int(stage["atom"] is not None), of_type(bool, stage["atom_is_high"])
+    """A stage of format 1 with today's keys. It has no tails, and at most one atom, at an end."""
+    atoms = [] if stage["atom"] is None else [stage["atom"]]
+    is_high = of_type(bool, stage["atom_is_high"])
 
     def side(old: Json) -> Json:
-        edges = [None, old["edge"]] if is_high else [old["edge"], None]
-        return old | {"shares": [old["share"]] * count, "edges": edges, "tails": [None, None]}
+        share, edge = old["share"], old["edge"]
+        return old | {
+            "shares": [share] if atoms else [],
+            "edges": [None, edge] if is_high else [edge, None],
+            "tails": [None, None],
+        }
 
     return stage | {
-        "atoms": [stage["atom"]] * count,
-        "end_atoms": [0, count] if is_high else [count, 0],
+        "atoms": atoms,
+        "end_atoms": [0, len(atoms)] if is_high else [len(atoms), 0],
         "atoms_were_named": False,
         "margins": stage["tails"],
         **{name: side(of_type(dict, stage[name])) for name in ("sim", "data")},

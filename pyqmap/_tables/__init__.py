@@ -12,7 +12,7 @@ from pyqmap._tables.events import (
 )
 from pyqmap._tables.lookup import Table, column_names, suggestion
 from pyqmap._tables.numbers import flat_column, matrix, numbers
-from pyqmap._tables.partitions import count_rows, parts_of
+from pyqmap._tables.partitions import shards_of
 
 __all__ = [
     "Events",
@@ -20,15 +20,14 @@ __all__ = [
     "Table",
     "WholeTable",
     "column_names",
-    "count_rows",
     "find_events",
     "flat_column",
     "key_columns",
     "matrix",
     "numbers",
-    "parts_of",
     "read_events",
     "read_sample",
+    "shards_of",
     "suggestion",
     "training_columns",
 ]

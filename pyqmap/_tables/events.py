@@ -10,10 +10,14 @@ from numpy.typing import NDArray
 
 from pyqmap._extras import naming_old_versions
 from pyqmap._model import Column
+from pyqmap._notices import warn
+from pyqmap._tables.indexes import check_indexes
+from pyqmap._tables.keys import keys_repeat, words_on_repeats
 from pyqmap._tables.libraries import LAZY, library_of
 from pyqmap._tables.lists import has_structure
 from pyqmap._tables.lookup import Table, column_of
 from pyqmap._tables.numbers import Labelled, check_lengths, flat_column
+from pyqmap._tables.pairing import computed, in_fixed_order
 
 
 class FlatEvents(NamedTuple):
@@ -26,13 +30,18 @@ class FlatEvents(NamedTuple):
     columns: list[Column]
     keys: list[Column]
     restore: Callable[[Iterable[NDArray[Any]], int], list[Any]]
+    missing_keys: Sequence[Column] = ()  # masks of the rows where a part of the key is `None`
 
 
 class Events(NamedTuple):
-    """Columns as the user gave them."""
+    """Columns as the user gave them.
+
+    With `formulas`, `inputs` are the columns from which those compute the map's inputs.
+    """
 
     inputs: list[Labelled]
     key: list[Labelled]
+    formulas: Callable[[Sequence[Labelled]], list[Labelled]] | None = None
 
     @property
     def is_lazy(self) -> bool:
@@ -51,13 +60,13 @@ class Events(NamedTuple):
         def empty(given: list[Labelled]) -> list[Labelled]:
             return [(label, ak.typetracer.length_zero_if_typetracer(v)[:0]) for label, v in given]
 
-        results = apply(Events(empty(self.inputs), empty(self.key)))
+        results = apply(self._replace(inputs=empty(self.inputs), key=empty(self.key)))
         layouts = {name: ak.Array(result).layout for name, result in results.items()}
         return {n: ak.Array(own.to_typetracer(forget_length=True)) for n, own in layouts.items()}
 
     def whole(self, names: Sequence[str]) -> "WholeTable":
         """In memory. The inputs are the columns of these names, and then perhaps the weights."""
-        events = _computed(self) if self.is_lazy else self
+        events = _in_memory(self)
         flat = events.flattened(nan_for_none=True)
         arrays = [column[:] for column in flat.columns]
         weights = arrays.pop().astype(np.float64) if len(arrays) > len(names) else None
@@ -65,6 +74,9 @@ class Events(NamedTuple):
         return WholeTable(columns, weights, [key[:] for key in flat.keys], len(events.inputs[0][1]))
 
     def flattened(self, *, nan_for_none: bool = False) -> FlatEvents:
+        check_indexes(self.inputs + self.key)
+        if self.formulas:
+            return Events(self.formulas(self.inputs), self.key).flattened(nan_for_none=nan_for_none)
         given, n_inputs = self.inputs + self.key, len(self.inputs)
         if any(has_structure(values) for _, values in given):
             flat = _flattened_objects(self, nan_for_none)
@@ -76,6 +88,10 @@ class Events(NamedTuple):
             if column.dtype.kind not in "iub" and len(column):
                 raise _bad_key(label, f"floats or nulls ({column.dtype})")
         return flat
+
+    def warn_of_repeated_keys(self, flat: FlatEvents) -> None:
+        if keys_repeat(flat.keys, flat.missing_keys):
+            warn(words_on_repeats([label for label, _ in self.key]))
 
 
 class WholeTable(NamedTuple):
@@ -90,21 +106,24 @@ class WholeTable(NamedTuple):
 def find_events(table: Table, names: Sequence[str], key: Any = None) -> Events:
     """`key` is a column name, an integer array, or a list of either."""
     columns = [_named(table, name, "events") for name in names]
-    return Events(columns, _key_parts(table, key, "events"))
+    return Events(columns, key_parts(table, key, "events"))
 
 
 def key_columns(table: dict[str, Any], key: Any) -> list[Any]:
     """What a key names, unchecked. If these are all NumPy's vectors, they are its parts."""
     if key is None:
         return []
-    parts = key if _has_parts(key) else [key]
+    parts = key if has_parts(key) else [key]
     return [table.get(part) if type(part) is str else part for part in parts]
 
 
 def read_events(table: Table, names: Sequence[str]) -> FlatEvents:
-    """The columns in memory, even if they were Dask's."""
-    events = find_events(table, names)
-    return (_computed(events) if events.is_lazy else events).flattened()
+    """The columns in memory, even if they were Dask's, with the rows in the table's order."""
+    first, *others = find_events(table, names).inputs
+    first = in_fixed_order(
+        first, "results in memory cannot be paired with its rows", "pass the computed table"
+    )
+    return _in_memory(Events([first, *others], [])).flattened()
 
 
 def read_sample(
@@ -112,7 +131,7 @@ def read_sample(
 ) -> WholeTable:
     """`weight` is a column name, an array or `None`."""
     given = sample_columns(table, names, weight, table_name, weight_name)
-    return Events(given, _key_parts(table, key, table_name)).whole(names)
+    return Events(given, key_parts(table, key, table_name)).whole(names)
 
 
 def sample_columns(
@@ -146,17 +165,17 @@ def _given(table: Table, value: Any, table_name: str, argument: str) -> Labelled
     return _named(table, value, table_name) if isinstance(value, str) else (argument, value)
 
 
-def _key_parts(table: Table, key: Any, table_name: str) -> list[Labelled]:
+def key_parts(table: Table, key: Any, table_name: str) -> list[Labelled]:
     if key is None:
         return []
-    if _has_parts(key):
+    if has_parts(key):
         parts = [_given(table, part, table_name, f"key[{i}]") for i, part in enumerate(key)]
     else:
         parts = [_given(table, key, table_name, "key")]
     return [(label, level) for label, part in parts for level in _levels(part)]
 
 
-def _has_parts(key: Any) -> bool:
+def has_parts(key: Any) -> bool:
     """A list of integers is one part."""
     return isinstance(key, (list, tuple)) and len(key) > 0 and not isinstance(key[0], Integral)
 
@@ -167,20 +186,18 @@ def _levels(part: Any) -> list[Any]:
     return list(map(part.get_level_values, range(part.nlevels))) if is_index else [part]
 
 
-def _computed(events: Events) -> Events:
-    """Dask's columns are computed together, so that their files are read once."""
-    import dask
-
-    labels, columns = zip(*events.inputs, *events.key, strict=True)
-    given = list(zip(labels, dask.compute(*columns, traverse=False), strict=True))
-    return Events(given[: len(events.inputs)], given[len(events.inputs) :])
+def _in_memory(events: Events) -> Events:
+    if not events.is_lazy:
+        return events
+    given = computed(events.inputs + events.key)
+    return events._replace(inputs=given[: len(events.inputs)], key=given[len(events.inputs) :])
 
 
 @naming_old_versions("reading jagged columns", "awkward", "pyarrow")
 def _flattened_objects(events: Events, nan_for_none: bool) -> FlatEvents:
     from pyqmap._tables.jagged import Objects, any_of
 
-    inputs, key = events
+    inputs, key = events.inputs, events.key
     objects, n_inputs = Objects(inputs + key), len(inputs)
     columns, keys = objects.columns[:n_inputs], objects.columns[n_inputs:]
     if (deeper := objects.deeper_than(n_inputs)) is not None:
@@ -200,7 +217,8 @@ def _flattened_objects(events: Events, nan_for_none: bool) -> FlatEvents:
             column if (nulls := any_of([mask])) is None else np.where(nulls, np.nan, column[:])
             for column, mask in zip(columns, objects.missing, strict=False)
         ]
-    return FlatEvents(columns, keys, objects.restore)
+    masks = [mask for mask in objects.missing[n_inputs:] if mask is not None]
+    return FlatEvents(columns, keys, objects.restore, masks)
 
 
 def _unchanged(results: Iterable[NDArray[Any]], first: int) -> list[Any]:

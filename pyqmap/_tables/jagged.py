@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from pyqmap._extras import naming_old_versions
 from pyqmap._model import Column
+from pyqmap._tables.keys import taken
 from pyqmap._tables.lists import like, to_awkward
 from pyqmap._tables.numbers import Labelled, check_lengths, flat_column
 
@@ -27,8 +28,8 @@ class Objects:
     Attributes
     ----------
     columns
-        The values. Where one is `None` stands another of its column's, so that integers stay
-        integers.
+        The values. A `None` is replaced by another value of its column and not by NaN, so that
+        integers stay integers.
     missing
         For each column, whether each object is `None`; or `None` where its type rules that out.
     """
@@ -37,24 +38,24 @@ class Objects:
         self._originals = [values for _, values in given]
         self._levels: list[_Level] = []
         labels = [label for label, _ in given]
-        parts = [_part(_read(values, label), label) for label, values in given]
-        check_lengths(labels, parts)
-        while any(isinstance(part, _Lists) for part in parts):
-            level = _common_level(labels, parts, len(self._levels))
-            parts = [_opened(part, level, label) for part, label in zip(parts, labels, strict=True)]
+        nodes = [_lists_or_leaf(_read(values, label), label) for label, values in given]
+        check_lengths(labels, nodes)
+        while any(isinstance(node, _Lists) for node in nodes):
+            level = _common_level(labels, nodes, len(self._levels))
+            nodes = [_opened(node, level, label) for node, label in zip(nodes, labels, strict=True)]
             self._levels.append(level)
-        leaves = [part for part in parts if isinstance(part, _Leaf)]
+        leaves = [node for node in nodes if isinstance(node, _Leaf)]
         self._optional = [leaf.optional for leaf in leaves]
         self.columns = [leaf.values for leaf in leaves]
         self.missing = [leaf.missing for leaf in leaves]
 
     def indices_below(self, columns: Sequence[int]) -> list[Column]:
-        """Each object's place in its list, at every level where none of `columns` has lists."""
+        """Each object's index in its list, at every level where none of `columns` has lists."""
         indices: list[Column] = []
         for level in self._levels:
             indices = [_Repeated(index, level.offsets) for index in indices]
             if not any(column in level.shapes for column in columns):
-                indices.append(_Places(level.offsets))
+                indices.append(_ObjectIndices(level.offsets))
         return indices
 
     def deeper_than(self, count: int) -> int | None:
@@ -75,6 +76,7 @@ class Objects:
     @naming_old_versions("making a jagged result", "awkward", "pyarrow")
     def _restored(self, result: NDArray[Any], own: int, missing: Mask | None) -> Any:
         layout = _with_none(ak.contents.NumpyArray(result), missing, self._optional[own])
+        # At each level the result takes its own column's lists, or else another column's.
         owners = [own if own in level.shapes else min(level.shapes) for level in self._levels]
         for level, owner in zip(reversed(self._levels), reversed(owners), strict=True):
             shape = level.shapes[owner]
@@ -110,6 +112,8 @@ class _Level(NamedTuple):
 
 
 class _Lists:
+    """A column that still has lists to open."""
+
     def __init__(self, values: ak.Array, missing: Mask | None) -> None:
         self.values = values
         optional = values.layout.is_option
@@ -121,6 +125,8 @@ class _Lists:
 
 
 class _Leaf:
+    """A column that has only numbers left."""
+
     def __init__(self, values: Column, missing: Column | None, optional: bool) -> None:
         self.values, self.missing, self.optional = values, missing, optional
 
@@ -133,7 +139,7 @@ def _read(values: Any, label: str) -> Any:
     return values if array is None else array
 
 
-def _part(values: Any, label: str) -> _Lists | _Leaf:
+def _lists_or_leaf(values: Any, label: str) -> _Lists | _Leaf:
     if not isinstance(values, ak.Array):
         return _Leaf(flat_column(values, label), None, optional=False)
     optional = values.layout.is_option
@@ -141,16 +147,15 @@ def _part(values: Any, label: str) -> _Lists | _Leaf:
     missing = _IsNone(values) if masked else None
     if values.ndim > 1:
         return _Lists(values, any_of([missing]))
-    return _Leaf(
-        _Filled(values, label) if masked else flat_column(values, label), missing, optional
-    )
+    numbers = _Filled(values, label) if masked else flat_column(values, label)
+    return _Leaf(numbers, missing, optional)
 
 
-def _common_level(labels: Sequence[str], parts: Sequence[_Lists | _Leaf], depth: int) -> _Level:
-    lists = {column: part for column, part in enumerate(parts) if isinstance(part, _Lists)}
-    counts = np.full(len(parts[0]), -1)  # -1 where every list so far is None
-    for column, part in lists.items():
-        own = _counts(part)
+def _common_level(labels: Sequence[str], nodes: Sequence[_Lists | _Leaf], depth: int) -> _Level:
+    lists = {column: node for column, node in enumerate(nodes) if isinstance(node, _Lists)}
+    counts = np.full(len(nodes[0]), -1)  # -1 where every list so far is None
+    for column, node in lists.items():
+        own = _counts(node)
         unequal = (own != counts) & (own >= 0) & (counts >= 0)
         if unequal.any():
             row = int(unequal.argmax())
@@ -163,25 +168,25 @@ def _common_level(labels: Sequence[str], parts: Sequence[_Lists | _Leaf], depth:
         np.maximum(counts, own, out=counts)
     np.maximum(counts, 0, out=counts)
     offsets = np.concatenate([[0], np.cumsum(counts)])
-    return _Level(counts, offsets, {column: part.shape for column, part in lists.items()})
+    return _Level(counts, offsets, {column: node.shape for column, node in lists.items()})
 
 
-def _counts(part: _Lists) -> Indices:
-    return np.ma.filled(ak.num(part.values, axis=1).to_numpy(), -1)
+def _counts(node: _Lists) -> Indices:
+    return np.ma.filled(ak.num(node.values, axis=1).to_numpy(), -1)
 
 
-def _opened(part: _Lists | _Leaf, level: _Level, label: str) -> _Lists | _Leaf:
-    """The part with one row for each item of the level's lists."""
-    if isinstance(part, _Leaf):
-        missing = None if part.missing is None else _Repeated(part.missing, level.offsets)
-        return _Leaf(_Repeated(part.values, level.offsets), missing, optional=False)
-    items = ak.flatten(part.values, axis=1)
-    if part.shape.missing is not None and len(items) < level.offsets[-1]:
+def _opened(node: _Lists | _Leaf, level: _Level, label: str) -> _Lists | _Leaf:
+    """The column one level down: the items of its lists, or each of its values repeated."""
+    if isinstance(node, _Leaf):
+        missing = None if node.missing is None else _Repeated(node.missing, level.offsets)
+        return _Leaf(_Repeated(node.values, level.offsets), missing, optional=False)
+    items = ak.flatten(node.values, axis=1)
+    if node.shape.missing is not None and len(items) < level.offsets[-1]:
         # Another column has objects where this one has no list.
-        present = np.repeat(~part.shape.missing, level.counts)
+        present = np.repeat(~node.shape.missing, level.counts)
         index = ak.index.Index64(np.where(present, np.cumsum(present) - 1, -1))
         items = ak.Array(ak.contents.IndexedOptionArray.simplified(index, items.layout))
-    return _part(items, label)
+    return _lists_or_leaf(items, label)
 
 
 def _with_none(layout: Any, missing: Mask | None, optional: bool) -> Any:
@@ -252,13 +257,20 @@ class _Repeated:
         counts = np.diff(self._offsets[first : last + 1].clip(start, stop))
         return np.repeat(self._values[first:last], counts)
 
+    def take(self, rows: Indices) -> NDArray[Any]:
+        return taken(self._values, self._offsets.searchsorted(rows, side="right") - 1)
 
-class _Places(_Repeated):
+
+class _ObjectIndices(_Repeated):
     """For each object, its index in its list."""
 
     def __init__(self, offsets: Indices) -> None:
         super().__init__(offsets[:-1], offsets)
 
     def __getitem__(self, rows: slice, /) -> NDArray[Any]:
-        places: Indices = np.arange(*rows.indices(len(self))) - super().__getitem__(rows)
-        return places
+        indices: Indices = np.arange(*rows.indices(len(self))) - super().__getitem__(rows)
+        return indices
+
+    def take(self, rows: Indices) -> NDArray[Any]:
+        indices: Indices = rows - super().take(rows)
+        return indices

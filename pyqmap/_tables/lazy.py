@@ -19,6 +19,8 @@ from numpy.typing import NDArray
 from pyqmap._extras import naming_old_versions
 from pyqmap._tables.events import Events
 from pyqmap._tables.libraries import LAZY, library_of
+from pyqmap._tables.numbers import Labelled
+from pyqmap._tables.pairing import common_index, in_fixed_order, origins, paired
 
 Results = dict[str, Any]
 Task = Callable[..., Results]  # takes the parcel, then one partition of each column
@@ -33,6 +35,9 @@ class _Parcel:
     def __reduce__(self) -> tuple[Any, ...]:
         return _Parcel, (self.content,)
 
+    def __dask_tokenize__(self) -> bytes:
+        return self.content
+
     def unpacked(self) -> object:
         with self._lock:
             if self._qmap is None:
@@ -45,27 +50,30 @@ def by_partition(apply: Callable[[Any, Events], Results], qmap: object, events: 
     """What `apply(qmap, events)` would give, as collections of the kind that `events` holds."""
     labels, columns = zip(*events.inputs, *events.key, strict=True)
     library = _common_library(labels, columns)
-    task = partial(_on_partition, apply, labels, len(events.inputs))
+    task = partial(_on_partition, apply, labels, len(events.inputs), events.formulas)
     parcel = _Parcel(pickle.dumps(qmap), qmap)
-    node = dask.delayed(parcel, name=f"pyqmap-model-{tokenize(parcel.content)}", traverse=False)
+    if library == "dask.dataframe":
+        _check_partitions(labels, columns)
+        _refuse_objects(labels, columns)
+        return _on_series(task, parcel, _aligned(events.inputs + events.key))
+    paired(events.inputs + events.key)  # which raises if arrays come from different shuffles
+    node = dask.delayed(parcel, name=f"pyqmap-model-{tokenize(parcel)}", traverse=False)
     if library == "dask.array":
         return _on_arrays(task, parcel, node, columns)
     _check_partitions(labels, columns)
-    if library == "dask_awkward":
-        return _on_awkward(task, parcel, node, columns)
-    _refuse_objects(labels, columns)
-    return _on_series(task, parcel, node, columns)
+    return _on_awkward(task, parcel, node, columns)
 
 
 def _on_partition(
     apply: Callable[[Any, Events], Results],
     labels: Sequence[str],
     n_inputs: int,
+    formulas: Any,
     parcel: _Parcel,
     *columns: Any,
 ) -> Results:
     given = list(zip(labels, columns, strict=True))
-    return apply(parcel.unpacked(), Events(given[:n_inputs], given[n_inputs:]))
+    return apply(parcel.unpacked(), Events(given[:n_inputs], given[n_inputs:], formulas))
 
 
 def _on_awkward(task: Task, parcel: _Parcel, node: Any, columns: Sequence[Any]) -> Results:
@@ -88,35 +96,52 @@ def _as_records(task: Task, parcel: _Parcel, *columns: Any) -> Any:
     return ak.Array(task(parcel, *columns))
 
 
-def _on_series(task: Task, parcel: _Parcel, node: Any, columns: Sequence[Any]) -> Results:
-    import dask.dataframe as dd
+def _aligned(given: Sequence[Labelled]) -> list[Labelled]:
+    """The same Series, if Dask will put their results beside their rows. Otherwise it raises."""
+    (first_label, first), *others = (given[group[0]] for group in origins(given))
+    found = paired(given)
+    for label, other in others:
+        are_divided_alike = first.known_divisions and first.divisions == other.divisions
+        if not (are_divided_alike or first.npartitions == 1):
+            raise ValueError(
+                f"{label} is not from the dataframe of {first_label}, and the two do not have the "
+                "same known divisions, so their rows cannot be paired; make both of them columns "
+                "of one dataframe"
+            )
+    return found
 
+
+def _on_series(task: Task, parcel: _Parcel, given: Sequence[Labelled]) -> Results:
+    from pyqmap._tables.rowwise import row_by_row
+
+    labels, columns = zip(*given, strict=True)
     empty = [column._meta for column in columns]
-    # Not every version of Dask takes a delayed argument here, but all broadcast a lone partition.
-    lone = dd.from_delayed([node], meta=("model", float), verify_meta=False)
-    frame = dd.map_partitions(
-        partial(_as_frame, task),
-        *columns,
-        lone,
-        meta=_as_frame(task, *empty, parcel),
-        enforce_metadata=False,
-    )
+    typical = task(parcel, *empty)
+    if any(result.ndim > 1 for result in typical.values()):
+        _, first = in_fixed_order(
+            given[0],
+            "an array of quantiles cannot be paired with its rows",
+            "call quantiles on each partition, in map_partitions",
+        )
+        columns = (first, *columns[1:])
+    as_frame = partial(_as_frame, task, labels)
+    frame = row_by_row(as_frame, columns, parcel, meta=as_frame(parcel, *empty))
     results = {}
-    for target, (name, result) in enumerate(task(parcel, *empty).items()):
+    for target, (name, result) in enumerate(typical.items()):
         places = _places_in_frame(target, result)
         results[name] = frame[places].values if result.ndim > 1 else frame[places[0]].rename(name)
     return results
 
 
-def _as_frame(task: Task, *arguments: Any) -> Any:
+def _as_frame(task: Task, labels: Sequence[str], parcel: _Parcel, *columns: Any) -> Any:
     import pandas as pd
 
-    *columns, parcel = arguments  # the first argument gives the frame its divisions
+    index = common_index(labels, columns)
     vectors: dict[str, Any] = {}
     for target, result in enumerate(task(parcel, *columns).values()):
         levels = result.T if result.ndim > 1 else [result]
         vectors.update(zip(_places_in_frame(target, result), levels, strict=True))
-    return pd.DataFrame(vectors, index=columns[0].index, copy=False)
+    return pd.DataFrame(vectors, index=index, copy=False)
 
 
 def _places_in_frame(target: int, result: Any) -> list[str]:

@@ -50,8 +50,10 @@ def _through_arrow(values: Any, library: str | None, label: str) -> "ak.Array":
     import pyarrow as pa
 
     try:
-        if library != "pyarrow":
-            values = values.to_arrow() if library == "polars" else pa.array(_native_rows(values))
+        if library == "polars":
+            values = values.to_arrow()
+        elif library != "pyarrow":
+            values = pa.array(_native_rows(values))
         values = decoded(values)
         chunks = getattr(values, "chunks", [values])
         if len(chunks) != 1 or _is_sliced(chunks[0]):  # awkward misplaces the nulls of a slice
@@ -65,7 +67,7 @@ def _through_arrow(values: Any, library: str | None, label: str) -> "ak.Array":
 
 
 def decoded(values: Any) -> Any:
-    """An Arrow column without a dictionary or runs. NumPy would miss the nulls of those."""
+    """An Arrow column without dictionary or run-end encoding, which would hide its nulls."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
@@ -109,7 +111,11 @@ def _first_object(values: Any) -> Any:
 
 
 def _native_rows(values: Any) -> Any:
-    """Arrow refuses rows that are big-endian arrays, and would not see a row's mask."""
+    """A column of Python objects, in a form that `pa.array` reads correctly.
+
+    Null rows become `None`. If a row is a big-endian or a masked array, which Arrow would refuse or
+    read without its mask, the whole column is converted here.
+    """
     import pyarrow as pa
 
     if _first_object(values) is None:
@@ -119,7 +125,8 @@ def _native_rows(values: Any) -> Any:
     if all(row.dtype.isnative and not np.ma.isMaskedArray(row) for row in arrays):
         return rows
     filled = [row for row in rows if row is not None and len(row)] or arrays
-    items, masks = (np.concatenate(list(map(f, filled))) for f in (np.asarray, np.ma.getmaskarray))
+    items = np.concatenate([np.asarray(row) for row in filled])
+    masks = np.concatenate([np.ma.getmaskarray(row) for row in filled])
     offsets = np.cumsum([0, *(0 if row is None else len(row) for row in rows)])
     absent = pa.array([row is None for row in rows])
     content = pa.array(items.astype(items.dtype.newbyteorder("=")), mask=masks)

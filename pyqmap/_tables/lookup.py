@@ -21,6 +21,17 @@ def column_names(value: str | Iterable[str], argument: str) -> tuple[str, ...]:
 
 
 def column_of(table: Table, name: str, table_name: str) -> Any:
+    if (column := column_if_any(table, name, table_name)) is None:
+        raise no_column(table, name, table_name)
+    return column
+
+
+def no_column(table: Table, name: str, table_name: str) -> ValueError:
+    return ValueError(f"{table_name} has no column {name!r}; {_hint(name, names_in(table))}")
+
+
+def column_if_any(table: Table, name: str, table_name: str) -> Any:
+    """`None` if the table has no column of this name."""
     if isinstance(table, np.ndarray) and table.dtype.names is None:
         raise TypeError(
             f"{table_name} is a plain array of shape {table.shape}, but columns are found by "
@@ -41,7 +52,9 @@ def column_of(table: Table, name: str, table_name: str) -> Any:
             ) from None
         if names is not None and name in names:
             raise
-        raise ValueError(f"{table_name} has no column {name!r}; {_hint(name, names)}") from None
+        return None
+    if column is None:
+        raise TypeError(f"column {name!r} of {table_name} is None; use an array of numbers")
     # A branch of a ROOT file, for one, shows its type only when it is read.
     unread = not (library_of(column) or hasattr(column, "dtype")) and hasattr(column, "__array__")
     return np.asanyarray(column) if unread else column

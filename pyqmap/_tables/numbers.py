@@ -54,6 +54,8 @@ def check_lengths(labels: Sequence[str], columns: Sequence[Sized]) -> None:
 
 
 class _Converted:
+    """A `Column` that converts each slice of another library's column when it is asked for."""
+
     def __init__(self, values: Any, label: str) -> None:
         self._values = getattr(values, "iloc", values)
         self._label = label
@@ -99,7 +101,7 @@ def _as_array(values: Any, label: str) -> NDArray[Any]:
         array = np.fromiter(values, object) if has_masks else np.asanyarray(values)
         if array.dtype == np.float64 and _holds_integers(values):  # some fit only a uint64
             array = np.array(values, object)
-    except (TypeError, ValueError, RuntimeError) as error:  # the last is torch's
+    except (TypeError, ValueError, RuntimeError) as error:  # torch raises a RuntimeError
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"{label} is not an array of numbers: {error}") from None
     mask = getattr(array, "mask", None)

@@ -1,4 +1,4 @@
-"""A training table as parts, whose pieces are its flat columns and weights."""
+"""A table's columns a partition at a time: as a fit's shards, or to draw a random part of them."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -6,95 +6,138 @@ from typing import Any
 
 import numpy as np
 
-from pyqmap._parts import Parts, default_client
+from pyqmap._seeds import generator
+from pyqmap._shards import Shards
 from pyqmap._tables.events import Events, sample_columns
 from pyqmap._tables.libraries import LAZY, library_of
-from pyqmap._tables.lookup import Table, column_of
+from pyqmap._tables.lookup import Table
+from pyqmap._tables.numbers import Labelled
+from pyqmap._tables.pairing import collections_of, columns_in, origins, paired, shuffles_of
+from pyqmap._waiting import compute, default_client
 
-_ROWS = 1 << 20  # in a part of a table that is in memory
+_ROWS = 1 << 20  # in a shard of a table that is in memory
 
 
-def parts_of(
+def shards_of(
     table: Table, names: Sequence[str], weight: Any, *, table_name: str, weight_name: str
-) -> Parts:
-    """Dask's partitions stay where they are, unless its columns are partitioned differently."""
-    if isinstance(table, Parts):
+) -> Shards:
+    """Shards whose pieces are the flat columns and the weights.
+
+    Dask's partitions stay where they are, unless its columns are partitioned differently.
+    """
+    if isinstance(table, Shards):
         return table
     given = sample_columns(table, names, weight, table_name, weight_name)
     labels, columns = zip(*given, strict=True)
     read = partial(_flat, labels, tuple(names))
-    if (partitions := _partitions(table, columns, isinstance(weight, str | None))) is not None:
-        return Parts(partitions, read, default_client())
+    are_its_own = hasattr(table, "__dask_graph__") and isinstance(weight, str | None)
+    if (partitions := _partitions(given, are_its_own)) is not None:
+        if not shuffles_of(columns[0]):
+            return Shards(partitions, read, default_client())
+        import dask
+
+        # A row's draws follow from its place, which must therefore be the same in every pass.
+        settled = dask.delayed(partial(_sorted_pieces, read), pure=False)
+        return Shards(dask.persist(*map(settled, partitions)), iter, default_client())
     [(flat, weights)] = read(columns)
-    slices = (slice(i, i + _ROWS) for i in range(0, len(flat[names[0]]) or 1, _ROWS))
-    return Parts(
-        [
-            [
-                (
-                    {name: flat[name][rows] for name in names},
-                    None if weights is None else weights[rows],
-                )
-            ]
-            for rows in slices
-        ],
-        iter,
-    )
+    shards = []
+    for start in range(0, len(flat[names[0]]) or 1, _ROWS):
+        rows = slice(start, start + _ROWS)
+        piece = {name: flat[name][rows] for name in names}
+        shards.append([(piece, None if weights is None else weights[rows])])
+    return Shards(shards, iter)
 
 
-def count_rows(table: Table, names: Sequence[str], others: Sequence[Any]) -> int | None:
-    """Of a Dask table, if it and some further columns are partitioned alike."""
-    further = [own for own in others if not isinstance(own, str | None)]
-    columns = [column_of(table, name, "") for name in names]
-    if _partitions(table, columns + further, not further) is None:
+def count_rows(given: Sequence[Labelled], n_inputs: int) -> int | None:
+    """The flat rows of the first `n_inputs` columns, if all are Dask's and partitioned alike."""
+    if (partitions := _partitions(given, are_alike=False)) is None:
         return None
-    parts = parts_of(table, names, None, table_name="the table", weight_name="")
-    return sum(parts.total(_counted, 1, lambda _: None))
+    import dask
+
+    labels = [label for label, _ in given[:n_inputs]]
+    return sum(compute(list(map(dask.delayed(partial(_flat_rows, labels)), partitions))))
 
 
-def _counted(number: int, pieces: Iterator[Any], threads: int) -> list[int]:
-    return [sum(len(next(iter(columns.values()))) for columns, _ in pieces)]
+def random_part(given: Sequence[Labelled], share: float) -> list[Labelled] | None:
+    """The same `share` of the events of each column, in memory, if they are partitioned alike."""
+    if (partitions := _partitions(given, are_alike=False)) is None:
+        return None
+    import dask
+
+    draw = dask.delayed(partial(_random_events, share))
+    parts = compute([draw(number, own) for number, own in enumerate(partitions)])
+    columns = map(_concatenated, zip(*parts, strict=True))
+    return [(label, column) for (label, _), column in zip(given, columns, strict=True)]
 
 
-def _flat(labels: Sequence[str], names: Sequence[str], partition: Any) -> Iterator[Any]:
-    is_table = not isinstance(partition, list | tuple)
-    columns = [partition[str(index)] for index in range(len(labels))] if is_table else partition
+def _partitions(given: Sequence[Labelled], are_alike: bool) -> list[Any] | None:
+    """For each partition, a delayed list of its columns. `None` unless all are partitioned alike.
+
+    Unless they `are_alike` or are of one dataframe, a pass compares their partitions' lengths.
+    """
+    library, *others = {library_of(column) for _, column in given}
+    if others or library not in LAZY:
+        return None
+    import dask
+
+    given = paired(given)
+    groups = origins(given)
+    collections = [own for group in groups for own in collections_of([given[p] for p in group])]
+    if len({own.npartitions for own in collections}) > 1:
+        return None
+    if library != "dask.dataframe":  # optimized together, they share the tasks that read
+        collections = list(dask.optimize(*collections, traverse=False))
+    blocks = [_delayed_partitions(own) for own in collections]
+    if len(blocks) > 1 and not are_alike:
+        lengths = compute([dask.delayed(_lengths)(*own) for own in zip(*blocks, strict=True)])
+        if any(len(set(own)) > 1 for own in lengths):
+            return None
+    join = dask.delayed(partial(_in_order, [place for group in groups for place in group]))
+    return [join(*own) for own in zip(*blocks, strict=True)]
+
+
+def _delayed_partitions(collection: Any) -> list[Any]:
+    delayed = collection.to_delayed(optimize_graph=False)
+    return list(delayed.flat if isinstance(delayed, np.ndarray) else delayed)
+
+
+def _lengths(*partitions: Any) -> list[int]:
+    return list(map(len, partitions))
+
+
+def _in_order(places: Sequence[int], *partitions: Any) -> list[Any]:
+    """The columns of one partition of each collection, each put at its place."""
+    columns = [column for partition in partitions for column in columns_in(partition)]
+    return [columns[index] for index in np.argsort(places)]
+
+
+def _flat(labels: Sequence[str], names: Sequence[str], columns: Sequence[Any]) -> Iterator[Any]:
     whole = Events(list(zip(labels, columns, strict=True)), []).whole(names)
     yield whole.columns, whole.weights
 
 
-def _partitions(table: Table, columns: Sequence[Any], are_its_own: bool) -> list[Any] | None:
-    library, *others = {library_of(column) for column in columns}
-    if others or library not in LAZY or len({column.npartitions for column in columns}) > 1:
-        return None
-    import dask
-
-    if not (are_its_own and hasattr(table, "__dask_graph__")):
-        blocks = [
-            np.ravel(own.to_delayed()) if library == "dask.array" else own.to_delayed()
-            for own in columns
-        ]
-        lengths = dask.compute(*(list(map(dask.delayed(len), own)) for own in blocks))
-        if any(own != lengths[0] for own in lengths):
-            return None
-        return [dask.delayed(list)(list(own)) for own in zip(*blocks, strict=True)]
-    # As one table, they are read or computed once for all columns.
-    if library == "dask_awkward":
-        import dask_awkward as dak
-
-        named = {str(index): column for index, column in enumerate(columns)}
-        return list(dak.zip(named, depth_limit=1).to_delayed())
-    if library == "dask.dataframe":
-        import dask.dataframe as dd
-
-        meta = _frame(*(column._meta for column in columns))
-        return list(
-            dd.map_partitions(_frame, *columns, meta=meta, enforce_metadata=False).to_delayed()
-        )
-    return None
+def _sorted_pieces(read: Any, columns: Sequence[Any]) -> list[Any]:
+    """A partition's one piece, with its rows in the order of their values."""
+    [(flat, weights)] = read(columns)
+    order = np.lexsort([*flat.values()] if weights is None else [*flat.values(), weights])
+    sorted_columns = {name: values[order] for name, values in flat.items()}
+    return [(sorted_columns, None if weights is None else weights[order])]
 
 
-def _frame(*columns: Any) -> Any:
-    import pandas as pd
+def _flat_rows(labels: Sequence[str], columns: Sequence[Any]) -> int:
+    return len(Events(list(zip(labels, columns, strict=False)), []).flattened().columns[0])
 
-    arrays = {str(index): column.array for index, column in enumerate(columns)}
-    return pd.DataFrame(arrays, index=columns[0].index, copy=False)
+
+def _random_events(share: float, number: int, columns: Sequence[Any]) -> list[Any]:
+    kept = generator(number).random(len(columns[0])) < share
+    return [column[kept] for column in columns]
+
+
+def _concatenated(parts: Sequence[Any]) -> Any:
+    if hasattr(type(parts[0]), "iloc"):
+        import pandas as pd
+
+        return pd.concat(parts)
+    if any(isinstance(part, np.ma.MaskedArray) for part in parts):
+        return np.ma.concatenate(parts)  # type: ignore[no-untyped-call]
+    return np.concatenate(parts)  # which awkward's arrays take over

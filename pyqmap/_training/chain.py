@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from pyqmap._model import Model
+from pyqmap._shards import Report
 from pyqmap._training import constants
 from pyqmap._training.learner import Learner
 from pyqmap._training.ranges.resolve import Resolved
@@ -19,9 +20,10 @@ from pyqmap._training.rows.tables import (
     has_continuous_control,
     informative,
 )
-from pyqmap._training.running.jobs import Report, run_jobs
+from pyqmap._training.running.jobs import run_jobs
 from pyqmap._training.running.progress import Bar
 from pyqmap._training.running.run import Run
+from pyqmap._training.running.turns import Turns
 from pyqmap._training.stage import FittedStage, fit_stage
 from pyqmap._version import __version__
 
@@ -59,11 +61,14 @@ def fit_models(
         "fingerprints": {table.name: table.survey.fingerprint.as_json() for table in tables},
     }
     jobs = [(replica, target) for replica in replicas for target in targets]
-    at_once = len(jobs)
+    turns = None
     if any(table.survey.rows > constants.MEMORY_ROWS for table in tables):
-        executor, at_once = None, 1  # the threads or the cluster work on one job's passes
+        # The threads or the cluster work on the passes, and a few replicas share each reading.
+        at_once = min(len(replicas), constants.SHARED_READING) if request.learner._streams else 1
+        executor, turns = None, Turns(len(jobs), at_once)
     request = replace(request, tables=_without_twins(tables))
-    found = run_jobs([partial(_job, *j) for j in jobs], request, threads, executor, bar, at_once)
+    calls = [partial(_job, replica, target, turns) for replica, target in jobs]
+    found = run_jobs(calls, request, threads, executor, bar, turns)
     for message in dict.fromkeys(own.warning for own in found if own.warning):
         warnings.warn(message, stacklevel=stacklevel + 1)
     stages = {job: own.stage for job, own in zip(jobs, found, strict=True)}
@@ -82,7 +87,11 @@ def fit_models(
 
 
 def _without_twins(tables: Sequence[TrainingTable]) -> list[TrainingTable]:
-    """Only the pilots need this, since no bin that is cut on them then ends between twins."""
+    """The tables with one value for the float32 and float64 forms of each input's grid points.
+
+    Only the pilots are changed. Bins are cut on them, so no threshold then falls between twins,
+    and the other rows land in the right bins as they are.
+    """
     pilots = [table.source.pilot for table in tables]
     columns = [dict(pilot.columns) for pilot in pilots]
     for name in list(pilots[0].columns)[:-1]:  # the last target is no input
@@ -97,14 +106,20 @@ def _without_twins(tables: Sequence[TrainingTable]) -> list[TrainingTable]:
 
 
 def _job(
-    replica: int | None, target: int, request: Request, threads: int, report: Report
+    replica: int | None,
+    target: int,
+    turns: Turns | None,
+    request: Request,
+    threads: int,
+    report: Report,
 ) -> FittedStage:
+    """Fit one target of one replica."""
     tables = request.tables
     stream = 0 if replica is None else replica + 1
     if replica is not None:  # every target of a replica sees the same weights
         seeds = np.random.SeedSequence(request.seed, spawn_key=(stream,)).generate_state(2)
         tables = [table.resampled(int(seed)) for table, seed in zip(tables, seeds, strict=True)]
     [seed] = np.random.SeedSequence(request.seed, spawn_key=(stream, target)).generate_state(1)
-    run = Run(int(seed >> 1), threads, report)
+    run = Run(int(seed >> 1), threads, report, turns)
     chain, alphas = request.chain[: target + 1], np.array(request.alphas)
     return fit_stage(informative(tables), request.controls, chain, request.learner, alphas, run)

@@ -13,6 +13,7 @@ BALANCE_BINS = 64  # Within one such bin of log(pt) from 25 to 1,000, pt⁻⁴ c
 BALANCE_ROUNDS = 4  # Correlated controls undo each other's factors, less in each round.
 NEGLIGIBLE_WEIGHT = 1e-6  # Of the mean. Such a row changes no sum, but would still claim bins.
 MAX_COPIES = 100  # More rows than this in one place are a point mass, and not one event reused.
+COPIES_VALUES = 1 / 3  # Unless they hold less than this share of the usual number of target values.
 REPEATED_SIZE = 6  # Four times what independent events can give: see `copies._times_listed`.
 EVEN_GAPS = 0.2  # If more of the gaps between values equal the next one, the values lie on a grid.
 GROUPS = 2**14  # Of near copies. Their sums give a variance to 1%, and their numbers fit 16 bits.
@@ -30,6 +31,7 @@ CHUNK_ROWS = 2**16  # Enough to hide Python's overhead, while a column stays in 
 
 MEMORY_ROWS = 1_000_000  # Up to so many rows a side, a fit holds them all.
 PILOT_ROWS = 300_000  # Of each larger sample. They take a few hundred MB, and find most structure.
+SHARED_READING = 4  # Replicas that share each pass. Each holds its own fit of the pilots in memory.
 UNSEEN_ROWS = 2.0  # Where a pilot has n rows, all rows rarely weigh more than 2 (n + 2) of its own.
 HEAVY_ROW = 10  # Times the mean weight. A pilot without such rows could not balance their weights.
 DISCRETE_VALUES = 10_000  # A control with at most so many has the rows of each value counted,
@@ -66,12 +68,8 @@ GAP_ROUGHNESS = (0.03, 0.15, 0.6)  # From smooth, to a shoulder or a second peak
 GAP_DIFFERENCES = (0.0, 0.12, 0.35)  # Between the samples: none, a tenth, or a third of a gap.
 SAME_TAIL_ODDS = 1.0  # For none. Higher odds lose a real difference that 300 rows a side show.
 GAP_DRIFT = 0.35  # From one knot to the next, a difference changes by this share of its size.
-STRETCH_RAMPS = (
-    (0.02, 0.98),
-    (0.02, 0.4),
-    (0.3, 0.7),
-    (0.6, 0.98),
-)  # Between an input's quantiles.
+# The levels of an input's quantiles between which a ramp runs: all of its range, then three pieces.
+STRETCH_RAMPS = ((0.02, 0.98), (0.02, 0.4), (0.3, 0.7), (0.6, 0.98))
 STRETCH_ROWS = 100  # With fewer rows in a sample's tail, only a doubled length would show.
 STRETCH_MOST_ROWS = 100_000  # Of each tail. They give its length to 0.3%.
 STRETCH_FALSE_ALARMS = 0.01  # The chance that noise alone makes a tail depend on some input.
@@ -171,7 +169,7 @@ SETTLED_CHI2 = 30  # A step of less is within the noise of a few dozen coefficie
 EDGE_HINT = 14.0  # The χ² that proposes a jump. Noise reaches 12 somewhere in 1,000 bins.
 EDGE_EVIDENCE = 7.0  # The log Bayes factor that keeps one: the log of the 1,000 places tried.
 NEW_JUMPS = 2  # For an input in one step. A crack has two edges, and neither shows well alone.
-MAX_EDGES = 24  # For an input. More make a curve, and their interactions grow as their square.
+MAX_EDGES = 24  # In all inputs together, since their interactions grow as their square.
 EDGE_RIVAL_PRIOR = 1  # With no curve yet, a jump must beat this one of CURVE_PRIORS,
 EDGE_RIVAL_SIZE = 100  # at this many standard errors, lest a slope be taken for steps.
 EDGE_WINDOW = 0.01  # The share of the bins on either side within which one step moves an edge.

@@ -10,7 +10,7 @@ import numpy as np
 from pyqmap._engine import run
 from pyqmap._engine.backends import Engines, backends
 from pyqmap._model import Model, Side, Stage, Sum
-from pyqmap._training.rows.sample import Floats, Sample
+from pyqmap._training.rows.sample import Floats, StageRows
 
 
 class Marks(NamedTuple):
@@ -24,11 +24,12 @@ class Marks(NamedTuple):
 
 
 def marked_levels(count: int) -> list[int]:
+    """Which of `count` levels are those of `Marks`."""
     return [0, min(1, count - 1), (count - 1) // 2, max(count - 2, 0), count - 1]
 
 
 class Fitted:
-    """It may travel to a cluster."""
+    """Computes a stage's `Marks` for rows of either sample. It can be sent to a cluster."""
 
     def __init__(self, stage: Stage, n_inputs: int) -> None:
         def marked(side: Side) -> Side:
@@ -36,14 +37,16 @@ class Fitted:
             return replace(side, levels=levels)
 
         own = stage.in_places()
-        self._marks = Quantiles(replace(own, sim=marked(own.sim), data=marked(own.data)), n_inputs)
+        self._marks = StageQuantiles(
+            replace(own, sim=marked(own.sim), data=marked(own.data)), n_inputs
+        )
         self._warps = [stage.sim.warp, stage.data.warp]
         self._weights = [
-            Sums(stage, warp.weights if warp else (), n_inputs) for warp in self._warps
+            StageSums(stage, warp.weights if warp else (), n_inputs) for warp in self._warps
         ]
 
-    def __call__(self, side: int, rows: Sample) -> tuple[Sample, Marks]:
-        """The rows, with their places for values if there is a warp, and their marks."""
+    def __call__(self, side: int, rows: StageRows) -> tuple[StageRows, Marks]:
+        """The rows and their marks. If the side has a warp, the rows' values go through it."""
         marks = Marks(*self._marks(side, rows.features).T)
         if (warp := self._warps[side]) is None:
             return rows, marks
@@ -53,8 +56,8 @@ class Fitted:
         return replace(rows, values=mixed, support=(-np.inf, np.inf)), marks
 
 
-class Quantiles:
-    """Those of one stage, `(n, levels)`, from `(n, inputs)` features."""
+class StageQuantiles:
+    """Computes one stage's quantiles, `(n, levels)`, from `(n, inputs)` features."""
 
     def __init__(self, stage: Stage, n_inputs: int) -> None:
         count, target = len(stage.sim.levels), replace(stage.target, name="target")
@@ -74,11 +77,11 @@ class Quantiles:
         return Engines(self._model)
 
 
-class Sums:
-    """Some sums of a stage, `(n, sums)`, from `(n, inputs)` features."""
+class StageSums:
+    """Computes some sums of a stage, `(n, sums)`, from `(n, inputs)` features."""
 
     def __init__(self, stage: Stage, sums: Sequence[Sum], n_inputs: int) -> None:
-        self._each = [Quantiles(stage.of_one_sum(total), n_inputs) for total in sums]
+        self._each = [StageQuantiles(stage.of_one_sum(total), n_inputs) for total in sums]
 
     def __call__(self, features: Floats) -> Floats:
         return np.hstack([np.empty((len(features), 0)), *(own(0, features) for own in self._each)])

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from pyqmap._model import Part, Side, Sum
-from pyqmap._training.rows.sample import Floats, Sample
-from pyqmap._training.rows.source import Source
+from pyqmap._training.rows.sample import Floats, StageRows
+from pyqmap._training.rows.source import RowSource
 from pyqmap._training.running.run import Run
 
-Sources = Sequence[Source[Sample]]  # one sample, or the simulation and the data
+Sources = Sequence[RowSource[StageRows]]  # one sample, or the simulation and the data
 
 
 class History(NamedTuple):
@@ -19,7 +19,7 @@ class History(NamedTuple):
     loss: list[float]
 
 
-class Quantiles(NamedTuple):
+class QuantileFit(NamedTuple):
     """Conditional quantiles."""
 
     parts: Sequence[Part]
@@ -28,7 +28,7 @@ class Quantiles(NamedTuple):
     history: History | None = None
 
 
-class Shares(NamedTuple):
+class ShareFit(NamedTuple):
     """For each sample, the probability that a value is 1 and not 0."""
 
     parts: Sequence[Part]
@@ -44,11 +44,11 @@ class Learner(ABC):
         return True
 
     @abstractmethod
-    def _quantiles(self, sources: Sources, alphas: Floats, run: Run) -> Quantiles:
+    def _quantiles(self, sources: Sources, alphas: Floats, run: Run) -> QuantileFit:
         """Fit the quantiles of samples whose values are not constant."""
 
     @abstractmethod
-    def _shares(self, sources: Sources, run: Run) -> Shares:
+    def _shares(self, sources: Sources, run: Run) -> ShareFit:
         """Fit the shares of samples whose values hold both 0 and 1."""
 
     @abstractmethod

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pyqmap._model import Part, Side, Stage, Sum, Term, Warp, on_atoms
-from pyqmap._training.learner import History, Learner, Quantiles, Shares, Sources
+from pyqmap._training.learner import History, Learner, QuantileFit, ShareFit, Sources
 from pyqmap._training.ranges.resolve import Resolved
 from pyqmap._training.rows.groups import Grouping
-from pyqmap._training.rows.sample import Floats, Sample, Table, draws
-from pyqmap._training.rows.source import Source, over_all_rows
+from pyqmap._training.rows.sample import Floats, StageRows, Table, draws
+from pyqmap._training.rows.source import RowSource, over_all_rows
 from pyqmap._training.rows.tables import TrainingTable
 from pyqmap._training.running.run import Run
 from pyqmap._training.tails import with_tails
@@ -40,8 +40,8 @@ def fit_stage(
     A lone table gives a stage with two equal sides, and without tails.
     """
     *earlier, resolved = chain
-    atoms = dict.fromkeys(controls, ()) | {own.target.name: own.atoms for own in earlier}
-    sources: Sources = [samples_of(table.source, atoms, resolved) for table in tables]
+    inputs = dict.fromkeys(controls, ()) | {own.target.name: own.atoms for own in earlier}
+    sources: Sources = [samples_of(table.source, inputs, resolved) for table in tables]
     shares = [
         _fit_shares(sources, resolved.atoms[: k + 1], learner, run.within(0, 0))
         for k in range(len(resolved.atoms))
@@ -71,6 +71,7 @@ def fit_stage(
         end_atoms=resolved.end_atoms,
         origin=resolved.grid.origin if resolved.grid else 0.0,
         mantissa=resolved.grid.mantissa if resolved.grid else None,
+        chief_atom=resolved.chief_atom,
         atoms_were_named=resolved.were_named,
         atoms_between_cells=bool(resolved.grid and resolved.atoms),
     )
@@ -81,11 +82,14 @@ def fit_stage(
 
 
 def samples_of(
-    source: Source[Table], inputs: dict[str, tuple[float, ...]], resolved: Resolved
-) -> Source[Sample]:
-    """The rows that mapping would move. `inputs` has each input's name and atoms."""
+    source: RowSource[Table], inputs: dict[str, tuple[float, ...]], resolved: Resolved
+) -> RowSource[StageRows]:
+    """A table's rows as a learner sees them, without those that mapping would leave unchanged.
 
-    def as_sample(table: Table) -> Sample:
+    `inputs` maps the name of each input to its atoms.
+    """
+
+    def as_sample(table: Table) -> StageRows:
         values = table.columns[resolved.target.name].astype(np.float64)
         is_moved = resolved.in_continuum(values) | on_atoms(values, resolved.atoms)
         if not is_moved.all():
@@ -95,15 +99,18 @@ def samples_of(
             column[:] = table.columns[name]
             for atom in atoms:
                 column[on_atoms(column, [atom])] = atom  # one value, whatever the column's type
-        return Sample(features, values, table.weights, table.ids, np.zeros(len(table), np.uint16))
+        return StageRows(
+            features, values, table.weights, table.ids, np.zeros(len(table), np.uint16)
+        )
 
     samples = source.then(as_sample)
-    grouping = Grouping.of(samples.pilot.features, samples.factor * len(samples.pilot))
+    pilot = samples.pilot
+    grouping = Grouping.of(pilot.features, pilot.values, samples.factor * len(pilot))
     return samples.then(lambda rows: replace(rows, groups=grouping(rows.features, rows.ids)))
 
 
 def _continua(sources: Sources, resolved: Resolved) -> Sources:
-    """Each sample off the atoms. One with hardly any such rows borrows the other's."""
+    """Each sample's rows that are on no atom. One with hardly any such rows gets the other's."""
     own = [source.then(partial(_off, resolved.atoms)) for source in sources]
     usable = [source for source in own if source.pilot.weights.sum() > 0]
     if not usable:
@@ -115,12 +122,12 @@ def _continua(sources: Sources, resolved: Resolved) -> Sources:
     return [s if len(s.pilot) >= MIN_ROWS and s.pilot.weights.sum() > 0 else largest for s in own]
 
 
-def _off(atoms: Sequence[float], rows: Sample) -> Sample:
+def _off(atoms: Sequence[float], rows: StageRows) -> StageRows:
     return rows.select(~on_atoms(rows.values, atoms)) if atoms else rows
 
 
 def _edges(continua: Sources, resolved: Resolved, run: Run) -> list[_Edges]:
-    """At an end that has atoms, each sample's outermost other value."""
+    """For each sample, the least and greatest value off the atoms; `None` at an end without any."""
     n_low, n_high = resolved.end_atoms
     if not (n_low or n_high):
         return [(None, None)] * len(continua)
@@ -129,8 +136,8 @@ def _edges(continua: Sources, resolved: Resolved, run: Run) -> list[_Edges]:
     return [(least if n_low else None, greatest if n_high else None) for least, greatest in ends]
 
 
-def _spread(edges: _Edges, resolved: Resolved, seed: int, rows: Sample) -> Sample:
-    """The continuum with its support, and with each point of a grid spread over its cell."""
+def _spread(edges: _Edges, resolved: Resolved, seed: int, rows: StageRows) -> StageRows:
+    """The rows with their `support` set, and with each point of a grid spread over its cell."""
     low, high = (b if e is None else e for b, e in zip(resolved.bounds, edges, strict=True))
     values, grid = np.clip(rows.values, low, high), resolved.grid
     if grid is None:
@@ -153,10 +160,10 @@ def _refuse_lone_constant(
         )
 
 
-def _fit_quantiles(sources: Sources, learner: Learner, alphas: Floats, run: Run) -> Quantiles:
-    """The learner's quantiles, but for a constant sample that constant."""
+def _fit_quantiles(sources: Sources, learner: Learner, alphas: Floats, run: Run) -> QuantileFit:
+    """The learner's quantiles. A sample whose values are all equal gets that value at any level."""
     varying = [index for index, source in enumerate(sources) if np.ptp(source.pilot.values) > 0]
-    fitted = Quantiles((), ())
+    fitted = QuantileFit((), ())
     if varying:
         fitted = learner._quantiles([sources[index] for index in varying], alphas, run)
     sides = dict(zip(varying, fitted.sides, strict=True))
@@ -168,7 +175,10 @@ def _fit_quantiles(sources: Sources, learner: Learner, alphas: Floats, run: Run)
 
 
 def _constant(value: float, n_levels: int, other: Warp | None) -> Side:
-    """Both sides need a warp if one has it, so this side's may be one that changes nothing."""
+    """A side whose quantiles all equal `value`.
+
+    If the `other` side has a warp, this one needs one too, and gets one that changes nothing.
+    """
     warp = None
     if other:
         ends = value - abs(value) - 1, value + abs(value) + 1
@@ -176,13 +186,14 @@ def _constant(value: float, n_levels: int, other: Warp | None) -> Side:
     return Side((Sum(),) * n_levels, Sum(value), warp=warp)
 
 
-def _fit_shares(sources: Sources, atoms: Sequence[float], learner: Learner, run: Run) -> Shares:
+def _fit_shares(sources: Sources, atoms: Sequence[float], learner: Learner, run: Run) -> ShareFit:
     """The shares of the last of `atoms`, among the rows that are on none before it.
 
-    They are the learner's, but a constant 0 or 1 for a sample that is never or always on it.
+    The learner fits them. A sample that is never or always on the atom, or has too few rows, gets
+    its mean share as a constant instead.
     """
 
-    def flagged(rows: Sample) -> Sample:
+    def flagged(rows: StageRows) -> StageRows:
         rows = _off(atoms[:-1], rows)
         return replace(rows, values=on_atoms(rows.values, atoms[-1:]).astype(np.float64))
 
@@ -193,8 +204,8 @@ def _fit_shares(sources: Sources, atoms: Sequence[float], learner: Learner, run:
         if 0 < mean < 1 and len(rows) >= MIN_ROWS:
             mixed.append(index)
     if not mixed:
-        return Shares((), sums)
+        return ShareFit((), sums)
     fitted = learner._shares([flags[index] for index in mixed], run)
     for index, share in zip(mixed, fitted.sums, strict=True):
         sums[index] = share
-    return Shares(fitted.parts, sums)
+    return ShareFit(fitted.parts, sums)

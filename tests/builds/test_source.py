@@ -8,6 +8,8 @@ from programs import FROZEN, ROOT, blocks, cases, check_c_program, check_event_l
 
 import pyqmap
 
+LIBRARY = '-Iprefix/include -Lprefix/lib -Wl,-rpath,"$PWD/prefix/lib" -lpyqmap'
+
 
 def install(folder, options):
     places = '-DCMAKE_INSTALL_PREFIX="$PWD/prefix" -DCMAKE_INSTALL_LIBDIR=lib'
@@ -32,6 +34,9 @@ def test_the_steps_of_the_manual(tmp_path):
     check_event_loop("build/example/event_loop", tmp_path)
     build_example("c", tmp_path)
     check_c_program("c/correct", tmp_path)
+    folder = '"$CLONE/tests/compatibility"'
+    run(f"${{CXX:-c++}} -std=c++17 {folder}/interface.cpp {LIBRARY}", tmp_path)
+    assert run(f"./a.out {folder}/maps/chain-1.qmap", tmp_path) == "passed\n"
 
 
 def test_a_stacks_own_flags_change_neither_our_bits_nor_the_programs(tmp_path):
@@ -63,8 +68,7 @@ def test_within_a_project_it_is_static_and_leaves_the_other_libraries_so(tmp_pat
 def test_eight_threads_share_a_map_under_thread_sanitizer(tmp_path):
     flags = "-O1 -g1 -fsanitize=thread"
     install(tmp_path, f'-DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="{flags}"')
-    library = '-Iprefix/include -Lprefix/lib -Wl,-rpath,"$PWD/prefix/lib" -lpyqmap'
-    run(f'c++ -std=c++17 -pthread {flags} "$CLONE/tests/builds/threads.cpp" {library}', tmp_path)
+    run(f'c++ -std=c++17 -pthread {flags} "$CLONE/tests/builds/threads.cpp" {LIBRARY}', tmp_path)
     warning = pyqmap.QuantileMap(replace(built("step")._model, has_continuous_control=False))
     warning.save(tmp_path / "warning.qmap")
     count = len(list(cases(tmp_path))) + 1

@@ -18,7 +18,7 @@ MANUAL = Path(__file__).parents[2] / "docs" / "command-line.md"
 @pytest.fixture
 def small_demo(monkeypatch):
     for name in ("TRAINING_EVENTS", "MAPPED_EVENTS", "CHECKED_EVENTS", "JOB_EVENTS"):
-        monkeypatch.setattr(f"pyqmap._cli.demo.{name}", 3000)
+        monkeypatch.setattr(f"pyqmap._demo.steps.{name}", 3000)
 
 
 @pytest.mark.usefixtures("small_demo")

@@ -7,7 +7,7 @@ import pytest
 from cli_support import CHEAP, JAGGED_COLUMNS, jagged_photons, renamed, write
 
 import pyqmap
-from pyqmap._cli.photons import photons
+from pyqmap._demo.photons import photons
 
 BARE = "fit sim.parquet data.root -x pt rho -y width"
 FIT = f"{BARE} -o new.qmap"

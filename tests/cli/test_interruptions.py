@@ -10,29 +10,29 @@ from cli_support import contents, read, write
 
 import pyqmap
 from pyqmap._atomic import _open_nameless, atomic_path
-from pyqmap._cli.photons import photons
+from pyqmap._demo.photons import photons
 
 resource = pytest.importorskip("resource")
 
 # Runs the command, and sends itself a signal once some batches of the second file are written.
 INTERRUPTED = """
 import os, signal, sys
-import pyqmap._atomic, pyqmap._cli.files.source
+import pyqmap._atomic, pyqmap._files.source
 from pyqmap._cli import main
 
 number, nameless, *arguments = sys.argv[1:]
 signal.signal(signal.SIGINT, signal.default_int_handler)
-pyqmap._cli.files.source._BATCH_ROWS = 10
+pyqmap._files.source._BATCH_ROWS = 10
 if nameless == "False":
     pyqmap._atomic._open_nameless = lambda folder: None
-map_events = pyqmap.QuantileMap.map_events
+map_flat = pyqmap.QuantileMap._map_flat
 
-def interrupted(self, *args, **kwargs):
-    if 99 in kwargs["key"][0].tolist():
+def interrupted(self, columns, keys, threads):
+    if 99 in keys[0].tolist():
         os.kill(os.getpid(), int(number))
-    return map_events(self, *args, **kwargs)
+    return map_flat(self, columns, keys, threads)
 
-pyqmap.QuantileMap.map_events = interrupted
+pyqmap.QuantileMap._map_flat = interrupted
 sys.exit(main(arguments))
 """
 
@@ -124,13 +124,13 @@ def test_an_error_of_the_disk_names_the_file_asked_for(tmp_path):
 
 def test_the_second_of_two_runs_replaces_nothing(shell, events, nameless, monkeypatch):
     write("in.parquet", events)
-    map_events = pyqmap.QuantileMap.map_events
+    map_flat = pyqmap.QuantileMap._map_flat
 
     def overtaken(*arguments, **options):
         Path("out.csv").write_text("the first")
-        return map_events(*arguments, **options)
+        return map_flat(*arguments, **options)
 
-    monkeypatch.setattr(pyqmap.QuantileMap, "map_events", overtaken)
+    monkeypatch.setattr(pyqmap.QuantileMap, "_map_flat", overtaken)
     result = shell("apply m.qmap in.parquet -o out.csv")
     assert (result.status, Path("out.csv").read_text()) == (2, "the first")
     assert sorted(os.listdir()) == ["in.parquet", "m.qmap", "out.csv"]

@@ -87,6 +87,20 @@ int main(int, char** argv) {
   CHECK(fails_with("not a pyqmap map", [&] { pyqmap::Map::from_bytes(bytes.data(), 99); }));
   CHECK(fails_with("got 2 values; give 5: pt, eta, score", [&] { map.map_event({1, 2}); }));
 
+  // A key needs its size. A null key needs none, and a size of 0 means that there is no key.
+  const char* unsized = "key is given without key_size";
+  CHECK(fails_with(unsized, [&] { map.map_event(values.data(), found.data(), key.data()); }));
+  CHECK(fails_with(unsized, [&] { map.map_events(1, inputs, results, key_columns); }));
+  CHECK(fails_with(unsized, [&] { map.map_events(1, float_inputs, float_results, key_columns); }));
+  const std::int64_t* no_key = nullptr;
+  map.map_event(values.data(), found.data(), no_key);
+  CHECK(found == keyless);
+  map.map_events(1, inputs, results, nullptr);
+  CHECK(found == keyless);
+  map.map_event(values.data(), found.data(), key.data(), 0);
+  CHECK(found == keyless);
+  CHECK(fails_with("n is -1", [&] { map.map_events(std::size_t(-1), inputs, results); }));
+
   pyqmap_map* handle = nullptr;
   CHECK(pyqmap_from_bytes(bytes.data(), bytes.size(), &handle) == PYQMAP_NOT_A_MAP);
   CHECK(std::string(pyqmap_last_error()).find("not a pyqmap map") != std::string::npos);

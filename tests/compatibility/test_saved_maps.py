@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import page_reader
 import pytest
 from numpy.testing import assert_allclose
 
@@ -51,3 +52,30 @@ def test_a_map_of_format_1_still_describes_itself():
     assert qmap.ranges["pt"] == pytest.approx((20, 80), abs=0.2)
     made = qmap._model.provenance
     assert (made["seed"], made["rows"]) == (7, {"sim": 3000, "data": 3000})
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.qmap")), ids=lambda path: path.stem)
+def test_saving_again_keeps_every_entry_and_array(path, tmp_path):
+    pyqmap.load(path).save(tmp_path / "again.qmap")
+    old, old_arrays = page_reader.read(path.read_bytes())
+    new, new_arrays = page_reader.read((tmp_path / "again.qmap").read_bytes())
+    del old["writer"]
+    for stage in old["stages"]:
+        if "atoms" not in stage:  # these entries of format 1 have other names now: tests/storage
+            del stage["atom_is_high"], stage["tails"]
+            for side in stage["sim"], stage["data"]:
+                del side["share"], side["edge"]
+    assert_kept(new, old)
+    np.testing.assert_equal(new_arrays, old_arrays)
+
+
+def assert_kept(new, old):
+    """A later format may add keys to a JSON object."""
+    if isinstance(old, dict):
+        for key in old:
+            assert_kept(new[key], old[key])
+    elif isinstance(old, list):
+        for pair in zip(new, old, strict=True):
+            assert_kept(*pair)
+    else:
+        assert new == old

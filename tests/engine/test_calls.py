@@ -97,7 +97,7 @@ def revealing(seed):
     """A map whose result, for an event on the atom, is its draw."""
     sim, data = (Side((Sum(0.5),), shares=(Sum(share),), edges=(0.0, None)) for share in (1.0, 0.0))
     target = pyqmap.Target("y", bounds=(0, 1), atom=0, step=None)
-    stage = Stage(target, (), sim, data, end_atoms=(1, 0))
+    stage = Stage(target, (), sim, data, end_atoms=(1, 0), chief_atom=0.0)
     return pyqmap.QuantileMap(Model(("x",), (0.5,), (stage,), seed=seed))
 
 
@@ -113,6 +113,7 @@ def revealing(seed):
         (0, False, (), 0.9414925560563955),
     ],
 )
+@pytest.mark.filterwarnings("ignore:the key .* repeats")  # on purpose
 def test_the_hash_is_frozen(seed, inverted, key, draw, backend):
     qmap = pyqmap.QuantileMap(replace(revealing(seed)._model, inverted=inverted))
     for size in 1, 600:
@@ -150,6 +151,7 @@ def test_draws_are_uniform_and_independent_between_seeds():
         "?",
     ],
 )
+@pytest.mark.filterwarnings("ignore:the key .* repeats")  # on purpose
 def test_a_small_batch_of_any_type_is_a_piece_of_a_large_one(dtype, size):
     qmap, rng = built("shapes"), np.random.default_rng(0)
     key_type = dtype if np.dtype(dtype).kind != "f" else "i8"

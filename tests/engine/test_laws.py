@@ -147,6 +147,7 @@ def test_files_and_pickles_keep_every_bit(name, tmp_path):
 
 
 @every_map
+@pytest.mark.filterwarnings("ignore:the key .* repeats")  # on purpose
 def test_a_result_never_decreases_in_its_own_value(name, backend):
     qmap, key = map_named(name), np.full(2000, 5)
     for seed in range(4):

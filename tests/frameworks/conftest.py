@@ -1,6 +1,9 @@
+from pathlib import Path
+
 import pytest
 from distributed import Client, LocalCluster
-from frameworks.worker_probes import KillOnce
+from file_fixtures import qmap, shell  # noqa: F401
+from worker_probes import KillOnce
 
 
 def local_cluster():
@@ -34,3 +37,12 @@ def kill_a_worker(tmp_path):
 
         yield doomed_client
     assert (tmp_path / "killed").exists()
+
+
+def pytest_collection_modifyitems(items):
+    """Dask calls NumPy and pandas in ways that they have since deprecated."""
+    for item in items:
+        if Path(__file__).parent in item.path.parents:
+            item.add_marker(
+                pytest.mark.filterwarnings(r"ignore::DeprecationWarning:dask.dataframe.*")
+            )

@@ -4,7 +4,7 @@ import socket
 import pytest
 from cli_support import Shell, read, small_map, write
 
-from pyqmap._cli.photons import photons
+from pyqmap._demo.photons import photons
 
 distributed = pytest.importorskip("distributed")
 

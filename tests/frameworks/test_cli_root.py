@@ -9,7 +9,7 @@ import awkward as ak
 import numpy as np
 import pytest
 import uproot
-from cli_support import JAGGED_COLUMNS, Shell, jagged_photons, renamed, small_map, write
+from cli_support import JAGGED_COLUMNS, jagged_photons, renamed, write
 from maps import built
 
 pytestmark = pytest.mark.skipif(not find_spec("ROOT"), reason="ROOT is not installed")
@@ -60,18 +60,6 @@ NANOAOD = {
 }
 
 
-@pytest.fixture(scope="module")
-def qmap():
-    return small_map()
-
-
-@pytest.fixture
-def shell(qmap, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    qmap.save("m.qmap")
-    return Shell(capsys)
-
-
 def in_root(script, *arguments):
     command = [sys.executable, "-W", "ignore", "-c", script, *map(str, arguments)]
     result = subprocess.run(command, capture_output=True, text=True)
@@ -96,7 +84,7 @@ def applied_to_nanoaod(shell, qmap, path):
 
 
 def test_an_output_of_many_baskets_is_a_friend(shell, qmap, monkeypatch):
-    monkeypatch.setattr("pyqmap._cli.files.source._BATCH_ROWS", 16)
+    monkeypatch.setattr("pyqmap._files.source._BATCH_ROWS", 16)
     table = jagged_photons(300)
     write("in.root", table)
     write("in.parquet", table)

@@ -13,9 +13,9 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 import uproot
-from frameworks.worker_probes import Watcher, watched
 from numpy.testing import assert_array_equal
 from table_samples import CHAIN, OPTIONS, TARGETS, flat_events, jagged_events, quick_map
+from worker_probes import Watcher, watched
 
 import pyqmap
 
@@ -95,7 +95,8 @@ def test_results_are_lazy(qmap, kind, method, options):
 @pytest.mark.parametrize("kind", MAIN_KINDS)
 def test_the_graph_holds_the_map_once(qmap, kind):
     found = qmap.map_events(lazy(kind, range(0, SIZE + 1, 15)))["width"]
-    tasks = dict(dask.optimize(found)[0].__dask_graph__()).values()
+    optimized = found.optimize() if kind == "frame" else dask.optimize(found)[0]
+    tasks = dict(optimized.__dask_graph__()).values()
     assert sum(pickle.dumps(qmap) in cloudpickle.dumps(task) for task in tasks) == 1
 
 
@@ -115,7 +116,7 @@ def test_arrays_with_different_chunks(qmap):
 
 @pytest.mark.parametrize("kind", MAIN_KINDS)
 def test_two_maps_and_two_keys_in_one_graph(qmap, kind):
-    calls = [(qmap, "event"), (qmap, "hits"), (qmap.inverse(), "event")]
+    calls = [(qmap, "event"), (qmap, ["event", "event"]), (qmap.inverse(), "event")]
     found = dask.compute(*(m.map_events(lazy(kind), key=key)["iso"] for m, key in calls))
     for (m, key), values in zip(calls, found, strict=True):
         assert values.tolist() == m.map_events(KINDS[kind][0], key=key)["iso"].tolist()
@@ -145,13 +146,25 @@ def test_only_the_needed_parquet_columns_are_read(qmap, read, tmp_path):
     found = qmap.map_events(read(str(path)), key="event")["iso"].compute()
     assert found.tolist() == qmap.map_events(FLAT, key="event")["iso"].tolist()
 
+    events = read(str(path))
+    pyqmap.fit(events, FLAT, y="width", sim_weight=events["rho"] + 1, **OPTIONS)
+    pyqmap.closure(qmap, events, FLAT, cuts={"c": lambda table: table["event"] % 2 == 0})
+
+
+def test_a_missing_jagged_column_raises_before_anything_is_computed(qmap):
+    events = ak.without_field(lazy("jagged"), "rho")
+    with (
+        dask.config.set(scheduler=refuse_to_compute),
+        pytest.raises(ValueError, match="no column 'rho'"),
+    ):
+        qmap.map_events(events)
+
 
 def test_bad_columns_raise_before_anything_is_computed(qmap):
     frame = lazy("frame")
     columns = {name: frame[name] for name in qmap.inputs}
     cases = [
         (frame.rename(columns={"rho": "Rho"}), "did you mean 'Rho'"),
-        (ak.without_field(lazy("jagged"), "rho"), "no column 'rho'"),
         (frame.astype({"rho": "string"}), "'rho' of events .* convert it to numbers"),
         (frame.astype({"rho": object}), "'rho' of events has dtype object"),
         (columns | {"rho": FLAT["rho"]}, "'rho' of events is a ndarray in memory"),

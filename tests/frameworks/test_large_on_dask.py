@@ -18,7 +18,7 @@ from cli_support import Shell, write
 from fit_samples import errors, pair, rms
 
 import pyqmap
-from pyqmap._parts import Parts
+from pyqmap._shards import Shards
 
 pytestmark = pytest.mark.usefixtures("small_limits")
 
@@ -40,7 +40,7 @@ def local():
 
     def in_parts(table):
         pieces = ({n: table[n][i : i + 6000] for n in "aby"} for i in range(0, 60_000, 6000))
-        return Parts([[(piece, None)] for piece in pieces], iter)
+        return Shards([[(piece, None)] for piece in pieces], iter)
 
     return lambda: pyqmap.fit(*map(in_parts, SAMPLES), **OPTIONS)
 
@@ -106,7 +106,7 @@ def test_sums_that_are_slow_to_arrive(client):
             time.sleep(1)
             return int, (7,)
 
-    parts = Parts([[]], iter, client)
+    parts = Shards([[]], iter, client)
     assert parts.total(lambda *_: [Slow()], 1, lambda _: None) == [7]
 
 
@@ -123,7 +123,7 @@ def test_ctrl_c_stops_the_workers_tasks(client):
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
     parts, previous = (
-        Parts(range(20), endless, client),
+        Shards(range(20), endless, client),
         signal.signal(signal.SIGINT, signal.default_int_handler),
     )
     threading.Thread(target=interrupt).start()

@@ -73,7 +73,7 @@ def write_photons(path, n_events=2000):
         "fixedGridRhoFastjetAll": rng.gamma(4, 2.5, n_events).astype(np.float32),
         "run": np.full(n_events, 2**32 - 1, np.uint32),
         "luminosityBlock": np.arange(n_events, dtype=np.uint32) // 100,
-        "event": np.arange(n_events, dtype=np.uint64) + np.uint64(2**63),
+        "event": np.arange(n_events, dtype=np.uint64) + np.uint64(2**63 + n_events),
     }
     with uproot.recreate(path) as file:
         file.mktree("Events", {name: ak.type(values).content for name, values in columns.items()})

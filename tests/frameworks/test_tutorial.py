@@ -1,11 +1,14 @@
 """The tutorial runs as it is written, and gives what the same steps give by hand."""
 
+import html
 import re
+from pathlib import Path
 
 import awkward as ak
 import numpy as np
 import pytest
 import uproot
+from cli_support import read
 from programs import ROOT, run
 
 import pyqmap
@@ -48,7 +51,7 @@ def test_the_page_shows_the_job_and_its_report_passes(done):
     folder, (_, fitted, *_) = done
     assert [(folder / "demo/photons.toml").read_text()] == blocks("toml")
     assert "Closure: pass" in fitted
-    assert "Map&#x27;s note" in (folder / "demo/photons.html").read_text("utf-8")
+    assert "Map's note" in html.unescape((folder / "demo/photons.html").read_text("utf-8"))
 
 
 def test_the_friends_and_the_program_have_the_maps_values(done):
@@ -58,6 +61,26 @@ def test_the_friends_and_the_program_have_the_maps_values(done):
     assert_is_corrected(*files, pyqmap.load(folder / "demo/photons.replica-04.qmap"), "_04")
     expected = qmap.map_event(40, 0.5, 20, 0, 0.95, 0.0095, 0, 0.03, key=(1, 7, 7042, 0))
     assert tuple(map(float, printed[-1].split())) == expected
+
+
+def test_the_notebook_gives_the_commands_map_and_files(done, monkeypatch):
+    monkeypatch.chdir(done[0])
+    namespace = {}
+    for source in blocks("python"):
+        exec(source, namespace)
+    written = sorted(Path().glob("photons.*"))
+    assert len(written) == 7  # the map, five replicas and the report
+    for path in written:
+        assert undated(path) == undated("demo" / path), path
+    assert read("notebook-friends/photons-2022.root") == read("friends/photons-2022.root")
+    columns, key = photons("demo/mc/2022/photons-2022.root", 0)
+    for name, values in namespace["qmap"].map_events(columns, key=key).items():
+        assert ak.array_equal(namespace["corrected"][name], values)
+
+
+def undated(path):
+    """The report names the day on which it was made."""
+    return re.sub(rb"\d{4}-\d\d-\d\d", b"", path.read_bytes())
 
 
 def test_the_readme_has_the_same_commands():

@@ -145,6 +145,22 @@ def test_null_pointers_are_named():
     assert function("target")(ours.handle, 1, None) is None
 
 
+@pytest.mark.parametrize("size", [-1, -(2**31), -(2**63), 2**62, 2**41])
+def test_negative_and_absurd_sizes_are_named(size):
+    ours, column, out = in_c(built("step")), np.zeros(3), byref(c_void_p())
+    at, columns = column.ctypes.data, pointers([column] * 3)
+    for name, arguments, wrong, most in [
+        ("from_bytes", (to_bytes(built("step")._model), size, out), "size", 2**40),
+        ("map_event", (ours.handle, at, at, at, size), "key_size", 65536),
+        ("map_events", (ours.handle, size, columns, columns, None, 0), "n", 2**40),
+        ("map_events_float", (ours.handle, size, columns, columns, None, 0), "n", 2**40),
+        ("map_events", (ours.handle, 3, columns, columns, columns, size), "key_size", 65536),
+    ]:
+        assert function(name)(*arguments) == c_library.BAD_ARGUMENT
+        message = function("last_error")().decode()
+        assert message == f"{wrong} is {size}; use a number from 0 to {most}"
+
+
 def test_a_keyless_call_warns_once_without_a_continuous_control(capfd):
     ours = Map(to_bytes(replace(built("step")._model, has_continuous_control=False)))
     ours.map_event([1, 2, 3], key=[4]), in_c(built("step")).map_event([1, 2, 3])

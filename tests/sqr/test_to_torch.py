@@ -1,6 +1,5 @@
 import copy
 import pickle
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -124,8 +123,10 @@ def test_a_map_without_controls(samples):
 @pytest.mark.parametrize(("setting", "edge"), [("atom", 0.0), ("step", None)])
 def test_atoms_and_steps_raise(setting, edge):
     side = Side((Sum(),), shares=(Sum(),) * (edge is not None), edges=(None, edge))
-    target = replace(Target("n", bounds=None, atom=None, step=None), **{setting: 1})
-    stage = Stage(target, (), side, side, (1, 1), end_atoms=(0, len(side.shares)))
+    target = Target("n", **{"bounds": None, "atom": None, "step": None, setting: 1})
+    stage = Stage(
+        target, (), side, side, (1, 1), end_atoms=(0, len(side.shares)), chief_atom=target.atom
+    )
     with pytest.raises(ValueError, match=f"'n' has an? {setting}"):
         pyqmap.QuantileMap(Model((), (0.5,), (stage,))).to_torch()
 

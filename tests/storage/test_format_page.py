@@ -1,6 +1,7 @@
 """pyqmap and a reader written from docs/file-format.md agree on what a file says."""
 
 import pickle
+import re
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
@@ -164,13 +165,24 @@ def test_the_page_names_every_key_and_array(qmap, tmp_path):
     assert [key for key in keys if not any(f"{start}{key}" in PAGE for start in "`.")] == []
 
 
-def test_the_page_states_the_limits():
-    for name, value in vars(limits).items():
-        if name.startswith("MAX_"):
-            forms = (
-                f"{value:,}",
-                f"{value:g}".replace("+", ""),
-                f"{value / 2**20:g} MiB",
-                f"{value / 2**30:g} GiB",
-            )
-            assert any(f" {form}" in PAGE for form in forms), name
+def test_the_page_states_each_limit_in_its_own_row():
+    rows = {  # by their first words
+        "The file;": "{FILE_BYTES} GiB; {MANIFEST_BYTES} MiB",
+        "Lists and objects": "{NESTING}; {DIGITS}",
+        "Inputs;": "{INPUTS}; {LEVELS}",
+        "Parts of a stage;": "{PARTS}; {TRUNKS}",
+        "Atoms of a stage;": "{ATOMS}; {KNOTS},",
+        "Values of a warp;": "{WARP_VALUES}; {WARP_TABLES}",
+        "Leaves of a tree": "{TREE_LEAVES}",
+        "Layers of a trunk;": "{LAYERS}; {WIDTH}",
+        "Size of a leaf": "{MAGNITUDE}",
+        "Size that a network's": "{ACTIVATION}",
+        "Size that a quantile": "{QUANTILE}",
+    }
+    found = {name[4:]: value for name, value in vars(limits).items() if name.startswith("MAX_")}
+    found["FILE_BYTES"] //= 2**30
+    found["MANIFEST_BYTES"] //= 2**20
+    words = {name: f"{value:,}".replace("+", "") for name, value in found.items()}
+    assert set(re.findall(r"{(\w+)}", "".join(rows.values()))) == set(words)
+    for start, form in rows.items():
+        assert re.search(rf"^\| {start}[^|]* \| {form.format(**words)} ", PAGE, re.M), start

@@ -217,6 +217,7 @@ def test_a_key_of_floats_raises(qmap, events):
 
 
 @pytest.mark.parametrize("kind", [*TABLES, "nulls"])
+@pytest.mark.filterwarnings("ignore:the key .* repeats")  # in the copies of a table
 def test_columns_are_not_copied_whole(qmap, events, kind):
     def memory_beyond_results(repeats):
         columns = {name: np.tile(values, repeats) for name, values in events.items()}

@@ -10,8 +10,16 @@ import numpy as np
 
 from pyqmap._engine.interface import Doubles, EventMapper, Words
 from pyqmap._engine.numba_engine.entries import compiled
-from pyqmap._engine.numba_engine.stages import CDF, LINEAR, QUANTILES
-from pyqmap._engine.numba_engine.tables import Builder, Tables
+from pyqmap._engine.numba_engine.stages import (
+    DATA_CDF,
+    DATA_QUANTILES,
+    LINEAR,
+    NEAREST,
+    SIM_CDF,
+    SIM_QUANTILES,
+)
+from pyqmap._engine.numba_engine.tables import TableBuilder, Tables
+from pyqmap._floats import DEFAULT_ENVIRONMENT, default_floats
 from pyqmap._model import Model
 
 _CHUNK_BYTES = 16 << 20
@@ -23,9 +31,11 @@ class NumbaEngine:
 
     def __init__(self, model: Model) -> None:
         self._shape = len(model.inputs), len(model.stages)
-        self._tables = Builder(model).tables()
+        self._tables = TableBuilder(model).tables()
         self._tables.append(np.array(list(map(len, self._tables)), np.int64))
-        self._directory = np.array([table.ctypes.data for table in self._tables], np.uintp)
+        addresses = [table.ctypes.data for table in self._tables]
+        self._directory = np.array([*addresses, DEFAULT_ENVIRONMENT.value], np.uintp)
+        self._at = self._directory.ctypes.data_as(ctypes.POINTER(ctypes.c_void_p))
         t = Tables(*self._tables[:-1])
         floats = (
             np.diff(t.stages["columns"]) + np.diff(t.stages["trunks"]) * t.stages["width"].max()
@@ -37,7 +47,7 @@ class NumbaEngine:
         self.chunk_length = max(int(longest), 512)
 
     def map_events(self, inputs: Doubles, keys: Words, nearest: bool, out: Doubles) -> None:
-        self._run(LINEAR + nearest, inputs, keys, out)
+        self._run(NEAREST if nearest else LINEAR, inputs, keys, out)
 
     def map_few(
         self, table: dict[str, Any], names: tuple[str, ...], keys: list[Any], nearest: bool
@@ -45,10 +55,10 @@ class NumbaEngine:
         return None
 
     def cdf(self, inputs: Doubles, keys: Words, data_side: bool, out: Doubles) -> None:
-        self._run(CDF + data_side, inputs, keys, out)
+        self._run(DATA_CDF if data_side else SIM_CDF, inputs, keys, out)
 
     def quantiles(self, inputs: Doubles, keys: Words, data_side: bool, out: Doubles) -> None:
-        self._run(QUANTILES + data_side, inputs, keys, out)
+        self._run(DATA_QUANTILES if data_side else SIM_QUANTILES, inputs, keys, out)
 
     def event_mapper(self) -> EventMapper:
         return self._map_event
@@ -57,16 +67,15 @@ class NumbaEngine:
         return self._directory.ctypes.data, compiled("map").address
 
     def _map_event(self, values: tuple[float, ...], key: tuple[int, ...]) -> Any:
-        # ctypes refuses text and None, which NumPy would convert.
-        inputs = np.array((ctypes.c_double * len(values))(*values)).reshape(self._shape[0], 1)
+        with default_floats():  # ctypes refuses text and None, which NumPy would convert
+            inputs = np.array((ctypes.c_double * len(values))(*values)).reshape(self._shape[0], 1)
         out = np.empty(self._shape[1])
         self._run(LINEAR, inputs, np.array(key, np.uint64), out)
         return out.item() if len(out) == 1 else tuple(out.tolist())
 
     def _run(self, job: int, inputs: Doubles, keys: Words, out: Doubles) -> None:
-        at = self._directory.ctypes.data_as(ctypes.POINTER(ctypes.c_void_p))
         events = inputs.shape[1], inputs.ctypes.data, len(keys), keys.ctypes.data
-        if not compiled("map").ctypes(at, *events, job, out.ctypes.data):
+        if not compiled("map").ctypes(self._at, *events, job, out.ctypes.data):
             raise MemoryError("numba could not allocate the arrays for a chunk of events")
 
 

@@ -33,8 +33,11 @@ def among_atoms(atoms: Any, y: float) -> Among:
 
 @jit
 def _beside_atoms(stage: Any, among: Among, continuum: float) -> float:
-    above_all = among[0] + among[1] > stage.first_high
-    return 0.0 if among[0] < stage.first_inner else 1.0 if above_all else continuum
+    """The continuum's level, but 0 up to the last low atom and 1 from the first high one."""
+    count, is_on = among
+    if count < stage.first_inner:
+        return 0.0
+    return 1.0 if count + is_on > stage.first_high else continuum
 
 
 @jit
@@ -42,8 +45,10 @@ def _masses(shares: Any, count: int) -> tuple[float, float, float]:
     """The probabilities of the first `count` atoms together, of the next, and of no atom."""
     below, following, rest = 0.0, 0.0, 1.0
     for index, share in enumerate(shares):
-        below += rest * share if index < count else 0.0
-        following = rest * share if index == count else following
+        if index < count:
+            below += rest * share
+        elif index == count:
+            following = rest * share
         rest *= 1 - share
     return below, following, rest
 
@@ -60,7 +65,11 @@ def mixture_cdf(stage: Any, among: Among, continuum: float, shares: Any) -> floa
 def goal_in_data(
     stage: Any, among: Among, r: float, continuum: float, sim: Any, data: Any, continuum_at: Any
 ) -> tuple[float, int]:
-    """A level of the data's continuum and the number of atoms below it, or -1 and an atom."""
+    """Where an event lands in the data, from its level in the simulation's continuum and its draw.
+
+    It is `(level, the number of atoms below it)` in the continuum, and `(-1, k)` on atom `k`. `sim`
+    and `data` are the shares, and `continuum_at` has the data's level at each inner atom.
+    """
     (count, is_on), first_inner, first_high = among, stage.first_inner, stage.first_high
     continuum = _beside_atoms(stage, among, continuum)
     mirrored = len(sim) == 1 and first_high == 0  # one high atom counts levels from the top
@@ -68,17 +77,25 @@ def goal_in_data(
         continuum, count, first_inner, first_high = 1 - continuum, 1 - is_on, 1, 1
     below, own, rest = _masses(sim, count)
     u = below + rest * continuum
-    u = min(u + r * own, (below + own) + rest * continuum) if is_on else u
+    if is_on:
+        u = min(u + r * own, (below + own) + rest * continuum)
 
     passed, last_filled = 0, -1
     below, mass, rest = _masses(data, 0)
     while passed < len(data):
-        at = 0.0 if passed < first_inner else continuum_at[passed] if passed < first_high else 1.0
+        if passed < first_inner:
+            at = 0.0
+        elif passed < first_high:
+            at = continuum_at[passed]
+        else:
+            at = 1.0
         if u < below + rest * at:
             break
         if u < below + rest * at + mass:
             return -1.0, passed
-        passed, last_filled = passed + 1, passed if mass > 0 else last_filled
+        if mass > 0:
+            last_filled = passed
+        passed += 1
         below, mass, rest = _masses(data, passed)
     if rest == 0 or last_filled >= first_high:
         return -1.0, max(last_filled, 0)
@@ -129,7 +146,7 @@ def at_level(
 
 @jit
 def between_atoms(stage: Any, side: Any, atoms: Any, count: int, value: float) -> float:
-    """A result of the continuum that has `count` atoms below it."""
+    """`value` rounded to any grid, and kept above the first `count` atoms and below the rest."""
     low = atoms[count - 1].after if count else -inf
     high = atoms[count].before if count < len(atoms) else inf
     return float(clamp(on_grid(stage, side, value), low, high))

@@ -11,14 +11,19 @@ import numpy as np
 from numba import carray, int64, types
 
 from pyqmap._engine.numba_engine.rule import match
-from pyqmap._engine.numba_engine.stages import CDF, QUANTILES, run_stage
+from pyqmap._engine.numba_engine.stages import SIM_CDF, SIM_QUANTILES, run_stage
 from pyqmap._engine.numba_engine.tables import DTYPES, Tables
+from pyqmap._floats import ENVIRONMENT_WORDS, default_floats
 
 _D, _POINTER = Tables(*DTYPES.values()), types.voidptr
 _SIGNATURES = {
     "map": int64(types.CPointer(_POINTER), int64, _POINTER, int64, _POINTER, int64, _POINTER),
     "match": int64(int64, int64, _POINTER, _POINTER, _POINTER, int64, _POINTER),
 }
+# Users' jitted code calls "map" directly, so that has to do as `default_floats` does.
+_fegetenv, _fesetenv = (
+    types.ExternalFunction(name, types.intc(_POINTER)) for name in ("fegetenv", "fesetenv")
+)
 
 
 @cache
@@ -27,27 +32,32 @@ def compiled(name: str) -> Any:
     sources = sorted([*package.glob("_engine/numba_engine/*.py"), *package.glob("_model/*.py")])
     digest = hashlib.sha256(b"".join(map(Path.read_bytes, sources))).digest()
     entry = _entries(int.from_bytes(digest[:7]) + 1)[name]
-    try:
-        same_cache = numba.njit(cache=True)(entry)
-    except RuntimeError:  # neither the package's folder nor the user's cache is writable
-        return numba.cfunc(_SIGNATURES[name], error_model="numpy")(entry)
-    load_or_compile = numba.cfunc(_SIGNATURES[name], cache=True, error_model="numpy")
-    try:
-        return load_or_compile(entry)
-    except Exception:  # a damaged cache can raise anything, and any other fault will recur
-        same_cache.recompile()  # which empties the cache
-        return load_or_compile(entry)
+    with default_floats():
+        try:
+            same_cache = numba.njit(cache=True)(entry)
+        except RuntimeError:  # neither the package's folder nor the user's cache is writable
+            return numba.cfunc(_SIGNATURES[name], error_model="numpy")(entry)
+        load_or_compile = numba.cfunc(_SIGNATURES[name], cache=True, error_model="numpy")
+        try:
+            return load_or_compile(entry)
+        except Exception:  # a damaged cache can raise anything, and any other fault will recur
+            same_cache.recompile()  # which empties the cache
+            return load_or_compile(entry)
 
 
 def _entries(digest: int) -> dict[str, Callable[..., int]]:
-    """Each returns `digest`, where numba would return 0 after an exception.
+    """The functions to compile. Each returns `digest`, a nonzero hash of the engine's sources.
 
-    numba checks its cache against this file alone, and against a function's closure. So capturing
-    the digest also keeps code that was compiled from other sources from being loaded.
+    numba returns 0 after an exception, so the caller can tell. And numba checks its cache only
+    against this file and a function's closure: with the digest there, a change to any of the
+    sources compiles the function again.
     """
 
     def run_map(at: Any, size: int, given: Any, n_keys: int, key: Any, job: int, to: Any) -> int:
-        """The arguments are those of `Engine.addresses`. `at[-1]` has the tables' lengths."""
+        """The arguments are those of `Engine.addresses`.
+
+        After the tables, `at` has their lengths and C's default floating-point environment.
+        """
         n = carray(at[20], 20, np.int64)
         t = Tables(
             carray(at[0], n[0], _D.alphas),
@@ -72,14 +82,23 @@ def _entries(digest: int) -> dict[str, Callable[..., int]]:
             carray(at[19], n[19], _D.weights),
         )
         inputs = carray(given, (t.stages[-1].n_inputs + 1, size), np.float64)
-        width = t.stages[0].n_levels if job >= QUANTILES else 1
+        width = t.stages[0].n_levels if job >= SIM_QUANTILES else 1
         out = carray(to, (len(t.stages), size, width), np.float64)
         out[:] = np.nan
         moved, keys = inputs.copy(), carray(key, (n_keys, size), np.uint64)
-        for index, stage in enumerate(t.stages):
-            run_stage(t, stage, job, inputs, keys, moved, out[index])
-            for event in range(size * (job < CDF)):
-                moved[stage.n_inputs, event] = out[index, event, 0]
+        host = np.empty(ENVIRONMENT_WORDS, np.uint32)
+        _fegetenv(host.ctypes)
+        _fesetenv(at[21])
+        try:
+            for index, stage in enumerate(t.stages):
+                run_stage(t, stage, job, inputs, keys, moved, out[index])
+                if job < SIM_CDF:  # the data side of a later stage reads the corrected value
+                    for event in range(size):
+                        moved[stage.n_inputs, event] = out[index, event, 0]
+        except Exception:  # numba can catch nothing narrower, and has no `finally` that re-raises
+            _fesetenv(host.ctypes)
+            raise MemoryError  # noqa: B904
+        _fesetenv(host.ctypes)
         return digest
 
     def run_match(size: int, levels: int, y: Any, sim: Any, data: Any, job: int, to: Any) -> int:

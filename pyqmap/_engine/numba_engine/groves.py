@@ -38,15 +38,19 @@ def rounded(forest: Forest) -> tuple[float, list[tuple[slice, slice, list[Grove]
 
 
 def _prediction_size(counts: NDArray[np.int32], bias: float, sizes: Doubles) -> float:
+    """The typical size of the forest's value, from those of its leaves. Outliers are capped."""
     nonzero = np.sort(sizes[sizes > 0])
     cap = 100 * nonzero[(len(nonzero) - 1) // 2] if len(nonzero) else 0
     means = np.bincount(np.repeat(np.arange(len(counts)), counts), np.minimum(sizes, cap)) / counts
     largest = float(means.max())
-    spread = largest and 4 * largest * math.sqrt(np.cumsum(np.square(means / largest))[-1])
+    if largest == 0:
+        return 0.0
+    spread = 4 * largest * math.sqrt(np.cumsum(np.square(means / largest))[-1])
     return spread + min(abs(bias), 100 * spread)
 
 
 def _groves(counts: NDArray[np.int32], leaves: Doubles, tolerance: float) -> Iterator[Grove]:
+    """The leaves rounded, then what that left over, and so on until it is within `tolerance`."""
     while leaves.any():
         by_tree = np.maximum.reduceat([leaves, -leaves], starts(counts), axis=1).clip(min=0)
         reach = by_tree.cumsum(axis=1).max()

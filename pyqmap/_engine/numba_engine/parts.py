@@ -30,7 +30,7 @@ def rows(table: Any, span: Any) -> Any:
 
 @jit
 def ranks_of(t: Any, stage: Any, inputs: Any) -> Any:
-    """`[column, event]`"""
+    """`[column, event]`: how many of the column's thresholds lie below the event's value."""
     columns = rows(t.columns, stage.columns)
     ranks = np.zeros((len(columns), inputs.shape[1]), np.uint32)
     for index, column in enumerate(columns):
@@ -72,12 +72,14 @@ def _walk(t: Any, grove: Any, ranks: Any, events: Any, sums: Any) -> None:
 
 @jit
 def _in_bytes(split: Any) -> tuple[Any, ...]:
+    """A split's piece, its rank within that piece, its first leaf, and the leaves on its left."""
     rank = np.int8(split.rank % PIECE - 128)  # signed bytes compare in one instruction
     return np.uint32(split.piece), rank, np.uint8(split.first_leaf), np.uint8(split.left)
 
 
 @jit
 def _passed(leaf: Any, rank: Any, split: tuple[Any, ...]) -> Any:
+    """The rule at the top of this file, without a branch so that it vectorises."""
     return np.uint8(leaf + split[3] * ((leaf == split[2]) & (rank > split[1])))
 
 
@@ -127,7 +129,7 @@ def _rectified(value: Any) -> Any:
 
 @jit
 def hidden_of(t: Any, stage: Any, inputs: Any) -> Any:
-    """`[trunk, event, unit]`"""
+    """`[trunk, event, unit]`: the last layer of each of the stage's trunks."""
     trunks = rows(t.trunks, stage.trunks)
     hidden = np.empty((len(trunks), inputs.shape[1], stage.width), np.float32)
     units, sums = np.empty(MAX_WIDTH, np.float32), np.empty(MAX_WIDTH, np.float32)

@@ -43,13 +43,13 @@ def linked(link: int, t: float) -> float:
 
 @jit
 def draw(stage: Any, inputs: Any, keys: Any, event: int) -> float:
+    """A number in [0, 1): the hash of the event's key, or else of its inputs and its target."""
     state = np.uint64(stage.salt)
-    for index in range(len(keys) or stage.n_inputs + 1):  # adding zero turns -0 into 0
-        word = (
-            keys[index, event]
-            if len(keys)
-            else np.float64(inputs[index, event] + 0.0).view(np.uint64)
-        )
+    for index in range(len(keys) or stage.n_inputs + 1):
+        if len(keys):
+            word = keys[index, event]
+        else:  # adding zero turns -0 into 0
+            word = np.float64(inputs[index, event] + 0.0).view(np.uint64)
         state = (state ^ word) + np.uint64(0x9E3779B97F4A7C15)
         state = (state ^ state >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
         state = (state ^ state >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
@@ -60,15 +60,17 @@ def draw(stage: Any, inputs: Any, keys: Any, event: int) -> float:
 @jit
 def interpolate(x: float, x0: float, x1: float, y0: float, y1: float, bend: float) -> float:
     t = (x - x0) / (x1 - x0)
-    t = t if bend == 1 else 1 / (1 + bend * (1 / abs(t) - 1))
+    if bend != 1:
+        t = 1 / (1 + bend * (1 / abs(t) - 1))
     return float(clamp(y0 + t * (y1 - y0), -inf, y1)) if x < x1 else y1
 
 
 @jit
 def bend_of(stage: Any, side: Any, bracket: Bracket) -> float:
     below = bracket[2] + 1 - stage.first_level
-    is_last = below == stage.n_levels - 1
-    return float(side.low_bend if below == 1 else side.high_bend if is_last else 1.0)
+    if below == 1:
+        return float(side.low_bend)
+    return float(side.high_bend) if below == stage.n_levels - 1 else 1.0
 
 
 @jit
@@ -88,7 +90,7 @@ def linear(y: float, sim: Bracket, data: Bracket, bend: float) -> float:
 
 @jit
 def knots(stage: Any, bracket: Bracket) -> tuple[float, float]:
-    """The quantiles of a bracket, with levels 0 and 1 at an open end."""
+    """A bracket's two quantiles, where an infinite one is replaced by the other and its margin."""
     lower = bracket[1] - stage.margin_low if bracket[0] == -inf else bracket[0]
     return lower, bracket[0] + stage.margin_high if bracket[1] == inf else bracket[1]
 
@@ -102,11 +104,15 @@ def continuum_cdf(stage: Any, side: Any, alphas: Any, y: float, bracket: Bracket
 
 @jit
 def next_knot(start: float, bound: float, width: float, distance: float, inner: float) -> float:
-    """Of a tail that runs upwards from `start`. `inner` is the knot before it."""
-    room = bound - start
+    """A knot of a tail that runs upwards from `start` to `bound`. `inner` is the knot before it."""
+    room, limit = bound - start, min(bound, 1e306)
     t = distance / (room + width)
-    knot = start + room * (t / (1 + t)) if t < 1 else bound - room / (1 + t)
-    knot, limit = start + distance if room == inf else knot, min(bound, 1e306)
+    if room == inf:
+        knot = start + distance
+    elif t < 1:
+        knot = start + room * (t / (1 + t))
+    else:
+        knot = bound - room / (1 + t)
     return float(clamp(knot if knot < limit else limit, inner, inf))
 
 

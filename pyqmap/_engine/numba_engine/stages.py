@@ -10,10 +10,12 @@ from pyqmap._engine.numba_engine.parts import hidden_of, part_values, ranks_of, 
 from pyqmap._engine.numba_engine.rule import clamp, jit, linked
 
 _LOCATION, _SCALE, _FIRST_LEVEL = range(3)
-LINEAR, NEAREST, CDF, QUANTILES = 0, 1, 2, 4  # the last two take 1 more for the data side
-_TAILS, _BY_LEVEL = 1, 2  # flags of a search
+LINEAR, NEAREST, SIM_CDF, DATA_CDF, SIM_QUANTILES, DATA_QUANTILES = range(6)  # the jobs
+# Flags of a search: go on through the tails' knots; seek a level among the alphas, not a value.
+_TAILS, _BY_LEVEL = 1, 2
 
-# `[event, the quantile below it, above it, or at the middle level]`, and each event's `Bracket[2]`
+# What a search gives for each event: a row with the quantile below it, the one above it and the
+# middle level's; and how many levels and knots lie at or below it.
 _Found = tuple[Any, Any]
 
 
@@ -124,16 +126,18 @@ def _search(t: Any, stage: Any, state: _State, sought: Any, how: int, table: Any
         levels = _sum_values(t, state, _FIRST_LEVEL + mid, events)
         for i, event in enumerate(events):
             q = state.shape[_LOCATION, event] + state.shape[_SCALE, event] * levels[i]
-            q = side.offset + side.factor * linked(side.link, q) if side.link else q
+            if side.link:
+                q = side.offset + side.factor * linked(side.link, q)
             if len(table):
                 floor = table[event, lo] if lo >= 0 else side.low
                 ceiling = table[event, hi] if hi < n_levels else side.high
                 table[event, mid] = clamp(q, floor, ceiling)
                 continue
             q = clamp(q, brackets[event, 0], brackets[event, 1])
+            # `right` is 0 or 1. It is used as a number, since a branch would be mispredicted.
             right = int((alphas[mid] if how & _BY_LEVEL else q) <= sought[event])
             brackets[event, 1 - right] = q
-            if hi - lo > n_levels:
+            if hi - lo > n_levels:  # the first level on every path is the middle one
                 brackets[event, 2] = q
             below[event] += right * (mid - lo)
             events[n_left] = right_ones[n_right] = event
@@ -187,19 +191,23 @@ def run_stage(t: Any, stage: Any, job: int, inputs: Any, keys: Any, moved: Any, 
     draws, values = np.full(size, 0.5), np.empty(size)
     for event in range(size):
         if stage.step or len(own):
-            draws[event] = 1.0 if job >= CDF else rule.draw(stage, inputs, keys, event)
+            draws[event] = 1.0 if job >= SIM_CDF else rule.draw(stage, inputs, keys, event)
         values[event] = rule.dithered(stage, y[event], draws[event])
         if stage.atoms_between_cells:
             values[event] = atoms.within_crossings(stage, own, y[event], values[event])
-    first = _prepared(t, stage, stage.sides[0] + job % 2 * (job >= CDF), inputs)
+    first_side = stage.sides[0]
+    if job in (DATA_CDF, DATA_QUANTILES):
+        first_side += 1
+    first = _prepared(t, stage, first_side, inputs)
     side, places = t.sides[first.side], _places(t, first, values)
-    how, lines = _TAILS * (job != NEAREST and job < QUANTILES), warp.lines_of(t, side)
-    found = _search(t, stage, first, places, how, out[: size * (job >= QUANTILES)])
+    lines, wants_quantiles = warp.lines_of(t, side), job >= SIM_QUANTILES
+    how = 0 if job == NEAREST or wants_quantiles else _TAILS
+    found = _search(t, stage, first, places, how, out[: size if wants_quantiles else 0])
 
-    if job < CDF:
+    if job < SIM_CDF:
         second = _prepared(t, stage, stage.sides[0] + 1, moved)
         _map(t, stage, how, _Start(y, draws, values, places), first, found, second, out)
-    elif job < QUANTILES:
+    elif not wants_quantiles:
         cdf = _continuum_cdf(t, stage, first, places, found)
         for event in range(size):
             if lines.size and not lines[0, 0] < values[event] < lines[0, -1]:
@@ -211,7 +219,10 @@ def run_stage(t: Any, stage: Any, job: int, inputs: Any, keys: Any, moved: Any, 
             for level, place in enumerate(out[event]):
                 out[event, level] = warp.value_at(side, lines, first.weights[event], place, 0.0)
 
-    for row in range(stage.n_inputs * stage.routes_missing, stage.n_inputs + (job < QUANTILES)):
+    # A non-finite value gives NaN: an input's unless the parts route it, and the target's if read.
+    first_row = stage.n_inputs if stage.routes_missing else 0
+    end_row = stage.n_inputs if wants_quantiles else stage.n_inputs + 1
+    for row in range(first_row, end_row):
         for event in range(size):
             if not np.isfinite(inputs[row, event]):
                 out[event, :] = nan
@@ -267,7 +278,9 @@ def _map(
         value, place, weights = start.values[event], start.places[event], second.weights[event]
         of_sim, of_data = _bracket(found, event), _bracket(in_data, event)
         count, is_on = among = atoms.among_atoms(own, y) if has_atoms else (-1, False)
-        beyond = count == 0 < stage.first_inner or count == len(own) > stage.first_high
+        below_low_atoms = count == 0 and stage.first_inner > 0
+        above_high_atoms = count == len(own) and stage.first_high < len(own)
+        beyond = below_low_atoms or above_high_atoms
         bend, excess = rule.bend_of(stage, data, of_data), warp.excess(sim_lines, value)
         if not is_on and (beyond or y < stage.low or y > stage.high):
             result = y

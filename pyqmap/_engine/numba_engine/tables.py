@@ -59,7 +59,7 @@ DTYPES: dict[str, Any] = {
 Tables = cast(Any, namedtuple("Tables", list(DTYPES)))
 
 
-class Builder:
+class TableBuilder:
     def __init__(self, model: Model) -> None:
         self._rows = {name: [np.empty(0, dtype)] for name, dtype in DTYPES.items()}
         self._sizes = dict.fromkeys(DTYPES, 0)
@@ -170,12 +170,13 @@ class Builder:
 
 
 def _cuts(forest: Forest) -> Any:
+    """Each split as `column + threshold * 1j`. A column is an input and its `Missing` rule."""
     column = forest.feature.astype(int) * len(Missing) + forest.missing
     return np.column_stack([column, forest.threshold]).view(complex)[:, 0]
 
 
 def _atoms(stage: Stage) -> list[tuple[float, ...]]:
-    """On a grid, a result of the continuum stays a point away from an inner atom."""
+    """Rows of "atoms". `before` and `after` are the points of any grid beside an inner atom."""
     if len(stage.atoms) == 1 and not stage.inner_atoms:
         return [(stage.atoms[0], math.inf, -math.inf, stage.atoms[0])]
     rows: list[tuple[float, ...]] = []
@@ -185,7 +186,9 @@ def _atoms(stage: Stage) -> list[tuple[float, ...]]:
             before = min(atom, _grid_end(stage, atom - stage.step / 100, inward=-1))
             after = max(atom, _grid_end(stage, atom + stage.step / 100, inward=1))
         crossing = before / 2 + after / 2 if stage.atoms_between_cells else atom
-        rows.append((atom, max(before, rows[-1][0]) if rows else before, after, crossing))
+        if rows:
+            before = max(before, rows[-1][0])
+        rows.append((atom, before, after, crossing))
     return rows
 
 

@@ -12,10 +12,10 @@ from pyqmap._training.additive.effects import Effect
 from pyqmap._training.additive.factors import BinnedInput, Edge, Factor, Region, Spline
 from pyqmap._training.rows.bins import bin_thresholds
 from pyqmap._training.rows.cells import bins_of
-from pyqmap._training.rows.sample import Sample
+from pyqmap._training.rows.sample import StageRows
 
 
-def binned_inputs(samples: Sequence[Sample], max_bins: int) -> list[BinnedInput]:
+def binned_inputs(samples: Sequence[StageRows], max_bins: int) -> list[BinnedInput]:
     """Each input's bins, from all of the samples together."""
     weights = [np.abs(sample.weights) for sample in samples]
     pooled = np.concatenate(weights)
@@ -36,7 +36,10 @@ def binned_inputs(samples: Sequence[Sample], max_bins: int) -> list[BinnedInput]
 
 
 class Candidates:
-    """One for each target: all of its functions share their factors, and so their edges."""
+    """The splines, edges and regions from which the functions of one target build their effects.
+
+    A spline has at most `most_splines` basis functions, but never fewer than four.
+    """
 
     def __init__(self, inputs: Sequence[BinnedInput], most_splines: int) -> None:
         self.inputs = inputs
@@ -69,7 +72,7 @@ class Candidates:
         self.edges = list(self.flags)
 
     def anew(self) -> "Candidates":
-        """For another model of the same inputs, which will find its own edges."""
+        """A copy without the edges that were found, for another model of the same inputs."""
         other = copy(self)
         other.edges = list(self.flags)
         return other

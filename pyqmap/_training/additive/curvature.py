@@ -42,7 +42,7 @@ class Curvature:
         self._blocks = {key: own for key, own in self._blocks.items() if stale.isdisjoint(key)}
 
     def rows_within(self, effect: Effect) -> Floats:
-        """For each sample, the effective number in all of the effect's regions at once."""
+        """For each sample, the effective number of rows that lie in all of the effect's regions."""
         regions = Effect(tuple(factor for factor in effect.factors if isinstance(factor, Region)))
         if regions.state not in self._rows:
             weights = self.pool.positive_weights
@@ -51,7 +51,7 @@ class Curvature:
         return self._rows[regions.state]
 
     def histograms(self, effects: Sequence[Effect]) -> list[Floats]:
-        """For each effect, `[side, fine cell]`."""
+        """For each effect, the sums of `w h` as `[side, fine cell]`."""
         missing = [effect for effect in effects if effect.state not in self._histograms]
         for effect, sums in zip(missing, self._sums(missing, coarse=False), strict=True):
             self._histograms[effect.state] = sums
@@ -95,7 +95,8 @@ class Curvature:
         return [self._blocks[effect.state, effect.state] for effect in effects]
 
     def _add_blocks(self, missing: Iterable[tuple[Effect, Effect]]) -> None:
-        if not (pairs := list(missing)):
+        pairs = list(missing)
+        if not pairs:
             return
         joints = [Effect(first.factors + second.factors) for first, second in pairs]
 

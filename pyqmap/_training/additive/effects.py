@@ -27,7 +27,7 @@ class Effect:
     factors: tuple[Factor, ...] = ()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Without what is cached."""
+        """Pickle the factors alone, without the cached properties."""
         return Effect, (self.factors,)
 
     def __hash__(self) -> int:

@@ -23,7 +23,10 @@ class Exported(NamedTuple):
 
 
 def export(function: AdditiveFunction, curvature: Curvature, parts: list[Part]) -> Exported:
-    """Round a function's tables to fewer cells, and append a forest for each of its parts."""
+    """Round a function's tables to fewer cells, and append its forests to the map's `parts`.
+
+    There is one forest for the common part and one for the difference, unless that is constant.
+    """
     effects = [effect for effect in function.tables if effect.factors]
     histograms = curvature.histograms(effects)
     tables = {effect: table.copy() for effect, table in function.tables.items()}

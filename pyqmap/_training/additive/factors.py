@@ -45,8 +45,8 @@ class Spline:
         fine_of_bin = _merged(len(binned.means), fine_cells)
         coarse_of_fine = _merged(fine_of_bin[-1] + 1, coarse_cells)
         self.thresholds = binned.thresholds[np.diff(fine_of_bin) > 0]
-        self._fine = _Lookup(self.feature, fine_of_bin)
-        self._coarse = _Lookup(self.feature, coarse_of_fine[fine_of_bin])
+        self._fine = _CellsOfBins(self.feature, fine_of_bin)
+        self._coarse = _CellsOfBins(self.feature, coarse_of_fine[fine_of_bin])
 
         by_bin = binned.weights.sum(axis=0)
         weights = np.bincount(fine_of_bin, by_bin)
@@ -69,12 +69,9 @@ class Spline:
             self.priors.append(to_basis @ (values - means[:, None]))
 
     def __getstate__(self) -> dict[str, Any]:
-        """A worker needs the cells and the bases, and these others are far larger."""
-        return {
-            k: v
-            for k, v in vars(self).items()
-            if k not in ("products", "coarse_products", "priors")
-        }
+        """Pickle without the products and the priors, which are large and no use to a worker."""
+        left_out = "products", "coarse_products", "priors"
+        return {name: value for name, value in vars(self).items() if name not in left_out}
 
     def cells(self, chunk: Chunk, coarse: bool) -> Cells:
         lookup = self._coarse if coarse else self._fine
@@ -129,8 +126,8 @@ class Region:
 Factor = Spline | Region
 
 
-class _Lookup:
-    """From a chunk to the cells of one input."""
+class _CellsOfBins:
+    """Gives the cell of each row of a chunk, from its bin of one input."""
 
     def __init__(self, feature: int, cell_of_bin: NDArray[np.intp]) -> None:
         self._feature = feature

@@ -30,8 +30,8 @@ class Offset(Protocol):
         """Its value for one sample. The parts that it needs join `parts`."""
 
 
-class _Key:
-    """For a chunk's memo."""
+class _MemoKey:
+    """An object under which a chunk remembers a result, for as long as the object lives."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,11 +45,11 @@ class AdditiveFunction:
     tables: Mapping[Effect, Floats]  # [part, fine cell]; that of CONSTANT is always there
     boosts: tuple[Boost, ...] = ()
     offset: Offset | None = None
-    _exp: _Key = field(default_factory=_Key, init=False)
+    _exp: _MemoKey = field(default_factory=_MemoKey, init=False)
 
     @property
     def constants(self) -> Floats:
-        """For each sample."""
+        """The constant term of each sample."""
         return np.asarray(self.loadings @ self.tables[CONSTANT][:, 0])
 
     @property

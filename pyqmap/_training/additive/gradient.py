@@ -47,7 +47,10 @@ class GradientSums(NamedTuple):
         ]
 
     def gradient(self, totals: Sequence[Floats], curvature: Curvature) -> Gradient:
-        """Near copies share a group, so the squares of the groups' sums give the true variance."""
+        """The gradient, from the totals of `of` over all chunks.
+
+        Near copies share a group, so the squares of the groups' sums give the true variance.
+        """
         by_group, squares, *histograms = totals
         tiny = 1e-200  # for a function that fits every row exactly
         copies = copies_in(by_group, squares)

@@ -19,7 +19,7 @@ from pyqmap._training.additive.pool import Chunk, Pool
 from pyqmap._training.additive.regression import Regression, Scope
 from pyqmap._training.additive.search import Objective
 from pyqmap._training.edges.leaps import leap
-from pyqmap._training.rows.sample import Floats, Sample
+from pyqmap._training.rows.sample import Floats, StageRows
 from pyqmap._training.running.run import Run
 from pyqmap._weighted import centre_and_width
 
@@ -48,7 +48,7 @@ class LocationScale:
         self._latest: tuple[AdditiveFunction, Curvature] | None = None
 
     @classmethod
-    def of(cls, samples: Sequence[Sample], candidates: Candidates, run: Run) -> Self:
+    def of(cls, samples: Sequence[StageRows], candidates: Candidates, run: Run) -> Self:
         """The model that starts as a constant for each sample."""
         centres, scales = np.array([centre_and_width(s.values, s.weights) for s in samples]).T
         pool = Pool.of(samples, [binned.thresholds for binned in candidates.inputs], run)
@@ -65,14 +65,24 @@ class LocationScale:
         return other
 
     def objectives(self) -> Iterator[Objective]:
-        location = self._location_scores, lambda chunk: _huber_loss(self._residuals(chunk))
-        leaps = partial(leap, self.location, self.pool, self._residuals)
-        yield Objective(self.location, *location, self.location_curvature(), Scope.ALL_PAIRS, leaps)
-        width = lambda c: _huber(self._log_sizes(c)), lambda c: _huber_loss(self._log_sizes(c))
-        yield Objective(self.log_width, *width, self.unit_curvature, Scope.RELATED_PAIRS)
+        yield Objective(
+            self.location,
+            scores=self._location_scores,
+            loss=lambda chunk: _huber_loss(self._residuals(chunk)),
+            curvature=self.location_curvature(),
+            widest=Scope.ALL_PAIRS,
+            leap=partial(leap, self.location, self.pool, self._residuals),
+        )
+        yield Objective(
+            self.log_width,
+            scores=lambda chunk: _huber(self._log_sizes(chunk)),
+            loss=lambda chunk: _huber_loss(self._log_sizes(chunk)),
+            curvature=self.unit_curvature,
+            widest=Scope.RELATED_PAIRS,
+        )
 
     def location_curvature(self) -> Curvature:
-        """It is slow to sum, and so is kept while the width hardly changes."""
+        """The curvature for `h = 1 / σ²`. Being slow to sum, it is kept while σ changes little."""
         log_width = self.log_width.function
         if not self._latest or not self._agree(log_width, self._latest[0]):
             self._latest = log_width, Curvature(self.pool, lambda c: log_width.exp(c) ** -2)
@@ -83,7 +93,10 @@ class LocationScale:
         return partial(_student_loss, self.location.function, self.log_width.function)
 
     def _agree(self, first: AdditiveFunction, second: AdditiveFunction) -> bool:
-        """In the mean, and also on each row, lest a step overshoot in a small region."""
+        """Whether two log widths are close in the mean, and also on each row.
+
+        Without the second test, a step could overshoot in a small region.
+        """
 
         def close(chunk: Chunk) -> bool:
             changes = np.abs(first(chunk) - second(chunk))
@@ -111,13 +124,13 @@ def _huber(residuals: Floats) -> Floats:
 
 
 def _huber_loss(residuals: Floats) -> Floats:
-    """Up to a distance at which a row would swamp a sum's precision."""
+    """Huber's loss. It stops growing at 1e6 widths, where a row would swamp a sum's precision."""
     scores = _huber(residuals)
     return np.asarray(scores * (np.clip(residuals, -1e6, 1e6) - scores / 2))
 
 
 def _student_loss(location: AdditiveFunction, log_width: AdditiveFunction, chunk: Chunk) -> Floats:
-    """Under Student's t, one outlier cannot move an edge."""
+    """Each row's `-log density` under Student's t, with which one outlier cannot move an edge."""
     sizes = np.minimum(np.abs(chunk.values - location(chunk)) / log_width.exp(chunk), 1e100)
     freedom = constants.EDGE_STUDENT
     return np.asarray((freedom + 1) / 2 * np.log1p(sizes**2 / freedom) + log_width(chunk))

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from pyqmap._training import constants
 from pyqmap._training.learner import Sources
 from pyqmap._training.rows.bins import Codes, bin_codes
-from pyqmap._training.rows.sample import Floats, Sample
+from pyqmap._training.rows.sample import Floats, StageRows
 from pyqmap._training.rows.source import in_chunks, over_all_rows
 from pyqmap._training.running.jobs import thread_map
 from pyqmap._training.running.run import Run
@@ -40,7 +40,7 @@ class Chunk:
         return len(self.values)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Without what is remembered."""
+        """Pickle the rows alone, without the memos."""
         return Chunk, (self.side, self.features, self.bins, self.values, self.weights, self.groups)
 
     def memo(self, owner: object, compute: Callable[[Self], Result]) -> Result:
@@ -55,13 +55,13 @@ class Chunk:
 
 
 class Chunker(NamedTuple):
-    """From some rows of a sample to a chunk."""
+    """Makes a chunk of some rows of a sample: it bins their inputs and scales their weights."""
 
     thresholds: Sequence[Floats]  # of each input's bins
     scales: Floats  # of each sample's weights
     new_values: Callable[[Chunk], Floats] | None = None
 
-    def __call__(self, side: int, rows: Sample) -> Chunk:
+    def __call__(self, side: int, rows: StageRows) -> Chunk:
         bins, weights = bin_codes(rows.features, self.thresholds), rows.weights * self.scales[side]
         chunk = Chunk(side, rows.features, bins, rows.values, weights, rows.groups)
         return replace(chunk, values=self.new_values(chunk)) if self.new_values else chunk
@@ -72,7 +72,7 @@ class Pool:
 
     unseen = 0.0
 
-    def __init__(self, samples: Sequence[Sample], chunker: Chunker, run: Run) -> None:
+    def __init__(self, samples: Sequence[StageRows], chunker: Chunker, run: Run) -> None:
         self.sides, self.chunker, self.run = len(samples), chunker, run
         self._chunks = [
             chunker(side, rows) for side, own in enumerate(samples) for rows in in_chunks(own)
@@ -82,8 +82,8 @@ class Pool:
         self._unsigned = chunker.scales * [np.abs(sample.weights).sum() for sample in samples]
 
     @classmethod
-    def of(cls, samples: Sequence[Sample], thresholds: Sequence[Floats], run: Run) -> Self:
-        """With weights that add up to each sample's effective number of rows, its `sizes`."""
+    def of(cls, samples: Sequence[StageRows], thresholds: Sequence[Floats], run: Run) -> Self:
+        """A pool whose weights add up to each sample's effective number of rows, its `sizes`."""
         scales = np.array([own.weights.sum() / np.square(own.weights).sum() for own in samples])
         return cls(samples, Chunker(thresholds, scales), run)
 
@@ -91,7 +91,7 @@ class Pool:
         raise TypeError("a function that is sent to a cluster must not hold on to a pool")
 
     def positive_weights(self, chunk: Chunk) -> Floats:
-        """The sizes of the weights, with each sample's signed total. Curvatures need these."""
+        """`|weight|`, scaled to add up to each sample's signed total. Curvatures need these."""
         net_share = self.sizes[chunk.side] / self._unsigned[chunk.side]
         return np.asarray(np.abs(chunk.weights) * net_share)
 
@@ -141,7 +141,7 @@ class AllRows:
         self._chunker = pool.chunker._replace(scales=pool.sizes / weights)
 
     def gather(self, function: Callable[[Chunk], Result]) -> list[Result]:
-        """As a pool's. The results must be small."""
+        """One pass: the function's result on each chunk. They all come here, so must be small."""
         found = self._sums(lambda chunk: [[function(chunk)]])
         return [result for (of_side,) in found for result in of_side]
 
@@ -154,4 +154,4 @@ class AllRows:
         return over_all_rows(self._sources, lambda *rows: function(chunker(*rows)), self._run)
 
 
-Rows = Pool | AllRows
+ChunkedRows = Pool | AllRows

@@ -16,7 +16,7 @@ _JITTER = 1e-13  # a few hundred roundings: keeps the precision invertible when 
 
 
 class _Likelihood(NamedTuple):
-    """Of some blocks, once the others are integrated out under their priors."""
+    """The likelihood of some blocks, once the others are integrated out under their priors."""
 
     spans: Mapping[Block, slice]
     information: Floats
@@ -47,13 +47,19 @@ class Posterior:
     def judge(
         self, blocks: Sequence[Block], needed_evidence: Callable[[Block], float]
     ) -> dict[Block, float]:
-        """In turn, choose each one's prior given all the others', or drop it. Returns evidence."""
+        """Choose each block's prior in turn, given those of all others, and return its evidence.
+
+        A block with less than the evidence that it needs loses its prior, and so becomes zero.
+        """
         return self._in_turn(blocks, self._whole, needed_evidence) if blocks else {}
 
     def try_slopes(
         self, blocks: Sequence[Block], needed_evidence: Callable[[Block], float]
     ) -> None:
-        """Free a line in each of these curves that has no prior, and judge them if they gain."""
+        """Give a free slope to all of these curves that have no prior, and test them together.
+
+        If their joint χ² is large enough, each is then judged. Otherwise all are dropped again.
+        """
         lines = self.lines(blocks)
         if not lines:
             return
@@ -90,13 +96,14 @@ class Posterior:
     def _in_turn(
         self, blocks: Sequence[Block], among: _Likelihood, needed: Callable[[Block], float]
     ) -> dict[Block, float]:
-        """By halves, so that the blocks of one half share the cost of integrating out the other."""
+        """`judge`, by halves, so that each half integrates out the other only once."""
         if len(blocks) < len(among.spans):
             among = self._only(blocks, among)
         if half := len(blocks) // 2:
             first = self._in_turn(blocks[:half], among, needed)
             return first | self._in_turn(blocks[half:], among, needed)
-        [(effect, part)] = [block] = blocks
+        [block] = blocks
+        effect, part = block
         shrinkage = Shrinkage(effect.priors[part], among.information, self._own(block))
         evidence = shrinkage.evidence(among.score)
         self.priors.pop(block, None)
@@ -108,6 +115,7 @@ class Posterior:
         return self._whole.information[self.spans[block], self.spans[block]]
 
     def _only(self, kept: Sequence[Block], among: _Likelihood) -> _Likelihood:
+        """The likelihood of the `kept` blocks, with the others of `among` integrated out."""
         spans = _spans(kept)
         places = np.concatenate(
             [np.arange(s.start, s.stop) for s in map(among.spans.__getitem__, kept)]

@@ -113,7 +113,8 @@ class Regression:
             list(before), information, slope + information @ start.ravel(), priors
         )
         found = posterior.judge(list(product(new, parts)), needed_evidence)
-        # New effects go twice, as each changes the others. A large one that failed can wait.
+        # New effects are judged again with the old ones, since each changes the others' evidence.
+        # An interaction of several coefficients that failed is costly, and waits for the next step.
         held = {effect for effect, _ in posterior.priors}
         waiting = {e for e in new if len(e.factors) > 1 and e.size > 1} - held
         again = [effect for effect in list(before)[1:] if effect not in waiting]
@@ -124,7 +125,7 @@ class Regression:
         again = list(dict.fromkeys([*lone, *again]))
         curvature.pool.run.report()
         found |= posterior.judge(list(product(again, parts)), needed_evidence)
-        kept = {block: found[block] * (block in posterior.priors) for block in found}
+        kept = {block: own if block in posterior.priors else 0.0 for block, own in found.items()}
         self.evidence = {e: max(kept[e, part] for part in parts) for e in list(before)[1:]}
         # Slopes in correlated inputs can show together and not alone. So try all, and then prune.
         slopes = [(e, part) for e in before for part in parts if e.is_curve]
@@ -203,11 +204,16 @@ class Regression:
         return promising(inactive, gradient, curvature, self._loadings, needed)
 
     def _needed_evidence(self, curvature: Curvature, block: Block) -> float:
-        """None is enough on a few rows, where the loss is far from quadratic."""
+        """The evidence that keeps a block.
+
+        It is infinite in a region of too few rows, where the loss is far from quadratic.
+        """
         effect, part = block
         if effect.edges:
             rows = curvature.rows_within(effect)
-            least = max(self._least_rows, constants.ROWS_PER_SPLINE * (effect.size > 1))
+            least = self._least_rows
+            if effect.size > 1:
+                least = max(least, constants.ROWS_PER_SPLINE)
             if (rows.min() if part else rows.sum()) < least:
                 return np.inf
         return self._candidates.needed_evidence(effect)

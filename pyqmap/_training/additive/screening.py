@@ -75,7 +75,7 @@ def _screen(effect: Effect, part: int, information: Floats) -> Evidence:
 
 
 def _lower_inverse(lower: Floats) -> Floats:
-    """Of lower triangular matrices. By halves is faster than NumPy's general inverse."""
+    """The inverses of lower triangular matrices, by halves: faster than NumPy's general inverse."""
     half = lower.shape[-1] // 2
     if half < 16:
         return np.asarray(np.linalg.inv(lower), np.float64)

@@ -24,7 +24,7 @@ class Objective(NamedTuple):
     loss: RowScores  # likewise
     curvature: Curvature
     widest: Scope
-    leap: Callable[[], bool] = lambda: False  # goes where steps would be slow, and says if it did
+    leap: Callable[[], bool] = lambda: False  # as in `edges/leaps.py`; says whether it moved
 
 
 class Searchable(Protocol):
@@ -41,7 +41,7 @@ class Searchable(Protocol):
 
 
 def is_spent(model: Searchable) -> bool:
-    """Whether some function has used up its budget. The first one's pays for the edges too."""
+    """Whether some function has used up its budget. The edges count against the first one's."""
     first, *others = (fitted.room for fitted in model.regressions)
     n_edges = len(model.candidates.edges) - len(model.candidates.flags)
     return min([first - constants.EDGE_COST * n_edges, *others]) <= 0
@@ -56,13 +56,19 @@ def find_effects(model: Searchable, scope: Scope, most_steps: int = constants.MA
 
 
 def find_large_interactions(model: Searchable) -> None:
-    """Of the first function. The others step only when it rests, or they would fit its errors."""
+    """Find the large interactions of the first function.
+
+    The other functions take a step only once it hardly moves, or they would fit its errors. If
+    they then move far, the search goes on, even on a spent budget: a model that was so far off
+    holds false effects, which later steps will drop.
+    """
     large = constants.LARGE_MOVE * model.pool.sizes.sum()
     for _ in range(constants.MAX_STEPS):
         objectives = model.objectives()
         if _step(model, next(objectives), Scope.ALL_PAIRS) < large or is_spent(model):
             moved = sum(_step(model, other, Scope.MAIN_EFFECTS) for other in objectives)
-            if not _is_far_off(model, moved):
+            is_far_off = moved > constants.FAR_OFF * model.pool.sizes.sum()
+            if not is_far_off:
                 break
 
 
@@ -88,7 +94,7 @@ def find_trees(model: Searchable, grower: TreeGrower, enough: float = math.inf) 
 
 
 def move_edges(model: Searchable, all_rows: AllRows | None = None) -> None:
-    """To the best gaps between the pool's rows, or between all rows."""
+    """Move the edges to the best gaps between the pool's rows, or between `all_rows` if given."""
     place_edges(model.candidates, model.pool, all_rows or model.pool, model.loss)
     for fitted in model.regressions:
         fitted.follow_edges(model.candidates.edges)
@@ -97,11 +103,6 @@ def move_edges(model: Searchable, all_rows: AllRows | None = None) -> None:
 def _settled(model: Searchable) -> float:
     """A χ² that is too small to matter."""
     return float(max(constants.SEARCH_SETTLED * model.pool.sizes.sum(), constants.SETTLED_CHI2))
-
-
-def _is_far_off(model: Searchable, moved: float) -> bool:
-    """Such a model holds false effects, which later steps will drop, so its budget says nothing."""
-    return bool(moved > constants.FAR_OFF * model.pool.sizes.sum())
 
 
 def _step(model: Searchable, objective: Objective, scope: Scope) -> float:
@@ -119,7 +120,7 @@ def _step(model: Searchable, objective: Objective, scope: Scope) -> float:
         )
 
     def fall() -> float:
-        """Of the loss since before the step, as a χ²."""
+        """How far the loss has fallen since before the step, as a χ²."""
         [after] = model.pool.total(lambda chunk: [chunk.weights @ loss(chunk)])
         return float(2 * (before - after) @ (1 / gradient.dispersion))
 
@@ -136,8 +137,10 @@ def _step(model: Searchable, objective: Objective, scope: Scope) -> float:
         return moved
     _keep_proven_edges(model, [edge for effect in jumps for edge in effect.edges])
     move_edges(model)
+    if moved == math.inf:  # a leap always calls for another step
+        return moved
     # Edges that come and go can undo each other's steps for ever, so only a lasting gain counts.
-    return min(moved, max(fall(), 0)) if moved < math.inf else moved
+    return min(moved, max(fall(), 0))
 
 
 def _keep_proven_edges(model: Searchable, new: Sequence[Edge]) -> None:

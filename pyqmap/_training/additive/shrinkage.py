@@ -27,10 +27,8 @@ class Evidence:
     def __init__(self, directions: Floats, strengths: Floats) -> None:
         self._directions = directions
         strongest = strengths.max(axis=1, keepdims=True)
-        steps, spectra = (
-            np.arange(constants.AMPLITUDES),
-            strengths / np.where(strongest, strongest, 1),
-        )
+        steps = np.arange(constants.AMPLITUDES)
+        spectra = strengths / np.where(strongest, strongest, 1)
         # [amplitude, prior, direction]: the share of a measured value that shrinking takes away.
         self._lost = 1 / (1 + 10 ** (steps / 2)[:, None, None] * spectra)
         odds = constants.AMPLITUDE_ODDS**steps

@@ -49,18 +49,14 @@ def import_boosters(
 
 
 def _resolved(target: Target) -> Target:
-    for setting, value in (
-        ("atom", target.atom),
-        ("atoms", target.atoms or None),
-        ("step", target.step),
-    ):
+    for setting, value in ("atoms", target.atoms or None), ("step", target.step):
         if value not in (None, "auto"):
             raise ValueError(
                 f"y has {setting}={value}, which imported Boosters cannot model; "
                 "leave it out, or use pyqmap.fit"
             )
     bounds = None if target.bounds == "auto" else target.bounds
-    return replace(target, bounds=bounds, atoms=None, step=None)
+    return replace(target, bounds=bounds, atoms=(), step=None)
 
 
 def _read_side(

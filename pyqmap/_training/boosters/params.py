@@ -12,31 +12,28 @@ from pyqmap._training.boosters.names import MAIN_NAMES
 _SIZES = {"max_bin": 65_535, "num_leaves": MAX_TREE_LEAVES}  # the greatest; the least is 2
 
 # Why a parameter cannot be set.
-_REFUSED = {
-    name: reason
-    for names, reason in {
-        "objective alpha metric num_class reg_sqrt boost_from_average is_unbalance "
-        "scale_pos_weight sigmoid": "pyqmap chooses the loss; set the levels with alphas=",
-        "num_threads": "use threads= of fit",
-        "early_stopping_round early_stopping_min_delta first_metric_only": (
-            "the shared fit stops early by itself, and the plain recipe holds out no rows"
-        ),
-        "linear_tree": "the kernels need constant leaves",
-        "categorical_feature": "controls are ordered numbers; code a category as an integer",
-        "monotone_constraints": "a quantile here is not one Booster's output",
-        "zero_as_missing use_missing": "rows with a missing value are dropped",
-        "max_bin_by_feature min_data_in_bin forcedbins_filename forcedsplits_filename "
-        "bin_construct_sample_cnt feature_pre_filter enable_bundle is_enable_sparse": (
-            "pyqmap bins the controls itself; only max_bin applies"
-        ),
-        "device_type tree_learner num_machines machines machine_list_filename": (
-            "trees are grown on the CPU; spread a fit with executor="
-        ),
-        "task config data valid input_model output_model label_column weight_column "
-        "group_column ignore_column": "it belongs to LightGBM's command line",
-    }.items()
-    for name in names.split()
+_REASONS = {
+    "objective alpha metric num_class reg_sqrt boost_from_average is_unbalance "
+    "scale_pos_weight sigmoid": "pyqmap chooses the loss; set the levels with alphas=",
+    "num_threads": "use threads= of fit",
+    "early_stopping_round early_stopping_min_delta first_metric_only": (
+        "the shared fit stops early by itself, and the plain recipe holds out no rows"
+    ),
+    "linear_tree": "the kernels need constant leaves",
+    "categorical_feature": "controls are ordered numbers; code a category as an integer",
+    "monotone_constraints": "a quantile here is not one Booster's output",
+    "zero_as_missing use_missing": "rows with a missing value are dropped",
+    "max_bin_by_feature min_data_in_bin forcedbins_filename forcedsplits_filename "
+    "bin_construct_sample_cnt feature_pre_filter enable_bundle is_enable_sparse": (
+        "pyqmap bins the controls itself; only max_bin applies"
+    ),
+    "device_type tree_learner num_machines machines machine_list_filename": (
+        "trees are grown on the CPU; spread a fit with executor="
+    ),
+    "task config data valid input_model output_model label_column weight_column "
+    "group_column ignore_column": "it belongs to LightGBM's command line",
 }
+_REFUSED = {name: reason for names, reason in _REASONS.items() for name in names.split()}
 # Values of refused parameters that only say what pyqmap does anyway.
 _IMPLIED = {
     "objective": "quantile",

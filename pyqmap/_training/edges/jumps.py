@@ -18,8 +18,8 @@ from pyqmap._training.rows.sample import Floats
 _JITTER = 1e-9  # a relative ridge, for known jumps with no rows between them
 
 
-class _Profile(NamedTuple):
-    """One part of an effect, along the cells of one of its splines."""
+class _CurveScores(NamedTuple):
+    """The scores and information of one part of a curve, in each cell of its spline."""
 
     spline: Spline
     others: Sequence[Factor]
@@ -42,7 +42,8 @@ def propose_jumps(
     """
     if len(candidates.edges) - len(candidates.flags) >= constants.MAX_EDGES:
         return {}
-    curves = [e for e in gradient.histograms if set(e.factors[-1:]) & {*candidates.curves.values()}]
+    splines = set(candidates.curves.values())
+    curves = [e for e in gradient.histograms if e.factors and e.factors[-1] in splines]
     profiles = []
     for effect, by_side in zip(curves, curvature.histograms(curves), strict=True):
         for part, loading in enumerate(function.loadings.T):
@@ -50,11 +51,11 @@ def propose_jumps(
             sums = gradient.histograms[effect], scores, loading**2 / gradient.dispersion @ by_side
             profiles.append(_along_curve(effect, part, function, priors, *sums))
 
-    best: dict[int, tuple[float, _Profile, list[int]]] = {}
+    best: dict[int, tuple[float, _CurveScores, list[int]]] = {}
     for profile in profiles:
         feature = profile.spline.feature
         cuts, total = _best_cuts(profile, _known_cuts(profile.spline, candidates))
-        if total > (best[feature][0] if feature in best else 0):
+        if cuts and (feature not in best or total > best[feature][0]):
             best[feature] = total, profile, cuts
     jumps = {}
     for feature, (_, (spline, others, by_side, *_), cuts) in best.items():
@@ -73,7 +74,7 @@ def _along_curve(
     by_side: Floats,
     scores: Floats,
     information: Floats,
-) -> _Profile:
+) -> _CurveScores:
     *regions, spline = effect.factors
     assert isinstance(spline, Spline)
     inside = slice(-len(spline.basis), None)  # the last cells are those within every region
@@ -84,7 +85,7 @@ def _along_curve(
     else:
         smooth = spline.priors[part][constants.EDGE_RIVAL_PRIOR]
         prior = smooth * constants.EDGE_RIVAL_SIZE / np.sqrt(information.sum() or 1)
-    return _Profile(spline, regions, by_side, scores, information, spline.basis @ prior)
+    return _CurveScores(spline, regions, by_side, scores, information, spline.basis @ prior)
 
 
 def _known_cuts(spline: Spline, candidates: Candidates) -> list[int]:
@@ -95,7 +96,7 @@ def _known_cuts(spline: Spline, candidates: Candidates) -> list[int]:
     return [int(spline.thresholds.searchsorted(means[b])) if b >= 0 else -1 for b in last_bins]
 
 
-def _best_cuts(profile: _Profile, known: Sequence[int]) -> tuple[list[int], float]:
+def _best_cuts(profile: _CurveScores, known: Sequence[int]) -> tuple[list[int], float]:
     """The thresholds of a few promising jumps, each given those before it, and their total χ²."""
     cuts: list[int] = []
     total = 0.0
@@ -122,8 +123,9 @@ def jump_chi_squares(
     rivals = np.hstack([curve, bins > np.array([-1, *known])])
     weighted = weights[:, None] * rivals
     precision = rivals.T @ weighted
-    prior = np.arange(len(precision)) < curve.shape[1]
-    precision += np.diag(prior + _JITTER * np.diag(precision) * ~prior + np.finfo(float).tiny)
+    has_prior = np.arange(len(precision)) < curve.shape[1]
+    ridge = np.where(has_prior, 1, _JITTER * np.diag(precision))
+    precision += np.diag(ridge + np.finfo(float).tiny)
 
     def above(by_bin: Floats) -> Floats:
         return np.cumsum(by_bin[:0:-1], axis=0)[::-1]

@@ -16,15 +16,20 @@ from pyqmap._weighted import weighted_quantiles
 
 
 def leap(location: Regression, pool: Pool, residuals: RowScores) -> bool:
-    """Move one effect, in the cells where most `residuals` are clipped the same way, if any are."""
+    """Find an effect with cells where most `residuals` are clipped the same way, and move those.
+
+    Each such cell moves by the median distance of its rows. Returns whether any moved.
+    """
     effects = [effect for effect in location.function.tables if effect.is_stepwise]
+    if not effects:
+        return False
 
     def sums(chunk: Chunk) -> list[Floats]:
         weights = pool.positive_weights(chunk)
         pulls = weights * np.trunc(np.clip(residuals(chunk) / constants.HUBER, -1, 1))
         return [np.array([e.histogram(chunk, w, False) for w in (weights, pulls)]) for e in effects]
 
-    for effect, own in zip(effects, pool.total(sums) if effects else [], strict=True):
+    for effect, own in zip(effects, pool.total(sums), strict=True):
         rows, pulls = (effect.project(own[:, k], coarse=False) for k in range(2))
         if (stranded := (np.abs(pulls) > rows / 2) & (rows >= constants.JUMP_ROWS)).any():
             moves = np.zeros(stranded.shape)
@@ -38,7 +43,7 @@ def leap(location: Regression, pool: Pool, residuals: RowScores) -> bool:
 def _median_distance(
     location: Regression, pool: Pool, effect: Effect, side: int, coefficient: int
 ) -> float:
-    """Of one sample's values from the location, where this coefficient acts."""
+    """The median of `value - location`, over one sample's rows on which this coefficient acts."""
     is_inside = effect.table(np.eye(effect.size)[[coefficient]])[0] > 0
 
     def inside(chunk: Chunk) -> Floats:

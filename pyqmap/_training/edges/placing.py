@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from pyqmap._training import constants
 from pyqmap._training.additive.candidates import Candidates
 from pyqmap._training.additive.factors import Edge
-from pyqmap._training.additive.pool import Chunk, Pool, Rows
+from pyqmap._training.additive.pool import Chunk, ChunkedRows, Pool
 from pyqmap._training.rows.bins import midpoints
 from pyqmap._training.rows.sample import Floats
 
 
 def place_edges(
-    candidates: Candidates, pool: Pool, rows: Rows, loss: Callable[[Chunk], Floats]
+    candidates: Candidates, pool: Pool, rows: ChunkedRows, loss: Callable[[Chunk], Floats]
 ) -> None:
     """Move each edge to the gap between two of the `rows` where their total `loss` is least.
 
@@ -25,12 +25,14 @@ def place_edges(
     for edge in edges:
         if window := _window(edge, pool, rows.sizes.sum() / pool.sizes.sum()):
             windows[edge] = edge.feature, *window
+    if not windows:
+        return
     places = list(windows.values())
 
     def nearby(chunk: Chunk) -> list[Chunk]:
         return [chunk.select(_within(chunk, *own)) for own in places]
 
-    found = zip(*rows.gather(nearby), strict=True) if windows else ()
+    found = zip(*rows.gather(nearby), strict=True)
     for (edge, (_, low, high)), chunks in zip(windows.items(), found, strict=True):
         _place(edge, *_between_neighbours(edge, candidates, low, high), chunks, loss, edges)
 
@@ -41,7 +43,10 @@ def _within(chunk: Chunk, feature: int, low: float, high: float) -> NDArray[np.i
 
 
 def _window(edge: Edge, pool: Pool, factor: float) -> tuple[float, float] | None:
-    """Where to look, among rows that are `factor` times as many as the pool's."""
+    """The interval of its input within which an edge may move, or `None` if it should stay.
+
+    The rows that will be fetched from there are `factor` times as many as the pool's.
+    """
     column = pool.in_order(edge.feature)
     reach = int(max(min(constants.EDGE_WINDOW * len(column), constants.EDGE_ROWS / factor), 3))
     at = column.searchsorted(edge.threshold, "right")
@@ -55,11 +60,13 @@ def _window(edge: Edge, pool: Pool, factor: float) -> tuple[float, float] | None
 def _between_neighbours(
     edge: Edge, candidates: Candidates, low: float, high: float
 ) -> tuple[float, float]:
-    """Edges keep their order."""
+    """The interval from `low` to `high`, cut short so that the edge cannot pass another."""
     for other in candidates.edges:
         if other.feature == edge.feature and other is not edge:
-            low = max(low, other.threshold) if other.threshold < edge.threshold else low
-            high = min(high, other.threshold) if other.threshold > edge.threshold else high
+            if other.threshold < edge.threshold:
+                low = max(low, other.threshold)
+            elif other.threshold > edge.threshold:
+                high = min(high, other.threshold)
     return low, high
 
 
@@ -71,10 +78,12 @@ def _place(
     loss: Callable[[Chunk], Floats],
     others: Sequence[Edge],
 ) -> None:
+    """Move an edge to the gap between two rows in `(low, high]` where their total loss is least."""
     before = edge.threshold
     losses = []
     chunks = [chunk.select(_within(chunk, edge.feature, low, high)) for chunk in chunks]
-    for edge.threshold in low, high:  # every nearby row above the edge, and then below it
+    for threshold in low, high:  # every nearby row is above the edge, and then below it
+        edge.threshold = threshold
         copies = (chunk.select(np.arange(len(chunk))) for chunk in chunks)  # without memos
         losses.append(np.concatenate([chunk.weights * loss(chunk) for chunk in copies]))
     values = np.concatenate([chunk.features[:, edge.feature] for chunk in chunks])

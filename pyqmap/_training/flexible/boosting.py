@@ -98,7 +98,7 @@ class TreeGrower:
         return BoostedTrees(kept, self._bins, unit)
 
     def _gathered(self, by_row: Callable[[Chunk], Any]) -> list[NDArray[Any]]:
-        """`[column, row]` for the training rows, or an even choice of them, and the held-out."""
+        """`by_row` as `[column, row]`, for up to `TREE_ROWS` training rows and for the held-out."""
         training, held = (np.hstack(pool.gather(by_row)) for pool in self._pools)
         count = training.shape[1]
         kept = np.linspace(0, count - 1, min(count, constants.TREE_ROWS)).round().astype(int)

@@ -15,8 +15,8 @@ from pyqmap._training.rows.sample import Floats
 Singles = NDArray[np.float32]
 
 
-class Pass(NamedTuple):
-    """What the gradient needs of the way forward."""
+class ForwardValues(NamedTuple):
+    """The outputs of a forward pass, and the values within it that the gradient needs."""
 
     inputs: list[Singles]  # of each layer, and of the outputs. The last row of each holds ones.
     slopes: list[Singles]  # of each layer's rectifiers
@@ -45,9 +45,13 @@ class Layers(NamedTuple):
         return cls(ramps, mixing.astype(np.float32), sides - np.average(sides, weights=sizes))
 
     def initial_layers(self, widths: Sequence[int], rng: np.random.Generator) -> list[Singles]:
-        """Only the normal scores start with a weight, as random ripples would outlast training."""
+        """Random weights to start from.
+
+        In the first layer only the normal scores get any. Random weights on the ramps would make
+        ripples that training does not remove.
+        """
         n_scores = int(self.ramps.is_broad.sum())
-        spreads = [(np.arange(len(self.mixing)) < n_scores) / np.sqrt(n_scores)]
+        spreads = [np.where(np.arange(len(self.mixing)) < n_scores, 1 / np.sqrt(n_scores), 0)]
         spreads += [np.full(width + 1, np.sqrt(2 / width)) for width in widths[:-1]]
         weights = []
         for spread, width in zip(spreads, widths, strict=True):
@@ -61,7 +65,7 @@ class Layers(NamedTuple):
 
     def forward(
         self, weights: Sequence[Singles], features: Floats, sides: NDArray[np.intp]
-    ) -> Pass:
+    ) -> ForwardValues:
         values = np.ones((self.mixing.shape[1], len(sides)), np.float32)
         values[:-1] = self.ramps.encode(features).T
         inputs, slopes = [values], []
@@ -75,9 +79,11 @@ class Layers(NamedTuple):
             inputs.append(values)
         common, difference = np.split(head_gain(len(weights[-2])) * weights[-1] @ values, 2)
         contrasts = (constants.DIFFERENCE_GAIN * self.contrasts).astype(np.float32)[sides]
-        return Pass(inputs, slopes, contrasts, common + contrasts * difference)
+        return ForwardValues(inputs, slopes, contrasts, common + contrasts * difference)
 
-    def backward(self, weights: Sequence[Singles], way: Pass, by_output: Singles) -> list[Singles]:
+    def backward(
+        self, weights: Sequence[Singles], way: ForwardValues, by_output: Singles
+    ) -> list[Singles]:
         """The gradient in the weights, from that in the outputs."""
         by_sum = head_gain(len(weights[-2])) * np.vstack([by_output, by_output * way.contrasts])
         gradients = [by_sum @ way.inputs[-1].T]
@@ -89,7 +95,7 @@ class Layers(NamedTuple):
         return gradients
 
     def exported(self, weights: Sequence[Singles]) -> list[list[tuple[float, Network]]]:
-        """For each sample, each output's bias and the rest of it."""
+        """`[sample][output]`: a bias and a `Network`, whose sum is that output."""
         trunk = self.trunk(weights[:-1])
         common, difference = np.split(head_gain(len(weights[-2])) * weights[-1], 2)
         unshifted = np.zeros(trunk.width, np.float32)
@@ -103,5 +109,5 @@ class Layers(NamedTuple):
 
 
 def head_gain(width: int) -> np.float32:
-    """Of the outputs, so that a step moves them alike at any `width` of the last layer."""
+    """A factor on the outputs, so that a step moves them alike at any `width` of the last layer."""
     return np.float32(4 / width)

@@ -21,11 +21,11 @@ from pyqmap._training.rows.sample import Floats
 from pyqmap._weighted import even_points
 
 
-class Places(NamedTuple):
-    """Some rows, as the mixture meets them. Lengths are in its unit."""
+class MixtureRows(NamedTuple):
+    """What the mixture needs to know of some rows. Lengths are in its unit."""
 
     cells: NDArray[np.intp]
-    within: Singles  # the distance from the knot at which the cell starts, or that it ends at first
+    within: Singles  # the distance from the cell's lower knot, or in the first cell from its upper
     residuals: Singles  # `t - μ`
     widths: Singles
 
@@ -36,6 +36,7 @@ class Mixed(NamedTuple):
     slopes: Singles  # [line, row]
     move: Singles  # their means under the weights
     slope: Singles
+    cell_slopes: Singles  # [line, cell]
 
 
 class Mixture(NamedTuple):
@@ -58,30 +59,31 @@ class Mixture(NamedTuple):
         distances = np.linspace(0, count, len(self.knots) + 1) - 0.5 - np.c_[:count]
         return np.asarray(np.exp(-(distances**2) / 2) / 6, np.float32)
 
-    def placed(self, places: Floats, locations: Floats, widths: Floats) -> Places:
+    def placed(self, places: Floats, locations: Floats, widths: Floats) -> MixtureRows:
         cells = np.searchsorted(self.knots, places)
         lengths = places - self.knots[(cells - 1).clip(min=0)], places - locations, widths
-        return Places(
+        return MixtureRows(
             cells, *((own / self.unit).clip(-1e9, 1e9).astype(np.float32) for own in lengths)
         )
 
     def lines(self, learnt: Singles) -> tuple[Singles, Singles]:
-        """`[line, cell]`: the slopes, and `T_m(t) - t` where `Places.within` is 0."""
+        """`[line, cell]`: the slopes, and `T_m(t) - t` where `MixtureRows.within` is 0."""
         slopes = np.exp((self.gain * learnt).clip(-12, 12))
         slopes[:, [0, -1]] = 1
         rises = (slopes - 1) * self._lengths
         starts = np.cumsum(rises, axis=1) - rises
         return slopes, starts - starts[:, [len(self.knots) // 2]]
 
-    def mixed(self, learnt: Singles, outputs: Singles, rows: Places) -> Mixed:
+    def mixed(self, learnt: Singles, outputs: Singles, rows: MixtureRows) -> Mixed:
         weights = np.exp(outputs[2:] - outputs[2:].max(axis=0))
         weights /= weights.sum(axis=0)
-        slopes, starts = (own.take(rows.cells, axis=1) for own in self.lines(learnt))
-        moves = starts + (slopes - 1) * rows.within
-        means = ((weights * own).sum(axis=0) for own in (moves, slopes))
-        return Mixed(weights, moves, slopes, *means)
+        cell_slopes, cell_starts = self.lines(learnt)
+        slopes = cell_slopes.take(rows.cells, axis=1)
+        moves = cell_starts.take(rows.cells, axis=1) + (slopes - 1) * rows.within
+        move, slope = (weights * moves).sum(axis=0), (weights * slopes).sum(axis=0)
+        return Mixed(weights, moves, slopes, move, slope, cell_slopes)
 
-    def losses(self, learnt: Singles, outputs: Singles, rows: Places) -> Singles:
+    def losses(self, learnt: Singles, outputs: Singles, rows: MixtureRows) -> Singles:
         """Each row's `-log density` of `t`."""
         mixed, half = self.mixed(learnt, outputs, rows), constants.NETWORK_STUDENT / 2
         r, widths = _standardised(mixed, outputs, rows)
@@ -90,18 +92,17 @@ class Mixture(NamedTuple):
         return np.asarray(of_r + np.log(widths / mixed.slope) + math.log(area))
 
     def gradients(
-        self, learnt: Singles, outputs: Singles, rows: Places, weights: Singles
+        self, learnt: Singles, outputs: Singles, rows: MixtureRows, weights: Singles
     ) -> tuple[Singles, Singles]:
-        """Those of `Σ weights * losses`, in the outputs and in the learnt slopes."""
+        """The gradients of `Σ weights * losses`, in the outputs and in the learnt slopes."""
         mixed, freedom = self.mixed(learnt, outputs, rows), constants.NETWORK_STUDENT
         r, widths = _standardised(mixed, outputs, rows)
         by_r = weights * (freedom + 1) * r / (freedom + r * r)
         by_move, by_slope = by_r / widths, -weights / mixed.slope
         by_output = np.empty_like(outputs)
         by_output[0], by_output[1] = -by_move, weights - by_r * r
-        by_output[2:] = by_move * (mixed.moves - mixed.move) + by_slope * (
-            mixed.slopes - mixed.slope
-        )
+        extra_moves, extra_slopes = mixed.moves - mixed.move, mixed.slopes - mixed.slope
+        by_output[2:] = by_move * extra_moves + by_slope * extra_slopes
         by_output[2:] *= mixed.weights
 
         # A cell's slope acts on its own rows, and moves all those further from the middle knot.
@@ -112,19 +113,19 @@ class Mixture(NamedTuple):
         )
         further = -moved.cumsum(axis=1)
         further[:, len(self.knots) // 2 :] -= further[:, -1:]
-        by_learnt = (own + further * self._lengths) * self.lines(learnt)[0] * self.gain
+        by_learnt = (own + further * self._lengths) * mixed.cell_slopes * self.gain
         by_learnt[:, [0, -1]] = 0
         return by_output, by_learnt.astype(np.float32)
 
     @property
     def _lengths(self) -> Singles:
-        """Of the cells. The outermost two count as none."""
+        """The length of each cell, with 0 for the two open ones at the ends."""
         lengths = np.zeros(len(self.knots) + 1, np.float32)
         lengths[1:-1] = (self.knots[1:] - self.knots[:-1]) / self.unit
         return lengths
 
 
-def _standardised(mixed: Mixed, outputs: Singles, rows: Places) -> tuple[Singles, Singles]:
+def _standardised(mixed: Mixed, outputs: Singles, rows: MixtureRows) -> tuple[Singles, Singles]:
     """`r`, and the widths."""
     widths = (rows.widths * np.exp(outputs[1].clip(-20, 20))).clip(min=1e-6)
     return ((rows.residuals + mixed.move - outputs[0]) / widths).clip(-1e6, 1e6), widths

@@ -12,7 +12,7 @@ from pyqmap._training.additive.pool import Chunk
 from pyqmap._training.flexible.layers import Layers, Singles
 from pyqmap._training.flexible.mixture import Mixed, Mixture
 from pyqmap._training.rows.batches import cached_blocks
-from pyqmap._training.rows.sample import Floats, Sample
+from pyqmap._training.rows.sample import Floats, StageRows
 from pyqmap._training.start.transforms import BrokenLine
 
 
@@ -33,23 +33,23 @@ class Flexible:
         return chunk.memo(self, lambda c: self.outputs(c.features, np.full(len(c), c.side)))
 
     def places(self, chunk: Chunk) -> Floats:
-        """The chunk's values, which are places on the trial's line, on each row's own line."""
+        """`Σ w_m T_m(t)` for each row, where `t` is the chunk's value."""
         return np.asarray(chunk.values + self.mixture.unit * self._mixed(chunk).move.astype(float))
 
-    def moved(self, side: int, rows: Sample) -> Sample:
-        """The rows with their `places` for values."""
+    def moved(self, side: int, rows: StageRows) -> StageRows:
+        """The rows, with each value replaced by what `places` would give for it."""
         outputs = self.outputs(rows.features, np.full(len(rows), side))
         placed = self.mixture.placed(rows.values, rows.values, rows.values)
         move = self.mixture.mixed(self.weights[-1], outputs, placed).move
         return replace(rows, values=rows.values + self.mixture.unit * move.astype(float))
 
     def log_slopes(self, chunk: Chunk) -> Floats:
-        """Of `places`."""
+        """The logarithm of the derivative of `places` in each row's value."""
         return np.asarray(np.log(self._mixed(chunk).slope), float)
 
     @property
     def offsets(self) -> tuple["_Output", "_Output"]:
-        """Of the location and of the log width."""
+        """The network's terms in the location and in the log width."""
         return _Output(self, 0, self.mixture.unit), _Output(self, 1, 1.0)
 
     def warp(self, side: int, line: BrokenLine, parts: list[Part]) -> Warp:
@@ -77,7 +77,7 @@ class Flexible:
 
     @cached_property
     def _heads(self) -> list[list[tuple[float, Network]]]:
-        """They all share one trunk."""
+        """`[sample][output]`. It is made once, so that all of them share one trunk."""
         return self.layers.exported(self.weights[:-1])
 
     def _mixed(self, chunk: Chunk) -> Mixed:

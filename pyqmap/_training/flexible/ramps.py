@@ -81,12 +81,10 @@ class Ramps(NamedTuple):
         return np.array(rows)
 
     def trunk(self, weights: list[Floats], biases: list[Floats]) -> Trunk:
-        """Layers that were trained on `encode`."""
+        """The `Trunk` of layers that were trained on `encode`, with gain and mean folded in."""
         first = weights[0] * self.gain
-        weights, biases = (
-            [first, *weights[1:]],
-            [biases[0] - (first * self.mean).sum(1), *biases[1:]],
-        )
+        weights = [first, *weights[1:]]
+        biases = [biases[0] - (first * self.mean).sum(1), *biases[1:]]
         return Trunk(
             self.feature,
             self.centre,
@@ -97,7 +95,7 @@ class Ramps(NamedTuple):
 
 
 def _knots(column: Floats, sizes: Floats, count: int) -> Floats:
-    """Distinct quantiles, of which no value that repeats, such as a sentinel, takes many."""
+    """Up to `count` distinct quantiles. A repeated value, such as a sentinel, takes few."""
     values, place = np.unique(column, return_inverse=True)
     repeats = np.bincount(place, sizes / sizes.mean())
     weights = np.minimum(repeats, max((len(column) - repeats.max()) / count, 1))

@@ -13,34 +13,37 @@ from pyqmap._training import constants
 from pyqmap._training.additive.location_scale import LocationScale
 from pyqmap._training.additive.shrinkage import shrunk
 from pyqmap._training.flexible.layers import Layers, head_gain
-from pyqmap._training.flexible.mixture import Mixture, Places
+from pyqmap._training.flexible.mixture import Mixture, MixtureRows
 from pyqmap._training.flexible.network import Flexible
 from pyqmap._training.flexible.optimiser import Optimiser
 from pyqmap._training.learner import Sources
 from pyqmap._training.rows.batches import Batch, batches, first_rows, held_out
-from pyqmap._training.rows.sample import Floats, Sample
+from pyqmap._training.rows.sample import Floats, StageRows
 from pyqmap._training.rows.source import in_chunks
 from pyqmap._training.running.run import Run
 
 
-class _Rows(NamedTuple):
+class _PlacedBatch(NamedTuple):
     batch: Batch
-    places: Places
+    places: MixtureRows
 
     @property
     def weights(self) -> Floats:
         return self.batch.weights
 
-    def take(self, rows: NDArray[np.intp]) -> "_Rows":
-        return _Rows(self.batch.take(rows), Places._make(own[rows] for own in self.places))
+    def take(self, rows: NDArray[np.intp]) -> "_PlacedBatch":
+        return _PlacedBatch(
+            self.batch.take(rows), MixtureRows._make(own[rows] for own in self.places)
+        )
 
 
 def fit_network(
     sources: Sources, additive: LocationScale, mixes: bool, to_beat: Floats, run: Run
 ) -> Flexible | None:
-    """`None` unless it does better than the `-log density` that `to_beat` has for `held_out` rows.
+    """Train a network on what `additive` leaves, and return it if it beats a rival.
 
-    Unless it `mixes` lines, it only changes the location and the width.
+    `to_beat` is the rival's `-log density` for each row of `held_out(sources)`. If `mixes`, the
+    network mixes several lines. Otherwise it only changes the location and the width.
     """
     rng, pilot = np.random.default_rng(run.seed), Batch.of(first_rows(sources))
     if len(to_beat) < constants.NETWORK_HELD_ROWS or not np.ptp(pilot.features, 0).any():
@@ -51,7 +54,7 @@ def fit_network(
     heads = np.zeros((2 * (2 + mixture.n_lines), widths[-1] + 1), np.float32)
     start = [*layers.initial_layers(widths, rng), heads, mixture.initial_slopes()]
     optimiser, prepare = Optimiser(start, len(widths)), partial(_prepared, additive, mixture)
-    referee = _Referee(prepare(held_out(sources)), to_beat)
+    keeper = _BestNetwork(prepare(held_out(sources)), to_beat)
 
     rows = np.clip(constants.NETWORK_ROUNDS * sizes.sum(), *constants.NETWORK_ROWS)
     steps = int(rows / constants.BATCH_ROWS)
@@ -65,18 +68,18 @@ def fit_network(
         optimiser.step([*layers.backward(weights, way, by_output), by_slope], rate)
         run.report(step / steps)
         if step % (steps // constants.CHECKS) == 0:
-            referee.check(Flexible(layers, mixture, [own.copy() for own in optimiser.average]))
-            if referee.has_ended:
+            keeper.check(Flexible(layers, mixture, [own.copy() for own in optimiser.average]))
+            if keeper.has_ended:
                 break
-    if referee.best is None or len(sources) == 1:
-        return referee.best
-    return _with_shrunk_differences(referee.best, endless, sizes.sum())
+    if keeper.best is None or len(sources) == 1:
+        return keeper.best
+    return _with_shrunk_differences(keeper.best, endless, sizes.sum())
 
 
-class _Referee:
+class _BestNetwork:
     """Keeps the network that does best on the held-out rows, if any beats the rival."""
 
-    def __init__(self, held: _Rows, to_beat: Floats) -> None:
+    def __init__(self, held: _PlacedBatch, to_beat: Floats) -> None:
         self._held, self._to_beat, self._gains = held, to_beat, list[float]()
         self.best: Flexible | None = None
 
@@ -86,24 +89,30 @@ class _Referee:
         gains = self._to_beat - flexible.mixture.losses(flexible.weights[-1], outputs, places)
         gain = batch.weights @ gains.clip(-constants.MOST_GAIN, constants.MOST_GAIN)
         self._gains.append(float(np.nan_to_num(gain / batch.weights.sum(), nan=-np.inf)))
-        if 0 < self._gains[-1] == max(self._gains):
+        if self._gains[-1] > 0 and self._gains[-1] == max(self._gains):
             self.best = flexible
 
     @property
     def has_ended(self) -> bool:
-        """Whether it has stopped gaining, or would lose even with twice its gain of late."""
+        """Whether to stop: the last checks gained little, or the rival is out of reach.
+
+        It is out of reach if twice the gain of the later half of the checks would not catch it.
+        """
         gains, recent = self._gains, constants.CHECKS // 4
+        if len(gains) <= recent:
+            return False
         best = max(gains)
-        if len(gains) > recent and best < max(gains[:-recent]) + constants.NETWORK_PROGRESS:
-            return True
-        return len(gains) > recent and best + 2 * (best - gains[len(gains) // 2 - 1]) < 0
+        has_stalled = best < max(gains[:-recent]) + constants.NETWORK_PROGRESS
+        return has_stalled or best + 2 * (best - gains[len(gains) // 2 - 1]) < 0
 
 
-def _with_shrunk_differences(flexible: Flexible, endless: Iterator[_Rows], rows: float) -> Flexible:
-    """Each output's difference is linear in the last layer, and is shrunk like an effect.
+def _with_shrunk_differences(
+    flexible: Flexible, endless: Iterator[_PlacedBatch], rows: float
+) -> Flexible:
+    """The network with the noise taken out of each output's difference between the samples.
 
-    Its noise follows from the rows' scores. The priors favour its best measured directions, more
-    or less strongly.
+    A difference is linear in the last layer, so it is shrunk like an effect. Its noise follows
+    from the rows' scores. The priors favour its best measured directions, more or less strongly.
     """
     *weights, heads, slopes = flexible.weights
     n_outputs, size = len(heads) // 2, heads.shape[1]
@@ -126,11 +135,15 @@ def _with_shrunk_differences(flexible: Flexible, endless: Iterator[_Rows], rows:
     return replace(flexible, weights=[*weights, heads, slopes])
 
 
-def _prepared(additive: LocationScale, mixture: Mixture, samples: Sequence[Sample]) -> _Rows:
+def _prepared(
+    additive: LocationScale, mixture: Mixture, samples: Sequence[StageRows]
+) -> _PlacedBatch:
     found = []
     for side, sample in enumerate(samples):
         for rows in in_chunks(sample):
             chunk = additive.pool.chunker(side, rows)
             functions = additive.location.function(chunk), additive.log_width.function.exp(chunk)
             found.append(mixture.placed(rows.values, *functions))
-    return _Rows(Batch.of(samples), Places._make(map(np.concatenate, zip(*found, strict=True))))
+    return _PlacedBatch(
+        Batch.of(samples), MixtureRows._make(map(np.concatenate, zip(*found, strict=True)))
+    )

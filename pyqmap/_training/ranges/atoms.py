@@ -16,7 +16,7 @@ from pyqmap._training.rows.hashes import row_hashes
 from pyqmap._training.rows.sample import Floats, Table
 
 
-class Tally(NamedTuple):
+class ValueTally(NamedTuple):
     """The distinct values of one sample, in increasing order."""
 
     values: Floats
@@ -32,18 +32,21 @@ class Tally(NamedTuple):
     def rows_of(self, atom: float) -> int:
         return int(self.counts[on_atoms(self.values, [atom])].sum())
 
-    def without(self, values: Sequence[float]) -> "Tally":
+    def without(self, values: Sequence[float]) -> "ValueTally":
         kept = ~on_atoms(self.values, values)
-        return Tally(self.values[kept], self.counts[kept], self.shares[kept])
+        return ValueTally(self.values[kept], self.counts[kept], self.shares[kept])
 
 
-def tally(values: Floats, weights: Floats) -> Tally:
+def tally(values: Floats, weights: Floats) -> ValueTally:
     distinct, index, counts = np.unique(values + 0.0, return_inverse=True, return_counts=True)
-    return Tally(distinct, counts, np.bincount(index, np.abs(weights)) / np.abs(weights).sum())
+    return ValueTally(distinct, counts, np.bincount(index, np.abs(weights)) / np.abs(weights).sum())
 
 
-def find_strays(name: str, tallies: Sequence[Tally], named: Sequence[float]) -> list[float]:
-    """A few distinct values far from all others, which are too rare to be atoms."""
+def find_strays(name: str, tallies: Sequence[ValueTally], named: Sequence[float]) -> list[float]:
+    """The values far beyond all others that are too rare to be atoms, such as a fill of 1e20.
+
+    They are left out of the fit, with a warning if more than two rows have one.
+    """
     distinct, strays = np.unique(np.concatenate([own.values for own in tallies])), list[float]()
     for ordered in distinct, distinct[::-1]:
         inner, count = len(ordered) * 3 // 4, 0
@@ -53,9 +56,10 @@ def find_strays(name: str, tallies: Sequence[Tally], named: Sequence[float]) -> 
         far = _without_twins(set(ordered[:count].tolist()))
         strays += [value for value in far if not on_atoms(np.array([value]), named)[0]]
 
-    def is_rare(value: float, own: Tally) -> bool:
-        is_few = own.rows_of(value) < constants.MASS_ROWS
-        return own.share_of(value) < (constants.SMEARED_SHARE if is_few else constants.ATOM_SHARE)
+    def is_rare(value: float, own: ValueTally) -> bool:
+        if own.rows_of(value) < constants.MASS_ROWS:
+            return own.share_of(value) < constants.SMEARED_SHARE
+        return own.share_of(value) < constants.ATOM_SHARE
 
     strays = [value for value in strays if all(is_rare(value, own) for own in tallies)]
     for value in strays:
@@ -69,9 +73,13 @@ def find_strays(name: str, tallies: Sequence[Tally], named: Sequence[float]) -> 
 
 
 def find_atoms(
-    name: str, tables: Sequence[Table], tallies: Sequence[Tally], integer: bool
+    name: str, tables: Sequence[Table], tallies: Sequence[ValueTally], integer: bool
 ) -> list[float]:
-    """The ends that stand out from the values beside them, and the tallest spikes anywhere."""
+    """The repeated values that become atoms, in increasing order.
+
+    Those are the ends of the range that stand out from the values beside them, and spikes anywhere
+    within it. If there are more than `MAX_ATOMS`, the commonest are kept.
+    """
     repeated = [t.values[t.repeated(constants.MASS_ROWS, constants.ATOM_SHARE)] for t in tallies]
     if not any(map(len, repeated)):
         return []
@@ -84,10 +92,11 @@ def find_atoms(
     ends = _off_the_grid(pooled, masses)
     for ordered in pooled, pooled[::-1]:
         rest = ordered[~on_atoms(ordered, ends)]
-        ends += _end_atoms(rest, masses, tallies, integer) if len(rest) else []
+        if len(rest):
+            ends += _end_atoms(rest, masses, tallies, integer)
     rest = pooled[~on_atoms(pooled, ends)]
     spikes = [s for s in _spikes(name, tables, tallies, masses, rest, integer) if s not in ends]
-    # Among many values of about the same height, a small spike is only the mark of a rounding.
+    # If some rows were rounded, many values repeat about equally often. A spike must exceed those.
     usual = max(float(np.sort(own.shares)[::-1][MAX_ATOMS:].max(initial=0)) for own in tallies)
     least = constants.TALLER_SPIKE * usual
     if len(ends) + len(spikes) <= MAX_ATOMS:
@@ -96,16 +105,15 @@ def find_atoms(
     return sorted(sorted(ends + spikes, key=share, reverse=True)[:MAX_ATOMS])
 
 
-def warn_of_other_masses(name: str, tallies: Sequence[Tally], atoms: Sequence[float]) -> None:
-    """For a target without a step."""
+def warn_of_other_masses(name: str, tallies: Sequence[ValueTally], atoms: Sequence[float]) -> None:
+    """Warn of the commonest point mass that is no atom, in a target that has no step."""
     share, value = 0.0, 0.0
     for own in tallies:
         heavy = own.repeated(constants.SPIKE_ROWS, constants.SMEARED_SHARE)
         heavy = heavy[~on_atoms(own.values[heavy], atoms)]
-        if len(own.values) > len(atoms) + 1:  # a constant is fitted as one
-            share, value = max(
-                [(share, value), *zip(own.shares[heavy], own.values[heavy], strict=True)]
-            )
+        if len(own.values) > len(atoms) + 1:  # a constant is fitted exactly, and needs no warning
+            for index in heavy:
+                share, value = max((share, value), (own.shares[index], own.values[index]))
     if share:
         warnings.warn(
             f"{share:.1%} of a sample has {name!r} at exactly {value:g}, which is neither on a "
@@ -128,10 +136,8 @@ def inner_range(name: str, continuum: Floats, atoms: Sequence[float]) -> tuple[f
             beyond = sign * continuum[sign * continuum > atom] - atom
             n_far = np.count_nonzero(beyond > constants.ROUNDING_ERROR * (atom - sign * middle))
             is_rare = len(beyond) <= max(constants.SMEARED_SHARE * len(continuum), 1)
-            if is_rare and (
-                n_far <= constants.STRAY_SHARE * len(continuum)
-                or len(np.unique(beyond)) <= 2 < len(np.unique(continuum)) / 100  # rare sentinels
-            ):
+            are_strays = n_far <= constants.STRAY_SHARE * len(continuum)
+            if is_rare and (are_strays or _are_sentinels(beyond, continuum)):
                 limit = atom
                 if n_far:
                     warnings.warn(
@@ -144,8 +150,13 @@ def inner_range(name: str, continuum: Floats, atoms: Sequence[float]) -> tuple[f
     return found[0], found[1]
 
 
+def _are_sentinels(some: Floats, continuum: Floats) -> bool:
+    """Whether these rows have at most two values, in a continuum that has hundreds."""
+    return len(np.unique(some)) <= 2 and len(np.unique(continuum)) > 200
+
+
 def grid_from(atom: float, pooled: Floats, integer: bool) -> Grid | None:
-    """The grid under all values, if the atom is one of them and the next point is taken too."""
+    """The grid that holds all values, if the atom is among them and another is a step from it."""
     is_atom = on_atoms(pooled, [atom])
     if is_atom.all() or not is_atom.any():
         return None
@@ -154,14 +165,16 @@ def grid_from(atom: float, pooled: Floats, integer: bool) -> Grid | None:
 
 
 def _without_twins(masses: set[float]) -> list[float]:
-    """A mass that one sample holds as float32 and the other as float64 is named by the latter."""
+    """The masses in order. Of one that comes as float32 and as float64, the latter is kept."""
     return sorted(masses - {as_float32(mass) for mass in masses if as_float32(mass) != mass})
 
 
 def _off_the_grid(pooled: Floats, masses: Sequence[float]) -> list[float]:
     """A mass between the points of a coarse grid that holds all other values."""
     distinct = np.unique(pooled)
-    for mass in masses if 5 < len(distinct) < min(300, len(pooled) / 2) else ():
+    if not 5 < len(distinct) < min(300, len(pooled) / 2):
+        return []
+    for mass in masses:
         others = distinct[~on_atoms(distinct, [mass])]
         grid = find_grid(np.repeat(others, 2), integer=False)
         if grid and not holds(grid, np.array([mass])):
@@ -170,9 +183,13 @@ def _off_the_grid(pooled: Floats, masses: Sequence[float]) -> list[float]:
 
 
 def _end_atoms(
-    ordered: Floats, masses: Sequence[float], tallies: Sequence[Tally], integer: bool
+    ordered: Floats, masses: Sequence[float], tallies: Sequence[ValueTally], integer: bool
 ) -> list[float]:
-    """Those at the start of `ordered`: several sentinels together, or else one value."""
+    """The atoms at the start of `ordered`, whose values may rise or fall.
+
+    Those are several masses that lie far from all the rest, such as -999 and -99 before positive
+    values, or else the first value if it stands out.
+    """
     leading: list[float] = []
     rests = [ordered]
     while len(leading) < MAX_ATOMS and len(rests[-1]):
@@ -197,7 +214,11 @@ def _end_atoms(
 
 
 def _stands_out(atom: float, rows: int, rest: Floats, integer: bool) -> bool:
-    """Whether a repeated end is more than the first point of a grid. `rest` leads away from it."""
+    """Whether an end value with so many `rows` is an atom, and not just the first point of a grid.
+
+    `rest` has the other values, nearest first. The end must have far more rows than the values next
+    to it, or lie apart from their grid.
+    """
     values, counts = np.unique(rest, return_counts=True)
     if len(values) < 2:
         return False
@@ -213,13 +234,17 @@ def _stands_out(atom: float, rows: int, rest: Floats, integer: bool) -> bool:
 def _spikes(
     name: str,
     tables: Sequence[Table],
-    tallies: Sequence[Tally],
+    tallies: Sequence[ValueTally],
     masses: Sequence[float],
     rest: Floats,
     integer: bool,
 ) -> Iterator[float]:
-    """The masses that tower over their neighbours in some sample, and that no step would model."""
-    towers: dict[float, bool] = {}  # and whether each also towers over the two values next to it
+    """The masses that have far more rows than the 20 values around them, in some sample.
+
+    One on the grid of the other values is left to the step, unless it also has far more rows than
+    the two values next to it, or lies far from all others.
+    """
+    towers: dict[float, bool] = {}  # for each such mass, whether it exceeds those two as well
     for table, own in zip(tables, tallies, strict=True):
         for index in own.repeated(constants.SPIKE_ROWS, constants.ATOM_SHARE).tolist():
             near = np.append(own.counts[:index][-10:], own.counts[index + 1 :][:10])
@@ -237,9 +262,14 @@ def _spikes(
     others = rest[~on_atoms(rest, towers)]
     grid = find_grid(others, integer=integer) if towers and len(others) else None
     for mass, is_lone in towers.items():
-        is_far = bool(len(others)) and max(others[0] - mass, mass - others[-1]) > np.ptp(others) > 0
-        if grid is None or is_lone or is_far or not holds(grid, np.array([mass])):
+        if grid is None or is_lone or _is_far(mass, others) or not holds(grid, np.array([mass])):
             yield mass
+
+
+def _is_far(mass: float, ordered: Floats) -> bool:
+    """Whether the mass lies further outside these values than they span."""
+    span = np.ptp(ordered)
+    return bool(span > 0 and max(ordered[0] - mass, mass - ordered[-1]) > span)
 
 
 def _are_many_events(name: str, table: Table, mass: float) -> bool:
@@ -247,6 +277,6 @@ def _are_many_events(name: str, table: Table, mass: float) -> bool:
     rows = on_atoms(table.columns[name].astype(np.float64), [mass])
     others = [column for key, column in table.columns.items() if key != name]
     others = [column for column in others if is_continuous(column)]
-    return (
-        not others or len(np.unique(row_hashes([c[rows] for c in others]))) >= constants.MASS_ROWS
-    )
+    if not others:  # nothing tells a copy from another event
+        return True
+    return len(np.unique(row_hashes([c[rows] for c in others]))) >= constants.MASS_ROWS

@@ -10,6 +10,7 @@ from pyqmap._training.rows.sample import Floats
 
 
 def holds(grid: Grid, values: Floats) -> bool:
+    """Whether every value lies on a point of the grid, within `GRID_TOLERANCE`."""
     places = (values - grid.origin) / grid.steps_at(values)
     return bool((np.abs(places - np.rint(places)) <= constants.GRID_TOLERANCE).all())
 
@@ -52,7 +53,8 @@ def mantissa_grid(distinct: Floats) -> Grid | None:
     if not 1 <= bits < np.finfo(np.float32).nmant:
         return None
     grid = Grid(float(last_bits.min()), 0.0, bits)
-    # On an even grid, each of these values would have the last bit that it lacks half of the time.
+    # On an even grid, half of the larger values would be odd multiples of the smallest step. None
+    # are, and that is no chance if there are enough of them.
     is_proven = np.count_nonzero(grid.steps_at(distinct) > grid.step) >= constants.MANTISSA_VALUES
     return grid if is_proven else None
 

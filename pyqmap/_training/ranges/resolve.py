@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyqmap._model import Grid, Target, fitted_target, on_atoms
+from pyqmap._model import Grid, Target, on_atoms
 from pyqmap._training import constants
 from pyqmap._training.ranges.atoms import (
     find_atoms,
@@ -34,6 +34,7 @@ class Resolved:
     target: Target
     bounds: tuple[float, float]  # infinite where there is none
     atoms: tuple[float, ...]
+    chief_atom: float | None  # of those at an end, the one with the data's largest share
     were_named: bool
     inner: tuple[float, float]  # the innermost atom at each end; infinite where there is none
     grid: Grid | None
@@ -58,13 +59,12 @@ def resolve(target: Target, tables: Sequence[TrainingTable]) -> Resolved:
     weighted = [Weighted(v, np.abs(t.weights)) for v, t in zip(samples, pilots, strict=True)]
     tallies = [tally(values, t.weights) for values, t in zip(samples, pilots, strict=True)]
     is_auto = isinstance(target.atoms, str)
-    strays = tuple(find_strays(name, tallies, () if is_auto else target.atoms or ()))  # type: ignore[arg-type]
+    named = () if isinstance(target.atoms, str) else tuple(target.atoms or ())
+    strays = tuple(find_strays(name, tallies, named))
     tallies = [own.without(strays) for own in tallies]
     weighted = [sample.select(~on_atoms(sample.values, strays)) for sample in weighted]
     samples = [values[~on_atoms(values, strays)] for values in samples]
-    atoms: Any = tuple(
-        find_atoms(name, pilots, tallies, integer) if is_auto else target.atoms or ()
-    )
+    atoms = tuple(find_atoms(name, pilots, tallies, integer)) if is_auto else named
     continua = [values[~on_atoms(values, atoms)] for values in samples]
     if not any(map(len, continua)):
         listed = " or ".join(f"{atom:g}" for atom in atoms)
@@ -89,19 +89,17 @@ def resolve(target: Target, tables: Sequence[TrainingTable]) -> Resolved:
         apart = [atom for atom in atoms if atom in inner and atom not in on_grid]
         ranged = [sample.select(~on_atoms(sample.values, apart)) for sample in weighted]
         bounds = _find_low_bound(ranged, atoms), _find_high_bound(ranged, atoms)
-        bounds = (
-            bounds
-            if bounds[0] < bounds[1] and (atoms or integer or not _are_constant(continua))
-            else (-math.inf, math.inf)
-        )
-    grid = _grid(target, [*continua, np.array(on_grid if target.step == "auto" else [])], integer)
+        is_constant = not atoms and not integer and _are_constant(continua)
+        if is_constant or bounds[0] >= bounds[1]:
+            bounds = -math.inf, math.inf
+    grid = _grid(target, continua, on_grid, integer)
     if is_auto and target.step == "auto" and not grid:
         warn_of_other_masses(name, tallies, atoms)
     ends = [atom for atom in atoms if not inner[0] < atom < inner[1]]
     chief = max(ends, key=lambda atom: [own.share_of(atom) for own in tallies[::-1]], default=None)
-    were_named = bool(atoms) and not is_auto and getattr(target.atoms, "were_named", True)
-    settled = fitted_target(name, bounds, atoms, chief, grid.step if grid else None, were_named)
-    return Resolved(settled, bounds, atoms, were_named, inner, grid, strays)
+    were_named = bool(atoms) and not is_auto
+    settled = Target(name, bounds=bounds, atoms=atoms, step=grid.step if grid else None)
+    return Resolved(settled, bounds, atoms, chief, were_named, inner, grid, strays)
 
 
 def _are_constant(samples: Sequence[Floats]) -> bool:
@@ -114,18 +112,26 @@ def _within(values: NDArray[Any], bounds: tuple[float, float]) -> NDArray[np.boo
 
 
 def _find_low_bound(continua: Sequence[Weighted], atoms: Sequence[float]) -> float:
-    """The nearest natural bound below the values, unless it is too far to have shaped them."""
+    """The greatest of 1, 0 and -1 that lies below all values and close to them, or -infinity.
+
+    The `gap` from a bound to the 1% quantile is compared with the `reach` from there to the median.
+    The values come near the bound if the gap is at most the reach in every sample. They press
+    against it if the gap is at most a quarter of the reach in some sample. Either is enough for 0,
+    and for a score, whose values lie within [-1, 1]. Any other variable comes near ±1 by chance, so
+    it must press against that bound, and have a value within 0.05 of it.
+    """
     continua = [sample for sample in continua if len(sample.values)]
     least = min(values.min() for values, _ in continua)
     is_score = least >= -1 and max(values.max() for values, _ in continua) <= 1
     ends = np.array([weighted_quantiles(*sample, [0.01, 0.5]) for sample in continua])
     for bound in _NATURAL_BOUNDS:
         gap, reach = ends[:, 0] - bound, ends[:, 1] - ends[:, 0]
-        error = constants.ROUNDING_ERROR * max(np.abs(ends).max(), abs(bound)) * (gap >= 0).all()
+        error = 0.0
+        if (gap >= 0).all():  # the few values below the bound may then be rounding errors
+            error = constants.ROUNDING_ERROR * max(np.abs(ends).max(), abs(bound))
         if bound - error > least:
             continue
         is_near, is_pressed = (gap <= reach).all(), (gap <= reach / 4).any()
-        # Any variable that spreads beyond 1 comes near it by chance, so it must press against it.
         if bound == 0 or is_score:
             is_bound = is_near or is_pressed
         else:
@@ -160,13 +166,16 @@ def _inside(
     return inside
 
 
-def _grid(target: Target, continua: Sequence[Floats], integer: bool) -> Grid | None:
+def _grid(
+    target: Target, continua: Sequence[Floats], on_grid: Sequence[float], integer: bool
+) -> Grid | None:
+    """The grid of the target's step. For "auto", that of the values and of the atoms `on_grid`."""
     if target.step is None:
         return None
     if isinstance(target.step, str):
-        if not integer and not len(continua[-1]) and _are_constant(continua):  # the last: atoms
+        if not integer and not on_grid and _are_constant(continua):
             return None
-        return find_grid(np.concatenate(continua), integer=integer)
+        return find_grid(np.concatenate([*continua, on_grid]), integer=integer)
     widening = mantissa_grid(np.unique(np.concatenate(continua)))
     if widening and widening.step == target.step and not integer:  # as a fitted target gives it
         return widening

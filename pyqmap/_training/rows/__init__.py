@@ -1,1 +1,1 @@
-"""From the user's tables to a `Source` of rows for each sample."""
+"""From the user's tables to a `RowSource` for each sample."""

@@ -20,7 +20,11 @@ Codes = NDArray[np.uint16]
 
 
 def bin_thresholds(values: Floats, weights: Floats, max_bins: int) -> Floats:
-    """Midpoints between values: most at equal weights, and some at equal distances, for tails."""
+    """The thresholds of up to `max_bins` bins, each midway between two neighbouring values.
+
+    They are evenly spaced in a mixture of rank and distance. So most bins hold about equal weights,
+    and a sparse tail still gets several.
+    """
     ordered, sizes = in_order(values, np.abs(weights))
     is_last = np.append(ordered[1:] != ordered[:-1], True)
     distinct: Floats = ordered[is_last]
@@ -53,7 +57,7 @@ def bin_codes(features: Floats, thresholds: Sequence[Floats]) -> Codes:
 
 
 def in_raw_units(forest: Forest, thresholds: Sequence[Floats]) -> Forest:
-    """A forest that was grown on bin numbers, for the inputs themselves."""
+    """Turn a forest that splits on bin numbers into one that splits on the inputs' values."""
     first = np.cumsum([0, *map(len, thresholds)])
     flat = np.concatenate([np.empty(0), *thresholds])
     threshold = flat[first[forest.feature] + forest.threshold.astype(np.int64)]

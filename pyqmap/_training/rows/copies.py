@@ -43,8 +43,9 @@ def merged(table: Table, controls: Sequence[str]) -> Table:
 
 
 def _times_listed(sizes: NDArray[np.intp]) -> int:
-    """A size that too many sets have, as 3 is if the whole table was listed three times, or 1.
+    """How many times the table seems to list each event, from the sizes of its sets of equal rows.
 
+    That is the first size that is far too common, such as 3 if it was listed three times, or 1.
     Among independent events, the size of each set is a Poisson number. Whatever their means, the
     numbers `f` of sets with `k` rows then obey `f[k]² <= 1.5 f[k - 1] f[k + 1]`, but for noise.
     """

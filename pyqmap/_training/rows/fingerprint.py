@@ -14,14 +14,14 @@ from numpy.typing import NDArray
 from pyqmap._training import constants
 from pyqmap._training.rows.hashes import Hashes, mixed
 
-_KEPT = 256  # as docs/file-format.md says, with the next
+_KEPT = 256  # hashes. docs/file-format.md states this number and the next.
 _MAX_REPEATS = 0.05  # rows that repeat more often than this also match other samples by chance
 _MIN_MATCHES = 4
 
 
 @dataclass(frozen=True)
 class Fingerprint:
-    """Those of some tables add up to that of all their rows."""
+    """The sum of a table's hashes, and the smallest ones. `+` gives that of two tables' rows."""
 
     total: int
     smallest: Hashes
@@ -62,7 +62,7 @@ def share_seen(columns: Sequence[NDArray[Any]], known: Mapping[str, str]) -> flo
 
 
 def _hashes(columns: Sequence[NDArray[Any]]) -> Iterator[Hashes]:
-    """Values count as float32, so a table is still recognised after a trip through a file."""
+    """The rows' hashes, in chunks. Values are rounded to float32 first, as a file may do."""
     for start in range(0, len(columns[0]), constants.CHUNK_ROWS):
         rows = slice(start, start + constants.CHUNK_ROWS)
         with np.errstate(over="ignore"):  # adding zero turns -0 into 0

@@ -1,7 +1,8 @@
 """Random groups of rows that keep near copies of an event together.
 
 Noise is measured from the sums of groups, and whole groups are held out. So an event that was
-reused with slightly different values counts once, and no fit is praised for learning it by heart.
+reused with slightly different values counts once, and learning it by heart gains a fit nothing on
+the held-out rows.
 """
 
 import math
@@ -32,18 +33,19 @@ class _Cut(NamedTuple):
 
 
 class Grouping(NamedTuple):
-    """The inputs are cut into about as many cells as there are rows, and a cell stays together.
+    """Gives each row its group, from its inputs.
 
-    Correlated inputs crowd some cells, which are cut again. Where many rows have exactly the same
-    inputs, that is no sign of a copy, and each goes its own way.
+    The inputs are cut into about as many cells as there are rows, and all rows of a cell get the
+    same group. Correlated inputs crowd some cells, which are cut again. Where many rows have
+    exactly the same inputs and are no copies (see `_masses`), each gets a group by its own id.
     """
 
     cuts: Sequence[_Cut]  # from coarse to fine; none if the inputs have few combinations
     masses: Hashes  # of the inputs that many rows have
 
     @classmethod
-    def of(cls, features: Floats, rows: float) -> Self:
-        """From a pilot's inputs, for a sample of so many `rows`."""
+    def of(cls, features: Floats, values: Floats, rows: float) -> Self:
+        """From a pilot's inputs and target, for a sample of so many `rows`."""
         ordered = {k: np.sort(column) for k, column in enumerate(features.T) if np.ptp(column) > 0}
         distinct = [int(np.count_nonzero(np.diff(column))) + 1 for column in ordered.values()]
         enough = min(constants.CONTINUOUS_VALUES, constants.DISTINCT_SHARE * len(features))
@@ -59,7 +61,7 @@ class Grouping(NamedTuple):
             if slices == min(len(features), 2**16 - 1):
                 break
             slices *= constants.FINER_CELLS
-        return cls(cuts, _crowded(row_hashes([*crowded.T])))
+        return cls(cuts, _masses(features, values) if len(crowded) else np.empty(0, np.uint64))
 
     def __call__(self, features: Floats, ids: Hashes) -> Groups:
         cells, rows = ids.copy(), np.arange(len(ids))
@@ -92,8 +94,29 @@ def _crowded(cells: Hashes) -> Hashes:
     return np.asarray(distinct[counts > constants.MAX_COPIES])
 
 
+def _masses(features: Floats, values: Floats) -> Hashes:
+    """The hashes of the inputs that many separate events have.
+
+    More than MAX_COPIES rows may still be a few events that are repeated often. They are taken for
+    that if the usual inputs have many rows too, and if they hold few of the target's values.
+    """
+    hashes = row_hashes([*features.T])
+    distinct, index, counts = np.unique(hashes, return_inverse=True, return_counts=True)
+    is_crowded = counts > constants.MAX_COPIES
+    may_be_copies = is_crowded & (counts <= constants.MAX_COPIES * np.median(counts))
+    rows = may_be_copies[index]
+    pairs = np.unique(np.column_stack([index[rows], values[rows]]), axis=0)
+    n_values = np.bincount(pairs[:, 0].astype(np.intp), minlength=len(distinct))
+    usual = len(np.unique(values[: constants.MAX_COPIES]))  # a pilot's order is random
+    are_copies = may_be_copies & (n_values < constants.COPIES_VALUES * usual)
+    return np.asarray(distinct[is_crowded & ~are_copies])
+
+
 def _thresholds(ordered: Floats, slices: int) -> Floats:
-    """Between slices of about equal rows, but never in a gap that may lie between near copies."""
+    """Thresholds that cut sorted values into `slices` of about equal rows.
+
+    Each lies in a gap of at least half the usual width, since a narrower one may part near copies.
+    """
     reach = max(constants.MAX_COPIES, len(ordered) // 100)
     padded = np.pad(ordered, reach, mode="reflect", reflect_type="odd")
     usual = (padded[2 * reach :] - padded[: -2 * reach]) / (2 * reach)
@@ -106,5 +129,7 @@ def _thresholds(ordered: Floats, slices: int) -> Floats:
 def _slices(distinct: Sequence[int], cells: float) -> int:
     """How many slices of each input make `cells`, if none has more than its `distinct` values."""
     fewest, *others = sorted(distinct)
-    even = cells ** (1 / len(distinct))
-    return _slices(others, cells / fewest) if others and fewest < even else math.ceil(even)
+    even: float = cells ** (1 / len(distinct))
+    if others and fewest < even:  # that input cannot be cut so finely, so the others make up for it
+        return _slices(others, cells / fewest)
+    return math.ceil(even)

@@ -1,4 +1,4 @@
-"""A table's parts as chunks of usable rows, which do not depend on how a part is read."""
+"""A table's shards as chunks of usable rows, which do not depend on how a shard is read."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pyqmap._parts import OfPart, Parts, Sums, added
+from pyqmap._shards import OfShard, Shards, Sums, added
 from pyqmap._training import constants
 from pyqmap._training.rows.hashes import mixed
 from pyqmap._training.rows.sample import Floats, Table
@@ -17,22 +17,27 @@ from pyqmap._training.running.jobs import thread_map
 from pyqmap._training.running.run import Run
 from pyqmap._usable import Columns, RowFilter
 
-Piece = tuple[Columns, Floats | None]  # as `Parts` of a user's table give them
+Piece = tuple[Columns, Floats | None]  # as `Shards` of a user's table give them
 
 
-def totals(tasks: Sequence[tuple[Parts, OfPart]], run: Run) -> list[Sums]:
+def totals(tasks: Sequence[tuple[Shards, OfShard]], run: Run) -> list[Sums]:
     """One pass over each of some samples. A cluster works on them together."""
     with ExitStack() as stack:
-        finishes = [stack.enter_context(parts.started(own, run.threads)) for parts, own in tasks]
+        finishes = [stack.enter_context(shards.started(own, run.threads)) for shards, own in tasks]
         return [finish(lambda _: run.report()) for finish in finishes]
 
 
-def on_tables(function: Callable[[Table], Sums]) -> OfPart:
-    """A function of one part that adds up `function` over its usable rows."""
-    return partial(_of_part, function)
+def on_tables(function: Callable[[Table], Sums]) -> OfShard:
+    """A function of one shard that adds up `function` over its usable rows."""
+    return partial(_of_shard, function)
 
 
-def in_threads(function: Callable[[Any], Sums], items: Iterable[Any], threads: int) -> Sums:
+def on_pieces(function: Callable[[Any], Sums]) -> OfShard:
+    """A function of one shard that adds up `function` over its pieces, just as they are."""
+    return lambda _, pieces, threads: _in_threads(function, pieces, threads)
+
+
+def _in_threads(function: Callable[[Any], Sums], items: Iterable[Any], threads: int) -> Sums:
     """The sum of the results, in order. Only a few items are in memory at a time."""
 
     def all_sums() -> Iterator[Sums]:
@@ -45,9 +50,12 @@ def in_threads(function: Callable[[Any], Sums], items: Iterable[Any], threads: i
 
 
 def usable(piece: Piece, row_filter: RowFilter, *place: int) -> Table:
-    """The ids of the rows follow from their positions, and from the `place` of their chunk."""
+    """The rows of a piece that are finite and have a weight.
+
+    Each gets an id from its position and from `place`: the numbers of its shard and its chunk.
+    """
     columns, weights = piece
-    size = _size(piece)
+    size = size_of(piece)
     salt = mixed([np.array([number], np.uint64) for number in (len(place), *place)])
     ids = mixed([np.arange(size, dtype=np.uint64) ^ salt])
     table = Table(columns, np.ones(size) if weights is None else weights, ids)
@@ -56,38 +64,39 @@ def usable(piece: Piece, row_filter: RowFilter, *place: int) -> Table:
 
 
 def joined(pieces: Sequence[Piece]) -> Piece:
-    """Those without rows may be of any type, and those without weights weigh 1."""
-    pieces = [piece for piece in pieces if _size(piece)] or pieces[:1]
+    """All rows in one piece. Empty pieces do not affect its types, and absent weights are 1."""
+    pieces = [piece for piece in pieces if size_of(piece)] or pieces[:1]
     if len(pieces) == 1:
         return pieces[0]
     columns = {name: np.concatenate([own[name] for own, _ in pieces]) for name in pieces[0][0]}
-    weights = [np.ones(_size(piece)) if piece[1] is None else piece[1] for piece in pieces]
+    weights = [np.ones(size_of(piece)) if piece[1] is None else piece[1] for piece in pieces]
     return columns, np.concatenate(weights)
 
 
 def chunks(pieces: Iterable[Piece]) -> Iterator[Piece]:
+    """The same rows in pieces of `CHUNK_ROWS`, and a shorter last one."""
     pending, size = list[Piece](), constants.CHUNK_ROWS
-    for piece in filter(_size, pieces):
-        start = size - sum(map(_size, pending))
+    for piece in filter(size_of, pieces):
+        start = size - sum(map(size_of, pending))
         pending.append(_rows(piece, slice(start)))
-        while start <= _size(piece):
+        while start <= size_of(piece):
             yield joined(pending)
             pending, start = [_rows(piece, slice(start, start + size))], start + size
-    if any(map(_size, pending)):
+    if any(map(size_of, pending)):
         yield joined(pending)
 
 
-def _of_part(
+def _of_shard(
     function: Callable[[Table], Sums], number: int, pieces: Iterator[Piece], threads: int
 ) -> Sums:
     def of_chunk(item: tuple[int, Piece]) -> Sums:
         table = usable(item[1], RowFilter(""), number, item[0])
         return function(table) if len(table) else []
 
-    return in_threads(of_chunk, enumerate(chunks(pieces)), threads)
+    return _in_threads(of_chunk, enumerate(chunks(pieces)), threads)
 
 
-def _size(piece: Piece) -> int:
+def size_of(piece: Piece) -> int:
     return len(next(iter(piece[0].values())))
 
 

@@ -5,27 +5,27 @@ from functools import partial
 
 import numpy as np
 
-from pyqmap._parts import Parts, Sums
+from pyqmap._shards import Shards, Sums
 from pyqmap._training import constants
 from pyqmap._training.rows.passes import on_tables, totals
 from pyqmap._training.rows.sample import Table, draws
-from pyqmap._training.rows.source import Source
+from pyqmap._training.rows.source import RowSource
 from pyqmap._training.rows.survey import Survey
 from pyqmap._training.running.run import Run
 from pyqmap._weighted import effective_rows
 
 
-def with_pilot(parts: Parts, survey: Survey, most_rows: int, run: Run) -> Source[Table]:
+def with_pilot(shards: Shards, survey: Survey, most_rows: int, run: Run) -> RowSource[Table]:
     """The sample with about `most_rows` in its pilot, and with weights of a mean size of 1."""
     share = min(most_rows / survey.rows, 1.0)
     scaled = partial(_divided, survey.mean_weight)
-    [(total, squares, pieces)] = totals([(parts, on_tables(partial(_drawn, survey, share)))], run)
+    [(total, squares, pieces)] = totals([(shards, on_tables(partial(_drawn, survey, share)))], run)
     pilot = Table.joined(pieces)
     pilot = pilot.select(np.argsort(pilot.ids))
     if share == 1:
-        return Source(pilot)
+        return RowSource(pilot)
     gain = np.clip(total**2 / squares / max(effective_rows(pilot.weights), 1), 1, 1 / share)
-    return Source(pilot, 1 / share, float(gain), parts, steps=(scaled,))
+    return RowSource(pilot, 1 / share, float(gain), shards, steps=(scaled,))
 
 
 def _divided(unit: float, table: Table) -> Table:
@@ -33,9 +33,11 @@ def _divided(unit: float, table: Table) -> Table:
 
 
 def _drawn(survey: Survey, share: float, table: Table) -> Sums:
-    """Heavy rows and rare values of a control are favoured, since a pilot would else miss them.
+    """A chunk's total weight, its total squared weight, and the rows that it gives to the pilot.
 
-    A heavy row then weighs so much less. A rare value need not, since a choice by the controls
+    A row is drawn with the chance `share`, or a higher one if it is heavy or has a rare value of a
+    control, since the pilot would otherwise miss such rows. A heavy row's weight is divided by the
+    factor that favoured it. A rare value needs no such correction, since a choice by the controls
     changes no conditional distribution.
     """
     table = _divided(survey.mean_weight, table)

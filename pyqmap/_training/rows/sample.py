@@ -40,8 +40,8 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Sample:
-    """The rows of one stage."""
+class StageRows:
+    """Some rows of one sample, with the inputs and the target of the stage that is being fitted."""
 
     features: Floats  # (n, m): the controls, then the earlier targets; m may be 0
     values: Floats  # (n,)
@@ -63,7 +63,7 @@ class Sample:
         return replace(self, **{name: getattr(self, name)[rows] for name in _BY_ROW})
 
     @staticmethod
-    def joined(pieces: Sequence["Sample"]) -> "Sample":
+    def joined(pieces: Sequence["StageRows"]) -> "StageRows":
         arrays: dict[str, Any] = {
             name: np.concatenate([getattr(own, name) for own in pieces]) for name in _BY_ROW
         }
@@ -79,8 +79,8 @@ def draws(ids: Hashes, *purpose: int) -> Floats:
     return np.asarray(((mixed([ids ^ salt]) >> np.uint64(12)) + 0.5) * 2.0**-52)
 
 
-def is_held_out(pilot: Sample) -> NDArray[np.bool_]:
-    """`Sample.is_held`, but a tiny pilot needs all of its rows to train on."""
+def is_held_out(pilot: StageRows) -> NDArray[np.bool_]:
+    """Which rows are held out. None are in a pilot so small that it needs them all to train on."""
     is_held = pilot.is_held
     if len(pilot) < constants.FEW_ROWS / 2 or not pilot.weights[~is_held].sum() > 0:
         return np.zeros(len(pilot), bool)

@@ -1,4 +1,4 @@
-"""From the parts of the user's tables to their sources of rows."""
+"""From the shards of the user's tables to their sources of rows."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyqmap._parts import Parts
+from pyqmap._shards import Shards
 from pyqmap._training import constants
 from pyqmap._training.rows.bins import is_continuous
 from pyqmap._training.rows.copies import merged
-from pyqmap._training.rows.passes import joined, totals, usable
+from pyqmap._training.rows.passes import Piece, joined, totals, usable
 from pyqmap._training.rows.pilot import with_pilot
 from pyqmap._training.rows.sample import Table, draws
-from pyqmap._training.rows.source import Source
+from pyqmap._training.rows.source import RowSource
 from pyqmap._training.rows.survey import Survey, surveying
 from pyqmap._training.rows.weights import Balance, imbalance
 from pyqmap._training.running.run import Run
@@ -32,7 +32,7 @@ class TrainingTable:
 
     name: str  # the argument that held it
     survey: Survey
-    source: Source[Table]  # whose weights are balanced over the controls, with a mean size of 1
+    source: RowSource[Table]  # whose weights are balanced over the controls, with a mean size of 1
     is_too_few: bool  # whether uneven weights leave too few effective rows to fit anything
 
     def resampled(self, seed: int) -> "TrainingTable":
@@ -51,10 +51,17 @@ class TrainingTable:
 
 
 def training_tables(
-    given: Mapping[str, Parts], controls: Sequence[str], can_stream: bool, run: Run, stacklevel: int
+    given: Mapping[str, Shards],
+    controls: Sequence[str],
+    can_stream: bool,
+    run: Run,
+    stacklevel: int,
 ) -> list[TrainingTable]:
-    """Warns of lost and of dominant rows. Unless it `can_stream`, a pilot has all rows."""
-    surveys = _surveys(given, controls, run)
+    """Survey each table, draw its pilot and balance its weights. Warn of lost and dominant rows.
+
+    For a learner that cannot stream, the pilots hold all rows.
+    """
+    surveys, kept = zip(*_surveys(given, controls, run), strict=True)
     warn_of_losses([survey.row_filter for survey in surveys], stacklevel + 1)
     if not can_stream and any(survey.rows > constants.MEMORY_ROWS for survey in surveys):
         warnings.warn(
@@ -63,13 +70,15 @@ def training_tables(
             stacklevel=stacklevel + 1,
         )
     tables = []
-    for (name, parts), survey in zip(given.items(), surveys, strict=True):
-        of_parts = survey
+    pilot_rows = constants.PILOT_ROWS if can_stream else 2**62
+    for (name, shards), survey, pieces in zip(given.items(), surveys, kept, strict=True):
+        of_shards = survey
         if survey.rows <= constants.MEMORY_ROWS or not can_stream:
-            parts = _in_memory(parts, controls, run)
-            [of_parts] = _surveys({name: parts}, controls, run)
-        source = with_pilot(parts, of_parts, constants.PILOT_ROWS if can_stream else 2**62, run)
-        survey.row_filter.checked_weights(source.pilot.weights * of_parts.mean_weight, "a fit")
+            table = _in_memory(shards, pieces, controls, run)
+            shards = Shards([[(table.columns, table.weights)]], iter)
+            of_shards = survey.recounted(table)
+        source = with_pilot(shards, of_shards, pilot_rows, run)
+        survey.row_filter.checked_weights(source.pilot.weights * of_shards.mean_weight, "a fit")
         cause = imbalance(name, source.pilot.weights)
         source = source.then(Balance.of(source.pilot, controls).applied)
         is_too_few = bool(cause) and effective_rows(source.pilot.weights) < MIN_ROWS
@@ -81,7 +90,10 @@ def training_tables(
 
 
 def informative(tables: Sequence[TrainingTable]) -> Sequence[TrainingTable]:
-    """The tables, or if one has too few rows the better one twice, which fits no correction."""
+    """The tables to fit.
+
+    If one has too few effective rows, both sides get the better table, so the map changes nothing.
+    """
     if not any(table.is_too_few for table in tables):
         return tables
     return [max(tables, key=lambda table: effective_rows(table.source.pilot.weights))] * len(tables)
@@ -111,8 +123,15 @@ def has_continuous_control(tables: Sequence[TrainingTable], controls: Sequence[s
     return any(all(is_continuous(pilot.columns[c]) for pilot in pilots) for c in controls)
 
 
-def _surveys(given: Mapping[str, Parts], controls: Sequence[str], run: Run) -> list[Survey]:
-    found = totals([(parts, surveying(name, controls)) for name, parts in given.items()], run)
+def _surveys(
+    given: Mapping[str, Shards], controls: Sequence[str], run: Run
+) -> list[tuple[Survey, list[Piece | None]]]:
+    """Each table's survey and the pieces that it kept. Refuses what cannot be fitted."""
+    tasks = [
+        (shards, surveying(name, controls, constants.MEMORY_ROWS / max(len(shards.items), 1)))
+        for name, shards in given.items()
+    ]
+    found = totals(tasks, run)
     for name, sums in zip(given, found, strict=True):
         if not sums:
             raise ValueError(f"{name} has no rows")
@@ -124,17 +143,23 @@ def _surveys(given: Mapping[str, Parts], controls: Sequence[str], run: Run) -> l
                     f"{column!r} of {name} holds a value of size {largest:g}; the limit is "
                     f"{MAX_VALUE:g}, so rescale the column or drop the row"
                 )
-    return [survey for (survey,) in found]
+    return [(survey, kept) for survey, kept in found]
 
 
-def _in_memory(parts: Parts, controls: Sequence[str], run: Run) -> Parts:
-    """The rows as one part, which depends neither on their order nor on the parts they came in."""
-    [(pieces,)] = totals([(parts, lambda _, pieces, __: [list(pieces)])], run)
+def _in_memory(
+    shards: Shards, kept: Sequence[Piece | None], controls: Sequence[str], run: Run
+) -> Table:
+    """All usable rows, sorted by value and with copies merged, so their order does not matter.
+
+    The shards are read again only if the survey has not `kept` all of them.
+    """
+    pieces = [piece for piece in kept if piece is not None]
+    if len(pieces) < len(kept):
+        [(pieces,)] = totals([(shards, lambda _, own, __: [list(own)])], run)
     table = usable(joined(pieces), RowFilter(""))
     first, *later = (values for name, values in table.columns.items() if name not in controls)
     keys = [first, *(table.columns[name] for name in controls), table.weights, *later]
-    table = merged(table.select(_order(keys)), controls)
-    return Parts([[(table.columns, table.weights)]], iter)
+    return merged(table.select(_order(keys)), controls)
 
 
 def _order(keys: Sequence[NDArray[Any]]) -> NDArray[np.intp]:

@@ -7,6 +7,7 @@ makes the weights add up to that number in every region.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -35,7 +36,7 @@ class Balance(NamedTuple):
                 cuts = bin_thresholds(pilot.columns[name].astype(float), np.ones(len(pilot)), bins)
                 tables[name] = cuts, np.ones(len(cuts) + 1)
         codes = {name: np.searchsorted(own[0], pilot.columns[name]) for name, own in tables.items()}
-        for name in [*tables] * constants.BALANCE_ROUNDS:
+        for _, name in product(range(constants.BALANCE_ROUNDS), tables):
             totals, squares = (np.bincount(codes[name], own) for own in (weights, weights**2))
             # A bin whose weights cancel counts as one row, and so keeps their signs.
             factors = np.maximum(totals, np.sqrt(squares)) / np.where(squares > 0, squares, 1)
@@ -60,7 +61,7 @@ class Balance(NamedTuple):
 
 
 def imbalance(table_name: str, weights: Floats) -> str:
-    """Words for weights that leave few effective rows of many; empty for any others."""
+    """The start of a warning, if uneven weights leave few effective rows; otherwise empty."""
     effective = effective_rows(weights)
     if effective >= min(constants.FEW_ROWS, constants.UNEVEN * len(weights)):
         return ""

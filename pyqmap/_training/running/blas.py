@@ -39,13 +39,16 @@ def one_blas_thread() -> Iterator[None]:
 
 
 def limit_this_thread() -> None:
-    """For a thread that ends with the fit."""
+    """Limit the libraries that have a setting for each thread. It is not lifted again."""
     _libraries(per_thread=True).limit(limits=1)
 
 
 @cache
 def _libraries(per_thread: bool) -> Any:
-    """Finding them is slow. A fit uses NumPy's alone, which is loaded before any fit starts."""
+    """The loaded BLAS libraries whose setting is for each thread, or for the whole process.
+
+    Finding them is slow, so it is done once. A fit uses only NumPy's, which is loaded by then.
+    """
     from threadpoolctl import ThreadpoolController
 
     blas = ThreadpoolController().select(user_api="blas")

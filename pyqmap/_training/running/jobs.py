@@ -1,17 +1,19 @@
 """Run independent jobs on threads or on the user's executor, under one progress bar."""
 
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
 from functools import partial
 from typing import Any, TypeVar
 
+from pyqmap._floats import default_floats
+from pyqmap._shards import Report
 from pyqmap._training.running.blas import limit_this_thread, one_blas_thread
 from pyqmap._training.running.progress import Bar
+from pyqmap._training.running.turns import Turns
+from pyqmap._waiting import as_client, watching
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Report = Callable[[float], None]
 Job = Callable[[Any, int, Report], Result]  # takes what all share, its threads, and where to report
 
 
@@ -21,11 +23,11 @@ def run_jobs(
     threads: int,
     executor: Executor | None,
     bar: Bar,
-    at_once: int,
+    turns: Turns | None,
 ) -> list[Result]:
     """Each job's result. `threads` is for each job on an executor, and for all of them without.
 
-    Without an executor, at most `at_once` jobs run at the same time.
+    Jobs that take `turns` need no executor, and each gets all of the threads while it works.
     """
     done = [0.0] * len(jobs)
 
@@ -35,11 +37,12 @@ def run_jobs(
 
     with one_blas_thread():
         if executor is not None:
-            sent = _sent_once(shared, executor)
-            return _gather([executor.submit(_afar, job, sent, threads) for job in jobs], report)
-        workers = min(threads, len(jobs), at_once)
-        share = threads // workers
+            return _on_executor(jobs, shared, threads, executor, report)
+        workers = turns.at_once if turns else min(threads, len(jobs))
+        share = threads if turns else threads // workers
         calls = [partial(job, shared, share, partial(report, i)) for i, job in enumerate(jobs)]
+        if turns:
+            calls = [partial(turns.take_part, call) for call in calls]
         pool = ThreadPoolExecutor(workers, initializer=limit_this_thread)
         try:
             results = _gather([pool.submit(call) for call in calls], report)
@@ -78,15 +81,25 @@ def _gather(
     return [future.result() for future in futures]
 
 
-def _sent_once(shared: object, executor: Executor) -> object:
-    """Dask's scheduler would keep a copy for each task, so there it gets a task of its own.
-
-    Unlike scattered data, that task's result is made again if its worker dies.
-    """
-    client = getattr(executor, "_client", None)
-    if not isinstance(client, getattr(sys.modules.get("distributed"), "Client", ())):
-        return shared
-    return client.submit(_itself, shared, pure=False)  # type: ignore[union-attr]
+def _on_executor(
+    jobs: Sequence[Job[Result]],
+    shared: object,
+    threads: int,
+    executor: Executor,
+    report: Callable[[int, float], None],
+) -> list[Result]:
+    if (client := as_client(getattr(executor, "_client", None))) is None:
+        return _gather([executor.submit(_afar, job, shared, threads) for job in jobs], report)
+    with watching(client) as watch:
+        # Dask's scheduler would keep a copy for each task, so what they share gets a task of its
+        # own. Unlike scattered data, that task's result is made again if its worker dies.
+        sent = client.submit(_itself, shared, pure=False)
+        futures = [executor.submit(_afar, job, sent, threads) for job in jobs]
+        try:
+            return watch.result(partial(_gather, futures, report))
+        finally:
+            for future in futures:
+                future.cancel()
 
 
 def _itself(value: object) -> object:
@@ -95,5 +108,5 @@ def _itself(value: object) -> object:
 
 def _afar(job: Job[Result], shared: object, threads: int) -> Result:
     """Run a job on an executor, which may be another process and hears no reports."""
-    with one_blas_thread():
+    with default_floats(), one_blas_thread():
         return job(shared, threads, lambda fraction: None)

@@ -10,13 +10,13 @@ class Bar:
     def __init__(self, wanted: bool | None) -> None:
         from tqdm.auto import tqdm
 
-        class Plain(tqdm):  # type: ignore[misc]
+        class WithoutMonitor(tqdm):  # type: ignore[misc]
             monitor_interval = 0  # no thread that outlives the fit
 
         if wanted is None:
             wanted = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
         layout = "{l_bar}{bar}| {elapsed}<{remaining}"
-        self._bar = Plain(
+        self._bar = WithoutMonitor(
             desc="Fitting", total=100, bar_format=layout, disable=not wanted, smoothing=0
         )
         self._lock, self._has_ended = threading.Lock(), False

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from pyqmap._training.running.turns import Turns
+
 
 def _ignore(fraction: float) -> None:
     """Take a report that nobody waits for."""
@@ -15,6 +17,7 @@ class Run:
     seed: int
     threads: int
     listener: Callable[[float], None] = _ignore  # raises once the fit is abandoned
+    turns: Turns | None = None  # with the other jobs that read the same large samples
     done: float = 0.0  # a rough fraction
 
     def report(self, done: float = 0.0) -> None:
@@ -24,4 +27,8 @@ class Run:
 
     def within(self, start: float, end: float) -> "Run":
         """For a step that takes the fraction done from `start` to `end`."""
-        return Run(self.seed, self.threads, lambda done: self.report(start + done * (end - start)))
+
+        def listener(done: float) -> None:
+            self.report(start + done * (end - start))
+
+        return Run(self.seed, self.threads, listener, self.turns)

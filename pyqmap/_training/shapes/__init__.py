@@ -1,1 +1,1 @@
-"""Steps 4 and 6: from a location and a width to all of the quantiles."""
+"""Steps 4 and 7: from a location and a width to all of the quantiles."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from pyqmap._training import constants
 from pyqmap._training.additive.location_scale import LocationScale
-from pyqmap._training.additive.pool import Chunk, Rows
+from pyqmap._training.additive.pool import Chunk, ChunkedRows
 from pyqmap._training.additive.shrinkage import shrunk
 from pyqmap._training.rows.sample import Floats
 from pyqmap._training.shapes.modes import Modes
@@ -16,7 +16,7 @@ from pyqmap._weighted import weighted_quantiles
 _CELLS, _LINEAR, _CELLS_PER_UNIT, _FURTHEST = 2**13, 0.01, 200.0, 3e8
 
 
-def exact_base(rows: Rows, model: QuantileFunction, shares: Floats) -> Floats:
+def exact_base(rows: ChunkedRows, model: QuantileFunction, shares: Floats) -> Floats:
     """The base that puts `shares[side, level, ...]` of the weight below each quantile."""
 
     def histograms(chunk: Chunk) -> list[Floats]:
@@ -41,10 +41,8 @@ def exact_base(rows: Rows, model: QuantileFunction, shares: Floats) -> Floats:
 
 def without_shapes(first: LocationScale, alphas: Floats) -> QuantileFunction:
     """The quantiles of a model whose standardised residuals are alike at all inputs."""
-    functions, base = (
-        (first.location.function, first.log_width.function),
-        residual_quantiles(first, alphas),
-    )
+    functions = first.location.function, first.log_width.function
+    base = residual_quantiles(first, alphas)
     return QuantileFunction(*functions, [], base, np.zeros((0, len(alphas))))
 
 
@@ -72,19 +70,22 @@ def shrunk_base(model: QuantileFunction, modes: Modes, sizes: Floats) -> Floats:
     priors = np.diag([1, constants.STRETCH_PRIOR])[None]
     noise = [coarse - shrunk(coarse, covariance[:2, :2], priors)]
 
-    # Beside a difference that varies, a constant one is no likelier to be zero than anything else.
-    noise[0] *= [not model.location.difference_varies, not model.log_width.difference_varies]
+    # If a function's difference varies with the inputs, nothing suggests that its constant is
+    # zero, so that is not shrunk.
+    varies = [model.location.difference_varies, model.log_width.difference_varies]
+    noise[0][varies] = 0
 
     waves = modes.duals[2:] @ (model.base[1] - model.base[0])
     priors = np.diag(1 / np.arange(1.0, len(waves) + 1))[None]
     noise.append(waves - shrunk(waves, np.diag(np.diag(covariance)[2:]), priors))
     taken = np.concatenate(noise) @ modes.basis
 
-    differ = model.location.difference_varies or model.log_width.difference_varies
-    differ = differ or coarse @ np.linalg.solve(covariance[:2, :2], coarse) > constants.DIFFER_CHI2
+    chi_square = coarse @ np.linalg.solve(covariance[:2, :2], coarse)
+    if_same, if_different = constants.TAIL_ODDS
+    odds = if_different if any(varies) or chi_square > constants.DIFFER_CHI2 else if_same
     by_level = binomial / np.outer(modes.densities, modes.densities)
     for outwards in -modes.scores, modes.scores:
-        taken -= _real_in_tail(taken, by_level, outwards, constants.TAIL_ODDS[bool(differ)])
+        taken -= _real_in_tail(taken, by_level, outwards, odds)
     moves = sizes[::-1] * [1, -1] / sizes.sum()  # the smaller sample gives way more
     return np.asarray(model.base + np.outer(moves, taken))
 
@@ -101,10 +102,8 @@ def _real_in_tail(taken: Floats, noise: Floats, scores: Floats, odds: float) -> 
     sizes = np.sqrt(np.diag(noise)) * np.minimum((own - start) / (full - start), 1)
     shape = np.outer(sizes, sizes) * np.exp(-np.abs(own[:, None] - own))
     means, logs = [], []
-    for amplitude, chance in {
-        0: 1.0,
-        **{a: odds * c for a, c in constants.TAIL_AMPLITUDES},
-    }.items():
+    differences = [(amplitude, odds * chance) for amplitude, chance in constants.TAIL_AMPLITUDES]
+    for amplitude, chance in [(0, 1.0), *differences]:  # the first is no difference at all
         covariance = noise + amplitude * shape
         solved = np.linalg.solve(covariance, taken[levels])
         means.append(amplitude * shape @ solved)

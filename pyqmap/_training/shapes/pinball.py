@@ -27,14 +27,14 @@ class Derivatives(NamedTuple):
 
 
 class Pinball(NamedTuple):
-    """The loss is counted in the widths of a fixed first model, so that it cannot be gamed."""
+    """The loss, in the widths of a fixed first model. In its own, a fit could gain by widening."""
 
     modes: Modes
     first_location: AdditiveFunction
     first_log_width: AdditiveFunction
 
     def derivatives(self, model: QuantileFunction, count: int, chunk: Chunk) -> Derivatives:
-        """For the first `count` modes."""
+        """The chunk's loss, and its scores for each level and for the first `count` modes."""
         modes, tilts = self.modes, self.modes.alphas - 0.5
         by_level_factors, by_row_factors = self._distance_factors(model, chunk)
         scales = modes.loss_weights * modes.bandwidths

@@ -45,7 +45,8 @@ class QuantileFunction:
         losses = np.log(lengths / np.diff(alphas)[inner - 1]) + self.log_width(chunk)
         excess = np.maximum(quantiles[:, 0] - residuals, residuals - quantiles[:, -1]).clip(0, 1e6)
         # An exponential tail has this density at the level, and this length.
-        outer, next_ones = np.where(below > 0, 1 - alphas[-2:, None][::-1], alphas[:2, None])
+        outer = np.where(below > 0, 1 - alphas[-1], alphas[0])  # the share beyond the last level
+        next_ones = np.where(below > 0, 1 - alphas[-2], alphas[1])
         scales = lengths / np.log(next_ones / outer)
         tails = np.log(scales / outer) + self.log_width(chunk) + 4 * np.log1p(excess / scales / 3)
         return np.asarray(np.where(below == inner, losses, tails))

@@ -10,7 +10,7 @@ from pyqmap._training.additive.effects import Effect
 from pyqmap._training.additive.function import loadings_for
 from pyqmap._training.additive.gradient import Gradient
 from pyqmap._training.additive.location_scale import LocationScale
-from pyqmap._training.additive.pool import Chunk, Rows
+from pyqmap._training.additive.pool import Chunk, ChunkedRows
 from pyqmap._training.additive.regression import Regression, Scope
 from pyqmap._training.rows.sample import Floats
 from pyqmap._training.shapes.base import residual_quantiles
@@ -67,10 +67,11 @@ class Refinement:
     def is_spent(self) -> bool:
         return any(fitted.room <= 0 for fitted in self._regressions)
 
-    def run(self, rows: Rows) -> None:
+    def run(self, rows: ChunkedRows) -> None:
         """Take steps until the model hardly moves, or until too many have had to be halved.
 
-        Rows that are mostly those of an earlier run would show no new interaction.
+        The first step looks for interactions only if there are far more `rows` than in the last
+        run, since the same rows would show no new one.
         """
         settled = max(constants.REFINED * rows.sizes.sum(), constants.SETTLED_CHI2)
         is_news, self._seen = rows.sizes.sum() > 1.5 * self._seen, rows.sizes.sum()
@@ -101,12 +102,15 @@ class Refinement:
             (k, e) for k, fitted in enumerate(self._regressions) for e in fitted.function.tables
         }
 
-    def _totals(self, rows: Rows, screen: bool) -> _Totals:
+    def _totals(self, rows: ChunkedRows, screen: bool) -> _Totals:
+        """One pass for the loss and the gradients; with `screen`, those of new interactions too."""
         model, pool, modes, pinball = self.model, self._pool, self.modes, self._pinball
         last = max(k for k, r in enumerate(self._regressions) if k < 2 or r.function.varies)
         count = last + constants.LOOKAHEAD + 1
-        scopes = [Scope.ALL_PAIRS] + [Scope.RELATED_PAIRS] * (count - 1)
-        scopes = scopes if screen else [Scope.MAIN_EFFECTS] * count
+        if screen:
+            scopes = [Scope.ALL_PAIRS] + [Scope.RELATED_PAIRS] * (count - 1)
+        else:
+            scopes = [Scope.MAIN_EFFECTS] * count
         wanted = [r.sums(scope) for r, scope in zip(self._regressions, scopes, strict=False)]
         stiffness = self._stiffness(len(wanted))
 

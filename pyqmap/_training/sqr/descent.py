@@ -32,7 +32,7 @@ class Settings(NamedTuple):
 
 
 class Scores(NamedTuple):
-    """For each row, with nothing random in them."""
+    """What held-out rows are judged by, with one number for each row. None of it is random."""
 
     losses: Floats
     widths: Floats  # by which to judge a change of the loss
@@ -66,10 +66,10 @@ def descend(
     report: Callable[[float], None],
 ) -> tuple[T, History]:
     """The best average of the weights. Call it within `training_mode`."""
-    optimiser = _Optimiser(trainee.train(), settings.learning_rate)
+    optimiser = _TorchOptimiser(trainee.train(), settings.learning_rate)
     average = copy.deepcopy(trainee).eval()
     means, latest = _trained(average), _trained(trainee)
-    referee = _Referee(average, supply.held_out, settings)
+    stopping = _EarlyStopping(average, supply.held_out, settings)
     next_check = 0
     for step in range(settings.steps + 1):
         if step:
@@ -80,17 +80,18 @@ def descend(
             next_check += max(25, step // 8)
             for old, new in zip(average.buffers(), trainee.buffers(), strict=True):
                 old.copy_(new.detach())
-            referee.check(step)
-            if step - referee.last_progress > max(
-                constants.SQR_PATIENCE, referee.last_progress / 2
-            ):
+            stopping.check(step)
+            patience = max(constants.SQR_PATIENCE, stopping.last_progress / 2)
+            if step - stopping.last_progress > patience:
                 break
         report(step / settings.steps)
-    average.load_state_dict(referee.best_state)
-    return average, referee.history
+    average.load_state_dict(stopping.best_state)
+    return average, stopping.history
 
 
-class _Referee:
+class _EarlyStopping:
+    """Keeps the weights that do best on held-out rows, and the last step that made progress."""
+
     def __init__(self, trainee: Trainee, held_out: Batch, settings: Settings) -> None:
         self.history = History([], [])
         self.last_progress = 0
@@ -105,14 +106,10 @@ class _Referee:
             blocks = (rows.take(block) for block in cached_blocks(len(weights)))
             losses, widths, shown = np.hstack([self._trainee.scores(own) for own in blocks])
         if not np.isfinite(losses).all():
-            raise ValueError(
-                f"the network's loss is not finite at step {step}; "
-                + (
-                    f"lower learning_rate from {self._settings.learning_rate:g}"
-                    if step
-                    else "check its forward"
-                )
-            )
+            remedy = "check its forward"
+            if step:
+                remedy = f"lower learning_rate from {self._settings.learning_rate:g}"
+            raise ValueError(f"the network's loss is not finite at step {step}; {remedy}")
         total = weights.sum() if weights.sum() > 0 else np.abs(weights).sum()
         self.history.step.append(step)
         self.history.loss.append(float((weights * shown).sum() / total))
@@ -127,7 +124,7 @@ class _Referee:
             self.last_progress, self._unrewarded = step, 0.0
 
 
-class _Optimiser:
+class _TorchOptimiser:
     """Adam, but for the matrices Muon (Jordan et al., 2024): momentum, made orthogonal."""
 
     @naming_old_versions("training a network", "torch")
@@ -196,7 +193,7 @@ def training_mode(device: str) -> Iterator[None]:
         ) from None
     with _lock:
         # A new thread inherits the latest setting, which may be another fit's 1.
-        threads = [*_callers_threads, torch.get_num_threads()][0]
+        threads = _callers_threads[0] if _callers_threads else torch.get_num_threads()
         _callers_threads.append(threads)
         torch.set_num_threads(1)
     try:

@@ -9,7 +9,7 @@ import numpy as np
 from pyqmap._model import Side, Sum
 from pyqmap._training import constants
 from pyqmap._training.flexible.training import fit_network
-from pyqmap._training.learner import History, Quantiles, Shares, Sources
+from pyqmap._training.learner import History, QuantileFit, ShareFit, Sources
 from pyqmap._training.rows.batches import held_out
 from pyqmap._training.rows.sample import Floats
 from pyqmap._training.running.run import Run
@@ -22,7 +22,7 @@ from pyqmap._weighted import pinball_losses, weighted_quantiles
 
 def fit_quantiles(
     sources: Sources, alphas: Floats, hidden: Sequence[int], settings: Settings, run: Run
-) -> Quantiles:
+) -> QuantileFit:
     """The network fits the target under the transform that the default fit would start from.
 
     A map keeps too few levels to hold a narrow peak whose share follows the inputs. So where its
@@ -45,28 +45,28 @@ def fit_quantiles(
         network, history = descend(network, supply, settings, rng, run.within(run.done, 1).report)
     parts, sides = network.export(alphas)
     if not flexible:
-        return Quantiles(parts, trial.undone(sides), history=history)
+        return QuantileFit(parts, trial.undone(sides), history=history)
     warps = [flexible.warp(side, trials.line_of(side), parts) for side in range(len(sides))]
-    return Quantiles(parts, [replace(own, warp=w) for own, w in zip(sides, warps, strict=True)])
+    return QuantileFit(parts, [replace(own, warp=w) for own, w in zip(sides, warps, strict=True)])
 
 
-def fit_shares(sources: Sources, settings: Settings, run: Run) -> Shares:
+def fit_shares(sources: Sources, settings: Settings, run: Run) -> ShareFit:
     rng = np.random.default_rng(run.seed)
     supply = Supply.of(sources, settings.batch_size, rng, run)
     means = np.array([np.average(own.pilot.values, weights=own.pilot.weights) for own in sources])
     if not supply.can_train:
-        return Shares((), list(map(Sum, means.tolist())))
+        return ShareFit((), list(map(Sum, means.tolist())))
     with training_mode(settings.device):
         network = ShareNetwork(supply, np.log(means / (1 - means)), rng)
         network, _ = descend(network.to(settings.device), supply, settings, rng, run.report)
-    return Shares(*network.export())
+    return ShareFit(*network.export())
 
 
-def _unconditional(sources: Sources, alphas: Floats) -> Quantiles:
+def _unconditional(sources: Sources, alphas: Floats) -> QuantileFit:
     """Each sample's own quantiles."""
     samples = [(source.pilot.values, source.pilot.weights) for source in sources]
     sides = [Side(tuple(map(Sum, weighted_quantiles(*own, alphas).tolist()))) for own in samples]
     values, weights = samples[0]
     judged = weighted_quantiles(values, weights, JUDGED_LEVELS)
     loss = np.average(pinball_losses(values, judged, JUDGED_LEVELS), weights=weights)
-    return Quantiles((), sides, history=History([0], [float(loss)]))
+    return QuantileFit((), sides, history=History([0], [float(loss)]))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from pyqmap._extras import require_extra
 from pyqmap._model.limits import MAX_LAYERS, MAX_WIDTH
-from pyqmap._training.learner import Learner, Quantiles, Shares, Sources
+from pyqmap._training.learner import Learner, QuantileFit, ShareFit, Sources
 from pyqmap._training.rows.sample import Floats
 from pyqmap._training.running.run import Run
 
@@ -79,18 +79,18 @@ class SQR(Learner):
             arguments[0] = f"network={type(self._network).__name__}(...)"
         return f"SQR({', '.join(arguments)})"
 
-    def _quantiles(self, sources: Sources, alphas: Floats, run: Run) -> Quantiles:
+    def _quantiles(self, sources: Sources, alphas: Floats, run: Run) -> QuantileFit:
         from pyqmap._training.sqr.fits import fit_quantiles
 
         return fit_quantiles(sources, alphas, self._hidden, self._settings, run)
 
-    def _shares(self, sources: Sources, run: Run) -> Shares:
+    def _shares(self, sources: Sources, run: Run) -> ShareFit:
         from pyqmap._training.sqr.fits import fit_shares
 
         return fit_shares(sources, self._settings, run)
 
     def _provenance(self) -> dict[str, Any]:
-        """Only maps have a provenance, and `fit` asks for it before it trains anything."""
+        """It also refuses a user's own network, since `fit` calls it before it trains anything."""
         import torch
 
         if self._network is not None:

@@ -88,7 +88,7 @@ class _Shared(Trainee):
         return torch.addcmul(common, contrast, difference)
 
     def penalty(self, *differences: Tensor) -> Tensor:
-        """Logarithmic in each one's size, so that noise is removed and a clear difference stays."""
+        """A cost of the log of each difference's size. It removes noise, and leaves a clear one."""
         sizes = torch.stack([difference.square().sum() for difference in differences])
         return constants.SQR_PENALTY / self.rows * (sizes + constants.SQR_NO_DIFFERENCE).log().sum()
 
@@ -145,12 +145,10 @@ class QuantileNetwork(_Shared):
         return location + scale * (shape + bend), scale.detach()
 
     def loss(self, batch: Batch, rng: np.random.Generator) -> Tensor:
-        strata = (
-            np.arange(constants.SQR_DRAWS) + rng.random((len(batch.values), 1))
-        ) / constants.SQR_DRAWS
-        z = constants.SQR_SPREAD * torch.special.ndtri(
-            torch.from_numpy(strata.clip(1e-6, 1 - 1e-6))
-        )
+        draws = constants.SQR_DRAWS  # one from each of so many equal intervals of levels
+        levels = (np.arange(draws) + rng.random((len(batch.values), 1))) / draws
+        scores = torch.special.ndtri(torch.from_numpy(levels.clip(1e-6, 1 - 1e-6)))
+        z = constants.SQR_SPREAD * scores
         quantiles, scale = self(batch, z.numpy())
         values = self.tensor(self.scaling.standardised(batch).clip(-_FARTHEST, _FARTHEST)[:, None])
         losses = pinball(values - quantiles, self.tensor(torch.special.ndtr(z).numpy()))
@@ -180,7 +178,8 @@ class QuantileNetwork(_Shared):
             centre, width = float(scaling.centres[index]), float(scaling.widths[index])
             unshifted = np.zeros(trunk.width)
             terms = [term(self.network(trunk, unshifted, self.location, contrast), width)]
-            terms += [term(planes[index], scaling.unit)] if planes else []
+            if planes:
+                terms.append(term(planes[index], scaling.unit))
             location = Sum(
                 centre + width * float(_blended(self.location_bias, contrast)), tuple(terms)
             )
@@ -189,9 +188,8 @@ class QuantileNetwork(_Shared):
                 (term(self.network(trunk, unshifted, self.log_scale, contrast)),),
                 "exp",
             )
-            shapes = (
-                _spans(z) * np.exp(_blended(self.log_slopes, contrast * constants.SQR_SHAPE_GAIN))
-            ).sum(-1)
+            slopes = np.exp(_blended(self.log_slopes, contrast * constants.SQR_SHAPE_GAIN))
+            shapes = (_spans(z) * slopes).sum(-1)
             shifts = z[:, None] * _array(self.along_z) + contrast * _array(self.shift_difference)
             levels = tuple(
                 Sum(float(shape), (term(self.network(trunk, shift, self.bend, contrast)),))
@@ -205,7 +203,8 @@ class ShareNetwork(_Shared):
     """The log-odds that a value is 1 and not 0."""
 
     def __init__(self, supply: Supply, log_odds: Floats, rng: np.random.Generator) -> None:
-        super().__init__(supply, hidden := constants.SQR_SHARE_WIDTHS, rng)
+        hidden = constants.SQR_SHARE_WIDTHS
+        super().__init__(supply, hidden, rng)
         self.bias = _parameter(log_odds)  # for each sample
         self.weight = _parameter(np.zeros((hidden[-1], 2)))
 

@@ -34,17 +34,11 @@ class Scaling(NamedTuple):
         ramps, unit = Ramps.of(pilot, _STRAIGHT_REACH, local=0), float(widths.max())
         if min(len(s.values) for s in samples) < 10 * (len(ramps.feature) + 1):
             return flat
-        planes, offsets, rests = zip(
-            *(
-                _plane(
-                    ramps.encode(s.features).astype(float),
-                    (s.values - centre) / unit,
-                    np.abs(s.weights),
-                )
-                for s, centre in zip(samples, centres, strict=True)
-            ),
-            strict=True,
-        )
+        fitted = []
+        for sample, centre in zip(samples, centres, strict=True):
+            inputs = ramps.encode(sample.features).astype(float)
+            fitted.append(_plane(inputs, (sample.values - centre) / unit, np.abs(sample.weights)))
+        planes, offsets, rests = zip(*fitted, strict=True)
         narrowed = unit * np.maximum(rests, 1e-6)  # float32 cannot place a plane more finely
         if (narrowed > widths / 3).any():
             return flat
@@ -55,9 +49,8 @@ class Scaling(NamedTuple):
     def standardised(self, batch: Batch) -> Floats:
         rest = batch.values - self.centres[batch.sample]
         if self.ramps is not None:
-            rest -= self.unit * (self.ramps.encode(batch.features) * self.planes[batch.sample]).sum(
-                1
-            )
+            terms = self.ramps.encode(batch.features) * self.planes[batch.sample]
+            rest -= self.unit * terms.sum(axis=1)
         return np.asarray(rest / self.widths[batch.sample])
 
     def networks(self) -> list[Network]:

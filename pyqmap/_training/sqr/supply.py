@@ -1,6 +1,7 @@
 """The batches that a network in torch is trained and judged on."""
 
 from collections.abc import Iterator
+from itertools import count
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -29,7 +30,8 @@ class Supply(NamedTuple):
             return Batch.of([sources[0].simulated(size, rng)])
 
         judged = draw(constants.JUDGED_ROWS)
-        return cls(filter(lambda own: len(own.values), iter(draw, None)), judged, pilot, sizes)
+        drawn = (draw() for _ in count())
+        return cls((batch for batch in drawn if len(batch.values)), judged, pilot, sizes)
 
     @property
     def can_train(self) -> bool:

@@ -26,7 +26,10 @@ from pyqmap._weighted import centre_and_width, pinball_losses
 
 
 class UsersNetwork(Trainee):
-    """A module whose `forward(x, tau)` gives quantiles in the target's own units."""
+    """A module whose `forward(x, tau)` gives quantiles in the target's own units.
+
+    Pickled quantile models name this module, this class, `quantiles`, `module` and `device`.
+    """
 
     def __init__(self, module: nn.Module, width: float, device: str) -> None:
         super().__init__()

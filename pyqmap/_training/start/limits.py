@@ -7,28 +7,26 @@ import numpy as np
 
 from pyqmap._training import constants
 from pyqmap._training.learner import Sources
-from pyqmap._training.rows.sample import Floats, Sample
+from pyqmap._training.rows.sample import Floats, StageRows
 from pyqmap._training.rows.source import over_all_rows
 from pyqmap._training.running.run import Run
 
 
 def find_limits(
-    sources: Sources, widths: Callable[[int, Sample], Floats], copies: Floats, run: Run
+    sources: Sources, widths: Callable[[int, StageRows], Floats], copies: Floats, run: Run
 ) -> Floats:
-    """`[side, end]`, or NaN for none. `widths` gives the target's width at some rows of a side.
+    """`[side, end]`: the value at which each sample stops abruptly, or NaN where it does not.
 
-    `copies` is how many rows of each side are near copies of one event. Samples that stop at
-    about the same value get the further of their extremes.
+    `widths` gives the target's width at some rows of a side, and `copies` is how many rows of each
+    side are near copies of one event. Samples that stop at about the same value get the further
+    of their extremes.
     """
-    spans = np.array(
-        [
-            [
-                _span_at_limit(source.pilot, end, partial(widths, side), copies[side])
-                for end in (0, 1)
-            ]
-            for side, source in enumerate(sources)
-        ]
-    )
+    spans = np.empty((len(sources), 2))
+    for side, source in enumerate(sources):
+        for end in 0, 1:
+            spans[side, end] = _span_at_limit(
+                source.pilot, end, partial(widths, side), copies[side]
+            )
     if np.isnan(spans).all():
         return spans
     found = over_all_rows(sources, lambda _, rows: [[rows.values.min(), rows.values.max()]], run)
@@ -39,9 +37,9 @@ def find_limits(
 
 
 def _span_at_limit(
-    sample: Sample, end: int, widths: Callable[[Sample], Floats], copies: float
+    sample: StageRows, end: int, widths: Callable[[StageRows], Floats], copies: float
 ) -> float:
-    """The length that holds the outermost few rows, if the sample stops abruptly there.
+    """The length that holds the outermost few rows if the sample stops abruptly there, or NaN.
 
     It does if that is short beside their width, and the next such length holds few more rows.
     """

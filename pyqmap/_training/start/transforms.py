@@ -9,7 +9,7 @@ import numpy as np
 
 from pyqmap._model import Link, Side, Sum, Term, Warp
 from pyqmap._training import constants
-from pyqmap._training.rows.sample import Floats, Sample
+from pyqmap._training.rows.sample import Floats, StageRows
 from pyqmap._weighted import Weighted, centre_and_width, weighted_quantiles
 
 
@@ -30,9 +30,9 @@ class Formula(NamedTuple):
         if self.link == "identity":
             return np.clip(ratios, -1e30, 1e30)
         logs = np.log(np.maximum(ratios, 1e-100))
-        return (
-            self.sign * logs if self.link == "exp" else logs - np.log(np.maximum(1 - ratios, 1e-16))
-        )
+        if self.link == "exp":
+            return self.sign * logs
+        return logs - np.log(np.maximum(1 - ratios, 1e-16))
 
     def undo(self, places: Floats) -> Floats:
         if self.link == "exp":
@@ -46,7 +46,9 @@ class Formula(NamedTuple):
         logs = np.full(len(places), math.log(abs(self.unit)))
         if self.link == "logistic":
             logs -= np.logaddexp(0, places) + np.logaddexp(0, -places)
-        return logs + self.sign * places if self.link == "exp" else logs
+        if self.link == "exp":
+            logs += self.sign * places
+        return logs
 
     def undone(self, side: Side) -> Side:
         """From the quantiles of `t` to those of the values."""
@@ -65,7 +67,7 @@ class Formula(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class BrokenLine:
-    """`t` is the place that a warp of one table gives."""
+    """A transform that is linear between the points `(values, places)`. It becomes a warp."""
 
     values: Floats
     places: Floats
@@ -88,8 +90,8 @@ class BrokenLine:
 Transform = Formula | BrokenLine
 
 
-def formulas(samples: Sequence[Sample]) -> list[Formula]:
-    """A change of units, then a transform that stretches each end of its support, or both."""
+def formulas(samples: Sequence[StageRows]) -> list[Formula]:
+    """The transforms to try: a change of units, a logarithm at each bound, a logit between two."""
     found = [Formula("identity", *centre_and_width(samples[0].values, samples[0].weights))]
     low, high = min(s.support[0] for s in samples), max(s.support[1] for s in samples)
     values = np.concatenate([sample.values for sample in samples])
@@ -114,7 +116,10 @@ def _affine(total: Sum, factor: float, shift: float = 0.0) -> Sum:
 
 
 def _margin(sample: Weighted, end: float) -> float:
-    """Room beyond an end for values that lie on it, too little for a quantile to stray into."""
+    """How far beyond a bound a logarithm's origin lies, so that values on the bound stay finite.
+
+    It is kept small, or a fitted quantile could fall between the origin and the bound.
+    """
     if math.isinf(end):
         return 0.0
     values, weights = sample.select(sample.values != end)

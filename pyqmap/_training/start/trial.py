@@ -14,14 +14,14 @@ from pyqmap._training.additive.pool import Chunk
 from pyqmap._training.additive.regression import Scope
 from pyqmap._training.additive.search import find_effects, find_large_interactions
 from pyqmap._training.learner import Sources
-from pyqmap._training.rows.sample import Floats, Sample, is_held_out
-from pyqmap._training.rows.source import Source
+from pyqmap._training.rows.sample import Floats, StageRows, is_held_out
+from pyqmap._training.rows.source import RowSource
 from pyqmap._training.running.run import Run
 from pyqmap._training.shapes.base import without_shapes
 from pyqmap._training.start.censoring import blurred, uncensored
 from pyqmap._training.start.limits import find_limits
 from pyqmap._training.start.transforms import BrokenLine, Formula, Transform, formulas
-from pyqmap._training.start.warps import Line, Marginal, completed, differ, line_through
+from pyqmap._training.start.warps import Marginal, MeasuredLine, completed, differ, line_through
 from pyqmap._weighted import effective_rows, even_points
 
 
@@ -38,9 +38,9 @@ class Trial:
 
     def applied_to(self, sources: Sources) -> Sources:
         steps = (partial(_transformed, transform) for transform in self.transforms)
-        return blurred(list(map(Source.then, sources, steps)))
+        return blurred(list(map(RowSource.then, sources, steps)))
 
-    def losses(self, samples: Sequence[Sample]) -> Floats:
+    def losses(self, samples: Sequence[StageRows]) -> Floats:
         """Each row's `-log density`, for transformed rows of each sample."""
         alphas, chunker = np.array(ALPHAS), self.model.pool.chunker
         model = without_shapes(self.model, alphas)
@@ -62,12 +62,16 @@ class Trial:
 
 
 class Trials:
-    """`best` is the one to start from. `sources` are those that the transforms are meant for."""
+    """Tries each formula, and a warp if the samples call for one.
+
+    `best` is the winning trial. Its transforms apply to `sources`, which are the given samples
+    with any point mass on a bound opened into a tail.
+    """
 
     def __init__(self, sources: Sources, max_bins: int, run: Run) -> None:
         self.sources, self._run = uncensored(sources), run
         pilots = [source.pilot for source in self.sources]
-        self._firsts = [Source(_first_rows(pilot)) for pilot in pilots]
+        self._firsts = [RowSource(_first_rows(pilot)) for pilot in pilots]
         self.inputs = binned_inputs(pilots, max_bins)
         rows = sum(effective_rows(pilot.weights) for pilot in pilots)
         self._candidates = Candidates(self.inputs, int(rows) // constants.ROWS_PER_SPLINE)
@@ -76,7 +80,7 @@ class Trials:
         self.best = self._smooth = trials[self._formula]
         self._ends = np.array([pilot.support for pilot in pilots])
         lines = self._lines(constants.WARP_ROWS)
-        self.can_warp = bool(lines)  # which it cannot with few distinct values
+        self.can_warp = bool(lines)  # false for a target with few distinct values
         if lines:
             self._try_warp(min(line.price for line in lines))
 
@@ -89,18 +93,24 @@ class Trials:
         values = values[(low < values) & (values < high)]
         count = 2 if transform.link == "identity" else constants.WARP_CELLS
         values = np.unique(even_points(values[constants.MASS_ROWS : -constants.MASS_ROWS], count))
-        return self._completed(side, Line(values, transform.apply(values), np.ones(2), 1.0))
+        return self._completed(side, MeasuredLine(values, transform.apply(values), np.ones(2), 1.0))
 
-    def _completed(self, side: int, line: Line) -> BrokenLine:
+    def _completed(self, side: int, line: MeasuredLine) -> BrokenLine:
         width = float(np.exp(self._smooth.model.log_width.function.constants.min()))
         return completed(line, self._formula, self._ends[side], width)
 
     def _try_warp(self, price: float) -> None:
-        """A limit needs one. A sharp change of the density may come from the inputs instead."""
+        """Make a warp the `best` if the target has a hard limit, or if the warp gains its `price`.
+
+        A sharp change of the density is not enough, since it may come from the inputs.
+        """
         limits = find_limits(self.sources, self._widths, self.best.model.location.copies, self._run)
         has_limit = np.isfinite(limits).any()
         self._ends = np.where(np.isnan(limits), self._ends, limits)
-        if not (has_limit or price < np.inf) or not (lines := self._lines(None)):
+        if not has_limit and price == np.inf:
+            return
+        lines = self._lines(None)
+        if not lines:
             return
         # Too few rows lie near the ends to tell the samples' slopes apart. The tails do that.
         stretches = np.exp(np.log([line.stretches for line in lines]).mean(axis=0))
@@ -110,11 +120,15 @@ class Trials:
         if has_limit or warped.cost() + price < self.best.cost():
             self.best = warped
 
-    def _lines(self, most_rows: int | None) -> list[Line]:
-        """One for each sample, or none. They share it, unless their distributions differ."""
+    def _lines(self, most_rows: int | None) -> list[MeasuredLine]:
+        """A line for each sample from its first rows, or `[]` if one has too few distinct values.
+
+        Both samples get the same line, unless their distributions differ.
+        """
         model, marginals = self._smooth.model, []
         for side, source in enumerate(self.sources):
-            chunk = model.pool.chunker(side, sample := source.pilot.select(slice(most_rows)))
+            sample = source.pilot.select(slice(most_rows))
+            chunk = model.pool.chunker(side, sample)
             functions = model.location.function(chunk), model.log_width.function.exp(chunk)
             marginals.append(Marginal.of(sample, *functions, model.location.copies[side]))
         ends, pooled = self._ends, Marginal.pooled(marginals)
@@ -126,22 +140,22 @@ class Trials:
             lines = [line_through(own, pooled, self._formula, own_ends) for own, own_ends in pairs]
         return [line for line in lines if line] if all(lines) else []
 
-    def _widths(self, side: int, rows: Sample) -> Floats:
-        """In the target's own units."""
+    def _widths(self, side: int, rows: StageRows) -> Floats:
+        """The width at each row under the best formula, in the target's own units."""
         model = self._smooth.model
         widths = model.log_width.function.exp(model.pool.chunker(side, rows))
         return widths * np.exp(self._formula.log_slopes(self._formula.apply(rows.values)))
 
     def _tried(self, transforms: Sequence[Transform]) -> Trial:
         steps = (partial(_transformed, transform) for transform in transforms)
-        firsts = [own.pilot for own in blurred(list(map(Source.then, self._firsts, steps)))]
+        firsts = [own.pilot for own in blurred(list(map(RowSource.then, self._firsts, steps)))]
         model = LocationScale.of(firsts, self._candidates.anew(), self._run)
         find_effects(model, Scope.MAIN_EFFECTS, constants.MAIN_STEPS)
         return Trial(transforms, model)
 
 
 def _best_of(trials: Mapping[Formula, Trial]) -> Formula:
-    """The winner's trial also gets its large interactions."""
+    """The formula whose trial costs least. That trial is then given its large interactions."""
 
     def cost(formula: Formula) -> float:
         return trials[formula].cost() + (0 if formula.link == "identity" else constants.LINK_GAIN)
@@ -149,18 +163,22 @@ def _best_of(trials: Mapping[Formula, Trial]) -> Formula:
     costs = {formula: cost(formula) for formula in trials}
     best, *others = sorted(costs, key=costs.__getitem__)
     rivals = [best]
-    if best.link == "identity":  # a link may have lost only for want of an interaction
-        rivals += [own for own in others[:1] if costs[own] < costs[best] + constants.TRIAL_CLOSE]
+    if (
+        best.link == "identity"
+        and others
+        and costs[others[0]] < costs[best] + constants.TRIAL_CLOSE
+    ):
+        rivals.append(others[0])  # a link may have lost only for want of an interaction
     for formula in rivals:
         find_large_interactions(trials[formula].model)
     return min(rivals, key=cost) if len(rivals) > 1 else best
 
 
-def _transformed(transform: Transform, rows: Sample) -> Sample:
+def _transformed(transform: Transform, rows: StageRows) -> StageRows:
     return replace(rows, values=transform.apply(rows.values), support=(-np.inf, np.inf))
 
 
-def _first_rows(pilot: Sample) -> Sample:
+def _first_rows(pilot: StageRows) -> StageRows:
     per_effective_row = len(pilot) / max(effective_rows(pilot.weights), 1)
     training = np.flatnonzero(~is_held_out(pilot))
     first = training[: round(constants.TRIAL_ROWS * per_effective_row)]

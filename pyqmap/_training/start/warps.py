@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyqmap._training import constants
-from pyqmap._training.rows.sample import Floats, Sample
+from pyqmap._training.rows.sample import Floats, StageRows
 from pyqmap._training.start.transforms import BrokenLine, Formula
 from pyqmap._weighted import effective_rows, in_order, weighted_quantiles
 
@@ -27,7 +27,10 @@ class _Distribution(NamedTuple):
 
     @classmethod
     def of(cls, values: Floats, weights: Floats) -> Self:
-        """Each distinct value lies in the middle of its step, so the teeth of a comb leave none."""
+        """The empirical one, through the middle of the step at each distinct value.
+
+        Values that were rounded thus give a smooth function, and no staircase.
+        """
         ordered, sizes = in_order(values, weights)
         is_last = np.append(ordered[1:] > ordered[:-1], True)
         tops = np.append(0, np.cumsum(sizes)[is_last]) / sizes.sum()
@@ -41,7 +44,7 @@ class _Distribution(NamedTuple):
 
 
 class Marginal(NamedTuple):
-    """`F` and `G` of some rows."""
+    """The distribution functions `F` (`observed`) and `G` (`expected`) of some rows."""
 
     observed: _Distribution
     expected: _Distribution
@@ -49,7 +52,7 @@ class Marginal(NamedTuple):
     width: float  # a typical one
 
     @classmethod
-    def of(cls, sample: Sample, locations: Floats, widths: Floats, copies: float) -> Self:
+    def of(cls, sample: StageRows, locations: Floats, widths: Floats, copies: float) -> Self:
         """The rows must be in a random order, since each gets a few normal scores by its number."""
         scores = np.linspace(-5, 5, 501)
         count = constants.WARP_DRAWS * len(sample)
@@ -72,8 +75,8 @@ class Marginal(NamedTuple):
         return cls(*functions, sum(sizes), min(widths))
 
 
-class Line(NamedTuple):
-    """The part of a broken line that the rows tell of."""
+class MeasuredLine(NamedTuple):
+    """A broken line over the range that the rows measure. `completed` carries it on to the ends."""
 
     values: Floats
     places: Floats
@@ -82,15 +85,18 @@ class Line(NamedTuple):
 
     @property
     def price(self) -> float:
-        """What it must gain in a trial. That is infinite if it is not worth one."""
+        """The log likelihood per row that it must gain in a trial; infinite if no knot is sharp."""
         prices = (price for least, price in constants.WARP_PRICES if self.contrast > least)
         return min(prices, default=np.inf)
 
 
 def line_through(
     marginal: Marginal, pooled: Marginal, formula: Formula, ends: Floats
-) -> Line | None:
-    """`None` for too few distinct values between the `ends`. The trial had this `formula`."""
+) -> MeasuredLine | None:
+    """The line `G⁻¹(F(y))` of a marginal, or `None` for too few distinct values between the `ends`.
+
+    `formula` is the transform under which the trial was fitted, and so that of `G`.
+    """
     kept = _candidates(*marginal.observed, pooled.observed.points)
     values, levels = (own[kept] for own in marginal.observed)
     smooth = formula.apply(values)
@@ -111,10 +117,10 @@ def line_through(
         places[1:] > places[-1] - marginal.width / 2,
     )
     stretches = np.array([weighted_quantiles(slopes[own], runs[own], 0.5) for own in outer])
-    return Line(values[kept], places, stretches, contrast)
+    return MeasuredLine(values[kept], places, stretches, contrast)
 
 
-def completed(line: Line, formula: Formula, ends: Floats, width: float) -> BrokenLine:
+def completed(line: MeasuredLine, formula: Formula, ends: Floats, width: float) -> BrokenLine:
     """The line carried on to the `ends`, or far beyond its points."""
     values, places = line.values, line.places
     slopes = line.stretches * np.exp(formula.log_slopes(formula.apply(values[[0, -1]])))
@@ -152,8 +158,9 @@ def _curve(x: Floats, knots: Floats, places: Floats) -> tuple[Floats, float]:
 def _candidates(values: Floats, levels: Floats, pooled: Floats) -> NDArray[np.intp]:
     """Which values may be knots: some all over, and those beside the widest gaps.
 
-    The outermost few of the samples' `pooled` values are left to the tails, which know how to
-    doubt them. A small cluster that the other sample has too is thus no wild value.
+    The outermost `WILD_ROWS` values at each end are left to the tails, which can ignore wild ones.
+    They are counted among both samples' `pooled` values, so a cluster that has few rows in this
+    sample and many in the other still gets knots.
     """
     few, wild, last = constants.MASS_ROWS, constants.WILD_ROWS, len(values) - 1
     if len(pooled) <= 2 * wild + 1:
@@ -169,7 +176,7 @@ def _candidates(values: Floats, levels: Floats, pooled: Floats) -> NDArray[np.in
 
 
 def _spread_out(levels: Floats, low: int, high: int) -> NDArray[np.intp]:
-    """Points at even levels, and more in the tails, but for so many at each end."""
+    """Indices at even levels, and more in the tails, without the first `low` and last `high`."""
     count, last = constants.WARP_CELLS, len(levels) - 1
     lows, highs = (
         np.geomspace(margin + 1, len(levels) / 2, count // 8).astype(int) - 1
@@ -200,7 +207,11 @@ def _knots(counts: Floats, slopes: Floats) -> list[int]:
 
 
 def _last_points(value: float, place: float, width: float, slope: float, end: float) -> Floats:
-    """`[values or places, point]` beyond this point, in the direction of the sign of `width`."""
+    """`[values or places, point]`: how a line goes on from its last point to the `end`.
+
+    `width` is negative at the low end. Towards a far end the line goes on straight. Towards a near
+    one it gets ever steeper, which opens that end into a tail.
+    """
     widths = (end - value) / (slope * width)
     if widths > constants.OPEN_END:
         widths, end = constants.OPEN_END, value + constants.OPEN_END * width * slope

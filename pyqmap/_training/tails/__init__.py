@@ -20,7 +20,7 @@ from pyqmap._training.fitted import Fitted, Marks, marked_levels
 from pyqmap._training.learner import Sources
 from pyqmap._training.rows.batches import first_rows
 from pyqmap._training.rows.groups import copies_in
-from pyqmap._training.rows.sample import Floats, Sample, draws
+from pyqmap._training.rows.sample import Floats, StageRows, draws
 from pyqmap._training.rows.source import over_all_rows
 from pyqmap._training.running.run import Run
 from pyqmap._training.tails.bends import bend_of_each, odds_between_levels
@@ -29,7 +29,7 @@ from pyqmap._training.tails.knots import fit_knots
 from pyqmap._training.tails.stretch import Stretch, fit_stretch
 from pyqmap._weighted import Weighted, centre_and_width, weighted_quantiles
 
-Marked = tuple[Sample, Marks]
+Marked = tuple[StageRows, Marks]
 
 
 class _End(NamedTuple):
@@ -64,7 +64,10 @@ def with_tails(stage: Stage, sources: Sources, alphas: Floats, run: Run) -> Stag
             for side, total in enumerate(stretch.exported(parts, as_network)):
                 tail = Tail(tuple(knots[side].tolist()), own.least_widths[side], total)
                 tails[side][own.end] = tail
-    low, high = map(bend_of_each, counts[-2:]) if has_bends else [[1.0] * len(sources)] * 2
+    if has_bends:
+        low, high = map(bend_of_each, counts[-2:])
+    else:
+        low = high = [1.0] * len(sources)
     sim, data = (
         replace(side, tails=(tails[k][0], tails[k][1]), bends=(low[k], high[k]))
         for k, side in enumerate([stage.sim, stage.data])
@@ -73,15 +76,21 @@ def with_tails(stage: Stage, sources: Sources, alphas: Floats, run: Run) -> Stag
     return replace(stage, parts=tuple(parts), sim=sim, data=data, margins=margins)
 
 
-def _copies(sample: Sample, marks: Marks) -> float:
-    """Near copies of an event lie on the same side of their middle quantile."""
+def _copies(sample: StageRows, marks: Marks) -> float:
+    """How many rows count as one event.
+
+    Near copies lie on the same side of their middle quantile, which shows in their group's sum.
+    """
     above = sample.values > marks.middle
     scores = sample.weights * (above - np.average(above, weights=np.abs(sample.weights)))
     return float(copies_in(np.bincount(sample.groups, scores).astype(float), scores @ scores))
 
 
 def _planned(firsts: Sequence[Marked], alphas: Floats, end: int) -> _End | None:
-    """No tails, if the samples end in a point mass."""
+    """The settings of the tails at one end, or `None` if that end gets no tails.
+
+    It gets none if a sample has a point mass on the bound there, or the last level is too far out.
+    """
     levels = alphas if end == 0 else 1 - alphas
     share, middle = levels[-end], levels[marked_levels(len(alphas))[2]]
     count = min(max(math.ceil(math.log2(share / constants.TAIL_END)), 1), MAX_KNOTS)
@@ -89,9 +98,8 @@ def _planned(firsts: Sequence[Marked], alphas: Floats, end: int) -> _End | None:
     for own, least in zip(firsts, least_widths, strict=True):
         sample, excess = _excesses(end, *own, least)
         on_bound, total = sample.weights[np.isinf(excess)], sample.weights.sum()
-        if not total > 0 or (
-            len(on_bound) >= constants.MASS_ROWS and on_bound.sum() > share / 4 * total
-        ):
+        has_mass = len(on_bound) >= constants.MASS_ROWS and on_bound.sum() > share / 4 * total
+        if has_mass or not total > 0:
             return None
     if share * 0.5**count < LEAST_SHARE:
         return None
@@ -100,11 +108,11 @@ def _planned(firsts: Sequence[Marked], alphas: Floats, end: int) -> _End | None:
 
 def _rows_beyond(
     ends: Sequence[_End], sources: Sources, fitted: Fitted, run: Run
-) -> list[list[Sample]]:
+) -> list[list[StageRows]]:
     """For each end, each sample's rows in the tail, or some of them, with their excesses."""
     sizes = [len(source.pilot) * source.factor for source in sources]
 
-    def beyond(side: int, sample: Sample) -> list[Any]:
+    def beyond(side: int, sample: StageRows) -> list[Any]:
         marked, found = fitted(side, sample), []
         for own in ends:
             rows, excess = _excesses(own.end, *marked, own.least_widths[side])
@@ -114,7 +122,7 @@ def _rows_beyond(
         return found
 
     by_end = zip(*over_all_rows(sources, beyond, run), strict=True)
-    return [list(map(Sample.joined, own)) for own in by_end]
+    return [list(map(StageRows.joined, own)) for own in by_end]
 
 
 def _margin(firsts: Sequence[Marked], end: int) -> float:
@@ -129,30 +137,33 @@ def _margin(firsts: Sequence[Marked], end: int) -> float:
     return float(2 / np.log(2) * np.nan_to_num(median))
 
 
-def _scaled(own: _End, stretch: Stretch, index: int, sample: Sample, marks: Marks) -> Weighted:
+def _scaled(own: _End, stretch: Stretch, index: int, sample: StageRows, marks: Marks) -> Weighted:
     sample, excess = _excesses(own.end, sample, marks, own.least_widths[index])
     beyond = excess > 0
     excess[beyond] /= stretch(index, sample.features[beyond])
     return Weighted(excess, sample.weights)
 
 
-def _starts_and_widths(end: int, sample: Sample, marks: Marks) -> tuple[Floats, Floats]:
-    """With the signs that make the tail run upwards."""
+def _starts_and_widths(end: int, sample: StageRows, marks: Marks) -> tuple[Floats, Floats]:
+    """Each row's outermost quantile at this end, and its distance from the middle one.
+
+    At the low end the signs are flipped, so that either tail runs upwards.
+    """
     sign = 2 * end - 1
     middle, start = (sign * np.clip(q, *sample.support) for q in (marks.middle, marks[-end]))
     start = np.maximum(start, middle)
     return start, start - middle
 
 
-def _least_width(end: int, sample: Sample, marks: Marks) -> float:
-    """A quantile that crosses or collapses must not leave its tail without a length."""
+def _least_width(end: int, sample: StageRows, marks: Marks) -> float:
+    """A floor on the widths, so that a tail has a length even where quantiles meet or cross."""
     _, widths = _starts_and_widths(end, sample, marks)
     if np.median(widths) > 0:
         return float(np.quantile(widths[widths > 0], 0.01)) / 2
     return centre_and_width(sample.values, sample.weights)[1]
 
 
-def _excesses(end: int, sample: Sample, marks: Marks, least: float) -> tuple[Sample, Floats]:
+def _excesses(end: int, sample: StageRows, marks: Marks, least: float) -> tuple[StageRows, Floats]:
     """The rows that have room for a tail, and their excesses.
 
     This inverts the formula for a knot in docs/method.md.

@@ -6,12 +6,12 @@ import numpy as np
 
 from pyqmap._training import constants
 from pyqmap._training.fitted import Marks
-from pyqmap._training.rows.sample import Sample
-from pyqmap._training.tails.counts import Counts
+from pyqmap._training.rows.sample import StageRows
+from pyqmap._training.tails.counts import ValueCounts
 from pyqmap._weighted import Weighted, weighted_quantiles
 
 
-def odds_between_levels(end: int, index: int, sample: Sample, marks: Marks) -> Weighted:
+def odds_between_levels(end: int, index: int, sample: StageRows, marks: Marks) -> Weighted:
     """`t / (1 - t)` for the rows at the fraction `t` of the interval. Their median is its bend."""
     lower, upper = (np.clip(q, *sample.support) for q in (marks[-2:] if end else marks[:2]))
     inside = (lower < sample.values) & (sample.values < upper)
@@ -19,8 +19,8 @@ def odds_between_levels(end: int, index: int, sample: Sample, marks: Marks) -> W
     return Weighted((values - lower[inside]) / (upper[inside] - values), sample.weights[inside])
 
 
-def bend_of_each(odds: Sequence[Counts]) -> list[float]:
-    """The samples share their bend as far as they agree."""
+def bend_of_each(odds: Sequence[ValueCounts]) -> list[float]:
+    """Each sample's bend, shrunk towards their common one as far as they agree within the noise."""
     logs, precisions = np.transpose(list(map(_measured, odds)))
     common = logs @ precisions / (precisions.sum() + 1)  # the 1 is a prior on the logarithm
     chi2 = np.ptp(logs) ** 2 * precisions.prod() / (precisions.sum() or 1)
@@ -28,7 +28,7 @@ def bend_of_each(odds: Sequence[Counts]) -> list[float]:
     return list(map(float, np.exp(common + kept * (logs - common))))
 
 
-def _measured(odds: Counts) -> tuple[float, float]:
+def _measured(odds: ValueCounts) -> tuple[float, float]:
     """The logarithm of the bend, and its precision."""
     if (rows := odds.effective_rows) < constants.KNOT_ROWS:
         return 0.0, 0.0

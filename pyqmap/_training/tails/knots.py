@@ -15,14 +15,14 @@ import numpy as np
 
 from pyqmap._training import constants
 from pyqmap._training.rows.sample import Floats
-from pyqmap._training.tails.counts import Counts
+from pyqmap._training.tails.counts import ValueCounts
 from pyqmap._weighted import weighted_quantiles
 
-_WIDEST = 1e30  # gap. A row on a bound has an infinite excess.
+_WIDEST = 1e30  # the limit on a gap, since a row on a bound has an infinite excess
 
 
 def fit_knots(
-    samples: Sequence[Counts], share: float, widest_share: float, count: int
+    samples: Sequence[ValueCounts], share: float, widest_share: float, count: int
 ) -> Floats | None:
     """`[side, knot]`, beyond the level that has `share` beyond it. `None` for too few rows.
 
@@ -44,7 +44,7 @@ def fit_knots(
     return np.cumsum(np.maximum(lengths, 1e-9 * np.cumsum(lengths, axis=1)), axis=1)
 
 
-def _tame(sample: Counts) -> Counts:
+def _tame(sample: ValueCounts) -> ValueCounts:
     """The sample without a few wild values, which lie beyond a gap that no tail would leave."""
     beyond, most = sample.select(sample.values > 0), constants.WILD_ROWS + 1
     order = np.argsort(beyond.values)[::-1][:most]
@@ -57,7 +57,7 @@ def _tame(sample: Counts) -> Counts:
     return sample.select(sample.values < outer[wild[-1]]) if len(wild) else sample
 
 
-def _measured(sample: Counts, shares: Floats) -> tuple[Floats, Floats]:
+def _measured(sample: ValueCounts, shares: Floats) -> tuple[Floats, Floats]:
     """The excess that has each share beyond it, and the effective rows that lie there."""
     places = weighted_quantiles(sample.values, sample.weights, 1 - shares)
     outer = sample.select(sample.values >= places[0])

@@ -17,7 +17,7 @@ from pyqmap._model import Network, Part, Sum, Term, Trunk
 from pyqmap._model.limits import MAX_MAGNITUDE
 from pyqmap._training import constants
 from pyqmap._training.additive.lookup import Lookup
-from pyqmap._training.rows.sample import Floats, Sample
+from pyqmap._training.rows.sample import Floats, StageRows
 from pyqmap._weighted import counting, effective_rows, weighted_quantiles
 
 _MOST_GROUPS = 6
@@ -51,7 +51,10 @@ class Stretch(NamedTuple):
         return np.exp(logs)
 
     def exported(self, parts: list[Part], as_network: bool) -> list[Sum]:
-        """Each sample's sum. A map of networks stays smooth, and one of trees keeps its bits."""
+        """Each sample's stretch as a `Sum`, whose parts are appended to `parts`.
+
+        They are networks if `as_network`, so that a map of networks stays smooth, or else trees.
+        """
         if not self.ramps:
             return [Sum(1.0), Sum(1.0)]
         first = len(parts)
@@ -82,7 +85,7 @@ class Stretch(NamedTuple):
         return Lookup([feature], [(points[1:] + points[:-1]) / 2], table)
 
 
-def fit_stretch(tails: Sequence[Sample], copies: Sequence[float]) -> Stretch:
+def fit_stretch(tails: Sequence[StageRows], copies: Sequence[float]) -> Stretch:
     """A robust regression of the rows' values, which are excesses, on groups of ramps."""
     pairs = list(zip(tails, copies, strict=True))
     if min(effective_rows(tail.weights) / own for tail, own in pairs) < constants.STRETCH_ROWS:
@@ -122,18 +125,27 @@ def fit_stretch(tails: Sequence[Sample], copies: Sequence[float]) -> Stretch:
 
 
 def _groups(features: Floats) -> list[list[Ramp]]:
+    """The sets of ramps that may join: one over an input's whole range, or several over pieces."""
     groups = []
     for feature, differs in product(range(features.shape[1]), (False, True)):
         ends = np.quantile(features[:, feature], constants.STRETCH_RAMPS, method="nearest").tolist()
-        ramps = [
-            [Ramp(feature, (low + high) / 2, 2 / (high - low), differs)]
-            if high - low > 1 / MAX_MAGNITUDE
-            else []
-            for low, high in ends
-        ]
-        whole, pieces = ramps[0], list(dict.fromkeys(ramp for own in ramps[1:] for ramp in own))
-        groups += [group for group in (whole, pieces if len(pieces) > 1 else []) if group]
+        whole = _ramps(feature, ends[:1], differs)
+        if whole:
+            groups.append(whole)
+        pieces = _ramps(feature, ends[1:], differs)
+        if len(pieces) > 1:
+            groups.append(pieces)
     return groups
+
+
+def _ramps(feature: int, intervals: Sequence[Sequence[float]], differs: bool) -> list[Ramp]:
+    """A ramp over each distinct interval that has a length."""
+    ramps = (
+        Ramp(feature, (low + high) / 2, 2 / (high - low), differs)
+        for low, high in intervals
+        if high - low > 1 / MAX_MAGNITUDE
+    )
+    return list(dict.fromkeys(ramps))
 
 
 def _regression(design: Floats, logs: Floats, weights: Floats) -> tuple[Floats, Floats]:

@@ -11,9 +11,9 @@ from pyqmap._training.additive.location_scale import LocationScale
 from pyqmap._training.additive.pool import AllRows, Chunk, Pool
 from pyqmap._training.additive.search import move_edges
 from pyqmap._training.flexible.network import Flexible
-from pyqmap._training.learner import Quantiles, Sources
+from pyqmap._training.learner import QuantileFit, Sources
 from pyqmap._training.rows.batches import some_training_rows
-from pyqmap._training.rows.sample import Floats, Sample
+from pyqmap._training.rows.sample import Floats, StageRows
 from pyqmap._training.shapes.base import exact_base, shrunk_base
 from pyqmap._training.shapes.principal import principal_shapes
 from pyqmap._training.shapes.quantile_function import QuantileFunction
@@ -22,7 +22,7 @@ from pyqmap._training.start.trial import Trials
 from pyqmap._weighted import pinball_losses
 
 
-class Candidate:
+class CandidateFit:
     """A location and a width, with the `refinement` that adds shapes to them.
 
     `sources` have been through the trial's transforms, and `levels` are the alphas to fit.
@@ -40,22 +40,19 @@ class Candidate:
         self.levels = levels
         self.refinement = Refinement(first, levels, sources[0].pilot.grid is not None)
 
-    def losses(self, samples: list[Sample]) -> Floats:
-        """Each row's `-log density` in the target's own units, for rows of the `sources`."""
-        pairs = zip(self.trials.best.transforms, samples, strict=True)
-        log_slopes = np.concatenate([own.log_slopes(rows.values) for own, rows in pairs])
-        return self.losses_in_places(samples) + log_slopes
+    def losses(self, samples: list[StageRows]) -> Floats:
+        """Each row's `-log density`, for rows of the `sources`.
 
-    def losses_in_places(self, samples: list[Sample]) -> Floats:
-        """The same, in the units of the trial's transforms."""
+        It is in the units of the trial's transforms, which all fits of one target share.
+        """
         model, found = self._judged, []
         for side, rows in enumerate(samples):
             chunk, log_slopes = self._in_own_places(side, rows)
             found.append(model.losses(chunk, self.levels) - log_slopes)
         return np.concatenate(found)
 
-    def pinball_losses(self, samples: list[Sample]) -> Floats:
-        """Each row's mean over the levels."""
+    def pinball_losses(self, samples: list[StageRows]) -> Floats:
+        """Each row's pinball loss, as a mean over the levels."""
         model, found = self._judged, []
         for side, rows in enumerate(samples):
             chunk, _ = self._in_own_places(side, rows)
@@ -63,7 +60,7 @@ class Candidate:
             found.append(pinball_losses(chunk.values, quantiles, self.levels))
         return np.concatenate(found)
 
-    def _in_own_places(self, side: int, rows: Sample) -> tuple[Chunk, Floats | float]:
+    def _in_own_places(self, side: int, rows: StageRows) -> tuple[Chunk, Floats | float]:
         """The rows after any mixture of lines, and the logarithms of its slopes."""
         chunk = self.first.pool.chunker._replace(new_values=None)(side, rows)
         if self._flexible is None:
@@ -79,14 +76,14 @@ class Candidate:
         return replace(model, base=exact_base(pool, model, shares))
 
     def refine_on_all_rows(self) -> None:
-        """A mixture of lines has learnt the shapes itself, and from all rows."""
-        if self._flexible:
+        """Place the edges among all rows, and go on with the refinement on them."""
+        if self._flexible:  # a mixture of lines has learnt the shapes itself, and from all rows
             return
         all_rows = AllRows(self.sources, self.first.pool)
         move_edges(self.first, all_rows)
         self.refinement.run(all_rows)
 
-    def finished(self, alphas: Floats) -> Quantiles:
+    def finished(self, alphas: Floats) -> QuantileFit:
         """Write the functions as parts of a map, and then set the base on all rows."""
         first, refinement, parts = self.first, self.refinement, list[Part]()
         model = principal_shapes(first.pool, refinement.model)
@@ -116,11 +113,8 @@ class Candidate:
             )
             side = Side(sums, exported[0].sums[index], replace(exported[1].sums[index], link="exp"))
             if self._flexible:
-                sides.append(
-                    replace(
-                        side, warp=self._flexible.warp(index, self.trials.line_of(index), parts)
-                    )
-                )
+                warp = self._flexible.warp(index, self.trials.line_of(index), parts)
+                sides.append(replace(side, warp=warp))
             else:
                 sides.append(transform.undone(side))
-        return Quantiles(parts, sides)
+        return QuantileFit(parts, sides)

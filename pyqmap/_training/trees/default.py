@@ -12,12 +12,12 @@ from pyqmap._training.additive.search import adapt_to_rows, find_effects, find_t
 from pyqmap._training.boosters.calls import Params
 from pyqmap._training.flexible.boosting import TreeGrower
 from pyqmap._training.flexible.training import fit_network
-from pyqmap._training.learner import Quantiles, Sources
+from pyqmap._training.learner import QuantileFit, Sources
 from pyqmap._training.rows.batches import held_out, training_rows
 from pyqmap._training.rows.sample import Floats
 from pyqmap._training.running.run import Run
 from pyqmap._training.start.trial import Trials
-from pyqmap._training.trees.candidate import Candidate
+from pyqmap._training.trees.candidate import CandidateFit
 from pyqmap._training.trees.judge import gain, is_safer, is_suspect
 
 _WARNING = (
@@ -26,8 +26,8 @@ _WARNING = (
 )
 
 
-def fit_quantiles(sources: Sources, alphas: Floats, user: Params, run: Run) -> Quantiles:
-    # The usual levels lend their precision to a user's few.
+def fit_quantiles(sources: Sources, alphas: Floats, user: Params, run: Run) -> QuantileFit:
+    # Default levels far from the user's are fitted too, which makes the user's more precise.
     lent = [usual for usual in ALPHAS if np.abs(alphas - usual).min() > constants.LEVEL_GAP]
     levels = np.union1d(alphas, lent)
     trials = Trials(sources, user.get("max_bin", constants.MAX_BINS), run)
@@ -47,18 +47,19 @@ def fit_quantiles(sources: Sources, alphas: Floats, user: Params, run: Run) -> Q
         grower = TreeGrower(first.pool, held, first.candidates, user)
         find_trees(first, grower, hint)  # a network will try to do the rest
         explained = grower.explained
-    best = Candidate(trials, sources, first, levels)
+    best = CandidateFit(trials, sources, first, levels)
     if not is_spent(effects):
         best.refinement.run(first.pool)
     run.report(0.4)
 
-    # A mixture of lines blurs a simple correction, so a network does without one if that may do.
     is_complex = is_spent(first) or best.refinement.is_spent or trials.best.has_warp
-    # Regions times a pair can stand in for a smooth product of three, in steps that no tree sees
-    # and no network could undo.
+    # Several effects of three factors (a region times a pair) may be a staircase that stands in for
+    # a smooth product. Trees then find little left, so such effects call for a network themselves.
+    # It starts without them, since it could not undo their steps.
     n_steps = sum(len(effect.factors) > 2 for effect in effects.location.function.tables)
     if is_complex or explained > hint or n_steps > 1:
         effects.location.keep(lambda effect: len(effect.factors) < 3)
+        # A mixture of lines blurs a simple correction, so there a network first goes without.
         if not (is_complex and trials.can_warp):
             best = _with_network(best, effects, False, run.within(0.4, 0.6))
         if trials.can_warp:
@@ -71,10 +72,12 @@ def fit_quantiles(sources: Sources, alphas: Floats, user: Params, run: Run) -> Q
     return best.finished(alphas)
 
 
-def _with_network(best: Candidate, effects: LocationScale, mixes: bool, run: Run) -> Candidate:
+def _with_network(
+    best: CandidateFit, effects: LocationScale, mixes: bool, run: Run
+) -> CandidateFit:
     """Step 5: a network for all that the `effects` have left, if that is clearly better."""
     sources, pool = best.sources, effects.pool
-    to_beat = best.losses_in_places(held_out(sources)) - constants.NETWORK_PRICE
+    to_beat = best.losses(held_out(sources)) - constants.NETWORK_PRICE
     flexible = fit_network(sources, effects, mixes, to_beat, run)
     if flexible is None:
         return best
@@ -82,13 +85,13 @@ def _with_network(best: Candidate, effects: LocationScale, mixes: bool, run: Run
         chunker = pool.chunker._replace(new_values=flexible.places)
         pool = Pool(training_rows(sources), chunker, pool.run)
     first = effects.on(pool, flexible.offsets)
-    rival = Candidate(best.trials, sources, first, best.levels, flexible if mixes else None)
+    rival = CandidateFit(best.trials, sources, first, best.levels, flexible if mixes else None)
     if not mixes:
         rival.refinement.run(pool)
     return rival if gain(rival, best).is_clear(constants.NETWORK_PRICE) else best
 
 
-def _fallback(fitted: Candidate, run: Run) -> Candidate | None:
+def _fallback(fitted: CandidateFit, run: Run) -> CandidateFit | None:
     """Step 6: a fit of a few gentle effects, or of none, if it is clearly better."""
     if not is_suspect(fitted):
         return None
@@ -96,7 +99,7 @@ def _fallback(fitted: Candidate, run: Run) -> Candidate | None:
     for steps in constants.MAIN_STEPS, 0:
         first = LocationScale.of(training_rows(sources), Candidates(trials.inputs, 0), run)
         find_effects(first, Scope.CURVES, steps)
-        simpler = Candidate(trials, sources, first, fitted.levels)
+        simpler = CandidateFit(trials, sources, first, fitted.levels)
         if is_safer(simpler, best):
             best = simpler
     return None if best is fitted else best

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from pyqmap._training.boosters.params import checked_params
-from pyqmap._training.learner import Learner, Quantiles, Shares, Sources
+from pyqmap._training.learner import Learner, QuantileFit, ShareFit, Sources
 from pyqmap._training.rows.sample import Floats
 from pyqmap._training.running.run import Run
 
@@ -46,14 +46,14 @@ class Trees(Learner):
     def _streams(self) -> bool:
         return self._shared
 
-    def _quantiles(self, sources: Sources, alphas: Floats, run: Run) -> Quantiles:
+    def _quantiles(self, sources: Sources, alphas: Floats, run: Run) -> QuantileFit:
         from pyqmap._training.trees import default, plain
 
         fit = default.fit_quantiles if self._shared else plain.fit_quantiles
         with self._naming_refusals():
             return fit(sources, alphas, self._params, run)
 
-    def _shares(self, sources: Sources, run: Run) -> Shares:
+    def _shares(self, sources: Sources, run: Run) -> ShareFit:
         from pyqmap._training.trees import plain, shares
 
         fit = shares.fit_shares if self._shared else plain.fit_shares

@@ -16,9 +16,9 @@ from pyqmap._training.boosters.calls import (
     forest_of,
     settings,
 )
-from pyqmap._training.learner import Quantiles, Shares, Sources
+from pyqmap._training.learner import QuantileFit, ShareFit, Sources
 from pyqmap._training.rows.bins import Codes, bin_codes, bin_thresholds
-from pyqmap._training.rows.sample import Floats, Sample
+from pyqmap._training.rows.sample import Floats, StageRows
 from pyqmap._training.running.jobs import thread_map
 from pyqmap._training.running.run import Run
 from pyqmap._training.start.trial import Trials
@@ -35,7 +35,7 @@ class Bins(NamedTuple):
     codes: Codes
 
     @classmethod
-    def of(cls, sample: Sample, max_bins: int) -> Self:
+    def of(cls, sample: StageRows, max_bins: int) -> Self:
         first = sample.select(slice(constants.PILOT_ROWS))  # the rows are in random order
         thresholds = [bin_thresholds(c, first.weights, max_bins) for c in first.features.T]
         return cls(thresholds, bin_codes(sample.features, thresholds))
@@ -45,8 +45,8 @@ class Bins(NamedTuple):
         return any(map(len, self.thresholds))
 
 
-def fit_quantiles(sources: Sources, alphas: Floats, user: Params, run: Run) -> Quantiles:
-    """On the target's own values, unless it needs a warp."""
+def fit_quantiles(sources: Sources, alphas: Floats, user: Params, run: Run) -> QuantileFit:
+    """Fit a forest for each sample and level, to the target's own values unless it needs a warp."""
     trial = Trials(sources, constants.MAX_BINS, run).best
     samples = [own.pilot for own in (trial.applied_to(sources) if trial.has_warp else sources)]
     params = settings(_DEFAULTS, user, run.seed)
@@ -63,25 +63,31 @@ def fit_quantiles(sources: Sources, alphas: Floats, user: Params, run: Run) -> Q
         fit_level = partial(_fit_level, bins, labels, sample.weights, params, pause)
         levels: list[Sum] = []
         for bias, forest in thread_map(fit_level, alphas.tolist(), run.threads):
-            levels.append(Sum(bias, (Term(len(parts)),) if forest else ()))
-            parts += [forest] if forest else []
+            levels.append(Sum(bias, _added(forest, parts)))
             done += 1
         sides.append(Side(tuple(levels), Sum(centre), Sum(width)))
-    return Quantiles(parts, trial.undone(sides) if trial.has_warp else sides)
+    return QuantileFit(parts, trial.undone(sides) if trial.has_warp else sides)
 
 
-def fit_shares(sources: Sources, user: Params, run: Run) -> Shares:
+def fit_shares(sources: Sources, user: Params, run: Run) -> ShareFit:
     params = settings(_DEFAULTS, user, run.seed)
     parts: list[Forest] = []
     sums = []
     fit_share = partial(_fit_share, params, run.report)
     for bias, forest in thread_map(fit_share, [own.pilot for own in sources], run.threads):
-        sums.append(Sum(bias, (Term(len(parts)),) if forest else (), "logistic"))
-        parts += [forest] if forest else []
-    return Shares(parts, sums)
+        sums.append(Sum(bias, _added(forest, parts), "logistic"))
+    return ShareFit(parts, sums)
 
 
-def _fit_share(params: Params, pause: Pause, sample: Sample) -> tuple[float, Forest | None]:
+def _added(forest: Forest | None, parts: list[Forest]) -> tuple[Term, ...]:
+    """Append a forest to the parts, if there is one, and return the terms that name it."""
+    if not forest:
+        return ()
+    parts.append(forest)
+    return (Term(len(parts) - 1),)
+
+
+def _fit_share(params: Params, pause: Pause, sample: StageRows) -> tuple[float, Forest | None]:
     """LightGBM's binary objective, with a curvature that stays positive under any weights."""
     mean = float(np.average(sample.values, weights=sample.weights))
     bias = float(np.log(mean / (1 - mean)))
@@ -102,7 +108,7 @@ def _fit_share(params: Params, pause: Pause, sample: Sample) -> tuple[float, For
 def _fit_level(
     bins: Bins, labels: Floats, weights: Floats, params: Params, pause: Pause, alpha: float
 ) -> tuple[float, Forest | None]:
-    """A bias, and a forest."""
+    """The bias and the forest whose sum is the quantile at `alpha`."""
     if not bins.can_split or (weights < 0).any():
         return _fit_signed_level(bins, labels, weights, params, pause, alpha)
     params = {**params, "objective": "quantile", "alpha": alpha}

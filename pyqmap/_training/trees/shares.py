@@ -19,13 +19,13 @@ from pyqmap._training.additive.search import Objective, find_effects, find_trees
 from pyqmap._training.additive.shrinkage import shrunk
 from pyqmap._training.boosters.calls import Params
 from pyqmap._training.flexible.boosting import TreeGrower
-from pyqmap._training.learner import Shares, Sources
+from pyqmap._training.learner import ShareFit, Sources
 from pyqmap._training.rows.batches import held_out, training_rows
 from pyqmap._training.rows.sample import Floats
 from pyqmap._training.running.run import Run
 
 
-def fit_shares(sources: Sources, user: Params, run: Run) -> Shares:
+def fit_shares(sources: Sources, user: Params, run: Run) -> ShareFit:
     model = _Logistic(sources, user.get("max_bin", constants.MAX_BINS), run)
     find_effects(model, Scope.MAIN_EFFECTS)
     find_effects(model, Scope.ALL_PAIRS)
@@ -37,7 +37,9 @@ def fit_shares(sources: Sources, user: Params, run: Run) -> Shares:
         model.shrink_difference(all_rows.sizes / model.logit.copies)
     parts: list[Part] = []
     logits = [(1.0, export(model.logit.function, model.curvature(), parts))]
-    return Shares(parts, [combination(side, 0, logits, "logistic") for side in range(len(sources))])
+    return ShareFit(
+        parts, [combination(side, 0, logits, "logistic") for side in range(len(sources))]
+    )
 
 
 class _Logistic:

@@ -1,0 +1,246 @@
+// One stage, from its inputs to its results, for either batch: see stage_state.hpp.
+//
+// Besides its `StageState` and its `plan`, a batch has two methods:
+//
+//     evaluate(state, sum, events, count, out)   sets out[i] to the sum for events[i]
+//     search_levels(states, arrays, sought)      runs `search` with the raw quantiles of `states`
+#pragma once
+
+#include "ranks.hpp"
+#include "stage_state.hpp"
+#include "tail.hpp"
+
+namespace pyqmap {
+namespace {
+
+// Evaluates the sums of a side that every event needs, whatever its path.
+template <class Batch, class State>
+inline void prepare(Batch& batch, const Stage& stage, const Side& side, State& state,
+                    bool follows_sim) {
+  const Index size = batch.size, stride = batch.stride;
+  state.side = &side;
+  state.follows_sim = follows_sim;
+  batch.evaluate(state, side.location, InOrder{}, size, state.location);
+  batch.evaluate(state, side.scale, InOrder{}, size, state.scale);
+  for (Index atom = 0; atom < stage.n_atoms; ++atom) {
+    double* shares = state.shares + stride * atom;
+    batch.evaluate(state, side.shares[atom], InOrder{}, size, shares);
+    for (Index event = 0; event < size; ++event) shares[event] = clamp(shares[event], 0, 1);
+  }
+  if (side.warp.n_tables == 0) return;
+  for (Index table = 0; table < side.warp.n_tables; ++table)
+    batch.evaluate(state, side.warp.weights[table], InOrder{}, size,
+                   state.weights + stride * table);
+  for (Index event = 0; event < size; ++event) normalise(side.warp, state.weights + event, stride);
+}
+
+// The places of `values` on one side: `values` itself without a warp, and else `room`, which may be
+// the same array.
+template <class Batch, class State>
+inline const double* find_places(const Batch& batch, const State& state, const double* values,
+                                 double* room) {
+  const Warp& warp = state.side->warp;
+  if (warp.n_tables == 0) return values;
+  for (Index event = 0; event < batch.size; ++event)
+    room[event] = place_of(warp, batch.of_event(state.weights, event), values[event]);
+  return room;
+}
+
+// Carries a search on through the knots at one end, for up to kBlock listed events.
+template <class Batch, class State, Index kSides>
+PYQMAP_ONE_COPY void search_tails(Batch& batch, const Stage& stage, State* const (&states)[kSides],
+                                  int end, Sought kind, const double* sought,
+                                  const std::uint32_t* events, Index count) {
+  for (Index k = 0; k < kSides; ++k) {
+    State& state = *states[k];
+    alignas(64) double stretches[kBlock];
+    batch.evaluate(state, state.side->tails[end].stretch, events, count, stretches);
+    for (Index i = 0; i < count; ++i) {
+      const Index event = events[i];
+      Bracket bracket = state.bracket(event);
+      // A second side reaches the same knots by seeking the alpha that the first has found.
+      const Index below = search_tail(stage, *state.side, end, state.middle[event], stretches[i],
+                                      k == 0 ? kind : kAlpha,
+                                      k == 0 ? sought[event] : stage.alphas[batch.below[event]],
+                                      end * batch.plan.n_levels, bracket);
+      batch.below[event] = static_cast<std::int16_t>(below);
+      state.lower[event] = bracket.lower;
+      state.upper[event] = bracket.upper;
+    }
+  }
+}
+
+// Searches the levels and then the tails, on one side or on both. It sets their brackets, and
+// `below`. states[0] looks for `sought`.
+template <Sought kKind, class Batch, class State, Index kSides>
+PYQMAP_INLINE void find_brackets(Batch& batch, const Stage& stage, State* const (&states)[kSides],
+                                 const double* sought, bool with_tails = true) {
+  const SearchTree tree = batch.plan.tree;
+  const Index size = batch.size, n_levels = batch.plan.n_levels;
+  SearchArrays arrays[kSides];
+  for (Index k = 0; k < kSides; ++k) {
+    states[k]->follows_sim = k > 0;
+    arrays[k] = states[k]->search_arrays();
+  }
+  batch.template search_levels<kKind>(states, arrays, sought);
+
+  // Count the levels below each event, and list the events beyond the outermost ones.
+  const Index* const nodes = batch.nodes;
+  Index n_low = 0, first_high = size;
+  std::int16_t* const below = batch.below;
+  PYQMAP_UNROLL(4)
+  for (Index event = 0; event < size; ++event) {
+    const Index n_below = tree.nodes[nodes[event]].hi;
+    below[event] = static_cast<std::int16_t>(n_below);
+    if (PYQMAP_RARELY(is_outside(n_below, 1, n_levels))) {
+      if (n_below == 0)
+        batch.tail_events[n_low++] = static_cast<std::uint32_t>(event);
+      else
+        batch.tail_events[--first_high] = static_cast<std::uint32_t>(event);
+    }
+  }
+  if (!with_tails) return;
+  const auto search_end = [&](int end, Index first, Index last) {
+    if (stage.sim.tails[end].n_knots == 0) return;
+    for (; first < last; first += kBlock)
+      search_tails(batch, stage, states, end, kKind, sought, batch.tail_events + first,
+                   lesser(last - first, kBlock));
+  };
+  search_end(0, 0, n_low);
+  search_end(1, first_high, size);
+}
+
+// out[event] is the distribution function of one side's continuum at places[event]. They may be the
+// same array.
+template <class Batch, class State>
+inline void find_continuum_cdf(Batch& batch, const Stage& stage, State& state, const double* places,
+                               double* out) {
+  find_brackets<kPlace>(batch, stage, {&state}, places);
+  for (Index event = 0; event < batch.size; ++event)
+    out[event] =
+        continuum_cdf(stage, *state.side, places[event], state.bracket(event), batch.below[event]);
+}
+
+// Sets `moved` to the data's quantile at the level that is nearest in the simulation.
+template <class Batch>
+inline void map_to_nearest(Batch& batch, const Stage& stage, const double* places) {
+  find_brackets<kPlace>(batch, stage, {&batch.sim, &batch.data}, places, false);
+  const auto in_values = [&](const auto& state, Index event) {
+    const Strided weights = batch.of_event(state.weights, event);
+    return Bracket{value_at(*state.side, weights, state.lower[event]),
+                   value_at(*state.side, weights, state.upper[event])};
+  };
+  for (Index event = 0; event < batch.size; ++event)
+    batch.moved[event] =
+        nearest_level(batch.value[event], in_values(batch.sim, event), in_values(batch.data, event),
+                      batch.below[event], batch.plan.n_levels);
+}
+
+// Sets `moved` by interpolating between the event's bracket in the simulation and that in the data.
+template <class Batch>
+inline void map_linearly(Batch& batch, const Stage& stage, const double* places) {
+  using T = typename Batch::Lane;
+  find_brackets<kPlace>(batch, stage, {&batch.sim, &batch.data}, places);
+  const Index size = batch.size;
+  const SearchArrays sim = batch.sim.search_arrays(), data = batch.data.search_arrays();
+  const double* const values = batch.value;
+  double* const moved = batch.moved;
+  if (stage.step == 0) {
+    for (Index i = 0; i < size; i += kWidthOf<T>)
+      store(moved + i, linear(load<T>(places + i), sim.bracket<T>(i), data.bracket<T>(i)));
+  } else {
+    for (Index event = 0; event < size; ++event) {
+      const Index below = batch.below[event];
+      moved[event] = linear(places[event], sim.bracket(event), data.bracket(event),
+                            bend_of(stage.sim, below) / bend_of(stage.data, below));
+    }
+  }
+  if (stage.sim.warp.n_tables > 0)
+    for (Index event = 0; event < size; ++event)
+      moved[event] = moved_value(stage, batch.of_event(batch.data.weights, event), values[event],
+                                 moved[event]);
+  // A value at or beyond an end of the support does not move.
+  const Bracket support = stage.sim.support;
+  for (Index i = 0; i < size; i += kWidthOf<T>) {
+    const T value = load<T>(values + i);
+    store(moved + i,
+          ((value <= support.lower) | (value >= support.upper)) ? value : load<T>(moved + i));
+  }
+  if (stage.step != 0)
+    for (Index event = 0; event < size; ++event) moved[event] = on_grid(stage, moved[event]);
+}
+
+// Sets `out` to where the data's mixture of atoms and continuum has the same distribution
+// function as the simulation's. `draws` may be `out`.
+template <class Batch>
+PYQMAP_ONE_COPY void map_with_atoms(Batch& batch, const Stage& stage, const double* y,
+                                    const double* draws, const double* places, double* out) {
+  const Index size = batch.size;
+  auto &sim = batch.sim, &data = batch.data;
+  double* const alphas = batch.moved;  // in the simulation's continuum, and later in the data's
+  find_continuum_cdf(batch, stage, sim, places, alphas);
+  for (Index atom = stage.first_inner; atom < stage.first_high; ++atom) {
+    double* row = batch.alpha_at_atom + batch.stride * atom;
+    fill(row, size, stage.atoms[atom].crossing);
+    find_continuum_cdf(batch, stage, data, find_places(batch, data, row, row), row);
+  }
+  for (Index event = 0; event < size; ++event) {
+    batch.among[event] = among_atoms(stage, y[event]);
+    batch.sim_cdfs[event] = drawn_cdf(stage, batch.among[event], draws[event], alphas[event],
+                                      batch.of_event(sim.shares, event));
+  }
+  bool needs_quantiles = false;
+  for (Index event = 0; event < size; ++event) {
+    const Goal goal = goal_in_data(stage, batch.sim_cdfs[event], batch.of_event(data.shares, event),
+                                   batch.of_event(batch.alpha_at_atom, event));
+    batch.goals[event] = goal;
+    needs_quantiles |= !goal.is_atom();
+    // An event that moves onto an atom needs no quantile, and so is kept out of the tails.
+    alphas[event] = goal.is_atom() ? stage.alphas[1] : goal.alpha;
+  }
+  if (needs_quantiles) find_brackets<kAlpha>(batch, stage, {&data}, alphas);
+  for (Index event = 0; event < size; ++event) {
+    const InSim in_sim{y[event], batch.value[event], places[event], sim.bracket(event),
+                       batch.among[event]};
+    out[event] = atom_result(stage, in_sim, batch.goals[event], data.bracket(event),
+                             batch.of_event(data.weights, event), batch.below[event]);
+  }
+}
+
+// out[event] is the result for the event `first + event`. Both sides have their inputs.
+template <class Batch>
+inline void map_stage(Batch& batch, const Stage& stage, const Events& events, Index first,
+                      bool nearest, double* out) {
+  const Index size = batch.size;
+  prepare(batch, stage, stage.sim, batch.sim, false);
+  prepare(batch, stage, stage.data, batch.data, true);
+  const double* y = events.values_of(stage.n_inputs) + first;
+  double* draws = out;  // until the results replace them
+  if (is_random(stage)) {
+    for (Index event = 0; event < size; ++event) {
+      draws[event] = draw(stage, events, first + event);
+      batch.value[event] = continuum_value(stage, y[event], draws[event]);
+    }
+  } else {  // adding zero turns -0 into 0, as a dither of no width does
+    for (Index event = 0; event < size; ++event) batch.value[event] = y[event] + 0.0;
+  }
+  const double* places = find_places(batch, batch.sim, batch.value, batch.place);
+
+  if (stage.n_atoms > 0 && !nearest) {
+    map_with_atoms(batch, stage, y, draws, places, out);
+    return;
+  }
+  if (nearest)
+    map_to_nearest(batch, stage, places);
+  else
+    map_linearly(batch, stage, places);
+  // A value beyond the bounds comes back unchanged.
+  const Bracket bounds{stage.low, stage.high};
+  for (Index event = 0; event < size; ++event) {
+    const double own = y[event], result = batch.moved[event];
+    out[event] = ((own < bounds.lower) | (own > bounds.upper)) ? own : result;
+  }
+}
+
+}  // namespace
+}  // namespace pyqmap

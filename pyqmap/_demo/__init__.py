@@ -1,0 +1,1 @@
+"""Generated samples, for the demo and the tutorial."""

@@ -1,0 +1,1 @@
+"""From a map and files to corrected files."""

@@ -1,0 +1,1 @@
+"""From a job to a map and its report."""

@@ -1,0 +1,1 @@
+"""The checks of the closure report: a file for each, listed in `findings.CHECKS`."""

@@ -1,0 +1,103 @@
+"""What a check is, and the forms in which it gives its results."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+from pyqmap._validation.checks.measures.efficiency import Efficiency
+from pyqmap._validation.checks.measures.limits import Discrepancy
+from pyqmap._validation.samples.comparison import Comparison, ReplicaSample
+
+
+class SummaryRow(NamedTuple):
+    """One test and its numbers as text: a row of the printed summary and of the page's tables."""
+
+    test: str  # such as "Worst slice"
+    where: str  # such as "pt < 30", or empty
+    before: str
+    after: str
+    noise: str
+    limit: str
+    passed: bool
+    has_power: bool
+
+    @classmethod
+    def of_discrepancy(cls, test: str, where: str, found: Discrepancy) -> Self:
+        before, after, noise, limit = (_as_text(value, ".4f") for value in found)
+        return cls(test, where, before, after, noise, limit, found.passed, found.has_power)
+
+    @classmethod
+    def of_efficiency(cls, test: str, where: str, found: Efficiency) -> Self:
+        numbers = found.ratios.before, found.ratios.after, found.noise, *found.limits
+        before, after, noise, low, high = (_as_text(value, ".2f") for value in numbers)
+        limit = "-" if low == "-" else f"{low} to {high}"
+        return cls(test, where, before, after, noise, limit, found.passed, found.has_power)
+
+    @property
+    def title(self) -> str:
+        return f"{self.test}: {self.where}" if self.where else self.test
+
+
+class Verdict(NamedTuple):
+    """The verdict on one subject, such as a column or a cut. It passes if all of its rows do."""
+
+    subject: str  # as it heads its rows, such as "tight"
+    in_a_sentence: str  # as a note names it, such as "the cut tight"
+    rows: Sequence[SummaryRow]
+    has_power: bool  # whether the uncorrected simulation would fail
+
+    @property
+    def passed(self) -> bool:
+        return all(row.passed for row in self.rows)
+
+
+class Check(ABC):
+    """One thing that the closure report measures. It keeps its results, and no events."""
+
+    @abstractmethod
+    def __init__(self, comparison: Comparison) -> None:
+        """Compute the results."""
+
+    @abstractmethod
+    def metrics(self) -> Any:
+        """The check's entry in `report.metrics`. It must be ready for `json.dumps`, without NaN."""
+
+    def verdicts(self) -> list[Verdict]:
+        """Each is printed, is on the page and counts in the report's verdict. There may be none."""
+        return []
+
+    def add_replica(self, replica: ReplicaSample) -> None:  # noqa: B027
+        """Called once for each replica, for a check that allows for the map's own uncertainty."""
+
+
+def verdict_word(passed: bool) -> str:
+    return "pass" if passed else "fail"
+
+
+def verdict_metrics(judged: Verdict | Discrepancy | Efficiency) -> dict[str, Any]:
+    return {"verdict": verdict_word(judged.passed), "has_power": bool(judged.has_power)}
+
+
+def discrepancy_metrics(prefix: str, found: Discrepancy) -> dict[str, Any]:
+    """For the prefix "ks": `ks_before`, `ks_after`, `ks_noise` and `ks_limit`."""
+    return {f"{prefix}_{field}": json_number(value) for field, value in found._asdict().items()}
+
+
+def efficiency_metrics(found: Efficiency) -> dict[str, Any]:
+    return found.shares._asdict() | {
+        "ratio": json_number(found.ratios.after),
+        "noise": json_number(found.noise),
+        "limits": [json_number(limit) for limit in found.limits],
+        "spread": found.spread if found.replicas else None,
+        **verdict_metrics(found),
+    }
+
+
+def json_number(value: float) -> float | None:
+    """None for a value that is not finite, which JSON cannot hold."""
+    return float(value) if math.isfinite(value) else None
+
+
+def _as_text(value: float, spec: str) -> str:
+    return format(value, spec) if math.isfinite(value) else "-"

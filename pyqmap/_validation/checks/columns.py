@@ -1,0 +1,223 @@
+"""Each target and derived quantity against the data: as a whole, in its tails, and in slices."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from pyqmap._model import Stage, on_atoms
+from pyqmap._validation.checks.base import (
+    Check,
+    SummaryRow,
+    Verdict,
+    discrepancy_metrics,
+    efficiency_metrics,
+    json_number,
+    verdict_metrics,
+)
+from pyqmap._validation.checks.measures.flatness import flatness_of
+from pyqmap._validation.checks.measures.histogram import Histogram
+from pyqmap._validation.checks.measures.limits import Discrepancy, whole_ks
+from pyqmap._validation.checks.measures.shifts import shifts_of
+from pyqmap._validation.checks.measures.slices import Slicing, compare_in_slices
+from pyqmap._validation.checks.measures.tails import TailShare, tail_shares
+from pyqmap._validation.samples.comparison import Comparison, ReplicaSample
+from pyqmap._validation.samples.levels import levels
+from pyqmap._validation.samples.subsets import PICTURE_ROWS, spaced_rows
+from pyqmap._validation.samples.table import BeforeAfterData
+from pyqmap._weighted import Numbers, Weighted
+
+# Seeds of the random levels of events on atoms and grids. Each sample needs its own.
+_SEEDS = BeforeAfterData(0, 1, 2)
+_SEED_OF_SIM_SIDE = 3
+# One value of the data is worth a note if it holds this share of the events, and this many.
+_SPIKE_SHARE, _SPIKE_EVENTS = 0.005, 20
+
+
+class ColumnsCheck(Check):
+    def __init__(self, comparison: Comparison) -> None:
+        n_judged = len(comparison.qmap.targets) + len(comparison.derived)
+        self.derived: list[ComparedColumn] = []
+        self.by_event: list[str] = []  # the derived quantities that took whole events' weights
+        for name, function in comparison.derived.items():
+            columns = comparison.evaluator.on_all(function)
+            self.derived.append(ComparedColumn(name, columns, n_judged))
+            if comparison.evaluator.is_by_event(function):
+                self.by_event.append(name)
+        self.targets = _compare_targets(comparison, n_judged)
+
+    @property
+    def judged(self) -> list["ComparedColumn"]:
+        return [*self.targets, *self.derived]
+
+    def add_replica(self, replica: ReplicaSample) -> None:
+        comparison, after = replica.comparison, replica.after
+        # The map's own seed, so that the replicas' spread has nothing of the random levels.
+        in_data = levels(comparison.qmap, after, "data", _SEEDS.after)
+        for target in self.targets:
+            target.add_replica(after[target.name])
+            for tail in target.conditional_tails:
+                tail.add_replica(Weighted(in_data[target.name], after.weights))
+        for column in self.derived:
+            column.add_replica(replica.evaluate(comparison.derived[column.name]))
+
+    def verdicts(self) -> list[Verdict]:
+        return [column.verdict() for column in self.judged]
+
+    def metrics(self) -> dict[str, Any]:
+        return {column.name: column.metrics() for column in self.judged}
+
+
+class ComparedColumn:
+    """A column's KS distance, histogram and tails. The report has `n_judged` such columns."""
+
+    def __init__(
+        self,
+        name: str,
+        columns: BeforeAfterData[Weighted],
+        n_judged: int,
+        atoms: Sequence[float] = (),
+    ) -> None:
+        self.name, self.atoms = name, atoms
+        self.ks = whole_ks(columns)
+        self.histogram = Histogram(columns, atoms)
+        self.tails = tail_shares(columns, n_judged, atoms)
+
+    def add_replica(self, column: Weighted) -> None:
+        if column.weights.sum() > 0:  # a replica may leave a derived quantity without values
+            self.histogram.add_replica(column)
+            for tail in self.tails:
+                tail.add_replica(column)
+
+    @property
+    def all_tails(self) -> list[TailShare]:
+        return self.tails
+
+    @property
+    def slices(self) -> list[tuple[str, Discrepancy]]:
+        """The label and KS distances of each slice. Only a target has any."""
+        return []
+
+    @property
+    def worst_slice(self) -> tuple[str, Discrepancy]:
+        """The slice that comes nearest to its limit, or goes farthest beyond it."""
+        return max(self.slices, key=lambda item: item[1].after / item[1].limit)
+
+    def verdict(self) -> Verdict:
+        """Only the worst slice and the worst tail get a row. If these pass, all do."""
+        rows = [SummaryRow.of_discrepancy("KS distance", "", self.ks)]
+        if self.slices:
+            rows.append(SummaryRow.of_discrepancy("Worst slice", *self.worst_slice))
+        if self.all_tails:
+            worst = max(self.all_tails, key=lambda tail: tail.efficiency.strain)
+            rows.append(SummaryRow.of_efficiency("Worst tail", worst.words, worst.efficiency))
+        has_power = (
+            self.ks.has_power
+            or any(ks.has_power for _, ks in self.slices)
+            or any(tail.efficiency.has_power for tail in self.all_tails)
+        )
+        return Verdict(self.name, self.name, rows, has_power)
+
+    def metrics(self) -> dict[str, Any]:
+        return {
+            **discrepancy_metrics("ks", self.ks),
+            **verdict_metrics(self.verdict()),
+            "tails": _tail_metrics(self.tails),
+        }
+
+
+class ComparedTarget(ComparedColumn):
+    """A target is also compared at fixed conditions, by its levels in the fitted CDFs."""
+
+    def __init__(
+        self,
+        comparison: Comparison,
+        stage: Stage,
+        in_data: BeforeAfterData[Mapping[str, Numbers]],
+        in_sim: Mapping[str, Numbers],
+        slicings: Sequence[Slicing],
+        n_judged: int,
+    ) -> None:
+        """`in_data` has each sample's levels on the data's side, and `in_sim` the simulation's on
+        its own. There is a slicing for each of the target's conditions.
+        """
+        name, samples = stage.target.name, comparison.samples
+        columns = samples.map(lambda sample: sample[name])
+        super().__init__(name, columns, n_judged, stage.atoms)
+        own_levels = BeforeAfterData(
+            Weighted(in_data.before[name], samples.before.weights),
+            Weighted(in_data.after[name], samples.after.weights),
+            Weighted(in_data.data[name], samples.data.weights),
+        )
+        self.levels_ks, self.profiles = compare_in_slices(stage, samples, own_levels, slicings)
+        self.conditional_tails: list[TailShare] = []
+        if slicings or stage.atoms:  # otherwise they would repeat the tails of the values
+            self.conditional_tails = tail_shares(own_levels, n_judged, at_fixed_conditions=True)
+        self.alphas = alphas = comparison.qmap._model.alphas
+        self.flatness = {  # with the weights as given, since each side was fitted with those
+            "sim": flatness_of(Weighted(in_sim[name], comparison.sim.weights), alphas),
+            "data": flatness_of(Weighted(in_data.data[name], comparison.data.weights), alphas),
+        }
+        unrounded = comparison.unrounded
+        self.shifts = shifts_of(unrounded.before[name], unrounded.after[name], stage.atoms)
+        self.spike = None if stage.step else _spike(columns, stage.atoms)
+
+    @property
+    def all_tails(self) -> list[TailShare]:
+        return [*self.tails, *self.conditional_tails]
+
+    @property
+    def slices(self) -> list[tuple[str, Discrepancy]]:
+        slices = [("all events", self.levels_ks)]
+        for profile in self.profiles:
+            for label, ks in zip(profile.labels, profile.ks, strict=True):
+                if ks is not None:
+                    slices.append((label, ks))
+        return slices
+
+    def metrics(self) -> dict[str, Any]:
+        where, ks = self.worst_slice
+        return super().metrics() | {
+            "conditional_tails": _tail_metrics(self.conditional_tails),
+            "worst_slice": {"where": where} | discrepancy_metrics("ks", ks),
+            "flatness": {side: flatness.gap for side, flatness in self.flatness.items()},
+            "median_shift": json_number(self.shifts.median),
+            "median_absolute_shift": json_number(self.shifts.median_size),
+        }
+
+
+def _compare_targets(comparison: Comparison, n_judged: int) -> list[ComparedTarget]:
+    """The levels and the slicings are computed once, for all targets."""
+    qmap, samples = comparison.qmap, comparison.samples
+    in_data: BeforeAfterData[Mapping[str, Numbers]] = BeforeAfterData(
+        *(levels(qmap, sample, "data", seed) for sample, seed in zip(samples, _SEEDS, strict=True))
+    )
+    in_sim = levels(qmap, comparison.as_read.before, "sim", _SEED_OF_SIM_SIDE)
+    slicings = [Slicing(samples, name) for name in qmap.inputs[:-1]]
+    return [
+        ComparedTarget(comparison, stage, in_data, in_sim, slicings[:n_conditions], n_judged)
+        for n_conditions, stage in enumerate(qmap._model.stages, start=len(qmap._model.controls))
+    ]
+
+
+def _spike(
+    columns: BeforeAfterData[Weighted], atoms: Sequence[float]
+) -> tuple[float, float] | None:
+    """The data's commonest value off the atoms and its share, if the corrected sample has less."""
+    after, data = (
+        column.values[spaced_rows(len(column.values), PICTURE_ROWS)]
+        for column in (columns.after, columns.data)
+    )
+    values, counts = np.unique(data[~on_atoms(data, atoms)], return_counts=True)
+    if counts.max(initial=0) < max(_SPIKE_SHARE * len(data), _SPIKE_EVENTS):
+        return None
+    value, share = values[counts.argmax()], counts.max() / len(data)
+    return (float(value), float(share)) if np.mean(after == value) < 0.8 * share else None
+
+
+def _tail_metrics(tails: Sequence[TailShare]) -> dict[str, Any]:
+    by_end: dict[str, Any] = {"low": [], "high": []}
+    for cut, efficiency, _ in tails:
+        entry = {"share": cut.nominal, "cut": cut.value} | efficiency_metrics(efficiency)
+        by_end[cut.end].append(entry)
+    return by_end

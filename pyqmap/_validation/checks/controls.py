@@ -1,0 +1,31 @@
+"""How well the reweighting matched each control. This does not judge the map: it has no verdict."""
+
+from typing import Any, NamedTuple
+
+from pyqmap._validation.checks.base import Check, discrepancy_metrics
+from pyqmap._validation.checks.measures.histogram import Histogram
+from pyqmap._validation.checks.measures.limits import Discrepancy, whole_ks
+from pyqmap._validation.samples.comparison import Comparison
+from pyqmap._validation.samples.subsets import PICTURE_ROWS, spaced_rows
+from pyqmap._validation.samples.table import BeforeAfterData
+
+
+class ReweightedControl(NamedTuple):
+    """Here `before` and `after` mean before and after the reweighting."""
+
+    name: str
+    ks: Discrepancy
+    histogram: Histogram
+
+
+class ControlsCheck(Check):
+    def __init__(self, comparison: Comparison) -> None:
+        as_given, few = comparison.not_reweighted.before, comparison.few
+        rows = spaced_rows(len(as_given), PICTURE_ROWS)
+        self.reweighted: list[ReweightedControl] = []
+        for name in comparison.qmap._model.controls:
+            columns = BeforeAfterData(as_given[name].select(rows), few.before[name], few.data[name])
+            self.reweighted.append(ReweightedControl(name, whole_ks(columns), Histogram(columns)))
+
+    def metrics(self) -> dict[str, Any]:
+        return {control.name: discrepancy_metrics("ks", control.ks) for control in self.reweighted}

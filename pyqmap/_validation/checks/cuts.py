@@ -1,0 +1,52 @@
+"""The share of events that pass each of the user's cuts, against the data's."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pyqmap._validation.checks.base import Check, SummaryRow, Verdict, efficiency_metrics
+from pyqmap._validation.checks.measures.efficiency import Efficiency, outcome_weights
+from pyqmap._validation.checks.measures.limits import RATIO_FALSE_ALARMS
+from pyqmap._validation.samples.bins import BinWeights
+from pyqmap._validation.samples.comparison import Comparison, ReplicaSample
+from pyqmap._weighted import Weighted
+
+
+class CutsCheck(Check):
+    def __init__(self, comparison: Comparison) -> None:
+        self.efficiencies: dict[str, Efficiency] = {}
+        self.by_event: list[str] = []  # the cuts that took whole events' weights
+        for name, function in comparison.cuts.items():
+            columns = comparison.evaluator.on_all(function)
+            outcomes = columns.map(partial(_outcomes, function.label))
+            false_alarm = RATIO_FALSE_ALARMS / len(comparison.cuts)
+            self.efficiencies[name] = Efficiency(outcomes, false_alarm)
+            if comparison.evaluator.is_by_event(function):
+                self.by_event.append(name)
+
+    def add_replica(self, replica: ReplicaSample) -> None:
+        for name, function in replica.comparison.cuts.items():
+            outcomes = _outcomes(function.label, replica.evaluate(function))
+            self.efficiencies[name].add_replica(outcomes)
+
+    def verdicts(self) -> list[Verdict]:
+        verdicts = []
+        for name, efficiency in self.efficiencies.items():
+            outcome = "failing" if efficiency.of_failing else "passing"
+            row = SummaryRow.of_efficiency("Cut", f"ratio of {outcome} shares", efficiency)
+            verdicts.append(Verdict(name, f"the cut {name}", [row], row.has_power))
+        return verdicts
+
+    def metrics(self) -> dict[str, Any]:
+        return {name: efficiency_metrics(own) for name, own in self.efficiencies.items()}
+
+
+def _outcomes(label: str, column: Weighted) -> BinWeights:
+    others = column.values[~np.isin(column.values, (0, 1))]
+    if len(others):
+        raise TypeError(
+            f"{label} gave {others[0]:g}, but a cut gives booleans; "
+            "compare it with a threshold, or pass it in derived"
+        )
+    return outcome_weights(column.values == 1, column.weights)

@@ -1,0 +1,1 @@
+"""The statistics that checks are built from, and the limits that they are held to."""

@@ -1,0 +1,39 @@
+"""Quantiles and shares of the events in each bin, for profiles."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyqmap._validation.samples.table import Integers
+from pyqmap._weighted import Numbers, Weighted, effective_rows, weighted_quantiles
+
+BAND = (0.16, 0.5, 0.84)  # the levels of the quantiles that profiles follow
+
+
+def split_by_bin(column: Weighted, bins: Integers, n_bins: int) -> list[Weighted]:
+    order = np.argsort(bins, kind="stable")
+    ends = np.cumsum(np.bincount(bins, minlength=n_bins))
+    return [column.select(rows) for rows in np.split(order, ends[:-1])]
+
+
+def median(column: Weighted) -> float:
+    return float(weighted_quantiles(*column, 0.5))
+
+
+def band_and_error(column: Weighted) -> Numbers:
+    """`(2, 3)`: the quantiles at BAND, and how far one binomial error in the level moves them."""
+    band = np.array(BAND)
+    spread = np.sqrt(band * (1 - band) / max(effective_rows(column.weights), 1))
+    levels = np.clip([band - spread, band, band + spread], 0, 1)
+    low, middle, high = weighted_quantiles(*column, levels)
+    return np.array([middle, (high - low) / 2])
+
+
+def share_and_error(flags: NDArray[np.bool_], weights: Numbers) -> tuple[float, float]:
+    """The share of the weight that is flagged, and its error. NaN unless the total is positive."""
+    total = weights.sum()
+    if not total > 0:
+        return math.nan, math.nan
+    share = weights[flags].sum() / total
+    return float(share), float(np.sqrt(np.square(weights * (flags - share)).sum()) / total)

@@ -1,0 +1,38 @@
+"""The closure report as printed text and as metrics. Neither needs the extra `plot`."""
+
+from typing import Any
+
+from pyqmap._validation.checks.base import verdict_word
+from pyqmap._validation.checks.events import EventsCheck
+from pyqmap._validation.checks.findings import ClosureFindings
+from pyqmap._validation.report.notes import notes
+from pyqmap._validation.report.text import printable
+
+
+def as_text(findings: ClosureFindings) -> str:
+    table = [["", "", "before", "after", "limit", ""]]
+    for verdict in findings.verdicts:
+        for row in verdict.rows:
+            titles = printable(verdict.subject), printable(row.title)
+            table.append([*titles, row.before, row.after, row.limit, verdict_word(row.passed)])
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    lines = ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in table]
+    head = f"Closure: {verdict_word(findings.passed)}, on {counted(findings)}"
+    return "\n".join([head, *lines, *(f"Note: {printable(note)}" for note in notes(findings))])
+
+
+def as_metrics(findings: ClosureFindings) -> dict[str, Any]:
+    overall = {"verdict": verdict_word(findings.passed), "notes": notes(findings)}
+    return overall | {key: check.metrics() for key, check in findings.checks.items()}
+
+
+def counted(findings: ClosureFindings) -> str:
+    """The sizes of the samples, in words."""
+    events = findings[EventsCheck]
+    sim, data = events.sides["sim"], events.sides["data"]
+    if not events.is_jagged:
+        return f"{sim.used:,} simulated and {data.used:,} data events"
+    return (
+        f"{sim.used:,} simulated and {data.used:,} data objects "
+        f"of {sim.table_rows:,} and {data.table_rows:,} events"
+    )

@@ -1,0 +1,57 @@
+"""Bins of equal weight, and the sums of weights in bins."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyqmap._validation.samples.subsets import spaced_rows
+from pyqmap._validation.samples.table import Integers
+from pyqmap._weighted import Numbers, Weighted
+
+BINNING_ROWS = 200_000  # Bins are chosen from at most this many rows.
+
+
+class BinWeights(NamedTuple):
+    """For each bin, the sum of the weights and of their squares."""
+
+    weights: Numbers
+    squares: Numbers
+
+    def shares(self) -> tuple[Numbers, Numbers]:
+        """Each bin's share of the total weight, and the share's error."""
+        total = self.weights.sum()
+        return self.weights / total, np.sqrt(self.squares) / total
+
+
+def bin_weights(bins: Integers, weights: Numbers, n_bins: int) -> BinWeights:
+    return BinWeights(
+        np.bincount(bins, weights, n_bins).astype(float),
+        np.bincount(bins, np.square(weights), n_bins).astype(float),
+    )
+
+
+def equal_weight_ends(column: Weighted, n_bins: int) -> Numbers:
+    """The lower ends of about `n_bins` bins of equal weight, without the first bin's.
+
+    A single value that holds more than half a bin's weight gets a bin of its own.
+    """
+    column = column.select(spaced_rows(len(column.values), BINNING_ROWS))
+    column = Weighted(column.values, np.abs(column.weights)).select(column.weights != 0)
+    distinct, place = np.unique(column.values, return_inverse=True)
+    if len(distinct) <= n_bins:
+        return distinct[1:]
+    shares = np.bincount(place, column.weights) / column.weights.sum()
+    below = np.concatenate([[0], np.cumsum(shares)])
+    heavy = np.flatnonzero(shares > 0.5 / n_bins)
+    starts, levels = np.union1d(heavy, heavy + 1), np.arange(1, n_bins) / n_bins
+    # An end within half a bin of a heavy value's bin would leave a very thin bin between them.
+    gaps = np.abs(levels[:, None] - below[starts]).min(axis=1, initial=1)
+    levels = levels[gaps > 0.5 / n_bins]
+    starts = np.union1d(starts, np.searchsorted(below[1:], levels))
+    return distinct[starts[(starts > 0) & (starts < len(distinct))]]
+
+
+def bins_of(values: Numbers, lower_ends: Numbers) -> NDArray[np.uint16]:
+    """The bin of each value. Bin 0 is below the first of `lower_ends`."""
+    return np.searchsorted(lower_ends, values, side="right").astype(np.uint16)

@@ -1,0 +1,1 @@
+from file_fixtures import qmap, shell, small_batches  # noqa: F401

@@ -1,0 +1,214 @@
+"""A whole file whose manifest or arrays are wrong gets a ValueError that says why.
+
+The C++ library must refuse the same files, for the same reasons.
+"""
+
+import copy
+
+import c_library
+import numpy as np
+import page_reader
+import pytest
+from maps import built
+from page_reader import written
+
+import pyqmap
+from pyqmap._storage import from_bytes, to_bytes
+
+
+def changed(manifest, path, value):
+    manifest = place = copy.deepcopy(manifest)
+    for key in path[:-1]:
+        place = place[key]
+    place[path[-1]] = value
+    return manifest
+
+
+def paths(node):
+    children = node.items() if isinstance(node, dict) else enumerate(node)
+    for key, child in children:
+        yield (key,)
+        if isinstance(child, dict | list):
+            yield from ((key, *path) for path in paths(child))
+
+
+FOREST, NETWORK, TRUNK = "stage.0.part.0.", "stage.1.part.0.", "stage.1.trunk.0."
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "reason"),
+    [
+        (FOREST + "feature", 2, "reads an input that it lacks"),
+        (FOREST + "threshold", np.nan, "threshold is NaN"),
+        (FOREST + "missing", 5, "unknown rule"),
+        (FOREST + "value", np.nan, "leaf is not finite"),
+        (FOREST + "value", 1e200, "exceeds"),
+        (FOREST + "tree_leaves", 0, "no leaves"),
+        (FOREST + "tree_leaves", 5, "disagree in length"),
+        (FOREST + "tree_leaves", 2**31 - 1, "more than"),
+        (FOREST + "left_leaves", 0, "do not form trees"),
+        (FOREST + "left_leaves", -(2**31), "do not form trees"),
+        (FOREST + "right_leaves", 2**31 - 1, "do not form trees"),
+        (TRUNK + "feature", 3, "reads an input that it lacks"),
+        (TRUNK + "centre", np.inf, "not finite"),
+        (TRUNK + "centre", 1e308, "centre exceeds"),
+        (TRUNK + "slope", 0, "does not rise"),
+        (TRUNK + "weight.0", np.nan, "not finite"),
+        (TRUNK + "weight.0", 3e38, "let a value exceed"),
+        (TRUNK + "bias.1", 3e38, "let a value exceed"),
+        (NETWORK + "shift", 3e38, "let a value exceed"),
+        (NETWORK + "weight", 3e38, "let a value exceed"),
+    ],
+)
+def test_a_bad_number_in_an_array(content, load, name, value, reason):
+    manifest, arrays = page_reader.read(content)
+    arrays[name].flat[0] = value
+    with pytest.raises(ValueError, match=f"is damaged: .*{reason}"):
+        load(written(manifest, arrays))
+
+
+def test_every_array_must_be_there_with_its_type_and_shape(content, read):
+    manifest, arrays = page_reader.read(content)
+    for name, array in arrays.items():
+        others = {other: values for other, values in arrays.items() if other != name}
+        wrong = array.astype(np.int64), array[:-1], array[:0], array[None], np.array(array.flat[0])
+        for altered in others, *(others | {name: values} for values in wrong):
+            with pytest.raises(ValueError, match="is damaged"):
+                read(written(manifest, altered))
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "reason"),
+    [
+        (("alphas",), [0.5, 0.1, 0.9], "increasing"),
+        (("alphas",), [0.1, 0.9], "do not match the alphas"),
+        (("alphas", 0), float("nan"), "finite"),
+        (("controls",), ["a", "u"], "repeat a name"),
+        (("controls",), [str(i) for i in range(300)], "the limit is 256"),
+        (("ranges", 0), [1, 0], "ends before it starts"),
+        (("seed",), 2**64, "seed"),
+        (("stages",), [], "needs a target"),
+        (("provenance", "note"), float("inf"), "finite"),
+        (("stages", 0, "bounds"), "auto", "in place of a list"),
+        (("stages", 0, "bounds"), [False, True], "in place of a finite number"),
+        (("stages", 0, "bounds"), [2, 2], "low must be less than high"),
+        (("stages", 0, "tails", 0), -1, "two distances"),
+        (("stages", 0, "parts", 0, "kind"), "flow", "unknown kind"),
+        (("stages", 0, "sim", "levels", 0, "terms", 0, 0), 3, "names no part"),
+        (("stages", 0, "sim", "levels", 0, "terms", 0, 0), -1, "names no part"),
+        (("stages", 0, "sim", "scale", "link"), "x" * 10_000, "the link"),
+        (("stages", 0, "sim", "link"), "log", "the link 'log' is unknown"),
+        (("stages", 0, "sim", "offset"), 1.0, "but no link"),
+        (("stages", 0, "sim", "factor"), 1e200, "exceeds"),
+        (("stages", 0, "sim", "scale", "bias"), 10**400, "too large"),
+        (("stages", 1, "parts", 0, "trunk"), -1, "names no trunk"),
+        (("stages", 1, "parts", 0, "trunk"), 2, "names no trunk"),
+        (("stages", 1, "trunks", 0, "layers"), 0, "1 to 8 layers"),
+        (("stages", 1, "trunks", 0, "layers"), 2**62, "(missing|1 to 8 layers)"),
+        (("stages", 1, "routes_missing"), True, "cannot route"),
+        (("stages", 2, "step"), 0, "positive"),
+        (("stages", 2, "sim", "edge"), None, "needs an edge"),
+        (("stages", 2, "sim", "edge"), 100, "beyond its atom"),
+    ],
+    ids=lambda value: f"{value!s:.30}",
+)
+def test_a_bad_value_in_the_manifest(content, load, path, value, reason):
+    manifest, arrays = page_reader.read(content)
+    with pytest.raises(ValueError, match=f"is damaged: .*{reason}") as caught:
+        load(written(changed(manifest, path, value), arrays))
+    assert len(str(caught.value)) < 600
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "reason"),
+    [
+        (("atoms",), list(range(9)), "(more than 8 atoms|the limit is 8)"),
+        (("atoms", 0), 0, "not increasing"),
+        (("atoms", 1), -999, "(repeat a value|not increasing)"),
+        (("atoms", 2), -3.75, "inner atom .* outside its bounds"),
+        (("atom",), 0.25, "chief atom"),
+        (("atom",), None, "chief atom"),
+        (("end_atoms",), [5, 4], "more atoms at its ends"),
+        (("end_atoms", 1), -1, "more atoms at its ends"),
+        (("sim", "shares"), [], "do not match its atoms"),
+        (("sim", "edges", 1), None, "needs an edge"),
+        (("sim", "edges"), [1, 0], "beyond its atom"),
+        (("data", "bends", 1), 0, "bend .* out of range"),
+        (("sim", "tails", 0), None, "numbers of knots"),
+        (("sim", "tails", 0, "knots"), [], "a tail needs"),
+        (("sim", "tails", 0, "knots"), list(range(1, 42)), "40 knots"),
+        (("sim", "tails", 0, "knots", 0), 0, "not positive and increasing"),
+        (("sim", "tails", 0, "knots", 4), 1e-9, "not positive and increasing"),
+        (("sim", "tails", 1, "least_width"), -1, "least width"),
+        (("sim", "tails", 1, "stretch", "terms", 0, 0), 999, "names no part"),
+    ],
+    ids=lambda value: f"{value!s:.30}",
+)
+def test_a_bad_atom_or_tail(load, path, value, reason):
+    manifest, arrays = page_reader.read(to_bytes(built("eight atoms")._model))
+    with pytest.raises(ValueError, match=f"is damaged: .*{reason}"):
+        load(written(changed(manifest, ("stages", 0, *path), value), arrays))
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "reason"),
+    [
+        (("sim", "warp"), None, "differ in their warps"),
+        (("sim", "warp", "values"), [0], "2 to 2048 values"),
+        (("sim", "warp", "values"), list(range(2049)), "2 to 2048 values"),
+        (("sim", "warp", "values", 3), -9, "not increasing"),
+        (("sim", "warp", "tables"), [], "1 to 16 tables"),
+        (("sim", "warp", "tables", 0), [0, 1], "does not match its values"),
+        (("sim", "warp", "tables", 0, -1), 1e150, "reaches 1e.150"),
+        (("sim", "warp", "weights"), [], "a weight for each"),
+        (("sim", "warp", "weights", 0, "terms", 0, 0), 999, "names no part"),
+        (("mantissa",), 3, "mantissa .* needs a step"),
+    ],
+    ids=lambda value: f"{value!s:.30}",
+)
+def test_a_bad_warp(load, path, value, reason):
+    manifest, arrays = page_reader.read(to_bytes(built("warp")._model))
+    with pytest.raises(ValueError, match=f"is damaged: .*{reason}"):
+        load(written(changed(manifest, ("stages", 0, *path), value), arrays))
+
+
+def test_a_tail_may_not_reach_a_level_that_rounds_to_1(load):
+    manifest, arrays = page_reader.read(to_bytes(built("tails")._model))
+    with pytest.raises(ValueError, match="goes beyond the last level"):
+        load(written(changed(manifest, ("alphas", -1), 1 - 1e-15), arrays))
+
+
+def test_numbers_within_their_limits_may_not_overflow_together(content, load):
+    manifest, arrays = page_reader.read(content)
+    arrays[FOREST + "value"][0] = 1e150
+    side = manifest["stages"][0]["sim"]
+    side["scale"]["terms"] = side["levels"][0]["terms"] = [[0, 1e150]]
+    with pytest.raises(ValueError, match="could exceed"):
+        load(written(manifest, arrays))
+
+
+@pytest.mark.parametrize(
+    "text", [b"", b"\xff\xfe\xfd", b"[]", b"{}", b"7", b"[" * 100_000], ids=len
+)
+def test_a_manifest_that_is_none(load, text):
+    with pytest.raises(ValueError, match="is damaged"):
+        load(written(text, {}))
+
+
+def test_any_value_anywhere_is_refused_or_gives_a_map_that_works(content):
+    manifest, arrays = page_reader.read(content)
+    rng = np.random.default_rng(0)
+    values = [None, True, "auto", [], {}, [None], -1, 0, 2**40, 5e-324, 1e150, -1.7e308]
+    events = {name: np.append(rng.normal(size=300), [1e308, -1e308]) for name in "abuvw"}
+    accepted = 0
+    for path in paths(manifest):
+        for pick in rng.permutation(len(values))[: len(values) if len(path) <= 4 else 2]:
+            altered = written(changed(manifest, path, values[pick]), arrays)
+            if not c_library.both_accept(altered):
+                continue
+            model = from_bytes(altered, "it")
+            table = dict(zip(model.inputs, events.values(), strict=True))
+            corrected = pyqmap.QuantileMap(model).map_events(table, key=np.arange(302), threads=1)
+            assert np.isfinite(list(corrected.values())).all(), (path, values[pick])
+            accepted += 1
+    assert accepted > 100

@@ -1,0 +1,99 @@
+"""The installed C library, through ctypes."""
+
+import ctypes
+import sys
+from ctypes import POINTER, byref, c_char_p, c_size_t, c_void_p
+from functools import cache
+
+import numpy as np
+
+from pyqmap import _storage
+from pyqmap._extension import library_prefix
+
+OK, BAD_ARGUMENT, CANNOT_READ, NOT_A_MAP, NEWER_FORMAT, DAMAGED, NO_MEMORY = range(7)
+FILE = {"darwin": "lib/libpyqmap.dylib", "win32": "bin/pyqmap.dll"}.get(sys.platform)
+
+
+@cache
+def function(name):
+    columns = ctypes.c_int, c_void_p, c_size_t, c_void_p, c_void_p, c_void_p, c_size_t
+    result, *arguments = {
+        "last_error": (c_char_p,),
+        "load": (ctypes.c_int, c_char_p, c_void_p),
+        "from_bytes": (ctypes.c_int, c_char_p, c_size_t, c_void_p),
+        "free": (None, c_void_p),
+        "n_inputs": (c_size_t, c_void_p),
+        "n_targets": (c_size_t, c_void_p),
+        "input": (c_void_p, c_void_p, c_size_t, POINTER(c_size_t)),
+        "target": (c_void_p, c_void_p, c_size_t, POINTER(c_size_t)),
+        "map_event": (ctypes.c_int, c_void_p, c_void_p, c_void_p, c_void_p, c_size_t),
+        "map_events": columns,
+        "map_events_float": columns,
+    }[name]
+    found = ctypes.CDLL(library_prefix() / (FILE or "lib/libpyqmap.so"))[f"pyqmap_{name}"]
+    found.restype, found.argtypes = result, arguments
+    return found
+
+
+class Refusal(ValueError):
+    def __init__(self, status):
+        super().__init__(function("last_error")().decode())
+        self.status = status
+
+
+def call(name, *arguments):
+    if status := function(name)(*arguments):
+        raise Refusal(status)
+
+
+def pointers(columns):
+    return (c_void_p * len(columns))(*(column.ctypes.data for column in columns))
+
+
+class Map:
+    """From a file's content, or from a path."""
+
+    def __init__(self, source):
+        self.handle, self._free = c_void_p(), function("free")
+        if isinstance(source, bytes):
+            call("from_bytes", source, len(source), byref(self.handle))
+        else:
+            call("load", bytes(source), byref(self.handle))
+        self.inputs, self.targets = self._names("input"), self._names("target")
+
+    def __del__(self):
+        self._free(self.handle)
+
+    def map_events(self, columns, key=(), results=None):
+        """All columns are float64, or all are float32."""
+        results = results or [np.empty_like(columns[0]) for _ in self.targets]
+        name = "map_events_float" if columns[0].dtype == np.float32 else "map_events"
+        arrays = map(pointers, (columns, results, key))
+        call(name, self.handle, len(columns[0]), *arrays, len(key))
+        return results
+
+    def map_event(self, values, key=(), results=None):
+        values, key = np.asarray(values, float), np.array(key, np.int64)
+        results = np.empty(len(self.targets)) if results is None else results
+        call("map_event", self.handle, *pointers([values, results, key]), len(key))
+        return results
+
+    def _names(self, kind):
+        names, length = [], c_size_t()
+        for index in range(function(f"n_{kind}s")(self.handle)):
+            address = function(kind)(self.handle, index, byref(length))
+            names.append(ctypes.string_at(address, length.value).decode(errors="surrogatepass"))
+        return tuple(names)
+
+
+def both_accept(content):
+    """Whether Python and C++ accept a file. They must agree, on the kind of refusal too."""
+    outcomes = []
+    for load in Map, lambda content: _storage.from_bytes(content, "the map in memory"):
+        try:
+            outcomes.append(load(content).inputs)
+        except ValueError as error:
+            outcomes.append(str(error))
+    kinds = [found.partition(":")[0] if isinstance(found, str) else found for found in outcomes]
+    assert kinds[0] == kinds[1], f"C++ and Python disagree: {outcomes}"
+    return not isinstance(outcomes[0], str)
