@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 import pyqmap
-from pyqmap._model import Forest, Model, Side, Stage, Sum, Term
+from pyqmap._model import Forest, Model, Side, Stage, Sum, Term, plain_controls
 
 MOMENTS = 0.3, 1.5, 4.0  # seconds
 CONTROLS = ("a", "b", "c", "d")
@@ -49,7 +49,7 @@ def mapping(n_trees, depth, backend):
     sums = tuple(Sum(part % count / 5 - 2, (Term(part),)) for part in range(2 * count))
     target = pyqmap.Target("y", bounds=None, atom=None, step=None)
     stage = Stage(target, (forest,) * len(sums), Side(sums[:count]), Side(sums[count:]), (1, 1))
-    qmap = pyqmap.QuantileMap(Model(CONTROLS, pyqmap.ALPHAS, (stage,)))
+    qmap = pyqmap.QuantileMap(Model(plain_controls(*CONTROLS), pyqmap.ALPHAS, (stage,)))
     qmap.map_events(sample(1000, 0), backend=backend)
     events = dict.fromkeys(qmap.inputs, np.broadcast_to(np.float32(0), 10**9))
     return partial(qmap.map_events, events, backend=backend)

@@ -15,7 +15,7 @@ import numpy as np
 import page_reader
 
 from pyqmap import _storage
-from pyqmap._model import Model
+from pyqmap._model import Model, plain_controls
 
 ROOM = b" " * 100
 
@@ -25,7 +25,7 @@ def small_models():
     rng = np.random.default_rng(0)
     for stages in maps.STAGES.values():
         yield Model(
-            maps.CONTROLS,
+            plain_controls(*maps.CONTROLS),
             (0.1, 0.5, 0.9),
             tuple(
                 maps.random_stage(rng, 2 + index, "yzw"[index], **settings | {"levels": 3})

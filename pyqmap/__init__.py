@@ -10,11 +10,12 @@ with _default_floats():  # modules compute their constants as they are imported
     from pyqmap._engine.backends import backends
     from pyqmap._map import QuantileMap, load
     from pyqmap._match import match
-    from pyqmap._model import ALPHAS, Target
+    from pyqmap._model import ALPHAS, Control, Target
 
 __all__ = [
     "ALPHAS",
     "SQR",
+    "Control",
     "Job",
     "QuantileMap",
     "QuantileModel",

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from pyqmap._floats import with_default_floats
 from pyqmap._map import QuantileMap
-from pyqmap._model import ALPHAS, Target, checked_alphas
+from pyqmap._model import ALPHAS, Control, Target, checked_alphas
 from pyqmap._model.limits import MAX_INPUTS
 from pyqmap._tables import column_names, shards_of
 from pyqmap._threads import resolve_threads
@@ -28,7 +28,7 @@ def fit(
     sim: Any,
     data: Any,
     *,
-    x: str | Sequence[str] = (),
+    x: str | Control | Sequence[str | Control] = (),
     y: str | Target | Sequence[str | Target],
     learner: Learner = _TREES,
     alphas: ArrayLike = ALPHAS,
@@ -48,7 +48,7 @@ def fit(
         dropped, with a warning. Samples of over a million rows are read in passes, and Dask's
         partitions stay on their workers.
     x
-        The controls, on which the quantiles depend.
+        The controls, on which the quantiles depend, as names or `Control` objects.
     y
         The targets, as names or `Target` objects. Each is also conditioned on those before it.
     learner
@@ -88,7 +88,7 @@ def bootstrap(
     data: Any,
     *,
     replicas: int,
-    x: str | Sequence[str] = (),
+    x: str | Control | Sequence[str | Control] = (),
     y: str | Target | Sequence[str | Target],
     learner: Learner = _TREES,
     alphas: ArrayLike = ALPHAS,
@@ -116,7 +116,7 @@ def _fit_maps(
     replicas: Sequence[int | None],
     sim: Any,
     data: Any,
-    x: str | Sequence[str],
+    x: str | Control | Sequence[str | Control],
     y: str | Target | Sequence[str | Target],
     learner: Learner,
     alphas: ArrayLike,
@@ -128,12 +128,13 @@ def _fit_maps(
     progress: bool | None,
 ) -> list[QuantileMap]:
     from pyqmap._training.chain import Request, fit_models
+    from pyqmap._training.ranges.controls import resolve_controls
     from pyqmap._training.ranges.resolve import resolve
     from pyqmap._training.rows.tables import training_tables
     from pyqmap._training.running.progress import Bar
     from pyqmap._training.running.run import Run
 
-    controls, targets, levels = column_names(x, "x"), _targets(y), checked_alphas(alphas)
+    controls, targets, levels = _controls(x), _targets(y), checked_alphas(alphas)
     names = _inputs(controls, targets)
     _check_options(learner, seed, executor)
     threads = 1 if executor is not None and threads is None else resolve_threads(threads)
@@ -144,11 +145,22 @@ def _fit_maps(
     }
     with Bar(progress) as bar, making_room([own.client for own in shards.values()]):
         run = Run(0, threads, bar.show)
-        tables = training_tables(shards, controls, learner._streams, run, stacklevel=4)
+        tables = training_tables(
+            shards, names[: len(controls)], learner._streams, run, stacklevel=4
+        )
+        controls, tables = resolve_controls(controls, tables)
         chain = [resolve(target, tables) for target in targets]
         request = Request(tables, controls, chain, learner, levels, int(seed))
         models = fit_models(request, replicas, threads, executor, bar, stacklevel=4)
     return list(map(QuantileMap, models))
+
+
+def _controls(x: Any) -> tuple[Control, ...]:
+    if isinstance(x, Control):
+        return (x,)
+    if isinstance(x, list | tuple) and any(isinstance(item, Control) for item in x):
+        return tuple(item if isinstance(item, Control) else Control(item) for item in x)
+    return tuple(map(Control, column_names(x, "x")))
 
 
 def _targets(y: Any) -> list[Target]:
@@ -160,8 +172,8 @@ def _targets(y: Any) -> list[Target]:
     return [Target(str(item)) if isinstance(item, str) else item for item in items]
 
 
-def _inputs(controls: tuple[str, ...], targets: Sequence[Target]) -> tuple[str, ...]:
-    names = controls + tuple(target.name for target in targets)
+def _inputs(controls: Sequence[Control], targets: Sequence[Target]) -> tuple[str, ...]:
+    names = tuple(own.name for own in controls) + tuple(own.name for own in targets)
     if len(names) > MAX_INPUTS:
         raise ValueError(f"x and y name {len(names)} columns; the limit is {MAX_INPUTS}")
     for name in names:

@@ -11,10 +11,12 @@ from pyqmap._model.provenance import recorded_job
 
 def facts_of(model: Model) -> dict[str, Any]:
     """As `json.loads` would give them, so that they share nothing with the model."""
-    ranges = None if model.ranges is None else dict(zip(model.controls, model.ranges, strict=True))
+    ranges = (
+        None if model.ranges is None else dict(zip(model.control_names, model.ranges, strict=True))
+    )
     facts = {
         "inputs": model.inputs,
-        "controls": model.controls,
+        "controls": model.control_names,
         "targets": [asdict(stage.target) | {"atom": stage.chief_atom} for stage in model.stages],
         "alphas": model.alphas,
         "ranges": ranges,

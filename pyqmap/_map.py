@@ -19,7 +19,7 @@ from pyqmap._engine.smooth import check_smooth
 from pyqmap._floats import default_floats, with_default_floats
 from pyqmap._info import facts_of
 from pyqmap._match import Interpolation, is_nearest
-from pyqmap._model import Column, Model, Target
+from pyqmap._model import Column, Control, Model, Target
 from pyqmap._model.provenance import definitions, recorded_job
 from pyqmap._storage import replica_files
 from pyqmap._tables import Events, FlatEvents, Table, column_names, find_events, key_columns
@@ -102,6 +102,11 @@ class QuantileMap:
         return self._inputs
 
     @property
+    def controls(self) -> tuple[Control, ...]:
+        """The controls, with what ``"auto"`` found and the labels of categories."""
+        return self._model.controls
+
+    @property
     def targets(self) -> tuple[Target, ...]:
         """The targets in chain order, with what ``"auto"`` found."""
         return tuple(stage.target for stage in self._model.stages)
@@ -115,7 +120,7 @@ class QuantileMap:
     def ranges(self) -> dict[str, tuple[float, float]] | None:
         """For each control, where both training samples overlap. ``None`` for imported Boosters."""
         ranges = self._model.ranges
-        return None if ranges is None else dict(zip(self._model.controls, ranges, strict=True))
+        return None if ranges is None else dict(zip(self._model.control_names, ranges, strict=True))
 
     @property
     def replicas(self) -> tuple["QuantileMap", ...]:
@@ -277,7 +282,7 @@ class QuantileMap:
         model = self._model
         title = "QuantileMap (inverse)" if model.inverted else "QuantileMap"
         facts = [
-            f"x={list(model.controls)}",
+            f"x={list(model.control_names)}",
             f"y={list(self.targets)}",
             f"{len(model.alphas)} levels",
         ]

@@ -15,7 +15,7 @@ from pyqmap._map import load
 
 def run(options: Namespace) -> int:
     qmap = load(options.map)
-    keys = given_keys(options, qmap._model.controls, [target.name for target in qmap.targets])
+    keys = given_keys(options, qmap._model.control_names, [target.name for target in qmap.targets])
     plan = Plan(
         qmap, options.inputs, options.output, keep=options.keep, replicas=options.replicas, **keys
     )

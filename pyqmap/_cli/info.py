@@ -79,10 +79,10 @@ def _map(path: Path, as_json: bool) -> None:
     if note := model.provenance.get("note"):
         say(f"Note: {note}")
     say_targets(qmap)
-    if model.controls:
+    if model.control_names:
         spans = {name: f"{low:g} to {high:g}" for name, (low, high) in (ranges or {}).items()}
         say()
-        rows = [[name, spans.get(name, "unknown")] for name in model.controls]
+        rows = [[name, spans.get(name, "unknown")] for name in model.control_names]
         say_table([["control", "training range"], *rows])
     if job := checked_record(qmap):
         _say_files(model.provenance.get("files"))

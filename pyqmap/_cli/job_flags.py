@@ -74,7 +74,7 @@ def job_to_check(options: Namespace, qmap: QuantileMap) -> Job:
     unused = [name for name in KEYS if name not in _keys_of("closure") or name == "force"]
     written = job_file.read(options.job, unused) if options.job else {}
     _require_samples(options, written)
-    x, y = qmap._model.controls, [target.name for target in qmap.targets]
+    x, y = qmap._model.control_names, [target.name for target in qmap.targets]
     return Job(**job_file.overridden(written, given_keys(options, x, y) | {"x": x, "y": y}))
 
 

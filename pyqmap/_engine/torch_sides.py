@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from pyqmap._engine import run
 from pyqmap._engine.backends import Engines
-from pyqmap._model import Model, Network, Side, Stage, Sum, Trunk
+from pyqmap._model import Model, Network, Side, Stage, Sum, Trunk, plain_controls
 
 
 class KernelSide(nn.Module):
@@ -24,7 +24,7 @@ class KernelSide(nn.Module):
     def __init__(self, model: Model, index: int, is_data: bool) -> None:
         super().__init__()
         inputs = model.inputs[: len(model.controls) + index]
-        self._model = Model(inputs, model.alphas, (model.stages[index],))
+        self._model = Model(plain_controls(*inputs), model.alphas, (model.stages[index],))
         self._is_data = is_data
 
     def forward(self, inputs: Tensor) -> Callable[[Tensor], Tensor]:
@@ -73,7 +73,9 @@ class SumValues(nn.Module):
         super().__init__()
         own = stage.of_one_sum(total)
         if stage.has_forests:
-            self.side: nn.Module = KernelSide(Model(inputs, (0.5,), (own,)), 0, False)
+            self.side: nn.Module = KernelSide(
+                Model(plain_controls(*inputs), (0.5,), (own,)), 0, False
+            )
         else:
             self.side = NetworkSide(own, own.sim)
 

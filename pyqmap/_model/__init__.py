@@ -7,6 +7,7 @@ input. Both add up its terms in the same order, so they agree even on a map that
 
 from pyqmap._model.calibration import Model, Part, Stage
 from pyqmap._model.column import Column
+from pyqmap._model.control import Control, plain_controls, resolved_control
 from pyqmap._model.forest import ZERO_BAND, Forest, Missing
 from pyqmap._model.grid import Grid
 from pyqmap._model.levels import ALPHAS, checked_alphas
@@ -18,6 +19,7 @@ __all__ = [
     "ALPHAS",
     "ZERO_BAND",
     "Column",
+    "Control",
     "Forest",
     "Grid",
     "Link",
@@ -36,4 +38,6 @@ __all__ = [
     "as_float32",
     "checked_alphas",
     "on_atoms",
+    "plain_controls",
+    "resolved_control",
 ]

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from pyqmap._model.control import Control
 from pyqmap._model.forest import Forest
 from pyqmap._model.grid import MAX_BITS, Grid
 from pyqmap._model.levels import checked_alphas
@@ -196,7 +197,7 @@ class Stage:
 class Model:
     """Everything that a saved map holds."""
 
-    controls: tuple[str, ...]
+    controls: tuple[Control, ...]
     alphas: tuple[float, ...]
     stages: tuple[Stage, ...]
     ranges: tuple[tuple[float, float], ...] | None = None  # for each control, if known
@@ -210,6 +211,8 @@ class Model:
         checked_alphas(self.alphas)
         if not self.stages:
             raise ValueError("a map needs a target")
+        if any(control.period == "auto" for control in self.controls):
+            raise ValueError("the period of a control is not resolved")
         if len(self.inputs) > MAX_INPUTS:
             raise ValueError(f"the map has {len(self.inputs)} inputs; the limit is {MAX_INPUTS}")
         if len(set(self.inputs)) != len(self.inputs):
@@ -230,8 +233,12 @@ class Model:
                 raise ValueError(f"a part of {stage.target.name!r} reads an input that it lacks")
 
     @property
+    def control_names(self) -> tuple[str, ...]:
+        return tuple(control.name for control in self.controls)
+
+    @property
     def inputs(self) -> tuple[str, ...]:
-        return self.controls + tuple(stage.target.name for stage in self.stages)
+        return self.control_names + tuple(stage.target.name for stage in self.stages)
 
     @property
     def wants_key(self) -> bool:

@@ -69,7 +69,7 @@ class Target:
             name=name,
             bounds=_checked_bounds(name, bounds),
             atoms=_checked_atoms(name, atoms),
-            step=_checked_step(name, step),
+            step=checked_size(name, "step", step),
         )
 
     @property
@@ -117,15 +117,16 @@ def _checked_atoms(name: str, given: object) -> tuple[float, ...] | Auto:
     return atoms
 
 
-def _checked_step(name: str, given: object) -> float | Auto | None:
+def checked_size(name: str, setting: str, given: object) -> float | Auto | None:
+    """A step or a period."""
     if _is_auto(given):
         return "auto"
     if given is None:
         return None
-    step = _number(name, "step", given)
-    if step <= 0:
-        raise ValueError(f"step of {name!r} is {step}; use a positive number or None")
-    return step
+    size = _number(name, setting, given)
+    if size <= 0:
+        raise ValueError(f"{setting} of {name!r} is {size}; use a positive number or None")
+    return size
 
 
 def _number(name: str, setting: str, value: object) -> float:

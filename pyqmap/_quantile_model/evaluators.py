@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pyqmap import _storage
 from pyqmap._floats import with_default_floats
-from pyqmap._model import Model, Side, Stage, Target, Warp
+from pyqmap._model import Model, Side, Stage, Target, Warp, plain_controls
 from pyqmap._threads import resolve_threads
 from pyqmap._training.fitted import StageQuantiles, StageSums
 from pyqmap._training.rows.sample import Floats
@@ -76,7 +76,7 @@ def _unpickle(content: bytes) -> ByStage:
 
 
 @with_default_floats
-def ByKernels(old: Model) -> ByStage:
+def ByKernels(old: Any) -> ByStage:
     """Pickles of version 0.1.0 call this, so it must stay here.
 
     They hold the model's own classes, with the attributes that those had then. Only what such a
@@ -85,7 +85,9 @@ def ByKernels(old: Model) -> ByStage:
     [stage] = old.stages
     side = Side(stage.sim.levels, stage.sim.location, stage.sim.scale)
     target = Target(stage.target.name, bounds=stage.target.bounds, atoms=None, step=None)
-    return ByStage(Model(old.controls, old.alphas, (Stage(target, stage.parts, side, side),)))
+    return ByStage(
+        Model(plain_controls(*old.controls), old.alphas, (Stage(target, stage.parts, side, side),))
+    )
 
 
 class BySorting:

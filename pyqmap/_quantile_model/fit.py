@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyqmap._fit import _check_options, _inputs
+from pyqmap._fit import _check_options, _controls, _inputs
 from pyqmap._floats import with_default_floats
-from pyqmap._model import ALPHAS, Forest, Model, Stage, Target, checked_alphas
+from pyqmap._model import ALPHAS, Control, Forest, Model, Stage, Target, checked_alphas
 from pyqmap._model.limits import MAX_LEVELS
 from pyqmap._quantile_model.evaluators import BySorting, ByStage, Evaluator
 from pyqmap._quantile_model.model import QuantileModel
 from pyqmap._quantile_model.rows import Simulator, clipped, training_table
-from pyqmap._tables import column_names
 from pyqmap._threads import resolve_threads
 from pyqmap._training import constants
 from pyqmap._training.learner import History, Learner
+from pyqmap._training.ranges.controls import resolve_controls
 from pyqmap._training.ranges.resolve import resolve
 from pyqmap._training.rows.sample import Floats, StageRows
 from pyqmap._training.running.blas import one_blas_thread
@@ -40,7 +40,7 @@ _NETWORK_LEVELS = [NormalDist().cdf(z / 10) for z in range(-40, 41)]
 def fit_quantiles(
     table: Any,
     *,
-    x: str | Sequence[str],
+    x: str | Control | Sequence[str | Control],
     y: str | Target,
     learner: Learner = _TREES,
     alphas: ArrayLike = ALPHAS,
@@ -78,10 +78,10 @@ def fit_quantiles(
     >>> low.round(-1), high.round(-1)
     (array([40.]), array([60.]))
     """
-    inputs, levels = column_names(x, "x"), checked_alphas(alphas)
+    controls, levels = _controls(x), checked_alphas(alphas)
     module = learner._network if isinstance(learner, SQR) else None
     target = _target(y, has_atoms=module is None)
-    names = _inputs(inputs, [target])
+    names = _inputs(controls, [target])
     _check_options(learner, seed, None)
     if callable(table) and not isinstance(learner, SQR):
         raise TypeError(
@@ -91,8 +91,9 @@ def fit_quantiles(
     run = Run(int(np.random.SeedSequence(seed).generate_state(1)[0] >> 1), resolve_threads(None))
     given = Simulator(table, names, weight) if callable(table) else table
     rows = clipped(training_table(given, names, weight, learner._streams, run), target)
+    controls, [rows] = resolve_controls(controls, [rows])
     resolved = resolve(target, [rows])
-    samples = samples_of(rows.source, dict.fromkeys(inputs, ()), resolved)
+    samples = samples_of(rows.source, controls, [resolved])
 
     knots, reach = np.array(levels), (levels[0], levels[-1])
     if isinstance(learner, SQR):
@@ -106,15 +107,17 @@ def fit_quantiles(
         quantiles = BySorting(network.quantiles, resolved.bounds)
     else:
         with one_blas_thread():
-            stage, warning, own_history = fit_stage([rows], inputs, [resolved], learner, knots, run)
+            stage, warning, own_history = fit_stage(
+                [rows], controls, [resolved], learner, knots, run
+            )
         if warning:
             warnings.warn(warning, stacklevel=3)
-        quantiles = ByStage(Model(inputs, tuple(knots.tolist()), (stage,)))
+        quantiles = ByStage(Model(controls, tuple(knots.tolist()), (stage,)))
         history = own_history or _before_and_after(samples.pilot, knots, stage, quantiles)
     if isinstance(given, Simulator):
         warn_of_losses([given.row_filter], stacklevel=3)
     arrays = {name: np.array(own) for name, own in history._asdict().items()}
-    return QuantileModel(inputs, target.name, levels, reach, quantiles, arrays)
+    return QuantileModel(names[:-1], target.name, levels, reach, quantiles, arrays)
 
 
 def _target(y: object, has_atoms: bool) -> Target:

@@ -22,6 +22,7 @@ from pyqmap._model import (
     Term,
     Trunk,
     Warp,
+    plain_controls,
 )
 from pyqmap._storage.documents import encoded, of_type
 from pyqmap._version import __version__
@@ -40,7 +41,7 @@ def describe(model: Model) -> tuple[bytes, Arrays]:
     arrays: Arrays = {}
     manifest = {
         "writer": f"pyqmap {__version__}",
-        "controls": model.controls,
+        "controls": model.control_names,
         "ranges": None if model.ranges is None else [list(map(float, r)) for r in model.ranges],
         "has_continuous_control": bool(model.has_continuous_control),
         "alphas": model.alphas,
@@ -138,7 +139,7 @@ def _describe_sum(total: Sum) -> Json:
 def rebuild(manifest: Any, array: FindArray) -> Model:
     ranges = manifest["ranges"]
     return Model(
-        controls=tuple(of_type(str, name) for name in of_type(list, manifest["controls"])),
+        controls=plain_controls(*of_type(list, manifest["controls"])),
         ranges=None if ranges is None else tuple(map(_pair, of_type(list, ranges))),
         has_continuous_control=of_type(bool, manifest["has_continuous_control"]),
         alphas=_numbers(manifest["alphas"]),

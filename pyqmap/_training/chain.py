@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from pyqmap._model import Model
+from pyqmap._model import Control, Model
 from pyqmap._shards import Report
 from pyqmap._training import constants
 from pyqmap._training.learner import Learner
@@ -33,7 +33,7 @@ class Request:
     """Everything that decides what is fitted."""
 
     tables: Sequence[TrainingTable]
-    controls: tuple[str, ...]
+    controls: tuple[Control, ...]
     chain: Sequence[Resolved]
     learner: Learner
     alphas: tuple[float, ...]
@@ -50,8 +50,9 @@ def fit_models(
 ) -> list[Model]:
     """A model for each bootstrap replica, where `None` stands for the samples as they are."""
     tables, controls, targets = request.tables, request.controls, range(len(request.chain))
-    ranges = common_ranges(tables, controls)
-    continuous = has_continuous_control(tables, controls)
+    names = [control.name for control in controls]
+    ranges = common_ranges(tables, names)
+    continuous = has_continuous_control(tables, names)
     provenance = {
         "pyqmap": __version__,
         "numpy": np.__version__,

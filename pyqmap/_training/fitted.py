@@ -9,7 +9,7 @@ import numpy as np
 
 from pyqmap._engine import run
 from pyqmap._engine.backends import Engines, backends
-from pyqmap._model import Model, Side, Stage, Sum
+from pyqmap._model import Model, Side, Stage, Sum, plain_controls
 from pyqmap._training.rows.sample import Floats, StageRows
 
 
@@ -62,7 +62,7 @@ class StageQuantiles:
     def __init__(self, stage: Stage, n_inputs: int) -> None:
         count, target = len(stage.sim.levels), replace(stage.target, name="target")
         names, alphas = map(str, range(n_inputs)), ((k + 0.5) / count for k in range(count))
-        self._model = Model(tuple(names), tuple(alphas), (replace(stage, target=target),))
+        self._model = Model(plain_controls(*names), tuple(alphas), (replace(stage, target=target),))
 
     def __call__(self, side: int, features: Floats, threads: int = 1) -> Floats:
         call = run.Call(self._model, self._engines.on(backends()[0]), threads)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyqmap._model import Part, Side, Stage, Sum, Term, Warp, on_atoms
+from pyqmap._model import Control, Part, Side, Stage, Sum, Term, Warp, on_atoms
 from pyqmap._training.learner import History, Learner, QuantileFit, ShareFit, Sources
 from pyqmap._training.ranges.resolve import Resolved
 from pyqmap._training.rows.groups import Grouping
@@ -29,7 +29,7 @@ class FittedStage(NamedTuple):
 
 def fit_stage(
     tables: Sequence[TrainingTable],
-    controls: Sequence[str],
+    controls: tuple[Control, ...],
     chain: Sequence[Resolved],
     learner: Learner,
     alphas: Floats,
@@ -39,9 +39,8 @@ def fit_stage(
 
     A lone table gives a stage with two equal sides, and without tails.
     """
-    *earlier, resolved = chain
-    inputs = dict.fromkeys(controls, ()) | {own.target.name: own.atoms for own in earlier}
-    sources: Sources = [samples_of(table.source, inputs, resolved) for table in tables]
+    resolved = chain[-1]
+    sources: Sources = [samples_of(table.source, controls, chain) for table in tables]
     shares = [
         _fit_shares(sources, resolved.atoms[: k + 1], learner, run.within(0, 0))
         for k in range(len(resolved.atoms))
@@ -82,12 +81,15 @@ def fit_stage(
 
 
 def samples_of(
-    source: RowSource[Table], inputs: dict[str, tuple[float, ...]], resolved: Resolved
+    source: RowSource[Table], controls: tuple[Control, ...], chain: Sequence[Resolved]
 ) -> RowSource[StageRows]:
     """A table's rows as a learner sees them, without those that mapping would leave unchanged.
 
-    `inputs` maps the name of each input to its atoms.
+    The target is the last of `chain`.
     """
+    *earlier, resolved = chain
+    inputs: dict[str, tuple[float, ...]] = {control.name: () for control in controls}
+    inputs |= {own.target.name: own.atoms for own in earlier}  # each input's atoms
 
     def as_sample(table: Table) -> StageRows:
         values = table.columns[resolved.target.name].astype(np.float64)
@@ -99,9 +101,8 @@ def samples_of(
             column[:] = table.columns[name]
             for atom in atoms:
                 column[on_atoms(column, [atom])] = atom  # one value, whatever the column's type
-        return StageRows(
-            features, values, table.weights, table.ids, np.zeros(len(table), np.uint16)
-        )
+        groups = np.zeros(len(table), np.uint16)
+        return StageRows(features, values, table.weights, table.ids, groups, controls=controls)
 
     samples = source.then(as_sample)
     pilot = samples.pilot

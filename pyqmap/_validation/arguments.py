@@ -44,4 +44,4 @@ def check_replicas(qmap: QuantileMap, replicas: object) -> None:
 def _in_words(qmap: QuantileMap) -> str:
     """The map's direction, targets and controls, which its replicas must share."""
     kind = "an inverse map" if qmap._model.inverted else "a map"
-    return f"{kind} of {[t.name for t in qmap.targets]} given {list(qmap._model.controls)}"
+    return f"{kind} of {[t.name for t in qmap.targets]} given {list(qmap._model.control_names)}"

@@ -29,6 +29,7 @@ CALLS = {
     "Job.tables": "self",
     "Job.run": "self",
     "backends": "",
+    "Control": "name, *, period='auto'",
     "Target": "name, *, bounds='auto', atom='auto', atoms='auto', step='auto'",
     "Trees": "*, shared=True, **lightgbm_params",
     "SQR": f"*, {TUNED}, device='cpu', network=None",
@@ -48,7 +49,16 @@ ATTRIBUTES = [
     *("ALPHAS", "__version__", "Job", "QuantileMap", "QuantileModel", "QuantileModel.history"),
     *(
         f"QuantileMap.{name}"
-        for name in ("inputs", "targets", "alphas", "ranges", "kernel", "info", "replicas")
+        for name in (
+            "inputs",
+            "controls",
+            "targets",
+            "alphas",
+            "ranges",
+            "kernel",
+            "info",
+            "replicas",
+        )
     ),
 ]
 

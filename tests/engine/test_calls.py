@@ -8,7 +8,7 @@ from maps import built, events_for
 from numpy.testing import assert_array_equal
 
 import pyqmap
-from pyqmap._model import Model, Side, Stage, Sum
+from pyqmap._model import Model, Side, Stage, Sum, plain_controls
 from pyqmap._threads import resolve_threads
 
 
@@ -98,7 +98,7 @@ def revealing(seed):
     sim, data = (Side((Sum(0.5),), shares=(Sum(share),), edges=(0.0, None)) for share in (1.0, 0.0))
     target = pyqmap.Target("y", bounds=(0, 1), atom=0, step=None)
     stage = Stage(target, (), sim, data, end_atoms=(1, 0), chief_atom=0.0)
-    return pyqmap.QuantileMap(Model(("x",), (0.5,), (stage,), seed=seed))
+    return pyqmap.QuantileMap(Model(plain_controls("x"), (0.5,), (stage,), seed=seed))
 
 
 # Saved maps promise these draws. They come from `reference.draw`.

@@ -11,7 +11,7 @@ from maps import random_forest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pyqmap
-from pyqmap._model import Forest, Model, Side, Stage, Sum, Term
+from pyqmap._model import Forest, Model, Side, Stage, Sum, Term, plain_controls
 from pyqmap._training.additive.export import _joined
 from pyqmap._training.additive.lookup import Lookup
 
@@ -24,7 +24,7 @@ def values_of(forest, inputs, backend):
     )
     stage = Stage(target, (forest,), side, side, (0, 0), routes_missing=True)
     names = tuple(f"x{index}" for index in range(inputs.shape[1]))
-    qmap = pyqmap.QuantileMap(Model(names, (0.5,), (stage,)))
+    qmap = pyqmap.QuantileMap(Model(plain_controls(*names), (0.5,), (stage,)))
     events = dict(zip(names, inputs.T, strict=True), y=np.zeros(len(inputs)))
     found = qmap.quantiles(events, "sim", backend=backend)["y"][:, 0]
     for first in range(0, min(len(inputs), 45), 3):  # so few are always mapped singly

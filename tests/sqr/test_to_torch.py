@@ -8,7 +8,7 @@ from maps import built
 from reference_network import random_network, random_trunk
 
 import pyqmap
-from pyqmap._model import Model, Side, Stage, Sum, Target, Term
+from pyqmap._model import Model, Side, Stage, Sum, Target, Term, plain_controls
 
 
 def random_map(n_levels, bounds, n_controls=2):
@@ -32,7 +32,7 @@ def random_map(n_levels, bounds, n_controls=2):
 
     alphas = tuple(np.linspace(0.05, 0.95, n_levels).tolist())
     stages = stage("u", n_controls), stage("v", n_controls + 1)
-    return pyqmap.QuantileMap(Model(tuple("ab"[:n_controls]), alphas, stages))
+    return pyqmap.QuantileMap(Model(plain_controls(*"ab"[:n_controls]), alphas, stages))
 
 
 def events_for(qmap, n=500):

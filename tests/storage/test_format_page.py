@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from maps import built, random_forest
 
 import pyqmap
-from pyqmap._model import Model, Side, Stage, Sum, Term, limits
+from pyqmap._model import Model, Side, Stage, Sum, Term, limits, plain_controls
 
 PAGE = (Path(__file__).parents[2] / "docs/file-format.md").read_text(encoding="utf-8")
 
@@ -102,7 +102,7 @@ def forest_alone(forest):
     side = Side((Sum(terms=(Term(0),)),))
     target = pyqmap.Target("y", bounds=None, atom=None, step=None)
     stage = Stage(target, (forest,), side, side, (0, 0))
-    return pyqmap.QuantileMap(Model(("a", "b"), (0.5,), (stage,)))
+    return pyqmap.QuantileMap(Model(plain_controls("a", "b"), (0.5,), (stage,)))
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import awkward as ak
 import numpy as np
 
 import pyqmap
-from pyqmap._model import Forest, Model, Side, Stage, Sum, Tail, Term
+from pyqmap._model import Forest, Model, Side, Stage, Sum, Tail, Term, plain_controls
 from pyqmap._weighted import Weighted
 
 ALPHAS = tuple(np.linspace(0.01, 0.99, 50))
@@ -69,7 +69,9 @@ def stage(name="y", *, slope=1.2, shift=0.4, width=1.2, **target):
 
 def built_map(names=("x", "z", "y"), ranges=None, **faults):
     """The true map, unless `faults` change the data's side."""
-    return pyqmap.QuantileMap(Model(names[:2], ALPHAS, (stage(names[2], **faults),), ranges))
+    return pyqmap.QuantileMap(
+        Model(plain_controls(*names[:2]), ALPHAS, (stage(names[2], **faults),), ranges)
+    )
 
 
 def discrete(kind, side, seed):

@@ -14,7 +14,7 @@ import safetensors.numpy
 from maps import built
 
 import pyqmap
-from pyqmap._model import Forest, Model, Side, Stage, Sum, Term, limits
+from pyqmap._model import Forest, Model, Side, Stage, Sum, Term, limits, plain_controls
 from pyqmap._storage import to_bytes
 
 EXTRA_BYTES = 100 << 20
@@ -157,7 +157,7 @@ def stumps(feature, value):
 
 def load_and_map(stages, n_controls=1):
     controls = tuple(f"x{index}" for index in range(n_controls))
-    loading = load(to_bytes(Model(controls, (0.5,), tuple(stages))))
+    loading = load(to_bytes(Model(plain_controls(*controls), (0.5,), tuple(stages))))
 
     def call():
         qmap = loading()

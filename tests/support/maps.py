@@ -6,7 +6,7 @@ import numpy as np
 from reference_network import random_network, random_trunk
 
 from pyqmap import ALPHAS, QuantileMap
-from pyqmap._model import Forest, Model, Side, Stage, Sum, Tail, Target, Term, Warp
+from pyqmap._model import Forest, Model, Side, Stage, Sum, Tail, Target, Term, Warp, plain_controls
 
 CONTROLS = ("a", "b")
 
@@ -167,7 +167,9 @@ def built(name, seed=0, **changes):
     )
     count = len(stages[0].sim.levels)
     alphas = ALPHAS if count == len(ALPHAS) else (np.arange(count) + 0.5) / count
-    return QuantileMap(Model(CONTROLS, tuple(map(float, alphas)), stages, seed=seed))
+    return QuantileMap(
+        Model(plain_controls(*CONTROLS), tuple(map(float, alphas)), stages, seed=seed)
+    )
 
 
 def with_forests(n_trees, leaves, decades=0, seed=0):

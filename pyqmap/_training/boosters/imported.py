@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyqmap._model import Model, Side, Stage, Sum, Target, Term, checked_alphas
+from pyqmap._model import Model, Side, Stage, Sum, Target, Term, checked_alphas, plain_controls
 from pyqmap._model.limits import MAX_FILE_BYTES, MAX_INPUTS
 from pyqmap._training.boosters.text import BoosterText, check_start, read_booster
 from pyqmap._version import __version__
@@ -45,7 +45,7 @@ def import_boosters(
         routes_missing=True,
     )
     provenance = {"pyqmap": __version__, "learner": {"name": "from_lightgbm"}}
-    return Model(controls, levels, (stage,), provenance=provenance)
+    return Model(plain_controls(*controls), levels, (stage,), provenance=provenance)
 
 
 def _resolved(target: Target) -> Target:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pyqmap._model import Grid
+from pyqmap._model import Control, Grid
 from pyqmap._training import constants
 from pyqmap._training.rows.hashes import Hashes, mixed
 from pyqmap._usable import Columns
@@ -50,6 +50,7 @@ class StageRows:
     groups: Groups  # near copies of a row share its group
     support: tuple[float, float] = (-math.inf, math.inf)  # mapping clips the quantiles to this
     grid: Grid | None = None  # that the values lay on, before they were spread over its cells
+    controls: tuple[Control, ...] = ()  # resolved: what the first columns of `features` are
 
     def __len__(self) -> int:
         return len(self.weights)

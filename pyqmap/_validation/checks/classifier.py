@@ -31,7 +31,9 @@ _LIMIT_SIGMAS = 2.58  # one-sided, for FALSE_ALARMS
 class ClassifierCheck(Check):
     def __init__(self, comparison: Comparison) -> None:
         qmap = comparison.qmap
-        before, after, error = _aucs_and_error(comparison.few, qmap._model.controls, qmap.inputs)
+        before, after, error = _aucs_and_error(
+            comparison.few, qmap._model.control_names, qmap.inputs
+        )
         noise = 0.5 + _NOISE_SIGMAS * error
         limit = 0.5 + AUC_TOLERANCE + _LIMIT_SIGMAS * error
         self.auc = Discrepancy(before, after, min(noise, 1.0), min(limit, 1.0))

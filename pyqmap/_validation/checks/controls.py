@@ -23,7 +23,7 @@ class ControlsCheck(Check):
         as_given, few = comparison.not_reweighted.before, comparison.few
         rows = spaced_rows(len(as_given), PICTURE_ROWS)
         self.reweighted: list[ReweightedControl] = []
-        for name in comparison.qmap._model.controls:
+        for name in comparison.qmap._model.control_names:
             columns = BeforeAfterData(as_given[name].select(rows), few.before[name], few.data[name])
             self.reweighted.append(ReweightedControl(name, whole_ks(columns), Histogram(columns)))
 

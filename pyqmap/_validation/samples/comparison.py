@@ -59,7 +59,7 @@ class Comparison:
         self.rounding = Rounding(qmap, sim, self.as_read)
         self.not_reweighted = self.rounding.samples()
         self._sim_factors, self._data_factors = balance(
-            self.not_reweighted.before, self.not_reweighted.data, qmap._model.controls
+            self.not_reweighted.before, self.not_reweighted.data, qmap._model.control_names
         )
         weights = sim.weights * self._sim_factors, data.weights * self._data_factors
         self.samples = with_weights(self.not_reweighted, *weights)

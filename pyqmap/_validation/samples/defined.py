@@ -27,7 +27,7 @@ class DefinedTable:
         computed = formulas(sources)
         self._inputs = {own: values for own, (_, values) in zip(qmap.inputs, computed, strict=True)}
         self._expressions = dict(zip(qmap.inputs, formulas.inputs, strict=True))
-        self._controls = qmap._model.controls
+        self._controls = qmap._model.control_names
         # The columns that targets would be read from, if the table did not have those too.
         targets = [target.name for target in qmap.targets if target.name in formulas.columns]
         self._passed_over = {qmap._definitions.get(target): target for target in targets}

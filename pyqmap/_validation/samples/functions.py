@@ -38,7 +38,7 @@ class FunctionEvaluator:
         rounding: Rounding,
     ) -> None:
         """`corrected` has every flat row of the targets, and `samples` has the final weights."""
-        self._controls, self._rounding = qmap._model.controls, rounding
+        self._controls, self._rounding = qmap._model.control_names, rounding
         self._given = {"sim": sim, "data": data}
         self._objects = {"sim": samples.before, "data": samples.data}
         self._restore = read_events(sim.table, qmap.inputs).restore

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pyqmap._map import QuantileMap
-from pyqmap._model import Model, Side, Stage, Sum, Target, Term
+from pyqmap._model import Model, Side, Stage, Sum, Target, Term, plain_controls
 from pyqmap._training.boosters.classifier import Labelled, fit_log_odds
 from pyqmap._validation.samples.subsets import folds, spaced_rows
 from pyqmap._validation.samples.table import WeightedTable
@@ -39,7 +39,7 @@ class LogOdds:
         side = Side((Sum(0.0, terms),))
         target = Target("score", bounds=None, atom=None, step=None)
         stage = Stage(target, parts, side, side, (0.0, 0.0))
-        self._map = QuantileMap(Model(tuple(self._names), (0.5,), (stage,)))
+        self._map = QuantileMap(Model(plain_controls(*self._names), (0.5,), (stage,)))
 
     def __call__(self, sample: WeightedTable) -> Numbers:
         table = {control: sample.columns[name] for control, name in self._names.items()}

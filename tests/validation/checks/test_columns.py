@@ -13,7 +13,7 @@ from closure_cases import (
 from scipy import stats
 
 import pyqmap
-from pyqmap._model import Model
+from pyqmap._model import Model, plain_controls
 
 SIM, DATA = samples(4000)
 
@@ -45,7 +45,7 @@ def test_wrong_correlation_fails_the_later_target():
         steps = np.rint(table["x"]).clip(-3, 3) if table is sim else np.array([])
         for step in np.unique(steps):
             table["y2"][steps == step] = rng.permutation(table["y2"][steps == step])
-    qmap = pyqmap.QuantileMap(Model(("x", "z"), ALPHAS, (stage("y"), stage("y2"))))
+    qmap = pyqmap.QuantileMap(Model(plain_controls("x", "z"), ALPHAS, (stage("y"), stage("y2"))))
     found = closure_metrics(qmap, sim, data)
     assert [column["verdict"] for column in found["columns"].values()] == ["pass", "fail"]
     assert found["columns"]["y2"]["ks_after"] < found["columns"]["y2"]["ks_noise"]

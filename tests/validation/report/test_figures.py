@@ -11,7 +11,7 @@ from closure_cases import (
 from matplotlib.figure import Figure
 
 import pyqmap
-from pyqmap._model import Model
+from pyqmap._model import Model, plain_controls
 
 
 def test_figures_are_matplotlib_objects_that_show_the_histograms(report):
@@ -31,7 +31,7 @@ def test_degenerate_columns_are_drawn(tmp_path):
         }
         for _ in range(2)
     )
-    qmap = pyqmap.QuantileMap(Model(("constant", "flag"), ALPHAS, (stage(),)))
+    qmap = pyqmap.QuantileMap(Model(plain_controls("constant", "flag"), ALPHAS, (stage(),)))
     pyqmap.closure(qmap, sim, data).save(tmp_path / "report.html")
     assert "nan" not in Page((tmp_path / "report.html").read_text(encoding="utf-8")).text.split()
 

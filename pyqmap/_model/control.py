@@ -1,0 +1,61 @@
+"""A variable that the correction depends on."""
+
+from dataclasses import dataclass, field
+
+from pyqmap._model.target import Auto, checked_size
+
+
+@dataclass(frozen=True, init=False)
+class Control:
+    """A variable that the correction depends on, and that it leaves as it is.
+
+    `QuantileMap.controls` holds what ``"auto"`` found, and can be passed to `fit` again.
+
+    Parameters
+    ----------
+    name
+        The column. One that holds text is a category.
+    period
+        For an angle or a day of the year: a value is the same as itself plus the period.
+        ``"auto"`` takes 2π or 360 where the values span just that, and ``None`` turns it off.
+
+    Attributes
+    ----------
+    labels
+        The values of a fitted category. It is ``None`` for any other control.
+
+    Examples
+    --------
+    >>> Control("day_of_year", period=365).period
+    365.0
+    """
+
+    name: str
+    period: float | Auto | None
+    labels: tuple[str, ...] | None
+    # A map takes a periodic value into the interval from here to here plus the period.
+    _seam: float = field(repr=False)
+
+    def __init__(self, name: str, *, period: float | Auto | None = "auto") -> None:
+        if not isinstance(name, str):
+            raise TypeError(f"a control's name is {name!r}; use a column name")
+        period = checked_size(name, "period", period)
+        vars(self).update(name=name, period=period, labels=None, _seam=0.0)
+
+
+def resolved_control(
+    name: str,
+    *,
+    period: float | None = None,
+    seam: float = 0.0,
+    labels: tuple[str, ...] | None = None,
+) -> Control:
+    """A control as a map holds it. A label's code is its index in `labels`."""
+    control = Control(name, period=period)
+    vars(control).update(labels=labels, _seam=seam)
+    return control
+
+
+def plain_controls(*names: str) -> tuple[Control, ...]:
+    """Resolved controls that are points on a line."""
+    return tuple(map(resolved_control, names))
