@@ -8,6 +8,7 @@ nav:
       - tutorial.md
       - method.md
       - fitting.md
+      - variables.md
       - large-samples.md
       - learners.md
       - applying.md
