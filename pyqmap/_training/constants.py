@@ -53,6 +53,14 @@ GRID_TOLERANCE = 0.02  # Of a step. Values that were rounded twice are this clos
 GRID_POINTS = 100_000  # A finer grid could not be told from a continuum.
 MANTISSA_VALUES = 10  # So many values with a coarser step prove a short mantissa.
 
+# Angles. Lengths are shares of the period.
+
+SEAM_ROUNDING = 3e-4  # A mantissa of 10 bits can round a value this far beyond the seam.
+SEAM_GAP = 0.01  # An angle has a value so close to each end. One from -3 to 3 stays twice as far.
+SEAM_ROWS = 10  # And it has so many distinct values
+SEAM_REACH = 0.05  # this close to each end, which a tail that ends there by chance does not.
+SEAM_IMBALANCE = 3  # Its density differs by less than this factor across the seam.
+
 # Tails
 
 TAIL_START = 0.2  # The largest share beyond a knot that still tells of the tail's shape.

@@ -1,9 +1,9 @@
 """Rows in memory: a table of the user's columns, and a sample as a learner sees it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,16 @@ from pyqmap._usable import Columns
 
 Floats = NDArray[np.float64]
 Groups = NDArray[np.uint16]
+
+
+class Circle(NamedTuple):
+    """The values from `seam` to `seam + period`, whose two ends are the same."""
+
+    period: float
+    seam: float
+
+
+Circles = Mapping[int, Circle]  # by the number of the input
 
 
 @dataclass(frozen=True)
@@ -54,6 +64,15 @@ class StageRows:
 
     def __len__(self) -> int:
         return len(self.weights)
+
+    @property
+    def circles(self) -> Circles:
+        """The circle of each periodic input."""
+        return {
+            feature: Circle(control.period, control._seam)
+            for feature, control in enumerate(self.controls)
+            if isinstance(control.period, float)
+        }
 
     @property
     def is_held(self) -> NDArray[np.bool_]:

@@ -1,0 +1,78 @@
+"""Recognise an angle from its values."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyqmap._training import constants
+from pyqmap._training.rows.sample import Circle, Floats
+
+_ANGLES = [Circle(period, seam) for period in (math.tau, 360.0) for seam in (0.0, -period / 2)]
+
+
+def find_period(columns: Sequence[NDArray[Any]]) -> Circle | None:
+    """The circle of 2π or 360 that one variable's values fill, given its column in each sample.
+
+    If the samples count from different seams, it is the last sample's circle.
+    """
+    if together := _circle_of(np.concatenate(columns, dtype=float)):
+        return together
+    each = [_circle_of(column.astype(float)) for column in columns]
+    if len({circle and circle.period for circle in each}) == 1:
+        return each[-1]
+    return None
+
+
+def seam_of(values: NDArray[Any], period: float) -> float:
+    """Where values of a known period are counted from: 0, minus half a period, or their least."""
+    for seam in 0.0, -period / 2:
+        if _holds(Circle(period, seam), values):
+            return seam
+    return float(values.min())
+
+
+def _circle_of(values: Floats) -> Circle | None:
+    return next((own for own in _ANGLES if _holds(own, values) and _closes(own, values)), None)
+
+
+def _holds(circle: Circle, values: NDArray[Any]) -> bool:
+    """Whether no value lies beyond an end, other than by rounding."""
+    slack = constants.SEAM_ROUNDING * circle.period
+    low, high = circle.seam - slack, circle.seam + circle.period + slack
+    return len(values) > 0 and bool(low <= values.min() and values.max() <= high)
+
+
+def _closes(circle: Circle, values: Floats) -> bool:
+    """Whether the values run on across the seam as they do on either side of it."""
+    turns = (values - circle.seam) / circle.period  # from 0 to 1
+    points = np.unique(turns)
+    if _is_compass(points):  # whose points lie far apart, so that their shares may differ more
+        return _imbalance(turns, 1.5 * (points[1] - points[0])) <= constants.SEAM_IMBALANCE**2
+    if len(points) < 2 * constants.SEAM_ROWS:
+        return False
+    # Distinct values count here, so that an atom at 0, such as a calm wind, counts once.
+    nearest, reaches = np.array([points, 1 - points[::-1]])[:, [0, constants.SEAM_ROWS - 1]].T
+    widest_gaps = np.clip(reaches / 2, constants.SEAM_ROUNDING, constants.SEAM_GAP)
+    if (nearest > widest_gaps).any() or reaches.max() > constants.SEAM_REACH:
+        return False
+    return _imbalance(turns, max(*reaches, constants.SEAM_GAP)) <= constants.SEAM_IMBALANCE
+
+
+def _imbalance(turns: Floats, width: float) -> float:
+    """The ratio of the rows on either side of the seam. It is large for a spectrum that was cut."""
+    inside = turns[(turns > 0) & (turns < 1)]
+    fewer, more = sorted([int(np.sum(inside <= width)), int(np.sum(inside >= 1 - width))])
+    return more / max(fewer, 1)
+
+
+def _is_compass(points: Floats) -> bool:
+    """Whether they divide the circle evenly, and so coarsely that the seam has few neighbours."""
+    if not 8 <= len(points) <= constants.SEAM_ROWS / constants.SEAM_REACH + 1:
+        return False
+    steps, across = np.diff(points), points[0] + 1 - points[-1]
+    if abs(across) > constants.SEAM_ROUNDING:  # or else both ends are among the points
+        steps = np.append(steps, across)
+    return bool(np.ptp(steps) < constants.SEAM_ROUNDING)
