@@ -15,7 +15,7 @@ import numpy as np
 import page_reader
 
 from pyqmap import _storage
-from pyqmap._model import Model, plain_controls
+from pyqmap._model import Model
 
 ROOM = b" " * 100
 
@@ -23,9 +23,9 @@ ROOM = b" " * 100
 def small_models():
     """One with each feature, and few levels."""
     rng = np.random.default_rng(0)
-    for stages in maps.STAGES.values():
+    for name, stages in maps.STAGES.items():
         yield Model(
-            plain_controls(*maps.CONTROLS),
+            maps.controls_of(name),
             (0.1, 0.5, 0.9),
             tuple(
                 maps.random_stage(rng, 2 + index, "yzw"[index], **settings | {"levels": 3})

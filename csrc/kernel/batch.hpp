@@ -2,6 +2,7 @@
 #pragma once
 
 #include "chunk.hpp"
+#include "circle.hpp"
 
 namespace pyqmap {
 namespace {
@@ -22,25 +23,27 @@ void blank_unusable(const Stage& stage, const Events& events, Index first, Index
   }
 }
 
-// Calls visit(stage, chunk, its first event, the index of that event's result). It goes stage by
-// stage, so that the tables of one stay in cache.
+// Calls visit(stage, chunk, the wrapped events, the chunk's first event, the index of that event's
+// result). It goes stage by stage, so that the tables of one stay in cache.
 template <class Visit>
-void each_stage_and_chunk(const Plan& plan, const Events& events, void* workspace, Visit visit) {
+void each_stage_and_chunk(const Plan& plan, Events events, void* workspace, Visit visit) {
   Chunk chunk(plan, events.size, workspace);
+  if (plan.circles) events = wrapped_events(plan, events, 0, events.size, chunk.wrapped_inputs);
   for (Index index = 0; index < plan.n_stages; ++index)
     for (Index first = 0; first < events.size; first += chunk.capacity)
-      visit(plan.stages[index], chunk, first, events.size * index + first);
+      visit(plan.stages[index], chunk, events, first, events.size * index + first);
 }
 
-void map_events(const Plan& plan, const Events& events, bool nearest, void* workspace,
+void map_events(const Plan& plan, const Events& given, bool nearest, void* workspace,
                 double* corrected) {
-  const auto map = [&](const Stage& stage, Chunk& chunk, Index first, Index first_result) {
+  const auto map = [&](const Stage& stage, Chunk& chunk, const Events& events, Index first,
+                        Index first_result) {
     chunk.set_inputs(stage, kSim, events, first);
     chunk.set_corrected_inputs(stage, corrected + first, events.size);
     map_stage(chunk, stage, events, first, nearest, corrected + first_result);
     blank_unusable(stage, events, first, chunk.size, corrected + first_result);
   };
-  each_stage_and_chunk(plan, events, workspace, map);
+  each_stage_and_chunk(plan, given, workspace, map);
 }
 
 // Starts a stage on one side alone, with the events' own inputs.
@@ -51,8 +54,9 @@ Chunk::SideState& begin_one_side(Chunk& chunk, const Stage& stage, bool data_sid
   return state;
 }
 
-void cdf(const Plan& plan, const Events& events, bool data_side, void* workspace, double* results) {
-  const auto find = [&](const Stage& stage, Chunk& chunk, Index first, Index first_result) {
+void cdf(const Plan& plan, const Events& given, bool data_side, void* workspace, double* results) {
+  const auto find = [&](const Stage& stage, Chunk& chunk, const Events& events, Index first,
+                        Index first_result) {
     Chunk::SideState& state = begin_one_side(chunk, stage, data_side, events, first);
     const double* y = events.values_of(stage.n_inputs) + first;
     double* out = results + first_result;
@@ -71,7 +75,7 @@ void cdf(const Plan& plan, const Events& events, bool data_side, void* workspace
         out[event] = mixture_cdf(stage, y[event], out[event], chunk.of_event(state.shares, event));
     blank_unusable(stage, events, first, size, out);
   };
-  each_stage_and_chunk(plan, events, workspace, find);
+  each_stage_and_chunk(plan, given, workspace, find);
 }
 
 // out[n_levels * event + level], as places. No search is needed, since every event visits every
@@ -96,9 +100,10 @@ void quantiles_at_all_nodes(Chunk& chunk, const Chunk::SideState& state, double*
   }
 }
 
-void quantiles(const Plan& plan, const Events& events, bool data_side, void* workspace,
+void quantiles(const Plan& plan, const Events& given, bool data_side, void* workspace,
                double* results) {
-  const auto find = [&](const Stage& stage, Chunk& chunk, Index first, Index first_result) {
+  const auto find = [&](const Stage& stage, Chunk& chunk, const Events& events, Index first,
+                        Index first_result) {
     const Chunk::SideState& state = begin_one_side(chunk, stage, data_side, events, first);
     const Side& side = *state.side;
     double* row = results + plan.n_levels * first_result;
@@ -110,7 +115,7 @@ void quantiles(const Plan& plan, const Events& events, bool data_side, void* wor
       if (!conditions_usable(stage, events, first + event)) fill(row, plan.n_levels, kNaN);
     }
   };
-  each_stage_and_chunk(plan, events, workspace, find);
+  each_stage_and_chunk(plan, given, workspace, find);
 }
 
 }  // namespace

@@ -37,6 +37,7 @@ class Chunk : public StageState<ManyEvents> {
     scratch_.rows = take<Word>(kWords * plan.n_rows);
     scratch_.sets = take<Word>(kWords * plan.n_leaf_sets);
     scratch_.codes = take<Word>(8 * kWords * kCodeSegments);
+    wrapped_inputs = take<double>(plan.circles ? n_events * (plan.n_controls + plan.n_stages) : 0);
     order_ = take<std::uint32_t>(stride);
     tail_events = take<std::uint32_t>(stride);
     spans_ = take<Span>(plan.tree.n_paths);
@@ -183,6 +184,7 @@ class Chunk : public StageState<ManyEvents> {
   const Plan& plan;
   const Index capacity;
   std::size_t bytes = 0;
+  double* wrapped_inputs;  // room for those of all events, if some input is periodic
 
  private:
   // The events at one node are order_[begin : end].

@@ -4,6 +4,7 @@
 // fit, and 11 to 41 times with imported Boosters.
 #pragma once
 
+#include "circle.hpp"
 #include "forest_event.hpp"
 #include "network.hpp"
 #include "stage.hpp"
@@ -106,22 +107,36 @@ class SingleEvent : public StageState<OneEvent> {
   alignas(64) float hidden_[2][kMaxTrunks * kMaxWidth];
 };
 
+// Sets corrected[events.size * stage + event] for each stage.
+void map_chain(const Plan& plan, const Events& events, Index event, bool nearest,
+               double* corrected) {
+  SingleEvent batch(plan);
+  for (Index index = 0; index < plan.n_stages; ++index) {
+    const Stage& stage = plan.stages[index];
+    double* out = corrected + events.size * index + event;
+    if (is_finite(events.values_of(stage.n_inputs)[event]) &&
+        conditions_usable(stage, events, event)) {
+      batch.set_inputs(stage, events, corrected, event);
+      map_stage(batch, stage, events, event, nearest, out);
+    } else {
+      *out = kNaN;
+    }
+  }
+}
+
 void map_singly(const Plan* plan, Index size, const double* inputs, Index n_keys,
                 const std::uint64_t* keys, Index nearest, double* corrected) {
   const Events events{size, inputs, n_keys, keys};
-  SingleEvent batch(*plan);
-  for (Index event = 0; event < size; ++event)
-    for (Index index = 0; index < plan->n_stages; ++index) {
-      const Stage& stage = plan->stages[index];
-      double* out = corrected + size * index + event;
-      if (is_finite(events.values_of(stage.n_inputs)[event]) &&
-          conditions_usable(stage, events, event)) {
-        batch.set_inputs(stage, events, corrected, event);
-        map_stage(batch, stage, events, event, nearest != 0, out);
-      } else {
-        *out = kNaN;
-      }
+  for (Index event = 0; event < size; ++event) {
+    if (!plan->circles) {
+      map_chain(*plan, events, event, nearest != 0, corrected);
+      continue;
     }
+    double room[kMaxInputs], results[kMaxInputs];
+    map_chain(*plan, wrapped_events(*plan, events, event, 1, room), 0, nearest != 0, results);
+    for (Index index = 0; index < plan->n_stages; ++index)
+      corrected[size * index + event] = results[index];
+  }
 }
 
 }  // namespace

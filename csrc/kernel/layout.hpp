@@ -224,6 +224,11 @@ struct Atom {
   double crossing;  // the value of the continuum at which it lies
 };
 
+// The interval of a periodic variable. The period is 0 for any other variable.
+struct Circle {
+  double seam, period;
+};
+
 struct Stage {
   Index n_inputs;  // and the index of the stage's own target among the map's inputs
   const Ranking* rankings;
@@ -268,6 +273,7 @@ struct Plan {
   Index n_controls;
   Index n_stages;
   const Stage* stages;
+  const Circle* circles;  // for each input; null if none is periodic
   Index n_levels;
   SearchTree tree;
   bool searches_in_place;  // whether every side has a LevelTable
@@ -286,7 +292,8 @@ struct Events {
   Index size;
   const double* inputs;  // [size * input + event]: controls, then targets
   Index n_keys;
-  const std::uint64_t* keys;  // [size * key + event]
+  const std::uint64_t* keys;  // [key_stride * key + event]
+  Index key_stride = size;
 
   PYQMAP_INLINE const double* values_of(Index input) const { return inputs + size * input; }
 };

@@ -73,7 +73,7 @@ inline bool is_random(const Stage& stage) { return stage.step != 0 || stage.n_at
 inline double draw(const Stage& stage, const Events& events, Index event) {
   std::uint64_t state = stage.salt;
   for (Index key = 0; key < events.n_keys; ++key)
-    state = mix(state ^ events.keys[events.size * key + event]);
+    state = mix(state ^ events.keys[events.key_stride * key + event]);
   if (events.n_keys == 0)
     for (Index input = 0; input <= stage.n_inputs; ++input)  // adding zero turns -0 into 0
       state = mix(state ^ bit_cast<std::uint64_t>(events.values_of(input)[event] + 0.0));

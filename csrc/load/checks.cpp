@@ -269,6 +269,13 @@ void check_stage(const Stage& stage, Index n_inputs, const std::vector<double>& 
   }
 }
 
+Circle checked_circle(Circle circle) {
+  const double end = circle.seam + circle.period;
+  require(-kMaxMagnitude <= circle.seam && circle.seam < end && end <= kMaxMagnitude,
+          "a period is not positive, or too large");
+  return circle;
+}
+
 void check_alphas(const std::vector<double>& alphas) {
   double previous = 0;
   for (const double alpha : alphas) {

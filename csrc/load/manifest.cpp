@@ -214,6 +214,21 @@ void read_atoms(Json json, Stage& stage) {
     stage.atoms_between_cells = flag->boolean();
 }
 
+Circle read_circle(Json json) {
+  if (json.is_null()) return {};
+  const auto [seam, period] = json.pair();
+  return checked_circle({seam.number(), period.number()});
+}
+
+std::vector<Circle> read_circles(Json manifest, Index n_controls) {
+  const auto json = manifest.find("circles");
+  if (!json) return std::vector<Circle>(n_controls);
+  require(json->size() == n_controls, "the circles do not match the controls");
+  std::vector<Circle> circles;
+  json->each([&](Json circle) { circles.push_back(read_circle(circle)); });
+  return circles;
+}
+
 Stage read_stage(Json json, const Arrays& arrays, Index n_levels) {
   Stage stage;
   stage.target = json["target"].text();
@@ -264,6 +279,7 @@ Model read(std::string_view manifest, const FindArray& find_array) {
     throw Invalid("a map needs 1 to " + std::to_string(kMaxLevels) + " levels");
 
   json["controls"].each([&](Json name) { model.inputs.push_back(name.text()); });
+  model.circles = read_circles(json, model.n_controls);
   json["alphas"].each([&](Json alpha) { model.alphas.push_back(alpha.number()); });
   check_alphas(model.alphas);
   model.seed = json["seed"].natural();
@@ -276,6 +292,7 @@ Model read(std::string_view manifest, const FindArray& find_array) {
     Stage stage = read_stage(about, arrays.within("stage", length(model.stages)), n_levels);
     check_stage(stage, length(model.inputs), model.alphas);
     model.inputs.push_back(stage.target);
+    model.circles.emplace_back();
     model.stages.push_back(std::move(stage));
   });
   require(length(std::set<std::string_view>(model.inputs.begin(), model.inputs.end())) == n_inputs,

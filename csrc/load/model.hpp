@@ -115,6 +115,7 @@ struct Stage {
 struct Model {
   std::vector<std::string> inputs;  // the controls, then the targets
   Index n_controls;
+  std::vector<Circle> circles;  // for each input
   std::vector<double> alphas;
   std::vector<Stage> stages;
   Index seed;

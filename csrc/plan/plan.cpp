@@ -190,6 +190,9 @@ OwnedPlan::OwnedPlan(const model::Model& model) {
     stages.push_back(stage_layout(arena_, model, index, plan_));
   lay_out_search(arena_, model.alphas, stages, plan_);
   plan_.stages = arena_.copy(stages);
+  const auto is_periodic = [](Circle circle) { return circle.period > 0; };
+  if (std::any_of(model.circles.begin(), model.circles.end(), is_periodic))
+    plan_.circles = arena_.copy(model.circles);
   choose_chunks(model, plan_);
 }
 

@@ -14,6 +14,7 @@ require_extra("torch", "to_torch")
 import torch  # noqa: E402
 from torch import Tensor, nn  # noqa: E402
 
+from pyqmap._engine.torch_frames import wrapped  # noqa: E402
 from pyqmap._engine.torch_sides import KernelSide, NetworkSide  # noqa: E402
 from pyqmap._engine.torch_tails import Bracket, Tails  # noqa: E402
 from pyqmap._engine.torch_warp import Warps  # noqa: E402
@@ -42,7 +43,7 @@ class TorchMap(nn.Module):
 
     def __init__(self, model: Model) -> None:
         super().__init__()
-        self.inputs = model.inputs
+        self.inputs, self.circles = model.inputs, model.circles
         self.register_buffer("alphas", torch.tensor(model.alphas, dtype=torch.float64))
         self.stages = nn.ModuleList(
             _stage_module(model, index) for index in range(len(model.stages))
@@ -57,6 +58,8 @@ class TorchMap(nn.Module):
                 f"with the columns {list(self.inputs)}"
             )
         raw = events.reshape(-1, len(self.inputs)).to(self.alphas)
+        if any(self.circles):
+            raw = torch.column_stack(list(map(wrapped, self.circles, raw.unbind(1))))
         n_controls = len(self.inputs) - len(self.stages)
         corrected = raw[:, :n_controls]
         for column, stage in enumerate(self.stages, start=n_controls):

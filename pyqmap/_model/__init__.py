@@ -6,6 +6,7 @@ input. Both add up its terms in the same order, so they agree even on a map that
 """
 
 from pyqmap._model.calibration import Model, Part, Stage
+from pyqmap._model.circle import Circle
 from pyqmap._model.column import Column
 from pyqmap._model.control import Control, plain_controls, resolved_control
 from pyqmap._model.forest import ZERO_BAND, Forest, Missing
@@ -18,6 +19,7 @@ from pyqmap._model.target import Target, as_float32, on_atoms
 __all__ = [
     "ALPHAS",
     "ZERO_BAND",
+    "Circle",
     "Column",
     "Control",
     "Forest",

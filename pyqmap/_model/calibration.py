@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from pyqmap._model.circle import Circle
 from pyqmap._model.control import Control
 from pyqmap._model.forest import Forest
 from pyqmap._model.grid import MAX_BITS, Grid
@@ -213,6 +214,7 @@ class Model:
             raise ValueError("a map needs a target")
         if any(control.period == "auto" for control in self.controls):
             raise ValueError("the period of a control is not resolved")
+        _ = self.circles  # which check themselves
         if len(self.inputs) > MAX_INPUTS:
             raise ValueError(f"the map has {len(self.inputs)} inputs; the limit is {MAX_INPUTS}")
         if len(set(self.inputs)) != len(self.inputs):
@@ -239,6 +241,11 @@ class Model:
     @property
     def inputs(self) -> tuple[str, ...]:
         return self.control_names + tuple(stage.target.name for stage in self.stages)
+
+    @property
+    def circles(self) -> tuple[Circle | None, ...]:
+        """For each input that is periodic, the interval in which the stages read it."""
+        return (*(control._circle for control in self.controls), *(None for _ in self.stages))
 
     @property
     def wants_key(self) -> bool:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from pyqmap._model.circle import Circle
 from pyqmap._model.target import Auto, checked_size
 
 
@@ -41,6 +42,11 @@ class Control:
             raise TypeError(f"a control's name is {name!r}; use a column name")
         period = checked_size(name, "period", period)
         vars(self).update(name=name, period=period, labels=None, _seam=0.0)
+
+    @property
+    def _circle(self) -> Circle | None:
+        """The interval of a resolved control that is periodic."""
+        return Circle(self._seam, self.period) if isinstance(self.period, float) else None
 
 
 def resolved_control(

@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyqmap._model import (
+    Circle,
+    Control,
     Forest,
     Model,
     Network,
@@ -22,7 +24,7 @@ from pyqmap._model import (
     Term,
     Trunk,
     Warp,
-    plain_controls,
+    resolved_control,
 )
 from pyqmap._storage.documents import encoded, of_type
 from pyqmap._version import __version__
@@ -53,7 +55,13 @@ def describe(model: Model) -> tuple[bytes, Arrays]:
             for index, stage in enumerate(model.stages)
         ],
     }
+    if any(model.circles):
+        manifest["circles"] = [_describe_circle(control._circle) for control in model.controls]
     return encoded(manifest), {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+
+
+def _describe_circle(circle: Circle | None) -> list[float] | None:
+    return None if circle is None else [float(circle.seam), float(circle.period)]
 
 
 def _describe_stage(stage: Stage, prefix: str, arrays: Arrays) -> Json:
@@ -139,7 +147,7 @@ def _describe_sum(total: Sum) -> Json:
 def rebuild(manifest: Any, array: FindArray) -> Model:
     ranges = manifest["ranges"]
     return Model(
-        controls=plain_controls(*of_type(list, manifest["controls"])),
+        controls=_controls(manifest),
         ranges=None if ranges is None else tuple(map(_pair, of_type(list, ranges))),
         has_continuous_control=of_type(bool, manifest["has_continuous_control"]),
         alphas=_numbers(manifest["alphas"]),
@@ -151,6 +159,18 @@ def rebuild(manifest: Any, array: FindArray) -> Model:
             for index, stage in enumerate(of_type(list, manifest["stages"]))
         ),
     )
+
+
+def _controls(manifest: Any) -> tuple[Control, ...]:
+    names = of_type(list, manifest["controls"])
+    circles = of_type(list, manifest.get("circles", [None] * len(names)))
+    if len(circles) != len(names):
+        raise ValueError("the circles do not match the controls")
+    controls = []
+    for name, circle in zip(names, circles, strict=True):
+        seam, period = (0.0, None) if circle is None else _pair(circle)
+        controls.append(resolved_control(name, period=period, seam=seam))
+    return tuple(controls)
 
 
 def _stage(stage: Any, prefix: str, array: FindArray) -> Stage:

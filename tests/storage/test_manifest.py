@@ -172,6 +172,21 @@ def test_a_bad_warp(load, path, value, reason):
         load(written(changed(manifest, ("stages", 0, *path), value), arrays))
 
 
+@pytest.mark.parametrize(
+    ("path", "value", "reason"),
+    [
+        ((), [None], "do not match the controls"),
+        ((0, 1), 0, "positive"),
+        ((0, 1), 1e-300, "not positive"),
+        ((0, 0), 1e200, "too large"),
+    ],
+)
+def test_a_bad_circle(load, path, value, reason):
+    manifest, arrays = page_reader.read(to_bytes(built("periodic controls")._model))
+    with pytest.raises(ValueError, match=f"is damaged: .*{reason}"):
+        load(written(changed(manifest, ("circles", *path), value), arrays))
+
+
 def test_a_tail_may_not_reach_a_level_that_rounds_to_1(load):
     manifest, arrays = page_reader.read(to_bytes(built("tails")._model))
     with pytest.raises(ValueError, match="goes beyond the last level"):

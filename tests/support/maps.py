@@ -6,7 +6,18 @@ import numpy as np
 from reference_network import random_network, random_trunk
 
 from pyqmap import ALPHAS, QuantileMap
-from pyqmap._model import Forest, Model, Side, Stage, Sum, Tail, Target, Term, Warp, plain_controls
+from pyqmap._model import (
+    Forest,
+    Model,
+    Side,
+    Stage,
+    Sum,
+    Tail,
+    Target,
+    Term,
+    Warp,
+    resolved_control,
+)
 
 CONTROLS = ("a", "b")
 
@@ -156,7 +167,14 @@ STAGES = {
         STEP | TAILS | {"atoms": ([], [-1.7, 0, 2.3, 2.6], []), "atoms_between_cells": True}
     ],
     "mantissa": [TAILS | {"step": 1 / 16, "mantissa": 2, "bounds": (-2, 4)}],
+    "periodic controls": [SHAPES | {"shapes": 1}, LOW_ATOM],
 }
+PERIODS = {"periodic controls": [{"seam": -1.0, "period": 2.5}, {"period": np.pi}]}
+
+
+def controls_of(name):
+    periods = zip(CONTROLS, PERIODS.get(name, [{}, {}]), strict=True)
+    return tuple(resolved_control(control, **own) for control, own in periods)
 
 
 def built(name, seed=0, **changes):
@@ -167,9 +185,7 @@ def built(name, seed=0, **changes):
     )
     count = len(stages[0].sim.levels)
     alphas = ALPHAS if count == len(ALPHAS) else (np.arange(count) + 0.5) / count
-    return QuantileMap(
-        Model(plain_controls(*CONTROLS), tuple(map(float, alphas)), stages, seed=seed)
-    )
+    return QuantileMap(Model(controls_of(name), tuple(map(float, alphas)), stages, seed=seed))
 
 
 def with_forests(n_trees, leaves, decades=0, seed=0):

@@ -278,8 +278,22 @@ def moved(stage, levels, y, r, s, d, p_sim, p_data, w_sim, w_data):
     return result
 
 
+def wrapped(values, seam, period):
+    turns = np.floor((values - seam) / period)
+    return np.where(turns == 0, values, seam + (values - seam) % period)
+
+
+def inputs_of(model, events):
+    """`(n, inputs)`, with each periodic one in its interval."""
+    columns = [np.asarray(events[name], float) for name in model.inputs]
+    for index, circle in enumerate(model.circles):
+        if circle:
+            columns[index] = wrapped(columns[index], circle.seam, circle.period)
+    return np.column_stack(columns)
+
+
 def map_events(model, events, keys=(), interpolation="linear"):
-    raw = np.column_stack([np.asarray(events[name], float) for name in model.inputs])
+    raw = inputs_of(model, events)
     corrected, results = raw.copy(), {}
     for index, stage in enumerate(model.stages, start=len(model.controls)):
         evaluate = quantile_values if interpolation == "nearest" else with_tails
@@ -311,12 +325,12 @@ def map_events(model, events, keys=(), interpolation="linear"):
 
 
 def quantiles(model, events, side):
-    inputs = np.column_stack([np.asarray(events[name], float) for name in model.inputs])
+    inputs = inputs_of(model, events)
     return {s.target.name: quantile_values(s, getattr(s, side), inputs) for s in model.stages}
 
 
 def cdf(model, events, side_name):
-    inputs = np.column_stack([np.asarray(events[name], float) for name in model.inputs])
+    inputs = inputs_of(model, events)
     results = {}
     for stage in model.stages:
         side, values = getattr(stage, side_name), events[stage.target.name]

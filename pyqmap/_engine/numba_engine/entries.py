@@ -10,6 +10,7 @@ import numba
 import numpy as np
 from numba import carray, int64, types
 
+from pyqmap._engine.numba_engine.frames import wrapped_inputs
 from pyqmap._engine.numba_engine.rule import match
 from pyqmap._engine.numba_engine.stages import SIM_CDF, SIM_QUANTILES, run_stage
 from pyqmap._engine.numba_engine.tables import DTYPES, Tables
@@ -58,7 +59,7 @@ def _entries(digest: int) -> dict[str, Callable[..., int]]:
 
         After the tables, `at` has their lengths and C's default floating-point environment.
         """
-        n = carray(at[20], 20, np.int64)
+        n = carray(at[21], 21, np.int64)
         t = Tables(
             carray(at[0], n[0], _D.alphas),
             carray(at[1], n[1], _D.stages),
@@ -80,16 +81,19 @@ def _entries(digest: int) -> dict[str, Callable[..., int]]:
             carray(at[17], n[17], _D.ramps),
             carray(at[18], n[18], _D.layers),
             carray(at[19], n[19], _D.weights),
+            carray(at[20], n[20], _D.circles),
         )
         inputs = carray(given, (t.stages[-1].n_inputs + 1, size), np.float64)
         width = t.stages[0].n_levels if job >= SIM_QUANTILES else 1
         out = carray(to, (len(t.stages), size, width), np.float64)
         out[:] = np.nan
-        moved, keys = inputs.copy(), carray(key, (n_keys, size), np.uint64)
+        keys = carray(key, (n_keys, size), np.uint64)
         host = np.empty(ENVIRONMENT_WORDS, np.uint32)
         _fegetenv(host.ctypes)
-        _fesetenv(at[21])
+        _fesetenv(at[22])
         try:
+            inputs = wrapped_inputs(t, inputs)
+            moved = inputs.copy()
             for index, stage in enumerate(t.stages):
                 run_stage(t, stage, job, inputs, keys, moved, out[index])
                 if job < SIM_CDF:  # the data side of a later stage reads the corrected value

@@ -55,6 +55,7 @@ DTYPES: dict[str, Any] = {
     "ramps": _record("", "input", "centre slope"),
     "layers": _record("weights", "width"),  # a row for each input, and then the biases
     "weights": np.dtype(np.float32),  # a network has its shifts, and then its weights
+    "circles": _record("", "input", "seam period"),  # of the periodic inputs
 }
 Tables = cast(Any, namedtuple("Tables", list(DTYPES)))
 
@@ -64,6 +65,8 @@ class TableBuilder:
         self._rows = {name: [np.empty(0, dtype)] for name, dtype in DTYPES.items()}
         self._sizes = dict.fromkeys(DTYPES, 0)
         self._add("stages", [self._stage(model, index) for index in range(len(model.stages))])
+        circles = enumerate(model.circles)
+        self._add("circles", [(index, own.seam, own.period) for index, own in circles if own])
 
     def tables(self) -> list[Any]:
         return [np.concatenate(rows) for rows in self._rows.values()]

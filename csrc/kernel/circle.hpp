@@ -1,0 +1,35 @@
+// Periodic inputs, which are taken into their intervals before any stage reads them.
+#pragma once
+
+#include "common.hpp"
+
+namespace pyqmap {
+namespace {
+
+// The same point within the circle's interval. A value inside it, or not finite, is unchanged.
+inline double wrapped(Circle circle, double value) {
+  const double end = circle.seam + circle.period;
+  if ((value >= circle.seam && value < end) || !is_finite(value)) return value;
+  double rest = value - circle.seam;
+  if (::fabs(rest) >= circle.period) rest = ::fmod(rest, circle.period);
+  if (rest < 0) rest += circle.period;
+  const double moved = circle.seam + rest;
+  return moved < end ? moved : circle.seam;  // rounding can reach the end
+}
+
+// The `count` events from `first` on, with their inputs copied to `room` and wrapped.
+inline Events wrapped_events(const Plan& plan, const Events& events, Index first, Index count,
+                             double* room) {
+  for (Index input = 0; input < plan.n_controls + plan.n_stages; ++input) {
+    const Circle circle = plan.circles[input];
+    const double* values = events.values_of(input) + first;
+    for (Index event = 0; event < count; ++event)
+      room[count * input + event] =
+          circle.period > 0 ? wrapped(circle, values[event]) : values[event];
+  }
+  const std::uint64_t* keys = events.n_keys > 0 ? events.keys + first : nullptr;
+  return {count, room, events.n_keys, keys, events.key_stride};
+}
+
+}  // namespace
+}  // namespace pyqmap
