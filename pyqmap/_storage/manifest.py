@@ -41,7 +41,7 @@ _OPTIONAL = {"link": "identity", "offset": 0.0, "factor": 1.0, "bends": [1, 1], 
 def describe(model: Model) -> tuple[bytes, Arrays]:
     """The manifest, and the arrays in row-major order."""
     arrays: Arrays = {}
-    manifest = {
+    manifest: Json = {
         "writer": f"pyqmap {__version__}",
         "controls": model.control_names,
         "ranges": None if model.ranges is None else [list(map(float, r)) for r in model.ranges],
