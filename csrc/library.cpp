@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdio>
+#include <limits>
 
 #include "engine.hpp"
 #include "floats.hpp"
@@ -13,13 +14,17 @@ using namespace pyqmap;
 
 struct pyqmap_map {
   explicit pyqmap_map(const model::Model& model)
-      : inputs(model.inputs), plan(model), engine{plan.get(), *supported_kernels(0)} {
+      : inputs(model.inputs),
+        labels(model.labels),
+        plan(model),
+        engine{plan.get(), *supported_kernels(0)} {
     for (const model::Stage& stage : model.stages)
       if (!model.has_continuous_control && (!stage.atoms.empty() || stage.step))
         must_ask_for_key = true;
   }
 
   const std::vector<std::string> inputs;
+  const std::vector<std::vector<std::string>> labels;  // for each control
   const OwnedPlan plan;
   const Engine engine;
   mutable std::atomic<bool> must_ask_for_key{false};
@@ -124,6 +129,19 @@ pyqmap_status map_events(const pyqmap_map* map, std::size_t n, const T* const* i
   });
 }
 
+double code_of(const pyqmap_map& map, const std::string& control, const std::string& label) {
+  const std::size_t place =
+      std::find(map.inputs.begin(), map.inputs.end(), control) - map.inputs.begin();
+  if (place >= map.labels.size() || map.labels[place].empty())
+    throw Failure(PYQMAP_BAD_ARGUMENT, "the map has no category named '" + control + "'");
+  const std::vector<std::string>& labels = map.labels[place];
+  const auto found = std::lower_bound(labels.begin(), labels.end(), label);
+  if (found == labels.end() || *found != label)
+    throw Failure(PYQMAP_BAD_ARGUMENT, "the map has no correction where '" + control + "' is '" +
+                                           label + "'; `pyqmap info` lists its labels");
+  return static_cast<double>(found - labels.begin());
+}
+
 pyqmap_map* new_map(std::string_view content, const char* source) {
   const DefaultEnvironment environment;
   return new pyqmap_map(read_model(content, source));
@@ -168,6 +186,18 @@ const char* pyqmap_input(const pyqmap_map* map, size_t index, size_t* length) {
 const char* pyqmap_target(const pyqmap_map* map, size_t index, size_t* length) {
   if (index >= pyqmap_n_targets(map)) return nullptr;
   return pyqmap_input(map, map->engine.plan.n_controls + index, length);
+}
+
+pyqmap_status pyqmap_code(const pyqmap_map* map, const char* control, const char* label,
+                          double* code) {
+  return guarded("code", [&] {
+    need(code, "code");
+    *code = std::numeric_limits<double>::quiet_NaN();
+    need(map, "map");
+    need(control, "control");
+    need(label, "label");
+    *code = code_of(*map, control, label);
+  });
 }
 
 pyqmap_status pyqmap_map_event(const pyqmap_map* map, const double* values, double* results,

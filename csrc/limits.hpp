@@ -22,6 +22,7 @@ constexpr Index kMaxManifestBytes = Index{1} << 27;  // and of the header
 constexpr Index kMaxNesting = 100;                   // of JSON's lists and objects
 constexpr Index kMaxDigits = 4300;                   // of an integer there, with its sign
 constexpr Index kMaxInputs = 256;
+constexpr Index kMaxLabels = 10000;  // of one category
 constexpr Index kMaxLevels = 1000;
 constexpr Index kMaxParts = 4096;  // of one target
 constexpr Index kMaxTreeLeaves = 131072;

@@ -25,7 +25,11 @@ def events_for(qmap):
     odd = rng.random(table.shape) < 0.3
     table[odd] = rng.choice(np.nan_to_num(special), odd.sum())
     table[:, :10] = rng.choice([*NON_FINITE, 0.5, -0.5], (len(table), 10))
-    return dict(zip(qmap.inputs, table, strict=True))
+    events = dict(zip(qmap.inputs, table, strict=True))
+    for control in qmap.controls:
+        if control.labels:
+            events[control.name] = rng.choice(np.array(control.labels, object), BATCH)
+    return events
 
 
 def check(qmap):

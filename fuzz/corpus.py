@@ -15,7 +15,7 @@ import numpy as np
 import page_reader
 
 from pyqmap import _storage
-from pyqmap._model import Model
+from pyqmap._model import Model, resolved_control
 
 ROOM = b" " * 100
 
@@ -33,6 +33,9 @@ def small_models():
             ),
             ranges=((0.0, 1.0), (-1.0, 1.0)),
         )
+    category = resolved_control("a", labels=("", "2022", "2022EE", "\u00e9", "\U0001f600"))
+    stage = maps.random_stage(rng, 2, levels=3)
+    yield Model((category, resolved_control("b")), (0.1, 0.5, 0.9), (stage,))
 
 
 def models_of_every_layout():

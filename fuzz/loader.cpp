@@ -162,6 +162,10 @@ std::vector<double> events_for(const model::Model& model) {
     const double value = random() % 3 ? 4e-3 * (random() % 1000) - 2 : pick(special, random);
     inputs.push_back(std::isfinite(value) || index % kEvents < kNonFinite ? value : 1e308);
   }
+  for (Index input = 0; input < model.n_controls; ++input)
+    if (const Index n_labels = length(model.labels[input]))
+      for (Index event = kNonFinite; event < kEvents; ++event)
+        inputs[kEvents * input + event] = static_cast<double>(random() % n_labels);
   return inputs;
 }
 

@@ -13,6 +13,7 @@ from pyqmap._map import QuantileMap
 from pyqmap._model import ALPHAS, Control, Target, checked_alphas
 from pyqmap._model.limits import MAX_INPUTS
 from pyqmap._tables import column_names, shards_of
+from pyqmap._tables.labelling import with_categories
 from pyqmap._threads import resolve_threads
 from pyqmap._training.learner import Learner
 from pyqmap._training.trees import Trees
@@ -48,7 +49,8 @@ def fit(
         dropped, with a warning. Samples of over a million rows are read in passes, and Dask's
         partitions stay on their workers.
     x
-        The controls, on which the quantiles depend, as names or `Control` objects.
+        The controls, on which the quantiles depend, as names or `Control` objects. A column of
+        text is a category.
     y
         The targets, as names or `Target` objects. Each is also conditioned on those before it.
     learner
@@ -139,15 +141,17 @@ def _fit_maps(
     _check_options(learner, seed, executor)
     threads = 1 if executor is not None and threads is None else resolve_threads(threads)
     given = {"sim": (sim, sim_weight), "data": (data, data_weight)}
+    conditions = names[: len(controls)]
     shards = {
-        side: shards_of(table, names, weight, table_name=side, weight_name=f"{side}_weight")
+        side: shards_of(
+            table, names, weight, table_name=side, weight_name=f"{side}_weight", controls=conditions
+        )
         for side, (table, weight) in given.items()
     }
     with Bar(progress) as bar, making_room([own.client for own in shards.values()]):
         run = Run(0, threads, bar.show)
-        tables = training_tables(
-            shards, names[: len(controls)], learner._streams, run, stacklevel=4
-        )
+        controls, shards = with_categories(controls, shards)
+        tables = training_tables(shards, conditions, learner._streams, run, stacklevel=4)
         controls, tables = resolve_controls(controls, tables)
         chain = [resolve(target, tables) for target in targets]
         request = Request(tables, controls, chain, learner, levels, int(seed))

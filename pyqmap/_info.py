@@ -17,6 +17,7 @@ def facts_of(model: Model) -> dict[str, Any]:
     facts = {
         "inputs": model.inputs,
         "controls": model.control_names,
+        "labels": {own.name: own.labels for own in model.controls if own.labels},
         "targets": [asdict(stage.target) | {"atom": stage.chief_atom} for stage in model.stages],
         "alphas": model.alphas,
         "ranges": ranges,

@@ -23,7 +23,9 @@ from pyqmap._model import Column, Control, Model, Target
 from pyqmap._model.provenance import definitions, recorded_job
 from pyqmap._storage import replica_files
 from pyqmap._tables import Events, FlatEvents, Table, column_names, find_events, key_columns
+from pyqmap._tables.categories import codebooks_of
 from pyqmap._tables.definitions import find_defined_events, redefines
+from pyqmap._tables.events import places_of
 from pyqmap._tables.keys import FEWEST_CHECKED, keys_repeat
 from pyqmap._threads import resolve_threads
 
@@ -54,6 +56,7 @@ class QuantileMap:
         self._inputs = model.inputs
         self._definitions = definitions(model)
         self._redefines = any(redefines(*pair) for pair in self._definitions.items())
+        self._codebooks = codebooks_of(model.controls)
         self._draws = any(stage.draws for stage in model.stages)
         self._wants_key = model.wants_key
         self._event_mapper: EventMapper | None = None
@@ -118,7 +121,10 @@ class QuantileMap:
 
     @property
     def ranges(self) -> dict[str, tuple[float, float]] | None:
-        """For each control, where both training samples overlap. ``None`` for imported Boosters."""
+        """For each control, where both training samples overlap. ``None`` for imported Boosters.
+
+        A category has its first and its last code, which are indices into its `Control.labels`.
+        """
         ranges = self._model.ranges
         return None if ranges is None else dict(zip(self._model.control_names, ranges, strict=True))
 
@@ -154,7 +160,8 @@ class QuantileMap:
             A table with a column for each of `inputs`. It is not modified. Columns may be jagged,
             and those with a value for each event are then broadcast. Dask collections stay lazy.
             An input that the table lacks is computed from the definition that the map remembers
-            from its job. The job's selection is not applied.
+            from its job. The job's selection is not applied. A category's column holds its
+            labels, and one that the map lacks raises.
         interpolation
             ``"nearest"`` takes the data's quantile at the nearest level instead of interpolating.
         key
@@ -183,6 +190,7 @@ class QuantileMap:
             type(events) is dict
             and (key is not None or not self._wants_key)
             and not self._redefines
+            and not self._codebooks
         ):
             if threads is not None:
                 resolve_threads(threads)
@@ -197,20 +205,23 @@ class QuantileMap:
                 warn_of_missing_key()
             return self._apply(found, partial(_corrected, nearest), backend, threads)
 
-    def map_event(self, *values: float, key: int | tuple[int, ...] | None = None) -> Any:
+    def map_event(
+        self, *values: float | str | None, key: int | tuple[int, ...] | None = None
+    ) -> Any:
         """Correct one event, whose values are in the order of `inputs`.
 
         Returns a float for one target, else a tuple: what `map_events` gives before it casts to
-        the column's type. `key` is an integer or a tuple of them.
+        the column's type. `key` is an integer or a tuple of them. A category takes its label.
         """
+        numbers: Any = self._with_codes(values) if self._codebooks else values
         if key is None and self._wants_key:
             warn_of_missing_key()
         words = () if key is None else key_words(key)
         mapper = self._event_mapper or self._make_event_mapper()
         try:
-            return mapper(values, words)
+            return mapper(numbers, words)
         except (TypeError, ValueError, OverflowError) as error:
-            raise bad_values(self._inputs, values) or error from None
+            raise bad_values(self._inputs, numbers) or error from None
 
     @property
     def kernel(self) -> "Kernel":
@@ -218,6 +229,7 @@ class QuantileMap:
 
         It gives the bits of `map_event`, from any number of threads. It may be an argument, a
         global or a closure variable, but numba caches only functions that take it as an argument.
+        A category takes its code, the label's index in `Control.labels`. Other numbers give NaN.
         """
         if self._kernel is None:
             with default_floats():
@@ -260,7 +272,8 @@ class QuantileMap:
         """The map as a frozen module: ``(n, len(inputs))`` in, ``(n, len(targets))`` out.
 
         It follows ``.to()``. A network map has a gradient in every input, and a tree map only in
-        a target's own value, with a warning. Atoms and steps raise.
+        a target's own value, with a warning. Atoms and steps raise. A category's column holds
+        codes, as for `kernel`.
         """
         with default_floats():
             from pyqmap._engine.torch_map import torch_module
@@ -315,16 +328,36 @@ class QuantileMap:
     def _map_flat(
         self, columns: Sequence[Column], keys: Sequence[Column], threads: int | None = None
     ) -> dict[str, Any]:
-        """`map_events` for flat inputs and keys that the package has found and checked itself."""
+        """`map_events` for flat inputs and keys that the package has found and checked itself.
+
+        Here and in `_cdf_flat`, a category's column holds its codes.
+        """
         if not keys and self._wants_key:
             warn_of_missing_key()
         results = run.map_events(self._call("auto", threads), columns, keys, False)
         return dict(zip(self._inputs[len(self._model.controls) :], results, strict=True))
 
+    def _cdf_flat(self, columns: Sequence[Column], side: SideName) -> dict[str, Any]:
+        results = run.cdf(self._call("auto", None), columns, _is_data(side))
+        return dict(zip(self._inputs[len(self._model.controls) :], results, strict=True))
+
     def _find(self, table: Table, names: Sequence[str], key: Any = None) -> Events:
         if self._definitions:
-            return find_defined_events(table, names, self._definitions, key)
-        return find_events(table, names, key)
+            events = find_defined_events(table, names, self._definitions, key)
+        else:
+            events = find_events(table, names, key)
+        if self._codebooks:
+            return events._replace(texts=places_of(self._codebooks, names))
+        return events
+
+    def _with_codes(self, values: Sequence[Any]) -> tuple[Any, ...]:
+        """One event's values, with a code in place of each label."""
+        coded = list(values)
+        if len(values) == len(self._inputs):  # or else the kernel refuses them
+            for name, codebook in self._codebooks.items():
+                place = self._inputs.index(name)
+                coded[place] = codebook.code(values[place])
+        return tuple(coded)
 
     def _call(self, backend: str, threads: int | None) -> run.Call:
         return run.Call(self._model, self._engines.on(backend), resolve_threads(threads))
@@ -346,6 +379,9 @@ class QuantileMap:
         if events.are_tracers:
             return events.traced(partial(self._apply, job=job, backend=backend, threads=threads))
         call, flat = self._call(backend, threads), events.flattened()
+        for name, codebook in self._codebooks.items():
+            place = self._inputs.index(name)
+            flat.columns[place] = codebook.codes(flat.columns[place])
         if self._draws:
             events.warn_of_repeated_keys(flat)
         first, results = len(self._model.controls), job(call, flat)
@@ -382,7 +418,8 @@ def _corrected(nearest: bool, call: run.Call, flat: FlatEvents) -> Iterable[Any]
 
 
 def _quantiles(data_side: bool, call: run.Call, flat: FlatEvents) -> Iterable[Any]:
-    return run.quantiles(call, flat.columns, data_side)
+    # The stand-in for the last target must be numbers too, which a category's labels are not.
+    return run.quantiles(call, [*flat.columns[:-1], flat.columns[0]], data_side)
 
 
 def _cdf(data_side: bool, call: run.Call, flat: FlatEvents) -> Iterable[Any]:

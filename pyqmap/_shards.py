@@ -33,6 +33,8 @@ class Shards:
     read: Callable[[Any], Iterable[Any]]
     # Dask's. With one, the shards are read on its workers, and only sums travel.
     client: Any = None
+    # Like `read`, for the pass that finds the labels of categories. It is `None` without any text.
+    read_labels: Callable[[Any], Iterable[Any]] | None = None
 
     def total(self, function: OfShard, threads: int, report: Report) -> Sums:
         """The sum of `function` over the shards, with the same bits here as on a cluster.

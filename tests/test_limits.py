@@ -54,6 +54,7 @@ def test_the_page_states_every_limit_in_its_own_row():
 
     expected = {
         "Inputs: controls and targets together": count("MAX_INPUTS"),
+        "Labels of one category": count("MAX_LABELS"),
         "Levels in `alphas`": count("MAX_LEVELS"),
         "Leaves of one tree, as in LightGBM": count("MAX_TREE_LEAVES"),
         "Forests and network heads of one target": count("MAX_PARTS"),

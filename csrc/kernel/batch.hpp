@@ -11,7 +11,8 @@ std::size_t workspace_bytes(const Plan& plan, Index n_events) {
   return Chunk(plan, n_events, nullptr).bytes + 63;
 }
 
-// Sets out[event] to NaN where the stage's target is not finite, or an input that it cannot route.
+// Sets out[event] to NaN where the stage's target is not finite, or an input that it cannot route,
+// and where a category's code is not valid.
 void blank_unusable(const Stage& stage, const Events& events, Index first, Index size,
                     double* __restrict out) {
   const Index first_checked = stage.routes_missing ? stage.n_inputs : 0;
@@ -21,6 +22,9 @@ void blank_unusable(const Stage& stage, const Events& events, Index first, Index
     for (Index event = 0; event < size; ++event)
       out[event] = is_finite(values[event]) ? out[event] : kNaN;
   }
+  if (stage.n_categories == 0) return;
+  for (Index event = 0; event < size; ++event)
+    if (!has_valid_codes(stage, events, first + event)) out[event] = kNaN;
 }
 
 // Calls visit(stage, chunk, the wrapped events, the chunk's first event, the index of that event's

@@ -229,8 +229,16 @@ struct Circle {
   double seam, period;
 };
 
+// A control whose values are the codes from 0 to n_labels - 1.
+struct Category {
+  Index input;
+  double n_labels;
+};
+
 struct Stage {
   Index n_inputs;  // and the index of the stage's own target among the map's inputs
+  Index n_categories;
+  const Category* categories;
   const Ranking* rankings;
   Index n_trunks;
   const Trunk* trunks;

@@ -51,8 +51,19 @@ inline double continuum_cdf(const Stage& stage, const Side& side, double place, 
                      bend_of(side, below));
 }
 
+// Whether each category has one of its codes. Another number would get a neighbour's correction.
+inline bool has_valid_codes(const Stage& stage, const Events& events, Index event) {
+  for (Index index = 0; index < stage.n_categories; ++index) {
+    const Category category = stage.categories[index];
+    const double code = events.values_of(category.input)[event];
+    if (!(code >= 0 && code < category.n_labels) || code != static_cast<int>(code)) return false;
+  }
+  return true;
+}
+
 // Whether the inputs that a stage conditions on let it give a number.
 inline bool conditions_usable(const Stage& stage, const Events& events, Index event) {
+  if (!has_valid_codes(stage, events, event)) return false;
   if (stage.routes_missing) return true;
   for (Index input = 0; input < stage.n_inputs; ++input)
     if (!is_finite(events.values_of(input)[event])) return false;

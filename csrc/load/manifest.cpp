@@ -1,4 +1,5 @@
 // A model from a JSON manifest and named arrays. Every count is checked before it is acted on.
+#include <algorithm>
 #include <set>
 
 #include "checks.hpp"
@@ -229,6 +230,26 @@ std::vector<Circle> read_circles(Json manifest, Index n_controls) {
   return circles;
 }
 
+// The model's controls and their circles have been read.
+std::vector<std::vector<std::string>> read_labels(Json manifest, const Model& model) {
+  std::vector<std::vector<std::string>> labels(model.n_controls);
+  const auto json = manifest.find("labels");
+  if (!json) return labels;
+  require(json->size() == model.n_controls, "the labels do not match the controls");
+  Index control = -1;
+  json->each([&](Json list) {
+    std::vector<std::string>& own = labels[++control];
+    if (list.is_null()) return;
+    require(model.circles[control].period == 0, "a category has a period");
+    if (list.size() < 1 || list.size() > kMaxLabels)
+      throw Invalid("a category needs 1 to " + std::to_string(kMaxLabels) + " labels");
+    list.each([&](Json label) { own.push_back(label.text()); });
+    require(std::adjacent_find(own.begin(), own.end(), std::greater_equal<>()) == own.end(),
+            "the labels of a category repeat, or are not in order");
+  });
+  return labels;
+}
+
 Stage read_stage(Json json, const Arrays& arrays, Index n_levels) {
   Stage stage;
   stage.target = json["target"].text();
@@ -280,6 +301,7 @@ Model read(std::string_view manifest, const FindArray& find_array) {
 
   json["controls"].each([&](Json name) { model.inputs.push_back(name.text()); });
   model.circles = read_circles(json, model.n_controls);
+  model.labels = read_labels(json, model);
   json["alphas"].each([&](Json alpha) { model.alphas.push_back(alpha.number()); });
   check_alphas(model.alphas);
   model.seed = json["seed"].natural();

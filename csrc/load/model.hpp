@@ -116,6 +116,7 @@ struct Model {
   std::vector<std::string> inputs;  // the controls, then the targets
   Index n_controls;
   std::vector<Circle> circles;  // for each input
+  std::vector<std::vector<std::string>> labels;  // for each control; none unless it is a category
   std::vector<double> alphas;
   std::vector<Stage> stages;
   Index seed;

@@ -148,6 +148,15 @@ void lay_out_atoms(Arena& arena, const model::Stage& from, Stage& stage) {
   stage.segments = arena.copy(segments);
 }
 
+void lay_out_categories(Arena& arena, const model::Model& model, Stage& stage) {
+  std::vector<Category> categories;
+  for (Index input = 0; input < length(model.labels); ++input)
+    if (!model.labels[input].empty())
+      categories.push_back({input, static_cast<double>(model.labels[input].size())});
+  stage.n_categories = length(categories);
+  stage.categories = arena.copy(categories);
+}
+
 Stage stage_layout(Arena& arena, const model::Model& model, Index index, Plan& plan) {
   const model::Stage& from = model.stages[index];
   Stage stage{};
@@ -162,6 +171,7 @@ Stage stage_layout(Arena& arena, const model::Model& model, Index index, Plan& p
   stage.salt = salt_of(model, from.target);
   stage.routes_missing = from.routes_missing;
   stage.atoms_between_cells = from.atoms_between_cells;
+  lay_out_categories(arena, model, stage);
   lay_out_atoms(arena, from, stage);
 
   Part* parts = arena.make<Part>(length(from.parts));

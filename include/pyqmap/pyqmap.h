@@ -27,7 +27,7 @@ typedef struct pyqmap_map pyqmap_map;
 /* Later versions may add codes, so test for PYQMAP_OK. */
 typedef enum pyqmap_status {
   PYQMAP_OK = 0,
-  PYQMAP_BAD_ARGUMENT = 1, /* a pointer is null, or a size is negative or absurd */
+  PYQMAP_BAD_ARGUMENT = 1, /* a pointer is null, a size is absurd, or a label is unknown */
   PYQMAP_CANNOT_READ = 2,  /* the file cannot be opened or read */
   PYQMAP_NOT_A_MAP = 3,    /* it is a file of another kind */
   PYQMAP_NEWER_FORMAT = 4, /* a later pyqmap wrote it */
@@ -53,6 +53,11 @@ PYQMAP_API size_t pyqmap_n_targets(const pyqmap_map* map);
  * no such index. Unless `length` is null, it gets the name's length in bytes. */
 PYQMAP_API const char* pyqmap_input(const pyqmap_map* map, size_t index, size_t* length);
 PYQMAP_API const char* pyqmap_target(const pyqmap_map* map, size_t index, size_t* length);
+
+/* Set *code to the number that stands for a category's label among an event's values, or to NaN on
+ * failure. Both texts are in UTF-8. A number that is no code of the category gives NaN results. */
+PYQMAP_API pyqmap_status pyqmap_code(const pyqmap_map* map, const char* control, const char* label,
+                                     double* code);
 
 /* Correct one event, without allocating: values[input] to results[target]. The `key_size` integers
  * at `key` identify the event, for the draws of atoms and steps. With none, its values do. */

@@ -81,6 +81,16 @@ class Map {
   const std::vector<std::string>& inputs() const { return state_->inputs; }
   const std::vector<std::string>& targets() const { return state_->targets; }
 
+  // The number that stands for a category's label among an event's values. A label that the map
+  // lacks throws. A number that is no code of the category gives NaN results.
+  double code(const std::string& control, const std::string& label) const {
+    if ((control + label).find('\0') != std::string::npos)
+      throw Error("code got a name or a label with a zero byte");
+    double found = 0;
+    check(pyqmap_code(state_->map.get(), control.c_str(), label.c_str(), &found));
+    return found;
+  }
+
   // One event, without allocating: values[input] to results[target]. The `key_size` integers at
   // `key` identify the event, for the draws of atoms and steps. With none, its values do.
   void map_event(const double* values, double* results, const std::int64_t* key,

@@ -4,7 +4,7 @@ import json
 import platform
 import sys
 from argparse import Namespace
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,8 @@ from pyqmap._jobs.record import checked_record
 from pyqmap._jobs.schema import SIDES
 from pyqmap._notices import warn
 from pyqmap._threads import resolve_threads
+
+_MOST_LABELS = 20
 
 
 def run(options: Namespace) -> int:
@@ -81,6 +83,7 @@ def _map(path: Path, as_json: bool) -> None:
     say_targets(qmap)
     if model.control_names:
         spans = {name: f"{low:g} to {high:g}" for name, (low, high) in (ranges or {}).items()}
+        spans |= {own.name: _labels(own.labels) for own in model.controls if own.labels}
         say()
         rows = [[name, spans.get(name, "unknown")] for name in model.control_names]
         say_table([["control", "training range"], *rows])
@@ -88,6 +91,13 @@ def _map(path: Path, as_json: bool) -> None:
         _say_files(model.provenance.get("files"))
         say()
         say_table([["the job's key", "value"], *_job_rows(job)])
+
+
+def _labels(labels: Sequence[str]) -> str:
+    shown = ", ".join(f"{label!r:.60}" for label in labels[:_MOST_LABELS])
+    if len(labels) > _MOST_LABELS:
+        return f"{shown}, ... (--json lists all {len(labels):,})"
+    return shown
 
 
 def _job_rows(table: Mapping[str, Any], prefix: str = "") -> Iterator[list[str]]:

@@ -6,7 +6,8 @@ global or a closure variable is compiled in as a *dynamic* address, which numba 
 """
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -26,7 +27,7 @@ from numba.extending import (
 
 from pyqmap._engine.interface import Engine
 from pyqmap._engine.single import warn_of_missing_key
-from pyqmap._model import Model
+from pyqmap._model import Control, Model
 
 # Compiled code is never unloaded, so the kernels that it has captured must live as long.
 _CAPTURED: set["Kernel"] = set()
@@ -40,12 +41,32 @@ class Kernel:
 
     def __init__(self, owner: Any, model: Model, engine: Engine) -> None:
         self.map_event: Callable[..., Any] = owner.map_event
+        if any(control.labels for control in model.controls):
+            self.map_event = partial(_on_codes, owner.map_event, model.controls)
         self._owner, self._engine = owner, engine
         self._plan_address, self._function_address = engine.addresses()
         self._numba_type_ = _KernelType(len(model.inputs), len(model.stages), model.wants_key)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return getattr, (self._owner, "kernel")
+
+
+def _on_codes(
+    map_event: Callable[..., Any], controls: Sequence[Control], *values: Any, key: Any = None
+) -> Any:
+    """In Python too a kernel takes codes, so that a function does the same without `@njit`."""
+    labelled = list(values)
+    for place, (control, code) in enumerate(zip(controls, values, strict=False)):
+        if control.labels is None:
+            continue
+        if isinstance(code, str | bytes):
+            raise TypeError(
+                f"the value of {control.name!r} is {code!r:.80}, but a kernel takes a code; "
+                "use the label's index in the control's labels"
+            )
+        is_code = 0 <= code < len(control.labels) and code == int(code)
+        labelled[place] = control.labels[int(code)] if is_code else None
+    return map_event(*labelled, key=key)
 
 
 class _KernelType(types.Type):

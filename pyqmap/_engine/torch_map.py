@@ -44,6 +44,7 @@ class TorchMap(nn.Module):
     def __init__(self, model: Model) -> None:
         super().__init__()
         self.inputs, self.circles = model.inputs, model.circles
+        self.n_labels = {i: len(own.labels) for i, own in enumerate(model.controls) if own.labels}
         self.register_buffer("alphas", torch.tensor(model.alphas, dtype=torch.float64))
         self.stages = nn.ModuleList(
             _stage_module(model, index) for index in range(len(model.stages))
@@ -65,6 +66,10 @@ class TorchMap(nn.Module):
         for column, stage in enumerate(self.stages, start=n_controls):
             result = stage(raw[:, :column], corrected, raw[:, column])
             corrected = torch.column_stack([corrected, result])
+        for column, count in self.n_labels.items():
+            codes = raw[:, column, None]
+            is_valid = (codes >= 0) & (codes < count) & (codes == codes.floor())
+            corrected = corrected.where(is_valid, math.nan)
         targets = corrected[:, n_controls:].reshape(*events.shape[:-1], len(self.stages))
         return targets.to(events) if events.is_floating_point() else targets.to(events.device)
 

@@ -19,6 +19,7 @@ from pyqmap._expressions.integers import (
     is_whole,
     size_of,
 )
+from pyqmap._expressions.text import or_on_text
 
 
 def truth(values: Any) -> Any:
@@ -137,8 +138,8 @@ OPERATORS: dict[type, Function] = {
     ast.Not: lambda value: np.logical_not(truth(value)),
     ast.And: np.logical_and,
     ast.Or: np.logical_or,
-    ast.Eq: exact_comparison(np.equal),
-    ast.NotEq: exact_comparison(np.not_equal),
+    ast.Eq: or_on_text(exact_comparison(np.equal), np.equal),
+    ast.NotEq: or_on_text(exact_comparison(np.not_equal), np.not_equal),
     ast.Lt: exact_comparison(np.less),
     ast.LtE: exact_comparison(np.less_equal),
     ast.Gt: exact_comparison(np.greater),
@@ -156,7 +157,7 @@ FUNCTIONS: dict[str, tuple[Function, int]] = {  # with the number of their argum
     "minimum": (exact(np.minimum), 2),
     "maximum": (exact(np.maximum), 2),
     "clip": (exact(np.clip), 3),
-    "where": (_where, 3),
+    "where": (or_on_text(_where, lambda test, *texts: np.where(truth(test), *texts)), 3),
     "mod": (_remainder(np.mod), 2),
     "fmod": (_remainder(_fmod), 2),
 }

@@ -22,6 +22,7 @@ from pyqmap._expressions.spelling import (
     spelling_of,
     where_both_agree,
 )
+from pyqmap._expressions.text import ONLY_COMPARED, no_text
 from pyqmap._floats import with_default_floats
 
 MAX_LENGTH = 2000
@@ -30,6 +31,7 @@ MAX_DEPTH = 100
 _TOKEN = re.compile(
     r"(?P<number>0[xX][0-9a-fA-F]+|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)"
     r"|(?P<name>[^\W\d]\w*(?:(?:\.|::)[^\W\d]\w*)*|`[^`]+`)"
+    r"""|(?P<text>"[^"]*"|'[^']*')"""
     r"|(?P<operator>\*\*|//|&&|\|\||<<|>>|[<>=!]=|[-+*/%<>&|~!(),])"
     r"|(?P<other>\S)"
 )
@@ -37,6 +39,8 @@ _IN_PYTHON = {"&&": "and", "||": "or", "!": "~", "and": "and", "or": "or", "not"
 _IN_PYTHON |= {"true": "True", "True": "True", "false": "False", "False": "False"}
 _LIBRARY = re.compile(r"^(np\.|numpy\.|TMath::|std::)")
 _ADVICE = {"^": "write ** for a power", "=": "write == to compare"}
+_ADVICE |= dict.fromkeys("'\"", "the quote is not closed")
+_STAND_INS = {"name": "name", "text": "''"}  # so that Python's parser sees none of a user's words
 
 Columns = Mapping[str, Any]
 _Node = Callable[[Columns], Any]
@@ -49,13 +53,18 @@ class Expression:
     _root: _Node
     _made_by: Callable[[], "Expression"]
     column: str | None = None  # if it is just one name
+    # Only some names may hold text: those whose values may be its result, and those beside == or
+    # !=. Those of `texts` stand beside quoted text, and so must hold it.
+    outcomes: tuple[str, ...] = ()
+    compared: tuple[str, ...] = ()
+    texts: tuple[str, ...] = ()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """It travels to a cluster's workers as its text."""
         return self._made_by, ()
 
     def __call__(self, columns: Columns) -> Any:
-        """On flat NumPy columns. Without names it gives one number."""
+        """On flat NumPy columns. Without names it gives one number or one text."""
         try:
             with np.errstate(all="ignore"):
                 return self._root(columns)
@@ -66,7 +75,7 @@ class Expression:
 def of_column(name: str, place: str) -> Expression:
     """The column of this name, whatever characters the name has."""
     label, again = f"{place} {name!r:.100}", partial(of_column, name, place)
-    return Expression(label, (name,), lambda columns: columns[name], again, name)
+    return Expression(label, (name,), lambda columns: columns[name], again, name, (name,))
 
 
 @with_default_floats
@@ -76,7 +85,7 @@ def presence_of(name: str) -> Expression:
     def ones(columns: Columns) -> Any:
         return np.ones(len(columns[name]), bool)
 
-    return Expression(f"{name!r:.100}", (name,), ones, partial(presence_of, name))
+    return Expression(f"{name!r:.100}", (name,), ones, partial(presence_of, name), compared=(name,))
 
 
 def parse(text: str, place: str, is_selection: bool = False) -> Expression:
@@ -113,6 +122,9 @@ class _Parser:
         if _depth(tree) > MAX_DEPTH:
             self._refuse(f"it nests more than {MAX_DEPTH} deep")
         self._on_bits = shapes.masked_inversions(tree)
+        outcomes = [] if self._is_selection else self._choices(tree)
+        compared = [own for test in shapes.equalities(tree) for own in self._sides(test)]
+        self._may_be_text = {*outcomes, *compared}
         root = self._node(tree, OPERATORS)
         may_be_a_test = self._spelling == Spelling.EITHER and shapes.compares(tree)
         if "%" in self._source and (self._spelling == Spelling.ROOT or may_be_a_test):
@@ -121,7 +133,23 @@ class _Parser:
         if self._is_selection and shapes.may_be_weight(tree):
             root = partial(_without_weights, root)
         column = next(iter(self._names)) if isinstance(tree, ast.Name) else None
-        return Expression(self._label, tuple(self._names), root, self._again, column)
+        groups = [outcomes, *map(self._sides, shapes.equalities(tree))]
+        texts = [own for group in groups if any(map(shapes.is_quoted, group)) for own in group]
+        named = map(self._names_among, (outcomes, compared, texts))
+        return Expression(self._label, tuple(self._names), root, self._again, column, *named)
+
+    def _choices(self, node: ast.expr) -> list[ast.expr]:
+        """The nodes whose value may become this one's: itself, or the branches of a `where`."""
+        match node:
+            case ast.Call(ast.Name(), [_, first, second]) if self._called(node) == "where":
+                return self._choices(first) + self._choices(second)
+        return [node]
+
+    def _sides(self, test: ast.Compare) -> list[ast.expr]:
+        return [own for side in (test.left, *test.comparators) for own in self._choices(side)]
+
+    def _names_among(self, nodes: Sequence[ast.expr]) -> tuple[str, ...]:
+        return tuple(self._token(own)[0].strip("`") for own in nodes if isinstance(own, ast.Name))
 
     def _in_python(self, token: re.Match[str]) -> str:
         text = token[0]
@@ -129,7 +157,7 @@ class _Parser:
             self._refuse(_ADVICE.get(text, "an expression cannot hold this"), token)
         if token.lastgroup == "number" and text.isdigit():  # Python refuses 007
             return text.lstrip("0") or "0"
-        return _IN_PYTHON.get(text, "name" if token.lastgroup == "name" else text)
+        return _IN_PYTHON.get(text, _STAND_INS.get(token.lastgroup or "", text))
 
     def _node(self, node: ast.expr, operators: Mapping[type, Callable[..., Any]]) -> _Node:
         token = self._token(node)
@@ -139,11 +167,19 @@ class _Parser:
             return lambda columns: _plain(function(*(own(columns) for own in nodes)))
 
         match node:
+            case ast.Constant(str()):
+                if node.end_col_offset != node.col_offset + len(_STAND_INS["text"]):
+                    self._refuse("two texts follow each other", token)
+                if node not in self._may_be_text:
+                    self._refuse(ONLY_COMPARED, token)
+                return lambda _: token[0][1:-1]
             case ast.Constant(value):
                 return lambda _: value
             case ast.Name():
                 self._names[name := token[0].strip("`")] = None
-                return lambda columns: columns[name]
+                if node in self._may_be_text:
+                    return lambda columns: columns[name]
+                return lambda columns: no_text(name, columns[name])
             case ast.UnaryOp(ast.Invert(), operand) if node not in self._on_bits:
                 return applied(invert_flags, [operand])
             case ast.UnaryOp(op, operand):
@@ -159,7 +195,7 @@ class _Parser:
                     return partial(in_double, test, isinstance(op, ast.Eq | ast.NotEq))
                 return test
             case ast.Call(ast.Name(), arguments, []):
-                return applied(self._function(token, len(arguments)), arguments)
+                return applied(self._function(node, len(arguments)), arguments)
         self._refuse("an expression cannot hold this", token)
 
     def _mark_nots(self, tree: ast.expr) -> None:
@@ -181,9 +217,13 @@ class _Parser:
             self._refuse("a < b < c is no range in ROOT; write a < b && b < c", self._token(node))
         return [OPERATORS[kind] for kind in kinds]
 
-    def _function(self, token: re.Match[str], n_arguments: int) -> Callable[..., Any]:
-        name = _LIBRARY.sub("", token[0])
-        name = name.lower() if token[0].startswith("TMath") else name
+    def _called(self, call: ast.expr) -> str:
+        written = self._token(call)[0]
+        name = _LIBRARY.sub("", written)
+        return name.lower() if written.startswith("TMath") else name
+
+    def _function(self, call: ast.expr, n_arguments: int) -> Callable[..., Any]:
+        name, token = self._called(call), self._token(call)
         if name not in FUNCTIONS:
             self._refuse("no such function; use abs, sqrt, log, min, where and the like", token)
         function, count = FUNCTIONS[name]

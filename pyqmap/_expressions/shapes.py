@@ -11,6 +11,16 @@ def compares(node: ast.expr) -> bool:
     return any(isinstance(own, ast.Compare) for own in ast.walk(node))
 
 
+def is_quoted(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) and isinstance(node.value, str)
+
+
+def equalities(node: ast.expr) -> list[ast.Compare]:
+    """Each comparison by ``==`` or ``!=``."""
+    tests = (own for own in ast.walk(node) if isinstance(own, ast.Compare))
+    return [test for test in tests if isinstance(test.ops[0], ast.Eq | ast.NotEq)]
+
+
 def masked_inversions(node: ast.expr, is_masked: bool = False) -> set[ast.expr]:
     """Each ``~`` that works on bits: that of a constant, or one whose result an ``&`` masks.
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from pyqmap._expressions.integers import Function, is_whole
 from pyqmap._expressions.operations import FUNCTIONS
+from pyqmap._expressions.text import is_text
 from pyqmap._notices import warn
 
 _ONLY_ROOTS = "&&", "||", "!", "true", "false"
@@ -47,7 +48,7 @@ def where_both_agree(
     A test that may be in either spelling is ambiguous then, and warns.
     """
     result = numpys(columns)
-    if not np.array_equal(result, roots(columns), equal_nan=True):
+    if not np.array_equal(result, roots(columns), equal_nan=not is_text(result)):
         if spelling == Spelling.ROOT:
             raise ValueError(_REMAINDERS_DIFFER)
         warn(f"{label} is read as NumPy reads it, but {_REMAINDERS_DIFFER}")

@@ -72,8 +72,9 @@ class CsvSource(Source):
         return exact or [other for other in self.names if other.casefold() == name.casefold()]
 
     def _batches(self, wanted: Wanted) -> Iterator[pa.Table]:
-        mark = self._decimal_mark([*wanted.numbers, *wanted.integers])
-        types = self._types(wanted, mark)
+        labels = [*wanted.labels, *self._holding_labels(wanted.numbers_or_labels)]
+        mark = self._decimal_mark([name for name in wanted.needed if name not in labels])
+        types = self._types(wanted, labels, mark)
         verbatim = {Wanted.as_text(name): name for name in wanted.texts}
         yield pa.schema(types | dict.fromkeys(verbatim, pa.string())).empty_table()
         for rows, texts in self._blocks([*types, *wanted.texts]):
@@ -81,7 +82,21 @@ class CsvSource(Source):
             typed = {
                 name: self._typed(name, cells[name], types[name], mark, rows) for name in types
             }
+            typed |= {name: csv_cells.as_labels(texts[name]) for name in labels}
             yield pa.table(typed | {key: texts[name] for key, name in verbatim.items()})
+
+    def _holding_labels(self, names: Sequence[str]) -> list[str]:
+        """Any row may hold the first word, so only a fraction ends this pass early."""
+        if not names:
+            return []
+        kinds = {name: csv_cells.CellKinds() for name in names}
+        with closing(self._blocks(names, glance=True)) as blocks:  # type: ignore[type-var]
+            for _, texts in blocks:
+                for name, text in texts.items():
+                    kinds[name].count(text)
+                if all(own.fractions for own in kinds.values()):
+                    break
+        return [name for name in names if kinds[name].are_labels]
 
     def _decimal_mark(self, names: Sequence[str]) -> str | None:
         """That of the first number which can be read in one way only: a needed one if possible."""
@@ -95,12 +110,15 @@ class CsvSource(Source):
         numbers = [own for own in columns if all(map(csv_cells.could_be_number, own.to_pylist()))]
         return csv_cells.decimal_mark(numbers)
 
-    def _types(self, wanted: Wanted, mark: str | None) -> dict[str, pa.DataType]:
+    def _types(
+        self, wanted: Wanted, labels: Sequence[str], mark: str | None
+    ) -> dict[str, pa.DataType]:
         """Every batch must have the same types, so those not yet known take a pass of their own."""
         choices = dict.fromkeys(wanted.anything, csv_cells.ANYTHING)
-        choices |= dict.fromkeys(wanted.numbers, csv_cells.NUMBERS)
+        choices |= dict.fromkeys(wanted.needed, csv_cells.NUMBERS)
         choices |= dict.fromkeys(wanted.exact, csv_cells.EXACT)
         choices |= dict.fromkeys(wanted.integers, csv_cells.INTEGERS)
+        choices |= dict.fromkeys(labels, (pa.string(),))
         if undecided := [name for name in choices if len(choices[name]) > 1]:
             with closing(self._blocks(undecided, glance=True)) as blocks:  # type: ignore[type-var]
                 for _, texts in blocks:

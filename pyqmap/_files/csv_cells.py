@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,6 +19,7 @@ ANYTHING: Types = (*INTEGERS, pa.float64(), pa.string())
 
 _MISSING = pa.array(["", "na", "n/a", "#n/a", "null", "none"])
 _BOOLEANS = pa.array(["false", "true"])
+_FEWEST_WORDS = 3
 _CODE = r"^(0[0-9xX]|\+)"  # 007, 0x1F or +41, which a number would not give back
 _LONG_INTEGER = r"^-?[0-9]{16,}$"  # which a float would round
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
@@ -38,6 +40,48 @@ def is_number(cell: str) -> bool:
 
 def could_be_number(cell: str) -> bool:
     return is_number(cell) or cell.strip().lower() in ("nan", *_MISSING.to_pylist())
+
+
+@dataclass
+class CellKinds:
+    """How many cells of each kind a column has, which tells labels from numbers with a mistake."""
+
+    integers: int = 0
+    fractions: int = 0  # numbers of any other spelling
+    words: int = 0
+    signs: int = 0  # text without a letter, such as ? or 2023-07
+
+    def count(self, text: pa.Array) -> None:
+        if self.fractions:
+            return
+        if _fits(text, pa.int64(), None):
+            self.integers += len(text) - converted(text, pa.int64(), None).null_count
+            return
+        cells, counts = pc.value_counts(_bare(text)).flatten()
+        for cell, count in zip(cells.to_pylist(), counts.to_pylist(), strict=True):
+            if re.fullmatch("[-+]?[0-9]+|true|false", cell.lower()):
+                self.integers += count
+            elif is_number(cell):
+                self.fractions += count
+                return
+            elif could_be_number(cell) or cell.lower().lstrip("+-") in ("inf", "infinity"):
+                continue
+            elif any(map(str.isalpha, cell)):
+                self.words += count
+            else:
+                self.signs += count
+
+    @property
+    def are_labels(self) -> bool:
+        """2022 beside 2022EE is a label. A word or two among integers are units or slips."""
+        if self.fractions:
+            return False
+        return self.words >= _FEWEST_WORDS if self.integers else self.words + self.signs > 0
+
+
+def as_labels(text: pa.Array) -> pa.Array:
+    """The cells as they are written. Only an empty one is missing, since NA may be a label."""
+    return pc.if_else(pc.equal(text, ""), None, text)
 
 
 def decimal_mark(columns: Sequence[pa.Array]) -> str | None:

@@ -54,8 +54,7 @@ class ParquetSource(Source):
         for batch in batches:
             columns = {}
             for name, ((first, *rest), _) in places.items():
-                kind = pa.int64() if name in wanted.integers else pa.float64()
-                needs = kind if name in wanted.integers or name in wanted.numbers else None
+                needs = _needed_type(name, wanted)
                 columns[name] = _member(batch[first], tuple(rest), needs, is_empty=not self.rows)
             yield pa.table(columns)
 
@@ -83,6 +82,14 @@ class ParquetSource(Source):
                     if chunk.total_compressed_size <= _REMOTE_BUFFER:
                         yield offset, offset + chunk.total_compressed_size
             first_row += group.num_rows
+
+
+def _needed_type(name: str, wanted: Wanted) -> pa.DataType | None:
+    if name in wanted.integers:
+        return pa.int64()
+    if name in wanted.labels:
+        return pa.string()
+    return pa.float64() if name in wanted.needed else None
 
 
 def _stored(kind: pa.DataType) -> pa.DataType:

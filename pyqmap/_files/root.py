@@ -137,7 +137,7 @@ class RootSource(Source):
         return array
 
     def _unreadable(self, name: str, cause: str, wanted: Wanted) -> Refusal:
-        if name in wanted.numbers or name in wanted.integers:
+        if name in wanted.needed:
             remedy = "use another branch"
         else:
             remedy = "leave it out, by giving `keep` only names and globs that do not match it"

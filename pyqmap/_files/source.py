@@ -16,6 +16,7 @@ from pyqmap._files.locations import Location
 from pyqmap._files.remote.endpoint import RemoteError
 from pyqmap._notices import describe
 from pyqmap._tables import suggestion
+from pyqmap._tables.text import holds_text
 
 _BATCH_ROWS = 1 << 19
 _BATCH_CELLS = 1 << 22  # so that a wide selection takes no more memory than a narrow one
@@ -34,9 +35,9 @@ class Wanted:
     integers: Sequence[str] = ()
     anything: Sequence[str] = ()
     texts: Sequence[str] = ()  # of a format that `is_text`: the cells as they are written
-    exact: Sequence[
-        str
-    ] = ()  # those of `numbers` whose integers and booleans must not become floats
+    labels: Sequence[str] = ()  # text, with nulls where it is missing
+    numbers_or_labels: Sequence[str] = ()
+    exact: Sequence[str] = ()  # the numbers whose integers and booleans must not become floats
 
     @staticmethod
     def as_text(name: str) -> str:
@@ -45,7 +46,12 @@ class Wanted:
 
     @property
     def names(self) -> list[str]:
-        return list(dict.fromkeys([*self.numbers, *self.integers, *self.anything]))
+        return list(dict.fromkeys([*self.needed, *self.anything]))
+
+    @property
+    def needed(self) -> list[str]:
+        """Those that are computed with, and not just copied."""
+        return [*self.numbers, *self.numbers_or_labels, *self.labels, *self.integers]
 
     @property
     def batch_rows(self) -> int:
@@ -89,6 +95,11 @@ class Source(ABC):
             for batch in self._batches(wanted):
                 for name in wanted.numbers:
                     self._check_numbers(name, batch[name])
+                for name in wanted.numbers_or_labels:
+                    if not holds_text(batch[name]):
+                        self._check_numbers(name, batch[name])
+                for name in wanted.labels:
+                    self._check_labels(name, batch[name])
                 for name in wanted.integers:
                     self._check_integers(name, batch[name])
                 yield batch
@@ -142,6 +153,13 @@ class Source(ABC):
             remedy = f"; name a member, such as {inner[0]!r}" if inner else ""
             raise Refusal(
                 f"column {name!r} of {self.location} holds {type!s:.60}, but needs numbers{remedy}"
+            )
+
+    def _check_labels(self, name: str, column: pa.ChunkedArray) -> None:
+        if not holds_text(column):
+            raise Refusal(
+                f"column {name!r} of {self.location} holds {_innermost(column).type!s:.60}, but "
+                "needs text, since it gives a category or is compared with quoted text"
             )
 
     def _check_integers(self, name: str, column: pa.ChunkedArray) -> None:

@@ -1,6 +1,6 @@
 """From a file's columns to a map's inputs, and to what is computed beside them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,8 +12,10 @@ from pyqmap._files.csv_cells import is_number
 from pyqmap._files.source import Refusal, Source, Wanted
 from pyqmap._jobs.record import recorded_keys
 from pyqmap._map import QuantileMap
+from pyqmap._tables.events import places_of
 from pyqmap._tables.formulas import evaluated
 from pyqmap._tables.numbers import Labelled
+from pyqmap._tables.text import constant_column
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Definitions:
     remembered: Mapping[str, str] = field(default_factory=dict)  # by the map
     # What only some of the samples had, in the job that made the map.
     unshared: Mapping[str, str] = field(default_factory=dict)
+    categories: Collection[str] = ()  # the inputs that are text
+    undecided: Collection[str] = ()  # the controls that are text if a file has them so
 
     @classmethod
     def of_map(cls, qmap: QuantileMap, given: Mapping[str, str]) -> "Definitions":
@@ -34,9 +38,9 @@ class Definitions:
             name: text
             for sample in samples
             for name, text in sample.column.items()
-            if text != name and not is_number(text)
+            if text != name and not _is_constant(text)
         }
-        return cls(qmap.inputs, given, job.get("column", {}), unshared)
+        return cls(qmap.inputs, given, job.get("column", {}), unshared, tuple(qmap._codebooks))
 
     def names(self, others: Iterable[str] = ()) -> list[str]:
         """What these texts and `others` might call a column, by which a CSV's header is found."""
@@ -49,6 +53,13 @@ class Definitions:
         return found
 
 
+def _is_constant(text: str) -> bool:
+    try:
+        return is_number(text) or not parse(text, "").names
+    except ValueError:
+        return False
+
+
 class InputReader:
     """The inputs of one file. It notes each column that an expression names, to read no others."""
 
@@ -56,10 +67,18 @@ class InputReader:
         self.source = source
         self.columns: dict[str, None] = {}
         self._in_formulas: dict[str, None] = {}  # those of them that something is computed from
+        self._labels: set[str] = set()  # those that must hold text
+        self._may_be_labels: set[str] = set()
         self.notes: list[str] = []  # warnings, which may have to travel from a cluster
         self.inputs: dict[str, Expression] = {}  # none yet, so a definition names only columns
         inputs = {name: self._input(name, definitions) for name in definitions.inputs}
         self.inputs, plain = inputs, dict[str, str]()
+        for name in definitions.categories:
+            self._labels.update(inputs[name].outcomes)
+        for name in definitions.undecided:
+            self._may_be_labels.update(inputs[name].outcomes)
+        # The places of the inputs that may be text.
+        self.texts = places_of([*definitions.categories, *definitions.undecided], list(inputs))
         for name, own in inputs.items():
             if own.column and (other := plain.setdefault(source.find(own.column), name)) != name:
                 raise ValueError(f"`column` reads both {other!r} and {name!r} from {own.column!r}")
@@ -67,7 +86,12 @@ class InputReader:
     def _input(self, name: str, definitions: Definitions) -> Expression:
         place, argument = f"`column[{name!r}]`", f"`column={{{name!r}: ...}}`"
         if name in definitions.given:
-            return self.expression(definitions.given[name], place)
+            try:
+                return self.expression(definitions.given[name], place)
+            except ValueError as error:
+                if name not in definitions.categories:
+                    raise
+                raise ValueError(f"{error}; a label needs quotes of its own") from None
         if (text := definitions.remembered.get(name)) is not None:
             try:
                 return self.expression(text, f"the map's {name} =")
@@ -109,6 +133,12 @@ class InputReader:
         inputs = [name for name in names if name in self.inputs and not self.source.has(name)]
         if not expression.column:
             self._in_formulas |= {own: None for name in inputs for own in self.inputs[name].names}
+        for name in names:
+            behind = self.inputs[name].outcomes if name in inputs else [name]
+            if name in expression.texts:
+                self._labels.update(behind)
+            if name in expression.compared:
+                self._may_be_labels.update(behind)
         names = [name for name in names if name not in inputs]
         for name in names:
             try:
@@ -121,7 +151,14 @@ class InputReader:
 
     def wanted(self, keys: Sequence[str]) -> Wanted:
         """The columns that all expressions so far have named, and the keys."""
-        return Wanted(list(self.columns), keys, exact=list(self._in_formulas))
+        others = [name for name in self.columns if name not in self._labels]
+        return Wanted(
+            numbers=[name for name in others if name not in self._may_be_labels],
+            integers=keys,
+            labels=[name for name in self.columns if name in self._labels],
+            numbers_or_labels=[name for name in others if name in self._may_be_labels],
+            exact=list(self._in_formulas),
+        )
 
     def values(self, expression: Expression, batch: pa.Table) -> Labelled:
         """A column with the lists of those that it names, and with their nulls."""
@@ -130,7 +167,7 @@ class InputReader:
             return given[0]
         label = f"{expression.label} of {self.source.location}"
         if not given:
-            return label, np.full(len(batch), expression({}))
+            return label, constant_column(expression({}), len(batch))
         return label, evaluated(expression, given)
 
     def presence(self, name: str, batch: pa.Table) -> Labelled:

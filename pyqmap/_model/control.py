@@ -1,8 +1,10 @@
 """A variable that the correction depends on."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from pyqmap._model.circle import Circle
+from pyqmap._model.limits import MAX_LABELS
 from pyqmap._model.target import Auto, checked_size
 
 
@@ -23,7 +25,8 @@ class Control:
     Attributes
     ----------
     labels
-        The values of a fitted category. It is ``None`` for any other control.
+        The values of a fitted category, sorted. A label's index is its code. It is
+        ``None`` for any other control.
 
     Examples
     --------
@@ -58,8 +61,19 @@ def resolved_control(
 ) -> Control:
     """A control as a map holds it. A label's code is its index in `labels`."""
     control = Control(name, period=period)
+    if labels is not None:
+        _check_labels(control, labels)
     vars(control).update(labels=labels, _seam=seam)
     return control
+
+
+def _check_labels(control: Control, labels: tuple[str, ...]) -> None:
+    if control.period is not None:
+        raise ValueError(f"the category {control.name!r} has a period")
+    if not 1 <= len(labels) <= MAX_LABELS:
+        raise ValueError(f"the category {control.name!r} needs 1 to {MAX_LABELS} labels")
+    if not all(first < second for first, second in pairwise(labels)):
+        raise ValueError(f"the labels of {control.name!r} repeat, or are not in order")
 
 
 def plain_controls(*names: str) -> tuple[Control, ...]:

@@ -1,6 +1,7 @@
 """The largest map that pyqmap accepts. `csrc/limits.hpp` has the same numbers."""
 
 MAX_INPUTS = 256
+MAX_LABELS = 10_000  # of one category
 MAX_LEVELS = 1000
 MAX_PARTS = 4096  # of one target
 MAX_TREE_LEAVES = 131_072  # LightGBM's own limit

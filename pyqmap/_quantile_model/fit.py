@@ -56,7 +56,7 @@ def fit_quantiles(
         with a warning. With `SQR` it may be ``sampler(n, rng)``, which simulates a table of `n`
         rows from a NumPy Generator, and is called at every step.
     x
-        The inputs.
+        The inputs. A column of text is a category.
     y
         The target's name, or a `Target` with bounds for its quantiles, or with atoms. As in `fit`,
         atoms are found by default.
@@ -90,8 +90,8 @@ def fit_quantiles(
         )
     run = Run(int(np.random.SeedSequence(seed).generate_state(1)[0] >> 1), resolve_threads(None))
     given = Simulator(table, names, weight) if callable(table) else table
-    rows = clipped(training_table(given, names, weight, learner._streams, run), target)
-    controls, [rows] = resolve_controls(controls, [rows])
+    controls, rows = training_table(given, controls, target.name, weight, learner._streams, run)
+    controls, [rows] = resolve_controls(controls, [clipped(rows, target)])
     resolved = resolve(target, [rows])
     samples = samples_of(rows.source, controls, [resolved])
 
@@ -117,7 +117,7 @@ def fit_quantiles(
     if isinstance(given, Simulator):
         warn_of_losses([given.row_filter], stacklevel=3)
     arrays = {name: np.array(own) for name, own in history._asdict().items()}
-    return QuantileModel(names[:-1], target.name, levels, reach, quantiles, arrays)
+    return QuantileModel(controls, target.name, levels, reach, quantiles, arrays)
 
 
 def _target(y: object, has_atoms: bool) -> Target:

@@ -2,17 +2,19 @@
 
 import copy
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pyqmap._floats import with_default_floats
-from pyqmap._model import checked_alphas
+from pyqmap._model import Control, checked_alphas
 from pyqmap._quantile_model.evaluators import Evaluator
 from pyqmap._tables import Table, read_events, training_columns
+from pyqmap._tables.categories import Codebook, Codebooks, coded
 from pyqmap._training.rows.sample import Floats
 from pyqmap._usable import RowFilter, warn_of_losses
 
@@ -26,9 +28,11 @@ class QuantileModel:
     It is immutable, and pickles.
     """
 
+    _labels: Mapping[str, Sequence[str]] = MappingProxyType({})  # for a pickle that has none
+
     def __init__(
         self,
-        inputs: tuple[str, ...],
+        controls: Sequence[Control],
         target: str,
         alphas: tuple[float, ...],
         reach: tuple[float, float],
@@ -36,7 +40,9 @@ class QuantileModel:
         history: Mapping[str, NDArray[Any]],
     ) -> None:
         # Pickles of every release hold these attributes by name.
-        self._inputs, self._target, self._alphas = inputs, target, alphas
+        self._inputs = tuple(control.name for control in controls)
+        self._labels = {own.name: own.labels for own in controls if own.labels is not None}
+        self._target, self._alphas = target, alphas
         self._reach = reach  # the least and greatest level that `quantiles` knows
         self._quantiles, self._history = quantiles, history
         self._held_out: tuple[Floats, Floats] | None = None
@@ -96,7 +102,10 @@ class QuantileModel:
         unchanged.
         """
         names = (*self._inputs, self._target)
-        columns, _ = training_columns(held_out, names, None, table_name="held_out", weight_name="")
+        columns, _ = training_columns(
+            held_out, names, None, table_name="held_out", weight_name="", texts=self._labels
+        )
+        columns = coded(columns, None, self._codebooks())
         rows, row_filter = np.column_stack(list(columns.values())), RowFilter("held_out")
         rows = rows[row_filter.usable(columns, np.ones(len(rows)))].astype(np.float64)
         warn_of_losses([row_filter], stacklevel=3)
@@ -110,10 +119,16 @@ class QuantileModel:
 
     def _read(self, table: Table) -> tuple[Floats, Callable[[Floats], Any]]:
         """The `(n, m)` inputs, and a function that gives results the table's structure."""
-        flat = read_events(table, self._inputs or (self._target,))  # something must count the rows
+        names = self._inputs or (self._target,)  # something must count the rows
+        flat = read_events(table, names, self._labels)
+        for name, codebook in self._codebooks().items():
+            flat.columns[names.index(name)] = codebook.codes(flat.columns[names.index(name)])
         columns = np.column_stack([column[:] for column in flat.columns])
         features = columns[:, : len(self._inputs)].astype(np.float64)
         return features, lambda result: flat.restore([result], len(flat.columns) - 1)[0]
+
+    def _codebooks(self) -> Codebooks:
+        return {name: Codebook(name, labels) for name, labels in self._labels.items()}
 
     def _check_reach(self, level: float, found: str) -> None:
         first, last = self._reach

@@ -57,6 +57,8 @@ def describe(model: Model) -> tuple[bytes, Arrays]:
     }
     if any(model.circles):
         manifest["circles"] = [_describe_circle(control._circle) for control in model.controls]
+    if any(control.labels for control in model.controls):
+        manifest["labels"] = [control.labels for control in model.controls]
     return encoded(manifest), {name: np.ascontiguousarray(array) for name, array in arrays.items()}
 
 
@@ -163,14 +165,25 @@ def rebuild(manifest: Any, array: FindArray) -> Model:
 
 def _controls(manifest: Any) -> tuple[Control, ...]:
     names = of_type(list, manifest["controls"])
-    circles = of_type(list, manifest.get("circles", [None] * len(names)))
-    if len(circles) != len(names):
-        raise ValueError("the circles do not match the controls")
+    circles, labels = (_for_each_control(manifest, key) for key in ("circles", "labels"))
     controls = []
-    for name, circle in zip(names, circles, strict=True):
+    for name, circle, own in zip(names, circles, labels, strict=True):
         seam, period = (0.0, None) if circle is None else _pair(circle)
-        controls.append(resolved_control(name, period=period, seam=seam))
+        controls.append(resolved_control(name, period=period, seam=seam, labels=_labels(own)))
     return tuple(controls)
+
+
+def _for_each_control(manifest: Any, key: str) -> list[Any]:
+    """A list that is left out if it would hold only nulls."""
+    n_controls = len(manifest["controls"])
+    entries: list[Any] = of_type(list, manifest.get(key, [None] * n_controls))
+    if len(entries) != n_controls:
+        raise ValueError(f"the {key} do not match the controls")
+    return entries
+
+
+def _labels(labels: Any) -> tuple[str, ...] | None:
+    return None if labels is None else tuple(of_type(str, own) for own in of_type(list, labels))
 
 
 def _stage(stage: Any, prefix: str, array: FindArray) -> Stage:

@@ -1,7 +1,7 @@
 """Read the columns that a call needs, with its keys or weights."""
 
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from pyqmap._tables.lists import has_structure
 from pyqmap._tables.lookup import Table, column_of
 from pyqmap._tables.numbers import Labelled, check_lengths, flat_column
 from pyqmap._tables.pairing import computed, in_fixed_order
+from pyqmap._tables.text import Text, holds_text, split_text
 
 
 class FlatEvents(NamedTuple):
@@ -37,11 +38,13 @@ class Events(NamedTuple):
     """Columns as the user gave them.
 
     With `formulas`, `inputs` are the columns from which those compute the map's inputs.
+    `texts` are the places of the inputs that may hold text. Flattened, such a column is a `Text`.
     """
 
     inputs: list[Labelled]
     key: list[Labelled]
     formulas: Callable[[Sequence[Labelled]], list[Labelled]] | None = None
+    texts: Collection[int] = ()
 
     @property
     def is_lazy(self) -> bool:
@@ -76,7 +79,10 @@ class Events(NamedTuple):
     def flattened(self, *, nan_for_none: bool = False) -> FlatEvents:
         check_indexes(self.inputs + self.key)
         if self.formulas:
-            return Events(self.formulas(self.inputs), self.key).flattened(nan_for_none=nan_for_none)
+            events = self._replace(inputs=self.formulas(self.inputs), formulas=None)
+            return events.flattened(nan_for_none=nan_for_none)
+        if self.texts:
+            return self._flattened_with_text(nan_for_none)
         given, n_inputs = self.inputs + self.key, len(self.inputs)
         if any(has_structure(values) for _, values in given):
             flat = _flattened_objects(self, nan_for_none)
@@ -87,6 +93,18 @@ class Events(NamedTuple):
         for (label, _), column in zip(self.key, flat.keys, strict=False):
             if column.dtype.kind not in "iub" and len(column):
                 raise _bad_key(label, f"floats or nulls ({column.dtype})")
+        return flat
+
+    def _flattened_with_text(self, nan_for_none: bool) -> FlatEvents:
+        inputs, labels = list(self.inputs), {}
+        for place in self.texts:
+            label, values = inputs[place]
+            if holds_text(values):
+                indices, labels[place] = split_text(values, label)
+                inputs[place] = label, indices
+        flat = Events(inputs, self.key).flattened(nan_for_none=nan_for_none)
+        for place, own in labels.items():
+            flat.columns[place] = Text.of(flat.columns[place], own)
         return flat
 
     def warn_of_repeated_keys(self, flat: FlatEvents) -> None:
@@ -117,21 +135,37 @@ def key_columns(table: dict[str, Any], key: Any) -> list[Any]:
     return [table.get(part) if type(part) is str else part for part in parts]
 
 
-def read_events(table: Table, names: Sequence[str]) -> FlatEvents:
-    """The columns in memory, even if they were Dask's, with the rows in the table's order."""
+def places_of(texts: Collection[str], names: Sequence[str]) -> list[int]:
+    """Where `texts` are among `names`."""
+    return [place for place, name in enumerate(names) if name in texts]
+
+
+def read_events(table: Table, names: Sequence[str], texts: Collection[str] = ()) -> FlatEvents:
+    """The columns in memory, even if they were Dask's, with the rows in the table's order.
+
+    Those named in `texts` may hold text.
+    """
     first, *others = find_events(table, names).inputs
     first = in_fixed_order(
         first, "results in memory cannot be paired with its rows", "pass the computed table"
     )
-    return _in_memory(Events([first, *others], [])).flattened()
+    return _in_memory(Events([first, *others], [], texts=places_of(texts, names))).flattened()
 
 
 def read_sample(
-    table: Table, names: Sequence[str], weight: Any, key: Any, *, table_name: str, weight_name: str
+    table: Table,
+    names: Sequence[str],
+    weight: Any,
+    key: Any,
+    *,
+    table_name: str,
+    weight_name: str,
+    texts: Collection[str] = (),
 ) -> WholeTable:
-    """`weight` is a column name, an array or `None`."""
+    """`weight` is a column name, an array or `None`. The columns in `texts` may hold text."""
     given = sample_columns(table, names, weight, table_name, weight_name)
-    return Events(given, key_parts(table, key, table_name)).whole(names)
+    parts = key_parts(table, key, table_name)
+    return Events(given, parts, texts=places_of(texts, names)).whole(names)
 
 
 def sample_columns(
@@ -143,14 +177,24 @@ def sample_columns(
 
 
 def training_columns(
-    table: Table, names: Sequence[str], weight: Any, *, table_name: str, weight_name: str
+    table: Table,
+    names: Sequence[str],
+    weight: Any,
+    *,
+    table_name: str,
+    weight_name: str,
+    texts: Collection[str] = (),
 ) -> tuple[dict[str, NDArray[Any]], NDArray[np.float64] | None]:
     """The columns and weights of `read_sample`."""
-    sample = read_sample(table, names, weight, None, table_name=table_name, weight_name=weight_name)
+    sample = read_sample(
+        table, names, weight, None, table_name=table_name, weight_name=weight_name, texts=texts
+    )
     return sample.columns, sample.weights
 
 
-def _native(array: NDArray[Any]) -> NDArray[Any]:
+def _native(array: NDArray[Any] | Text) -> Any:
+    if isinstance(array, Text):
+        return array
     if array.dtype.kind == "b":
         return array.astype(np.uint8)
     keeps_type = array.dtype.kind != "f" or array.dtype.type is np.float32

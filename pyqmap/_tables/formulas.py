@@ -1,18 +1,19 @@
 """Evaluate expressions on columns of any library, with their lists and their nulls."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from pyqmap._expressions import Expression
+from pyqmap._expressions import Expression, is_text
 from pyqmap._extras import require_extra
 from pyqmap._notices import warn
-from pyqmap._tables.events import Events
+from pyqmap._tables.events import Events, places_of
 from pyqmap._tables.libraries import library_of
 from pyqmap._tables.lists import has_structure, like, null_types, to_awkward
 from pyqmap._tables.numbers import Labelled
+from pyqmap._tables.text import Text, constant_column, split_text, with_labels
 
 
 @dataclass(frozen=True)
@@ -39,15 +40,24 @@ class Formulas:
                 named = [by_name[name] for name in expression.names]
                 found.append((expression.label, evaluated(expression, named)))
             else:
-                found.append((expression.label, np.full(len(given[0][1]), expression({}))))
+                found.append((expression.label, constant_column(expression({}), len(given[0][1]))))
         return found
+
+    def texts_behind(self, categories: Collection[int]) -> list[int]:
+        """The places of the columns that may hold text, from those of the inputs that may."""
+        names = set[str]()
+        for place, expression in enumerate(self.inputs):
+            names.update(expression.compared, expression.outcomes if place in categories else ())
+        for expression in self.passed_over.values():
+            names.update(expression.compared, expression.outcomes)
+        return places_of(names, self.columns)
 
 
 def evaluated(expression: Expression, given: Sequence[Labelled]) -> Any:
     """An expression's value, where `given` has a column for each of its names.
 
-    The result has their lists, and is missing where one of them is. It is a NumPy array if it
-    needs neither lists nor nulls.
+    The result has their lists, and is missing where one of them is. It is a NumPy array, or a
+    `Text`, if it needs neither lists nor nulls.
     """
     if expression.column:
         return given[0][1]
@@ -58,14 +68,19 @@ def evaluated(expression: Expression, given: Sequence[Labelled]) -> Any:
             as_arrow = _in_arrow(values, label)
             values = to_awkward(as_arrow, label)
         arrays.append((label, values))
+    texts = places_of([*expression.compared, *expression.outcomes], expression.names)
     try:
-        flat = Events(arrays, []).flattened()
+        flat = Events(arrays, [], texts=texts).flattened()
     except ValueError as error:
         raise ValueError(f"{expression.label}: {error}") from None
-    vectors = (column[:] for column in flat.columns)
+    vectors = (np.asarray(column[:]) for column in flat.columns)
     native = (own.astype(own.dtype.newbyteorder("="), copy=False) for own in vectors)
     result = expression(dict(zip(expression.names, native, strict=True)))
-    [column] = flat.restore([result], len(given) - 1)
+    if is_text(result):
+        indices, labels = split_text(result, expression.label)
+        column = with_labels(flat.restore([indices], len(given) - 1)[0], labels)
+    else:
+        [column] = flat.restore([result], len(given) - 1)
     if library_of(column) == "awkward" and all(library_of(own) != "awkward" for _, own in given):
         return like(as_arrow, column)
     return column
@@ -74,16 +89,18 @@ def evaluated(expression: Expression, given: Sequence[Labelled]) -> Any:
 def _changes(expression: Expression, columns: Mapping[str, Labelled], name: str) -> bool:
     try:
         result = evaluated(expression, [columns[own] for own in expression.names])
-        before, after = Events([columns[name], ("", result)], []).flattened().columns
+        before, after = Events([columns[name], ("", result)], [], texts=(0, 1)).flattened().columns
     except ValueError:  # The definition does not even apply to these values.
         return False
+    if isinstance(before, Text) or isinstance(after, Text):
+        return not np.array_equal(np.asarray(before[:]), np.asarray(after[:]))
     return not np.array_equal(before[:], after[:], equal_nan=True)
 
 
 def _is_flat_with_nulls(values: Any) -> bool:
     """In pandas, NaN is a null too."""
     library = library_of(values)
-    if library == "awkward" or has_structure(values):
+    if library == "awkward" or isinstance(values, Text) or has_structure(values):
         return False
     if library == "pyarrow":
         return bool(values.null_count)

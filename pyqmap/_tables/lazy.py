@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from pyqmap._extras import naming_old_versions
 from pyqmap._tables.events import Events
+from pyqmap._tables.formulas import Formulas
 from pyqmap._tables.libraries import LAZY, library_of
 from pyqmap._tables.numbers import Labelled
 from pyqmap._tables.pairing import common_index, in_fixed_order, origins, paired
@@ -50,11 +51,13 @@ def by_partition(apply: Callable[[Any, Events], Results], qmap: object, events: 
     """What `apply(qmap, events)` would give, as collections of the kind that `events` holds."""
     labels, columns = zip(*events.inputs, *events.key, strict=True)
     library = _common_library(labels, columns)
-    task = partial(_on_partition, apply, labels, len(events.inputs), events.formulas)
+    task = partial(
+        _on_partition, apply, labels, events._replace(inputs=[], key=[]), len(events.inputs)
+    )
     parcel = _Parcel(pickle.dumps(qmap), qmap)
     if library == "dask.dataframe":
         _check_partitions(labels, columns)
-        _refuse_objects(labels, columns)
+        _refuse_objects(events)
         return _on_series(task, parcel, _aligned(events.inputs + events.key))
     paired(events.inputs + events.key)  # which raises if arrays come from different shuffles
     node = dask.delayed(parcel, name=f"pyqmap-model-{tokenize(parcel)}", traverse=False)
@@ -67,13 +70,14 @@ def by_partition(apply: Callable[[Any, Events], Results], qmap: object, events: 
 def _on_partition(
     apply: Callable[[Any, Events], Results],
     labels: Sequence[str],
+    without_columns: Events,
     n_inputs: int,
-    formulas: Any,
     parcel: _Parcel,
     *columns: Any,
 ) -> Results:
     given = list(zip(labels, columns, strict=True))
-    return apply(parcel.unpacked(), Events(given[:n_inputs], given[n_inputs:], formulas))
+    events = without_columns._replace(inputs=given[:n_inputs], key=given[n_inputs:])
+    return apply(parcel.unpacked(), events)
 
 
 def _on_awkward(task: Task, parcel: _Parcel, node: Any, columns: Sequence[Any]) -> Results:
@@ -190,12 +194,15 @@ def _check_partitions(labels: Sequence[str], columns: Sequence[Any]) -> None:
             )
 
 
-def _refuse_objects(labels: Sequence[str], columns: Sequence[Any]) -> None:
+def _refuse_objects(events: Events) -> None:
     """Without rows, columns of objects or strings would pass for numbers."""
     from pandas.api.types import is_string_dtype
 
-    for label, column in zip(labels, columns, strict=True):
-        if is_string_dtype(column.dtype):
+    formulas, texts = events.formulas, events.texts
+    if isinstance(formulas, Formulas):
+        texts = formulas.texts_behind(texts)
+    for place, (label, column) in enumerate(events.inputs + events.key):
+        if place not in texts and is_string_dtype(column.dtype):
             raise TypeError(
                 f"{label} has dtype {column.dtype}; convert it to numbers, or if it holds lists, "
                 "read it with dtype_backend='pyarrow'"

@@ -106,7 +106,7 @@ def like(original: Any, result: "ak.Array") -> Any:
 def _first_object(values: Any) -> Any:
     """The first item that is not null, if the column holds Python objects."""
     if isinstance(values, list | tuple) or _is_vector_of_objects(values):
-        return next((item for item in values if not _is_null(item)), None)
+        return next((item for item in values if not is_null(item)), None)
     return None
 
 
@@ -120,7 +120,7 @@ def _native_rows(values: Any) -> Any:
 
     if _first_object(values) is None:
         return values
-    rows = [None if _is_null(row) else row for row in values]
+    rows = [None if is_null(row) else row for row in values]
     arrays = [row for row in rows if isinstance(row, np.ndarray)]
     if all(row.dtype.isnative and not np.ma.isMaskedArray(row) for row in arrays):
         return rows
@@ -133,10 +133,12 @@ def _native_rows(values: Any) -> Any:
     return pa.LargeListArray.from_arrays(offsets, content, mask=absent)
 
 
-def _is_null(item: object) -> bool:
+def is_null(item: object) -> bool:
     if isinstance(item, list | tuple) or type(item) is np.ndarray:
         return False
-    return type(item) in null_types() or (isinstance(item, float) and math.isnan(item))
+    return type(item) in null_types() or (
+        isinstance(item, float | np.floating) and math.isnan(item)
+    )
 
 
 def _is_sliced(array: Any) -> bool:

@@ -1,6 +1,6 @@
 """A table's columns a partition at a time: as a fit's shards, or to draw a random part of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -8,44 +8,64 @@ import numpy as np
 
 from pyqmap._seeds import generator
 from pyqmap._shards import Shards
-from pyqmap._tables.events import Events, sample_columns
+from pyqmap._tables.events import Events, places_of, sample_columns
 from pyqmap._tables.libraries import LAZY, library_of
 from pyqmap._tables.lookup import Table
 from pyqmap._tables.numbers import Labelled
 from pyqmap._tables.pairing import collections_of, columns_in, origins, paired, shuffles_of
+from pyqmap._tables.text import Text, holds_text
 from pyqmap._waiting import compute, default_client
 
 _ROWS = 1 << 20  # in a shard of a table that is in memory
 
 
 def shards_of(
-    table: Table, names: Sequence[str], weight: Any, *, table_name: str, weight_name: str
+    table: Table,
+    names: Sequence[str],
+    weight: Any,
+    *,
+    table_name: str,
+    weight_name: str,
+    controls: Collection[str] = (),
 ) -> Shards:
     """Shards whose pieces are the flat columns and the weights.
 
     Dask's partitions stay where they are, unless its columns are partitioned differently.
+    Only `controls` may hold text.
     """
     if isinstance(table, Shards):
         return table
     given = sample_columns(table, names, weight, table_name, weight_name)
     labels, columns = zip(*given, strict=True)
-    read = partial(_flat, labels, tuple(names))
+    places = places_of(controls, names)
+    texts = [place for place in places if _may_hold_text(columns[place])]
+    for place, (label, column) in enumerate(given[: len(names)]):
+        if place not in places and library_of(column) not in LAZY and holds_text(column):
+            raise TypeError(
+                f"{label} holds text, which only a control may; a target is moved along its "
+                "values, so convert it to numbers"
+            )
+    read = partial(_flat, labels, tuple(names), texts)
+
+    def shards(items: Sequence[Any], read: Any, client: Any = None) -> Shards:
+        return Shards(items, read, client, read_labels=read if texts else None)
+
     are_its_own = hasattr(table, "__dask_graph__") and isinstance(weight, str | None)
     if (partitions := _partitions(given, are_its_own)) is not None:
         if not shuffles_of(columns[0]):
-            return Shards(partitions, read, default_client())
+            return shards(partitions, read, default_client())
         import dask
 
         # A row's draws follow from its place, which must therefore be the same in every pass.
         settled = dask.delayed(partial(_sorted_pieces, read), pure=False)
-        return Shards(dask.persist(*map(settled, partitions)), iter, default_client())
+        return shards(dask.persist(*map(settled, partitions)), iter, default_client())
     [(flat, weights)] = read(columns)
-    shards = []
+    items = []
     for start in range(0, len(flat[names[0]]) or 1, _ROWS):
         rows = slice(start, start + _ROWS)
         piece = {name: flat[name][rows] for name in names}
-        shards.append([(piece, None if weights is None else weights[rows])])
-    return Shards(shards, iter)
+        items.append([(piece, None if weights is None else weights[rows])])
+    return shards(items, iter)
 
 
 def count_rows(given: Sequence[Labelled], n_inputs: int) -> int | None:
@@ -111,21 +131,32 @@ def _in_order(places: Sequence[int], *partitions: Any) -> list[Any]:
     return [columns[index] for index in np.argsort(places)]
 
 
-def _flat(labels: Sequence[str], names: Sequence[str], columns: Sequence[Any]) -> Iterator[Any]:
-    whole = Events(list(zip(labels, columns, strict=True)), []).whole(names)
+def _may_hold_text(column: Any) -> bool:
+    """Dask does not know what a column of objects holds until it is computed."""
+    if library_of(column) not in LAZY:
+        return holds_text(column)
+    return holds_text(column._meta) or getattr(column._meta, "dtype", None) == np.dtype(object)
+
+
+def _flat(
+    labels: Sequence[str], names: Sequence[str], texts: Sequence[int], columns: Sequence[Any]
+) -> Iterator[Any]:
+    whole = Events(list(zip(labels, columns, strict=True)), [], texts=texts).whole(names)
     yield whole.columns, whole.weights
 
 
 def _sorted_pieces(read: Any, columns: Sequence[Any]) -> list[Any]:
     """A partition's one piece, with its rows in the order of their values."""
     [(flat, weights)] = read(columns)
-    order = np.lexsort([*flat.values()] if weights is None else [*flat.values(), weights])
+    keys = [own.ranks() if isinstance(own, Text) else own for own in flat.values()]
+    order = np.lexsort(keys if weights is None else [*keys, weights])
     sorted_columns = {name: values[order] for name, values in flat.items()}
     return [(sorted_columns, None if weights is None else weights[order])]
 
 
 def _flat_rows(labels: Sequence[str], columns: Sequence[Any]) -> int:
-    return len(Events(list(zip(labels, columns, strict=False)), []).flattened().columns[0])
+    given = list(zip(labels, columns, strict=False))
+    return len(Events(given, [], texts=range(len(given))).flattened().columns[0])
 
 
 def _random_events(share: float, number: int, columns: Sequence[Any]) -> list[Any]:

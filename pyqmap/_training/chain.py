@@ -51,7 +51,10 @@ def fit_models(
     """A model for each bootstrap replica, where `None` stands for the samples as they are."""
     tables, controls, targets = request.tables, request.controls, range(len(request.chain))
     names = [control.name for control in controls]
-    ranges = common_ranges(tables, names)
+    ranges = tuple(
+        common_ranges(tables, [own.name])[0] if own.labels is None else (0.0, len(own.labels) - 1.0)
+        for own in controls
+    )
     continuous = has_continuous_control(tables, names)
     provenance = {
         "pyqmap": __version__,

@@ -39,6 +39,10 @@ def check_replicas(qmap: QuantileMap, replicas: object) -> None:
                 f"replicas[{index}] is {_in_words(replica)}, but qmap is {_in_words(qmap)}; "
                 "give bootstrap the arguments of fit, and invert all or none"
             )
+        if [own.labels for own in replica.controls] != [own.labels for own in qmap.controls]:
+            raise ValueError(
+                f"replicas[{index}] has other labels than qmap; give bootstrap the samples of fit"
+            )
 
 
 def _in_words(qmap: QuantileMap) -> str:

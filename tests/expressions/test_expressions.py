@@ -149,7 +149,7 @@ def test_a_null_stays_one():
         ("(k", r"character 1\): a syntax error"),
         ("k k", "a syntax error"),
         ("", "is empty"),
-        ("__import__('os')", "cannot hold this"),
+        ("__import__('os')", "no such function"),
         ("exec(k)", "no such function"),
         ("k.__class__()", "no such function"),
         ("abs(k)(k)", "cannot hold this"),

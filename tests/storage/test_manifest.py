@@ -11,6 +11,7 @@ import page_reader
 import pytest
 from maps import built
 from page_reader import written
+from text_case import built_maps
 
 import pyqmap
 from pyqmap._storage import from_bytes, to_bytes
@@ -185,6 +186,28 @@ def test_a_bad_circle(load, path, value, reason):
     manifest, arrays = page_reader.read(to_bytes(built("periodic controls")._model))
     with pytest.raises(ValueError, match=f"is damaged: .*{reason}"):
         load(written(changed(manifest, ("circles", *path), value), arrays))
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "reason"),
+    [
+        ("labels", [["a"]], "do not match the controls"),
+        ("labels", [[], None], "needs 1 to 10000 labels"),
+        ("labels", [sorted(map(str, range(10_001))), None], "needs 1 to 10000 labels"),
+        ("labels", [["a", "a"], None], "repeat"),
+        ("labels", [["é", "z"], None], "not in order"),
+        ("labels", [["\U00010000", "\uffff"], None], "not in order"),
+        ("labels", [[1, 2], None], ""),
+        ("labels", ["ab", None], ""),
+        ("labels", None, ""),
+        ("circles", [[0, 1], None], "has a period"),
+    ],
+)
+def test_bad_labels(load, key, value, reason):
+    manifest, arrays = page_reader.read(to_bytes(built_maps()[0]._model))
+    load(written(manifest, arrays))
+    with pytest.raises(ValueError, match=f"is damaged: .*{reason}"):
+        load(written(manifest | {key: value}, arrays))
 
 
 def test_a_tail_may_not_reach_a_level_that_rounds_to_1(load):

@@ -26,6 +26,7 @@ def function(name):
         "n_targets": (c_size_t, c_void_p),
         "input": (c_void_p, c_void_p, c_size_t, POINTER(c_size_t)),
         "target": (c_void_p, c_void_p, c_size_t, POINTER(c_size_t)),
+        "code": (ctypes.c_int, c_void_p, c_char_p, c_char_p, c_void_p),
         "map_event": (ctypes.c_int, c_void_p, c_void_p, c_void_p, c_void_p, c_size_t),
         "map_events": columns,
         "map_events_float": columns,
@@ -77,6 +78,11 @@ class Map:
         results = np.empty(len(self.targets)) if results is None else results
         call("map_event", self.handle, *pointers([values, results, key]), len(key))
         return results
+
+    def code(self, control, label):
+        code = ctypes.c_double()
+        call("code", self.handle, control.encode(), label.encode(), byref(code))
+        return code.value
 
     def _names(self, kind):
         names, length = [], c_size_t()

@@ -59,7 +59,7 @@ def _entries(digest: int) -> dict[str, Callable[..., int]]:
 
         After the tables, `at` has their lengths and C's default floating-point environment.
         """
-        n = carray(at[21], 21, np.int64)
+        n = carray(at[22], 22, np.int64)
         t = Tables(
             carray(at[0], n[0], _D.alphas),
             carray(at[1], n[1], _D.stages),
@@ -82,6 +82,7 @@ def _entries(digest: int) -> dict[str, Callable[..., int]]:
             carray(at[18], n[18], _D.layers),
             carray(at[19], n[19], _D.weights),
             carray(at[20], n[20], _D.circles),
+            carray(at[21], n[21], _D.categories),
         )
         inputs = carray(given, (t.stages[-1].n_inputs + 1, size), np.float64)
         width = t.stages[0].n_levels if job >= SIM_QUANTILES else 1
@@ -90,7 +91,7 @@ def _entries(digest: int) -> dict[str, Callable[..., int]]:
         keys = carray(key, (n_keys, size), np.uint64)
         host = np.empty(ENVIRONMENT_WORDS, np.uint32)
         _fegetenv(host.ctypes)
-        _fesetenv(at[22])
+        _fesetenv(at[23])
         try:
             inputs = wrapped_inputs(t, inputs)
             moved = inputs.copy()
@@ -99,6 +100,10 @@ def _entries(digest: int) -> dict[str, Callable[..., int]]:
                 if job < SIM_CDF:  # the data side of a later stage reads the corrected value
                     for event in range(size):
                         moved[stage.n_inputs, event] = out[index, event, 0]
+            for category in t.categories:
+                for event, code in enumerate(inputs[category.input]):
+                    if not (0 <= code < category.n_labels and code == np.floor(code)):
+                        out[:, event] = np.nan
         except Exception:  # numba can catch nothing narrower, and has no `finally` that re-raises
             _fesetenv(host.ctypes)
             raise MemoryError  # noqa: B904

@@ -56,6 +56,7 @@ DTYPES: dict[str, Any] = {
     "layers": _record("weights", "width"),  # a row for each input, and then the biases
     "weights": np.dtype(np.float32),  # a network has its shifts, and then its weights
     "circles": _record("", "input", "seam period"),  # of the periodic inputs
+    "categories": _record("", "input n_labels"),
 }
 Tables = cast(Any, namedtuple("Tables", list(DTYPES)))
 
@@ -67,6 +68,8 @@ class TableBuilder:
         self._add("stages", [self._stage(model, index) for index in range(len(model.stages))])
         circles = enumerate(model.circles)
         self._add("circles", [(index, own.seam, own.period) for index, own in circles if own])
+        controls = enumerate(model.controls)
+        self._add("categories", [(index, len(own.labels)) for index, own in controls if own.labels])
 
     def tables(self) -> list[Any]:
         return [np.concatenate(rows) for rows in self._rows.values()]

@@ -149,14 +149,16 @@ class _OpenFile:
         given, tests = reader.all_inputs(batch), [reader.values(t, batch) for t in self._tests]
         check_depth(given, tests)
         keys = [(f"column {name!r} of {self._source.location}", batch[name]) for name in own.keys]
-        flat, rows = Events(given, keys).flattened(), slice(None)
+        flat, rows = Events(given, keys, texts=reader.texts).flattened(), slice(None)
         if tests:
-            flags = Events(given + tests, []).flattened(nan_for_none=True).columns[-1]
+            with_tests = Events(given + tests, [], texts=reader.texts)
+            flags = with_tests.flattened(nan_for_none=True).columns[-1]
             rows = selected([flags], len(flags))
         columns = {
             name: values[:] for name, values in zip(reader.inputs, flat.columns, strict=True)
         }
         events = {name: values[rows] for name, values in columns.items()}
+        events |= {name: book.codes(events[name]) for name, book in own.maps[0]._codebooks.items()}
         key, results = [part[:][rows] for part in flat.keys], []
         if own.maps[0]._draws and keys_repeat(key):
             self.tally.notes.append(words_on_repeats(own.keys))

@@ -17,6 +17,7 @@ from pyqmap._jobs.inputs import Definitions, InputReader, check_depth, depth, se
 from pyqmap._jobs.schema import JobKeys, JobSample
 from pyqmap._seeds import generator
 from pyqmap._tables import Events
+from pyqmap._tables.text import Text
 
 _EVENTS = 1 << 17  # in a block, whatever the file's format and the columns that are read
 
@@ -50,6 +51,7 @@ class FileFacts:
     objects: int = 0
     held_objects: int = 0
     depth: int | None = None  # of its lists
+    texts: frozenset[str] = frozenset()  # the inputs that are text in it
     notes: Sequence[str] = ()
 
 
@@ -138,7 +140,9 @@ class BlockReader:
                 check_depth(own, others)
                 held = _held(len(batch), job.hold_out, rng)
                 key = [(f"column {name!r} of {location}", batch[name]) for name in keys]
-                flat = Events([*own, *others, ("", held)], key).flattened(nan_for_none=True)
+                labelled = [*reader.texts, *range(len(own), len(own) + len(further))]
+                events = Events([*own, *others, ("", held)], key, texts=labelled)
+                flat = events.flattened(nan_for_none=True)
                 arrays = iter([column[:] for column in flat.columns])
                 columns = {name: next(arrays) for name in self.inputs}
                 factors = next(arrays).astype(np.float64) if weights else None
@@ -149,6 +153,7 @@ class BlockReader:
                 rows = Block(columns, factors, [k[:].astype(np.uint64) for k in flat.keys], is_held)
                 rows = rows.select(selected(flags, len(is_held))) if flags else rows
                 facts.depth = max(depth(values) for _, values in own)
+                facts.texts = frozenset(n for n in self.inputs if isinstance(columns[n], Text))
                 facts.events += len(batch)
                 facts.held_events += int(held.sum())
                 facts.objects += len(rows.is_held)

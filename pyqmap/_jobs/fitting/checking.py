@@ -12,7 +12,7 @@ from pyqmap._extras import require_extra
 from pyqmap._files.locations import Location, local
 from pyqmap._files.outputs import check_output
 from pyqmap._jobs.fitting.blocks import ReportExpressions, presence_key
-from pyqmap._jobs.fitting.sides import JobSide, sides_of
+from pyqmap._jobs.fitting.sides import JobSide, scan_together, sides_of
 from pyqmap._jobs.inputs import Definitions
 from pyqmap._jobs.record import recorded_keys
 from pyqmap._jobs.schema import JobKeys, JobSample
@@ -43,8 +43,7 @@ def check_files(
         samples = local(location for side in sides for location in side.locations)
         maps = [own._path for own in (qmap, *replicas) if own._path]
         check_output(output, [*maps, *samples, *further_inputs], job.force)
-    for side in sides:
-        side.scan()
+    scan_together(sides)
     report = check(qmap, replicas, map_path, job, sides)
     if output:
         save(report, output, job.force)

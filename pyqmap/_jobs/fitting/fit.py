@@ -12,7 +12,7 @@ from pyqmap._files.formats import is_table
 from pyqmap._files.locations import local
 from pyqmap._jobs import cluster
 from pyqmap._jobs.fitting import checking
-from pyqmap._jobs.fitting.sides import JobSide, sides_of
+from pyqmap._jobs.fitting.sides import JobSide, scan_together, sides_of
 from pyqmap._jobs.inputs import Definitions
 from pyqmap._jobs.record import record_of
 from pyqmap._jobs.schema import KEYS, JobKeys
@@ -36,8 +36,7 @@ def whole_tables(job: JobKeys) -> list[dict[str, Any]]:
         )
     sides = _sides(replace(job, cut={}, derived={}, key=()))
     with cluster.connected(job.scheduler) as client:
-        for side in sides:
-            side.scan(client)
+        scan_together(sides, client)
         return [side.whole() for side in sides]
 
 
@@ -80,8 +79,8 @@ def _run(
 ) -> tuple[QuantileMap, Report | None]:
     arguments = _fit_arguments(job)
     with cluster.connected(job.scheduler) as client:
+        scan_together(sides, client)
         for side in sides:
-            side.scan(client)
             _check_hold_out(side, job.hold_out)
         arguments |= {side.name: side.to_fit() for side in sides}
         made = _provenance(job, sides)
@@ -106,7 +105,7 @@ def _sides(job: JobKeys) -> list[JobSide]:
     """Without a hold-out there is no report, and so the columns that only it needs are not read."""
     if not job.hold_out:
         job = replace(job, cut={}, derived={})
-    return sides_of(job, Definitions([*job.x, *job.y], {}))
+    return sides_of(job, Definitions([*job.x, *job.y], {}, undecided=job.x))
 
 
 def _fit_arguments(job: JobKeys) -> dict[str, Any]:

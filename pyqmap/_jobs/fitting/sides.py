@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -41,6 +42,18 @@ def sides_of(job: JobKeys, definitions: Definitions) -> list["JobSide"]:
     return [JobSide(BlockReader(job, side, definitions, expressions), versions) for side in SIDES]
 
 
+def scan_together(sides: Sequence["JobSide"], client: Any = None) -> None:
+    """Scan each side. A control that is text in any file is then read as text from all.
+
+    A CSV file has no types, and its column of eras may hold nothing but 2023.
+    """
+    for side in sides:
+        side.scan(client)
+    categories = frozenset[str]().union(*(own.texts for side in sides for own in side.facts))
+    for side in sides:
+        side.settle(categories, client)
+
+
 class JobSide:
     def __init__(self, reader: BlockReader, versions: dict[str, Version]) -> None:
         """The sides share `versions`, by each file's full name, since both may read one file."""
@@ -75,7 +88,7 @@ class JobSide:
         if client is not None:
             self._parse_expressions()
             files = [file._replace(location=file.location.absolute()) for file in files]
-            self._shards = Shards(files, self._reader, client)
+        self._shards = Shards(files, self._reader, client)
         [self.facts] = self._pass(partial(_scanned, _Keeper(kept) if client is None else None))
         files = list(map(self._pinned, files, self.facts))
         if len(kept) == len(files):
@@ -88,9 +101,28 @@ class JobSide:
             pairs = zip(self.files, self.facts, strict=True)
             self._check(sample, {f.location: facts for f, facts in pairs if f.sample is sample})
 
+    def settle(self, categories: frozenset[str], client: Any) -> None:
+        """Read these inputs as text from now on, and all others as numbers."""
+        old, definitions = self._reader, self._reader.definitions
+        self._reader = replace(
+            old, definitions=replace(definitions, categories=categories, undecided=())
+        )
+        if self._shards.read is old:
+            self._shards = replace(self._shards, read=self._reader)
+        if any(own.events and own.texts != categories for own in self.facts):
+            self.scan(client)
+        for location, facts in zip(self.locations, self.facts, strict=True):
+            if facts.events and (names := sorted(categories - facts.texts)):
+                raise ValueError(
+                    f"{names[0]!r} is a number for {location}, but text elsewhere; in "
+                    f"`column[{names[0]!r}]`, a label needs quotes of its own"
+                )
+
     def to_fit(self) -> Shards:
+        """The held-out rows count for a category's labels, so that the map takes every row."""
         read = partial(_to_fit, self._shards.read, self._reader.inputs)
-        return Shards(self._shards.items, read, self._shards.client)
+        read_labels = partial(read, with_held=True) if self._reader.definitions.categories else None
+        return Shards(self._shards.items, read, self._shards.client, read_labels)
 
     def to_check(self) -> tuple[Block, float]:
         """The rows for a report, and the share of them that it has room for."""
@@ -166,12 +198,13 @@ def _scanned(keeper: _Keeper | None, number: int, blocks: Blocks, threads: int) 
 
 
 def _to_fit(
-    read: Callable[[Any], Iterable[Any]], inputs: Sequence[str], item: Any
+    read: Callable[[Any], Iterable[Any]], inputs: Sequence[str], item: Any, with_held: bool = False
 ) -> Iterator[Any]:
     for _, rows in read(item):
         if rows is not None:
             own = rows._replace(columns={name: rows.columns[name] for name in inputs}, keys=[])
-            own = own.select(~own.is_held) if own.is_held.any() else own
+            if own.is_held.any() and not with_held:
+                own = own.select(~own.is_held)
             yield own.columns, own.weights
 
 

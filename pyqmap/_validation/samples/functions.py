@@ -41,9 +41,9 @@ class FunctionEvaluator:
         self._controls, self._rounding = qmap._model.control_names, rounding
         self._given = {"sim": sim, "data": data}
         self._objects = {"sim": samples.before, "data": samples.data}
-        self._restore = read_events(sim.table, qmap.inputs).restore
+        self._restore = read_events(sim.table, qmap.inputs, qmap._codebooks).restore
         self._events = {  # the event of every flat row
-            side: flattened(given.table, qmap.inputs, given.n_events)[1]
+            side: flattened(given.table, qmap.inputs, given.n_events, qmap._codebooks)[1]
             for side, given in self._given.items()
         }
         self._tables = BeforeAfterData(

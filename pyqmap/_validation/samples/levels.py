@@ -4,7 +4,6 @@ import numpy as np
 
 from pyqmap._map import QuantileMap, SideName
 from pyqmap._model import Stage, as_float32, on_atoms
-from pyqmap._tables.definitions import InputColumns
 from pyqmap._validation.samples.table import WeightedTable
 from pyqmap._weighted import Numbers
 
@@ -13,15 +12,13 @@ def levels(
     qmap: QuantileMap, sample: WeightedTable, side: SideName, seed: int
 ) -> dict[str, Numbers]:
     """Each target's levels. An event on an atom or a grid gets a random level within its jump."""
-    found, rng = (
-        qmap.cdf(InputColumns(sample.columns), side),
-        np.random.default_rng([seed, 0x1E7E1]),
-    )
+    found = qmap._cdf_flat([sample.columns[own] for own in qmap.inputs], side)
+    rng = np.random.default_rng([seed, 0x1E7E1])
     for stage in qmap._model.stages:
         name = stage.target.name
         if stage.draws:
             lowered = {**sample.columns, name: _just_below(sample.columns[name], stage)}
-            below = qmap.cdf(InputColumns(lowered), side)[name]
+            below = qmap._cdf_flat([lowered[own] for own in qmap.inputs], side)[name]
             found[name] = below + rng.random(len(sample)) * (found[name] - below)
         found[name] = found[name].astype(np.float32)
     return found

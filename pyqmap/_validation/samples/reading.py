@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pyqmap._map import QuantileMap
 from pyqmap._notices import warn
 from pyqmap._tables import Table, read_sample
+from pyqmap._tables.categories import coded
 from pyqmap._tables.keys import keys_repeat, words_on_repeats
 from pyqmap._usable import RowFilter
 from pyqmap._validation.samples.table import WeightedTable
@@ -24,7 +25,7 @@ class GivenSample:
     table: Table
     weight: Any  # a column name, an array or None
     n_events: int
-    inputs: dict[str, Any]  # with every flat row, usable or not
+    inputs: dict[str, Any]  # with every flat row, usable or not, and codes for labels
     keys: list[NDArray[Any]]  # of those rows
     kept: NDArray[np.bool_]  # whether each of them is finite, with a weight other than 0
     row_filter: RowFilter
@@ -61,8 +62,15 @@ class GivenSample:
 def read_given(qmap: QuantileMap, table: Table, weight: Any, key: Any, name: str) -> GivenSample:
     """`name` is that of the user's argument, for messages."""
     inputs, weights, keys, n_events = read_sample(
-        table, qmap.inputs, weight, key, table_name=name, weight_name=f"{name}_weight"
+        table,
+        qmap.inputs,
+        weight,
+        key,
+        table_name=name,
+        weight_name=f"{name}_weight",
+        texts=qmap._codebooks,
     )
+    inputs = coded(inputs, weights, qmap._codebooks)
     if weights is None:
         weights = np.ones(len(inputs[qmap.inputs[0]]))
     row_filter = RowFilter(name)

@@ -1,6 +1,6 @@
 """Call one of the user's functions on one sample, and flatten what it returns."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -80,9 +80,17 @@ def evaluate(
     return columns[label], events
 
 
-def flattened(table: Table, names: Sequence[str], n_events: int) -> tuple[dict[str, Any], Integers]:
+def flattened(
+    table: Table, names: Sequence[str], n_events: int, texts: Collection[str] = ()
+) -> tuple[dict[str, Any], Integers]:
     """The named columns as flat arrays, and the event that each flat row belongs to."""
     sample = read_sample(
-        table, names, None, np.arange(n_events), table_name="closure", weight_name="weight"
+        table,
+        names,
+        None,
+        np.arange(n_events),
+        table_name="closure",
+        weight_name="weight",
+        texts=texts,
     )
     return sample.columns, sample.keys[0]
