@@ -241,6 +241,7 @@ NETWORK_WIDTHS = (32, 32, 32)  # Of its layers. Mapping pays for the square of a
 BROAD_REACH = 6  # It reads each input through one ramp over so many widths to each side,
 LOCAL_RAMPS = 8  # and through so many between the input's quantiles,
 LOCAL_GAIN = 0.4  # which count for less, so that smooth functions are learnt first.
+RING_RAMPS = 12  # Evenly around a periodic input, which is about as fine as those.
 SCORE_RIDGE = 0.01  # Per row, on the ramps that make an input's normal score. Less leaves ripples.
 DIFFERENCE_GAIN = 0.5  # Likewise, the samples part more slowly than they move together.
 MIXTURE_LINES = 6  # Enough for two peaks and two tails whose shares all change,

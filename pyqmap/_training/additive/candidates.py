@@ -20,7 +20,7 @@ def binned_inputs(samples: Sequence[StageRows], max_bins: int) -> list[BinnedInp
     weights = [np.abs(sample.weights) for sample in samples]
     pooled = np.concatenate(weights)
     max_bins = min(max_bins, max(len(pooled) // constants.ROWS_PER_BIN, 2))
-    found = []
+    found, circles = [], samples[0].circles
     for feature in range(samples[0].features.shape[1]):
         columns = [sample.features[:, feature] for sample in samples]
         thresholds = bin_thresholds(np.concatenate(columns), pooled, max_bins)
@@ -31,7 +31,8 @@ def binned_inputs(samples: Sequence[StageRows], max_bins: int) -> list[BinnedInp
             by_side.append(np.bincount(bins, own, len(sums)))
         means = sums / np.sum(by_side, axis=0)
         means = np.clip(means, np.append(-np.inf, thresholds), np.append(thresholds, np.inf))
-        found.append(BinnedInput(feature, thresholds, means, np.array(by_side)))
+        period = circles[feature].period if feature in circles else None
+        found.append(BinnedInput(feature, thresholds, means, np.array(by_side), period))
     return found
 
 
@@ -46,6 +47,7 @@ class Candidates:
         self.flags: list[Edge] = []  # of the inputs that take two values
         self.curves: dict[int, Spline] = {}  # for main effects, and interactions with a region
         self._pair_factors: dict[int, Spline] = {}  # coarser, for interactions with each other
+        self._seams: list[Spline] = []  # a line in each periodic input, which jumps at its seam
         self._regions: dict[tuple[Edge, ...], Region] = {}
         self._effects: dict[Effect, Effect] = {}
         most = max(min(most_splines, constants.MAIN_COEFFICIENTS // max(len(inputs), 1)), 4)
@@ -69,6 +71,10 @@ class Candidates:
                     constants.PAIR_COARSE_CELLS,
                     constants.PAIR_PRIORS,
                 )
+                if binned.period:
+                    on_line = binned._replace(period=None)
+                    cells, line = constants.PAIR_COARSE_CELLS, constants.CURVE_PRIORS[:1]
+                    self._seams.append(Spline(on_line, 4, bins, cells, line))
         self.edges = list(self.flags)
 
     def anew(self) -> "Candidates":
@@ -78,8 +84,9 @@ class Candidates:
         return other
 
     def main_effects(self) -> list[Effect]:
-        """A curve in each input, and a jump on each region."""
-        return [*map(self.effect, self.curves.values()), *map(self.effect, self._all_regions())]
+        """A curve in each input, and a jump at each seam and on each region."""
+        factors: list[Factor] = [*self.curves.values(), *self._seams, *self._all_regions()]
+        return list(map(self.effect, factors))
 
     def interactions(self, active: Sequence[Effect], everywhere: bool) -> list[Effect]:
         """Products of two factors, and each active interaction within a region.
@@ -105,6 +112,8 @@ class Candidates:
 
     def needed_evidence(self, effect: Effect) -> float:
         """The log Bayes factor that keeps an effect: about the log of how many are tried."""
+        if any(factor in self._seams for factor in effect.factors):
+            return constants.EDGE_EVIDENCE
         return len(effect.factors) * math.log(max(len(self.inputs), constants.FEWEST_RIVALS))
 
     def effect(self, *factors: Factor) -> Effect:

@@ -11,14 +11,11 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyqmap._training import constants
+from pyqmap._training.additive import splines
 from pyqmap._training.additive.pool import Chunk
+from pyqmap._training.additive.splines import Smoothness
 from pyqmap._training.rows.cells import Cells
 from pyqmap._training.rows.sample import Floats
-
-Smoothness = tuple[str, float | None]
-
-_DEGREE = 3
 
 
 class BinnedInput(NamedTuple):
@@ -28,10 +25,14 @@ class BinnedInput(NamedTuple):
     thresholds: Floats
     means: Floats  # of the input, in each bin
     weights: Floats  # [side, bin]
+    period: float | None = None
 
 
 class Spline:
-    """A smooth function of one input: cubic B-splines, or one level for each of a few values."""
+    """A smooth function of one input: cubic B-splines, or one level for each of a few values.
+
+    On a periodic input the splines and their priors run on across the seam.
+    """
 
     def __init__(
         self,
@@ -50,9 +51,15 @@ class Spline:
 
         by_bin = binned.weights.sum(axis=0)
         weights = np.bincount(fine_of_bin, by_bin)
-        places = np.bincount(fine_of_bin, by_bin * _squeezed(binned.means)) / weights
-        is_discrete = len(places) == coarse_of_fine[-1] + 1
-        self.basis = np.eye(len(places)) if is_discrete else _b_splines(places, functions)
+        period, means = binned.period, binned.means
+        of_bins = splines.in_turns(means, period) if period else splines.squeezed(means)
+        places = np.bincount(fine_of_bin, by_bin * of_bins) / weights
+        if len(places) == coarse_of_fine[-1] + 1:
+            self.basis = np.eye(len(places))
+        elif period:
+            self.basis = splines.ring_of_splines(places, functions)
+        else:
+            self.basis = splines.open_splines(places, functions)
 
         averaging = (coarse_of_fine == np.c_[: coarse_of_fine[-1] + 1]) * weights
         averaging /= averaging.sum(axis=1, keepdims=True)
@@ -62,11 +69,16 @@ class Spline:
 
         self.priors = []  # for the common part and the difference: [prior, function, column]
         to_basis = np.linalg.solve(self.basis.T @ self.basis, self.basis.T)
-        columns = _prior_columns(places, self.basis.shape[1], smoothness)
-        overlap = _overlap(np.array([np.bincount(fine_of_bin, own) for own in binned.weights]))
-        for values in columns, columns[:, np.clip(np.arange(len(places)), *overlap)]:
-            means = weights @ values / weights.sum()
-            self.priors.append(to_basis @ (values - means[:, None]))
+        if period:
+            common = difference = splines.periodic_priors(places, self.basis.shape[1], smoothness)
+        else:
+            common = splines.open_priors(places, self.basis.shape[1], smoothness)
+            by_side = np.array([np.bincount(fine_of_bin, own) for own in binned.weights], float)
+            nearest = np.clip(np.arange(len(places)), *splines.overlap_of(by_side))
+            difference = common.take(nearest, axis=1)
+        for values in common, difference:
+            centres = weights @ values / weights.sum()
+            self.priors.append(to_basis @ (values - centres[:, None]))
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle without the products and the priors, which are large and no use to a worker."""
@@ -150,60 +162,3 @@ def _products(basis: Floats) -> tuple[Floats, NDArray[np.intp]]:
     columns = np.zeros((basis.shape[1],) * 2, np.intp)  # most pairs do not overlap
     columns[first, second] = columns[second, first] = np.arange(len(first)) + 1
     return np.c_[np.zeros(len(basis)), basis[:, first] * basis[:, second]], columns
-
-
-def _squeezed(means: Floats) -> Floats:
-    """The bins' places, with a wide gap shortened, lest a sentinel press the rest together."""
-    gaps = np.diff(means)
-    typical = np.median(gaps)
-    places = np.append(0, np.cumsum(np.minimum(gaps / typical, constants.BIN_GAP_CAP)))
-    return np.asarray(places + (means[len(means) // 2] / typical - places[len(means) // 2]))
-
-
-def _b_splines(places: Floats, count: int) -> Floats:
-    """`[place, function]` by de Boor's recursion, with as many places between any two knots."""
-    inner = np.interp(np.linspace(0, 1, count - _DEGREE + 1), _unit(np.r_[: len(places)]), places)
-    knots, x = np.pad(inner, _DEGREE, "edge"), places[:, None]
-    interval = np.minimum(np.searchsorted(knots, places, "right"), count) - 1
-    values = np.eye(len(knots) - 1)[interval]
-    for degree in range(1, _DEGREE + 1):
-        spans = knots[degree:] - knots[:-degree]
-        rising = (x - knots[:-degree]) / np.where(spans > 0, spans, np.inf)
-        values = (rising * values)[:, :-1] + ((1 - rising) * values)[:, 1:]
-    return np.asarray(values)
-
-
-def _prior_columns(places: Floats, count: int, smoothness: Sequence[Smoothness]) -> Floats:
-    """`[prior, cell, column]`: under a prior, the function is the columns times normal numbers."""
-    value, rank = _unit(places), _unit(np.r_[: len(places)])
-    spans_zero = places[0] < 0 < places[-1] and len(places) > 2
-    size = _unit(np.abs(places))
-    coordinates = {"value": value, "rank": rank, "mixed": (value + rank) / 2, "size": size}
-    orders = np.arange(1.0, count)
-    priors = []
-    for name, decay in smoothness:
-        if name == "size" and not spans_zero:
-            continue
-        u = coordinates[name][:, None]
-        # A trend is the commonest effect, so the line is the largest column. Amplitudes set sizes.
-        columns = np.hstack([3 * u, (2 * u - 1) ** 2, np.cos(np.pi * u * orders)])
-        if decay is None:
-            columns[:, 1:] = 0
-        else:
-            columns[:, 1:] /= [max(decay, 1), *orders**decay]  # a smooth prior bends less, too
-        if name == "mixed":  # its two finest waves make way for a V, as in a trend with |eta|
-            columns = np.column_stack([columns[:, :-2], 2 * size * spans_zero])
-        priors.append(columns)
-    return np.array(priors)
-
-
-def _overlap(weights: Floats) -> NDArray[np.intp]:
-    """The first and last cell between which every sample has rows, from `[side, cell]`."""
-    both = np.cumsum(weights.prod(axis=0) / weights.sum(axis=0))
-    few = min(constants.OVERLAP_ROWS, constants.OVERLAP_SHARE * both[-1])
-    return np.searchsorted(both, [few, both[-1] - few])
-
-
-def _unit(places: NDArray[np.number]) -> Floats:
-    """From 0 to 1."""
-    return np.asarray((places - places.min()) / (np.ptp(places) or 1.0))

@@ -4,16 +4,14 @@ Each Booster trains on one thread, and Python threads run several at once. So th
 depend on `threads`, and OpenMP, which hangs in a forked process, never starts a team.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 
-from pyqmap._model import Forest
-from pyqmap._training.boosters.text import read_booster
-from pyqmap._training.rows.bins import Codes, in_raw_units
+from pyqmap._training.rows.bins import Codes
 from pyqmap._training.rows.sample import Floats
 
 Params = Mapping[str, Any]
@@ -53,7 +51,3 @@ def dataset(
     codes: Codes, labels: Floats, weights: Floats | None, params: Params
 ) -> lightgbm.Dataset:
     return lightgbm.Dataset(as_features(codes), labels, weight=weights, params=dict(params))
-
-
-def forest_of(booster: lightgbm.Booster, thresholds: Sequence[Floats]) -> Forest:
-    return in_raw_units(read_booster(booster.model_to_string()).forest, thresholds)

@@ -12,8 +12,9 @@ from pyqmap._model import Forest
 from pyqmap._training import constants
 from pyqmap._training.additive.candidates import Candidates
 from pyqmap._training.additive.pool import Chunk, Pool
-from pyqmap._training.boosters.calls import Params, as_features, dataset, forest_of, settings
-from pyqmap._training.rows.bins import Codes, bin_codes
+from pyqmap._training.boosters.calls import Params, as_features, dataset, settings
+from pyqmap._training.boosters.columns import TreeColumns
+from pyqmap._training.rows.bins import Codes
 from pyqmap._training.rows.sample import Floats
 
 _FIXED = {"objective": "regression", "metric": "l2", "boost_from_average": False}
@@ -23,14 +24,16 @@ class TreeBins:
     """The thresholds at which trees may split: some of each input's, and every edge."""
 
     def __init__(self, candidates: Candidates, max_bins: int) -> None:
-        self.thresholds = []
+        thresholds = []
         for binned in candidates.inputs:
             edges = [e.threshold for e in candidates.edges if e.feature == binned.feature]
             stride = -(-len(binned.thresholds) // max(max_bins - 1 - len(edges), 1)) or 1
-            self.thresholds.append(np.union1d(binned.thresholds[stride // 2 :: stride], edges))
+            thresholds.append(np.union1d(binned.thresholds[stride // 2 :: stride], edges))
+        periodic = [binned.feature for binned in candidates.inputs if binned.period]
+        self.columns = TreeColumns(thresholds, periodic)
 
     def __call__(self, chunk: Chunk) -> Codes:
-        return chunk.memo(self, lambda c: bin_codes(c.features, self.thresholds))
+        return chunk.memo(self, lambda c: self.columns.codes(c.features))
 
 
 class BoostedTrees:
@@ -38,7 +41,7 @@ class BoostedTrees:
 
     def __init__(self, booster: lightgbm.Booster, bins: TreeBins, unit: float) -> None:
         self._booster, self._bins, self._unit = booster, bins, unit
-        forest = forest_of(booster, bins.thresholds)
+        forest = bins.columns.forest(booster)
         self.forest: Forest = replace(forest, value=forest.value * unit)
 
     def __call__(self, chunk: Chunk) -> Floats:

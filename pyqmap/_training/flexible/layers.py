@@ -39,8 +39,7 @@ class Layers(NamedTuple):
     @classmethod
     def of(cls, pilot: Batch, sizes: Floats) -> Self:
         ramps = Ramps.of(pilot)
-        scores = np.pad(ramps.to_scores(pilot), [(0, 0), (0, 1)])
-        mixing = np.vstack([scores, np.eye(scores.shape[1])])
+        mixing = np.vstack(ramps.readings(pilot))
         sides = np.arange(len(sizes))
         return cls(ramps, mixing.astype(np.float32), sides - np.average(sides, weights=sizes))
 
@@ -50,7 +49,7 @@ class Layers(NamedTuple):
         In the first layer only the normal scores get any. Random weights on the ramps would make
         ripples that training does not remove.
         """
-        n_scores = int(self.ramps.is_broad.sum())
+        n_scores = len(self.mixing) - self.mixing.shape[1]
         spreads = [np.where(np.arange(len(self.mixing)) < n_scores, 1 / np.sqrt(n_scores), 0)]
         spreads += [np.full(width + 1, np.sqrt(2 / width)) for width in widths[:-1]]
         weights = []

@@ -26,12 +26,24 @@ class Ramps(NamedTuple):
     def of(
         cls, pilot: Batch, reach: float = constants.BROAD_REACH, local: int = constants.LOCAL_RAMPS
     ) -> Self:
-        """For each input that varies, one ramp over all of it, and some between its quantiles."""
+        """For each input that varies, one ramp over all of it, and some between its quantiles.
+
+        A periodic input gets a ring of local ramps instead, whose last is its first again.
+        """
         features, sizes = pilot.features, np.abs(pilot.weights)
         local = min(local, MAX_WIDTH // max(features.shape[1], 1) - 1)
         rows = []
         for feature, column in enumerate(features.T):
-            if np.ptp(column) > 0:
+            if np.ptp(column) == 0:
+                continue
+            if feature in pilot.circles:
+                period, seam = pilot.circles[feature]
+                count = min(constants.RING_RAMPS, 2 * local)
+                rows += [
+                    (feature, centre, period / count, constants.LOCAL_GAIN)
+                    for centre in (np.linspace(seam, seam + period, count + 1) if count else ())
+                ]
+            else:
                 centre, width = centre_and_width(column, sizes)
                 rows.append((feature, centre, reach * width, reach / 1.5))
                 knots = _knots(column, sizes, local + 2)
@@ -44,11 +56,6 @@ class Ramps(NamedTuple):
         raw = cls(index.astype(np.uint8), centres, slopes, np.ones(len(rows)), np.zeros(len(rows)))
         medians = [weighted_quantiles(ramp, sizes, 0.5) for ramp in raw.encode(features).T]
         return raw._replace(gain=gains, mean=np.array(medians))
-
-    @property
-    def is_broad(self) -> NDArray[np.bool_]:
-        """Which ramps span a whole input: the first of each."""
-        return np.diff(self.feature.astype(int), prepend=-1) > 0
 
     def encode(self, features: Floats) -> NDArray[np.float32]:
         """`[row, ramp]`. The steps run along the rows and in place, which is far faster."""
@@ -65,20 +72,25 @@ class Ramps(NamedTuple):
         ramps *= -0.5 * self.gain.astype(np.float32)[:, None]
         return ramps.T
 
-    def to_scores(self, pilot: Batch) -> Floats:
-        """`[input, ramp]`: the sums of `encode` that come closest to the inputs' normal scores."""
-        encoded, rows = self.encode(pilot.features), []
-        levels = (np.arange(256) + 0.5) / 256
-        for feature in self.feature[self.is_broad]:
-            column, is_own = pilot.features[:, feature], self.feature == feature
-            ordered = np.sort(column)
-            ranks = (ordered.searchsorted(column) + ordered.searchsorted(column, "right")) / 2
-            scores = np.interp(ranks / len(column), levels, normal_scores(levels))
-            own = encoded[:, is_own] - encoded[:, is_own].mean(axis=0)
-            rows.append(np.zeros(len(is_own)))
-            ridge = constants.SCORE_RIDGE * len(own) * np.eye(is_own.sum())
-            rows[-1][is_own] = np.linalg.solve(own.T @ own + ridge, scores @ own)
-        return np.array(rows)
+    def readings(self, pilot: Batch) -> tuple[Floats, Floats]:
+        """What a first layer reads, as two sets of sums of `encode` and a one: `[sum, ramp + 1]`.
+
+        The first set is smooth: each input's normal score, or its cosine and sine if it is
+        periodic. The second is the ramps themselves, with each ring made to close on itself.
+        """
+        encoded, size = self.encode(pilot.features), len(self.feature) + 1
+        smooth, local = [], np.eye(size)
+        for feature in np.unique(self.feature).tolist():
+            own = np.flatnonzero(self.feature == feature)
+            if feature in pilot.circles:
+                waves, local[np.ix_(own, own)] = _around_ring(len(own) - 1)
+                rows = np.zeros((2, size))
+                rows[:, own], rows[:, -1] = waves, -waves @ encoded[:, own].mean(axis=0)
+            else:
+                rows = np.zeros((1, size))
+                rows[0, own] = _to_normal_score(pilot.features[:, feature], encoded[:, own])
+            smooth.append(rows)
+        return np.vstack(smooth), local
 
     def trunk(self, weights: list[Floats], biases: list[Floats]) -> Trunk:
         """The `Trunk` of layers that were trained on `encode`, with gain and mean folded in."""
@@ -92,6 +104,29 @@ class Ramps(NamedTuple):
             tuple(np.ascontiguousarray(weight, np.float32) for weight in weights),
             tuple(bias.astype(np.float32) for bias in biases),
         )
+
+
+def _to_normal_score(column: Floats, ramps: NDArray[np.float32]) -> Floats:
+    """The weights of the sum of an input's `ramps` that comes closest to its normal score."""
+    levels, ordered = (np.arange(256) + 0.5) / 256, np.sort(column)
+    ranks = (ordered.searchsorted(column) + ordered.searchsorted(column, "right")) / 2
+    scores = np.interp(ranks / len(column), levels, normal_scores(levels))
+    ramps = ramps - ramps.mean(axis=0)
+    ridge = constants.SCORE_RIDGE * len(ramps) * np.eye(ramps.shape[1])
+    return np.linalg.solve(ramps.T @ ramps + ridge, scores @ ramps)
+
+
+def _around_ring(count: int) -> tuple[Floats, Floats]:
+    """The weights of a cosine and a sine on a ring of `count + 1` ramps, and of each ramp alone.
+
+    A sum is continuous across the seam if its first and last weights are equal, and if they add up
+    to zero once round. So a ramp alone is followed by a gentle way back, around the whole ring.
+    """
+    places = np.arange(count + 1) % count
+    step = 2 * np.pi / count
+    slopes = np.array([-np.sin(step * places), np.cos(step * places)])
+    waves = np.sqrt(2) * slopes * step / (2 * constants.LOCAL_GAIN)  # with a variance of 1
+    return waves, (places[:, None] == places) - 1 / count
 
 
 def _knots(column: Floats, sizes: Floats, count: int) -> Floats:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pyqmap._shards import Sums
 from pyqmap._training import constants
-from pyqmap._training.rows.sample import Floats, StageRows, draws, is_held_out
+from pyqmap._training.rows.sample import Circles, Floats, StageRows, draws, is_held_out
 from pyqmap._training.rows.source import RowSource, over_all_rows
 from pyqmap._training.running.run import Run
 
@@ -30,6 +30,7 @@ class Batch(NamedTuple):
     values: Floats
     weights: Floats
     sample: NDArray[np.intp]  # which sample each row is from
+    circles: Circles
 
     @classmethod
     def of(cls, samples: Sequence[StageRows]) -> Self:
@@ -38,11 +39,12 @@ class Batch(NamedTuple):
             np.concatenate([sample.values for sample in samples]),
             np.concatenate([sample.weights for sample in samples]),
             np.repeat(np.arange(len(samples)), list(map(len, samples))),
+            samples[0].circles,
         )
 
     def take(self, rows: NDArray[np.intp] | NDArray[np.bool_] | slice) -> Self:
-        features, values, weights, sample = self
-        return type(self)(features[rows], values[rows], weights[rows], sample[rows])
+        features, values, weights, sample, circles = self
+        return type(self)(features[rows], values[rows], weights[rows], sample[rows], circles)
 
 
 def training_rows(sources: Sequence[RowSource[StageRows]]) -> list[StageRows]:

@@ -32,7 +32,7 @@ class Scaling(NamedTuple):
         centres, widths = np.array([centre_and_width(s.values, s.weights) for s in samples]).T
         flat = cls(centres, _alike(widths))
         ramps, unit = Ramps.of(pilot, _STRAIGHT_REACH, local=0), float(widths.max())
-        if min(len(s.values) for s in samples) < 10 * (len(ramps.feature) + 1):
+        if not 0 < len(ramps.feature) <= min(len(s.values) for s in samples) / 10 - 1:
             return flat
         fitted = []
         for sample, centre in zip(samples, centres, strict=True):

@@ -3,7 +3,8 @@
     log(stretch) = common(x) ± difference(x) / 2
 
 Each function is a sum of smooth ramps in single inputs. One ramp over an input's whole range, or
-three over parts of it, join a function only if the rows in the tail clearly ask for them.
+three over parts of it, join a function only if the rows in the tail clearly ask for them. A
+periodic input has waves instead, which are ramps up and down by turns.
 """
 
 import math
@@ -17,7 +18,7 @@ from pyqmap._model import Network, Part, Sum, Term, Trunk
 from pyqmap._model.limits import MAX_MAGNITUDE
 from pyqmap._training import constants
 from pyqmap._training.additive.lookup import Lookup
-from pyqmap._training.rows.sample import Floats, StageRows
+from pyqmap._training.rows.sample import Circle, Circles, Floats, StageRows
 from pyqmap._weighted import counting, effective_rows, weighted_quantiles
 
 _MOST_GROUPS = 6
@@ -32,8 +33,19 @@ class Ramp(NamedTuple):
     slope: float
     differs: bool
     coefficient: float = 0.0
+    turns: int = 0  # for a wave: how many more ramps follow it end to end, in alternate directions
+
+    def pieces(self) -> list["Ramp"]:
+        """The plain ramps whose sum it is."""
+        return [
+            Ramp(self.feature, centre, self.slope, self.differs, (-1) ** k * self.coefficient)
+            for k, centre in enumerate(self.centre + 2 / self.slope * np.arange(self.turns + 1))
+        ]
 
     def at(self, values: Floats) -> Floats:
+        if self.turns:
+            signs = (-1.0) ** np.arange(self.turns + 1)
+            return np.asarray(signs @ np.array([piece.at(values) for piece in self.pieces()]))
         v = np.clip((values - self.centre) * self.slope, -1, 1)
         return np.asarray(v * (1.5 - 0.5 * v * v))
 
@@ -106,7 +118,7 @@ def fit_stretch(tails: Sequence[StageRows], copies: Sequence[float]) -> Stretch:
         columns = (ramp.loading(side) * ramp.at(features[:, ramp.feature]) for ramp in ramps)
         return np.column_stack([1 - side, side, *columns])
 
-    groups, chosen = _groups(features), list[Ramp]()
+    groups, chosen = _groups(features, tails[0].circles), list[Ramp]()
     threshold = 2 * math.log(max(len(groups), 1) / constants.STRETCH_FALSE_ALARMS)
     coefficients, scores = _regression(design(chosen), target, weights)
     for _ in range(min(_MOST_GROUPS, len(groups))):
@@ -119,15 +131,17 @@ def fit_stretch(tails: Sequence[StageRows], copies: Sequence[float]) -> Stretch:
             break
         chosen += groups.pop(int(np.argmax(gains)))
         coefficients, scores = _regression(design(chosen), target, weights)
-    return Stretch(
-        [r._replace(coefficient=c) for r, c in zip(chosen, coefficients[2:].tolist(), strict=True)]
-    )
+    found = zip(chosen, coefficients[2:].tolist(), strict=True)
+    return Stretch([piece for ramp, c in found for piece in ramp._replace(coefficient=c).pieces()])
 
 
-def _groups(features: Floats) -> list[list[Ramp]]:
+def _groups(features: Floats, circles: Circles) -> list[list[Ramp]]:
     """The sets of ramps that may join: one over an input's whole range, or several over pieces."""
     groups = []
     for feature, differs in product(range(features.shape[1]), (False, True)):
+        if feature in circles:
+            groups += [_waves(feature, circles[feature], order, differs) for order in (1, 2)]
+            continue
         ends = np.quantile(features[:, feature], constants.STRETCH_RAMPS, method="nearest").tolist()
         whole = _ramps(feature, ends[:1], differs)
         if whole:
@@ -146,6 +160,15 @@ def _ramps(feature: int, intervals: Sequence[Sequence[float]], differs: bool) ->
         if high - low > 1 / MAX_MAGNITUDE
     )
     return list(dict.fromkeys(ramps))
+
+
+def _waves(feature: int, circle: Circle, order: int, differs: bool) -> list[Ramp]:
+    """Nearly a sine and a cosine, which go `order` times round the circle."""
+    quarter = circle.period / order / 4
+    return [
+        Ramp(feature, centre, 1 / quarter, differs, turns=2 * order)
+        for centre in (circle.seam, circle.seam + quarter)
+    ]
 
 
 def _regression(design: Floats, logs: Floats, weights: Floats) -> tuple[Floats, Floats]:

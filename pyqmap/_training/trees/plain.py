@@ -13,11 +13,11 @@ from pyqmap._training.boosters.calls import (
     Params,
     as_features,
     dataset,
-    forest_of,
     settings,
 )
+from pyqmap._training.boosters.columns import TreeColumns
 from pyqmap._training.learner import QuantileFit, ShareFit, Sources
-from pyqmap._training.rows.bins import Codes, bin_codes, bin_thresholds
+from pyqmap._training.rows.bins import Codes, bin_thresholds
 from pyqmap._training.rows.sample import Floats, StageRows
 from pyqmap._training.running.jobs import thread_map
 from pyqmap._training.running.run import Run
@@ -31,18 +31,19 @@ Pause = Callable[..., None]  # called after each tree; raises once the fit is ab
 
 
 class Bins(NamedTuple):
-    thresholds: list[Floats]  # for each input
+    columns: TreeColumns
     codes: Codes
 
     @classmethod
     def of(cls, sample: StageRows, max_bins: int) -> Self:
         first = sample.select(slice(constants.PILOT_ROWS))  # the rows are in random order
         thresholds = [bin_thresholds(c, first.weights, max_bins) for c in first.features.T]
-        return cls(thresholds, bin_codes(sample.features, thresholds))
+        columns = TreeColumns(thresholds, sample.circles)
+        return cls(columns, columns.codes(sample.features))
 
     @property
     def can_split(self) -> bool:
-        return any(map(len, self.thresholds))
+        return any(map(len, self.columns.thresholds))
 
 
 def fit_quantiles(sources: Sources, alphas: Floats, user: Params, run: Run) -> QuantileFit:
@@ -102,7 +103,7 @@ def _fit_share(params: Params, pause: Pause, sample: StageRows) -> tuple[float, 
         return sample.weights * (share - sample.values), np.abs(sample.weights) * curvature
 
     rows = dataset(bins.codes, sample.values, None, params)
-    return bias, forest_of(_train({**params, "objective": objective}, rows), bins.thresholds)
+    return bias, bins.columns.forest(_train({**params, "objective": objective}, rows))
 
 
 def _fit_level(
@@ -114,7 +115,7 @@ def _fit_level(
     params = {**params, "objective": "quantile", "alpha": alpha}
     rows = dataset(bins.codes, labels, weights if np.ptp(weights) else None, params)
     booster = _train(params, rows, callbacks=[pause])
-    return 0.0, forest_of(booster, bins.thresholds)
+    return 0.0, bins.columns.forest(booster)
 
 
 def _fit_signed_level(
@@ -146,7 +147,7 @@ def _fit_signed_level(
                 step = params["learning_rate"] * float(weighted_quantiles(residuals, own, alpha))
             booster.set_leaf_output(tree, leaf, step)
             scores[inside] += step
-    return bias, forest_of(booster, bins.thresholds)
+    return bias, bins.columns.forest(booster)
 
 
 def _train(params: Params, rows: lightgbm.Dataset, **options: Any) -> lightgbm.Booster:
