@@ -268,6 +268,7 @@ FALLBACK_GAIN = 0.1  # In log likelihood per row, as if every event were off by 
 # Step 7: export
 
 SHAPE_PRICE = (1e-4, 1e-5)  # The mean square move of the quantiles that one shape must make.
+SEAM_CELLS = 64  # With more cells around a circle, the two at its seam may be merged like others.
 LEAF_PRICE = (1e-6, 3e-8)  # The mean square error that one leaf must save.
 EMPTY_CELL = 0.05  # Added to each cell's rows, in medians, so that sparse cells stay resolved.
 

@@ -47,7 +47,7 @@ class Candidates:
         self.flags: list[Edge] = []  # of the inputs that take two values
         self.curves: dict[int, Spline] = {}  # for main effects, and interactions with a region
         self._pair_factors: dict[int, Spline] = {}  # coarser, for interactions with each other
-        self._seams: list[Spline] = []  # a line in each periodic input, which jumps at its seam
+        self._seams: dict[int, Spline] = {}  # a line in each periodic input, to jump at its seam
         self._regions: dict[tuple[Edge, ...], Region] = {}
         self._effects: dict[Effect, Effect] = {}
         most = max(min(most_splines, constants.MAIN_COEFFICIENTS // max(len(inputs), 1)), 4)
@@ -74,7 +74,7 @@ class Candidates:
                 if binned.period:
                     on_line = binned._replace(period=None)
                     cells, line = constants.PAIR_COARSE_CELLS, constants.CURVE_PRIORS[:1]
-                    self._seams.append(Spline(on_line, 4, bins, cells, line))
+                    self._seams[feature] = Spline(on_line, 4, bins, cells, line)
         self.edges = list(self.flags)
 
     def anew(self) -> "Candidates":
@@ -85,7 +85,7 @@ class Candidates:
 
     def main_effects(self) -> list[Effect]:
         """A curve in each input, and a jump at each seam and on each region."""
-        factors: list[Factor] = [*self.curves.values(), *self._seams, *self._all_regions()]
+        factors: list[Factor] = [*self.curves.values(), *self._seams.values(), *self._all_regions()]
         return list(map(self.effect, factors))
 
     def interactions(self, active: Sequence[Effect], everywhere: bool) -> list[Effect]:
@@ -112,9 +112,19 @@ class Candidates:
 
     def needed_evidence(self, effect: Effect) -> float:
         """The log Bayes factor that keeps an effect: about the log of how many are tried."""
-        if any(factor in self._seams for factor in effect.factors):
-            return constants.EDGE_EVIDENCE
-        return len(effect.factors) * math.log(max(len(self.inputs), constants.FEWEST_RIVALS))
+        needed = len(effect.factors) * math.log(max(len(self.inputs), constants.FEWEST_RIVALS))
+        if any(map(self._jumps_at_seam, effect.factors)):
+            return max(needed, constants.EDGE_EVIDENCE)
+        return needed
+
+    def closed(self, effect: Effect) -> list[Effect]:
+        """The effect with a region that ends at a seam replaced by each band that has its edge."""
+        for own in effect.factors:
+            if isinstance(own, Region) and self._jumps_at_seam(own):
+                others = [factor for factor in effect.factors if factor is not own]
+                bands = (r for r in self._all_regions() if set(own.edges) < set(r.edges))
+                return [self.effect(band, *others) for band in bands]
+        return []
 
     def effect(self, *factors: Factor) -> Effect:
         """The one object for this product: regions first, and then in the order of the inputs."""
@@ -132,14 +142,23 @@ class Candidates:
         binned = self.inputs[edge.feature]
         return float(binned.weights[:, binned.means <= edge.threshold].sum() / binned.weights.sum())
 
+    def _jumps_at_seam(self, factor: Factor) -> bool:
+        if isinstance(factor, Region):
+            return len(factor.edges) == 1 and factor.feature in self._seams
+        return factor is self._seams.get(factor.feature)
+
     def _all_regions(self) -> list[Region]:
-        """One side of each edge, and bands: between neighbours, and between mirror images."""
+        """One side of each edge, and bands: between neighbours, and between mirror images.
+
+        On a periodic input the last edge and the first are neighbours too.
+        """
         regions = [self.region(edge) for edge in self.edges]
         for feature in self.curves:
             edges = sorted((e for e in self.edges if e.feature == feature), key=_threshold)
             for (index, low), (other, high) in combinations(enumerate(edges), 2):
                 mirrors = abs(low.threshold + high.threshold) < constants.MIRROR * high.threshold
-                if mirrors or other == index + 1:
+                across_seam = feature in self._seams and other - index == len(edges) - 1
+                if mirrors or across_seam or other == index + 1:
                     regions.append(self.region(low, high))
         return regions
 

@@ -44,7 +44,8 @@ def export(function: AdditiveFunction, curvature: Curvature, parts: list[Part]) 
                 shape = [len(basis) for basis in effect.bases(coarse=False)]
                 shares = (weights.sum(axis=0) / curvature.pool.sizes.sum()).reshape(shape)
                 price = constants.LEAF_PRICE[part]
-                table = _rounded(tables[effect][part].reshape(shape), shares, price)
+                rings = [factor.is_periodic for factor in effect.factors]
+                table = _rounded(tables[effect][part].reshape(shape), shares, price, rings)
                 tables[effect][part] = table.ravel()
                 lookups.append(Lookup.of(effect, table))
         forests += [tree for lookup in one_for_each_input(lookups) for tree in lookup.trees()]
@@ -70,11 +71,12 @@ def combination(
     return Sum(float(bias), tuple(terms), link)
 
 
-def _rounded(table: Floats, shares: Floats, price: float) -> Floats:
+def _rounded(table: Floats, shares: Floats, price: float, rings: Sequence[bool]) -> Floats:
     """The table with neighbouring cells merged, to minimise `mean square error + price * cells`.
 
     With `n` cells on an axis the error is `(Σ d^(1/3))³ / (12 n²)` at best, where `d` is each
-    step's square times its share of the rows (Panter and Dite, 1951).
+    step's square times its share of the rows (Panter and Dite, 1951). On an axis that is among the
+    `rings`, one cell lies across the seam.
     """
     shares = shares + constants.EMPTY_CELL * np.median(shares[shares > 0])
     marks = {}
@@ -89,9 +91,14 @@ def _rounded(table: Floats, shares: Floats, price: float) -> Floats:
     cells = [np.arange(length) for length in table.shape]
     for axis, own in marks.items():
         count = math.ceil(roots[axis] / math.sqrt(error)) if error else len(own)
-        merged = np.minimum(own * (count / (own[-1] or 1)), count - 0.5).astype(int)
+        closes = rings[axis] and len(own) > constants.SEAM_CELLS
+        places = own * (count / (own[-1] or 1))
+        merged = (places + 0.5 if closes else np.minimum(places, count - 0.5)).astype(int)
         _, starts, cells[axis] = np.unique(merged, return_index=True, return_inverse=True)
         sums, shares = (np.add.reduceat(a, starts, axis) for a in (sums, shares))
+        if closes:
+            for ends in np.moveaxis(sums, axis, 0), np.moveaxis(shares, axis, 0):
+                ends[0] = ends[-1] = (ends[0] + ends[-1]) / 2
     return np.asarray((sums / shares)[np.ix_(*cells)])
 
 

@@ -42,7 +42,7 @@ class Spline:
         coarse_cells: int,
         smoothness: Sequence[Smoothness],
     ) -> None:
-        self.feature = binned.feature
+        self.feature, self.is_periodic = binned.feature, bool(binned.period)
         fine_of_bin = _merged(len(binned.means), fine_cells)
         coarse_of_fine = _merged(fine_of_bin[-1] + 1, coarse_cells)
         self.thresholds = binned.thresholds[np.diff(fine_of_bin) > 0]
@@ -109,6 +109,7 @@ class Region:
     edges: tuple[Edge, ...]  # one or two, on one input
     has_lowest: bool  # whether the region holds the input's lowest values
 
+    is_periodic: ClassVar = False
     basis: ClassVar = np.array([[0.0], [1.0]])
     coarse_basis: ClassVar = basis
     products: ClassVar = basis

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from enum import IntEnum
 from functools import partial
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 
@@ -90,7 +90,9 @@ class Regression:
         `jumps` has the scores of effects at edges that are not yet among the candidates. Each
         coefficient moves as if `unseen` more rows held it back, for a curvature that may lack them.
         """
-        new = self._affordable([*jumps, *self._worth_trying(gradient, curvature)])
+        rivals = self._rivals_without_seams(gradient)
+        tried = [*chain(*rivals.values()), *jumps, *self._worth_trying(gradient, curvature)]
+        new = self._affordable(list(dict.fromkeys(tried)))
         needed_evidence = partial(self._needed_evidence, curvature)
         parts = range(len(self._loadings))
         before = self._coefficients | {e: np.zeros((len(parts), e.size)) for e in new}
@@ -102,12 +104,14 @@ class Regression:
         start = np.hstack(list(before.values()))
         start[:, 0] = 0  # the constants have no prior, so they are counted from where they are
         slope = (self._loadings.T @ (scores / gradient.dispersion[:, None])).ravel()
-        # A smooth interaction may have stood in for one at an edge, so it has its turn after that.
+        # A smooth interaction may have stood in for one at an edge, and a jump at a seam for a
+        # band. So they have their turn after those.
         at_edges = {e.features for e in new if e.edges and len(e.factors) > 1}
+        stand_ins = {e for e in before if not e.edges and e.features in at_edges} | set(rivals)
         priors = {
             (effect, part): own
             for (effect, part), own in self.priors.items()
-            if effect in before and (effect.edges or effect.features not in at_edges)
+            if effect in before and effect not in stand_ins
         }
         posterior = Posterior(
             list(before), information, slope + information @ start.ravel(), priors
@@ -197,6 +201,15 @@ class Regression:
             if len(effect.factors) > 1:
                 room -= effect.size
         return kept
+
+    def _rivals_without_seams(self, gradient: Gradient) -> dict[Effect, list[Effect]]:
+        """For each effect that jumps at a seam, new ones that could do its work and do not."""
+        inactive = gradient.scores.keys() - self._coefficients.keys()
+        rivals = {
+            effect: [own for own in self._candidates.closed(effect) if own in inactive]
+            for effect in self._coefficients
+        }
+        return {effect: own for effect, own in rivals.items() if own}
 
     def _worth_trying(self, gradient: Gradient, curvature: Curvature) -> list[Effect]:
         inactive = [effect for effect in gradient.scores if effect not in self._coefficients]
