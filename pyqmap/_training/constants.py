@@ -241,7 +241,7 @@ NETWORK_WIDTHS = (32, 32, 32)  # Of its layers. Mapping pays for the square of a
 BROAD_REACH = 6  # It reads each input through one ramp over so many widths to each side,
 LOCAL_RAMPS = 8  # and through so many between the input's quantiles,
 LOCAL_GAIN = 0.4  # which count for less, so that smooth functions are learnt first.
-RING_RAMPS = 12  # Evenly around a periodic input, which is about as fine as those.
+RING_RAMPS = 1.5  # Times as many go around a periodic input, which has no broad one.
 SCORE_RIDGE = 0.01  # Per row, on the ramps that make an input's normal score. Less leaves ripples.
 DIFFERENCE_GAIN = 0.5  # Likewise, the samples part more slowly than they move together.
 MIXTURE_LINES = 6  # Enough for two peaks and two tails whose shares all change,
@@ -268,7 +268,6 @@ FALLBACK_GAIN = 0.1  # In log likelihood per row, as if every event were off by 
 # Step 7: export
 
 SHAPE_PRICE = (1e-4, 1e-5)  # The mean square move of the quantiles that one shape must make.
-SEAM_CELLS = 64  # With more cells around a circle, the two at its seam may be merged like others.
 LEAF_PRICE = (1e-6, 3e-8)  # The mean square error that one leaf must save.
 EMPTY_CELL = 0.05  # Added to each cell's rows, in medians, so that sparse cells stay resolved.
 

@@ -10,7 +10,7 @@ import numpy as np
 from pyqmap._training import constants
 from pyqmap._training.additive.effects import Effect
 from pyqmap._training.additive.factors import BinnedInput, Edge, Factor, Region, Spline
-from pyqmap._training.rows.bins import bin_thresholds
+from pyqmap._training.rows.bins import bin_thresholds, is_continuous
 from pyqmap._training.rows.cells import bins_of
 from pyqmap._training.rows.sample import StageRows
 
@@ -32,7 +32,8 @@ def binned_inputs(samples: Sequence[StageRows], max_bins: int) -> list[BinnedInp
         means = sums / np.sum(by_side, axis=0)
         means = np.clip(means, np.append(-np.inf, thresholds), np.append(thresholds, np.inf))
         period = circles[feature].period if feature in circles else None
-        found.append(BinnedInput(feature, thresholds, means, np.array(by_side), period))
+        is_ring = period is not None and is_continuous(np.concatenate(columns))
+        found.append(BinnedInput(feature, thresholds, means, np.array(by_side), period, is_ring))
     return found
 
 
@@ -72,7 +73,7 @@ class Candidates:
                     constants.PAIR_PRIORS,
                 )
                 if binned.period:
-                    on_line = binned._replace(period=None)
+                    on_line = binned._replace(period=None, is_ring=False)
                     cells, line = constants.PAIR_COARSE_CELLS, constants.CURVE_PRIORS[:1]
                     self._seams[feature] = Spline(on_line, 4, bins, cells, line)
         self.edges = list(self.flags)

@@ -44,7 +44,7 @@ def export(function: AdditiveFunction, curvature: Curvature, parts: list[Part]) 
                 shape = [len(basis) for basis in effect.bases(coarse=False)]
                 shares = (weights.sum(axis=0) / curvature.pool.sizes.sum()).reshape(shape)
                 price = constants.LEAF_PRICE[part]
-                rings = [factor.is_periodic for factor in effect.factors]
+                rings = [factor.is_ring for factor in effect.factors]
                 table = _rounded(tables[effect][part].reshape(shape), shares, price, rings)
                 tables[effect][part] = table.ravel()
                 lookups.append(Lookup.of(effect, table))
@@ -91,12 +91,11 @@ def _rounded(table: Floats, shares: Floats, price: float, rings: Sequence[bool])
     cells = [np.arange(length) for length in table.shape]
     for axis, own in marks.items():
         count = math.ceil(roots[axis] / math.sqrt(error)) if error else len(own)
-        closes = rings[axis] and len(own) > constants.SEAM_CELLS
         places = own * (count / (own[-1] or 1))
-        merged = (places + 0.5 if closes else np.minimum(places, count - 0.5)).astype(int)
+        merged = (places + 0.5 if rings[axis] else np.minimum(places, count - 0.5)).astype(int)
         _, starts, cells[axis] = np.unique(merged, return_index=True, return_inverse=True)
         sums, shares = (np.add.reduceat(a, starts, axis) for a in (sums, shares))
-        if closes:
+        if rings[axis]:
             for ends in np.moveaxis(sums, axis, 0), np.moveaxis(shares, axis, 0):
                 ends[0] = ends[-1] = (ends[0] + ends[-1]) / 2
     return np.asarray((sums / shares)[np.ix_(*cells)])

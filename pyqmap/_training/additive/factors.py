@@ -26,6 +26,7 @@ class BinnedInput(NamedTuple):
     means: Floats  # of the input, in each bin
     weights: Floats  # [side, bin]
     period: float | None = None
+    is_ring: bool = False  # periodic and continuous, so that its first and last bins touch
 
 
 class Spline:
@@ -42,7 +43,7 @@ class Spline:
         coarse_cells: int,
         smoothness: Sequence[Smoothness],
     ) -> None:
-        self.feature, self.is_periodic = binned.feature, bool(binned.period)
+        self.feature, self.is_ring = binned.feature, binned.is_ring
         fine_of_bin = _merged(len(binned.means), fine_cells)
         coarse_of_fine = _merged(fine_of_bin[-1] + 1, coarse_cells)
         self.thresholds = binned.thresholds[np.diff(fine_of_bin) > 0]
@@ -109,7 +110,7 @@ class Region:
     edges: tuple[Edge, ...]  # one or two, on one input
     has_lowest: bool  # whether the region holds the input's lowest values
 
-    is_periodic: ClassVar = False
+    is_ring: ClassVar = False
     basis: ClassVar = np.array([[0.0], [1.0]])
     coarse_basis: ClassVar = basis
     products: ClassVar = basis

@@ -31,18 +31,17 @@ class Ramps(NamedTuple):
         A periodic input gets a ring of local ramps instead, whose last is its first again.
         """
         features, sizes = pilot.features, np.abs(pilot.weights)
-        local = min(local, MAX_WIDTH // max(features.shape[1], 1) - 1)
+        as_many = features.shape[1] + (constants.RING_RAMPS - 1) * len(pilot.circles)
+        local = min(local, int(MAX_WIDTH / max(as_many, 1)) - 1)
         rows = []
         for feature, column in enumerate(features.T):
             if np.ptp(column) == 0:
                 continue
             if feature in pilot.circles:
-                period, seam = pilot.circles[feature]
-                count = min(constants.RING_RAMPS, 2 * local)
-                rows += [
-                    (feature, centre, period / count, constants.LOCAL_GAIN)
-                    for centre in (np.linspace(seam, seam + period, count + 1) if count else ())
-                ]
+                circle, count = pilot.circles[feature], int(constants.RING_RAMPS * local)
+                if count:
+                    centres, step = np.linspace(circle.seam, circle.end, count + 1, retstep=True)
+                    rows += [(feature, centre, step, constants.LOCAL_GAIN) for centre in centres]
             else:
                 centre, width = centre_and_width(column, sizes)
                 rows.append((feature, centre, reach * width, reach / 1.5))

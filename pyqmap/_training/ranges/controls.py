@@ -1,11 +1,14 @@
 """Settle what kind of variable each control is."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from pyqmap._model import Control, resolved_control
+from pyqmap._model import Circle, Control, resolved_control
 from pyqmap._training.ranges.periods import find_period, seam_of
+from pyqmap._training.rows.sample import Table
 from pyqmap._training.rows.tables import TrainingTable
 
 
@@ -14,7 +17,8 @@ def resolve_controls(
 ) -> tuple[tuple[Control, ...], list[TrainingTable]]:
     """The controls without an ``"auto"``, and the tables with them as a stage will see them."""
     resolved = tuple(_resolved(control, tables) for control in controls)
-    return resolved, list(tables)
+    circles = {own.name: own._circle for own in resolved if own._circle}
+    return resolved, [_on_circles(table, circles) if circles else table for table in tables]
 
 
 def _resolved(control: Control, tables: Sequence[TrainingTable]) -> Control:
@@ -27,3 +31,17 @@ def _resolved(control: Control, tables: Sequence[TrainingTable]) -> Control:
     if circle := find_period(columns):
         return resolved_control(name, period=circle.period, seam=circle.seam)
     return resolved_control(name)
+
+
+def _on_circles(table: TrainingTable, circles: Mapping[str, Circle]) -> TrainingTable:
+    """The table with each periodic control in the interval in which the map will read it."""
+    source, extremes = table.source.then(partial(_wrapped, circles)), dict(table.survey.extremes)
+    for name, circle in circles.items():
+        values = np.append(source.pilot.columns[name], circle.wrap(extremes[name]))
+        extremes[name] = np.array([values.min(), values.max()])
+    return replace(table, source=source, survey=replace(table.survey, extremes=extremes))
+
+
+def _wrapped(circles: Mapping[str, Circle], rows: Table) -> Table:
+    wrapped = {name: circle.wrap(rows.columns[name]) for name, circle in circles.items()}
+    return replace(rows, columns={**rows.columns, **wrapped})

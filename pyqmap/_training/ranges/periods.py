@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pyqmap._model import Circle
 from pyqmap._training import constants
-from pyqmap._training.rows.sample import Circle, Floats
+from pyqmap._training.rows.sample import Floats
 
-_ANGLES = [Circle(period, seam) for period in (math.tau, 360.0) for seam in (0.0, -period / 2)]
+_ANGLES = [Circle(seam, period) for period in (math.tau, 360.0) for seam in (0.0, -period / 2)]
 
 
 def find_period(columns: Sequence[NDArray[Any]]) -> Circle | None:
@@ -29,7 +30,7 @@ def find_period(columns: Sequence[NDArray[Any]]) -> Circle | None:
 def seam_of(values: NDArray[Any], period: float) -> float:
     """Where values of a known period are counted from: 0, minus half a period, or their least."""
     for seam in 0.0, -period / 2:
-        if _holds(Circle(period, seam), values):
+        if _holds(Circle(seam, period), values):
             return seam
     return float(values.min())
 
@@ -41,7 +42,7 @@ def _circle_of(values: Floats) -> Circle | None:
 def _holds(circle: Circle, values: NDArray[Any]) -> bool:
     """Whether no value lies beyond an end, other than by rounding."""
     slack = constants.SEAM_ROUNDING * circle.period
-    low, high = circle.seam - slack, circle.seam + circle.period + slack
+    low, high = circle.seam - slack, circle.end + slack
     return len(values) > 0 and bool(low <= values.min() and values.max() <= high)
 
 

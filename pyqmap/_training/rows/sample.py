@@ -3,27 +3,18 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyqmap._model import Control, Grid
+from pyqmap._model import Circle, Control, Grid
 from pyqmap._training import constants
 from pyqmap._training.rows.hashes import Hashes, mixed
 from pyqmap._usable import Columns
 
 Floats = NDArray[np.float64]
 Groups = NDArray[np.uint16]
-
-
-class Circle(NamedTuple):
-    """The values from `seam` to `seam + period`, whose two ends are the same."""
-
-    period: float
-    seam: float
-
-
 Circles = Mapping[int, Circle]  # by the number of the input
 
 
@@ -68,11 +59,7 @@ class StageRows:
     @property
     def circles(self) -> Circles:
         """The circle of each periodic input."""
-        return {
-            feature: Circle(control.period, control._seam)
-            for feature, control in enumerate(self.controls)
-            if isinstance(control.period, float)
-        }
+        return {feature: own._circle for feature, own in enumerate(self.controls) if own._circle}
 
     @property
     def is_held(self) -> NDArray[np.bool_]:

@@ -14,11 +14,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyqmap._model import Network, Part, Sum, Term, Trunk
+from pyqmap._model import Circle, Network, Part, Sum, Term, Trunk
 from pyqmap._model.limits import MAX_MAGNITUDE
 from pyqmap._training import constants
 from pyqmap._training.additive.lookup import Lookup
-from pyqmap._training.rows.sample import Circle, Circles, Floats, StageRows
+from pyqmap._training.rows.sample import Circles, Floats, StageRows
 from pyqmap._weighted import counting, effective_rows, weighted_quantiles
 
 _MOST_GROUPS = 6

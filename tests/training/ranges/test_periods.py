@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+from pyqmap._model import Circle
 from pyqmap._training.ranges.periods import find_period, seam_of
 
 PI, TAU = math.pi, math.tau
@@ -45,9 +46,9 @@ OTHERS = {
 @pytest.mark.parametrize("name", ANGLES)
 @pytest.mark.parametrize("n", [2000, 50_000])
 def test_an_angle_is_found(name, n):
-    draw, circle = ANGLES[name]
+    draw, (period, seam) = ANGLES[name]
     for rng in map(np.random.default_rng, range(5)):
-        assert find_period([draw(rng, n), draw(rng, n)]) == circle
+        assert find_period([draw(rng, n), draw(rng, n)]) == Circle(seam, period)
 
 
 @pytest.mark.parametrize("name", OTHERS)
@@ -59,7 +60,8 @@ def test_no_other_column_is(name, n):
 
 def test_samples_that_count_from_different_seams_take_that_of_the_data():
     rng = np.random.default_rng(0)
-    assert find_period([rng.uniform(0, TAU, 5000), rng.uniform(-PI, PI, 5000)]) == (TAU, -PI)
+    columns = [rng.uniform(0, TAU, 5000), rng.uniform(-PI, PI, 5000)]
+    assert find_period(columns) == Circle(-PI, TAU)
 
 
 def test_the_seam_of_a_given_period():
