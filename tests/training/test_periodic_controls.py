@@ -77,7 +77,9 @@ def test_plain_trees_jump_no_more_at_the_seam_than_elsewhere():
     assert jump(qmap) <= max(rms(mapped(qmap, a) - mapped(qmap, a + 0.03)) for a in np.r_[-1:1:20j])
 
 
-@pytest.mark.parametrize(("low", "high"), [(1.0, 1.5), (2.8, 3.6)], ids=["inside", "across the seam"])
+@pytest.mark.parametrize(
+    ("low", "high"), [(1.0, 1.5), (2.8, 3.6)], ids=["inside", "across the seam"]
+)
 def test_a_dead_sector_leaves_no_seam(low, high):
     def dead(t, z, side):
         return np.sin(t["a"]) + side * ((t["a"] - low) % TAU < high - low) + z

@@ -33,7 +33,7 @@ class Ramps(NamedTuple):
         features, sizes = pilot.features, np.abs(pilot.weights)
         as_many = features.shape[1] + (constants.RING_RAMPS - 1) * len(pilot.circles)
         local = min(local, int(MAX_WIDTH / max(as_many, 1)) - 1)
-        rows = []
+        rows: list[tuple[int, float, float, float]] = []
         for feature, column in enumerate(features.T):
             if np.ptp(column) == 0:
                 continue
