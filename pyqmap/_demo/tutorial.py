@@ -37,20 +37,20 @@ tight = "sieie < 0.0104 && iso_chg < 0.02"
 [[sim]]
 files = "mc/2022/*.root"
 weight = "genWeight * puWeight * 0.37"
-column = { era = "0" }
+column = { era = "'2022'" }
 
 [[sim]]
 files = "mc/2023/*.root"
 weight = "genWeight * puWeight * 0.63"
-column = { era = "1" }
+column = { era = "'2023'" }
 
 [[data]]
 files = "data/2022/*.root"
-column = { era = "0" }
+column = { era = "'2022'" }
 
 [[data]]
 files = "data/2023/*.root"
-column = { era = "1" }
+column = { era = "'2023'" }
 """
 
 

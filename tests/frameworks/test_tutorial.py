@@ -39,7 +39,7 @@ def photons(path, era):
 
 
 def assert_is_corrected(friend, source, qmap, suffix=""):
-    columns, key = photons(source, 0)
+    columns, key = photons(source, "2022")
     in_barrel = (columns["pt"] > 25) & (columns["abseta"] < 1.44)
     with uproot.open(friend) as file:
         for name, values in qmap.map_events(columns, key=key).items():
@@ -59,7 +59,7 @@ def test_the_friends_and_the_program_have_the_maps_values(done):
     files = folder / "friends/photons-2022.root", folder / "demo/mc/2022/photons-2022.root"
     assert_is_corrected(*files, qmap := pyqmap.load(folder / "demo/photons.qmap"))
     assert_is_corrected(*files, pyqmap.load(folder / "demo/photons.replica-04.qmap"), "_04")
-    expected = qmap.map_event(40, 0.5, 20, 0, 0.95, 0.0095, 0, 0.03, key=(1, 7, 7042, 0))
+    expected = qmap.map_event(40, 0.5, 20, "2022", 0.95, 0.0095, 0, 0.03, key=(1, 7, 7042, 0))
     assert tuple(map(float, printed[-1].split())) == expected
 
 
@@ -73,7 +73,7 @@ def test_the_notebook_gives_the_commands_map_and_files(done, monkeypatch):
     for path in written:
         assert undated(path) == undated("demo" / path), path
     assert read("notebook-friends/photons-2022.root") == read("friends/photons-2022.root")
-    columns, key = photons("demo/mc/2022/photons-2022.root", 0)
+    columns, key = photons("demo/mc/2022/photons-2022.root", "2022")
     for name, values in namespace["qmap"].map_events(columns, key=key).items():
         assert ak.array_equal(namespace["corrected"][name], values)
 

@@ -1,6 +1,7 @@
 """Each target and derived quantity against the data: as a whole, in its tails, and in slices."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,8 @@ from pyqmap._validation.checks.measures.flatness import flatness_of
 from pyqmap._validation.checks.measures.histogram import Histogram
 from pyqmap._validation.checks.measures.limits import Discrepancy, whole_ks
 from pyqmap._validation.checks.measures.shifts import shifts_of
-from pyqmap._validation.checks.measures.slices import Slicing, compare_in_slices
+from pyqmap._validation.checks.measures.slices import compare_in_slices
+from pyqmap._validation.checks.measures.slicing import Slicing, slicings_of
 from pyqmap._validation.checks.measures.tails import TailShare, tail_shares
 from pyqmap._validation.samples.comparison import Comparison, ReplicaSample
 from pyqmap._validation.samples.levels import levels
@@ -135,11 +137,11 @@ class ComparedTarget(ComparedColumn):
         stage: Stage,
         in_data: BeforeAfterData[Mapping[str, Numbers]],
         in_sim: Mapping[str, Numbers],
-        slicings: Sequence[Slicing],
+        slicings: Sequence[Sequence[Slicing]],
         n_judged: int,
     ) -> None:
         """`in_data` has each sample's levels on the data's side, and `in_sim` the simulation's on
-        its own. There is a slicing for each of the target's conditions.
+        its own. There are slicings for each of the target's conditions.
         """
         name, samples = stage.target.name, comparison.samples
         columns = samples.map(lambda sample: sample[name])
@@ -149,7 +151,9 @@ class ComparedTarget(ComparedColumn):
             Weighted(in_data.after[name], samples.after.weights),
             Weighted(in_data.data[name], samples.data.weights),
         )
-        self.levels_ks, self.profiles = compare_in_slices(stage, samples, own_levels, slicings)
+        self.levels_ks, self.profiles = compare_in_slices(
+            stage, samples, own_levels, list(chain(*slicings))
+        )
         self.conditional_tails: list[TailShare] = []
         if slicings or stage.atoms:  # otherwise they would repeat the tails of the values
             self.conditional_tails = tail_shares(own_levels, n_judged, at_fixed_conditions=True)
@@ -193,7 +197,8 @@ def _compare_targets(comparison: Comparison, n_judged: int) -> list[ComparedTarg
         *(levels(qmap, sample, "data", seed) for sample, seed in zip(samples, _SEEDS, strict=True))
     )
     in_sim = levels(qmap, comparison.as_read.before, "sim", _SEED_OF_SIM_SIDE)
-    slicings = [Slicing(samples, name) for name in qmap.inputs[:-1]]
+    labels = {control.name: control.labels for control in qmap.controls}
+    slicings = [slicings_of(samples, name, labels.get(name)) for name in qmap.inputs[:-1]]
     return [
         ComparedTarget(comparison, stage, in_data, in_sim, slicings[:n_conditions], n_judged)
         for n_conditions, stage in enumerate(qmap._model.stages, start=len(qmap._model.controls))

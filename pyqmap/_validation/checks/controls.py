@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from pyqmap._validation.checks.base import Check, discrepancy_metrics
-from pyqmap._validation.checks.measures.histogram import Histogram
+from pyqmap._validation.checks.measures.histogram import Histogram, category_histogram
 from pyqmap._validation.checks.measures.limits import Discrepancy, whole_ks
 from pyqmap._validation.samples.comparison import Comparison
 from pyqmap._validation.samples.subsets import PICTURE_ROWS, spaced_rows
@@ -23,9 +23,11 @@ class ControlsCheck(Check):
         as_given, few = comparison.not_reweighted.before, comparison.few
         rows = spaced_rows(len(as_given), PICTURE_ROWS)
         self.reweighted: list[ReweightedControl] = []
-        for name in comparison.qmap._model.control_names:
+        for control in comparison.qmap.controls:
+            name, labels = control.name, control.labels
             columns = BeforeAfterData(as_given[name].select(rows), few.before[name], few.data[name])
-            self.reweighted.append(ReweightedControl(name, whole_ks(columns), Histogram(columns)))
+            histogram = category_histogram(columns, labels) if labels else Histogram(columns)
+            self.reweighted.append(ReweightedControl(name, whole_ks(columns), histogram))
 
     def metrics(self) -> dict[str, Any]:
         return {control.name: discrepancy_metrics("ks", control.ks) for control in self.reweighted}

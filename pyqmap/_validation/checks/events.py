@@ -32,7 +32,7 @@ class EventsCheck(Check):
     def __init__(self, comparison: Comparison) -> None:
         qmap, as_read, final = comparison.qmap, comparison.as_read, comparison.samples
         of_sim, of_data = comparison.left_out()
-        self.ranges = qmap.ranges
+        self.ranges, self.categories = qmap.ranges, list(qmap._codebooks)
         self.sides = {
             "sim": _account(qmap, comparison.sim, as_read.before, final.before.weights, of_sim),
             "data": _account(qmap, comparison.data, as_read.data, final.data.weights, of_data),

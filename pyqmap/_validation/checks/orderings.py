@@ -24,7 +24,8 @@ class OrderingsCheck(Check):
         samples = comparison.unrounded
         targets = {target.name for target in comparison.qmap.targets}
         self.broken: list[BrokenOrdering] = []  # the worst first
-        for greater, lesser in permutations(comparison.qmap.inputs, 2):
+        numeric = [own for own in comparison.qmap.inputs if own not in comparison.qmap._codebooks]
+        for greater, lesser in permutations(numeric, 2):
             has_target = greater in targets or lesser in targets
             if has_target and _always_holds(samples.data, greater, lesser):
                 before = _share_breaking(samples.before, greater, lesser)

@@ -1,10 +1,13 @@
 """Bins of equal weight, and the sums of weights in bins."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pyqmap._model.limits import MAX_LABELS
 from pyqmap._validation.samples.subsets import spaced_rows
 from pyqmap._validation.samples.table import Integers
 from pyqmap._weighted import Numbers, Weighted
@@ -55,3 +58,30 @@ def equal_weight_ends(column: Weighted, n_bins: int) -> Numbers:
 def bins_of(values: Numbers, lower_ends: Numbers) -> NDArray[np.uint16]:
     """The bin of each value. Bin 0 is below the first of `lower_ends`."""
     return np.searchsorted(lower_ends, values, side="right").astype(np.uint16)
+
+
+def discrete_values(column: Numbers) -> tuple[Numbers, Integers]:
+    """The values of a column of integers or codes, and their rows. Any other column has none."""
+    if _are_whole(column[:100]) and _are_whole(column):
+        values, rows = np.unique(column, return_counts=True)
+        if len(values) <= MAX_LABELS:
+            return values, rows
+    return column[:0], np.zeros(0, int)
+
+
+def common_values(columns: Sequence[Numbers], fewest: int) -> Numbers:
+    """Those of the `discrete_values` that have at least `fewest` rows in every column."""
+    found = [values[rows >= fewest] for values, rows in map(discrete_values, columns)]
+    return reduce(np.intersect1d, found)
+
+
+def places_among(values: Numbers, column: NDArray[Any]) -> Integers:
+    """For each row, the index of its value among the sorted `values`, or else their number."""
+    if not len(values):
+        return np.zeros(len(column), np.intp)
+    places = np.searchsorted(values, column)
+    return np.where(values.take(places, mode="clip") == column, places, len(values))
+
+
+def _are_whole(values: Numbers) -> bool:
+    return bool((values == np.rint(values)).all())

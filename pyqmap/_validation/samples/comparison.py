@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from pyqmap._map import QuantileMap
+from pyqmap._tables.categories import listed
 from pyqmap._validation.samples.equal_bits import with_equal_bits
 from pyqmap._validation.samples.functions import FunctionEvaluator, LabelledFunction
 from pyqmap._validation.samples.reading import GivenSample
@@ -47,6 +48,7 @@ class Comparison:
     ) -> None:
         self.qmap, self.sim, self.data = qmap, sim, data
         self.derived, self.cuts = _labelled("derived", derived), _labelled("cuts", cuts)
+        _check_labels(qmap, sim, data)
         self._corrected = sim.mapped(qmap, {})
         usable = BeforeAfterData(
             sim.usable(sim.inputs),
@@ -102,6 +104,17 @@ class ReplicaSample:
     @cached_property
     def _user_table(self) -> ColumnsByName:
         return self.comparison.evaluator.sim_with(self.comparison.sim.mapped(self._replica, {}))
+
+
+def _check_labels(qmap: QuantileMap, sim: GivenSample, data: GivenSample) -> None:
+    for name, codebook in qmap._codebooks.items():
+        codes = [np.unique(own.inputs[name][own.kept]).astype(int) for own in (sim, data)]
+        if not len(np.intersect1d(*codes)):
+            of_sim, of_data = (listed([codebook.labels[code] for code in own]) for own in codes)
+            raise ValueError(
+                f"the control {name!r} is {of_sim} in sim and {of_data} in data, which share no "
+                "label; check the selections"
+            )
 
 
 def _labelled(argument: str, functions: Mapping[str, TableFunction]) -> dict[str, LabelledFunction]:

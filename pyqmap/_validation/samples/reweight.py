@@ -15,7 +15,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyqmap._usable import MIN_ROWS
-from pyqmap._validation.samples.bins import bin_weights, bins_of, equal_weight_ends
+from pyqmap._validation.samples.bins import (
+    bin_weights,
+    bins_of,
+    discrete_values,
+    equal_weight_ends,
+    places_among,
+)
 from pyqmap._validation.samples.log_odds import log_density_ratio
 from pyqmap._validation.samples.subsets import spaced_rows
 from pyqmap._validation.samples.table import Integers, WeightedTable
@@ -110,7 +116,7 @@ class _DensityRatio:
             values *= step[rows]
 
     def _partitions(self, variables: Sequence[Variable]) -> list[tuple[list[Integers], int]]:
-        """For each variable, every row's bin and the number of bins."""
+        """For each histogram that is to be matched, every row's bin and the number of bins."""
         both = [sample.weights for sample in self.samples()]
         events = min(map(effective_rows, both))
         n_bins = int(np.clip(math.sqrt(events) / 3, 2, 256))
@@ -127,6 +133,10 @@ class _DensityRatio:
             further = weighted_quantiles(values, pooled, np.append(outer, 1 - outer))
             ends = np.union1d(equal_weight_ends(Weighted(values, pooled), n_bins), further)
             partitions.append(([bins_of(v, ends) for v in variable], len(ends) + 1))
+            # Neighbouring modules or labels need not be alike, so each common one is matched too.
+            distinct, rows = discrete_values(np.concatenate(variable))
+            if len(distinct) > n_bins and len(common := distinct[rows >= 2 * _FEWEST_IN_BIN]):
+                partitions.append(([places_among(common, v) for v in variable], len(common) + 1))
         return partitions
 
 

@@ -40,7 +40,7 @@ class Rounding:
         self._stages = {stage.target.name: stage for stage in qmap._model.stages}
         self.precisions: dict[str, Precision] = {}  # of the columns that rounding changes
         for name in qmap.inputs:
-            if precision := self._precision_to_apply(name):
+            if name not in qmap._codebooks and (precision := self._precision_to_apply(name)):
                 self.precisions[name] = precision
         self.spread: dict[str, Numbers] = {}  # simulated targets, with every flat row
         rng = generator(0)

@@ -22,6 +22,7 @@ class HistogramAxis:
     edges: Numbers
     points: tuple[float, ...]  # atoms, and values that are very common or lie far from the rest
     logarithmic: bool
+    ticks: tuple[str, ...] = ()  # of a category: the label of each bin between `edges`
 
     @property
     def size(self) -> int:

@@ -12,9 +12,10 @@ BAND = (0.16, 0.5, 0.84)  # the levels of the quantiles that profiles follow
 
 
 def split_by_bin(column: Weighted, bins: Integers, n_bins: int) -> list[Weighted]:
+    """The rows of each of the first `n_bins` bins."""
     order = np.argsort(bins, kind="stable")
     ends = np.cumsum(np.bincount(bins, minlength=n_bins))
-    return [column.select(rows) for rows in np.split(order, ends[:-1])]
+    return [column.select(rows) for rows in np.split(order, ends)[:n_bins]]
 
 
 def median(column: Weighted) -> float:

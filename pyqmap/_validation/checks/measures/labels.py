@@ -1,7 +1,9 @@
-"""Numbers as the labels of slices and axes."""
+"""Numbers and text as the labels of slices and axes."""
 
 from collections.abc import Iterable
 from typing import SupportsFloat
+
+_LONGEST = 60  # characters
 
 
 def distinct_numbers(values: Iterable[SupportsFloat]) -> list[str]:
@@ -12,3 +14,10 @@ def distinct_numbers(values: Iterable[SupportsFloat]) -> list[str]:
         if len(set(texts)) == len(set(numbers)):
             break
     return texts
+
+
+def shortened(label: str) -> str:
+    """A category's label, which may be empty or of any length, as a report shows it."""
+    if len(label) > _LONGEST:
+        return f"{label[: _LONGEST // 2]}…{label[-_LONGEST // 2 :]}"
+    return label or '""'

@@ -8,56 +8,34 @@ target's whole spread, and what the reweighting left of the spectra's difference
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
 from pyqmap._model import Stage, on_atoms
 from pyqmap._validation.checks.measures.bands import (
     band_and_error,
-    median,
     share_and_error,
     split_by_bin,
 )
-from pyqmap._validation.checks.measures.labels import distinct_numbers
 from pyqmap._validation.checks.measures.limits import Discrepancy, slice_ks
+from pyqmap._validation.checks.measures.slicing import FEWEST_IN_SLICE, MOST_SHOWN, Slicing
 from pyqmap._validation.checks.measures.statistics import binned_ks_distance
-from pyqmap._validation.samples.bins import BinWeights, bin_weights, bins_of, equal_weight_ends
+from pyqmap._validation.samples.bins import BinWeights, bin_weights
 from pyqmap._validation.samples.subsets import PICTURE_ROWS, spaced_rows
 from pyqmap._validation.samples.table import BeforeAfterData, Integers, WeightedTable
-from pyqmap._weighted import Numbers, Weighted, effective_rows
+from pyqmap._weighted import Numbers, Weighted
 
 _LEVEL_BINS = 200
-_FEWEST_IN_SLICE = 20  # effective events; with fewer, the formula for the KS noise does not hold
-
-
-class Slicing:
-    """The samples cut into 3 to 10 slices of one column, with equal weights of the data."""
-
-    def __init__(self, samples: BeforeAfterData[WeightedTable], name: str) -> None:
-        events = min(effective_rows(sample.weights) for sample in samples)
-        n_wanted = int(np.clip(math.sqrt(events) / 15, 3, 10))
-        lower_ends = equal_weight_ends(samples.data[name], n_wanted)
-        self.name, self.size = name, len(lower_ends) + 1
-        self.bins = samples.map(lambda sample: bins_of(sample.columns[name], lower_ends))
-        rows = spaced_rows(len(samples.data), PICTURE_ROWS)
-        pieces = split_by_bin(samples.data[name].select(rows), self.bins.data[rows], self.size)
-        self.centres = np.array([median(piece) for piece in pieces])
-        ends = distinct_numbers(lower_ends)
-        spans = [f"{low} ≤ {name} < {high}" for low, high in pairwise(ends)]
-        self.labels = [f"{name} < {ends[0]}", *spans, f"{name} ≥ {ends[-1]}"] if ends else [name]
-        for index, piece in enumerate(pieces):
-            if len(piece.values) > 1 and np.ptp(piece.values) == 0:
-                self.labels[index] = f"{name} = {piece.values[0]:g}"
 
 
 @dataclass(frozen=True)
 class SlicedTarget:
-    """A target in the slices of one condition."""
+    """A target in the slices of one condition. Of very many, it has the worst."""
 
     condition: str
     centres: Numbers  # (slices,): the condition's median
     labels: list[str]  # what each slice holds
+    ticks: list[str] | None  # the value of each, unless they are ranges
     bands: BeforeAfterData[Numbers]  # (slices, 3): the quantiles at BAND, off any atom
     errors: BeforeAfterData[Numbers]  # of those
     atom_shares: BeforeAfterData[Numbers] | None  # (slices, 2): the share on atoms, and its error
@@ -71,7 +49,8 @@ def compare_in_slices(
     slicings: Sequence[Slicing],
 ) -> tuple[Discrepancy, list[SlicedTarget]]:
     """The KS distance of the levels over all events, and the target in each slicing."""
-    n_slices = 1 + sum(slicing.size for slicing in slicings)
+    # Very many slices share the false alarms of a few, so that they blunt no other test.
+    n_slices = 1 + sum(min(slicing.size, MOST_SHOWN) for slicing in slicings)
     level_bins = levels.map(
         lambda own: np.minimum(own.values * _LEVEL_BINS, _LEVEL_BINS - 1).astype(np.uint16)
     )
@@ -86,7 +65,14 @@ def compare_in_slices(
             _level_histograms(bins, slices, slicing.size, sample.weights)
             for bins, slices, sample in zip(level_bins, slicing.bins, samples, strict=True)
         ]
-        ks = [_ks(BeforeAfterData(*own), n_slices) for own in zip(*histograms, strict=True)]
+        n_tests = n_slices * math.ceil(slicing.size / MOST_SHOWN) if slicing.ticks else n_slices
+        ks = [_ks(BeforeAfterData(*own), n_tests) for own in zip(*histograms, strict=True)]
+        if slicing.is_extra and all(own is None or own.passed for own in ks):
+            continue
+        if slicing.ticks and slicing.size > MOST_SHOWN:
+            strains = [-1 if own is None else own.after / own.limit for own in ks]
+            worst = sorted(np.argsort(strains, kind="stable")[-MOST_SHOWN:].tolist())
+            slicing, ks = slicing.only(worst), [ks[index] for index in worst]
         sliced.append(_sliced_target(stage, samples, slicing, ks))
     return overall, sliced
 
@@ -94,10 +80,10 @@ def compare_in_slices(
 def _level_histograms(
     level_bins: Integers, slices: Integers, n_slices: int, weights: Numbers
 ) -> list[BinWeights]:
-    """One sample's histogram of the levels in each slice."""
-    joint = bin_weights(slices * _LEVEL_BINS + level_bins, weights, n_slices * _LEVEL_BINS)
-    shape = n_slices, _LEVEL_BINS
-    return list(map(BinWeights, joint.weights.reshape(shape), joint.squares.reshape(shape)))
+    """One sample's histogram of the levels in each slice. Some rows may lie beyond the last."""
+    joint = bin_weights(slices * _LEVEL_BINS + level_bins, weights, (n_slices + 1) * _LEVEL_BINS)
+    by_slice = (sums.reshape(-1, _LEVEL_BINS)[:n_slices] for sums in joint)
+    return list(map(BinWeights, *by_slice))
 
 
 def _ks(histograms: BeforeAfterData[BinWeights], n_slices: int) -> Discrepancy | None:
@@ -112,7 +98,7 @@ def _ks(histograms: BeforeAfterData[BinWeights], n_slices: int) -> Discrepancy |
 
 
 def _has_enough(histogram: BinWeights) -> bool:
-    return bool(histogram.weights.sum() > math.sqrt(_FEWEST_IN_SLICE * histogram.squares.sum()))
+    return bool(histogram.weights.sum() > math.sqrt(FEWEST_IN_SLICE * histogram.squares.sum()))
 
 
 def _sliced_target(
@@ -142,6 +128,7 @@ def _sliced_target(
         condition=slicing.name,
         centres=slicing.centres,
         labels=slicing.labels,
+        ticks=slicing.ticks,
         bands=BeforeAfterData(*bands),
         errors=BeforeAfterData(*errors),
         atom_shares=BeforeAfterData(*atom_shares) if stage.atoms else None,

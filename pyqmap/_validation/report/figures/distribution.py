@@ -42,7 +42,9 @@ def distribution_figure(
         top.set_yscale("log")
         top.set_ylim(max(filled.min() / 3, filled.max() / 1e5), None)
     top.yaxis.set_major_formatter(style.percent)
-    if not axis.logarithmic:
+    if axis.ticks:
+        style.label_ticks(bottom, axis.edges[:-1] + 0.5, axis.ticks)
+    elif not axis.logarithmic:
         whole = bool(np.allclose(axis.edges % 1, 0.5))
         bottom.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10], integer=whole))
     bottom.set_xlabel(style.name(name, 50), parse_math=False)
@@ -64,6 +66,8 @@ def _side_panel_labels(axis: HistogramAxis, shares: BeforeAfterData[Numbers]) ->
     labels = {overflow + 1 + index: f"at\n{point:.4g}" for index, point in enumerate(axis.points)}
     low, high = (end if len(end) <= 7 else "axis" for end in distinct_numbers(axis.edges[[0, -1]]))
     labels |= {0: f"below\n{low}", overflow: f"above\n{high}"}
+    if axis.ticks:
+        labels[overflow] = "other\nlabels"
     largest = np.abs([share for share, _ in shares]).max(axis=0)
     return {index: label for index, label in labels.items() if largest[index] > 1e-6}
 

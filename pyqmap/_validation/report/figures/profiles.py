@@ -33,7 +33,11 @@ def profile_figure(target: ComparedTarget) -> Figure:
         ]
         for upper in top, *lower[:-1]:
             upper.tick_params(labelbottom=False)
-        places = style.slice_places(lower[-1], profile.centres)
+        if profile.ticks:
+            places = profile.centres
+            style.label_ticks(lower[-1], places, profile.ticks)
+        else:
+            places = style.slice_places(lower[-1], profile.centres)
         for band, line in zip(profile.bands[:2], style.LINES, strict=True):
             top.plot(places, band, marker="_" if len(places) == 1 else "", **line)
         for quantile, error in zip(profile.bands.data.T, profile.errors.data.T, strict=True):

@@ -3,7 +3,7 @@
 import math
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from io import BytesIO
 from typing import Any
@@ -77,6 +77,16 @@ def name(text: str, width: int) -> str:
     lines = textwrap.wrap(printable(text), width)
     shown = "\n".join(lines[:3])
     return f"{shown}…" if len(lines) > 3 else shown
+
+
+def label_ticks(axes: Axes, places: Numbers, labels: Sequence[str]) -> None:
+    """Write a category's labels along the axis, slanted unless they fit side by side."""
+    texts = list(map(printable, labels))
+    texts = [text if len(text) <= 20 else f"{text[:9]}…{text[-10:]}" for text in texts]
+    look: dict[str, Any] = {"parse_math": False}
+    if len(texts) * (max(map(len, texts)) + 1) > 36:
+        look |= {"rotation": 50, "ha": "right", "rotation_mode": "anchor", "size": 7.5}
+    axes.set_xticks(places, texts, **look)
 
 
 def slice_places(axes: Axes, centres: Numbers) -> Numbers:
