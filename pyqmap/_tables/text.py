@@ -15,12 +15,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyqmap._model import Column
+from pyqmap._seeds import generator
 from pyqmap._tables.libraries import library_of
 from pyqmap._tables.lists import has_structure, is_null, is_pandas_arrow, like, to_awkward
 
 Labels = Sequence[str | None]  # They are in no order, and some may repeat or belong to no row.
 
-_PIECE = 1 << 16  # rows that become Python's strings at a time
+_PIECE = 1 << 13  # rows that become Python's strings at a time
+_HASH_BITS = 18  # With the most labels that a map can have, 4% of them share a hash.
 _AWKWARD_TEXTS = "string", "bytestring"
 _ARROW_TEXTS = "string", "large_string", "string_view", "binary", "large_binary", "binary_view"
 _POLARS_TEXTS = "String", "Categorical", "Enum", "Binary"
@@ -88,7 +90,7 @@ def holds_text(values: Any) -> bool:
             return _is_arrow_text(values.type)
         case "polars":
             return _is_polars_text(values.dtype)
-    if isinstance(values, Text):
+    if isinstance(values, Text | str):
         return True
     if is_pandas_arrow(values):
         return _is_arrow_text(values.dtype.pyarrow_dtype)
@@ -118,6 +120,8 @@ def split_text(values: Any, label: str) -> tuple[Any, Labels]:
     elif str(getattr(getattr(values, "dtype", None), "storage", "")).startswith("pyarrow"):
         indices, found = _split_arrow(values)
         indices = np.asarray(indices)  # In pandas' own types a null is NaN, also beside lists.
+    elif type(values) is np.ndarray and values.dtype.kind in "US" and values.ndim == 1:
+        indices, found = _split_fixed_width(values)
     else:
         indices, found = _split_objects(values, label)
     return indices, [_as_label(item, label) for item in found]
@@ -146,11 +150,13 @@ def _items(values: Any) -> Iterable[Any]:
     if not (isinstance(values, list | tuple) or (is_of_objects and np.ndim(values))):
         return
     for item in values:
-        if isinstance(item, np.ndarray) and item.dtype.kind not in "OUS" and item.size:
+        if is_null(item):
+            continue
+        if isinstance(item, np.ndarray) and item.dtype.kind not in "OUS":
             yield from item.flat[:1]
         elif isinstance(item, list | tuple | np.ndarray):
             yield from _items(item)
-        elif not is_null(item):
+        else:
             yield item
 
 
@@ -202,6 +208,8 @@ def _split_arrow(values: Any) -> tuple[Any, list[Any]]:
         array = array.cast(array.type.storage_type)
     array = array.dictionary_encode()
     if isinstance(array, pa.ChunkedArray):
+        if any(chunk.dictionary.null_count for chunk in array.chunks):  # Arrow cannot join those
+            return _split_arrow(array.cast(array.type.value_type))
         # Each chunk has a dictionary of its own, and together they may outgrow a narrow index.
         array = array.cast(pa.dictionary(pa.int32(), array.type.value_type)).combine_chunks()
     return array.indices, array.dictionary.to_pylist()
@@ -229,6 +237,31 @@ def _split_objects(values: Any, label: str) -> tuple[NDArray[np.int32], list[Any
         indices = np.fromiter(map(numbering.__getitem__, items), np.int32, len(values))
     except TypeError as error:
         raise TypeError(f"{label} holds text and other things ({error}); use only text") from None
+    return indices, list(numbering)
+
+
+def _split_fixed_width(array: NDArray[Any]) -> tuple[NDArray[np.int32], list[Any]]:
+    """NumPy's own strings, of which few need to become Python's.
+
+    A row most likely has the same label as the last row with the same hash. Only where that guess
+    is wrong is its label looked up.
+    """
+    if len(array) <= _PIECE or not array.itemsize:
+        return _split_objects(array, "")
+    word = np.dtype(np.uint32 if array.dtype.kind == "U" else np.uint8)
+    factors = generator(0).integers(2**32, size=array.itemsize // word.itemsize, dtype=np.uint32)
+    numbering: dict[Any, int] = defaultdict(count().__next__)
+    last_rows = np.zeros(1 << _HASH_BITS, np.intp)  # by hash
+    indices = np.empty(len(array), np.int32)
+    indices[0] = numbering[array[0]]
+    for start in range(1, len(array), _PIECE):
+        piece = np.ascontiguousarray(array[start : start + _PIECE])
+        hashes = (piece.view(word).reshape(len(piece), -1) @ factors) >> (32 - _HASH_BITS)
+        guesses = last_rows[hashes]
+        indices[start : start + _PIECE] = indices[guesses]
+        wrong = np.flatnonzero(array[guesses] != piece)
+        indices[start + wrong] = list(map(numbering.__getitem__, piece[wrong].tolist()))
+        last_rows[hashes[wrong]] = start + wrong
     return indices, list(numbering)
 
 

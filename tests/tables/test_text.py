@@ -13,6 +13,7 @@ import pytest
 from text_case import LABELS, built_maps
 
 import pyqmap
+from pyqmap._tables import Events
 
 LABELLED, PLAIN = built_maps()
 OWN_ORDER = ["unused", *LABELS[::-1]]
@@ -60,6 +61,9 @@ WITH_NULLS = {
     "arrow chunks": lambda column: pa.chunked_array([column[:5], column[5:]], pa.string()),
     "arrow dictionaries": in_chunks,
     "arrow null entry": lambda column: pc.dictionary_encode(pa.array(column), "encode"),
+    "arrow null entries": lambda column: pa.chunked_array(
+        [pc.dictionary_encode(pa.array(own), "encode") for own in (column[:5], column[5:])]
+    ),
     "arrow runs": lambda column: pc.run_end_encode(pa.array(column)),
     "awkward": ak.Array,
     "awkward slice": lambda column: ak.Array(["unused", *column])[1:],
@@ -118,6 +122,17 @@ def test_all_calls_take_labels_on_every_backend(backend):
     for call, arguments in ("map_events", ()), ("cdf", ["data"]), ("quantiles", ["sim"]):
         found = getattr(LABELLED, call)(table, *arguments, backend=backend)
         assert_same(found, getattr(PLAIN, call)(events, *arguments, backend=backend))
+
+
+@pytest.mark.parametrize("dtype", ["U5", ">U7", "S5"])
+def test_long_columns_of_thousands_of_labels(dtype):
+    """Some of the labels share a hash, and some are the start of others."""
+    labels = tuple(sorted([f"{index:x} " for index in range(5000)] + list(map(str, range(5000)))))
+    events = coded_events(30_000) | {"era": np.random.default_rng(0).integers(10_000, size=30_000)}
+    column = np.array(labels, dtype)[events["era"]].repeat(2)[::2]
+    codes = built_maps(labels=labels)[0]._codebooks["era"].codes
+    [text] = Events([("era", column)], [], texts=[0]).flattened().columns
+    np.testing.assert_array_equal(codes(text), events["era"])
 
 
 def test_one_event_takes_its_label():

@@ -75,7 +75,7 @@ def common_values(columns: Sequence[Numbers], fewest: int) -> Numbers:
     return reduce(np.intersect1d, found)
 
 
-def places_among(values: Numbers, column: NDArray[Any]) -> Integers:
+def places_among(values: NDArray[Any], column: NDArray[Any]) -> Integers:
     """For each row, the index of its value among the sorted `values`, or else their number."""
     if not len(values):
         return np.zeros(len(column), np.intp)

@@ -109,7 +109,7 @@ class ReplicaSample:
 def _check_labels(qmap: QuantileMap, sim: GivenSample, data: GivenSample) -> None:
     for name, codebook in qmap._codebooks.items():
         codes = [np.unique(own.inputs[name][own.kept]).astype(int) for own in (sim, data)]
-        if not len(np.intersect1d(*codes)):
+        if not np.isin(codes[0], codes[1]).any():
             of_sim, of_data = (listed([codebook.labels[code] for code in own]) for own in codes)
             raise ValueError(
                 f"the control {name!r} is {of_sim} in sim and {of_data} in data, which share no "
