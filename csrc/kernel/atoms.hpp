@@ -170,7 +170,7 @@ inline double atom_result(const Stage& stage, const InSim& sim, Goal goal, Brack
   const double excess = clamp(excess_of(stage, sim.place, sim.bracket), kept.lower, kept.upper);
   const double place = clamp(moved + excess, -DBL_MAX, DBL_MAX);
   const double result = moved_value(stage, data_weights, sim.value, place, kept);
-  return clamp(on_grid(stage, result), segment.lower, segment.upper);
+  return limited(stage.data.limits, clamp(on_grid(stage, result), segment.lower, segment.upper));
 }
 
 }  // namespace

@@ -212,6 +212,7 @@ struct Side {
   Bracket support;         // of the continuum's values; infinite where there is no bound
   Bracket place_bounds;    // quantiles are clipped to these: the support, unless there is a warp
   double least, greatest;  // the outermost results of a target with a step
+  Bracket limits;          // of a value that is moved to this side; infinite where there is none
   Tail tails[2];
   double bends[2];  // between the first two levels, and below `last_level`
   Index last_level;

@@ -28,6 +28,12 @@ inline T linear(T y, BracketOf<T> sim, BracketOf<T> data, double bend = 1) {
              : interpolate(y, sim.lower, sim.upper, data.lower, data.upper, bend);
 }
 
+// A moved value, kept within the limits of the data.
+template <class T>
+inline T limited(Bracket limits, T value) {
+  return lesser(greater(value, repeated<T>(limits.lower)), repeated<T>(limits.upper));
+}
+
 // The data's quantile at the level whose simulated quantile is nearest to `y`. `below` counts the
 // levels at or below the event.
 inline double nearest_level(double y, Bracket sim, Bracket data, Index below, Index n_levels) {

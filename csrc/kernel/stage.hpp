@@ -130,10 +130,12 @@ inline void map_to_nearest(Batch& batch, const Stage& stage, const double* place
     return Bracket{value_at(*state.side, weights, state.lower[event]),
                    value_at(*state.side, weights, state.upper[event])};
   };
-  for (Index event = 0; event < batch.size; ++event)
-    batch.moved[event] =
+  for (Index event = 0; event < batch.size; ++event) {
+    const double nearest =
         nearest_level(batch.value[event], in_values(batch.sim, event), in_values(batch.data, event),
                       batch.below[event], batch.plan.n_levels);
+    batch.moved[event] = limited(stage.data.limits, nearest);
+  }
 }
 
 // Sets `moved` by interpolating between the event's bracket in the simulation and that in the data.
@@ -160,11 +162,10 @@ inline void map_linearly(Batch& batch, const Stage& stage, const double* places)
       moved[event] = moved_value(stage, batch.of_event(batch.data.weights, event), values[event],
                                  moved[event]);
   // A value at or beyond an end of the support does not move.
-  const Bracket support = stage.sim.support;
+  const Bracket support = stage.sim.support, limits = stage.data.limits;
   for (Index i = 0; i < size; i += kWidthOf<T>) {
-    const T value = load<T>(values + i);
-    store(moved + i,
-          ((value <= support.lower) | (value >= support.upper)) ? value : load<T>(moved + i));
+    const T value = load<T>(values + i), result = limited(limits, load<T>(moved + i));
+    store(moved + i, ((value <= support.lower) | (value >= support.upper)) ? value : result);
   }
   if (stage.step != 0)
     for (Index event = 0; event < size; ++event) moved[event] = on_grid(stage, moved[event]);

@@ -145,6 +145,16 @@ void check_edges(const Side& side, const Stage& stage) {
   }
 }
 
+void check_limits(const Side& side, const Stage& stage) {
+  double low = stage.low;
+  for (const std::optional<double>& limit : side.limits) {
+    if (!limit) continue;
+    check_that(low <= *limit && *limit <= stage.high, "the limits of ", stage,
+               " are out of order or outside its bounds");
+    low = *limit;
+  }
+}
+
 void check_tails(const Stage& stage, const std::vector<double>& alphas) {
   const bool may_bend = alphas.size() > 2 && (stage.step || !stage.atoms.empty());
   for (const Side* side : {&stage.sim, &stage.data})
@@ -266,6 +276,7 @@ void check_stage(const Stage& stage, Index n_inputs, const std::vector<double>& 
   for (const Side* side : {&stage.sim, &stage.data}) {
     check_reach(*side, stage);
     check_edges(*side, stage);
+    check_limits(*side, stage);
   }
 }
 

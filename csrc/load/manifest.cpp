@@ -128,6 +128,11 @@ Side read_side(Json of_stage, const char* name, const Stage& stage, Index n_leve
     side.bends[0] = low.number();
     side.bends[1] = high.number();
   }
+  if (const auto limits = json.find("limits")) {
+    const auto [low, high] = limits->pair();
+    side.limits[0] = optional_number(low);
+    side.limits[1] = optional_number(high);
+  }
   return side;
 }
 

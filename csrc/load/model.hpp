@@ -91,7 +91,7 @@ enum Position : Index { kLocation, kScale, kFirstLevel };
 struct Side {
   std::vector<Sum> sums;
   Index first_stretch, first_share;
-  std::optional<double> edges[2];
+  std::optional<double> edges[2], limits[2];
   Tail tails[2];
   Warp warp;
   Link link = kIdentity;

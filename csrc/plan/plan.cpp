@@ -90,6 +90,10 @@ Side side_layout(Arena& arena, const model::Side& from, const std::vector<Sum>& 
     const auto& [knots, least_width] = from.tails[end];
     return Tail{length(knots), arena.copy(knots), least_width, all[from.first_stretch + end]};
   };
+  const auto limit = [&](int end, double inward) {
+    const double value = from.limits[end].value_or(-inward * HUGE_VAL);
+    return stage.step == 0 ? value : grid_end(stage, value, inward);
+  };
   return {all[model::kLocation],
           all[model::kScale],
           all + model::kFirstLevel,
@@ -101,6 +105,7 @@ Side side_layout(Arena& arena, const model::Side& from, const std::vector<Sum>& 
           warp.n_tables ? Bracket{-HUGE_VAL, HUGE_VAL} : support,
           grid_end(stage, low, 1),
           grid_end(stage, high, -1),
+          {limit(0, 1), limit(1, -1)},
           {tail(0), tail(1)},
           {from.bends[0], from.bends[1]},
           from.first_stretch - model::kFirstLevel - 1,

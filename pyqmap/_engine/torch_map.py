@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from pyqmap._engine.smooth import check_smooth
 from pyqmap._extras import require_extra
-from pyqmap._model import Model
+from pyqmap._model import Model, Stage
 
 require_extra("torch", "to_torch")
 
@@ -81,20 +81,22 @@ def _stage_module(model: Model, index: int) -> nn.Module:
     in_places = replace(model, stages=tuple(own.in_places() for own in model.stages))
     inputs = model.inputs[: len(model.controls) + index]
     warps = Warps(stage, stage.sim.warp, stage.data.warp, inputs)
-    return _WarpedStage(_PlainStage(in_places, index), warps, stage.bounds)
+    return _WarpedStage(_PlainStage(in_places, index), warps, stage)
 
 
 class _WarpedStage(nn.Module):
-    def __init__(self, in_places: nn.Module, warps: Warps, bounds: tuple[float, float]) -> None:
+    def __init__(self, in_places: nn.Module, warps: Warps, stage: Stage) -> None:
         super().__init__()
-        self.in_places, self.warps, (self.low, self.high) = in_places, warps, bounds
+        self.in_places, self.warps, (self.low, self.high) = in_places, warps, stage.bounds
+        self.limits = stage.data.within
 
     def forward(self, sim_inputs: Tensor, data_inputs: Tensor, y: Tensor) -> Tensor:
         finite = _finite(y)
         places = self.warps.to_places(_finite(sim_inputs), finite)
         places = self.in_places(sim_inputs, data_inputs, places)
         moved = self.warps.to_values(_finite(data_inputs), _finite(places), finite)
-        moved = moved.clamp(self.low, self.high).where((y > self.low) & (y < self.high), finite)
+        moved = moved.clamp(self.low, self.high).clamp(*self.limits)
+        moved = moved.where((y > self.low) & (y < self.high), finite)
         return moved.where(y.isfinite() & places.isfinite(), math.nan)
 
 
@@ -103,6 +105,7 @@ class _PlainStage(nn.Module):
         super().__init__()
         stage = model.stages[index]
         self.low, self.high = stage.bounds
+        self.limits = stage.data.within
         self.n_levels = len(model.alphas)
         self.routes_missing = stage.routes_missing
         self.sim, self.data = (
@@ -123,7 +126,7 @@ class _PlainStage(nn.Module):
         middle = torch.full_like(below, (self.n_levels - 1) // 2)
         middles = [side(middle).clamp(self.low, self.high) for side in at]
         brackets = self.tails((sim_inputs, data_inputs), y, below, middles, brackets)
-        moved = _linear(y, *brackets)
+        moved = _linear(y, *brackets).clamp(*self.limits)
         return moved.where((y > self.low) & (y < self.high), y).where(usable, math.nan)
 
     def _search(

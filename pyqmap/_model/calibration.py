@@ -66,6 +66,7 @@ class Stage:
             if not all(0 <= t.part < len(self.parts) for s in side.sums() for t in s.terms):
                 raise ValueError(f"a term of {target.name!r} names no part")
             self._check_edges(side)
+            self._check_limits(side)
             most = _GREATEST_BEND if self.draws and len(side.levels) > 2 else 1  # 1 is no bend
             if not all(1 / most <= bend <= most for bend in side.bends):
                 raise ValueError(f"a bend of {target.name!r} is out of range")
@@ -135,15 +136,16 @@ class Stage:
         return Stage(target, parts, side, side, routes_missing=self.routes_missing)
 
     def in_places(self) -> "Stage":
-        """This stage without its warp, bounds, atoms and step, so that its quantiles are places.
+        """This stage without its warp and anything special in its range. Its quantiles are places.
 
         A stage that has no warp is returned as it is.
         """
         if self.sim.warp is None:
             return self
         target = Target(self.target.name, bounds=None, atom=None, step=None)
+        ends = None, None
         sim, data = (
-            replace(side, warp=None, shares=(), edges=(None, None), bends=(1.0, 1.0))
+            replace(side, warp=None, shares=(), edges=ends, limits=ends, bends=(1.0, 1.0))
             for side in (self.sim, self.data)
         )
         return Stage(target, self.parts, sim, data, routes_missing=self.routes_missing)
@@ -192,6 +194,14 @@ class Stage:
         edges = [edge for edge in side.edges if edge is not None]
         if edges != sorted(edges) or not all(low <= e <= high and math.isfinite(e) for e in edges):
             raise ValueError(f"an edge of {name!r} is beyond its atom or outside its bounds")
+
+    def _check_limits(self, side: Side) -> None:
+        (low, high), limits = self.bounds, [limit for limit in side.limits if limit is not None]
+        are_inside = all(low <= limit <= high and math.isfinite(limit) for limit in limits)
+        if limits != sorted(limits) or not are_inside:
+            raise ValueError(
+                f"the limits of {self.target.name!r} are out of order or outside its bounds"
+            )
 
 
 @dataclass(frozen=True)

@@ -113,6 +113,7 @@ class Side:
     With atoms, the quantiles describe the continuum alone. `shares[k]`, clipped to [0, 1], is the
     chance of atom `k` for an event that is on none before it. At an end that has atoms, the
     continuum stops at that entry of `edges`. With a `warp`, the quantiles and the tails are places.
+    A value that is moved to this side is kept within its `limits`.
     """
 
     levels: tuple[Sum, ...]
@@ -126,6 +127,7 @@ class Side:
     tails: tuple[Tail | None, Tail | None] = (None, None)
     bends: tuple[float, float] = (1.0, 1.0)  # between the outermost two levels at each end
     warp: Warp | None = None
+    limits: tuple[float | None, float | None] = (None, None)
 
     def __post_init__(self) -> None:
         _check_link(self.link, self.offset, self.factor)
@@ -135,6 +137,12 @@ class Side:
     @property
     def n_knots(self) -> tuple[int, ...]:
         return tuple(len(tail.knots) if tail else 0 for tail in self.tails)
+
+    @property
+    def within(self) -> tuple[float, float]:
+        """The `limits`, infinite where it has none."""
+        low, high = self.limits
+        return -math.inf if low is None else low, math.inf if high is None else high
 
     def sums(self) -> Iterator[Sum]:
         """The location, the scale, the levels, the tails' stretches, the shares and the weights."""

@@ -32,7 +32,8 @@ class Target:
         The column.
     bounds
         ``(low, high)``, where either may be ``None``. Corrected values stay inside, and a value
-        outside comes back unchanged. ``"auto"`` takes only 0, 1 or -1.
+        outside comes back unchanged. ``"auto"`` takes only 0, 1 or -1, and takes 0 for any
+        target that has one sign.
     atom
         Short for ``atoms=[atom]``, or ``None`` for no atoms.
     atoms

@@ -107,11 +107,11 @@ def fit_quantiles(
         quantiles = BySorting(network.quantiles, resolved.bounds)
     else:
         with one_blas_thread():
-            stage, warning, own_history = fit_stage(
+            stage, notices, own_history = fit_stage(
                 [rows], controls, [resolved], learner, knots, run
             )
-        if warning:
-            warnings.warn(warning, stacklevel=3)
+        for notice in notices:
+            warnings.warn(notice, stacklevel=3)
         quantiles = ByStage(Model(controls, tuple(knots.tolist()), (stage,)))
         history = own_history or _before_and_after(samples.pilot, knots, stage, quantiles)
     if isinstance(given, Simulator):

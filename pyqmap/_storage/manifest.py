@@ -36,6 +36,7 @@ FindArray = Callable[[str], NDArray[Any]]
 _RAMP_ARRAYS = "feature", "centre", "slope"
 # The keys of a side that older formats lack.
 _OPTIONAL = {"link": "identity", "offset": 0.0, "factor": 1.0, "bends": [1, 1], "warp": None}
+_OPTIONAL |= {"limits": [None, None]}
 
 
 def describe(model: Model) -> tuple[bytes, Arrays]:
@@ -116,6 +117,7 @@ def _describe_side(side: Side) -> Json:
         "levels": list(map(_describe_sum, side.levels)),
         "shares": list(map(_describe_sum, side.shares)),
         "edges": [None if edge is None else float(edge) for edge in side.edges],
+        "limits": [None if limit is None else float(limit) for limit in side.limits],
         "tails": [None if tail is None else _describe_tail(tail) for tail in side.tails],
         "bends": list(map(float, side.bends)),
         "link": side.link,
@@ -263,6 +265,7 @@ def _part(part: Any, trunks: Sequence[Trunk], prefix: str, array: FindArray) -> 
 def _side(side: Any) -> Side:
     side = _OPTIONAL | of_type(dict, side)
     least, greatest = map(_number_or_none, of_type(list, side["edges"]))
+    floor, ceiling = map(_number_or_none, of_type(list, side["limits"]))
     low, high = (None if tail is None else _tail(tail) for tail in of_type(list, side["tails"]))
     return Side(
         location=_sum(side["location"]),
@@ -270,6 +273,7 @@ def _side(side: Any) -> Side:
         levels=tuple(map(_sum, of_type(list, side["levels"]))),
         shares=tuple(map(_sum, of_type(list, side["shares"]))),
         edges=(least, greatest),
+        limits=(floor, ceiling),
         tails=(low, high),
         bends=_pair(side["bends"]),
         link=side["link"],

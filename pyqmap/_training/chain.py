@@ -73,7 +73,7 @@ def fit_models(
     request = replace(request, tables=_without_twins(tables))
     calls = [partial(_job, replica, target, turns) for replica, target in jobs]
     found = run_jobs(calls, request, threads, executor, bar, turns)
-    for message in dict.fromkeys(own.warning for own in found if own.warning):
+    for message in dict.fromkeys(text for own in found for text in own.warnings):
         warnings.warn(message, stacklevel=stacklevel + 1)
     stages = {job: own.stage for job, own in zip(jobs, found, strict=True)}
     return [

@@ -61,6 +61,24 @@ SEAM_ROWS = 10  # And it has so many distinct values
 SEAM_REACH = 0.05  # this close to each end, which a tail that ends there by chance does not.
 SEAM_IMBALANCE = 3  # Its density differs by less than this factor across the seam.
 
+# Bounds, limits and cuts
+
+UNCANCELLED = 1 / 3  # Of their sizes. Weights with a larger total are no subtracted background.
+STOP_SPAN = 0.7  # Widths that the outermost rows span at most at a limit. A normal tail has 1.2.
+MOVING_SPAN = 0.1  # So short a span shows a fixed limit even in rows whose inputs are extreme.
+POWER_ROWS = 64  # With fewer rows, the power of an end cannot tell a limit from a tail.
+POWER_CELLS = 4  # Within fewer cells of a grid, the power is that of the dither.
+POWER_GROWTH = 0.33  # Times the log of the rows: a power that no normal tail in 1,000 gets below,
+MOST_POWER = 3.0  # up to this one. A skewed peak's short tail has little more in a large sample.
+EXPECTED_POWER = 0.6  # So much more is allowed where a limit is expected, as at 100%.
+POWER_DRIFT = 0.15  # Beside noise, a beta distribution's power rises less further out.
+LIMIT_ROUNDING = 1e-3  # A limit moves in to a float32 by at most this: far below any error.
+CUT_SHARE = 0.01  # Of a sample, over which its density hardly changes next to a cut,
+CUT_ROWS = (150, 2000)  # but at least and at most so many rows.
+CUT_POWER = 0.05  # Beside noise, the logarithm of the power at a cut is this close to 0.
+CUT_POINTS = 20  # A grid with fewer points, such as a rating's, ends abruptly by nature.
+FLAT_DISTANCE = 0.02  # Beside noise, a uniform sample's quantiles are this close to a line.
+
 # Tails
 
 TAIL_START = 0.2  # The largest share beyond a knot that still tells of the tail's shape.
@@ -68,6 +86,7 @@ KNOT_ROWS = 8  # With fewer rows beyond it, a knot would follow single wild valu
 WILD_ROWS = 32  # At most so many rows at an end are wild values, if they lie
 WILD_RATIO = 3.0  # this many times as far out as the next row,
 WILD_ODDS = 1e4  # and even a Cauchy tail would leave such a gap only once in so many samples.
+PLAIN_GAP = 0.12  # Between the knots of a tail that has too few rows: that of a normal one at 1%.
 TAIL_END = 1e-8  # The share beyond the last knot. No analysis has events enough to see further.
 SLOPE_MEMORY = 0.85  # For each knot. Beyond the samples' reach, a tail turns exponential.
 # Priors on the logarithm of the gap between knots, as standard deviations for each knot.

@@ -10,6 +10,7 @@ import numpy as np
 from pyqmap._engine import run
 from pyqmap._engine.backends import Engines, backends
 from pyqmap._model import Model, Side, Stage, Sum, plain_controls
+from pyqmap._training.rows.groups import copies_in
 from pyqmap._training.rows.sample import Floats, StageRows
 
 
@@ -26,6 +27,16 @@ class Marks(NamedTuple):
 def marked_levels(count: int) -> list[int]:
     """Which of `count` levels are those of `Marks`."""
     return [0, min(1, count - 1), (count - 1) // 2, max(count - 2, 0), count - 1]
+
+
+def copies_of(sample: StageRows, marks: Marks) -> float:
+    """How many rows count as one event.
+
+    Near copies lie on the same side of their middle quantile, which shows in their group's sum.
+    """
+    above = sample.values > marks.middle
+    scores = sample.weights * (above - np.average(above, weights=np.abs(sample.weights)))
+    return float(copies_in(np.bincount(sample.groups, scores).astype(float), scores @ scores))
 
 
 class Fitted:

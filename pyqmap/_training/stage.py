@@ -9,10 +9,11 @@ import numpy as np
 
 from pyqmap._model import Control, Part, Side, Stage, Sum, Term, Warp, on_atoms
 from pyqmap._training.learner import History, Learner, QuantileFit, ShareFit, Sources
+from pyqmap._training.limits.finding import with_limits
 from pyqmap._training.ranges.resolve import Resolved
 from pyqmap._training.rows.groups import Grouping
 from pyqmap._training.rows.sample import Floats, StageRows, Table, draws
-from pyqmap._training.rows.source import RowSource, over_all_rows
+from pyqmap._training.rows.source import RowSource, extremes_of
 from pyqmap._training.rows.tables import TrainingTable
 from pyqmap._training.running.run import Run
 from pyqmap._training.tails import with_tails
@@ -23,7 +24,7 @@ _Edges = tuple[float | None, float | None]
 
 class FittedStage(NamedTuple):
     stage: Stage
-    warning: str  # for the caller to give, since one from a job on an executor would be lost
+    warnings: list[str]  # for the caller to give, since one from a job on an executor would be lost
     history: History | None
 
 
@@ -37,7 +38,7 @@ def fit_stage(
 ) -> FittedStage:
     """Fit the last target of `chain`.
 
-    A lone table gives a stage with two equal sides, and without tails.
+    A lone table gives a stage with two equal sides, and without tails and limits.
     """
     resolved = chain[-1]
     sources: Sources = [samples_of(table.source, controls, chain) for table in tables]
@@ -45,11 +46,11 @@ def fit_stage(
         _fit_shares(sources, resolved.atoms[: k + 1], learner, run.within(0, 0))
         for k in range(len(resolved.atoms))
     ]
-    sources = _continua(sources, resolved)
-    edges = _edges(sources, resolved, run)
+    continua = _continua(sources, resolved)
+    edges = _edges(continua, resolved, run)
     sources = [
         source.then(partial(_spread, own, resolved, run.seed))
-        for source, own in zip(sources, edges, strict=True)
+        for source, own in zip(continua, edges, strict=True)
     ]
     _refuse_lone_constant(tables, sources, resolved)
     quantiles = _fit_quantiles(sources, learner, alphas, run.within(0, 0.95))
@@ -74,10 +75,15 @@ def fit_stage(
         atoms_were_named=resolved.were_named,
         atoms_between_cells=bool(resolved.grid and resolved.atoms),
     )
+    warnings = []
+    if quantiles.warning:
+        warnings.append(f"the fit of {resolved.target.name!r} {quantiles.warning}")
     if len(tables) > 1:
         stage = with_tails(stage, sources, alphas, run)
-    warning = f"the fit of {resolved.target.name!r} {quantiles.warning}"
-    return FittedStage(stage, warning if quantiles.warning else "", quantiles.history)
+        stage, of_cuts = with_limits(stage, continua, sources, alphas, run)
+        if resolved.may_be_cut:
+            warnings += of_cuts
+    return FittedStage(stage, warnings, quantiles.history)
 
 
 def samples_of(
@@ -132,8 +138,7 @@ def _edges(continua: Sources, resolved: Resolved, run: Run) -> list[_Edges]:
     n_low, n_high = resolved.end_atoms
     if not (n_low or n_high):
         return [(None, None)] * len(continua)
-    found = over_all_rows(continua, lambda _, rows: [[rows.values.min(), rows.values.max()]], run)
-    ends = (np.clip([min(own), max(own)], *resolved.bounds).tolist() for (own,) in found)
+    ends = np.clip(extremes_of(continua, run), *resolved.bounds).tolist()
     return [(least if n_low else None, greatest if n_high else None) for least, greatest in ends]
 
 

@@ -134,6 +134,8 @@ def test_a_bad_value_in_the_manifest(content, load, path, value, reason):
         (("sim", "shares"), [], "do not match its atoms"),
         (("sim", "edges", 1), None, "needs an edge"),
         (("sim", "edges"), [1, 0], "beyond its atom"),
+        (("sim", "limits"), [1, 0], "limits .* out of order"),
+        (("data", "limits", 1), 3.5, "limits .* outside its bounds"),
         (("data", "bends", 1), 0, "bend .* out of range"),
         (("sim", "tails", 0), None, "numbers of knots"),
         (("sim", "tails", 0, "knots"), [], "a tail needs"),

@@ -46,10 +46,11 @@ def random_forest(rng, n_inputs, n_trees=5, leaves=(1, 12), missing=(0,), spread
 def random_stage(rng, n_inputs, name="y", levels=21, form="plain", knots=(0, 0), **settings):
     """A stage whose quantiles run from about -2 to 2, and often cross.
 
-    `atoms` holds the low, the inner and the high ones, and `edges` a pair for each side.
+    `atoms` holds the low, the inner and the high ones, and `edges` and `limits` a pair a side.
     """
     low, inner, high = settings.pop("atoms", ((), (), ()))
     edges = settings.pop("edges", [(None, None)] * 2)
+    limits = settings.pop("limits", [(None, None)] * 2)
     bounds, step = settings.pop("bounds", None), settings.pop("step", None)
     target = Target(name, bounds=bounds, atoms=(*low, *inner, *high), step=step)
     settings["chief_atom"] = next(map(float, (*low, *high)), None)
@@ -82,12 +83,13 @@ def random_stage(rng, n_inputs, name="y", levels=21, form="plain", knots=(0, 0),
         location, scale, tilt, by_level = term(), term(), term(), [term() for _ in centres]
     shapes = [term() for _ in range(n_shapes)]
     sides, draws = [], target.atoms or target.step
-    for shift, own_edges in zip((0.0, 0.2), edges, strict=True):
+    for shift, own_edges, own_limits in zip((0.0, 0.2), edges, limits, strict=True):
         rarer = np.log(len(target.atoms) or 1)
         logits = (-1 + 3 * shift * (-1) ** index - rarer for index in range(len(target.atoms)))
         rest = {
             "shares": tuple(Sum(logit, (term(4, trunk=1),), "logistic") for logit in logits),
             "edges": own_edges,
+            "limits": own_limits,
             "bends": (2 + 5 * shift, 0.4 + shift) if all(knots) and draws else (1.0, 1.0),
             "tails": tuple(tail(count) if count else None for count in knots),
             "warp": warp() if n_tables else None,
@@ -124,6 +126,7 @@ EIGHT_ATOMS = TAILS | {
 }
 STEP = {"bounds": (-2, None), "step": 1}
 SHAPES = TAILS | {"form": "shapes"}
+LIMITS = {"limits": [(None, 2.0), (-1.0, 2.0)]}
 STAGES = {
     "plain": [{}],
     "shared": [{"form": "shared"}],
@@ -166,6 +169,8 @@ STAGES = {
     "atoms between cells": [
         STEP | TAILS | {"atoms": ([], [-1.7, 0, 2.3, 2.6], []), "atoms_between_cells": True}
     ],
+    "limits": [SHAPES | LIMITS | {"bounds": (-2.2, 4.0)}, TAILS | LIMITS | {"tables": 1}],
+    "limits and atoms": [TAILS | LIMITS | {"atoms": ([], [0.25], [])}, STEP | TAILS | LIMITS],
     "mantissa": [TAILS | {"step": 1 / 16, "mantissa": 2, "bounds": (-2, 4)}],
     "periodic controls": [SHAPES | {"shapes": 1}, LOW_ATOM],
 }

@@ -244,6 +244,7 @@ def moved(stage, levels, y, r, s, d, p_sim, p_data, w_sim, w_data):
         result = spread
         if spread not in support(stage, stage.sim):
             result = to_value(stage, stage.data, w_data, linear(value, s, d, bends), excess)
+            result = np.clip(result, *stage.data.within)
     else:
         s, d = knots(stage, stage.sim, s), knots(stage, stage.data, d)
         below, own = mixture(stage, y, between(value, s, levels, of_sim), p_sim)
@@ -275,7 +276,7 @@ def moved(stage, levels, y, r, s, d, p_sim, p_data, w_sim, w_data):
             result = max(result, stage.origin + (np.floor(place) + 1) * step if step else atom)
         else:
             result = min(result, stage.origin + (np.ceil(place) - 1) * step if step else atom)
-    return result
+    return np.clip(result, *stage.data.within) if atoms else result
 
 
 def wrapped(values, seam, period):
@@ -305,7 +306,8 @@ def map_events(model, events, keys=(), interpolation="linear"):
         low, high = stage.bounds
         for i, y in enumerate(raw[:, index]):
             if interpolation == "nearest":
-                corrected[i, index] = nearest(y, s[i], d[i]) if low <= y <= high else y
+                result = np.clip(nearest(y, s[i], d[i]), *stage.data.within)
+                corrected[i, index] = result if low <= y <= high else y
             else:
                 r = draw(model, stage.target.name, words[i])
                 corrected[i, index] = moved(

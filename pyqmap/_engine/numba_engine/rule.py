@@ -141,6 +141,11 @@ def on_grid(stage: Any, side: Any, value: float) -> float:
 
 
 @jit
+def limited(side: Any, value: float) -> float:
+    return float(clamp(value, side.low_limit, side.high_limit))
+
+
+@jit
 def match(y: Any, q_sim: Any, q_data: Any, to_nearest: bool, out: Any) -> None:
     n_levels = q_sim.shape[1]
     for event in range(len(y)):

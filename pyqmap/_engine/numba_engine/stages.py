@@ -292,14 +292,15 @@ def _map(
             excess = min(max(excess, kept[0]), kept[1])
             result = warp.value_at(data, data_lines, weights, place, excess)
             result = atoms.between_atoms(stage, data, own, counts[event], result)
+            result = rule.limited(data, result)
         elif is_nearest:
             below = of_sim[2] + 1 - stage.first_level
             of_sim = warp.in_values(sim, sim_lines, first.weights[event], of_sim)
             of_data = warp.in_values(data, data_lines, weights, of_data)
-            result = rule.nearest(value, of_sim, of_data, below, stage.n_levels)
+            result = rule.limited(data, rule.nearest(value, of_sim, of_data, below, stage.n_levels))
         else:
             if sim.first < value < sim.last:
                 place = rule.linear(place, of_sim, of_data, rule.bend_of(stage, sim, of_sim) / bend)
-                value = warp.value_at(data, data_lines, weights, place, excess)
+                value = rule.limited(data, warp.value_at(data, data_lines, weights, place, excess))
             result = rule.on_grid(stage, data, value)
         out[event, 0] = result

@@ -39,7 +39,7 @@ DTYPES: dict[str, Any] = {
     "sides": _record(
         "sums terms tails warp",  # the last is of knots: the values, and then each table
         "link n_tables",
-        "offset factor first last low high least greatest low_bend high_bend",
+        "offset factor first last low high least greatest low_limit high_limit low_bend high_bend",
     ),
     "sums": _record("terms", "link", "bias"),
     "terms": _record("", "part kept", "coefficient"),  # the row among the kept parts, or -1
@@ -141,6 +141,7 @@ class TableBuilder:
             *ends,
             *((-math.inf, math.inf) if side.warp else ends),
             *(_grid_end(stage, low, inward=1), _grid_end(stage, high, inward=-1)),
+            *(_limit(stage, side.within[0], inward=1), _limit(stage, side.within[1], inward=-1)),
             *side.bends,
         )
 
@@ -204,6 +205,10 @@ def _as_ratio(step: float) -> tuple[float, float]:
         if step < 1e15 and round(step * 10**digits) / 10**digits == step:
             return float(round(step * 10**digits)), 10**digits
     return step, 1
+
+
+def _limit(stage: Stage, limit: float, inward: int) -> float:
+    return limit if stage.step is None else _grid_end(stage, limit, inward)
 
 
 def _grid_end(stage: Stage, end: float, inward: int) -> float:

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyqmap._model import Grid, Target, on_atoms
-from pyqmap._training import constants
 from pyqmap._training.ranges.atoms import (
     find_atoms,
     find_strays,
@@ -19,12 +18,11 @@ from pyqmap._training.ranges.atoms import (
     tally,
     warn_of_other_masses,
 )
+from pyqmap._training.ranges.bounds import find_bounds
 from pyqmap._training.ranges.grid import find_grid, grid_through, holds, mantissa_grid
 from pyqmap._training.rows.sample import Floats
 from pyqmap._training.rows.tables import TrainingTable
-from pyqmap._weighted import Weighted, weighted_quantiles
-
-_NATURAL_BOUNDS = (1.0, 0.0, -1.0)
+from pyqmap._weighted import Weighted
 
 
 @dataclass(frozen=True)
@@ -39,6 +37,7 @@ class Resolved:
     inner: tuple[float, float]  # the innermost atom at each end; infinite where there is none
     grid: Grid | None
     strays: tuple[float, ...]  # values that are left out of the fit
+    may_be_cut: bool  # false if the user has turned the bounds off
 
     @property
     def end_atoms(self) -> tuple[int, int]:
@@ -56,7 +55,7 @@ def resolve(target: Target, tables: Sequence[TrainingTable]) -> Resolved:
     columns = [pilot.columns[name] for pilot in pilots]
     integer = all(column.dtype.kind != "f" for column in columns)
     samples = [column.astype(np.float64) for column in columns]
-    weighted = [Weighted(v, np.abs(t.weights)) for v, t in zip(samples, pilots, strict=True)]
+    weighted = [Weighted(v, t.weights) for v, t in zip(samples, pilots, strict=True)]
     tallies = [tally(values, t.weights) for values, t in zip(samples, pilots, strict=True)]
     is_auto = isinstance(target.atoms, str)
     named = () if isinstance(target.atoms, str) else tuple(target.atoms or ())
@@ -88,7 +87,7 @@ def resolve(target: Target, tables: Sequence[TrainingTable]) -> Resolved:
     if isinstance(target.bounds, str):
         apart = [atom for atom in atoms if atom in inner and atom not in on_grid]
         ranged = [sample.select(~on_atoms(sample.values, apart)) for sample in weighted]
-        bounds = _find_low_bound(ranged, atoms), _find_high_bound(ranged, atoms)
+        bounds = find_bounds(ranged, atoms)
         is_constant = not atoms and not integer and _are_constant(continua)
         if is_constant or bounds[0] >= bounds[1]:
             bounds = -math.inf, math.inf
@@ -99,7 +98,8 @@ def resolve(target: Target, tables: Sequence[TrainingTable]) -> Resolved:
     chief = max(ends, key=lambda atom: [own.share_of(atom) for own in tallies[::-1]], default=None)
     were_named = bool(atoms) and not is_auto
     settled = Target(name, bounds=bounds, atoms=atoms, step=grid.step if grid else None)
-    return Resolved(settled, bounds, atoms, chief, were_named, inner, grid, strays)
+    may_be_cut = target.bounds is not None
+    return Resolved(settled, bounds, atoms, chief, were_named, inner, grid, strays, may_be_cut)
 
 
 def _are_constant(samples: Sequence[Floats]) -> bool:
@@ -109,41 +109,6 @@ def _are_constant(samples: Sequence[Floats]) -> bool:
 def _within(values: NDArray[Any], bounds: tuple[float, float]) -> NDArray[np.bool_]:
     low, high = bounds
     return (values >= low) & (values <= high) | on_atoms(values, bounds)
-
-
-def _find_low_bound(continua: Sequence[Weighted], atoms: Sequence[float]) -> float:
-    """The greatest of 1, 0 and -1 that lies below all values and close to them, or -infinity.
-
-    The `gap` from a bound to the 1% quantile is compared with the `reach` from there to the median.
-    The values come near the bound if the gap is at most the reach in every sample. They press
-    against it if the gap is at most a quarter of the reach in some sample. Either is enough for 0,
-    and for a score, whose values lie within [-1, 1]. Any other variable comes near ±1 by chance, so
-    it must press against that bound, and have a value within 0.05 of it.
-    """
-    continua = [sample for sample in continua if len(sample.values)]
-    least = min(values.min() for values, _ in continua)
-    is_score = least >= -1 and max(values.max() for values, _ in continua) <= 1
-    ends = np.array([weighted_quantiles(*sample, [0.01, 0.5]) for sample in continua])
-    for bound in _NATURAL_BOUNDS:
-        gap, reach = ends[:, 0] - bound, ends[:, 1] - ends[:, 0]
-        error = 0.0
-        if (gap >= 0).all():  # the few values below the bound may then be rounding errors
-            error = constants.ROUNDING_ERROR * max(np.abs(ends).max(), abs(bound))
-        if bound - error > least:
-            continue
-        is_near, is_pressed = (gap <= reach).all(), (gap <= reach / 4).any()
-        if bound == 0 or is_score:
-            is_bound = is_near or is_pressed
-        else:
-            is_bound = is_pressed and least - bound < 0.05
-        if is_bound or bound >= least or bound in atoms:
-            return bound
-    return -math.inf
-
-
-def _find_high_bound(continua: Sequence[Weighted], atoms: Sequence[float]) -> float:
-    mirrored = [Weighted(-values, weights) for values, weights in continua]
-    return 0.0 - _find_low_bound(mirrored, [-atom for atom in atoms])
 
 
 def _inside(

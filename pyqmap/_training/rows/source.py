@@ -10,7 +10,7 @@ import numpy as np
 from pyqmap._shards import OfShard, Shards, Sums, added
 from pyqmap._training import constants
 from pyqmap._training.rows.passes import on_pieces, on_tables, totals
-from pyqmap._training.rows.sample import StageRows, Table
+from pyqmap._training.rows.sample import Floats, StageRows, Table
 from pyqmap._training.running.run import Run
 from pyqmap._weighted import effective_rows
 
@@ -80,6 +80,12 @@ def over_all_rows(
     if run.turns:
         return run.turns.ask(questions, partial(_answered, run=run), run.report)
     return _answered(questions, run)
+
+
+def extremes_of(sources: Sequence[RowSource[StageRows]], run: Run) -> Floats:
+    """`[source, end]`: the least and the greatest value of all rows."""
+    found = over_all_rows(sources, lambda _, rows: [[rows.values.min(), rows.values.max()]], run)
+    return np.array([[min(own), max(own)] for (own,) in found])
 
 
 def in_chunks(rows: RowsT) -> Iterator[RowsT]:

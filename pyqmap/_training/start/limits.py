@@ -1,14 +1,14 @@
-"""Find the values at which a sample stops abruptly, although they are no bounds."""
+"""Find the ends at which a sample's density drops in a step, which calls for a warp."""
 
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
-from pyqmap._training import constants
 from pyqmap._training.learner import Sources
+from pyqmap._training.limits.ends import is_step, outer_count
 from pyqmap._training.rows.sample import Floats, StageRows
-from pyqmap._training.rows.source import over_all_rows
+from pyqmap._training.rows.source import extremes_of
 from pyqmap._training.running.run import Run
 
 
@@ -29,8 +29,7 @@ def find_limits(
             )
     if np.isnan(spans).all():
         return spans
-    found = over_all_rows(sources, lambda _, rows: [[rows.values.min(), rows.values.max()]], run)
-    extremes = np.array([[min(own), max(own)] for (own,) in found])
+    extremes = extremes_of(sources, run)
     is_shared = np.ptp(extremes, axis=0) < spans.max(axis=0)
     furthest = extremes[:, 0].min(), extremes[:, 1].max()
     return np.where(np.isnan(spans), np.nan, np.where(is_shared, furthest, extremes))
@@ -39,11 +38,8 @@ def find_limits(
 def _span_at_limit(
     sample: StageRows, end: int, widths: Callable[[StageRows], Floats], copies: float
 ) -> float:
-    """The length that holds the outermost few rows if the sample stops abruptly there, or NaN.
-
-    It does if that is short beside their width, and the next such length holds few more rows.
-    """
-    sign, count = 2 * end - 1, round(max(constants.LIMIT_ROWS * copies, len(sample) ** 0.5 / 2))
+    """The length that holds the outermost few rows if the sample ends in a step, or NaN."""
+    sign, count = 2 * end - 1, outer_count(len(sample), copies)
     if len(sample) < 4 * count:
         return np.nan
     outwards = sign * sample.values
@@ -52,9 +48,7 @@ def _span_at_limit(
     if sample.grid:
         step = float(sample.grid.steps_at(extreme))
     span = max(float(np.ptp(outermost.values)), step)
-    is_short = span <= max(constants.LIMIT_SPAN * np.median(widths(outermost)), step)
-    near, nearby = (np.count_nonzero(outwards >= extreme - k * span) for k in (1, 2))
     is_bound = sign * sample.support[end] - extreme <= span
-    if is_short and nearby <= constants.LIMIT_RISE * near and not is_bound:
+    if is_step(outwards, span, float(np.median(widths(outermost))), step) and not is_bound:
         return span
     return np.nan

@@ -9,6 +9,7 @@ import numpy as np
 
 from pyqmap._model import Link, Side, Sum, Term, Warp
 from pyqmap._training import constants
+from pyqmap._training.ranges.bounds import is_far
 from pyqmap._training.rows.sample import Floats, StageRows
 from pyqmap._weighted import Weighted, centre_and_width, weighted_quantiles
 
@@ -91,9 +92,17 @@ Transform = Formula | BrokenLine
 
 
 def formulas(samples: Sequence[StageRows]) -> list[Formula]:
-    """The transforms to try: a change of units, a logarithm at each bound, a logit between two."""
+    """The transforms to try: a change of units, a logarithm at each bound, a logit between two.
+
+    A bound that is far from all values counts as none.
+    """
     found = [Formula("identity", *centre_and_width(samples[0].values, samples[0].weights))]
     low, high = min(s.support[0] for s in samples), max(s.support[1] for s in samples)
+    each = [Weighted(sample.values, sample.weights) for sample in samples]
+    if math.isfinite(low) and is_far(each, low, 0):
+        low = -math.inf
+    if math.isfinite(high) and is_far(each, high, 1):
+        high = math.inf
     values = np.concatenate([sample.values for sample in samples])
     pooled = Weighted(values, np.abs(np.concatenate([sample.weights for sample in samples])))
     low, high = low - _margin(pooled, low), high + _margin(pooled, high)

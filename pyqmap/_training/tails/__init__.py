@@ -16,16 +16,16 @@ from pyqmap._model import Stage, Tail
 from pyqmap._model.calibration import LEAST_SHARE
 from pyqmap._model.limits import MAX_KNOTS, MAX_PARTS
 from pyqmap._training import constants
-from pyqmap._training.fitted import Fitted, Marks, marked_levels
+from pyqmap._training.fitted import Fitted, Marks, copies_of, marked_levels
 from pyqmap._training.learner import Sources
+from pyqmap._training.ranges.bounds import is_far
 from pyqmap._training.rows.batches import first_rows
-from pyqmap._training.rows.groups import copies_in
 from pyqmap._training.rows.sample import Floats, StageRows, draws
 from pyqmap._training.rows.source import over_all_rows
 from pyqmap._training.running.run import Run
 from pyqmap._training.tails.bends import bend_of_each, odds_between_levels
 from pyqmap._training.tails.counts import Measure, counted
-from pyqmap._training.tails.knots import fit_knots
+from pyqmap._training.tails.knots import fit_knots, plain_knots
 from pyqmap._training.tails.stretch import Stretch, fit_stretch
 from pyqmap._weighted import Weighted, centre_and_width, weighted_quantiles
 
@@ -44,7 +44,7 @@ def with_tails(stage: Stage, sources: Sources, alphas: Floats, run: Run) -> Stag
     """The stage with each side's two tails and two bends, and with its margins."""
     fitted = Fitted(stage, sources[0].pilot.features.shape[1])
     firsts = [fitted(side, rows) for side, rows in enumerate(first_rows(sources))]
-    copies, ends = [_copies(*own) for own in firsts], []
+    copies, ends = [copies_of(*own) for own in firsts], []
     if all(np.ptp(source.pilot.values) > 0 for source in sources):
         ends = [own for end in (0, 1) if (own := _planned(firsts, alphas, end))]
     stretches = [Stretch([])] * len(ends)
@@ -60,7 +60,10 @@ def with_tails(stage: Stage, sources: Sources, alphas: Floats, run: Run) -> Stag
     tails: list[list[Tail | None]] = [[None, None] for _ in sources]
     for own, stretch, scaled in zip(ends, stretches, counts, strict=False):
         widest = min(constants.TAIL_START, own.middle_share / 2)
-        if (knots := fit_knots(scaled, own.share, widest, own.n_knots)) is not None:
+        knots = fit_knots(scaled, own.share, widest, own.n_knots)
+        if knots is None and _has_far_bound(firsts, own.end):
+            knots = plain_knots(len(sources), own.n_knots)
+        if knots is not None:
             for side, total in enumerate(stretch.exported(parts, as_network)):
                 tail = Tail(tuple(knots[side].tolist()), own.least_widths[side], total)
                 tails[side][own.end] = tail
@@ -74,16 +77,6 @@ def with_tails(stage: Stage, sources: Sources, alphas: Floats, run: Run) -> Stag
     )
     margins = _margin(firsts, 0), _margin(firsts, 1)
     return replace(stage, parts=tuple(parts), sim=sim, data=data, margins=margins)
-
-
-def _copies(sample: StageRows, marks: Marks) -> float:
-    """How many rows count as one event.
-
-    Near copies lie on the same side of their middle quantile, which shows in their group's sum.
-    """
-    above = sample.values > marks.middle
-    scores = sample.weights * (above - np.average(above, weights=np.abs(sample.weights)))
-    return float(copies_in(np.bincount(sample.groups, scores).astype(float), scores @ scores))
 
 
 def _planned(firsts: Sequence[Marked], alphas: Floats, end: int) -> _End | None:
@@ -104,6 +97,13 @@ def _planned(firsts: Sequence[Marked], alphas: Floats, end: int) -> _End | None:
     if share * 0.5**count < LEAST_SHARE:
         return None
     return _End(end, share, middle, count, least_widths)
+
+
+def _has_far_bound(firsts: Sequence[Marked], end: int) -> bool:
+    """Such an end needs knots, or its tail would be spread all the way to that bound."""
+    bound = firsts[0][0].support[end]
+    samples = [Weighted(rows.values, rows.weights) for rows, _ in firsts]
+    return math.isfinite(bound) and is_far(samples, bound, end)
 
 
 def _rows_beyond(

@@ -44,6 +44,11 @@ def fit_knots(
     return np.cumsum(np.maximum(lengths, 1e-9 * np.cumsum(lengths, axis=1)), axis=1)
 
 
+def plain_knots(n_samples: int, count: int) -> Floats:
+    """`[side, knot]`: the same exponential tail for samples that are too small to measure one."""
+    return np.tile(constants.PLAIN_GAP * np.arange(1, count + 1), (n_samples, 1))
+
+
 def _tame(sample: ValueCounts) -> ValueCounts:
     """The sample without a few wild values, which lie beyond a gap that no tail would leave."""
     beyond, most = sample.select(sample.values > 0), constants.WILD_ROWS + 1

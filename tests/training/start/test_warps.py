@@ -114,6 +114,7 @@ def test_a_gap_in_the_bulk_stays_empty(learner):
 
 
 @pytest.mark.parametrize(("seed", "sign", "in_sim"), [(5, 1, True), (6, -1, False)])
+@pytest.mark.filterwarnings("ignore:both samples of .* stop abruptly")
 def test_no_result_passes_a_hard_limit_or_piles_up_on_it(learner, seed, sign, in_sim):
     origin, unit = places(seed)
 
