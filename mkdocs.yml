@@ -14,6 +14,7 @@ nav:
       - applying.md
       - tables.md
       - recipes.md
+      - tag-and-probe.md
       - closure.md
       - jobs.md
       - command-line.md

@@ -299,8 +299,8 @@ class QuantileMap:
             f"y={list(self.targets)}",
             f"{len(model.alphas)} levels",
         ]
-        for name in "select", "note":
-            if text := recorded_job(model).get(name):
+        for name in "select", "select_after", "note":
+            if text := recorded_job(model).get(name.replace("_", "-")):
                 facts.append(f"{name}={text!r}")
         return f"<{title} {', '.join(facts)}>"
 

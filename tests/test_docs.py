@@ -13,7 +13,7 @@ def examples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
 
 
-IN_FRAMEWORKS = "recipes.md", "tutorial.md"  # tests/frameworks runs these
+IN_FRAMEWORKS = "recipes.md", "tag-and-probe.md", "tutorial.md"  # tests/frameworks runs these
 
 
 @pytest.mark.parametrize(

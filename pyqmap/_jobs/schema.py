@@ -138,6 +138,12 @@ class JobKeys:
     select: str | None = _key(
         EXPRESSION, "EXPR", "the rows or objects that count", commands=_ALL_COMMANDS
     )
+    select_after: str | None = _key(
+        EXPRESSION,
+        "EXPR",
+        "a selection on the targets, which the fit ignores and the report applies after the map",
+        commands=_FIT_AND_CLOSURE,
+    )
     sim_weight: str | None = _key(
         EXPRESSION,
         "EXPR",
@@ -243,6 +249,8 @@ class JobKeys:
         for name in self.derived:
             if name in inputs:
                 raise ValueError(f"`derived` names {name!r}, an input of the map; use another name")
+        if self.select_after is not None and "select-after" in self.cut:
+            raise ValueError("`cut` names 'select-after', as the report calls that; rename it")
         for name, table, known in tables_of_names(vars(self), self.x, self.y):
             check_entries(table, known, f"`{name}`")
 

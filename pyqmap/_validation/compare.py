@@ -74,6 +74,22 @@ def closure(
     >>> metrics["verdict"], round(metrics["columns"]["energy"]["ks_before"], 1)
     ('pass', 0.2)
     """
+    return compare(qmap, sim, data, sim_weight, data_weight, derived, key, cuts, replicas)
+
+
+def compare(
+    qmap: QuantileMap,
+    sim: Table,
+    data: Table,
+    sim_weight: Any,
+    data_weight: Any,
+    derived: Mapping[str, TableFunction] | None,
+    key: Any,
+    cuts: Mapping[str, TableFunction] | None,
+    replicas: Sequence[QuantileMap] | None,
+    selection: TableFunction | None = None,
+) -> Report:
+    """`closure`, perhaps of only the rows of flat tables that pass a selection once corrected."""
     check_map(qmap)
     check_functions(qmap, derived, cuts)
     check_replicas(qmap, replicas)
@@ -81,13 +97,13 @@ def closure(
     functions = [*(derived or {}).values(), *(cuts or {}).values()]
     given_sim = gather(qmap, sim, sim_weight, key, functions, "sim")
     given_data = gather(qmap, data, data_weight, None, functions, "data")
-    warn_of_losses([given_sim.row_filter, given_data.row_filter], stacklevel=3)
-    comparison = Comparison(qmap, given_sim, given_data, derived or {}, cuts or {})
+    warn_of_losses([given_sim.row_filter, given_data.row_filter], stacklevel=4)
+    comparison = Comparison(qmap, given_sim, given_data, derived or {}, cuts or {}, selection)
     findings = ClosureFindings(comparison, replicas)
     about = describe(qmap, len(replicas), {"Simulation": sim_weight, "Data": data_weight})
     weights = {
-        "sim": given_sim.all_weights(comparison.samples.before.weights),
-        "data": given_data.all_weights(comparison.samples.data.weights),
+        "sim": given_sim.all_weights(comparison.whole.before.weights),
+        "data": given_data.all_weights(comparison.whole.data.weights),
     }
     # The weights of a random part are not those of the table's rows in any case.
     whole = [given for given in (given_sim, given_data) if given.checked_share == 1]

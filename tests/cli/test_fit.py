@@ -8,6 +8,7 @@ from cli_support import CHEAP, JAGGED_COLUMNS, jagged_photons, renamed, write
 
 import pyqmap
 from pyqmap._demo.photons import photons
+from pyqmap._jobs.fitting import checking
 
 BARE = "fit sim.parquet data.root -x pt rho -y width"
 FIT = f"{BARE} -o new.qmap"
@@ -33,15 +34,17 @@ def spy(monkeypatch):
     """The arguments of the calls of `fit` and `closure`."""
     calls = {}
 
-    def watch(name, function):
+    def watch(module, name):
+        function = getattr(module, name)
+
         def watched(*args, **kwargs):
             calls[name] = args or (kwargs["sim"], kwargs["data"])
             return function(*args, **kwargs)
 
-        monkeypatch.setattr(pyqmap, name, watched)
+        monkeypatch.setattr(module, name, watched)
 
-    watch("fit", pyqmap.fit)
-    watch("closure", pyqmap.closure)
+    watch(pyqmap, "fit")
+    watch(checking, "compare")
     return calls
 
 
@@ -95,7 +98,7 @@ def test_the_report_is_on_rows_that_the_fit_has_not_seen(shell, samples, spy):
     assert out.endswith("Report: new.html\n")
     assert "training sample" not in out
     assert os.path.getsize("new.html") > 10_000
-    for whole, parts, held in zip(samples, spy["fit"], spy["closure"][1:], strict=True):
+    for whole, parts, held in zip(samples, spy["fit"], spy["compare"][1:], strict=True):
         [(fitted, _)] = parts.read(*parts.items)
         assert len(held["pt"]) == 0.3 * len(whole["pt"])
         assert sorted([*fitted["pt"], *held["pt"]]) == sorted(whole["pt"])

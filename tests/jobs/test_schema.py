@@ -27,6 +27,7 @@ SPELLINGS = {
     "y": ("-y c", '"c"', "c"),
     "column": ("--column a=2*u", '{ a = "2*u" }', {"a": "2*u"}),
     "select": ("--select u>1", '"u>1"', "u>1"),
+    "select_after": ("--select-after c>1", '"c>1"', "c>1"),
     "sim_weight": ("--sim-weight 2", "2", 2),
     "data_weight": ("--data-weight w", '"w"', "w"),
     "bounds": ("--bounds c=0:1", "{ c = [0, 1] }", {"c": (0, 1)}),

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +13,7 @@ from pyqmap._expressions import Expression
 from pyqmap._files.locations import Location
 from pyqmap._files.tables import open_table
 from pyqmap._files.versions import Version
+from pyqmap._jobs.fitting.hidden_cuts import refusal_of_cut, target_read_by, warning_of_cut
 from pyqmap._jobs.inputs import Definitions, InputReader, check_depth, depth, selected
 from pyqmap._jobs.schema import JobKeys, JobSample
 from pyqmap._seeds import generator
@@ -20,6 +21,8 @@ from pyqmap._tables import Events
 from pyqmap._tables.text import Text
 
 _EVENTS = 1 << 17  # in a block, whatever the file's format and the columns that are read
+
+Purpose = Literal["fit", "report", "tables"]
 
 
 def presence_key(name: str) -> str:
@@ -66,6 +69,8 @@ class SampleFile(NamedTuple):
 class ReportExpressions:
     """A job's cuts and derived quantities, each under its key and title, such as ``cut, tight``.
 
+    Its `select_after` is under that key, and the title "".
+
     A text may be the name of a column, so it is parsed only once a file is open.
     """
 
@@ -79,7 +84,11 @@ class ReportExpressions:
         source, names = reader.source, dict[str, None]()
         origins = {source.find(c): t for t in self.targets if (c := reader.inputs[t].column)}
         for (key, title), text in self.texts.items():
-            expression = self.parsed[key, title] = reader.parsed(text, f"`{key}[{title!r}]`")
+            if key == "select_after":
+                expression = reader.parsed(text, f"`{key}`", is_selection=True)
+            else:
+                expression = reader.parsed(text, f"`{key}[{title!r}]`")
+            self.parsed[key, title] = expression
             for name in expression.names:
                 if name in reader.inputs:
                     continue
@@ -106,6 +115,7 @@ class BlockReader:
     side: str
     definitions: Definitions  # without those of a sample
     expressions: ReportExpressions
+    purpose: Purpose
 
     @property
     def inputs(self) -> Sequence[str]:
@@ -131,6 +141,8 @@ class BlockReader:
             weights = [reader.expression(text, f"`{self.side}_weight`") for text in weight]
             tests = [reader.expression(text, "`select`", is_selection=True) for text in selections]
             further, facts.notes = self.expressions.further_columns(reader), reader.notes
+            for test in tests:
+                self._check_cut(test, reader)
             yield facts, None
             for batch in _evenly(source.batches(reader.wanted(keys))):
                 own = reader.all_inputs(batch) + [reader.values(w, batch) for w in weights]
@@ -152,6 +164,8 @@ class BlockReader:
                 # As two's complement, since NumPy would join signed and unsigned keys as floats.
                 rows = Block(columns, factors, [k[:].astype(np.uint64) for k in flat.keys], is_held)
                 rows = rows.select(selected(flags, len(is_held))) if flags else rows
+                if rows.weights is not None and not rows.weights.all():
+                    self._check_cut(weights[0], reader)  # a weight of 0 removes a row too
                 facts.depth = max(depth(values) for _, values in own)
                 facts.texts = frozenset(n for n in self.inputs if isinstance(columns[n], Text))
                 facts.events += len(batch)
@@ -159,6 +173,16 @@ class BlockReader:
                 facts.objects += len(rows.is_held)
                 facts.held_objects += int(rows.is_held.sum())
                 yield facts, rows
+
+    def _check_cut(self, expression: Expression, reader: InputReader) -> None:
+        """A fit refuses to lose rows by their targets' values, and a report warns of it."""
+        found = target_read_by(expression, reader, self.job)
+        if found and self.purpose == "fit":
+            raise refusal_of_cut(expression, *found)
+        if found and self.purpose == "report":
+            warning = warning_of_cut(expression, *found)
+            if warning not in reader.notes:
+                reader.notes.append(warning)
 
 
 def _held(n_events: int, share: float | None, rng: np.random.Generator) -> NDArray[np.bool_]:

@@ -1,13 +1,15 @@
 """The closure report of a job: on the rows that a fit held out, or on files of their own."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-import pyqmap
 from pyqmap._atomic import atomic_path
+from pyqmap._expressions import truth
 from pyqmap._extras import require_extra
 from pyqmap._files.locations import Location, local
 from pyqmap._files.outputs import check_output
@@ -19,6 +21,7 @@ from pyqmap._jobs.schema import JobKeys, JobSample
 from pyqmap._map import QuantileMap
 from pyqmap._tables.definitions import InputColumns
 from pyqmap._validation import Report
+from pyqmap._validation.compare import compare
 
 _FILES_SHOWN = 12
 _TITLES = {"sim": "Simulation", "data": "Data"}
@@ -37,7 +40,8 @@ def check_files(
     That may be neither a file that is read, nor one of `further_inputs`.
     """
     replicas = qmap._find_replicas() if with_replicas else []
-    sides = sides_of(job, Definitions.of_map(qmap, {}))
+    job = replace(job, bounds=recorded_keys(qmap).get("bounds", {}))
+    sides = sides_of(job, Definitions.of_map(qmap, {}), "report")
     if output:
         require_extra("plot", "the report")
         samples = local(location for side in sides for location in side.locations)
@@ -62,7 +66,10 @@ def check(
     expressions, key = sides[0].expressions, sim.keys or None
     if key is None and job.hold_out:
         key = np.arange(len(sim.is_held))
-    report = pyqmap.closure(
+    selection = None
+    if job.select_after is not None:
+        selection = partial(_is_true, _function(qmap, expressions, "select_after", ""))
+    report = compare(
         qmap,
         InputColumns(sim.columns),
         InputColumns(data.columns),
@@ -72,6 +79,7 @@ def check(
         cuts={title: _function(qmap, expressions, "cut", title) for title in job.cut},
         derived={title: _function(qmap, expressions, "derived", title) for title in job.derived},
         replicas=replicas or None,
+        selection=selection,
     )
     checked = dict(zip(_TITLES, shares, strict=True))
     counted = "held_events" if job.hold_out else "events"
@@ -111,6 +119,10 @@ def _function(
     return function
 
 
+def _is_true(function: Callable[[Any], Any], table: Any) -> Any:
+    return truth(function(table))
+
+
 def _about(
     qmap: QuantileMap, map_path: Path | None, job: JobKeys, sides: Sequence[JobSide]
 ) -> dict[str, str]:
@@ -119,6 +131,8 @@ def _about(
     if (fitted_on := recorded_keys(qmap).get("select")) != job.select:
         about["Map's selection"] = fitted_on or "none"
     about["Selection"] = job.select or "none"
+    if job.select_after is not None:
+        about["Selection after the correction"] = job.select_after
     for side in sides:
         title, weights = _TITLES[side.name], []
         for number, (sample, locations) in enumerate(side.samples, start=1):

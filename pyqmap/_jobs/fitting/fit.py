@@ -12,6 +12,7 @@ from pyqmap._files.formats import is_table
 from pyqmap._files.locations import local
 from pyqmap._jobs import cluster
 from pyqmap._jobs.fitting import checking
+from pyqmap._jobs.fitting.blocks import Purpose
 from pyqmap._jobs.fitting.sides import JobSide, scan_together, sides_of
 from pyqmap._jobs.inputs import Definitions
 from pyqmap._jobs.record import record_of
@@ -34,7 +35,7 @@ def whole_tables(job: JobKeys) -> list[dict[str, Any]]:
             "an input is named 'weight', as the tables' weights are; give it another name, and "
             "define that in `column`"
         )
-    sides = _sides(replace(job, cut={}, derived={}, key=()))
+    sides = _sides(replace(job, cut={}, derived={}, select_after=None, key=()), "tables")
     with cluster.connected(job.scheduler) as client:
         scan_together(sides, client)
         return [side.whole() for side in sides]
@@ -101,11 +102,11 @@ def _with_hold_out(job: JobKeys) -> JobKeys:
     return job
 
 
-def _sides(job: JobKeys) -> list[JobSide]:
+def _sides(job: JobKeys, purpose: Purpose = "fit") -> list[JobSide]:
     """Without a hold-out there is no report, and so the columns that only it needs are not read."""
     if not job.hold_out:
         job = replace(job, cut={}, derived={})
-    return sides_of(job, Definitions([*job.x, *job.y], {}, undecided=job.x))
+    return sides_of(job, Definitions([*job.x, *job.y], {}, undecided=job.x), purpose)
 
 
 def _fit_arguments(job: JobKeys) -> dict[str, Any]:

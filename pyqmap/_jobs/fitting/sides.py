@@ -11,7 +11,14 @@ import numpy as np
 
 from pyqmap._files.locations import Location, expand
 from pyqmap._files.versions import Version, changed
-from pyqmap._jobs.fitting.blocks import Block, BlockReader, FileFacts, ReportExpressions, SampleFile
+from pyqmap._jobs.fitting.blocks import (
+    Block,
+    BlockReader,
+    FileFacts,
+    Purpose,
+    ReportExpressions,
+    SampleFile,
+)
 from pyqmap._jobs.inputs import Definitions
 from pyqmap._jobs.progress import progress_bar
 from pyqmap._jobs.schema import SIDES, JobKeys, JobSample, samples_of
@@ -26,20 +33,23 @@ _KEPT_CELLS = 1 << 24  # A sample of no more numbers than this is read from its 
 Blocks = Iterator[tuple[FileFacts, Block | None]]
 
 
-def sides_of(job: JobKeys, definitions: Definitions) -> list["JobSide"]:
+def sides_of(job: JobKeys, definitions: Definitions, purpose: Purpose) -> list["JobSide"]:
     """The simulation and the data, whose files are listed but not yet opened."""
     texts = {
         (key, title): text
         for key in ("cut", "derived")
         for title, text in getattr(job, key).items()
     }
+    if job.select_after is not None:
+        texts["select_after", ""] = job.select_after
     aliases: dict[str, str] = {}
     for sample in samples_of(job, *SIDES):
         own = {**definitions.remembered, **sample.column}
         aliases |= {own[target]: target for target in job.y if target in own}
     expressions = ReportExpressions(texts, job.y, aliases)
     versions: dict[str, Version] = {}
-    return [JobSide(BlockReader(job, side, definitions, expressions), versions) for side in SIDES]
+    readers = (BlockReader(job, side, definitions, expressions, purpose) for side in SIDES)
+    return [JobSide(reader, versions) for reader in readers]
 
 
 def scan_together(sides: Sequence["JobSide"], client: Any = None) -> None:

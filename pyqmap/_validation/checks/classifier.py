@@ -32,7 +32,7 @@ class ClassifierCheck(Check):
     def __init__(self, comparison: Comparison) -> None:
         qmap = comparison.qmap
         before, after, error = _aucs_and_error(
-            comparison.few, qmap._model.control_names, qmap.inputs
+            comparison.few, qmap._model.control_names, qmap.inputs, bool(comparison.selection)
         )
         noise = 0.5 + _NOISE_SIGMAS * error
         limit = 0.5 + AUC_TOLERANCE + _LIMIT_SIGMAS * error
@@ -47,7 +47,10 @@ class ClassifierCheck(Check):
 
 
 def _aucs_and_error(
-    samples: BeforeAfterData[WeightedTable], controls: Sequence[str], inputs: Sequence[str]
+    samples: BeforeAfterData[WeightedTable],
+    controls: Sequence[str],
+    inputs: Sequence[str],
+    is_selected: bool,
 ) -> tuple[float, float, float]:
     """The AUC before and after the correction, and its error if the samples do not differ.
 
@@ -63,7 +66,7 @@ def _aucs_and_error(
         turns.append((second, first))
     found = []
     for learning, scored in turns:
-        scored = _rebalanced(scored, learning, controls)
+        scored = _rebalanced(scored, learning, controls, is_selected)
         sizes = [effective_rows(sample.weights) for sample in (scored.after, scored.data)]
         if min(sizes) < _MIN_EVENTS:
             return _TOO_FEW_EVENTS
@@ -82,20 +85,24 @@ def _rebalanced(
     scored: BeforeAfterData[WeightedTable],
     learning: BeforeAfterData[WeightedTable],
     controls: Sequence[str],
+    is_selected: bool,
 ) -> BeforeAfterData[WeightedTable]:
     """The scored half, reweighted again so that its controls do not tell the samples apart.
 
     They could for two reasons, and neither is the map's fault. The reweighting missed something,
     which trees learn from the other half. And the halves were reweighted together, so a chance
-    excess in one is a deficit in the other.
+    excess in one is a deficit in the other. A selection keeps other rows before the correction,
+    and those are left as they are.
     """
     if not controls:
         return scored
-    missed = log_density_ratio(learning.before, learning.data, controls)
-    sim, data = scored.before, scored.data
+    missed = log_density_ratio(learning.after, learning.data, controls)
+    sim, data = scored.after, scored.data
     variables = [[sim.columns[name], data.columns[name]] for name in controls]
     variables.append([missed(sim), missed(data)])
     sim, data = raked(sim, data, variables)
+    if is_selected:
+        return BeforeAfterData(scored.before, sim, data)
     return with_weights(scored, sim.weights, data.weights)
 
 

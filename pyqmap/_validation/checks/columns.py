@@ -136,12 +136,12 @@ class ComparedTarget(ComparedColumn):
         comparison: Comparison,
         stage: Stage,
         in_data: BeforeAfterData[Mapping[str, Numbers]],
-        in_sim: Mapping[str, Numbers],
+        in_own: Mapping[str, Mapping[str, Numbers]],
         slicings: Sequence[Sequence[Slicing]],
         n_judged: int,
     ) -> None:
-        """`in_data` has each sample's levels on the data's side, and `in_sim` the simulation's on
-        its own. There are slicings for each of the target's conditions.
+        """`in_data` has each sample's levels on the data's side, and `in_own` those of all rows of
+        "sim" and "data" on their own. There are slicings for each of the target's conditions.
         """
         name, samples = stage.target.name, comparison.samples
         columns = samples.map(lambda sample: sample[name])
@@ -159,8 +159,8 @@ class ComparedTarget(ComparedColumn):
             self.conditional_tails = tail_shares(own_levels, n_judged, at_fixed_conditions=True)
         self.alphas = alphas = comparison.qmap._model.alphas
         self.flatness = {  # with the weights as given, since each side was fitted with those
-            "sim": flatness_of(Weighted(in_sim[name], comparison.sim.weights), alphas),
-            "data": flatness_of(Weighted(in_data.data[name], comparison.data.weights), alphas),
+            "sim": flatness_of(Weighted(in_own["sim"][name], comparison.sim.weights), alphas),
+            "data": flatness_of(Weighted(in_own["data"][name], comparison.data.weights), alphas),
         }
         unrounded = comparison.unrounded
         self.shifts = shifts_of(unrounded.before[name], unrounded.after[name], stage.atoms)
@@ -197,10 +197,13 @@ def _compare_targets(comparison: Comparison, n_judged: int) -> list[ComparedTarg
         *(levels(qmap, sample, "data", seed) for sample, seed in zip(samples, _SEEDS, strict=True))
     )
     in_sim = levels(qmap, comparison.as_read.before, "sim", _SEED_OF_SIM_SIDE)
+    in_own = {"sim": in_sim, "data": in_data.data}
+    if comparison.selection:
+        in_own["data"] = levels(qmap, comparison.whole.data, "data", _SEEDS.data)
     labels = {control.name: control.labels for control in qmap.controls}
     slicings = [slicings_of(samples, name, labels.get(name)) for name in qmap.inputs[:-1]]
     return [
-        ComparedTarget(comparison, stage, in_data, in_sim, slicings[:n_conditions], n_judged)
+        ComparedTarget(comparison, stage, in_data, in_own, slicings[:n_conditions], n_judged)
         for n_conditions, stage in enumerate(qmap._model.stages, start=len(qmap._model.controls))
     ]
 

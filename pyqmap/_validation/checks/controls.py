@@ -20,12 +20,14 @@ class ReweightedControl(NamedTuple):
 
 class ControlsCheck(Check):
     def __init__(self, comparison: Comparison) -> None:
-        as_given, few = comparison.not_reweighted.before, comparison.few
-        rows = spaced_rows(len(as_given), PICTURE_ROWS)
+        _, sim, data = comparison.whole
+        samples = BeforeAfterData(comparison.not_reweighted.before, sim, data)
         self.reweighted: list[ReweightedControl] = []
         for control in comparison.qmap.controls:
             name, labels = control.name, control.labels
-            columns = BeforeAfterData(as_given[name].select(rows), few.before[name], few.data[name])
+            columns = BeforeAfterData(
+                *(own[name].select(spaced_rows(len(own), PICTURE_ROWS)) for own in samples)
+            )
             histogram = category_histogram(columns, labels) if labels else Histogram(columns)
             self.reweighted.append(ReweightedControl(name, whole_ks(columns), histogram))
 

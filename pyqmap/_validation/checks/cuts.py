@@ -1,4 +1,4 @@
-"""The share of events that pass each of the user's cuts, against the data's."""
+"""The share of events that pass each of the user's cuts and a selection, against the data's."""
 
 from functools import partial
 from typing import Any
@@ -10,6 +10,8 @@ from pyqmap._validation.checks.measures.efficiency import Efficiency, outcome_we
 from pyqmap._validation.checks.measures.limits import RATIO_FALSE_ALARMS
 from pyqmap._validation.samples.bins import BinWeights
 from pyqmap._validation.samples.comparison import Comparison, ReplicaSample
+from pyqmap._validation.samples.selection import SELECTION
+from pyqmap._validation.samples.table import BeforeAfterData
 from pyqmap._weighted import Weighted
 
 
@@ -17,15 +19,23 @@ class CutsCheck(Check):
     def __init__(self, comparison: Comparison) -> None:
         self.efficiencies: dict[str, Efficiency] = {}
         self.by_event: list[str] = []  # the cuts that took whole events' weights
+        count = len(comparison.cuts) + bool(comparison.selection)
+        false_alarm = RATIO_FALSE_ALARMS / max(count, 1)
+        if comparison.selection:
+            weights = (sample.weights for sample in comparison.whole)
+            outcomes = BeforeAfterData(*map(outcome_weights, comparison.passes, weights))
+            self.efficiencies[SELECTION] = Efficiency(outcomes, false_alarm)
         for name, function in comparison.cuts.items():
             columns = comparison.evaluator.on_all(function)
             outcomes = columns.map(partial(_outcomes, function.label))
-            false_alarm = RATIO_FALSE_ALARMS / len(comparison.cuts)
             self.efficiencies[name] = Efficiency(outcomes, false_alarm)
             if comparison.evaluator.is_by_event(function):
                 self.by_event.append(name)
 
     def add_replica(self, replica: ReplicaSample) -> None:
+        if replica.comparison.selection:
+            outcomes = outcome_weights(replica.passes, replica.comparison.whole.after.weights)
+            self.efficiencies[SELECTION].add_replica(outcomes)
         for name, function in replica.comparison.cuts.items():
             outcomes = _outcomes(function.label, replica.evaluate(function))
             self.efficiencies[name].add_replica(outcomes)

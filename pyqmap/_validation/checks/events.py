@@ -30,7 +30,7 @@ class RowAccount:
 
 class EventsCheck(Check):
     def __init__(self, comparison: Comparison) -> None:
-        qmap, as_read, final = comparison.qmap, comparison.as_read, comparison.samples
+        qmap, as_read, final = comparison.qmap, comparison.as_read, comparison.whole
         of_sim, of_data = comparison.left_out()
         self.ranges, self.categories = qmap.ranges, list(qmap._codebooks)
         self.sides = {

@@ -1,7 +1,7 @@
 """Everything that the checks of a closure report read."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -12,10 +12,13 @@ from pyqmap._validation.samples.functions import FunctionEvaluator, LabelledFunc
 from pyqmap._validation.samples.reading import GivenSample
 from pyqmap._validation.samples.reweight import MAX_FACTOR, balance
 from pyqmap._validation.samples.rounding import Rounding
+from pyqmap._validation.samples.selection import check_enough, passing, selected
 from pyqmap._validation.samples.subsets import PICTURE_ROWS, spaced_rows
 from pyqmap._validation.samples.table import BeforeAfterData, WeightedTable, with_weights
 from pyqmap._validation.samples.user_tables import ColumnsByName, TableFunction
 from pyqmap._weighted import Numbers, Weighted
+
+_NAMES = "the uncorrected simulation", "the corrected simulation", "the data"
 
 
 class Comparison:
@@ -23,11 +26,14 @@ class Comparison:
 
     The samples are rounded to the data's precision and reweighted to the data's controls. Most
     checks need only `samples`, but the other three combinations of those steps are kept too.
+    A `selection` comes last, and keeps other rows of the simulation before and after.
 
     Attributes
     ----------
     samples
-        Rounded and reweighted.
+        Rounded, reweighted and selected.
+    whole, passes
+        The same without the selection, and which of those rows pass it.
     unrounded
         Only reweighted.
     not_reweighted
@@ -45,8 +51,9 @@ class Comparison:
         data: GivenSample,
         derived: Mapping[str, TableFunction],
         cuts: Mapping[str, TableFunction],
+        selection: TableFunction | None = None,
     ) -> None:
-        self.qmap, self.sim, self.data = qmap, sim, data
+        self.qmap, self.sim, self.data, self.selection = qmap, sim, data, selection
         self.derived, self.cuts = _labelled("derived", derived), _labelled("cuts", cuts)
         _check_labels(qmap, sim, data)
         self._corrected = sim.mapped(qmap, {})
@@ -64,8 +71,15 @@ class Comparison:
             self.not_reweighted.before, self.not_reweighted.data, qmap._model.control_names
         )
         weights = sim.weights * self._sim_factors, data.weights * self._data_factors
-        self.samples = with_weights(self.not_reweighted, *weights)
+        self.whole = with_weights(self.not_reweighted, *weights)
         self.unrounded = with_weights(self.as_read, *weights)
+        self.passes = BeforeAfterData(
+            *map(partial(passing, selection, qmap), (sim, sim, data), self.whole)
+        )
+        self.samples = BeforeAfterData(*map(selected, self.whole, self.passes))
+        if selection:
+            for sample, name in zip(self.samples, _NAMES, strict=True):
+                check_enough(sample, name)
 
     @cached_property
     def few(self) -> BeforeAfterData[WeightedTable]:
@@ -75,7 +89,7 @@ class Comparison:
     @cached_property
     def evaluator(self) -> FunctionEvaluator:
         return FunctionEvaluator(
-            self.qmap, self.sim, self.data, self._corrected, self.samples, self.rounding
+            self.qmap, self.sim, self.data, self._corrected, self.whole, self.passes, self.rounding
         )
 
     def left_out(self) -> tuple[Numbers, Numbers]:
@@ -92,14 +106,15 @@ class ReplicaSample:
 
     def __init__(self, comparison: Comparison, replica: QuantileMap) -> None:
         self.comparison, self._replica = comparison, replica
-        # What takes the place of `comparison.samples.after`.
-        self.after = WeightedTable(
-            comparison.rounding.corrected_by(replica).columns, comparison.samples.after.weights
+        whole = WeightedTable(
+            comparison.rounding.corrected_by(replica).columns, comparison.whole.after.weights
         )
+        self.passes = passing(comparison.selection, replica, comparison.sim, whole)
+        self.after = selected(whole, self.passes)  # in place of `comparison.samples.after`
 
     def evaluate(self, function: LabelledFunction) -> Weighted:
         """The values of one of the comparison's derived quantities or cuts."""
-        return self.comparison.evaluator.on_sim(function, self._user_table)
+        return self.comparison.evaluator.on_sim(function, self._user_table, self.passes)
 
     @cached_property
     def _user_table(self) -> ColumnsByName:

@@ -12,6 +12,7 @@ from pyqmap._validation.samples.equal_bits import in_one_type
 from pyqmap._validation.samples.event_weights import event_weights
 from pyqmap._validation.samples.reading import GivenSample
 from pyqmap._validation.samples.rounding import Rounding
+from pyqmap._validation.samples.selection import Flags
 from pyqmap._validation.samples.table import BeforeAfterData, Integers, WeightedTable
 from pyqmap._validation.samples.user_tables import ColumnsByName, TableFunction, evaluate, flattened
 from pyqmap._weighted import Numbers, Weighted
@@ -35,9 +36,14 @@ class FunctionEvaluator:
         data: GivenSample,
         corrected: Mapping[str, Any],
         samples: BeforeAfterData[WeightedTable],
+        passes: BeforeAfterData[Flags],
         rounding: Rounding,
     ) -> None:
-        """`corrected` has every flat row of the targets, and `samples` has the final weights."""
+        """`corrected` has every flat row of the targets, and `samples` has the final weights.
+
+        Only those of their rows count that `passes` marks.
+        """
+        self._passes = passes
         self._controls, self._rounding = qmap._model.control_names, rounding
         self._given = {"sim": sim, "data": data}
         self._objects = {"sim": samples.before, "data": samples.data}
@@ -64,11 +70,11 @@ class FunctionEvaluator:
         """The function's finite values in each sample, with their weights."""
         sides = "sim", "sim", "data"
         results = []
-        for side, table in zip(sides, self._tables, strict=True):
+        for side, table, passes in zip(sides, self._tables, self._passes, strict=True):
             values, events = evaluate(*function, table, self._given[side])
             if not np.array_equal(events, self._events[side]):
                 self._by_event.add(function.label)
-            results.append((side, values, events))
+            results.append((side, passes, values, events))
         columns = [self._weighted(function, *result) for result in results]
         for name, column in zip(("sim", "the corrected sim", "data"), columns, strict=True):
             if not column.weights.sum() > 0:
@@ -79,23 +85,29 @@ class FunctionEvaluator:
         converted = in_one_type([column.values for column in columns])
         return BeforeAfterData(*map(Weighted, converted, (column.weights for column in columns)))
 
-    def on_sim(self, function: LabelledFunction, table: ColumnsByName) -> Weighted:
+    def on_sim(self, function: LabelledFunction, table: ColumnsByName, passes: Flags) -> Weighted:
         """The same on a table from `sim_with`. The function must have been through `on_all`."""
-        return self._weighted(function, "sim", *evaluate(*function, table, self._given["sim"]))
+        values, events = evaluate(*function, table, self._given["sim"])
+        return self._weighted(function, "sim", passes, values, events)
 
     def is_by_event(self, function: LabelledFunction) -> bool:
         """Whether `on_all` got other than one value for each object, and used events' weights."""
         return function.label in self._by_event
 
     def _weighted(
-        self, function: LabelledFunction, side: str, values: Numbers, events: Integers
+        self,
+        function: LabelledFunction,
+        side: str,
+        passes: Flags,
+        values: Numbers,
+        events: Integers,
     ) -> Weighted:
         """Only finite values are kept, so a function selects by giving NaN or None."""
         kept = self._given[side].kept
         if self.is_by_event(function) or len(values) != len(kept):
             column = Weighted(values, self._event_weights[side][events])
         else:
-            column = Weighted(values[kept], self._objects[side].weights)
+            column = Weighted(values[kept], self._objects[side].weights).select(passes)
         return column.select(np.isfinite(column.values))
 
     @cached_property
