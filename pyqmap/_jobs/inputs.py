@@ -1,5 +1,6 @@
 """From a file's columns to a map's inputs, and to what is computed beside them."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -85,13 +86,14 @@ class InputReader:
 
     def _input(self, name: str, definitions: Definitions) -> Expression:
         place, argument = f"`column[{name!r}]`", f"`column={{{name!r}: ...}}`"
-        if name in definitions.given:
+        if (text := definitions.given.get(name)) is not None:
             try:
-                return self.expression(definitions.given[name], place)
+                return self.expression(text, place)
             except ValueError as error:
-                if name not in definitions.categories:
-                    raise
-                raise ValueError(f"{error}; a label needs quotes of its own") from None
+                may_be_text = name in definitions.categories or name in definitions.undecided
+                if may_be_text and re.fullmatch(r"[\w-]+", text) and not self.source.similar(text):
+                    raise ValueError(f"{error}; if it is a label, put it in quotes") from None
+                raise
         if (text := definitions.remembered.get(name)) is not None:
             try:
                 return self.expression(text, f"the map's {name} =")

@@ -90,7 +90,7 @@ def _changes(expression: Expression, columns: Mapping[str, Labelled], name: str)
     try:
         result = evaluated(expression, [columns[own] for own in expression.names])
         before, after = Events([columns[name], ("", result)], [], texts=(0, 1)).flattened().columns
-    except ValueError:  # The definition does not even apply to these values.
+    except (TypeError, ValueError):  # The definition does not even apply to these values.
         return False
     if isinstance(before, Text) or isinstance(after, Text):
         return not np.array_equal(np.asarray(before[:]), np.asarray(after[:]))
