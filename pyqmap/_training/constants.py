@@ -53,6 +53,15 @@ GRID_TOLERANCE = 0.02  # Of a step. Values that were rounded twice are this clos
 GRID_POINTS = 100_000  # A finer grid could not be told from a continuum.
 MANTISSA_VALUES = 10  # So many values with a coarser step prove a short mantissa.
 
+# Gaps and coverage
+
+GAP_WIDTH = 0.01  # Of the range. The crack between a barrel and an endcap has over twice as much.
+GAP_OUTER_SHARE = 0.02  # Of the distinct values at each end, which that range leaves out.
+GAP_NEIGHBOURS = 20  # So many values beside a gap give their spacing to about a fifth.
+GAP_SPACINGS = 30  # Chance makes one gap in 10⁸ this many times as wide as that spacing.
+GAP_STEPS = 2.5  # This is enough among rounded values, whose steps at most double,
+GAP_ROWS = 150  # if so many rows are lacking. An event's five objects must not pass for rounding.
+
 # Angles. Lengths are shares of the period.
 
 SEAM_ROUNDING = 3e-4  # A mantissa of 10 bits can round a value this far beyond the seam.
