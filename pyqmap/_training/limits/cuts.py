@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pyqmap._training import constants
-from pyqmap._training.limits.ends import End
+from pyqmap._training.limits.ends import SampleEnd
 
 # Where variables end by nature, for the low and for the high end: scores, percentages and angles.
 _ANY_END = 0.0, 1.0, -1.0
@@ -16,7 +16,7 @@ _NATURAL_ENDS = (
 )
 
 
-def cut_warning(name: str, ends: Sequence[End], end: int) -> str:
+def cut_warning(name: str, ends: Sequence[SampleEnd], end: int) -> str:
     """A warning if both samples seem to have been cut at this `end`, where both stop; or ""."""
     sign, furthest = 2 * end - 1, max(own.extreme for own in ends)
     if not all(own.reaches(furthest) for own in ends) or not _are_level(ends):
@@ -36,7 +36,7 @@ def cut_warning(name: str, ends: Sequence[End], end: int) -> str:
     )
 
 
-def _are_level(ends: Sequence[End]) -> bool:
+def _are_level(ends: Sequence[SampleEnd]) -> bool:
     """Whether the density is about level up to the end, and neither fades nor piles up there.
 
     A target with few points on its grid always ends like that, and so shows nothing.
@@ -54,7 +54,7 @@ def _are_level(ends: Sequence[End]) -> bool:
     return bool(abs(np.average(logs, weights=counts)) <= constants.CUT_POWER + 2.5 * noise)
 
 
-def _is_flat(end: End) -> bool:
+def _is_flat(end: SampleEnd) -> bool:
     """Whether the sample is uniform over its whole range, as a toy or a phase is."""
     line = np.linspace(end.extreme, end.outwards[-1], len(end.outwards))
     distance = np.abs(end.outwards - line).max() / (line[0] - line[-1])

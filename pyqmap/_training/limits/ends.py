@@ -32,7 +32,7 @@ def is_step(outwards: Floats, span: float, width: float, step: float) -> bool:
 
 
 @dataclass(frozen=True)
-class End:
+class SampleEnd:
     """One end of a sample. At the low end all signs are flipped, so that either runs upwards."""
 
     outwards: Floats  # the values, from the furthest inwards, with one of each event's near copies

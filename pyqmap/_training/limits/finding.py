@@ -10,7 +10,7 @@ from pyqmap._training import constants
 from pyqmap._training.fitted import Fitted, StageQuantiles, copies_of
 from pyqmap._training.learner import Sources
 from pyqmap._training.limits.cuts import cut_warning
-from pyqmap._training.limits.ends import End, outer_count
+from pyqmap._training.limits.ends import SampleEnd, outer_count
 from pyqmap._training.ranges.bounds import cancel
 from pyqmap._training.rows.batches import first_rows
 from pyqmap._training.rows.sample import Floats, StageRows
@@ -57,14 +57,14 @@ def with_limits(
     return replace(stage, sim=sim, data=data), warnings
 
 
-def _ends(stage: Stage, sources: Sources, alphas: Floats) -> dict[int, list[End]]:
+def _ends(stage: Stage, sources: Sources, alphas: Floats) -> dict[int, list[SampleEnd]]:
     """Both samples' low ends under 0 and their high ones under 1, where a limit can be sought.
 
     At an end with an atom, each continuum stops at its edge already.
     """
     n_inputs = sources[0].pilot.features.shape[1]
     fitted, quantiles = Fitted(stage, n_inputs), StageQuantiles(stage, n_inputs)
-    found: dict[int, list[End]] = {end: [] for end in (0, 1) if not stage.end_atoms[end]}
+    found: dict[int, list[SampleEnd]] = {end: [] for end in (0, 1) if not stage.end_atoms[end]}
     for side, (source, first) in enumerate(zip(sources, first_rows(sources), strict=True)):
         pilot, copies = source.pilot, copies_of(*fitted(side, first))
         count = outer_count(len(pilot), copies)
@@ -82,7 +82,7 @@ def _ends(stage: Stage, sources: Sources, alphas: Floats) -> dict[int, list[End]
             shift = sign * float(np.median(medians) - np.median(usual))
             scatter = float(np.ptp(np.quantile(medians, [0.16, 0.84])))
             bound, width = sign * pilot.support[end], float(np.median(widths))
-            ends.append(End(outwards, bound, step, width, shift, scatter))
+            ends.append(SampleEnd(outwards, bound, step, width, shift, scatter))
     return found
 
 
@@ -100,9 +100,9 @@ def _medians_and_widths(
 
 
 def _limit(
-    own: End, sample: StageRows, end: int, extreme: float | None, others: float | None
+    own: SampleEnd, sample: StageRows, end: int, extreme: float | None, others: float | None
 ) -> float | None:
-    """One sample's limit, with the signs of `End`.
+    """One sample's limit, with the signs of `SampleEnd`.
 
     `extreme` is its furthest value if it stops there, and `others` is that of the other sample.
     A limit is expected at that one, and at 100 for a percentage.
@@ -130,7 +130,7 @@ def _past_atoms(stage: Stage, side: Side, sign: int, limit: float) -> float:
     return max([limit, *(sign * atom for atom in filled if atom in stage.inner_atoms)])
 
 
-def _as_float32(limit: float, end: End) -> float:
+def _as_float32(limit: float, end: SampleEnd) -> float:
     """The float32 at or below a limit, which no cast takes across it, if that is close enough."""
     rounded = as_float32(limit)
     if rounded > limit:
