@@ -20,12 +20,14 @@ from pyqmap._floats import default_floats, with_default_floats
 from pyqmap._info import facts_of
 from pyqmap._match import Interpolation, is_nearest
 from pyqmap._model import Column, Control, Model, Target
-from pyqmap._model.provenance import definitions, recorded_job
+from pyqmap._model.provenance import constants_in_sim, definitions, recorded_job
+from pyqmap._notices import warn
 from pyqmap._storage import replica_files
 from pyqmap._tables import Events, FlatEvents, Table, column_names, find_events, key_columns
 from pyqmap._tables.categories import codebooks_of
 from pyqmap._tables.definitions import find_defined_events, redefines
 from pyqmap._tables.events import places_of
+from pyqmap._tables.formulas import Formulas
 from pyqmap._tables.keys import FEWEST_CHECKED, keys_repeat
 from pyqmap._threads import resolve_threads
 
@@ -203,6 +205,8 @@ class QuantileMap:
             found = self._find(events, self._inputs, key)
             if key is None and self._wants_key:
                 warn_of_missing_key()
+            if isinstance(found.formulas, Formulas):
+                self._warn_of_computed_constants(found.formulas)
             return self._apply(found, partial(_corrected, nearest), backend, threads)
 
     def map_event(
@@ -349,6 +353,16 @@ class QuantileMap:
         if self._codebooks:
             return events._replace(texts=places_of(self._codebooks, names))
         return events
+
+    def _warn_of_computed_constants(self, formulas: Formulas) -> None:
+        """A definition that was constant in the map's simulation gives all events one value."""
+        for name in () if self._model.inverted else constants_in_sim(self._model):
+            if formulas.inputs[self._inputs.index(name)].column != name:
+                warn(
+                    f"{name!r} is computed as {self._definitions[name]}, which was the same for "
+                    f"all of the map's simulation; add a column {name!r} with the value of the "
+                    "data that each event stands for"
+                )
 
     def _with_codes(self, values: Sequence[Any]) -> tuple[Any, ...]:
         """One event's values, with a code in place of each label."""

@@ -7,8 +7,13 @@
 namespace pyqmap {
 namespace {
 
-// The most points of one input, which keeps every table by rank small. A default fit has fewer.
+// The most points of one input, which keeps every table by rank small. A default fit has fewer,
+// unless it has a term for each value of that input.
 constexpr Index kMaxPoints = 1279;
+// Such an input keeps all its points, up to this many: two for each value of either sample. That
+// holds only while few trees read it, since each may need a table by rank.
+constexpr Index kMaxValuePoints = 44000;
+constexpr Index kMaxTreesWithValues = 256;
 constexpr Index kBucketsPerPoint = 8;  // at most, and at least half as many
 
 template <class T>
@@ -92,13 +97,24 @@ Cuts sorted_distinct(std::vector<Cut> cuts) {
   return cuts;
 }
 
-std::vector<Points> ranking_points(const Cuts& cuts, Index n_inputs) {
-  std::vector<Points> rankings(n_inputs);
+void count_readers(const model::Forest& trees, std::vector<Index>& readers) {
+  std::vector<Index> last_tree(readers.size(), -1);
+  for (Index tree = 0, split = 0; tree < trees.tree_leaves.size; ++tree)
+    for (const Index end = split + trees.tree_leaves[tree] - 1; split < end; ++split) {
+      const Index input = trees.feature[split];
+      readers[input] += last_tree[input] != tree;
+      last_tree[input] = tree;
+    }
+}
+
+std::vector<Points> ranking_points(const Cuts& cuts, const std::vector<Index>& readers) {
+  std::vector<Points> rankings(readers.size());
   for (const Cut& cut : cuts) rankings[cut.input].push_back(cut.threshold);
-  for (Points& points : rankings) {
+  for (Index input = 0; input < length(rankings); ++input) {
+    Points& points = rankings[input];
     keep_distinct(points);
     const Index count = length(points);
-    if (count <= kMaxPoints) continue;
+    if (count <= (readers[input] <= kMaxTreesWithValues ? kMaxValuePoints : kMaxPoints)) continue;
     for (Index point = 0; point < kMaxPoints; ++point)
       points[point] = points[(point + 1) * count / (kMaxPoints + 1)];
     points.resize(kMaxPoints);

@@ -33,8 +33,11 @@ TreeCuts cuts_of(const model::Forest& trees);
 
 Cuts sorted_distinct(std::vector<Cut> cuts);
 
+// Adds, for each input, the number of these trees that split on it.
+void count_readers(const model::Forest& trees, std::vector<Index>& readers);
+
 // For each input, its thresholds or, if there are too many, an even sample of them.
-std::vector<Points> ranking_points(const Cuts& cuts, Index n_inputs);
+std::vector<Points> ranking_points(const Cuts& cuts, const std::vector<Index>& readers);
 
 Ranking ranking_layout(Arena& arena, const Points& points);
 

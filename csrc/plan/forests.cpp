@@ -125,8 +125,10 @@ void lay_out_forests(Arena& arena, const model::Stage& from, Part* parts, Stage&
   const auto side_of = [&](const PendingRun& run) -> SideCuts& {
     return run.is_in_sim ? shared[1] : shared[0];
   };
+  std::vector<Index> readers(stage.n_inputs);
   for (const PendingRun& run : pending) {
     if (!run.cuts) continue;
+    count_readers(run.run.trees, readers);
     Cuts& cuts = side_of(run).cuts;
     cuts.insert(cuts.end(), run.cuts->distinct.begin(), run.cuts->distinct.end());
   }
@@ -135,7 +137,7 @@ void lay_out_forests(Arena& arena, const model::Stage& from, Part* parts, Stage&
     own.cuts = sorted_distinct(std::move(own.cuts));
     all.insert(all.end(), own.cuts.begin(), own.cuts.end());
   }
-  points = ranking_points(sorted_distinct(std::move(all)), stage.n_inputs);
+  points = ranking_points(sorted_distinct(std::move(all)), readers);
   for (SideCuts& own : shared)
     if (suit_all_lanes(own.cuts)) own.lanes_columns = columns_layout(arena, own.cuts, points);
   std::vector<Ranking> rankings;

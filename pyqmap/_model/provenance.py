@@ -18,3 +18,12 @@ def definitions(model: Model) -> dict[str, str]:
     if not isinstance(texts, dict):
         return {}
     return {name: text for name, text in texts.items() if isinstance(text, str)}
+
+
+def constants_in_sim(model: Model) -> dict[str, float]:
+    """``{control: value}``, where the simulation had that one value and stood for all others."""
+    values = model.provenance.get("constant_in_sim")
+    if not isinstance(values, dict):
+        return {}
+    known = {name: values.get(name) for name in model.control_names}
+    return {name: value for name, value in known.items() if isinstance(value, float)}

@@ -1,8 +1,8 @@
 """One sample's conditional distribution of a target, in terms of its stage's parts."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal, NamedTuple, get_args
 
@@ -150,6 +150,19 @@ class Side:
         yield from (self.location, self.scale, *self.levels, *stretches, *self.shares)
         if self.warp:
             yield from self.warp.weights
+
+    def with_sums(self, change: Callable[[Sum], Sum]) -> "Side":
+        """This side with `change` applied to each of its `sums`."""
+        low, high = (tail and replace(tail, stretch=change(tail.stretch)) for tail in self.tails)
+        return replace(
+            self,
+            location=change(self.location),
+            scale=change(self.scale),
+            levels=tuple(map(change, self.levels)),
+            shares=tuple(map(change, self.shares)),
+            tails=(low, high),
+            warp=self.warp and replace(self.warp, weights=tuple(map(change, self.warp.weights))),
+        )
 
     def reach(self, of_parts: Sequence[float]) -> float:
         """A bound on the size of any quantile, plus one on any stretch, share or warp's weight."""

@@ -12,11 +12,13 @@ from pyqmap._model import Control, Model
 from pyqmap._shards import Report
 from pyqmap._training import constants
 from pyqmap._training.learner import Learner
+from pyqmap._training.ranges.constant import placed_among_data
 from pyqmap._training.ranges.resolve import Resolved
 from pyqmap._training.rows.bins import without_twins
 from pyqmap._training.rows.tables import (
     TrainingTable,
     common_ranges,
+    constant_in_sim,
     has_continuous_control,
     informative,
 )
@@ -64,13 +66,15 @@ def fit_models(
         "rows": {table.name: table.survey.rows for table in tables},
         "fingerprints": {table.name: table.survey.fingerprint.as_json() for table in tables},
     }
+    if constant := constant_in_sim(tables, names):
+        provenance["constant_in_sim"] = constant
     jobs = [(replica, target) for replica in replicas for target in targets]
     turns = None
     if any(table.survey.rows > constants.MEMORY_ROWS for table in tables):
         # The threads or the cluster work on the passes, and a few replicas share each reading.
         at_once = min(len(replicas), constants.SHARED_READING) if request.learner._streams else 1
         executor, turns = None, Turns(len(jobs), at_once)
-    request = replace(request, tables=_without_twins(tables))
+    request = replace(request, tables=_without_twins(placed_among_data(tables, controls)))
     calls = [partial(_job, replica, target, turns) for replica, target in jobs]
     found = run_jobs(calls, request, threads, executor, bar, turns)
     for message in dict.fromkeys(text for own in found for text in own.warnings):

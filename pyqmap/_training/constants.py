@@ -216,6 +216,22 @@ WIDTH_ROWS = 6  # with fewer than these its width would,
 SHAPE_ROWS = 100  # and with fewer than these its shape.
 MIRROR = 0.05  # Edges at -a and b bound one region (a barrel) if a and b agree to this share.
 
+# Step 2: many values
+
+FEW_VALUES = 16  # Up to so many, curves and their products already have a level for each value.
+FEW_LABELS = 32  # A category with more has no interactions: one would take a third of the budget.
+ROWS_PER_VALUE = 3  # With fewer on average, an integer names an event and not a group of them.
+RUNGS = 8  # At most, of the variances that a value's term may have. They are 4 or more times apart,
+LOWEST_RUNG = 0.2  # from this share of the noise, below which a term would be shrunk to nothing.
+RUNG_COUNT = 0.1  # Values that each rung is given beforehand, so that none becomes impossible.
+RUNG_STEPS = 30  # Of expectation maximisation. Later ones only trade rungs that are alike.
+FAR_RUNG = 50  # From so many times the lowest rung on, a term stands out of its noise.
+VALUE_EVIDENCE = (3.5, 5.0)  # The log likelihood that those rungs must gain, and that all must.
+ROUGH_SIGMAS = 3.0  # Integers get terms if neighbours differ by so many standard errors in all,
+PEAK_CHI2 = 20.0  # or one value by this χ², which noise reaches in one of 100,000 values.
+LEAST_WIDTH_TERM = -6.0  # In the log width. That of a stuck channel would fall without end.
+SHARE_DISPERSION = 0.7  # That of independent rows, under the raised curvature of an atom's share.
+
 # Step 2 for the share on an atom
 
 MAX_LOGIT_STEP = 3.0  # The most that one row can ask for, where Newton's step would be unbounded.

@@ -10,11 +10,13 @@ import numpy as np
 from pyqmap._model import Control, Part, Side, Stage, Sum, Term, Warp, on_atoms
 from pyqmap._training.learner import History, Learner, QuantileFit, ShareFit, Sources
 from pyqmap._training.limits.finding import with_limits
+from pyqmap._training.pinning import with_pinned_sim
 from pyqmap._training.ranges.resolve import Resolved
 from pyqmap._training.rows.groups import Grouping
+from pyqmap._training.rows.many import ManyValues
 from pyqmap._training.rows.sample import Floats, StageRows, Table, draws
 from pyqmap._training.rows.source import RowSource, extremes_of
-from pyqmap._training.rows.tables import TrainingTable
+from pyqmap._training.rows.tables import TrainingTable, constant_in_sim, with_many_values
 from pyqmap._training.running.run import Run
 from pyqmap._training.tails import with_tails
 from pyqmap._usable import MIN_ROWS
@@ -40,8 +42,8 @@ def fit_stage(
 
     A lone table gives a stage with two equal sides, and without tails and limits.
     """
-    resolved = chain[-1]
-    sources: Sources = [samples_of(table.source, controls, chain) for table in tables]
+    resolved, many = chain[-1], with_many_values(tables, controls)
+    sources: Sources = [samples_of(table.source, controls, chain, many) for table in tables]
     shares = [
         _fit_shares(sources, resolved.atoms[: k + 1], learner, run.within(0, 0))
         for k in range(len(resolved.atoms))
@@ -83,11 +85,16 @@ def fit_stage(
         stage, of_cuts = with_limits(stage, continua, sources, alphas, run)
         if resolved.may_be_cut:
             warnings += of_cuts
-    return FittedStage(stage, warnings, quantiles.history)
+    names = [control.name for control in controls]
+    pins = {names.index(name): value for name, value in constant_in_sim(tables, names).items()}
+    return FittedStage(with_pinned_sim(stage, pins), warnings, quantiles.history)
 
 
 def samples_of(
-    source: RowSource[Table], controls: tuple[Control, ...], chain: Sequence[Resolved]
+    source: RowSource[Table],
+    controls: tuple[Control, ...],
+    chain: Sequence[Resolved],
+    many: tuple[ManyValues, ...] = (),
 ) -> RowSource[StageRows]:
     """A table's rows as a learner sees them, without those that mapping would leave unchanged.
 
@@ -108,11 +115,13 @@ def samples_of(
             for atom in atoms:
                 column[on_atoms(column, [atom])] = atom  # one value, whatever the column's type
         groups = np.zeros(len(table), np.uint16)
-        return StageRows(features, values, table.weights, table.ids, groups, controls=controls)
+        return StageRows(
+            features, values, table.weights, table.ids, groups, controls=controls, many=many
+        )
 
     samples = source.then(as_sample)
-    pilot = samples.pilot
-    grouping = Grouping.of(pilot.features, pilot.values, samples.factor * len(pilot))
+    pilot, discrete = samples.pilot, [control.feature for control in many]
+    grouping = Grouping.of(pilot.features, pilot.values, samples.factor * len(pilot), discrete)
     return samples.then(lambda rows: replace(rows, groups=grouping(rows.features, rows.ids)))
 
 

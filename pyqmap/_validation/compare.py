@@ -13,6 +13,7 @@ from pyqmap._validation.report.about import describe
 from pyqmap._validation.report.closure import Report
 from pyqmap._validation.samples.comparison import Comparison
 from pyqmap._validation.samples.gathering import gather
+from pyqmap._validation.samples.standing_in import with_drawn_controls
 from pyqmap._validation.samples.user_tables import TableFunction
 
 
@@ -98,6 +99,7 @@ def compare(
     given_sim = gather(qmap, sim, sim_weight, key, functions, "sim")
     given_data = gather(qmap, data, data_weight, None, functions, "data")
     warn_of_losses([given_sim.row_filter, given_data.row_filter], stacklevel=4)
+    given_sim, given_data = with_drawn_controls(qmap, given_sim, given_data)
     comparison = Comparison(qmap, given_sim, given_data, derived or {}, cuts or {}, selection)
     findings = ClosureFindings(comparison, replicas)
     about = describe(qmap, len(replicas), {"Simulation": sim_weight, "Data": data_weight})

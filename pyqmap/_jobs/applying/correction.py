@@ -24,6 +24,7 @@ from pyqmap._files.source import Layout, Source, Wanted
 from pyqmap._files.tables import content_digest, open_table, write_table
 from pyqmap._jobs.inputs import Definitions, InputReader, check_depth, selected
 from pyqmap._map import QuantileMap
+from pyqmap._model.provenance import constants_in_sim
 from pyqmap._tables import Events
 from pyqmap._tables.keys import keys_repeat, words_on_repeats
 from pyqmap._threads import resolve_threads
@@ -40,6 +41,9 @@ class Tally:
     objects: int = 0  # that were selected
     outside: int = 0  # of those, beyond the map's ranges
     by_control: Counter[str] = field(default_factory=Counter)
+    as_in_sim: Counter[str] = field(
+        default_factory=Counter
+    )  # with the fit's constant for a control
     notes: list[str] = field(default_factory=list)
 
 
@@ -180,6 +184,8 @@ class _OpenFile:
                 beyond = (events[name] < low) | (events[name] > high)
             self.tally.by_control[name] += int(np.count_nonzero(beyond))
             outside |= beyond
+        for name, value in constants_in_sim(self._correction.maps[0]._model).items():
+            self.tally.as_in_sim[name] += int(np.count_nonzero(events[name] == value))
         self.tally.rows += n_rows
         self.tally.objects += len(outside)
         self.tally.outside += int(np.count_nonzero(outside))

@@ -117,6 +117,16 @@ class Plan:
             warn(f"`select` {select!r} keeps nothing, so no value was corrected")
         if self.total("outside") > _WORTH_A_WARNING * objects:
             warn(self._words_on_ranges(objects))
+        for name, count in sum(
+            (done.tally.as_in_sim for done in self.done), Counter[str]()
+        ).items():
+            is_chosen = name in self._correction.definitions.given or self.qmap._model.inverted
+            if count == objects and not is_chosen:
+                warn(
+                    f"every object has the one value of {name!r} that the map's simulation had, "
+                    f"but the correction follows the data's {name!r}; say which value of the data "
+                    f"these events stand for, with `column={{{name!r}: ...}}`"
+                )
 
     def _words_on_ranges(self, objects: int) -> str:
         ranges = self.qmap.ranges or {}

@@ -16,14 +16,25 @@ from pyqmap._training.rows.sample import StageRows
 
 
 def binned_inputs(samples: Sequence[StageRows], max_bins: int) -> list[BinnedInput]:
-    """Each input's bins, from all of the samples together."""
+    """Each input's bins, from all of the samples together.
+
+    A category has a bin for each label. With more than `FEW_LABELS` it has a single bin, and so
+    no part in any effect or tree.
+    """
+    many = {control.feature: control for control in samples[0].many}
+    categories = [k for k, own in enumerate(samples[0].controls) if own.labels is not None]
     weights = [np.abs(sample.weights) for sample in samples]
     pooled = np.concatenate(weights)
     max_bins = min(max_bins, max(len(pooled) // constants.ROWS_PER_BIN, 2))
     found, circles = [], samples[0].circles
     for feature in range(samples[0].features.shape[1]):
         columns = [sample.features[:, feature] for sample in samples]
-        thresholds = bin_thresholds(np.concatenate(columns), pooled, max_bins)
+        both, is_category = np.concatenate(columns), feature in categories
+        if is_category:
+            labels = np.unique(both)
+            thresholds = labels[1:] - 0.5 if len(labels) <= constants.FEW_LABELS else np.empty(0)
+        else:
+            thresholds = bin_thresholds(both, pooled, max_bins)
         sums, by_side = np.zeros(len(thresholds) + 1), []
         for column, own in zip(columns, weights, strict=True):
             bins = bins_of(thresholds, column).astype(np.intp)
@@ -32,8 +43,9 @@ def binned_inputs(samples: Sequence[StageRows], max_bins: int) -> list[BinnedInp
         means = sums / np.sum(by_side, axis=0)
         means = np.clip(means, np.append(-np.inf, thresholds), np.append(thresholds, np.inf))
         period = circles[feature].period if feature in circles else None
-        is_ring = period is not None and is_continuous(np.concatenate(columns))
-        found.append(BinnedInput(feature, thresholds, means, np.array(by_side), period, is_ring))
+        is_ring = period is not None and is_continuous(both)
+        kind = period, is_ring, is_category, many.get(feature)
+        found.append(BinnedInput(feature, thresholds, means, np.array(by_side), *kind))
     return found
 
 
@@ -45,6 +57,7 @@ class Candidates:
 
     def __init__(self, inputs: Sequence[BinnedInput], most_splines: int) -> None:
         self.inputs = inputs
+        self.many = [binned.many for binned in inputs if binned.many]
         self.flags: list[Edge] = []  # of the inputs that take two values
         self.curves: dict[int, Spline] = {}  # for main effects, and interactions with a region
         self._pair_factors: dict[int, Spline] = {}  # coarser, for interactions with each other

@@ -11,8 +11,9 @@ from pyqmap._model import Forest, Link, Part, Sum, Term
 from pyqmap._training import constants
 from pyqmap._training.additive.curvature import Curvature
 from pyqmap._training.additive.function import AdditiveFunction
-from pyqmap._training.additive.lookup import Lookup, one_for_each_input
+from pyqmap._training.additive.lookup import Lookup, long_lookup, one_for_each_input
 from pyqmap._training.rows.sample import Floats
+from pyqmap._training.values.table import ValueTable
 
 
 class Exported(NamedTuple):
@@ -53,9 +54,35 @@ def export(function: AdditiveFunction, curvature: Curvature, parts: list[Part]) 
             for own_terms, factor in zip(terms, loading, strict=True):
                 own_terms.append(Term(len(parts), float(factor)))
             parts.append(_joined(forests))
+    for of_values in function.by_value.values():
+        for own_terms, added in zip(terms, _value_terms(of_values, parts), strict=True):
+            own_terms += added
     biases = function.constants + [own.bias for own in sums]
     sums = [Sum(bias, tuple(own)) for bias, own in zip(biases.tolist(), terms, strict=True)]
     return Exported(replace(function, tables=tables), sums)
+
+
+def export_location_and_width(
+    location: AdditiveFunction,
+    log_width: AdditiveFunction,
+    curvatures: tuple[Curvature, Curvature],
+    parts: list[Part],
+) -> tuple[Exported, Exported]:
+    """`export` of both. Where a value's location is a guess, the map's width includes that doubt.
+
+    That holds for a value that the simulation lacks, whose ordinary events would otherwise count
+    as outliers, and for every value of a lone sample, whose quantiles must cover new events.
+    """
+    wider = dict(log_width.by_value)
+    for control, table in location.by_value.items():
+        is_guess = (table.information[0] == 0) | (len(table.means) == 1)
+        added = np.log1p(is_guess * table.variances[0] / table.row_variances) / 2
+        wider[control] = replace(
+            table, means=added + (wider[control].means if control in wider else 0)
+        )
+    of_location = export(location, curvatures[0], parts)
+    function, sums = export(replace(log_width, by_value=wider), curvatures[1], parts)
+    return of_location, Exported(replace(function, by_value=log_width.by_value), sums)
 
 
 def combination(
@@ -69,6 +96,22 @@ def combination(
         for part, loading in exported.sums[side].terms
     )
     return Sum(float(bias), tuple(terms), link)
+
+
+def _value_terms(table: ValueTable, parts: list[Part]) -> list[list[Term]]:
+    """Each sample's term for the table, unless its own numbers there are all 0."""
+    control, means = table.control, table.means
+    thresholds, slots = control.intervals()
+    terms: list[list[Term]] = []
+    for side, own in enumerate(means):
+        if side and np.array_equal(own, means[0]):
+            terms.append(terms[0])
+        elif own.any():
+            terms.append([Term(len(parts))])
+            parts.append(_joined(list(long_lookup(control.feature, thresholds, own[slots]))))
+        else:
+            terms.append([])
+    return terms
 
 
 def _rounded(table: Floats, shares: Floats, price: float, rings: Sequence[bool]) -> Floats:

@@ -15,6 +15,7 @@ from pyqmap._training.additive import splines
 from pyqmap._training.additive.pool import Chunk
 from pyqmap._training.additive.splines import Smoothness
 from pyqmap._training.rows.cells import Cells
+from pyqmap._training.rows.many import ManyValues
 from pyqmap._training.rows.sample import Floats
 
 
@@ -27,6 +28,8 @@ class BinnedInput(NamedTuple):
     weights: Floats  # [side, bin]
     period: float | None = None
     is_ring: bool = False  # periodic and continuous, so that its first and last bins touch
+    is_category: bool = False  # with a bin for each label, in an order that means nothing
+    many: ManyValues | None = None  # if each of its values may get a term
 
 
 class Spline:
@@ -44,6 +47,8 @@ class Spline:
         smoothness: Sequence[Smoothness],
     ) -> None:
         self.feature, self.is_ring = binned.feature, binned.is_ring
+        if binned.is_category:
+            fine_cells = coarse_cells = len(binned.means)
         fine_of_bin = _merged(len(binned.means), fine_cells)
         coarse_of_fine = _merged(fine_of_bin[-1] + 1, coarse_cells)
         self.thresholds = binned.thresholds[np.diff(fine_of_bin) > 0]
@@ -69,6 +74,9 @@ class Spline:
         self.coarse_products = averaging @ self.products
 
         self.priors = []  # for the common part and the difference: [prior, function, column]
+        if binned.is_category:
+            self.priors += _label_priors(binned.weights, len(smoothness))
+            return
         to_basis = np.linalg.solve(self.basis.T @ self.basis, self.basis.T)
         if period:
             common = difference = splines.periodic_priors(places, self.basis.shape[1], smoothness)
@@ -164,3 +172,16 @@ def _products(basis: Floats) -> tuple[Floats, NDArray[np.intp]]:
     columns = np.zeros((basis.shape[1],) * 2, np.intp)  # most pairs do not overlap
     columns[first, second] = columns[second, first] = np.arange(len(first)) + 1
     return np.c_[np.zeros(len(basis)), basis[:, first] * basis[:, second]], columns
+
+
+def _label_priors(weights: Floats, count: int) -> list[Floats]:
+    """`count` equal priors for each part, under which the labels are independent and alike.
+
+    A label that one sample lacks gets no difference of its own. `weights` is `[side, label]`.
+    """
+    priors: list[Floats] = []
+    for is_free in np.ones(weights.shape[1]), (weights > 0).all(axis=0):
+        shares = weights.sum(axis=0) * is_free
+        columns = np.diag(is_free) - np.outer(is_free, shares / (shares.sum() or 1))
+        priors.append(np.array([columns] * count))
+    return priors

@@ -1,7 +1,7 @@
 """A function of the inputs for each sample, held as a common part and a difference."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
@@ -12,7 +12,9 @@ from pyqmap._training.additive.effects import CONSTANT, Effect
 from pyqmap._training.additive.pool import Chunk
 from pyqmap._training.flexible.boosting import BoostedTrees
 from pyqmap._training.rows.cells import add_from_table
+from pyqmap._training.rows.many import ManyValues
 from pyqmap._training.rows.sample import Floats
+from pyqmap._training.values.table import ValueTable
 
 
 class Boost(NamedTuple):
@@ -36,7 +38,7 @@ class _MemoKey:
 
 @dataclass(frozen=True, eq=False)
 class AdditiveFunction:
-    """Sample `s` has `Σ loadings[s, part] * (that part's tables and trees) + offset`.
+    """Sample `s` has `Σ loadings[s, part] * (that part's tables and trees) + offset + by_value`.
 
     Part 0 is what the samples have in common, and part 1 is the data minus the simulation.
     """
@@ -45,6 +47,7 @@ class AdditiveFunction:
     tables: Mapping[Effect, Floats]  # [part, fine cell]; that of CONSTANT is always there
     boosts: tuple[Boost, ...] = ()
     offset: Offset | None = None
+    by_value: Mapping[ManyValues, ValueTable] = field(default_factory=dict)
     _exp: _MemoKey = field(default_factory=_MemoKey, init=False)
 
     @property
@@ -54,12 +57,19 @@ class AdditiveFunction:
 
     @property
     def varies(self) -> bool:
-        return len(self.tables) > 1 or bool(self.boosts)
+        return len(self.tables) > 1 or bool(self.boosts) or bool(self.by_value)
 
     @property
     def difference_varies(self) -> bool:
         in_tables = any(table[1:].any() for effect, table in self.tables.items() if effect.factors)
+        in_tables |= any(np.diff(own.means, axis=0).any() for own in self.by_value.values())
         return in_tables or any(part for _, part in self.boosts) or self.offset is not None
+
+    @cached_property
+    def steady(self) -> "AdditiveFunction":
+        """The same function, without the jitter of its terms for each value."""
+        by_value = {control: replace(own, jitters=False) for control, own in self.by_value.items()}
+        return replace(self, by_value=by_value)
 
     def __call__(self, chunk: Chunk) -> Floats:
         return chunk.memo(self, self.evaluate)
@@ -73,6 +83,8 @@ class AdditiveFunction:
             add_from_table(*effect.cells(chunk, coarse=False), table[chunk.side], values)
         for trees, part in self.boosts:
             values += self.loadings[chunk.side, part] * trees(chunk)
+        for of_values in self.by_value.values():
+            values += of_values(chunk)
         return values + self.offset(chunk) if self.offset else values
 
     @cached_property

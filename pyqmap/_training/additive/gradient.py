@@ -4,7 +4,7 @@ A row's *score* `s` is minus the derivative of its loss in the function's value 
 score is `Σ w s B` over the rows, for each of its basis functions `B`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,9 @@ from pyqmap._training.additive.curvature import Curvature
 from pyqmap._training.additive.effects import Effect
 from pyqmap._training.additive.pool import Chunk
 from pyqmap._training.rows.groups import copies_in
+from pyqmap._training.rows.many import ManyValues
 from pyqmap._training.rows.sample import Floats
+from pyqmap._training.values.table import sums_by_value
 
 RowScores = Callable[[Chunk], Floats]
 
@@ -24,6 +26,7 @@ class Gradient(NamedTuple):
     histograms: dict[Effect, Floats]  # [side, fine cell]: Σ w s, for the effects on fine cells
     dispersion: Floats  # [side]: the variance of any score, over its curvature
     copies: Floats  # [side]: the factor in `dispersion` that is due to near copies of rows
+    by_value: Mapping[ManyValues, Floats] = {}  # [side, slot]: Σ w s
 
 
 class GradientSums(NamedTuple):
@@ -31,17 +34,19 @@ class GradientSums(NamedTuple):
 
     fine: list[Effect]
     coarse: list[Effect]  # interactions that are only being screened
+    many: Sequence[ManyValues] = ()
 
     @property
     def length(self) -> int:
         """The number of arrays from `of`."""
-        return 2 + len(self.fine) + len(self.coarse)
+        return 2 + len(self.many) + len(self.fine) + len(self.coarse)
 
     def of(self, chunk: Chunk, scores: Floats) -> list[Floats]:
         weighted = chunk.weights * scores
         return [
             np.asarray(np.bincount(chunk.groups, weighted, constants.GROUPS)),
             weighted @ weighted,
+            *(sums_by_value(control, chunk, weighted) for control in self.many),
             *(effect.histogram(chunk, weighted, coarse=False) for effect in self.fine),
             *(effect.histogram(chunk, weighted, coarse=True) for effect in self.coarse),
         ]
@@ -52,10 +57,12 @@ class GradientSums(NamedTuple):
         Near copies share a group, so the squares of the groups' sums give the true variance.
         """
         by_group, squares, *histograms = totals
+        by_value = {control: histograms.pop(0) for control in self.many}
         tiny = 1e-200  # for a function that fits every row exactly
         copies = copies_in(by_group, squares)
         fine = dict(zip(self.fine, histograms[: len(self.fine)], strict=True))
         coarse = zip(self.coarse, histograms[len(self.fine) :], strict=True)
         scores = {effect: effect.project(sums, coarse=False) for effect, sums in fine.items()}
         scores |= {effect: effect.project(sums, coarse=True) for effect, sums in coarse}
-        return Gradient(scores, fine, np.maximum(squares * copies / curvature.totals, tiny), copies)
+        dispersion = np.maximum(squares * copies / curvature.totals, tiny)
+        return Gradient(scores, fine, dispersion, copies, by_value)

@@ -21,6 +21,7 @@ from pyqmap._training.additive.search import Objective
 from pyqmap._training.edges.leaps import leap
 from pyqmap._training.rows.sample import Floats, StageRows
 from pyqmap._training.running.run import Run
+from pyqmap._training.values.step import Terms
 from pyqmap._weighted import centre_and_width
 
 _NORMAL_LOG_SIZE = -0.55  # Huber's mean of log |r| for a normal r, whose σ is thus its deviation
@@ -35,6 +36,7 @@ class LocationScale:
             loadings_for(pool.sizes / scales**2),
             centres,
             budget=round(share * constants.LOCATION_BUDGET),
+            role="location",
         )
         self.log_width = Regression(
             candidates,
@@ -42,6 +44,7 @@ class LocationScale:
             np.log(scales),
             constants.WIDTH_ROWS,
             constants.WIDTH_BUDGET,
+            role="width",
         )
         self.regressions: Sequence[Regression] = self.location, self.log_width
         self.unit_curvature = Curvature(pool, lambda chunk: 1.0)
@@ -71,6 +74,7 @@ class LocationScale:
             loss=lambda chunk: _huber_loss(self._residuals(chunk)),
             curvature=self.location_curvature(),
             widest=Scope.ALL_PAIRS,
+            terms=lambda: partial(_location_terms, self.location.function, self.log_width.function),
             leap=partial(leap, self.location, self.pool, self._residuals),
         )
         yield Objective(
@@ -79,6 +83,7 @@ class LocationScale:
             loss=lambda chunk: _huber_loss(self._log_sizes(chunk)),
             curvature=self.unit_curvature,
             widest=Scope.RELATED_PAIRS,
+            terms=lambda: partial(_width_terms, self.location.function, self.log_width.function),
         )
 
     def location_curvature(self) -> Curvature:
@@ -109,14 +114,33 @@ class LocationScale:
         return all(self.pool.gather(close))
 
     def _residuals(self, chunk: Chunk) -> Floats:
-        distances = chunk.values - self.location.function(chunk)
-        return np.asarray(distances / self.log_width.function.exp(chunk))
+        return _residuals(self.location.function, self.log_width.function, chunk)
 
     def _location_scores(self, chunk: Chunk) -> Floats:
         return np.asarray(_huber(self._residuals(chunk)) / self.log_width.function.exp(chunk))
 
     def _log_sizes(self, chunk: Chunk) -> Floats:
-        return np.asarray(np.log(np.abs(self._residuals(chunk)) + 1e-300) - _NORMAL_LOG_SIZE)
+        return _log_sizes(self._residuals(chunk))
+
+
+def _residuals(location: AdditiveFunction, log_width: AdditiveFunction, chunk: Chunk) -> Floats:
+    return np.asarray((chunk.values - location(chunk)) / log_width.exp(chunk))
+
+
+def _log_sizes(residuals: Floats) -> Floats:
+    return np.asarray(np.log(np.abs(residuals) + 1e-300) - _NORMAL_LOG_SIZE)
+
+
+def _location_terms(location: AdditiveFunction, log_width: AdditiveFunction, chunk: Chunk) -> Terms:
+    """Clipped rows get less curvature, so a value whose rows all lie far off gets there at once."""
+    steady = location.steady if location.by_value else location
+    residuals, widths = _residuals(steady, log_width, chunk), log_width.exp(chunk)
+    shares = constants.HUBER / np.maximum(np.abs(residuals), constants.HUBER)
+    return [(_huber(residuals) / widths, shares / widths**2)]
+
+
+def _width_terms(location: AdditiveFunction, log_width: AdditiveFunction, chunk: Chunk) -> Terms:
+    return [(_huber(_log_sizes(_residuals(location, log_width, chunk))), 1.0)]
 
 
 def _huber(residuals: Floats) -> Floats:

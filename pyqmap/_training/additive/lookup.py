@@ -61,6 +61,16 @@ def one_for_each_input(lookups: Sequence[Lookup]) -> list[Lookup]:
     return joined
 
 
+def long_lookup(feature: int, thresholds: Floats, table: Floats) -> Iterator[Forest]:
+    """Trees that add up to a table of any length in one input. Each is 0 beyond its own stretch."""
+    length = _MAX_LEAVES - 2
+    for first in range(0, len(table), length):
+        before, after = int(first > 0), int(first + length < len(table))
+        own = np.pad(table[first : first + length], (before, after))
+        cuts = thresholds[first - before :][: len(own) - 1]
+        yield from Lookup([feature], [cuts], own).trees()
+
+
 def _subtree(table: Floats, features: list[int], cuts: list[Floats]) -> tuple[Floats, Floats]:
     """`[split, (feature, threshold, left leaves, right leaves)]` in preorder, and the leaves."""
     if not np.ptp(table):

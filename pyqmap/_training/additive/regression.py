@@ -5,6 +5,7 @@ from dataclasses import replace
 from enum import IntEnum
 from functools import partial
 from itertools import chain, product
+from typing import Literal
 
 import numpy as np
 
@@ -19,7 +20,12 @@ from pyqmap._training.additive.pool import Chunk
 from pyqmap._training.additive.posterior import Block, Posterior
 from pyqmap._training.additive.screening import promising
 from pyqmap._training.flexible.boosting import TreeGrower
+from pyqmap._training.rows.many import ManyValues
 from pyqmap._training.rows.sample import Floats
+from pyqmap._training.values.coupling import Coupling
+from pyqmap._training.values.table import ValueTable
+
+Role = Literal["location", "width", "shape", "share"]
 
 
 class Scope(IntEnum):
@@ -36,7 +42,7 @@ class Regression:
 
     An effect within a region needs `least_rows` there, and its difference so many of each sample.
     A curve there needs at least `ROWS_PER_SPLINE`. The `budget` is the number of coefficients
-    that its interactions may have.
+    that its interactions may have. The controls in `many` may get a term for each value.
     """
 
     def __init__(
@@ -46,9 +52,13 @@ class Regression:
         start: Floats,
         least_rows: float = constants.JUMP_ROWS,
         budget: int = constants.LOCATION_BUDGET,
+        role: Role = "shape",
     ) -> None:
         self._candidates, self._loadings, self._least_rows = candidates, loadings, least_rows
-        self._budget = budget
+        self._budget, self.role, self.many = budget, role, candidates.many
+        self.learns_values = bool(self.many)  # until all rows have settled their terms
+        self._coupled: list[ValueTable] = []  # the table that moved with the latest step, before it
+        self._steps = 0
         self.priors: dict[Block, Floats] = {}
         self.evidence: dict[Effect, float] = {}  # in the part that has the most
         self.copies = np.ones(len(start))  # as in the latest gradient
@@ -65,7 +75,8 @@ class Regression:
         """Take over a fit of other rows, whose common part may be another mean of the samples."""
         change = np.linalg.solve(self._loadings, other._loadings)
         self.priors, self.evidence = other.priors, other.evidence
-        self.function = replace(self.function, offset=offset)
+        self.learns_values = other.learns_values
+        self.function = replace(self.function, offset=offset, by_value=other.function.by_value)
         self._set({effect: change @ own for effect, own in other._coefficients.items()})
 
     def sums(self, scope: Scope) -> GradientSums:
@@ -76,7 +87,8 @@ class Regression:
             ranked = sorted(active, key=lambda effect: -self.evidence.get(effect, 0))
             others = self._candidates.interactions(ranked, scope == Scope.ALL_PAIRS)
         fine = list(dict.fromkeys([*active, *self._candidates.main_effects()]))
-        return GradientSums(fine, [effect for effect in others if effect not in active])
+        coupled = list(self.function.by_value) if self.learns_values else []
+        return GradientSums(fine, [effect for effect in others if effect not in active], coupled)
 
     def step(
         self,
@@ -93,6 +105,10 @@ class Regression:
         rivals = self._rivals_without_seams(gradient)
         tried = [*chain(*rivals.values()), *jumps, *self._worth_trying(gradient, curvature)]
         new = self._affordable(list(dict.fromkeys(tried)))
+        tables = list(self.function.by_value.values()) if self.learns_values else []
+        if tables:  # they take up the scores of any curve that they can follow, and so hide it
+            possible = map(self._candidates.effect, self._candidates.curves.values())
+            new += [e for e in possible if e not in new and e not in self._coefficients]
         needed_evidence = partial(self._needed_evidence, curvature)
         parts = range(len(self._loadings))
         before = self._coefficients | {e: np.zeros((len(parts), e.size)) for e in new}
@@ -101,6 +117,13 @@ class Regression:
         by_side = curvature.matrix(list(before)).swapaxes(0, 1)  # [coefficient, side, coefficient]
         products = self._loadings.T[:, None] * self._loadings.T / gradient.dispersion
         information = (products[:, None] @ by_side).reshape(scores.size, scores.size)
+        self._steps += 1
+        # Several tables take turns, since each alone can take up nearly all of the information.
+        self._coupled = [tables[self._steps % len(tables)]] if tables else []
+        couplings = [Coupling(table, list(before), curvature) for table in self._coupled]
+        for coupling in couplings:
+            information -= coupling.absorbed(self._loadings, gradient.dispersion)
+            scores = scores - coupling.left_to_table(gradient.by_value[coupling.table.control])
         start = np.hstack(list(before.values()))
         start[:, 0] = 0  # the constants have no prior, so they are counted from where they are
         slope = (self._loadings.T @ (scores / gradient.dispersion[:, None])).ravel()
@@ -148,7 +171,16 @@ class Regression:
         self._before_step, self.copies = self._coefficients, gradient.copies
         self._set(after)
         move = mean - start.ravel()
+        for coupling in couplings:
+            moved = coupling.after(self._loadings @ move.reshape(start.shape))
+            self.set_table(moved.control, moved)
         return float(move @ information @ move)
+
+    def set_table(self, control: ManyValues, table: ValueTable | None) -> None:
+        """Give the function these terms for the values of a control, or none."""
+        tables = {**self.function.by_value, control: table}
+        by_value = {key: own for key in self.many if (own := tables.get(key))}
+        self.function = replace(self.function, by_value=by_value)
 
     def shorten_step(self, kept: float) -> None:
         """Keep only this share of the latest step."""
@@ -158,6 +190,9 @@ class Regression:
             for effect in after | before
         }
         self._set(between)
+        for old in self._coupled:
+            means = kept * self.function.by_value[old.control].means + (1 - kept) * old.means
+            self.set_table(old.control, replace(old, means=means))
 
     def shift(self, effect: Effect, by_side: Floats) -> None:
         """Add `[side, coefficient]` to an effect that the function has."""

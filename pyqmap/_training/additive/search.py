@@ -9,11 +9,12 @@ from pyqmap._training.additive.candidates import Candidates
 from pyqmap._training.additive.curvature import Curvature
 from pyqmap._training.additive.factors import Edge
 from pyqmap._training.additive.gradient import RowScores
-from pyqmap._training.additive.pool import AllRows, Pool
+from pyqmap._training.additive.pool import AllRows, ChunkedRows, Pool
 from pyqmap._training.additive.regression import Regression, Scope
 from pyqmap._training.edges.jumps import propose_jumps
 from pyqmap._training.edges.placing import place_edges
 from pyqmap._training.flexible.boosting import TreeGrower
+from pyqmap._training.values.step import RowTerms, step_values
 
 
 class Objective(NamedTuple):
@@ -24,6 +25,7 @@ class Objective(NamedTuple):
     loss: RowScores  # likewise
     curvature: Curvature
     widest: Scope
+    terms: Callable[[], RowTerms]  # at the model as it is when called
     leap: Callable[[], bool] = lambda: False  # as in `edges/leaps.py`; says whether it moved
 
 
@@ -100,6 +102,21 @@ def move_edges(model: Searchable, all_rows: AllRows | None = None) -> None:
         fitted.follow_edges(model.candidates.edges)
 
 
+def settle_values(model: Searchable, all_rows: AllRows) -> None:
+    """Fit the terms for each value to all rows. Later steps on the pool leave them as they are."""
+    for _ in range(constants.MAX_STEPS if model.candidates.many else 0):
+        moved = sum(_step_values(objective, all_rows) for objective in model.objectives())
+        if moved < max(constants.SEARCH_SETTLED * all_rows.sizes.sum(), constants.SETTLED_CHI2):
+            break
+    for fitted in model.regressions:
+        fitted.learns_values = False
+
+
+def _step_values(objective: Objective, rows: ChunkedRows) -> float:
+    regression = objective.regression
+    return sum(step_values([regression], own, objective.terms(), rows) for own in regression.many)
+
+
 def _settled(model: Searchable) -> float:
     """A χ² that is too small to matter."""
     return float(max(constants.SEARCH_SETTLED * model.pool.sizes.sum(), constants.SETTLED_CHI2))
@@ -107,7 +124,13 @@ def _settled(model: Searchable) -> float:
 
 def _step(model: Searchable, objective: Objective, scope: Scope) -> float:
     """One Newton step of one function. Returns how much it gained, as a χ²."""
-    regression, scores, loss, curvature, widest, leap = objective
+    if objective.regression.learns_values:
+        return _step_values(objective, model.pool) + _step_effects(model, objective, scope)
+    return _step_effects(model, objective, scope)
+
+
+def _step_effects(model: Searchable, objective: Objective, scope: Scope) -> float:
+    regression, scores, loss, curvature, widest, _, leap = objective
     curvature.forget_all_but(model.candidates.edges)
     sums = regression.sums(min(scope, widest))
     before, *totals = model.pool.total(lambda c: [c.weights @ loss(c), *sums.of(c, scores(c))])

@@ -42,7 +42,7 @@ def propose_jumps(
     """
     if len(candidates.edges) - len(candidates.flags) >= constants.MAX_EDGES:
         return {}
-    splines = set(candidates.curves.values())
+    splines = {own for k, own in candidates.curves.items() if not candidates.inputs[k].is_category}
     curves = [e for e in gradient.histograms if e.factors and e.factors[-1] in splines]
     profiles = []
     for effect, by_side in zip(curves, curvature.histograms(curves), strict=True):

@@ -6,7 +6,7 @@ the held-out rows.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -44,12 +44,18 @@ class Grouping(NamedTuple):
     masses: Hashes  # of the inputs that many rows have
 
     @classmethod
-    def of(cls, features: Floats, values: Floats, rows: float) -> Self:
-        """From a pilot's inputs and target, for a sample of so many `rows`."""
+    def of(
+        cls, features: Floats, values: Floats, rows: float, discrete: Collection[int] = ()
+    ) -> Self:
+        """From a pilot's inputs and target, for a sample of so many `rows`.
+
+        Separate events share the values of the `discrete` inputs, however many those are.
+        """
         ordered = {k: np.sort(column) for k, column in enumerate(features.T) if np.ptp(column) > 0}
         distinct = [int(np.count_nonzero(np.diff(column))) + 1 for column in ordered.values()]
         enough = min(constants.CONTINUOUS_VALUES, constants.DISTINCT_SHARE * len(features))
-        if max(distinct, default=0) <= enough and not _is_sparse(features, distinct):
+        others = (count for k, count in zip(ordered, distinct, strict=True) if k not in discrete)
+        if max(others, default=0) <= enough and not _is_sparse(features, distinct):
             return cls([], np.empty(0, np.uint64))
         cuts, crowded, slices = list[_Cut](), features, _slices(distinct, rows)
         while len(crowded):

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pyqmap._model import Circle, Control, Grid
 from pyqmap._training import constants
 from pyqmap._training.rows.hashes import Hashes, mixed
+from pyqmap._training.rows.many import ManyValues
 from pyqmap._usable import Columns
 
 Floats = NDArray[np.float64]
@@ -52,6 +53,7 @@ class StageRows:
     support: tuple[float, float] = (-math.inf, math.inf)  # mapping clips the quantiles to this
     grid: Grid | None = None  # that the values lay on, before they were spread over its cells
     controls: tuple[Control, ...] = ()  # resolved: what the first columns of `features` are
+    many: tuple[ManyValues, ...] = ()  # the controls whose values may each get a term
 
     def __len__(self) -> int:
         return len(self.weights)

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pyqmap._model import Control, on_atoms
 from pyqmap._shards import Shards
 from pyqmap._training import constants
 from pyqmap._training.rows.bins import is_continuous
 from pyqmap._training.rows.copies import merged
+from pyqmap._training.rows.many import ManyValues
 from pyqmap._training.rows.passes import Piece, joined, totals, usable
 from pyqmap._training.rows.pilot import with_pilot
 from pyqmap._training.rows.sample import Table, draws
@@ -102,10 +104,11 @@ def informative(tables: Sequence[TrainingTable]) -> Sequence[TrainingTable]:
 def common_ranges(
     tables: Sequence[TrainingTable], controls: Sequence[str]
 ) -> tuple[tuple[float, float], ...]:
-    """For each control, the range that every table covers."""
-    ranges = []
+    """For each control, the range that every table covers. A constant simulation covers any."""
+    ranges, constant = [], constant_in_sim(tables, controls)
     for control in controls:
-        own = {table.name: table.survey.extremes[control].tolist() for table in tables}
+        limiting = tables[1:] if control in constant else tables
+        own = {table.name: table.survey.extremes[control].tolist() for table in limiting}
         low, high = max(r[0] for r in own.values()), min(r[1] for r in own.values())
         if low > high and np.float32(low) != np.float32(high):
             spans = " and ".join(f"{a:g} to {b:g} in {name}" for name, (a, b) in own.items())
@@ -117,10 +120,32 @@ def common_ranges(
     return tuple(ranges)
 
 
+def constant_in_sim(tables: Sequence[TrainingTable], controls: Sequence[str]) -> dict[str, float]:
+    """The controls that have one value in the simulation and some other in the data, with it."""
+    sim, data = tables[0].survey.extremes, tables[-1].survey.extremes
+    constant = {name: float(sim[name][0]) for name in controls if np.ptp(sim[name]) == 0}
+    return {
+        name: value for name, value in constant.items() if not on_atoms(data[name], [value]).all()
+    }
+
+
 def has_continuous_control(tables: Sequence[TrainingTable], controls: Sequence[str]) -> bool:
     """Whether some control takes so many values that events rarely share a keyless draw."""
     pilots = [table.source.pilot for table in tables]
     return any(all(is_continuous(pilot.columns[c]) for pilot in pilots) for c in controls)
+
+
+def with_many_values(
+    tables: Sequence[TrainingTable], controls: Sequence[Control]
+) -> tuple[ManyValues, ...]:
+    """The categories and the integer controls that have more than a few values."""
+    surveys, found = [table.survey for table in tables], []
+    rows = sum(survey.rows for survey in surveys)
+    for feature, control in enumerate(controls):
+        if all(control.name in survey.censuses for survey in surveys):
+            seen = [survey.censuses[control.name].values for survey in surveys]
+            found.append(ManyValues.of(feature, seen, rows, control.labels is not None))
+    return tuple(filter(None, found))
 
 
 def _surveys(

@@ -1,6 +1,8 @@
 """Refine a location and a width, and add the shapes, by Newton steps on the pinball loss."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +17,9 @@ from pyqmap._training.additive.regression import Regression, Scope
 from pyqmap._training.rows.sample import Floats
 from pyqmap._training.shapes.base import residual_quantiles
 from pyqmap._training.shapes.modes import Modes, with_neighbours
-from pyqmap._training.shapes.pinball import Pinball
+from pyqmap._training.shapes.pinball import Derivatives, Pinball
 from pyqmap._training.shapes.quantile_function import QuantileFunction
+from pyqmap._training.values.step import Terms, step_values
 
 
 class _Totals(NamedTuple):
@@ -97,6 +100,16 @@ class Refinement:
                 if not kept:
                     return
 
+    def refine_values(self, rows: ChunkedRows) -> None:
+        """A last step of the terms for each value, since this loss measures them better."""
+        regressions = self._regressions[:2]
+        for control in regressions[0].many:
+            if any(control in fitted.function.by_value for fitted in regressions):
+                model = self.model
+                pinball = Pinball(self.modes, model.location, model.log_width)
+                terms = partial(_value_terms, pinball, model, self._stiffness(2))
+                step_values(regressions, control, terms, rows, centred=True)
+
     def _effects(self) -> set[tuple[int, Effect]]:
         return {
             (k, e) for k, fitted in enumerate(self._regressions) for e in fitted.function.tables
@@ -115,12 +128,7 @@ class Refinement:
         stiffness = self._stiffness(len(wanted))
 
         def sums(chunk: Chunk) -> list[Floats | float]:
-            loss, by_level, near, scores = pinball.derivatives(model, len(wanted), chunk)
-            # Each score becomes the step that its row asks of that mode's function.
-            scores[1] *= modes.stretch_per_log_width
-            scores /= stiffness[:, chunk.side, None]
-            scores[0] -= modes.shift_per_log_width * scores[1]
-            scores[0] /= pinball.first_log_width.exp(chunk)
+            loss, by_level, near, scores = _derivatives(pinball, model, stiffness, chunk)
             by_mode = (own.of(chunk, row) for own, row in zip(wanted, scores, strict=True))
             return [loss, by_level, near, *(array for arrays in by_mode for array in arrays)]
 
@@ -147,3 +155,25 @@ class Refinement:
         self._base = self._base + move
         steps = zip(self._regressions, totals.gradients, self._curvatures, strict=False)
         return np.array([fitted.step(slope, own, unseen=unseen) for fitted, slope, own in steps])
+
+
+def _derivatives(
+    pinball: Pinball, model: QuantileFunction, stiffness: Floats, chunk: Chunk
+) -> Derivatives:
+    """With each score as the step that its row asks of that mode's function, times its `h`."""
+    found, modes = pinball.derivatives(model, len(stiffness), chunk), pinball.modes
+    scores = found.by_mode
+    scores[1] *= modes.stretch_per_log_width
+    scores /= stiffness[:, chunk.side, None]
+    scores[0] -= modes.shift_per_log_width * scores[1]
+    scores[0] /= pinball.first_log_width.exp(chunk)
+    return found
+
+
+def _value_terms(
+    pinball: Pinball, model: QuantileFunction, stiffness: Floats, chunk: Chunk
+) -> Terms:
+    steady = replace(model, location=model.location.steady)
+    of_location, _ = _derivatives(pinball, steady, stiffness, chunk).by_mode
+    _, of_width = _derivatives(pinball, model, stiffness, chunk).by_mode
+    return [(of_location, model.log_width.exp(chunk) ** -2), (of_width, 1.0)]

@@ -16,7 +16,10 @@ from pyqmap._training.running.run import Run
 from pyqmap._training.sqr.descent import Settings, descend, training_mode
 from pyqmap._training.sqr.networks import JUDGED_LEVELS, QuantileNetwork, ShareNetwork
 from pyqmap._training.sqr.supply import Supply
+from pyqmap._training.start.transforms import Formula
 from pyqmap._training.start.trial import Trials
+from pyqmap._training.trees import shares
+from pyqmap._training.values.standardised import Standardised
 from pyqmap._weighted import pinball_losses, weighted_quantiles
 
 
@@ -36,14 +39,24 @@ def fit_quantiles(
         flexible = fit_network(placed, trial.model, True, to_beat, run.within(0, 0.3))
     if flexible:
         placed = [own.then(partial(flexible.moved, side)) for side, own in enumerate(placed)]
+    transforms, residuals = trial.transforms, Standardised.of(placed, trial.model, run)
+    if residuals:
+        placed, transforms = residuals.sources, [Formula("identity", 0.0, 1.0)] * len(sources)
 
     supply = Supply.of(placed, settings.batch_size, rng, run)
-    if not supply.can_train:
-        return _unconditional(sources, alphas)
-    with training_mode(settings.device):
-        network = QuantileNetwork(supply, trial.transforms, hidden, rng).to(settings.device)
-        network, history = descend(network, supply, settings, rng, run.within(run.done, 1).report)
-    parts, sides = network.export(alphas)
+    if supply.can_train:
+        with training_mode(settings.device):
+            network = QuantileNetwork(supply, transforms, hidden, rng, has_scale=not residuals)
+            report = run.within(run.done, 1).report
+            network, history = descend(network.to(settings.device), supply, settings, rng, report)
+        parts, sides = network.export(alphas)
+    elif residuals:
+        parts, (sides, history) = [], _unconditional(placed, alphas)
+    else:
+        sides, history = _unconditional(sources, alphas)
+        return QuantileFit((), sides, history=history)
+    if residuals:
+        parts, sides = residuals.undone(parts, sides)
     if not flexible:
         return QuantileFit(parts, trial.undone(sides), history=history)
     warps = [flexible.warp(side, trials.line_of(side), parts) for side in range(len(sides))]
@@ -51,6 +64,12 @@ def fit_quantiles(
 
 
 def fit_shares(sources: Sources, settings: Settings, run: Run) -> ShareFit:
+    if by_value := shares.shares_by_value(sources, run):
+        return by_value
+    varies = [np.ptp(own.pilot.features, axis=0) > 0 for own in sources]
+    if (varies[-1] & ~varies[0]).any():
+        # A constant simulation needs a copy of each trunk, and a map has too few for all atoms.
+        return shares.fit_shares(sources, {}, run)
     rng = np.random.default_rng(run.seed)
     supply = Supply.of(sources, settings.batch_size, rng, run)
     means = np.array([np.average(own.pilot.values, weights=own.pilot.weights) for own in sources])
@@ -62,11 +81,11 @@ def fit_shares(sources: Sources, settings: Settings, run: Run) -> ShareFit:
     return ShareFit(*network.export())
 
 
-def _unconditional(sources: Sources, alphas: Floats) -> QuantileFit:
+def _unconditional(sources: Sources, alphas: Floats) -> tuple[list[Side], History]:
     """Each sample's own quantiles."""
     samples = [(source.pilot.values, source.pilot.weights) for source in sources]
     sides = [Side(tuple(map(Sum, weighted_quantiles(*own, alphas).tolist()))) for own in samples]
     values, weights = samples[0]
     judged = weighted_quantiles(values, weights, JUDGED_LEVELS)
     loss = np.average(pinball_losses(values, judged, JUDGED_LEVELS), weights=weights)
-    return QuantileFit((), sides, history=History([0], [float(loss)]))
+    return sides, History([0], [float(loss)])

@@ -100,7 +100,8 @@ class _Shared(Trainee):
 class QuantileNetwork(_Shared):
     """`location(x) + scale(x) * (shape(z) + bend(x, z))`, for the level's normal score `z`.
 
-    `shape` is an increasing broken line. `bend` moves each of the trunk's units along `z`.
+    `shape` is an increasing broken line. `bend` moves each of the trunk's units along `z`. Unless
+    it `has_scale`, the scale is a constant.
     """
 
     def __init__(
@@ -109,13 +110,15 @@ class QuantileNetwork(_Shared):
         transforms: Sequence[Transform],
         hidden: Sequence[int],
         rng: np.random.Generator,
+        has_scale: bool = True,
     ) -> None:
         super().__init__(supply, hidden, rng)
         self.scaling, self.transforms = Scaling.of(supply.pilot), transforms
-        width = hidden[-1]
+        width, self._has_scale = hidden[-1], has_scale
         self.location, self.log_scale, self.bend = (
             _parameter(np.zeros((width, 2))) for _ in range(3)
         )
+        self.log_scale.requires_grad_(has_scale)
         self.location_bias, self.log_scale_bias = (_parameter(np.zeros(2)) for _ in range(2))
         self.log_slopes = _parameter(np.zeros((len(_KNOTS) - 1, 2)))
         self.along_z = _parameter(rng.normal(0, 1.2, width))
@@ -183,11 +186,11 @@ class QuantileNetwork(_Shared):
             location = Sum(
                 centre + width * float(_blended(self.location_bias, contrast)), tuple(terms)
             )
-            scale = Sum(
-                math.log(width) + float(_blended(self.log_scale_bias, contrast)),
-                (term(self.network(trunk, unshifted, self.log_scale, contrast)),),
-                "exp",
-            )
+            log_scale = math.log(width) + float(_blended(self.log_scale_bias, contrast))
+            scale = Sum(math.exp(log_scale))
+            if self._has_scale:
+                head = self.network(trunk, unshifted, self.log_scale, contrast)
+                scale = Sum(log_scale, (term(head),), "exp")
             slopes = np.exp(_blended(self.log_slopes, contrast * constants.SQR_SHAPE_GAIN))
             shapes = (_spans(z) * slopes).sum(-1)
             shifts = z[:, None] * _array(self.along_z) + contrast * _array(self.shift_difference)

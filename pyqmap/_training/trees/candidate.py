@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from pyqmap._model import Part, Side
-from pyqmap._training.additive.export import combination, export
+from pyqmap._training.additive.export import combination, export, export_location_and_width
 from pyqmap._training.additive.location_scale import LocationScale
 from pyqmap._training.additive.pool import AllRows, Chunk, Pool
 from pyqmap._training.additive.search import move_edges
@@ -77,20 +77,19 @@ class CandidateFit:
 
     def refine_on_all_rows(self) -> None:
         """Place the edges among all rows, and go on with the refinement on them."""
-        if self._flexible:  # a mixture of lines has learnt the shapes itself, and from all rows
-            return
         all_rows = AllRows(self.sources, self.first.pool)
-        move_edges(self.first, all_rows)
-        self.refinement.run(all_rows)
+        if not self._flexible:  # a mixture of lines has learnt the shapes itself, and from all rows
+            move_edges(self.first, all_rows)
+            self.refinement.run(all_rows)
+        self.refinement.refine_values(all_rows)
 
     def finished(self, alphas: Floats) -> QuantileFit:
         """Write the functions as parts of a map, and then set the base on all rows."""
         first, refinement, parts = self.first, self.refinement, list[Part]()
         model = principal_shapes(first.pool, refinement.model)
-        exported = [export(model.location, refinement.location_curvature, parts)]
-        exported += [
-            export(f, first.unit_curvature, parts) for f in (model.log_width, *model.shapes)
-        ]
+        curvatures = refinement.location_curvature, first.unit_curvature
+        exported = [*export_location_and_width(model.location, model.log_width, curvatures, parts)]
+        exported += [export(shape, first.unit_curvature, parts) for shape in model.shapes]
         location, log_width, *shapes = (own.function for own in exported)
         model = replace(model, location=location, log_width=log_width, shapes=shapes)
 

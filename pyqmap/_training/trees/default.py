@@ -6,9 +6,15 @@ from pyqmap._model import ALPHAS
 from pyqmap._training import constants
 from pyqmap._training.additive.candidates import Candidates
 from pyqmap._training.additive.location_scale import LocationScale
-from pyqmap._training.additive.pool import Pool
+from pyqmap._training.additive.pool import AllRows, Pool
 from pyqmap._training.additive.regression import Scope
-from pyqmap._training.additive.search import adapt_to_rows, find_effects, find_trees, is_spent
+from pyqmap._training.additive.search import (
+    adapt_to_rows,
+    find_effects,
+    find_trees,
+    is_spent,
+    settle_values,
+)
 from pyqmap._training.boosters.calls import Params
 from pyqmap._training.flexible.boosting import TreeGrower
 from pyqmap._training.flexible.training import fit_network
@@ -38,6 +44,7 @@ def fit_quantiles(sources: Sources, alphas: Floats, user: Params, run: Run) -> Q
     adapt_to_rows(effects)
     if not is_spent(effects):
         find_effects(effects, Scope.ALL_PAIRS)
+    settle_values(effects, AllRows(sources, effects.pool))
     run.report(0.3)
 
     first, explained = effects.on(effects.pool), 0.0
@@ -99,6 +106,8 @@ def _fallback(fitted: CandidateFit, run: Run) -> CandidateFit | None:
     for steps in constants.MAIN_STEPS, 0:
         first = LocationScale.of(training_rows(sources), Candidates(trials.inputs, 0), run)
         find_effects(first, Scope.CURVES, steps)
+        if steps:
+            settle_values(first, AllRows(sources, first.pool))
         simpler = CandidateFit(trials, sources, first, fitted.levels)
         if is_safer(simpler, best):
             best = simpler

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import lightgbm
 import numpy as np
 
-from pyqmap._model import Forest, Side, Sum, Term
+from pyqmap._model import Forest, Part, Side, Sum, Term
 from pyqmap._training import constants
 from pyqmap._training.boosters.calls import (
     Params,
@@ -22,6 +22,8 @@ from pyqmap._training.rows.sample import Floats, StageRows
 from pyqmap._training.running.jobs import thread_map
 from pyqmap._training.running.run import Run
 from pyqmap._training.start.trial import Trials
+from pyqmap._training.trees.shares import shares_by_value
+from pyqmap._training.values.standardised import Standardised
 from pyqmap._weighted import centre_and_width, weighted_quantiles
 
 _DEFAULTS = {"num_iterations": 100, "learning_rate": 0.1, "metric": "none"}
@@ -47,11 +49,24 @@ class Bins(NamedTuple):
 
 
 def fit_quantiles(sources: Sources, alphas: Floats, user: Params, run: Run) -> QuantileFit:
-    """Fit a forest for each sample and level, to the target's own values unless it needs a warp."""
-    trial = Trials(sources, constants.MAX_BINS, run).best
-    samples = [own.pilot for own in (trial.applied_to(sources) if trial.has_warp else sources)]
-    params = settings(_DEFAULTS, user, run.seed)
-    parts: list[Forest] = []
+    """Fit the target's own values, unless it needs a warp or a term for each of many values."""
+    trials = Trials(sources, constants.MAX_BINS, run)
+    trial, fit = trials.best, partial(_fit_levels, alphas, settings(_DEFAULTS, user, run.seed), run)
+    if residuals := Standardised.of(trial.applied_to(trials.sources), trial.model, run):
+        parts, sides = residuals.undone(*fit(residuals.sources))
+    elif trial.has_warp:
+        parts, sides = fit(trial.applied_to(sources))
+    else:
+        return QuantileFit(*fit(sources))
+    return QuantileFit(parts, trial.undone(sides))
+
+
+def _fit_levels(
+    alphas: Floats, params: Params, run: Run, sources: Sources
+) -> tuple[list[Part], list[Side]]:
+    """A forest for each sample and level."""
+    samples = [own.pilot for own in sources]
+    parts: list[Part] = []
     sides, done = [], 0
 
     def pause(*_: object) -> None:
@@ -67,12 +82,14 @@ def fit_quantiles(sources: Sources, alphas: Floats, user: Params, run: Run) -> Q
             levels.append(Sum(bias, _added(forest, parts)))
             done += 1
         sides.append(Side(tuple(levels), Sum(centre), Sum(width)))
-    return QuantileFit(parts, trial.undone(sides) if trial.has_warp else sides)
+    return parts, sides
 
 
 def fit_shares(sources: Sources, user: Params, run: Run) -> ShareFit:
+    if by_value := shares_by_value(sources, run):
+        return by_value
     params = settings(_DEFAULTS, user, run.seed)
-    parts: list[Forest] = []
+    parts: list[Part] = []
     sums = []
     fit_share = partial(_fit_share, params, run.report)
     for bias, forest in thread_map(fit_share, [own.pilot for own in sources], run.threads):
@@ -80,7 +97,7 @@ def fit_shares(sources: Sources, user: Params, run: Run) -> ShareFit:
     return ShareFit(parts, sums)
 
 
-def _added(forest: Forest | None, parts: list[Forest]) -> tuple[Term, ...]:
+def _added(forest: Forest | None, parts: list[Part]) -> tuple[Term, ...]:
     """Append a forest to the parts, if there is one, and return the terms that name it."""
     if not forest:
         return ()

@@ -15,7 +15,13 @@ from pyqmap._training.additive.function import AdditiveFunction, loadings_for
 from pyqmap._training.additive.gradient import GradientSums, RowScores
 from pyqmap._training.additive.pool import AllRows, Chunk, Pool
 from pyqmap._training.additive.regression import Regression, Scope
-from pyqmap._training.additive.search import Objective, find_effects, find_trees, move_edges
+from pyqmap._training.additive.search import (
+    Objective,
+    find_effects,
+    find_trees,
+    move_edges,
+    settle_values,
+)
 from pyqmap._training.additive.shrinkage import shrunk
 from pyqmap._training.boosters.calls import Params
 from pyqmap._training.flexible.boosting import TreeGrower
@@ -23,14 +29,35 @@ from pyqmap._training.learner import ShareFit, Sources
 from pyqmap._training.rows.batches import held_out, training_rows
 from pyqmap._training.rows.sample import Floats
 from pyqmap._training.running.run import Run
+from pyqmap._training.values.step import Terms
 
 
 def fit_shares(sources: Sources, user: Params, run: Run) -> ShareFit:
-    model = _Logistic(sources, user.get("max_bin", constants.MAX_BINS), run)
-    find_effects(model, Scope.MAIN_EFFECTS)
-    find_effects(model, Scope.ALL_PAIRS)
+    model = _with_effects(sources, user.get("max_bin", constants.MAX_BINS), run)
     held = Pool(held_out(sources), model.pool.chunker, run)
     find_trees(model, TreeGrower(model.pool, held, model.candidates, user))
+    return _finished(model, sources)
+
+
+def shares_by_value(sources: Sources, run: Run) -> ShareFit | None:
+    """For the other learners, the additive fit where a control's values need terms of their own."""
+    if not sources[0].pilot.many:
+        return None
+    model = _with_effects(sources, constants.MAX_BINS, run)
+    if model.logit.function.by_value or any(own.is_category for own in model.logit.many):
+        return _finished(model, sources)
+    return None
+
+
+def _with_effects(sources: Sources, max_bins: int, run: Run) -> "_Logistic":
+    model = _Logistic(sources, max_bins, run)
+    find_effects(model, Scope.MAIN_EFFECTS)
+    find_effects(model, Scope.ALL_PAIRS)
+    settle_values(model, AllRows(sources, model.pool))
+    return model
+
+
+def _finished(model: "_Logistic", sources: Sources) -> ShareFit:
     all_rows = AllRows(sources, model.pool)
     _refine(model, all_rows)
     if len(sources) == 2 and not model.logit.function.difference_varies:
@@ -55,7 +82,9 @@ class _Logistic:
         means = np.array([np.average(pilot.values, weights=pilot.weights) for pilot in pilots])
         self._variances = means * (1 - means)
         loadings = loadings_for(self.pool.sizes * self._variances)
-        self.logit = Regression(self.candidates, loadings, np.log(means / (1 - means)))
+        self.logit = Regression(
+            self.candidates, loadings, np.log(means / (1 - means)), role="share"
+        )
         self.regressions: Sequence[Regression] = [self.logit]
 
     def objectives(self) -> Iterator[Objective]:
@@ -63,19 +92,16 @@ class _Logistic:
             return _errors(self.logit.function, chunk)
 
         yield Objective(
-            self.logit, scores, lambda chunk: self.loss(chunk), self.curvature(), Scope.ALL_PAIRS
+            self.logit,
+            scores,
+            loss=lambda chunk: self.loss(chunk),
+            curvature=self.curvature(),
+            widest=Scope.ALL_PAIRS,
+            terms=lambda: partial(_terms, self.logit.function, self._variances),
         )
 
     def curvature(self) -> Curvature:
-        """`p (1 - p)`, raised where it would let a step run away as `p` nears 0 or 1."""
-        logit = self.logit.function
-
-        def by_row(chunk: Chunk) -> Floats:
-            errors = np.abs(_errors(logit, chunk))
-            bounded = errors * np.maximum(1 - errors, 1 / constants.MAX_LOGIT_STEP)
-            return np.asarray(bounded + constants.MIN_CURVATURE * self._variances[chunk.side])
-
-        return Curvature(self.pool, by_row)
+        return Curvature(self.pool, partial(_curvatures, self.logit.function, self._variances))
 
     def shrink_difference(self, sizes: Floats) -> None:
         """Take the noise out of a constant difference, for so many independent rows a side."""
@@ -109,6 +135,17 @@ def _refine(model: _Logistic, all_rows: AllRows) -> None:
 
 def _sums(sums: GradientSums, logit: AdditiveFunction, chunk: Chunk) -> list[Floats]:
     return [chunk.weights @ _losses(logit, chunk), *sums.of(chunk, _errors(logit, chunk))]
+
+
+def _curvatures(logit: AdditiveFunction, variances: Floats, chunk: Chunk) -> Floats:
+    """`p (1 - p)`, raised where it would let a step run away as `p` nears 0 or 1."""
+    errors = np.abs(_errors(logit, chunk))
+    bounded = errors * np.maximum(1 - errors, 1 / constants.MAX_LOGIT_STEP)
+    return np.asarray(bounded + constants.MIN_CURVATURE * variances[chunk.side])
+
+
+def _terms(logit: AdditiveFunction, variances: Floats, chunk: Chunk) -> Terms:
+    return [(_errors(logit, chunk), _curvatures(logit, variances, chunk))]
 
 
 def _losses(logit: AdditiveFunction, chunk: Chunk) -> Floats:

@@ -73,7 +73,8 @@ def _account(
         outside |= beyond
         by_control[name] = int(beyond.sum())
     fingerprints = qmap._model.provenance.get("fingerprints", {})
-    columns = [as_read.columns[name] for name in qmap.inputs]
+    as_given = {name: np.full(len(as_read), value) for name, value in given.constants.items()}
+    columns = [as_given.get(name, as_read.columns[name]) for name in qmap.inputs]
     return RowAccount(
         table_rows=given.n_events,
         is_jagged=given.n_events != len(given.kept),

@@ -1,7 +1,7 @@
 """Read one of the user's tables, and find its usable rows. This needs no second sample."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,8 @@ class GivenSample:
     weight_scale: float  # the size of the largest weight
     checked_share: float = 1.0  # less than 1 if `table` is a random part of a Dask collection
     has_fixed_order: bool = True  # or else Dask gave the rows in an order of its own
+    # The table's one value of each control for which `inputs` has values from the other sample.
+    constants: Mapping[str, Any] = field(default_factory=dict)
 
     def usable(self, columns: Mapping[str, Any]) -> WeightedTable:
         """The kept rows of columns that have every flat row, with their weights."""

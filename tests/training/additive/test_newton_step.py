@@ -107,7 +107,7 @@ def test_the_posterior_mean_is_a_ridge_regression():
 
 def test_screening_finds_the_true_effects_and_no_others():
     model = first_model(uniform_sample(8_000, lambda x, z: z + x[0] + x[1] * x[2], inputs=4))
-    gradient = gradient_of_values(model, *model.location.sums(Scope.ALL_PAIRS))
+    gradient = gradient_of_values(model, *model.location.sums(Scope.ALL_PAIRS)[:2])
     effects = [effect for effect in gradient.scores if effect.factors]
     needed = model.candidates.needed_evidence
     chosen = promising(effects, gradient, model.unit_curvature, np.ones((1, 1)), needed)
@@ -118,7 +118,7 @@ def test_one_step_solves_a_least_squares_problem():
     sample = uniform_sample(8_000, lambda x, z: np.sin(4 * x[0]) + x[0] * x[1] + 0.2 * z)
     model = first_model(sample)
     [chunk] = model.pool.gather(lambda chunk: chunk)
-    gradient = gradient_of_values(model, *model.location.sums(Scope.ALL_PAIRS))
+    gradient = gradient_of_values(model, *model.location.sums(Scope.ALL_PAIRS)[:2])
     model.location.step(gradient, model.unit_curvature)
     assert np.std(chunk.values - model.location.function(chunk)) == pytest.approx(0.2, abs=0.015)
 
