@@ -6,7 +6,7 @@ broadcast as any other column is. A categorical column has been split already.
 
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.util import find_spec
 from itertools import chain, count
 from typing import Any
@@ -35,6 +35,7 @@ class Text:
     """
 
     dtype = np.dtype(object)
+    ndim = 1
 
     def __init__(self, indices: NDArray[np.integer[Any]], labels: Labels) -> None:
         self.indices, self.labels = indices, labels
@@ -52,6 +53,9 @@ class Text:
 
     def __getitem__(self, rows: Any, /) -> Any:
         return Text(self.indices[rows], self.labels)
+
+    def __iter__(self) -> Iterator[str | None]:
+        return map(self.labels.__getitem__, self.indices)
 
     def __array__(self, dtype: object = None, copy: object = None) -> NDArray[np.object_]:
         return self.looked_up(np.array(self.labels, object))

@@ -76,6 +76,16 @@ def test_numbers_in_a_typed_file_or_an_expression_are_no_labels():
             pyqmap.apply(fitted_map(), "numbers.parquet", "out.parquet", column=column)
 
 
+@pytest.mark.parametrize("definition", ["'2023'", "where(run > 0, '2023', '7')"])
+def test_selections_and_cuts_see_the_labels_of_a_definition(definition):
+    events = {"run": np.ones(200), "y": sample(0, 200)["y"]}
+    keys = {"column": {"era": definition}, "select": "era == '2023' && run < 9"}
+    assert eras(sim=write("sim.parquet", events), **keys) == ["2023"] * 200
+    qmap, _ = pyqmap.Job(x="era", y="y", sim="sim.parquet", data="sim.parquet", **keys).run()
+    report = pyqmap.closure(qmap, events, events, derived={"d": lambda t: t["era"] == "2023"})
+    assert report.metrics["columns"]["d"]["ks_after"] == 0
+
+
 def test_only_selected_events_need_a_known_label():
     write("sim.parquet", {"era": ["2024", "2023", None], "y": [0.0, 0.0, 0.0]})
     with pytest.raises(ValueError, match="'2024'"):

@@ -54,6 +54,16 @@ def test_one_of_many_values_is_reweighted_and_blamed(as_text):
     assert found == pytest.approx(wanted, rel=0.05)
 
 
+def test_a_cut_sees_the_labels_that_one_simulation_stands_for():
+    sim, data = sample(0, 3000) | {"era": ["MC"] * 3000}, sample(1, 3000)
+    qmap = pyqmap.fit(sim, data, x="era", y="y")
+    assert qmap.controls[0].labels == tuple(sorted([*LABELS, "MC"]))
+    cuts = {"late": lambda t: (t["era"] == "2023") & (t["y"] > 0.7)}
+    for table in sim, sim | {"y": ak.unflatten(sim["y"], 1)}:
+        cut = pyqmap.closure(qmap, table, data, cuts=cuts).metrics["cuts"]["late"]
+        assert cut["after"] == pytest.approx(0.5 / len(LABELS), abs=0.02)
+
+
 def test_what_cannot_be_compared_is_refused():
     qmap, sim = identity(("a", "b")), {"module": ["a"] * 20, "y": np.arange(20.0)}
     with pytest.raises(ValueError, match="'a' in sim and 'b' in data, which share no label"):

@@ -13,6 +13,7 @@ from pyqmap._validation.samples.event_weights import event_weights
 from pyqmap._validation.samples.reading import GivenSample
 from pyqmap._validation.samples.rounding import Rounding
 from pyqmap._validation.samples.selection import Flags
+from pyqmap._validation.samples.standing_in import drawn_columns
 from pyqmap._validation.samples.table import BeforeAfterData, Integers, WeightedTable
 from pyqmap._validation.samples.user_tables import ColumnsByName, TableFunction, evaluate, flattened
 from pyqmap._weighted import Numbers, Weighted
@@ -52,10 +53,11 @@ class FunctionEvaluator:
             side: flattened(given.table, qmap.inputs, given.n_events, qmap._codebooks)[1]
             for side, given in self._given.items()
         }
+        self._drawn = {side: drawn_columns(qmap, given) for side, given in self._given.items()}
         self._tables = BeforeAfterData(
-            ColumnsByName(sim, {}, rounding.rounders),
+            ColumnsByName(sim, self._drawn["sim"], rounding.rounders),
             self.sim_with(corrected),
-            ColumnsByName(data, {}, rounding.rounders),
+            ColumnsByName(data, self._drawn["data"], rounding.rounders),
         )
         self._by_event: set[str] = set()  # labels
 
@@ -63,7 +65,7 @@ class FunctionEvaluator:
         """The simulation with these flat columns for its targets, rounded and in its own shape."""
         rounded = self._rounding.rounded(targets)
         restored = self._restore(rounded.values(), len(self._controls))
-        replaced = dict(zip(rounded, restored, strict=True))
+        replaced = self._drawn["sim"] | dict(zip(rounded, restored, strict=True))
         return ColumnsByName(self._given["sim"], replaced, self._rounding.rounders)
 
     def on_all(self, function: LabelledFunction) -> BeforeAfterData[Weighted]:

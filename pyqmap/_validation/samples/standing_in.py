@@ -1,11 +1,14 @@
 """Let a sample whose control is constant stand for each of the other sample's values."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from pyqmap._map import QuantileMap
 from pyqmap._model.provenance import constants_in_sim
+from pyqmap._tables import read_events
+from pyqmap._tables.text import with_labels
 from pyqmap._validation.samples.reading import GivenSample
 
 
@@ -19,6 +22,18 @@ def with_drawn_controls(
     if qmap._model.inverted:
         return sim, _drawn(qmap, data, sim)
     return _drawn(qmap, sim, data), data
+
+
+def drawn_columns(qmap: QuantileMap, given: GivenSample) -> dict[str, Any]:
+    """The drawn controls as a user's function sees them: in the targets' shape, and as labels."""
+    if not given.constants:
+        return {}
+    restore, columns = read_events(given.table, qmap.inputs, qmap._codebooks).restore, {}
+    for name in given.constants:
+        [column] = restore([given.inputs[name]], len(qmap.inputs) - 1)
+        codebook = qmap._codebooks.get(name)
+        columns[name] = with_labels(column, codebook.labels) if codebook else column
+    return columns
 
 
 def _drawn(qmap: QuantileMap, own: GivenSample, other: GivenSample) -> GivenSample:
