@@ -28,6 +28,12 @@ def cancel(weights: Numbers) -> bool:
     return bool(is_nothing and len(weights) >= constants.MASS_ROWS)
 
 
+def is_background(value: float, samples: Sequence[Weighted]) -> bool:
+    """Whether the rows with this value cancel, in each sample that has any."""
+    found = [weights[on_atoms(values, [value])] for values, weights in samples]
+    return all(cancel(weights) for weights in found if len(weights))
+
+
 def is_far(samples: Sequence[Weighted], bound: float, end: int) -> bool:
     """Whether the values keep well away from a bound at the low `end`, 0, or at the high one, 1."""
     sign = 1 - 2 * end
@@ -64,17 +70,13 @@ def _low_bound(samples: Sequence[Weighted], atoms: Sequence[float]) -> float:
 def _without_background(
     samples: Sequence[Weighted], bound: float, atoms: Sequence[float]
 ) -> Sequence[Weighted]:
-    """The samples without their rows below a bound, if one has none and the other's cancel."""
-    if all(values.min() < bound for values, _ in samples):
-        return samples
-    kept = []
+    """The samples that have no rows below a bound, if the others' rows there cancel; else all."""
+    clean = [sample for sample in samples if sample.values.min() >= bound]
     for sample in samples:
-        is_below = sample.values < bound
-        must_stay = is_below.all() or on_atoms(sample.values[is_below], atoms).any()
-        if cancel(sample.weights[is_below]) and not must_stay:
-            sample = sample.select(~is_below)
-        kept.append(sample)
-    return kept
+        values, weights = sample.select(sample.values < bound)
+        if len(values) and (not cancel(weights) or on_atoms(values, atoms).any()):
+            return samples
+    return clean or samples
 
 
 def _landmarks(samples: Sequence[Weighted]) -> Floats:

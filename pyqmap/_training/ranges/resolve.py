@@ -18,7 +18,7 @@ from pyqmap._training.ranges.atoms import (
     tally,
     warn_of_other_masses,
 )
-from pyqmap._training.ranges.bounds import find_bounds
+from pyqmap._training.ranges.bounds import find_bounds, is_background
 from pyqmap._training.ranges.grid import find_grid, grid_through, holds, mantissa_grid
 from pyqmap._training.rows.sample import Floats
 from pyqmap._training.rows.tables import TrainingTable
@@ -61,9 +61,14 @@ def resolve(target: Target, tables: Sequence[TrainingTable]) -> Resolved:
     named = () if isinstance(target.atoms, str) else tuple(target.atoms or ())
     strays = tuple(find_strays(name, tallies, named))
     tallies = [own.without(strays) for own in tallies]
+    atoms = named
+    if is_auto:
+        found = find_atoms(name, pilots, tallies, integer)
+        atoms = tuple(atom for atom in found if not is_background(atom, weighted))
+        strays += tuple(atom for atom in found if atom not in atoms)
+        tallies = [own.without(strays) for own in tallies]
     weighted = [sample.select(~on_atoms(sample.values, strays)) for sample in weighted]
     samples = [values[~on_atoms(values, strays)] for values in samples]
-    atoms = tuple(find_atoms(name, pilots, tallies, integer)) if is_auto else named
     continua = [values[~on_atoms(values, atoms)] for values in samples]
     if not any(map(len, continua)):
         listed = " or ".join(f"{atom:g}" for atom in atoms)

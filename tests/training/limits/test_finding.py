@@ -120,6 +120,14 @@ def test_a_subtracted_background_hides_neither_the_sign_nor_the_limit():
         assert 0 < moved.min() < moved.max() <= 1.02
 
 
+def test_a_subtracted_background_brings_neither_an_atom_nor_a_bound():
+    sim, data = samples(lambda rng, a, side: rng.normal(6 + side, 1, len(a)))
+    background = np.maximum(np.random.default_rng(2).normal(3, 3, 2000), 0)
+    weights = np.r_[np.ones(4000), -np.ones(1000)]
+    qmap = fit(sim, {"y": np.r_[data["y"], background]}, x=(), data_weight=weights)
+    assert qmap.targets == (pyqmap.Target("y", bounds=(0, None), atoms=None, step=None),)
+
+
 def test_the_limit_of_a_large_sample_is_that_of_all_its_rows(monkeypatch):
     monkeypatch.setattr(constants, "MEMORY_ROWS", 3000)
     monkeypatch.setattr(constants, "PILOT_ROWS", 2000)
