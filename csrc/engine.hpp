@@ -1,9 +1,6 @@
 // A plan on one instruction set: what the C interface and Python's extension both call.
 #pragma once
 
-#include <algorithm>
-#include <cfloat>
-#include <cmath>
 #include <memory>
 
 #include "kernel/shortcuts.hpp"
@@ -38,18 +35,5 @@ struct Engine {
     return std::unique_ptr<char[]>(new char[kernels.workspace_bytes(plan, events.size)]);
   }
 };
-
-inline void store_result(const Stage&, double result, double& out) { out = result; }
-
-// Rounds a result to a finite float32, as pyqmap/_engine/outputs.py does. If that takes it across a
-// bound, it moves one float32 back inside, unless it is an atom.
-inline void store_result(const Stage& stage, double result, float& out) {
-  result = std::clamp<double>(result, -FLT_MAX, FLT_MAX);
-  out = static_cast<float>(result);
-  for (Index atom = 0; atom < stage.n_atoms; ++atom)
-    if (result == stage.atoms[atom].value) return;
-  if (out < stage.low && result >= stage.low) out = std::nextafter(out, HUGE_VALF);
-  if (out > stage.high && result <= stage.high) out = std::nextafter(out, -HUGE_VALF);
-}
 
 }  // namespace pyqmap

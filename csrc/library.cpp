@@ -9,6 +9,7 @@
 #include "floats.hpp"
 #include "load/container.hpp"
 #include "plan/plan.hpp"
+#include "results.hpp"
 
 using namespace pyqmap;
 
@@ -19,8 +20,8 @@ struct pyqmap_map {
         plan(model),
         engine{plan.get(), *supported_kernels(0)} {
     for (const model::Stage& stage : model.stages)
-      if (!model.has_continuous_control && (!stage.atoms.empty() || stage.step))
-        must_ask_for_key = true;
+      if (!stage.atoms.empty() || stage.step || (stage.frame && stage.frame->step))
+        must_ask_for_key = !model.has_continuous_control;
   }
 
   const std::vector<std::string> inputs;
@@ -110,9 +111,8 @@ void map_columns(const Engine& engine, std::size_t n, const T* const* inputs, T*
         {static_cast<Index>(size), values.data(), static_cast<Index>(key_size), keys.data()}, false,
         corrected);
     for (std::size_t target = 0; target < n_targets; ++target)
-      for (std::size_t event = 0; event < size; ++event)
-        store_result(engine.plan.stages[target], corrected[size * target + event],
-                     results[target][first + event]);
+      store_results(engine.plan, static_cast<Index>(target), static_cast<Index>(size),
+                    values.data(), corrected, results[target] + first);
   }
 }
 

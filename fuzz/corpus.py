@@ -23,7 +23,7 @@ ROOM = b" " * 100
 def small_models():
     """One with each feature, and few levels."""
     rng = np.random.default_rng(0)
-    for name, stages in maps.STAGES.items():
+    for name, stages in (maps.STAGES | maps.FRAMED).items():
         yield Model(
             maps.controls_of(name),
             (0.1, 0.5, 0.9),

@@ -130,8 +130,8 @@ def _fit_maps(
     progress: bool | None,
 ) -> list[QuantileMap]:
     from pyqmap._training.chain import Request, fit_models
+    from pyqmap._training.frames.targets import resolve_targets
     from pyqmap._training.ranges.controls import resolve_controls
-    from pyqmap._training.ranges.resolve import resolve
     from pyqmap._training.rows.tables import training_tables
     from pyqmap._training.running.progress import Bar
     from pyqmap._training.running.run import Run
@@ -153,7 +153,7 @@ def _fit_maps(
         controls, shards = with_categories(controls, shards)
         tables = training_tables(shards, conditions, learner._streams, run, stacklevel=4)
         controls, tables = resolve_controls(controls, tables)
-        chain = [resolve(target, tables) for target in targets]
+        chain, tables = resolve_targets(targets, controls, tables, run)
         request = Request(tables, controls, chain, learner, levels, int(seed))
         models = fit_models(request, replicas, threads, executor, bar, stacklevel=4)
     return list(map(QuantileMap, models))

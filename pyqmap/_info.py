@@ -18,7 +18,10 @@ def facts_of(model: Model) -> dict[str, Any]:
         "inputs": model.inputs,
         "controls": model.control_names,
         "labels": {own.name: own.labels for own in model.controls if own.labels},
-        "targets": [asdict(stage.target) | {"atom": stage.chief_atom} for stage in model.stages],
+        "targets": [
+            asdict(target) | {"atom": stage.own.chief_atom}
+            for target, stage in zip(model.targets, model.stages, strict=True)
+        ],
         "alphas": model.alphas,
         "ranges": ranges,
         "seed": model.seed,

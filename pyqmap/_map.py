@@ -114,7 +114,7 @@ class QuantileMap:
     @property
     def targets(self) -> tuple[Target, ...]:
         """The targets in chain order, with what ``"auto"`` found."""
-        return tuple(stage.target for stage in self._model.stages)
+        return self._model.targets
 
     @property
     def alphas(self) -> NDArray[np.float64]:

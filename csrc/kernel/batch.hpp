@@ -41,13 +41,14 @@ void each_stage_and_chunk(const Plan& plan, Events events, void* workspace, Visi
 void map_events(const Plan& plan, const Events& given, bool nearest, void* workspace,
                 double* corrected) {
   const auto map = [&](const Stage& stage, Chunk& chunk, const Events& events, Index first,
-                        Index first_result) {
+                       Index first_result) {
     chunk.set_inputs(stage, kSim, events, first);
     chunk.set_corrected_inputs(stage, corrected + first, events.size);
-    map_stage(chunk, stage, events, first, nearest, corrected + first_result);
+    map_stage(chunk, stage, events, first, corrected, nearest, corrected + first_result);
     blank_unusable(stage, events, first, chunk.size, corrected + first_result);
   };
   each_stage_and_chunk(plan, given, workspace, map);
+  if (plan.circles) into_data_intervals(plan, given.size, corrected);
 }
 
 // Starts a stage on one side alone, with the events' own inputs.
@@ -62,7 +63,8 @@ void cdf(const Plan& plan, const Events& given, bool data_side, void* workspace,
   const auto find = [&](const Stage& stage, Chunk& chunk, const Events& events, Index first,
                         Index first_result) {
     Chunk::SideState& state = begin_one_side(chunk, stage, data_side, events, first);
-    const double* y = events.values_of(stage.n_inputs) + first;
+    const double* y = stage.frame ? enter_frame(chunk, stage, events, first, data_side, false)
+                                  : events.values_of(stage.n_inputs) + first;
     double* out = results + first_result;
     const Index size = chunk.size;
     for (Index event = 0; event < size; ++event)
@@ -116,6 +118,9 @@ void quantiles(const Plan& plan, const Events& given, bool data_side, void* work
       if (side.warp.n_tables > 0)
         for (Index level = 0; level < plan.n_levels; ++level)
           row[level] = value_at(side, chunk.of_event(state.weights, event), row[level]);
+      if (const Frame* frame = stage.frame)
+        quantiles_out_of_frame(*frame, frame->centres[data_side],
+                               own_inputs(plan, events, first + event), row, plan.n_levels);
       if (!conditions_usable(stage, events, first + event)) fill(row, plan.n_levels, kNaN);
     }
   };

@@ -43,6 +43,7 @@ class Chunk : public StageState<ManyEvents> {
     spans_ = take<Span>(plan.tree.n_paths);
     nodes = take<Index>(stride);
     below = take<std::int16_t>(stride);
+    framed = take<double>(plan.has_frames ? stride : 0);
     value = take<double>(stride);
     place = take<double>(plan.n_tables > 0 ? stride : 0);
     moved = take<double>(stride);

@@ -17,15 +17,28 @@ inline double wrapped(Circle circle, double value) {
   return moved < end ? moved : circle.seam;  // rounding can reach the end
 }
 
-// The `count` events from `first` on, with their inputs copied to `room` and wrapped.
+inline bool is_sentinel(const Frame& frame, Index input, double value) {
+  for (Index index = 0; index < frame.n_sentinels; ++index) {
+    const Sentinel& own = frame.sentinels[index];
+    if (own.input == input && (value == own.value || value == own.as_float32)) return true;
+  }
+  return false;
+}
+
+// The `count` events from `first` on, with their inputs copied to `room` and wrapped. A target's
+// sentinels stay as they are.
 inline Events wrapped_events(const Plan& plan, const Events& events, Index first, Index count,
                              double* room) {
   for (Index input = 0; input < plan.n_controls + plan.n_stages; ++input) {
     const Circle circle = plan.circles[input];
     const double* values = events.values_of(input) + first;
-    for (Index event = 0; event < count; ++event)
-      room[count * input + event] =
-          circle.period > 0 ? wrapped(circle, values[event]) : values[event];
+    const Frame* frame =
+        input < plan.n_controls ? nullptr : plan.stages[input - plan.n_controls].frame;
+    for (Index event = 0; event < count; ++event) {
+      const double value = values[event];
+      const bool stays = circle.period == 0 || (frame && is_sentinel(*frame, input, value));
+      room[count * input + event] = stays ? value : wrapped(circle, value);
+    }
   }
   const std::uint64_t* keys = events.n_keys > 0 ? events.keys + first : nullptr;
   return {count, room, events.n_keys, keys, events.key_stride};

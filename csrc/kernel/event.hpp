@@ -117,7 +117,7 @@ void map_chain(const Plan& plan, const Events& events, Index event, bool nearest
     if (is_finite(events.values_of(stage.n_inputs)[event]) &&
         conditions_usable(stage, events, event)) {
       batch.set_inputs(stage, events, corrected, event);
-      map_stage(batch, stage, events, event, nearest, out);
+      map_stage(batch, stage, events, event, corrected, nearest, out);
     } else {
       *out = kNaN;
     }
@@ -134,6 +134,7 @@ void map_singly(const Plan* plan, Index size, const double* inputs, Index n_keys
     }
     double room[kMaxInputs], results[kMaxInputs];
     map_chain(*plan, wrapped_events(*plan, events, event, 1, room), 0, nearest != 0, results);
+    into_data_intervals(*plan, 1, results);
     for (Index index = 0; index < plan->n_stages; ++index)
       corrected[size * index + event] = results[index];
   }

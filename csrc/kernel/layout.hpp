@@ -236,7 +236,61 @@ struct Category {
   double n_labels;
 };
 
-struct Stage {
+// The values that a target with a step can take: see kernel/grid.hpp.
+struct Grid {
+  double step;                            // 0 without a step
+  double origin, numerator, denominator;  // the grid is origin + k * numerator / denominator
+  double precision;  // a mantissa's last bit over its first, or 0 for an even grid
+};
+
+// The structs of a frame, down to `Frame`: see kernel/frame.hpp.
+struct Order {
+  Index input;
+  double sign;  // 1 if the target is at least the input, and -1 if it is at most
+};
+
+struct Sentinel {
+  Index input;
+  double value, as_float32;
+};
+
+struct CodedAtom {
+  double value, as_float32, code;
+};
+
+struct Line {
+  Index input, n_points;
+  const double *points, *values;
+};
+
+struct Centre {
+  double start, offset;
+  Index n_lines;
+  const Line* lines;
+};
+
+// Its grid is that of the target's own column. `low` and `high` are that column's bounds, or a
+// fixed far end. An input of -1 is none.
+struct Frame : Grid {
+  Index own_input, subtracted, far_input;
+  bool transforms, is_fraction, has_equality;
+  double low, high, sign, far, stand_in, tolerance;
+  Index n_coded, n_orders, n_sentinels;
+  const CodedAtom* coded;
+  const Order* orders;
+  const Sentinel* sentinels;
+  Circle circle;
+  Centre centres[2];  // of the simulation and of the data
+};
+
+// What a result must keep when it is cast to float32.
+struct ResultRange {
+  double low, high;
+  Index n_atoms;
+  const double* atoms;
+};
+
+struct Stage : Grid {
   Index n_inputs;  // and the index of the stage's own target among the map's inputs
   Index n_categories;
   const Category* categories;
@@ -255,9 +309,8 @@ struct Stage {
   const Atom* atoms;
   Index first_inner, first_high;  // atoms are low before first_inner, high from first_high
   const Bracket* segments;        // [k]: the results of the continuum that have k atoms below them
-  double step;                    // 0 without a step
-  double origin, numerator, denominator;  // the grid is origin + k * numerator / denominator
-  double precision;  // a mantissa's last bit over its first, or 0 for an even grid
+  const Frame* frame;             // null if the stage works on the target itself
+  ResultRange result_range;
   std::uint64_t salt;
   bool routes_missing, atoms_between_cells;
 };
@@ -293,7 +346,7 @@ struct Plan {
   Index n_rows;
   Index n_leaf_sets;
   Index chunk_length;  // how many events are best mapped at once
-  bool has_many_trees;
+  bool has_many_trees, has_frames;
 };
 
 // Events in columns. Without keys, draws hash the inputs.

@@ -6,6 +6,7 @@
 //     search_levels(states, arrays, sought)      runs `search` with the raw quantiles of `states`
 #pragma once
 
+#include "frame.hpp"
 #include "ranks.hpp"
 #include "stage_state.hpp"
 #include "tail.hpp"
@@ -208,14 +209,13 @@ PYQMAP_ONE_COPY void map_with_atoms(Batch& batch, const Stage& stage, const doub
   }
 }
 
-// out[event] is the result for the event `first + event`. Both sides have their inputs.
+// out[event] is where y[event] moves to, for the event `first + event`.
 template <class Batch>
-inline void map_stage(Batch& batch, const Stage& stage, const Events& events, Index first,
-                      bool nearest, double* out) {
+inline void map_values(Batch& batch, const Stage& stage, const Events& events, Index first,
+                       const double* y, bool nearest, double* out) {
   const Index size = batch.size;
   prepare(batch, stage, stage.sim, batch.sim, false);
   prepare(batch, stage, stage.data, batch.data, true);
-  const double* y = events.values_of(stage.n_inputs) + first;
   double* draws = out;  // until the results replace them
   if (is_random(stage)) {
     for (Index event = 0; event < size; ++event) {
@@ -241,6 +241,43 @@ inline void map_stage(Batch& batch, const Stage& stage, const Events& events, In
     const double own = y[event], result = batch.moved[event];
     out[event] = ((own < bounds.lower) | (own > bounds.upper)) ? own : result;
   }
+}
+
+// Sets `framed` to the targets in the stage's frame, on one side. `draws` says whether a target
+// with a step is dithered at random, or taken to the top of its cell.
+template <class Batch>
+PYQMAP_ONE_COPY const double* enter_frame(Batch& batch, const Stage& stage, const Events& events,
+                                          Index first, bool data_side, bool draws) {
+  const Frame& frame = *stage.frame;
+  for (Index event = 0; event < batch.size; ++event) {
+    const SideInputs inputs = own_inputs(batch.plan, events, first + event);
+    const Anchor anchor = anchor_of(frame, frame.centres[data_side], inputs);
+    const double drawn = draws && frame.step != 0 ? draw(stage, events, first + event) : 1;
+    batch.framed[event] = into_frame(stage, anchor, inputs, drawn);
+  }
+  return batch.framed;
+}
+
+// Replaces the moved values in `out` by the targets' results.
+template <class Batch>
+PYQMAP_ONE_COPY void leave_frame(const Batch& batch, const Frame& frame, const Events& events,
+                                 Index first, const double* corrected, double* out) {
+  for (Index event = 0; event < batch.size; ++event) {
+    const SideInputs sim = own_inputs(batch.plan, events, first + event);
+    const SideInputs data{sim.controls, {corrected + first + event, events.size}, sim.n_controls};
+    out[event] = result_of(frame, sim, data, batch.framed[event], out[event]);
+  }
+}
+
+// out[event] is the result for the event `first + event`. Both sides have their inputs, and
+// `corrected` has the results of the earlier stages, as [events.size * stage + event].
+template <class Batch>
+inline void map_stage(Batch& batch, const Stage& stage, const Events& events, Index first,
+                      const double* corrected, bool nearest, double* out) {
+  const double* y = stage.frame ? enter_frame(batch, stage, events, first, false, true)
+                                : events.values_of(stage.n_inputs) + first;
+  map_values(batch, stage, events, first, y, nearest, out);
+  if (stage.frame) leave_frame(batch, *stage.frame, events, first, corrected, out);
 }
 
 }  // namespace

@@ -40,6 +40,7 @@ struct StageState : Storage {
 
   SideState sim, data;
   Array<double, 2 * kMaxParts> slots;  // the values of parts: see plan/schedule.hpp
+  Array<double> framed;                // the target in the stage's frame, if it has one
   Array<double> value;                 // the target's, dithered if there is a step
   Array<double> place;                 // of that value, on the simulated side
   Array<double> moved;                 // the result, as a place of the data and then as a value

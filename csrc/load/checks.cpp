@@ -109,10 +109,6 @@ void check_that(bool holds, const char* before, const Stage& stage, const char* 
   if (!holds) throw Invalid(before + in_quotes(stage.target) + after);
 }
 
-bool is_increasing(const std::vector<double>& values) {
-  return std::adjacent_find(values.begin(), values.end(), std::greater_equal<>()) == values.end();
-}
-
 void check_atoms(const Stage& stage) {
   const auto [n_low, n_high] = stage.end_atoms;
   const Index count = length(stage.atoms);
@@ -192,6 +188,10 @@ void check_warps(const Stage& stage) {
 }
 
 }  // namespace
+
+bool is_increasing(const std::vector<double>& values) {
+  return std::adjacent_find(values.begin(), values.end(), std::greater_equal<>()) == values.end();
+}
 
 void check_count(Index count, Index limit, const std::string& subject, const char* things) {
   if (count > limit)

@@ -22,6 +22,8 @@ Part checked_network(const Network& network, const Trunk& trunk,
 // Its parts are checked already.
 void check_stage(const Stage& stage, Index n_inputs, const std::vector<double>& alphas);
 
+bool is_increasing(const std::vector<double>& values);
+
 Circle checked_circle(Circle circle);
 
 void check_alphas(const std::vector<double>& alphas);

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "checks.hpp"
+#include "frame.hpp"
 #include "invalid.hpp"
 #include "json.hpp"
 
@@ -34,10 +35,6 @@ struct Arrays {
     return array.shape.back();
   }
 };
-
-std::optional<double> optional_number(Json json) {
-  return json.is_null() ? std::nullopt : std::optional(json.number());
-}
 
 Link read_link(Json json) {
   const std::string name = json.text();
@@ -220,12 +217,6 @@ void read_atoms(Json json, Stage& stage) {
     stage.atoms_between_cells = flag->boolean();
 }
 
-Circle read_circle(Json json) {
-  if (json.is_null()) return {};
-  const auto [seam, period] = json.pair();
-  return checked_circle({seam.number(), period.number()});
-}
-
 std::vector<Circle> read_circles(Json manifest, Index n_controls) {
   const auto json = manifest.find("circles");
   if (!json) return std::vector<Circle>(n_controls);
@@ -318,8 +309,10 @@ Model read(std::string_view manifest, const FindArray& find_array) {
   json["stages"].each([&](Json about) {
     Stage stage = read_stage(about, arrays.within("stage", length(model.stages)), n_levels);
     check_stage(stage, length(model.inputs), model.alphas);
+    if (const auto frame = about.find("frame"))
+      stage.frame = read_frame(*frame, length(model.inputs));
     model.inputs.push_back(stage.target);
-    model.circles.emplace_back();
+    model.circles.push_back(stage.frame ? stage.frame->circle : Circle{});
     model.stages.push_back(std::move(stage));
   });
   require(length(std::set<std::string_view>(model.inputs.begin(), model.inputs.end())) == n_inputs,

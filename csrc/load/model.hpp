@@ -98,6 +98,31 @@ struct Side {
   double offset = 0, factor = 1, bends[2] = {1, 1};
 };
 
+struct Line {
+  Index input;
+  std::vector<double> points, values;
+};
+
+struct Centre {
+  double start, offset;
+  std::vector<Line> lines;
+};
+
+// An input of -1 is none.
+struct Frame {
+  double low, high;
+  std::vector<double> atoms;
+  std::vector<std::optional<double>> codes;
+  std::optional<double> step, far;
+  std::optional<Index> mantissa;
+  Index subtracted = -1, far_input;
+  double origin = 0, sign = 0, stand_in, tolerance;
+  std::vector<Order> orders;
+  std::vector<std::pair<Index, double>> sentinels;
+  Circle circle;
+  std::vector<Centre> centres;  // of the two sides, if it is periodic
+};
+
 struct Stage {
   std::string target;
   double low = -HUGE_VAL, high = HUGE_VAL;
@@ -110,12 +135,13 @@ struct Stage {
   std::vector<Trunk> trunks;  // those in use
   std::vector<Part> parts;
   Side sim, data;
+  std::optional<Frame> frame;
 };
 
 struct Model {
   std::vector<std::string> inputs;  // the controls, then the targets
   Index n_controls;
-  std::vector<Circle> circles;  // for each input
+  std::vector<Circle> circles;                   // for each input
   std::vector<std::vector<std::string>> labels;  // for each control; none unless it is a category
   std::vector<double> alphas;
   std::vector<Stage> stages;

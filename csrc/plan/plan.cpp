@@ -1,10 +1,10 @@
 #include "plan.hpp"
 
 #include <cfloat>
-#include <tuple>
 
 #include "../kernel/grid.hpp"
 #include "../load/sha256.hpp"
+#include "frames.hpp"
 #include "parts.hpp"
 #include "schedule.hpp"
 #include "search.hpp"
@@ -53,13 +53,6 @@ std::uint64_t salt_of(const model::Model& model, const std::string& target) {
   std::uint64_t salt;
   std::memcpy(&salt, sha256({text}).data(), sizeof salt);
   return salt;
-}
-
-// A step such as 0.1 as 1 / 10, so that three steps make 0.3 and not 0.30000000000000004.
-std::pair<double, double> as_ratio(double step) {
-  for (double power = 1; step < 1e15 && power <= 1e15; power *= 10)
-    if (std::rint(step * power) / power == step) return {std::rint(step * power), power};
-  return {step, 1};
 }
 
 // The first point of the grid from a bound or an edge inwards. `inward` is 1 at the low end and -1
@@ -169,10 +162,8 @@ Stage stage_layout(Arena& arena, const model::Model& model, Index index, Plan& p
   stage.low = from.low;
   stage.high = from.high;
   std::copy_n(from.margins, 2, stage.margins);
-  stage.step = from.step.value_or(0);
-  stage.origin = from.origin;
-  std::tie(stage.numerator, stage.denominator) = as_ratio(from.step.value_or(1));
-  stage.precision = from.mantissa ? std::ldexp(1.0, -static_cast<int>(*from.mantissa)) : 0;
+  lay_out_values(arena, from, stage);
+  plan.has_frames |= stage.frame != nullptr;
   stage.salt = salt_of(model, from.target);
   stage.routes_missing = from.routes_missing;
   stage.atoms_between_cells = from.atoms_between_cells;

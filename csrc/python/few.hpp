@@ -11,6 +11,7 @@
 #include "../floats.hpp"
 #include "../load/invalid.hpp"
 #include "../load/model.hpp"
+#include "../results.hpp"
 
 namespace pyqmap {
 
@@ -66,10 +67,10 @@ inline bool is_plain_vector(py::handle column) {
 }
 
 template <class T>
-py::array result_column(const Stage& stage, const double* results, Index size) {
+py::array result_column(const Plan& plan, Index index, Index size, double* columns,
+                        const double* corrected) {
   py::array_t<T> column(size);
-  T* out = column.mutable_data();
-  for (Index event = 0; event < size; ++event) store_result(stage, results[event], out[event]);
+  store_results(plan, index, size, columns, corrected, column.mutable_data());
   return std::move(column);
 }
 
@@ -103,7 +104,9 @@ inline py::object map_few(const Engine& engine, const py::dict& table, const py:
   bool is_float32[kMaxInputs];
   for (Index index = 0; index < plan.n_stages; ++index) {
     const py::dtype type = input(plan.n_controls + index).dtype();
-    if (type.kind() != 'f' && plan.stages[index].step != 0) return py::none();  // may stay integer
+    const Stage& stage = plan.stages[index];
+    const double step = stage.frame ? stage.frame->step : stage.step;
+    if (type.kind() != 'f' && step != 0) return py::none();  // may stay integer
     is_float32[index] = type.kind() == 'f' && type.itemsize() == 4;
   }
 
@@ -114,10 +117,10 @@ inline py::object map_few(const Engine& engine, const py::dict& table, const py:
     engine.map_events({size, values.data(), n_keys, key_values.data()}, nearest, corrected);
   }
   py::dict results;
-  for (Index index = 0; index < plan.n_stages; ++index, corrected += size)
+  for (Index index = 0; index < plan.n_stages; ++index)
     results[py::handle(name(plan.n_controls + index))] =
-        is_float32[index] ? result_column<float>(plan.stages[index], corrected, size)
-                          : result_column<double>(plan.stages[index], corrected, size);
+        is_float32[index] ? result_column<float>(plan, index, size, values.data(), corrected)
+                          : result_column<double>(plan, index, size, values.data(), corrected);
   return std::move(results);
 }
 

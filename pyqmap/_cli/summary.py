@@ -15,10 +15,12 @@ def say_targets(qmap: QuantileMap) -> None:
             _setting(t.bounds),
             ",".join(map(_setting, t.atoms or ())) or "none",
             _setting(t.step),
+            _setting(t.period),
+            t.relative_to or "none",
         ]
         for t in qmap.targets
     ]
-    say_table([["target", "bounds", "atom", "step"], *rows])
+    say_table([["target", "bounds", "atom", "step", "period", "relative-to"], *rows])
 
 
 def say_closure(report: object, path: Path | None) -> None:

@@ -17,8 +17,9 @@ def float_dtype(column: Column) -> np.dtype[Any]:
 
 def result_dtype(stage: Stage, column: Column) -> np.dtype[Any]:
     """An integer column keeps its type if the step, the origin and the atoms are all whole."""
-    whole = stage.step is not None and all(
-        float(number).is_integer() for number in (stage.step, stage.origin, *stage.atoms)
+    grid = stage.own.grid
+    whole = grid is not None and all(
+        float(number).is_integer() for number in (grid.step, grid.origin, *stage.own.atoms)
     )
     if whole and column.dtype.kind in "iu":
         return np.dtype(column.dtype.type)
@@ -38,9 +39,25 @@ def store(stage: Stage, results: Doubles, out: NDArray[Any]) -> None:
         return
     store_floats(results, out)
     if out.dtype == np.float32:
-        for bound, inward in zip(stage.bounds, (1, -1), strict=True):
+        for bound, inward in zip(stage.result_bounds, (1, -1), strict=True):
             if abs(bound) < _FLOAT32_MAX and inward * float(np.float32(bound)) < inward * bound:
                 _round_inward(stage, results, out, bound, inward)
+
+
+def keep_order(
+    sign: float, results: Doubles, limits: Doubles, stored_limits: Any, out: NDArray[Any]
+) -> None:
+    """Mend an order that held between results and limits, and their equality, after both casts."""
+    if out.dtype.kind != "f":
+        return
+    stored, largest = np.asarray(stored_limits, np.float64), np.finfo(out.dtype).max
+    with np.errstate(over="ignore", invalid="ignore"):
+        has_broken = (sign * (results - limits) >= 0) & (sign * (out - stored) < 0)
+    rows = has_broken | ((results == limits) & (out != stored))
+    mended = stored[rows].clip(-largest, largest).astype(out.dtype)
+    is_short = sign * (mended - stored[rows]) < 0
+    mended[is_short] = np.nextafter(mended[is_short], largest if sign > 0 else -largest)
+    out[rows] = mended
 
 
 def _round_inward(
@@ -49,7 +66,7 @@ def _round_inward(
     """Mend the results that the cast took across a bound. An atom stays an atom."""
     outside = np.float32(bound)
     crossed = (out == outside) & (inward * results >= inward * bound)
-    crossed &= ~np.isin(results, stage.atoms)
+    crossed &= ~np.isin(results, stage.own.atoms)
     out[crossed] = np.nextafter(outside, np.float32(inward * np.inf))
 
 

@@ -32,7 +32,7 @@ def map_events(
     names = call.model.inputs
     if few := call.engine.map_few(dict(zip(names, columns, strict=True)), names, [*keys], nearest):
         return list(few.values())
-    stages, size = call.model.stages, len(columns[0])
+    stages, size, n_controls = call.model.stages, len(columns[0]), len(call.model.controls)
     corrected = [
         np.empty(size, outputs.result_dtype(stage, column))
         for stage, column in zip(stages, columns[-len(stages) :], strict=True)
@@ -42,8 +42,11 @@ def map_events(
         results = np.empty((len(stages), chunk.stop - chunk.start))
         inputs, words = _stacked(columns, chunk, np.float64), _stacked(keys, chunk, np.uint64)
         call.engine.map_events(inputs, words, nearest, results)
+        exact, stored = [*inputs[:n_controls], *results], [*columns[:n_controls], *corrected]
         for stage, result, out in zip(stages, results, corrected, strict=True):
             outputs.store(stage, result, out[chunk])
+            for index, sign in stage.frame.orders if stage.frame else ():
+                outputs.keep_order(sign, result, exact[index], stored[index][chunk], out[chunk])
 
     for_each_chunk(work, size, call.engine.chunk_length, call.threads)
     return corrected

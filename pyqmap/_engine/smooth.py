@@ -10,6 +10,8 @@ def check_smooth(model: Model, subject: str, remedy: str, stacklevel: int) -> No
     for stage in model.stages:
         if stage.must_jump:
             jump = "an atom" if stage.atoms else "a step"
+            if stage.frame and stage.frame.subtracts and stage.atoms:
+                remedy += ", and leave relative_to at 'auto' or None"
             raise ValueError(f"{subject}, but {stage.target.name!r} has {jump}; {remedy}")
     for stage in model.stages:
         if stage.atoms:

@@ -2,19 +2,19 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from pyqmap._engine.smooth import check_smooth
 from pyqmap._extras import require_extra
-from pyqmap._model import Model, Stage
+from pyqmap._model import Circle, Model, Stage
 
 require_extra("torch", "to_torch")
 
 import torch  # noqa: E402
 from torch import Tensor, nn  # noqa: E402
 
-from pyqmap._engine.torch_frames import wrapped  # noqa: E402
+from pyqmap._engine.torch_frames import FramedStage, wrapped  # noqa: E402
 from pyqmap._engine.torch_sides import KernelSide, NetworkSide  # noqa: E402
 from pyqmap._engine.torch_tails import Bracket, Tails  # noqa: E402
 from pyqmap._engine.torch_warp import Warps  # noqa: E402
@@ -45,6 +45,10 @@ class TorchMap(nn.Module):
         super().__init__()
         self.inputs, self.circles = model.inputs, model.circles
         self.n_labels = {i: len(own.labels) for i, own in enumerate(model.controls) if own.labels}
+        self.frames = model.frames
+        self.intervals = [  # in which the results are stated
+            frame.intervals[1] if frame and frame.circle else None for frame in self.frames
+        ]
         self.register_buffer("alphas", torch.tensor(model.alphas, dtype=torch.float64))
         self.stages = nn.ModuleList(
             _stage_module(model, index) for index in range(len(model.stages))
@@ -59,8 +63,7 @@ class TorchMap(nn.Module):
                 f"with the columns {list(self.inputs)}"
             )
         raw = events.reshape(-1, len(self.inputs)).to(self.alphas)
-        if any(self.circles):
-            raw = torch.column_stack(list(map(wrapped, self.circles, raw.unbind(1))))
+        raw = self._wrapped(self.circles, raw)
         n_controls = len(self.inputs) - len(self.stages)
         corrected = raw[:, :n_controls]
         for column, stage in enumerate(self.stages, start=n_controls):
@@ -70,11 +73,25 @@ class TorchMap(nn.Module):
             codes = raw[:, column, None]
             is_valid = (codes >= 0) & (codes < count) & (codes == codes.floor())
             corrected = corrected.where(is_valid, math.nan)
+        corrected = self._wrapped(self.intervals, corrected)
         targets = corrected[:, n_controls:].reshape(*events.shape[:-1], len(self.stages))
         return targets.to(events) if events.is_floating_point() else targets.to(events.device)
 
+    def _wrapped(self, circles: Sequence[Circle | None], inputs: Tensor) -> Tensor:
+        if not any(circles):
+            return inputs
+        columns = map(wrapped, circles, self.frames, range(len(circles)), inputs.unbind(1))
+        return torch.column_stack(list(columns))
+
 
 def _stage_module(model: Model, index: int) -> nn.Module:
+    stage = model.stages[index]
+    bare = replace(model, stages=tuple(replace(own, frame=None) for own in model.stages))
+    inner = _inner_module(bare, index)
+    return FramedStage(inner, stage.frame, stage.bounds) if stage.frame else inner
+
+
+def _inner_module(model: Model, index: int) -> nn.Module:
     stage = model.stages[index]
     if not (stage.sim.warp and stage.data.warp):
         return _PlainStage(model, index)

@@ -58,9 +58,11 @@ def _key(kind: Kind, placeholder: str, help: str, *, default: Any = None, **more
     return field(default=default, metadata=metadata)
 
 
-def _target_key(setting: TargetSetting, placeholder: str, help: str) -> Any:
+def _target_key(
+    setting: TargetSetting, placeholder: str, help: str, entries_for: str = "targets"
+) -> Any:
     kind = table_of(Kind(setting.check))
-    return _key(kind, f"COL={placeholder}", help, entries_for="targets", setting=setting)
+    return _key(kind, f"COL={placeholder}", help, entries_for=entries_for, setting=setting)
 
 
 def keys_of(schema: type) -> dict[str, Key]:
@@ -165,6 +167,14 @@ class JobKeys:
         values.ATOMS, "V,V", "up to 8 values of a target that each hold a finite share of events"
     )
     step: Mapping[str, Any] = _target_key(values.STEP, "V", "the grid of a discrete target")
+    period: Mapping[str, Any] = _target_key(
+        values.PERIOD, "V", "the period of a control or a target, such as 360 or 2pi", "inputs"
+    )
+    relative_to: Mapping[str, Any] = _target_key(
+        values.RELATIVE_TO,
+        "OTHER",
+        "a control or an earlier target, from which a target's difference is corrected",
+    )
     learner: str = _key(
         one_of("trees", "sqr"),
         "NAME",

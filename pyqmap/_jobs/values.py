@@ -5,6 +5,7 @@ which a job holds it, and accepts that form too.
 """
 
 import io
+import math
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -143,7 +144,7 @@ ENCODING = Kind(_encoding)
 
 @dataclass(frozen=True)
 class TargetSetting:
-    """An argument of `Target`. A job holds it as text, such as ``0:1``, ``none`` or ``auto``."""
+    """An argument of `Target` or `Control`. A job holds it as text, such as ``0:1`` or ``none``."""
 
     argument: str
     separator: str  # between the items of a list
@@ -185,6 +186,17 @@ def _one_number(words: list[str]) -> float:
     return float(word)
 
 
+def _period(words: list[str]) -> float:
+    """A number, or a multiple of pi such as ``2pi``, ``2*pi`` or ``π``."""
+    [word] = words
+    text = word.strip().lower().replace("π", "pi")
+    if not text.endswith("pi"):
+        return float(text)
+    return float(text.removesuffix("pi").rstrip("* ") or 1) * math.pi
+
+
 BOUNDS = TargetSetting("bounds", ":", "LOW:HIGH, such as 0:1 or 0:", _ends)
 ATOMS = TargetSetting("atoms", ",", "a number", _numbers)
 STEP = TargetSetting("step", ",", "a number", _one_number)
+PERIOD = TargetSetting("period", ",", "a number, such as 360 or 2pi", _period)
+RELATIVE_TO = TargetSetting("relative_to", ",", "the name of an input", ",".join)

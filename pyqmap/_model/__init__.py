@@ -10,6 +10,7 @@ from pyqmap._model.circle import Circle
 from pyqmap._model.column import Column
 from pyqmap._model.control import Control, plain_controls, resolved_control
 from pyqmap._model.forest import ZERO_BAND, Forest, Missing
+from pyqmap._model.frame import Centre, CentreLine, Frame, Order, Sentinel
 from pyqmap._model.grid import Grid
 from pyqmap._model.levels import ALPHAS, checked_alphas
 from pyqmap._model.network import Network, Trunk
@@ -19,16 +20,21 @@ from pyqmap._model.target import Target, as_float32, on_atoms
 __all__ = [
     "ALPHAS",
     "ZERO_BAND",
+    "Centre",
+    "CentreLine",
     "Circle",
     "Column",
     "Control",
     "Forest",
+    "Frame",
     "Grid",
     "Link",
     "Missing",
     "Model",
     "Network",
+    "Order",
     "Part",
+    "Sentinel",
     "Side",
     "Stage",
     "Sum",

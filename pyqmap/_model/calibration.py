@@ -1,13 +1,17 @@
 """A whole map: a chain of stages, each with the quantiles of its target on two sides."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from pyqmap._model.circle import Circle
 from pyqmap._model.control import Control
 from pyqmap._model.forest import Forest
+from pyqmap._model.frame import Frame
 from pyqmap._model.grid import MAX_BITS, Grid
 from pyqmap._model.levels import checked_alphas
 from pyqmap._model.limits import MAX_INPUTS, MAX_PARTS, MAX_QUANTILE, MAX_TRUNKS
@@ -28,6 +32,8 @@ class Stage:
 
     Both sides may name the same part. `margins` says how far below the lowest quantile or knot
     level 0 lies, and level 1 above the highest, where there is no bound.
+
+    With a `frame`, all else here describes the variable in that frame, and `own` the target.
     """
 
     target: Target
@@ -42,6 +48,7 @@ class Stage:
     mantissa: int | None = None  # see `Grid`
     atoms_between_cells: bool = False  # an inner atom lies halfway between two points of the grid
     chief_atom: float | None = None  # of those at an end, the one with the data's largest share
+    frame: Frame | None = None
 
     def __post_init__(self) -> None:
         target = self.target
@@ -67,7 +74,7 @@ class Stage:
                 raise ValueError(f"a term of {target.name!r} names no part")
             self._check_edges(side)
             self._check_limits(side)
-            most = _GREATEST_BEND if self.draws and len(side.levels) > 2 else 1  # 1 is no bend
+            most = _GREATEST_BEND if self.may_bend and len(side.levels) > 2 else 1  # 1 is no bend
             if not all(1 / most <= bend <= most for bend in side.bends):
                 raise ValueError(f"a bend of {target.name!r} is out of range")
         self._check_reach()
@@ -103,12 +110,30 @@ class Stage:
     @property
     def draws(self) -> bool:
         """Whether mapping needs a random number."""
+        return self.may_bend or self.own.grid is not None
+
+    @property
+    def own(self) -> "Stage | Frame":
+        """What has the `bounds`, `atoms`, `chief_atom` and `grid` of the target's column."""
+        return self.frame or self
+
+    @property
+    def result_bounds(self) -> tuple[float, float]:
+        """The least and greatest result: the target's own bounds, or the data's interval."""
+        if self.frame is None or self.frame.circle is None:
+            return self.own.bounds
+        interval = self.frame.intervals[1]
+        return interval.seam, math.nextafter(interval.end, -math.inf)
+
+    @property
+    def may_bend(self) -> bool:
         return bool(self.atoms) or self.step is not None
 
     @property
     def must_jump(self) -> bool:
         """Whether it has a step, an atom at an end or a named atom, which no call may leave out."""
-        return self.step is not None or any(self.end_atoms) or self.atoms_were_named
+        has_step = self.step is not None or self.own.grid is not None
+        return has_step or any(self.end_atoms) or self.atoms_were_named
 
     def support(self, side: Side) -> tuple[float, float]:
         """The least and greatest value of a side's continuum: the bounds, or else its edges."""
@@ -125,6 +150,10 @@ class Stage:
     @property
     def has_forests(self) -> bool:
         return any(isinstance(part, Forest) for part in self.parts)
+
+    def inverse(self) -> Self:
+        frame = self.frame.inverse() if self.frame else None
+        return replace(self, sim=self.data, data=self.sim, frame=frame)
 
     def of_one_sum(self, total: Sum) -> "Stage":
         """A stage with one level, whose quantile is `total`. An engine then evaluates that sum."""
@@ -243,6 +272,8 @@ class Model:
                 raise ValueError(f"a tail of {stage.target.name!r} goes beyond the last level")
             if any(part.n_inputs > n_inputs for part in stage.parts):
                 raise ValueError(f"a part of {stage.target.name!r} reads an input that it lacks")
+            if stage.frame:
+                stage.frame.check_inputs(n_inputs)
 
     @property
     def control_names(self) -> tuple[str, ...]:
@@ -255,12 +286,45 @@ class Model:
     @property
     def circles(self) -> tuple[Circle | None, ...]:
         """For each input that is periodic, the interval in which the stages read it."""
-        return (*(control._circle for control in self.controls), *(None for _ in self.stages))
+        of_targets = (stage.frame.circle if stage.frame else None for stage in self.stages)
+        return (*(control._circle for control in self.controls), *of_targets)
+
+    @property
+    def frames(self) -> tuple[Frame | None, ...]:
+        """For each input: that of a target that has one."""
+        return (*(None for _ in self.controls), *(stage.frame for stage in self.stages))
+
+    @property
+    def targets(self) -> tuple[Target, ...]:
+        """Each with the settings of its own column, as a user would give them."""
+        targets = []
+        for stage, circle in zip(self.stages, self.circles[len(self.controls) :], strict=True):
+            own, index = stage.own, stage.frame.relative_to if stage.frame else None
+            target = Target(
+                stage.target.name,
+                bounds=own.bounds,
+                atoms=own.atoms,
+                step=own.grid.step if own.grid else None,
+                period=circle.period if circle else None,
+                relative_to=None if index is None else self.inputs[index],
+            )
+            targets.append(target)
+        return tuple(targets)
 
     @property
     def wants_key(self) -> bool:
         """Whether it draws but has no continuous control, so that equal events would draw alike."""
         return not self.has_continuous_control and any(stage.draws for stage in self.stages)
+
+    def wrapped(self, columns: Sequence[ArrayLike]) -> list[NDArray[np.float64]]:
+        """The first so many inputs as the stages read them: each periodic one in its interval."""
+        found = [np.asarray(column, np.float64) for column in columns]
+        for index, values in enumerate(found):
+            if circle := self.circles[index]:
+                frame = self.frames[index]
+                stays = frame.is_sentinel(index, values) if frame else False
+                found[index] = np.where(stays, values, circle.wrap(values))
+        return found
 
     def all_alphas(self, stage: Stage) -> list[float]:
         """0, the levels of the low tail, the alphas, the levels of the high tail, and 1."""
@@ -270,5 +334,5 @@ class Model:
         return [0.0, *low, *self.alphas, *high, 1.0]
 
     def inverse(self) -> Self:
-        stages = tuple(replace(stage, sim=stage.data, data=stage.sim) for stage in self.stages)
+        stages = tuple(stage.inverse() for stage in self.stages)
         return replace(self, stages=stages, inverted=not self.inverted)

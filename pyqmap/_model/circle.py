@@ -25,6 +25,10 @@ class Circle:
     def end(self) -> float:
         return self.seam + self.period
 
+    @property
+    def around_zero(self) -> "Circle":
+        return Circle(-self.period / 2, self.period)
+
     def wrap(self, values: ArrayLike) -> NDArray[np.float64]:
         """The same points within the interval. A value inside it, or not finite, is unchanged."""
         given = np.asarray(values, np.float64)

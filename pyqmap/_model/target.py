@@ -41,6 +41,13 @@ class Target:
         "not measured". They may lie anywhere. If given, they override `atom`.
     step
         The grid of a discrete target: 1 for counts.
+    period
+        For an angle: a value is the same as itself plus the period, and results lie in the data's
+        interval. ``"auto"`` takes 2π or 360 where the values span just that.
+    relative_to
+        A control or an earlier target. The map corrects the difference from it, and keeps an
+        ordering between the two. ``"auto"`` takes one that bounds the target closely in every row.
+        The other settings still describe the target itself.
 
     Examples
     --------
@@ -52,6 +59,9 @@ class Target:
     bounds: Bounds | Auto | None
     atoms: tuple[float, ...] | Auto
     step: float | Auto | None
+    # Targets that older releases pickled lack these two, and so get the defaults.
+    period: float | Auto | None = "auto"
+    relative_to: str | None = "auto"
 
     def __init__(
         self,
@@ -61,9 +71,15 @@ class Target:
         atom: float | Auto | None = "auto",
         atoms: Sequence[float] | Auto | None = "auto",
         step: float | Auto | None = "auto",
+        period: float | Auto | None = "auto",
+        relative_to: str | None = "auto",
     ) -> None:
         if not isinstance(name, str):
             raise TypeError(f"a target's name is {name!r}; use a column name")
+        if not isinstance(relative_to, str | None):
+            raise TypeError(
+                f"relative_to of {name!r} is {relative_to!r}; use a column name, 'auto' or None"
+            )
         if _is_auto(atoms) and not _is_auto(atom):
             atoms = None if atom is None else [_number(name, "atom", atom)]
         vars(self).update(
@@ -71,6 +87,8 @@ class Target:
             bounds=_checked_bounds(name, bounds),
             atoms=_checked_atoms(name, atoms),
             step=checked_size(name, "step", step),
+            period=checked_size(name, "period", period),
+            relative_to=relative_to,
         )
 
     @property

@@ -126,6 +126,11 @@ def _target(y: object, has_atoms: bool) -> Target:
     given = Target(str(y)) if isinstance(y, str) else y
     if isinstance(given.step, float):
         raise ValueError(f"y is {given}, but only maps have steps; leave it out")
+    if isinstance(given.period, float) or given.relative_to not in ("auto", None):
+        raise ValueError(
+            f"y is {given}, but only maps have periodic and relative targets; leave that out, and "
+            "fit the difference from a direction or an input of your choice"
+        )
     if not has_atoms and given.atoms not in ("auto", ()):
         raise ValueError(f"y is {given}, but a network of your own has no atoms; leave them out")
     bounds = None if given.bounds == "auto" else given.bounds

@@ -70,3 +70,17 @@ def _object(members: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(found := dict(members)) < len(members):
         raise ValueError("its JSON repeats a key")
     return found
+
+
+def numbers(values: Any) -> tuple[float, ...]:
+    return tuple(map(number, of_type(list, values)))
+
+
+def number_or_none(value: Any) -> float | None:
+    return None if value is None else number(value)
+
+
+def number(value: Any) -> float:
+    if type(value) not in (int, float):
+        raise TypeError(f"{value!r:.40} stands in place of a finite number")
+    return float(value)

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyqmap._model import (
-    Circle,
     Control,
     Forest,
     Model,
@@ -26,7 +25,8 @@ from pyqmap._model import (
     Warp,
     resolved_control,
 )
-from pyqmap._storage.documents import encoded, of_type
+from pyqmap._storage.documents import encoded, number, number_or_none, numbers, of_type
+from pyqmap._storage.frames import describe_circle, describe_frame, rebuild_frame
 from pyqmap._version import __version__
 
 Json = dict[str, Any]
@@ -56,19 +56,16 @@ def describe(model: Model) -> tuple[bytes, Arrays]:
             for index, stage in enumerate(model.stages)
         ],
     }
-    if any(model.circles):
-        manifest["circles"] = [_describe_circle(control._circle) for control in model.controls]
+    if any(control.period for control in model.controls):
+        manifest["circles"] = [describe_circle(control._circle) for control in model.controls]
     if any(control.labels for control in model.controls):
         manifest["labels"] = [control.labels for control in model.controls]
     return encoded(manifest), {name: np.ascontiguousarray(array) for name, array in arrays.items()}
 
 
-def _describe_circle(circle: Circle | None) -> list[float] | None:
-    return None if circle is None else [float(circle.seam), float(circle.period)]
-
-
 def _describe_stage(stage: Stage, prefix: str, arrays: Arrays) -> Json:
     trunks = stage.trunks
+    frame = {"frame": describe_frame(stage.frame)} if stage.frame else {}
     return {
         "target": stage.target.name,
         "bounds": stage.target.bounds,
@@ -92,6 +89,7 @@ def _describe_stage(stage: Stage, prefix: str, arrays: Arrays) -> Json:
         ],
         "sim": _describe_side(stage.sim),
         "data": _describe_side(stage.data),
+        **frame,
     }
 
 
@@ -154,7 +152,7 @@ def rebuild(manifest: Any, array: FindArray) -> Model:
         controls=_controls(manifest),
         ranges=None if ranges is None else tuple(map(_pair, of_type(list, ranges))),
         has_continuous_control=of_type(bool, manifest["has_continuous_control"]),
-        alphas=_numbers(manifest["alphas"]),
+        alphas=numbers(manifest["alphas"]),
         seed=of_type(int, manifest["seed"]),
         inverted=of_type(bool, manifest["inverted"]),
         provenance=of_type(dict, manifest["provenance"]),
@@ -192,8 +190,8 @@ def _stage(stage: Any, prefix: str, array: FindArray) -> Stage:
     if "atoms" not in of_type(dict, stage):
         stage = _from_format_1(stage)
     low, high = (None, None) if stage["bounds"] is None else of_type(list, stage["bounds"])
-    low, high, chief, step = map(_number_or_none, (low, high, stage["atom"], stage["step"]))
-    atoms = _numbers(stage["atoms"])
+    low, high, chief, step = map(number_or_none, (low, high, stage["atom"], stage["step"]))
+    atoms = numbers(stage["atoms"])
     target = Target(stage["target"], bounds=(low, high), atoms=atoms, step=step)
     if target.atoms != atoms:
         raise ValueError(f"the atoms of {target.name!r} are not increasing")
@@ -208,7 +206,7 @@ def _stage(stage: Any, prefix: str, array: FindArray) -> Stage:
         chief_atom=chief,
         atoms_were_named=of_type(bool, stage["atoms_were_named"]),
         atoms_between_cells=of_type(bool, stage.get("atoms_between_cells", False)),
-        origin=_number(stage["origin"]),
+        origin=number(stage["origin"]),
         mantissa=None if stage.get("mantissa") is None else of_type(int, stage["mantissa"]),
         margins=_pair(stage["margins"]),
         routes_missing=of_type(bool, stage["routes_missing"]),
@@ -218,6 +216,7 @@ def _stage(stage: Any, prefix: str, array: FindArray) -> Stage:
         ),
         sim=_side(stage["sim"]),
         data=_side(stage["data"]),
+        frame=rebuild_frame(stage["frame"]) if "frame" in stage else None,
     )
 
 
@@ -264,8 +263,8 @@ def _part(part: Any, trunks: Sequence[Trunk], prefix: str, array: FindArray) -> 
 
 def _side(side: Any) -> Side:
     side = _OPTIONAL | of_type(dict, side)
-    least, greatest = map(_number_or_none, of_type(list, side["edges"]))
-    floor, ceiling = map(_number_or_none, of_type(list, side["limits"]))
+    least, greatest = map(number_or_none, of_type(list, side["edges"]))
+    floor, ceiling = map(number_or_none, of_type(list, side["limits"]))
     low, high = (None if tail is None else _tail(tail) for tail in of_type(list, side["tails"]))
     return Side(
         location=_sum(side["location"]),
@@ -277,45 +276,31 @@ def _side(side: Any) -> Side:
         tails=(low, high),
         bends=_pair(side["bends"]),
         link=side["link"],
-        offset=_number(side["offset"]),
-        factor=_number(side["factor"]),
+        offset=number(side["offset"]),
+        factor=number(side["factor"]),
         warp=None if side["warp"] is None else _warp(side["warp"]),
     )
 
 
 def _warp(warp: Any) -> Warp:
     return Warp(
-        _numbers(warp["values"]),
-        tuple(map(_numbers, of_type(list, warp["tables"]))),
+        numbers(warp["values"]),
+        tuple(map(numbers, of_type(list, warp["tables"]))),
         tuple(map(_sum, of_type(list, warp["weights"]))),
     )
 
 
 def _tail(tail: Any) -> Tail:
-    return Tail(_numbers(tail["knots"]), _number(tail["least_width"]), _sum(tail["stretch"]))
+    return Tail(numbers(tail["knots"]), number(tail["least_width"]), _sum(tail["stretch"]))
 
 
 def _sum(total: Any) -> Sum:
     terms = (
-        Term(of_type(int, part), _number(factor)) for part, factor in of_type(list, total["terms"])
+        Term(of_type(int, part), number(factor)) for part, factor in of_type(list, total["terms"])
     )
-    return Sum(_number(total["bias"]), tuple(terms), total["link"])
+    return Sum(number(total["bias"]), tuple(terms), total["link"])
 
 
 def _pair(pair: Any) -> tuple[float, float]:
-    first, second = _numbers(pair)
+    first, second = numbers(pair)
     return first, second
-
-
-def _numbers(values: Any) -> tuple[float, ...]:
-    return tuple(map(_number, of_type(list, values)))
-
-
-def _number_or_none(value: Any) -> float | None:
-    return None if value is None else _number(value)
-
-
-def _number(value: Any) -> float:
-    if type(value) not in (int, float):
-        raise TypeError(f"{value!r:.40} stands in place of a finite number")
-    return float(value)

@@ -11,6 +11,7 @@ import numpy as np
 from pyqmap._model import Control, Model
 from pyqmap._shards import Report
 from pyqmap._training import constants
+from pyqmap._training.frames.rows import tables_in_frame
 from pyqmap._training.learner import Learner
 from pyqmap._training.ranges.constant import placed_among_data
 from pyqmap._training.ranges.resolve import Resolved
@@ -130,4 +131,10 @@ def _job(
     [seed] = np.random.SeedSequence(request.seed, spawn_key=(stream, target)).generate_state(1)
     run = Run(int(seed >> 1), threads, report, turns)
     chain, alphas = request.chain[: target + 1], np.array(request.alphas)
-    return fit_stage(informative(tables), request.controls, chain, request.learner, alphas, run)
+    *earlier, own = chain
+    if own.frame and own.in_frame:
+        names = [control.name for control in request.controls] + [r.target.name for r in chain]
+        tables = tables_in_frame(tables, own.frame, names, 0 in own.in_frame.atoms, run.seed)
+        chain = [*earlier, own.in_frame]
+    fitted = fit_stage(informative(tables), request.controls, chain, request.learner, alphas, run)
+    return fitted._replace(stage=replace(fitted.stage, frame=own.frame))

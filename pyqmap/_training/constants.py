@@ -69,6 +69,33 @@ SEAM_GAP = 0.01  # An angle has a value so close to each end. One from -3 to 3 s
 SEAM_ROWS = 10  # And it has so many distinct values
 SEAM_REACH = 0.05  # this close to each end, which a tail that ends there by chance does not.
 SEAM_IMBALANCE = 3  # Its density differs by less than this factor across the seam.
+SEAM_LEVEL = 1.6  # A density that changes by less than this factor on one side of the seam
+SEAM_RISE = 2.5  # does not rise by this one on the other. One that starts from zero rises by 4.
+
+# The centre of a periodic target. A length is that of the mean arrow, from 0 to 1.
+
+CENTRE_ROWS = 50_000  # Of each sample. The learner refines what so many rows leave of the centre.
+CENTRE_BINS = (4, 8, 16, 32, 64, 128)  # Along an input. The last can follow some 30 whole turns.
+CENTRE_LINES = 3  # A direction rarely turns far with more inputs than this.
+CENTRE_GAIN = 0.03  # A line that adds less to the length follows a turn that a learner fits better.
+TURNING_LENGTHS = (
+    0.05,
+    0.3,
+    0.5,
+)  # At these lengths, the two centres may differ
+FURTHEST_TURNS = (0, 1 / 12, 1 / 2)  # by this much. A ripple on a uniform sample is no direction.
+CUT_DIRECTIONS = 72  # The circle is cut open at one of so many points: where the fewest events lie,
+CUT_SHARPNESS = 8.0  # by a von Mises kernel about 20 degrees wide.
+
+# Orderings
+
+EQUAL_VALUES = 2.0**-22  # Values this close, over their size, differ only by float32's rounding,
+CLEAR_DIFFERENCE = 1e-4  # unless most differences are smaller than this, as those of two times are.
+ORDER_ROWS = 10  # An order is no accident if chance would break it in so many rows,
+ORDER_SHARE = 0.005  # and in this share of them.
+COARSE_STEPS = 6  # A target whose standard deviation is fewer steps counts as a small count.
+NARROWER = 0.7  # A difference with less than this share of the target's spread is easier to fit.
+PRESSED = 0.1  # Events press against a limit if 1% are this near, over the median's distance.
 
 # Bounds, limits and cuts
 

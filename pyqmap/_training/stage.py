@@ -103,6 +103,11 @@ def samples_of(
     *earlier, resolved = chain
     inputs: dict[str, tuple[float, ...]] = {control.name: () for control in controls}
     inputs |= {own.target.name: own.atoms for own in earlier}  # each input's atoms
+    circles = {index: own._circle for index, own in enumerate(controls) if own._circle}
+    for index, own in enumerate(earlier, start=len(controls)):
+        # A sentinel lies off the circle, so an angle that has one is read as a line.
+        if own.frame and own.frame.circle and index not in dict(own.frame.sentinels):
+            circles[index] = own.frame.circle
 
     def as_sample(table: Table) -> StageRows:
         values = table.columns[resolved.target.name].astype(np.float64)
@@ -116,7 +121,14 @@ def samples_of(
                 column[on_atoms(column, [atom])] = atom  # one value, whatever the column's type
         groups = np.zeros(len(table), np.uint16)
         return StageRows(
-            features, values, table.weights, table.ids, groups, controls=controls, many=many
+            features,
+            values,
+            table.weights,
+            table.ids,
+            groups,
+            controls=controls,
+            many=many,
+            circles=circles,
         )
 
     samples = source.then(as_sample)

@@ -70,6 +70,8 @@ def test_info_describes_a_map(shell, qmap):
         "atom": 0,
         "atoms": [0],
         "step": None,
+        "period": None,
+        "relative_to": None,
     }
     assert facts["alphas"] == [0.1, 0.5, 0.9]
     assert facts["ranges"]["rho"] == list(qmap.ranges["rho"])

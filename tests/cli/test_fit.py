@@ -90,7 +90,9 @@ def test_atoms_and_steps_can_be_set(shell):
     for name in ("sim.csv", "data.csv"):
         write(name, {"n": np.where(rng.random(500) < 0.3, -999, 2 * rng.poisson(9, 500))})
     shell.ok("fit sim.csv data.csv -y n -o n.qmap --atom n=-999 --step n=2 --bounds n=none")
-    assert pyqmap.load("n.qmap").targets == (pyqmap.Target("n", bounds=None, atom=-999, step=2),)
+    assert pyqmap.load("n.qmap").targets == (
+        pyqmap.Target("n", bounds=None, atom=-999, step=2, period=None, relative_to=None),
+    )
 
 
 def test_the_report_is_on_rows_that_the_fit_has_not_seen(shell, samples, spy):

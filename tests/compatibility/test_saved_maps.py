@@ -44,9 +44,9 @@ def test_a_map_of_format_1_still_describes_itself():
     qmap = pyqmap.load(FOLDER / "chain-1.qmap")
     assert qmap.inputs == ("pt", "eta", "score", "isolation", "tracks")
     assert qmap.targets == (
-        Target("score", bounds=(0, 1), atom=None, step=None),
-        Target("isolation", bounds=(0, None), atom=0, step=None),
-        Target("tracks", bounds=(0, None), atom=None, step=1),
+        Target("score", bounds=(0, 1), atom=None, step=None, period=None, relative_to=None),
+        Target("isolation", bounds=(0, None), atom=0, step=None, period=None, relative_to=None),
+        Target("tracks", bounds=(0, None), atom=None, step=1, period=None, relative_to=None),
     )
     assert qmap.alphas.tolist() == [0.1, 0.3, 0.5, 0.7, 0.9]
     assert qmap.ranges["pt"] == pytest.approx((20, 80), abs=0.2)

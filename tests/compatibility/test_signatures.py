@@ -30,7 +30,8 @@ CALLS = {
     "Job.run": "self",
     "backends": "",
     "Control": "name, *, period='auto'",
-    "Target": "name, *, bounds='auto', atom='auto', atoms='auto', step='auto'",
+    "Target": "name, *, bounds='auto', atom='auto', atoms='auto', step='auto'"
+    ", period='auto', relative_to='auto'",
     "Trees": "*, shared=True, **lightgbm_params",
     "SQR": f"*, {TUNED}, device='cpu', network=None",
     "QuantileMap.from_lightgbm": "sim_boosters, data_boosters, alphas, *, x, y",
@@ -74,7 +75,15 @@ def test_nothing_else_is_public():
     keys = {field.name for field in dataclasses.fields(pyqmap.Job)}
     found |= {f"Job.{name}" for name in public(dir(pyqmap.Job)) - keys}
     assert found == {*CALLS, *ATTRIBUTES}
-    assert public(dir(pyqmap.Target("y"))) == {"name", "bounds", "atom", "atoms", "step"}
+    assert public(dir(pyqmap.Target("y"))) == {
+        "name",
+        "bounds",
+        "atom",
+        "atoms",
+        "step",
+        "period",
+        "relative_to",
+    }
     assert public(dir(Report)) == {"metrics", "figures", "save", "weights"}
 
 

@@ -19,7 +19,7 @@ import pyqmap
 
 PAGE = (Path(__file__).parents[2] / "docs" / "recipes.md").read_text(encoding="utf-8")
 SCRIPTS = dict(re.findall(r"^## (.+?)\n.*?^```python\n(.*?)^```", PAGE, re.M | re.S))
-FIT, ORDERING = SCRIPTS.pop("The map"), SCRIPTS.pop("Keeping an ordering")
+FIT = SCRIPTS.pop("The map")
 
 REPORT = """
 if __name__ == "__main__":
@@ -117,12 +117,7 @@ def raw_and_corrected(folder):
 
 def test_the_page_has_six_recipes():
     assert len(SCRIPTS) == 6
-    assert PAGE.count("```python") == 8
-
-
-def test_fitting_a_difference_keeps_an_ordering(tmp_path):
-    assert "assert (e5x5 >=" in ORDERING
-    run(ORDERING, tmp_path)
+    assert PAGE.count("```python") == 7
 
 
 @pytest.mark.parametrize("recipe", SCRIPTS)

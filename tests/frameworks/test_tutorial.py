@@ -63,6 +63,14 @@ def test_the_friends_and_the_program_have_the_maps_values(done):
     assert tuple(map(float, printed[-1].split())) == expected
 
 
+def test_every_photon_keeps_its_total_isolation_above_the_charged_part(done):
+    with uproot.open(done[0] / "friends/photons-2022.root") as file:
+        tree = file["Events"]
+        for suffix in "", "_04":
+            part, total = (tree[f"Photon_pfRelIso03_{k}_corrected{suffix}"] for k in ("chg", "all"))
+            assert ak.all(total.array() >= part.array())
+
+
 def test_the_notebook_gives_the_commands_map_and_files(done, monkeypatch):
     monkeypatch.chdir(done[0])
     namespace = {}

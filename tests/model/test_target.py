@@ -66,9 +66,10 @@ def test_no_atom_stands_for_several():
         _ = Target("y", atoms=[0, 1]).atom
 
 
-def test_a_target_is_its_four_settings_and_never_changes():
+def test_a_target_is_its_settings_and_never_changes():
     target = Target("y", atom=0)
     settings = {"name": "y", "bounds": "auto", "atoms": (0,), "step": "auto"}
+    settings |= {"period": "auto", "relative_to": "auto"}
     assert vars(target) == asdict(target) == settings
     assert {target} == {Target(**settings)}
     for name in *settings, "atom":

@@ -9,7 +9,7 @@ import c_library
 import numpy as np
 import page_reader
 import pytest
-from maps import built
+from maps import built, events_for
 from page_reader import written
 from text_case import built_maps
 
@@ -210,6 +210,44 @@ def test_bad_labels(load, key, value, reason):
     load(written(manifest, arrays))
     with pytest.raises(ValueError, match=f"is damaged: .*{reason}"):
         load(written(manifest | {key: value}, arrays))
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "value", "reason"),
+    [
+        ("a compass", (0, "grid", "step"), 0, "positive step"),
+        ("a compass", (0, "codes"), [], "do not match its codes"),
+        ("a compass", (0, "centres"), [], "two centres"),
+        ("a compass", (0, "centres", 0, "start"), 1e200, "too large"),
+        ("a compass", (0, "centres", 1, "lines", 0, "points"), [1, 1, 2], "not increasing"),
+        ("a compass", (0, "centres", 1, "lines", 0, "values"), [1], "a value for each"),
+        ("a compass", (0, "centres", 1, "lines", 0, "input"), 2, "an input that it lacks"),
+        ("a compass", (0, "sentinels", 0, 0), 3, "an input that it lacks"),
+        ("between two", (2, "orders", 0, 1), 0, "not 1 or -1"),
+        ("between two", (2, "orders"), [], "a far end, but no order"),
+        ("between two", (2, "far_input"), 4, "an input that it lacks"),
+        ("between two", (1, "relative_to"), None, "subtracts no input"),
+        ("between two", (1, "tolerance"), -1, "tolerance"),
+        ("between two", (1, "bounds"), [1, 1], "out of order"),
+    ],
+)
+def test_a_bad_frame(load, name, path, value, reason):
+    manifest, arrays = page_reader.read(to_bytes(built(name)._model))
+    with pytest.raises(ValueError, match=f"is damaged: .*{reason}"):
+        load(written(changed(manifest, ("stages", path[0], "frame", *path[1:]), value), arrays))
+
+
+@pytest.mark.parametrize("name", ["a compass", "a total and its parts"])
+def test_any_value_in_a_frame_is_refused_or_gives_a_map_that_works(name):
+    qmap, rng = built(name, levels=3), np.random.default_rng(0)
+    manifest, arrays = page_reader.read(to_bytes(qmap._model))
+    values = [None, True, "auto", [], -1, 0, 1, 2**40, 5e-324, -1.7e308]
+    events = {k: np.append(v, [1e308, -1e308]) for k, v in events_for(qmap, 50).items()}
+    for path in (path for path in paths(manifest) if "frame" in path):
+        altered = written(changed(manifest, path, values[rng.integers(len(values))]), arrays)
+        if c_library.both_accept(altered):
+            corrected = pyqmap.QuantileMap(from_bytes(altered, "it")).map_events(events)
+            assert np.isfinite(list(corrected.values())).all(), path
 
 
 def test_a_tail_may_not_reach_a_level_that_rounds_to_1(load):

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from framed_maps import FRAMED, reach_every_case
 from reference_network import random_network, random_trunk
 
 from pyqmap import ALPHAS, QuantileMap
@@ -186,7 +187,7 @@ def built(name, seed=0, **changes):
     rng = np.random.default_rng(seed)
     stages = tuple(
         random_stage(rng, len(CONTROLS) + index, "yzw"[index], **settings | changes)
-        for index, settings in enumerate(STAGES[name])
+        for index, settings in enumerate((STAGES | FRAMED)[name])
     )
     count = len(stages[0].sim.levels)
     alphas = ALPHAS if count == len(ALPHAS) else (np.arange(count) + 0.5) / count
@@ -208,7 +209,7 @@ def with_forests(n_trees, leaves, decades=0, seed=0):
 
 def random_maps():
     """One with each feature, and one for each layout of a forest."""
-    yield from (built(name, seed) for seed, name in enumerate(STAGES, start=1))
+    yield from (built(name, seed) for seed, name in enumerate(STAGES | FRAMED, start=1))
     for shape in (300, (1, 31)), (30, (100, 256)), (5, (200, 400)), (1, (3000, 3000)):
         yield with_forests(*shape)
     yield with_forests(20, (2, 12), decades=100)
@@ -233,4 +234,4 @@ def events_for(qmap, size, seed=0):
         for special in (*(target.bounds or ()), *target.atoms, *target.atoms[:1]):
             if special is not None:
                 values[rng.random(size) < 0.1] = special
-    return events
+    return reach_every_case(qmap._model, events, rng)

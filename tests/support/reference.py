@@ -4,6 +4,7 @@ import hashlib
 import math
 
 import numpy as np
+import reference_frames as frames
 from reference_network import network_values
 
 from pyqmap._model import ZERO_BAND, Forest, Missing
@@ -279,17 +280,14 @@ def moved(stage, levels, y, r, s, d, p_sim, p_data, w_sim, w_data):
     return np.clip(result, *stage.data.within) if atoms else result
 
 
-def wrapped(values, seam, period):
-    turns = np.floor((values - seam) / period)
-    return np.where(turns == 0, values, seam + (values - seam) % period)
-
-
 def inputs_of(model, events):
     """`(n, inputs)`, with each periodic one in its interval."""
     columns = [np.asarray(events[name], float) for name in model.inputs]
-    for index, circle in enumerate(model.circles):
+    for index, (circle, frame) in enumerate(zip(model.circles, model.frames, strict=True)):
         if circle:
-            columns[index] = wrapped(columns[index], circle.seam, circle.period)
+            stays = [bool(frame) and frames.is_sentinel(frame, index, v) for v in columns[index]]
+            wrapped = frames.wrapped(columns[index], circle.seam, circle.period)
+            columns[index] = np.where(stays, columns[index], wrapped)
     return np.column_stack(columns)
 
 
@@ -305,11 +303,13 @@ def map_events(model, events, keys=(), interpolation="linear"):
         words = np.array(keys, object).T if keys else (raw[:, : index + 1] + 0.0).view(np.uint64)
         low, high = stage.bounds
         for i, y in enumerate(raw[:, index]):
+            r, row = draw(model, stage.target.name, words[i]), raw[i, : index + 1]
+            if stage.frame:
+                y = frames.into(stage, 0, row, r)
             if interpolation == "nearest":
                 result = np.clip(nearest(y, s[i], d[i]), *stage.data.within)
                 corrected[i, index] = result if low <= y <= high else y
             else:
-                r = draw(model, stage.target.name, words[i])
                 corrected[i, index] = moved(
                     stage,
                     all_levels(model, stage),
@@ -322,20 +322,37 @@ def map_events(model, events, keys=(), interpolation="linear"):
                     w_sim[i],
                     w_data[i],
                 )
-        results[stage.target.name] = corrected[:, index]
+            if stage.frame:
+                own = corrected[i]
+                own[index] = frames.result(stage.frame, row, own, y, own[index])
+        found = corrected[:, index]
+        if stage.frame:
+            found = np.array([frames.in_data_interval(stage.frame, index, v) for v in found])
+        results[stage.target.name] = found
     return results
 
 
 def quantiles(model, events, side):
     inputs = inputs_of(model, events)
-    return {s.target.name: quantile_values(s, getattr(s, side), inputs) for s in model.stages}
+    results = {}
+    for stage in model.stages:
+        found = quantile_values(stage, getattr(stage, side), inputs)
+        if stage.frame:
+            rows = zip(inputs, found, strict=True)
+            found = np.array([frames.quantiles(stage.frame, side == "data", *own) for own in rows])
+        results[stage.target.name] = found
+    return results
 
 
 def cdf(model, events, side_name):
     inputs = inputs_of(model, events)
     results = {}
-    for stage in model.stages:
+    for index, stage in enumerate(model.stages, start=len(model.controls)):
         side, values = getattr(stage, side_name), events[stage.target.name]
+        if stage.frame:
+            values = [
+                frames.into(stage, side_name == "data", own[: index + 1], 1) for own in inputs
+            ]
         found, levels = results.setdefault(stage.target.name, []), all_levels(model, stage)
         rows = values, with_tails(stage, side, inputs), masses(stage, side, inputs)
         for y, q, p, w in zip(*rows, places_of_values(stage, side, inputs), strict=True):

@@ -8,7 +8,7 @@ import pytest
 from fit_samples import PLAIN, errors, fit, pair, rms
 
 import pyqmap
-from pyqmap._model import Model, Side, Stage, Sum, Term, plain_controls, resolved_control
+from pyqmap._model import Circle, Model, Side, Stage, Sum, Term, plain_controls
 from pyqmap._training.boosters.columns import TreeColumns
 from pyqmap._training.rows.sample import StageRows
 from pyqmap._training.tails.stretch import fit_stretch
@@ -98,11 +98,12 @@ def test_a_jump_that_the_rows_prove_at_the_seam_is_kept():
 
 def test_the_length_of_a_tail_runs_on_across_the_seam():
     rng, n = np.random.default_rng(0), 5000
-    controls = (resolved_control("a", period=TAU, seam=-PI),)
     tails = []
     for a in rng.uniform(-PI, PI, (2, n)):
         excess, ids = rng.exponential(np.exp(0.5 * np.sin(a + 1))), np.zeros(n, np.uint64)
-        tails.append(StageRows(a[:, None], excess, np.ones(n), ids, ids, controls=controls))
+        tails.append(
+            StageRows(a[:, None], excess, np.ones(n), ids, ids, circles={0: Circle(-PI, TAU)})
+        )
     a = np.linspace(-PI, PI, 50)
     logs = np.log(fit_stretch(tails, [1, 1])(0, a[:, None]))
     assert logs[0] == pytest.approx(logs[-1], abs=1e-9)

@@ -12,7 +12,7 @@ from numba import carray, int64, types
 
 from pyqmap._engine.numba_engine.frames import wrapped_inputs
 from pyqmap._engine.numba_engine.rule import match
-from pyqmap._engine.numba_engine.stages import SIM_CDF, SIM_QUANTILES, run_stage
+from pyqmap._engine.numba_engine.stages import SIM_QUANTILES, run_stage
 from pyqmap._engine.numba_engine.tables import DTYPES, Tables
 from pyqmap._floats import ENVIRONMENT_WORDS, default_floats
 
@@ -59,7 +59,7 @@ def _entries(digest: int) -> dict[str, Callable[..., int]]:
 
         After the tables, `at` has their lengths and C's default floating-point environment.
         """
-        n = carray(at[22], 22, np.int64)
+        n = carray(at[28], 28, np.int64)
         t = Tables(
             carray(at[0], n[0], _D.alphas),
             carray(at[1], n[1], _D.stages),
@@ -83,6 +83,12 @@ def _entries(digest: int) -> dict[str, Callable[..., int]]:
             carray(at[19], n[19], _D.weights),
             carray(at[20], n[20], _D.circles),
             carray(at[21], n[21], _D.categories),
+            carray(at[22], n[22], _D.frames),
+            carray(at[23], n[23], _D.coded),
+            carray(at[24], n[24], _D.orders),
+            carray(at[25], n[25], _D.sentinels),
+            carray(at[26], n[26], _D.centres),
+            carray(at[27], n[27], _D.lines),
         )
         inputs = carray(given, (t.stages[-1].n_inputs + 1, size), np.float64)
         width = t.stages[0].n_levels if job >= SIM_QUANTILES else 1
@@ -91,15 +97,12 @@ def _entries(digest: int) -> dict[str, Callable[..., int]]:
         keys = carray(key, (n_keys, size), np.uint64)
         host = np.empty(ENVIRONMENT_WORDS, np.uint32)
         _fegetenv(host.ctypes)
-        _fesetenv(at[23])
+        _fesetenv(at[29])
         try:
             inputs = wrapped_inputs(t, inputs)
             moved = inputs.copy()
             for index, stage in enumerate(t.stages):
                 run_stage(t, stage, job, inputs, keys, moved, out[index])
-                if job < SIM_CDF:  # the data side of a later stage reads the corrected value
-                    for event in range(size):
-                        moved[stage.n_inputs, event] = out[index, event, 0]
             for category in t.categories:
                 for event, code in enumerate(inputs[category.input]):
                     if not (0 <= code < category.n_labels and code == np.floor(code)):

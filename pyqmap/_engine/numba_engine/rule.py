@@ -131,13 +131,20 @@ def dithered(stage: Any, y: float, r: float) -> float:
 
 
 @jit
+def nearest_point(grid: Any, value: float) -> float:
+    """Of the grid of a stage or a frame."""
+    step = step_at(grid, value)
+    k = np.floor((value - grid.origin) / step + 0.5)
+    return float(
+        k * step if grid.precision else grid.origin + k * grid.numerator / grid.denominator
+    )
+
+
+@jit
 def on_grid(stage: Any, side: Any, value: float) -> float:
     if stage.step == 0:
         return value
-    step = step_at(stage, value)
-    k = np.floor((value - stage.origin) / step + 0.5)
-    on_it = k * step if stage.precision else stage.origin + k * stage.numerator / stage.denominator
-    return float(clamp(on_it, side.least, side.greatest))
+    return float(clamp(nearest_point(stage, value), side.least, side.greatest))
 
 
 @jit

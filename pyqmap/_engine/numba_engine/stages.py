@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyqmap._engine.numba_engine import atoms, rule, warp
+from pyqmap._engine.numba_engine import atoms, frames, rule, warp
 from pyqmap._engine.numba_engine.parts import hidden_of, part_values, ranks_of, rows
 from pyqmap._engine.numba_engine.rule import clamp, jit, linked
 
@@ -187,18 +187,49 @@ def _continuum_cdf(t: Any, stage: Any, state: _State, places: Any, found: _Found
 @jit
 def run_stage(t: Any, stage: Any, job: int, inputs: Any, keys: Any, moved: Any, out: Any) -> None:
     """`moved` holds the controls and the corrected targets, and `out` is `[event, result]`."""
-    y, own, size = inputs[stage.n_inputs], rows(t.atoms, stage.atoms), inputs.shape[1]
-    draws, values = np.full(size, 0.5), np.empty(size)
+    y, size, own_frames = inputs[stage.n_inputs], inputs.shape[1], rows(t.frames, stage.frames)
+    side, draws = (
+        int(job in (DATA_CDF, DATA_QUANTILES)),
+        np.full(size, 0.5 if job < SIM_CDF else 1.0),
+    )
+    if job < SIM_CDF and (stage.step or len(rows(t.atoms, stage.atoms)) or len(own_frames)):
+        for event in range(size):
+            draws[event] = rule.draw(stage, inputs, keys, event)
+    if len(own_frames):
+        y = frames.into_frame(t, stage, side, inputs, draws)
+    _run_in_frame(t, stage, job, side, inputs, moved, (y, draws), out)
+    for frame in own_frames:
+        if job < SIM_CDF:
+            frames.results_out_of_frame(t, frame, inputs, moved, y, out)
+        elif job >= SIM_QUANTILES:
+            frames.quantiles_out_of_frame(t, frame, side, inputs, out)
+
+    # A non-finite value gives NaN: an input's unless the parts route it, and the target's if read.
+    first_row = stage.n_inputs if stage.routes_missing else 0
+    end_row = stage.n_inputs if job >= SIM_QUANTILES else stage.n_inputs + 1
+    for row in range(first_row, end_row):
+        for event in range(size):
+            if not np.isfinite(inputs[row, event]):
+                out[event, :] = nan
+    if job < SIM_CDF:
+        for event in range(size):  # the data side of a later stage reads the corrected value
+            moved[stage.n_inputs, event] = out[event, 0]
+        if len(own_frames) and own_frames[0].period:
+            frames.into_data_interval(t, own_frames[0], out)
+
+
+@jit
+def _run_in_frame(
+    t: Any, stage: Any, job: int, first_side: int, inputs: Any, moved: Any, given: Any, out: Any
+) -> None:
+    """`given` has each event's target in the stage's frame, and its draw."""
+    (y, draws), own, size = given, rows(t.atoms, stage.atoms), inputs.shape[1]
+    values = np.empty(size)
     for event in range(size):
-        if stage.step or len(own):
-            draws[event] = 1.0 if job >= SIM_CDF else rule.draw(stage, inputs, keys, event)
         values[event] = rule.dithered(stage, y[event], draws[event])
         if stage.atoms_between_cells:
             values[event] = atoms.within_crossings(stage, own, y[event], values[event])
-    first_side = stage.sides[0]
-    if job in (DATA_CDF, DATA_QUANTILES):
-        first_side += 1
-    first = _prepared(t, stage, first_side, inputs)
+    first = _prepared(t, stage, stage.sides[0] + first_side, inputs)
     side, places = t.sides[first.side], _places(t, first, values)
     lines, wants_quantiles = warp.lines_of(t, side), job >= SIM_QUANTILES
     how = 0 if job == NEAREST or wants_quantiles else _TAILS
@@ -218,14 +249,6 @@ def run_stage(t: Any, stage: Any, job: int, inputs: Any, keys: Any, moved: Any, 
         for event in range(size):
             for level, place in enumerate(out[event]):
                 out[event, level] = warp.value_at(side, lines, first.weights[event], place, 0.0)
-
-    # A non-finite value gives NaN: an input's unless the parts route it, and the target's if read.
-    first_row = stage.n_inputs if stage.routes_missing else 0
-    end_row = stage.n_inputs if wants_quantiles else stage.n_inputs + 1
-    for row in range(first_row, end_row):
-        for event in range(size):
-            if not np.isfinite(inputs[row, event]):
-                out[event, :] = nan
 
 
 @jit

@@ -6,12 +6,26 @@ A field with the name of a table holds the `(first, end)` of the rows that belon
 import hashlib
 import math
 from collections import Counter, namedtuple
+from collections.abc import Sequence
 from typing import Any, cast, get_args
 
 import numpy as np
 
 from pyqmap._engine.numba_engine.groves import rounded, starts
-from pyqmap._model import Forest, Link, Missing, Model, Network, Side, Stage, Sum, Trunk
+from pyqmap._model import (
+    CentreLine,
+    Forest,
+    Frame,
+    Grid,
+    Link,
+    Missing,
+    Model,
+    Network,
+    Side,
+    Stage,
+    Sum,
+    Trunk,
+)
 
 PIECE = 255  # a column's thresholds are cut into pieces, so that a rank within one fits a byte
 Span = tuple[int, int]
@@ -25,7 +39,7 @@ def _record(spans: str = "", integers: str = "", floats: str = "", size: int = 8
 DTYPES: dict[str, Any] = {
     "alphas": np.dtype(float),  # of a stage, with its tails' levels, between 0 and 1
     "stages": _record(
-        "alphas atoms columns trunks sides",
+        "alphas atoms columns trunks sides frames",
         "n_inputs n_levels first_level first_inner first_high width routes_missing salt "
         "atoms_between_cells",
         "low high margin_low margin_high step origin numerator denominator precision",
@@ -55,8 +69,19 @@ DTYPES: dict[str, Any] = {
     "ramps": _record("", "input", "centre slope"),
     "layers": _record("weights", "width"),  # a row for each input, and then the biases
     "weights": np.dtype(np.float32),  # a network has its shifts, and then its weights
-    "circles": _record("", "input", "seam period"),  # of the periodic inputs
+    "circles": _record("sentinels", "input", "seam period"),  # of the periodic inputs
     "categories": _record("", "input n_labels"),
+    "frames": _record(  # a stage has one or none, and an input of -1 is none
+        "coded orders sentinels centres",
+        "input subtracted far_input transforms is_fraction has_equality",
+        "low high sign far stand_in tolerance seam period "
+        "step origin numerator denominator precision",
+    ),
+    "coded": _record("", "", "value code"),
+    "orders": _record("", "input", "sign"),
+    "sentinels": _record("", "input", "value"),
+    "centres": _record("lines", "", "start offset"),
+    "lines": _record("points values", "input"),  # both are knots
 }
 Tables = cast(Any, namedtuple("Tables", list(DTYPES)))
 
@@ -66,8 +91,10 @@ class TableBuilder:
         self._rows = {name: [np.empty(0, dtype)] for name, dtype in DTYPES.items()}
         self._sizes = dict.fromkeys(DTYPES, 0)
         self._add("stages", [self._stage(model, index) for index in range(len(model.stages))])
-        circles = enumerate(model.circles)
-        self._add("circles", [(index, own.seam, own.period) for index, own in circles if own])
+        for index, (circle, frame) in enumerate(zip(model.circles, model.frames, strict=True)):
+            if circle:
+                sentinels = self._add("sentinels", list(frame.sentinels) if frame else [])
+                self._add("circles", [(sentinels, index, circle.seam, circle.period)])
         controls = enumerate(model.controls)
         self._add("categories", [(index, len(own.labels)) for index, own in controls if own.labels])
 
@@ -80,7 +107,7 @@ class TableBuilder:
         return self._sizes[table] - len(rows), self._sizes[table]
 
     def _stage(self, model: Model, index: int) -> tuple[Any, ...]:
-        stage = model.stages[index]
+        stage, n_inputs = model.stages[index], len(model.controls) + index
         # Complex numbers sort by their real part first: here by column, and then by threshold.
         cuts = np.unique(
             np.concatenate([[], *(_cuts(p) for p in stage.parts if type(p) is Forest)])
@@ -105,7 +132,8 @@ class TableBuilder:
             self._add("columns", columns),
             self._add("trunks", list(map(self._trunk, trunks))),
             self._add("sides", [self._side(stage, s, first_part) for s in (stage.sim, stage.data)]),
-            len(model.controls) + index,
+            self._add("frames", [self._frame(stage, stage.frame, n_inputs)] if stage.frame else []),
+            n_inputs,
             *(len(model.alphas), 1 + stage.sim.n_knots[0]),
             *(stage.end_atoms[0], len(stage.atoms) - stage.end_atoms[1]),
             max([0, *(trunk.width for trunk in trunks)]),
@@ -114,10 +142,33 @@ class TableBuilder:
             stage.atoms_between_cells,
             *stage.bounds,
             *stage.margins,
-            stage.step or 0,
-            stage.origin,
-            *_as_ratio(stage.step or 1.0),
-            0.5**stage.mantissa if stage.mantissa else 0,
+            *_grid(stage.grid),
+        )
+
+    def _frame(self, stage: Stage, frame: Frame, n_inputs: int) -> tuple[Any, ...]:
+        centres = [(self._lines(own.lines), own.start, own.offset) for own in frame.centres]
+        return (
+            self._add("coded", frame.coded),
+            self._add("orders", list(frame.orders)),
+            self._add("sentinels", list(frame.sentinels)),
+            self._add("centres", centres),
+            n_inputs,
+            frame.relative_to if frame.subtracts else -1,
+            -1 if frame.far_input is None else frame.far_input,
+            *(frame.transforms, frame.is_fraction, 0 in stage.atoms),
+            *frame.reach,
+            *(frame.sign, frame.far or 0, frame.stand_in, frame.tolerance),
+            *((frame.circle.seam, frame.circle.period) if frame.circle else (0, 0)),
+            *_grid(frame.grid),
+        )
+
+    def _lines(self, lines: Sequence[CentreLine]) -> Span:
+        return self._add(
+            "lines",
+            [
+                (self._add("knots", own.points), self._add("knots", own.values), own.input)
+                for own in lines
+            ],
         )
 
     def _side(self, stage: Stage, side: Side, first_part: int) -> tuple[Any, ...]:
@@ -197,6 +248,14 @@ def _atoms(stage: Stage) -> list[tuple[float, ...]]:
             before = max(before, rows[-1][0])
         rows.append((atom, before, after, crossing))
     return rows
+
+
+def _grid(grid: Grid | None) -> tuple[float, ...]:
+    """The step, the origin, the step as a ratio, and a mantissa's last bit over its first."""
+    if grid is None:
+        return 0, 0, 1, 1, 0
+    precision = 0.5**grid.mantissa if grid.mantissa else 0
+    return grid.step, grid.origin, *_as_ratio(grid.step), precision
 
 
 def _as_ratio(step: float) -> tuple[float, float]:

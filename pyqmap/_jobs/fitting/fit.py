@@ -113,13 +113,13 @@ def _fit_arguments(job: JobKeys) -> dict[str, Any]:
     """Those of `pyqmap.fit`, but for the samples."""
     if job.learner == "sqr":
         require_extra("torch", "`learner='sqr'`")
-    settings: dict[str, dict[str, Any]] = {target: {} for target in job.y}
+    settings: dict[str, dict[str, Any]] = {name: {} for name in (*job.x, *job.y)}
     for name, key in KEYS.items():
         if key.setting is not None:
-            for target, text in getattr(job, name).items():
-                settings[target][key.setting.argument] = key.setting.value(text)
+            for column, text in getattr(job, name).items():
+                settings[column][key.setting.argument] = key.setting.value(text)
     return {
-        "x": job.x,
+        "x": [pyqmap.Control(control, **settings[control]) for control in job.x],
         "y": [pyqmap.Target(target, **settings[target]) for target in job.y],
         "learner": pyqmap.SQR() if job.learner == "sqr" else pyqmap.Trees(),
         "alphas": checked_alphas(pyqmap.ALPHAS if job.alphas is None else job.alphas),

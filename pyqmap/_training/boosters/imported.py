@@ -49,10 +49,11 @@ def import_boosters(
 
 
 def _resolved(target: Target) -> Target:
-    for setting, value in ("atoms", target.atoms or None), ("step", target.step):
+    for setting in "atoms", "step", "period", "relative_to":
+        value = getattr(target, setting) or None
         if value not in (None, "auto"):
             raise ValueError(
-                f"y has {setting}={value}, which imported Boosters cannot model; "
+                f"y has {setting}={value!r}, which imported Boosters cannot model; "
                 "leave it out, or use pyqmap.fit"
             )
     bounds = None if target.bounds == "auto" else target.bounds

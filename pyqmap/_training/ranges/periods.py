@@ -30,16 +30,16 @@ def find_period(columns: Sequence[NDArray[Any]]) -> Circle | None:
 def seam_of(values: NDArray[Any], period: float) -> float:
     """Where values of a known period are counted from: 0, minus half a period, or their least."""
     for seam in 0.0, -period / 2:
-        if _holds(Circle(seam, period), values):
+        if is_within(Circle(seam, period), values):
             return seam
     return float(values.min())
 
 
 def _circle_of(values: Floats) -> Circle | None:
-    return next((own for own in _ANGLES if _holds(own, values) and _closes(own, values)), None)
+    return next((own for own in _ANGLES if is_within(own, values) and _closes(own, values)), None)
 
 
-def _holds(circle: Circle, values: NDArray[Any]) -> bool:
+def is_within(circle: Circle, values: NDArray[Any]) -> bool:
     """Whether no value lies beyond an end, other than by rounding."""
     slack = constants.SEAM_ROUNDING * circle.period
     low, high = circle.seam - slack, circle.end + slack
@@ -59,7 +59,23 @@ def _closes(circle: Circle, values: Floats) -> bool:
     widest_gaps = np.clip(reaches / 2, constants.SEAM_ROUNDING, constants.SEAM_GAP)
     if (nearest > widest_gaps).any() or reaches.max() > constants.SEAM_REACH:
         return False
-    return _imbalance(turns, max(*reaches, constants.SEAM_GAP)) <= constants.SEAM_IMBALANCE
+    width = max(*reaches, constants.SEAM_GAP)
+    return _imbalance(turns, width) <= constants.SEAM_IMBALANCE and not _has_kink(turns, width)
+
+
+def _has_kink(turns: Floats, width: float) -> bool:
+    """Whether the density is level on one side of the seam, and climbs steeply on the other.
+
+    So it is for a spectrum that rises from zero, and whose tail was cut at about one period.
+    """
+    inside, rises = turns[(turns > 0) & (turns < 1)], []
+    for distances in inside, 1 - inside:
+        near, wide = (int(np.sum(distances <= k * width)) for k in (1, 4))
+        rises.append(wide / max(4 * near, 1))
+    level, steep = sorted(rises)
+    return bool(
+        1 / constants.SEAM_LEVEL < level < constants.SEAM_LEVEL and steep > constants.SEAM_RISE
+    )
 
 
 def _imbalance(turns: Floats, width: float) -> float:

@@ -3,13 +3,13 @@
 import math
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyqmap._model import Grid, Target, on_atoms
+from pyqmap._model import Frame, Grid, Target, on_atoms
 from pyqmap._training.ranges.atoms import (
     find_atoms,
     find_strays,
@@ -38,6 +38,8 @@ class Resolved:
     grid: Grid | None
     strays: tuple[float, ...]  # values that are left out of the fit
     may_be_cut: bool  # false if the user has turned the bounds off
+    frame: Frame | None = field(default=None, kw_only=True)
+    in_frame: "Resolved | None" = field(default=None, kw_only=True)  # what its stage is fitted to
 
     @property
     def end_atoms(self) -> tuple[int, int]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -54,14 +54,10 @@ class StageRows:
     grid: Grid | None = None  # that the values lay on, before they were spread over its cells
     controls: tuple[Control, ...] = ()  # resolved: what the first columns of `features` are
     many: tuple[ManyValues, ...] = ()  # the controls whose values may each get a term
+    circles: Circles = field(default_factory=dict)  # of the periodic controls and earlier targets
 
     def __len__(self) -> int:
         return len(self.weights)
-
-    @property
-    def circles(self) -> Circles:
-        """The circle of each periodic input."""
-        return {feature: own._circle for feature, own in enumerate(self.controls) if own._circle}
 
     @property
     def is_held(self) -> NDArray[np.bool_]:

@@ -50,7 +50,7 @@ def with_tails(stage: Stage, sources: Sources, alphas: Floats, run: Run) -> Stag
     stretches = [Stretch([])] * len(ends)
     if ends and len(stage.parts) < MAX_PARTS - 200:
         stretches = [fit_stretch(own, copies) for own in _rows_beyond(ends, sources, fitted, run)]
-    has_bends = stage.draws and len(alphas) > 2
+    has_bends = stage.may_bend and len(alphas) > 2
     measures: list[Measure] = [partial(_scaled, *own) for own in zip(ends, stretches, strict=True)]
     if has_bends:
         measures += [partial(odds_between_levels, end) for end in (0, 1)]

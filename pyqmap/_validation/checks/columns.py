@@ -145,7 +145,7 @@ class ComparedTarget(ComparedColumn):
         """
         name, samples = stage.target.name, comparison.samples
         columns = samples.map(lambda sample: sample[name])
-        super().__init__(name, columns, n_judged, stage.atoms)
+        super().__init__(name, columns, n_judged, stage.own.atoms)
         own_levels = BeforeAfterData(
             Weighted(in_data.before[name], samples.before.weights),
             Weighted(in_data.after[name], samples.after.weights),
@@ -155,7 +155,7 @@ class ComparedTarget(ComparedColumn):
             stage, samples, own_levels, list(chain(*slicings))
         )
         self.conditional_tails: list[TailShare] = []
-        if slicings or stage.atoms:  # otherwise they would repeat the tails of the values
+        if slicings or stage.own.atoms:  # otherwise they would repeat the tails of the values
             self.conditional_tails = tail_shares(own_levels, n_judged, at_fixed_conditions=True)
         self.alphas = alphas = comparison.qmap._model.alphas
         self.flatness = {  # with the weights as given, since each side was fitted with those
@@ -163,8 +163,11 @@ class ComparedTarget(ComparedColumn):
             "data": flatness_of(Weighted(in_own["data"][name], comparison.data.weights), alphas),
         }
         unrounded = comparison.unrounded
-        self.shifts = shifts_of(unrounded.before[name], unrounded.after[name], stage.atoms)
-        self.spike = None if stage.step else _spike(columns, stage.atoms)
+        circle = stage.frame.circle if stage.frame else None
+        self.shifts = shifts_of(
+            unrounded.before[name], unrounded.after[name], stage.own.atoms, circle
+        )
+        self.spike = None if stage.own.grid else _spike(columns, stage.own.atoms)
 
     @property
     def all_tails(self) -> list[TailShare]:

@@ -68,6 +68,8 @@ def _account(
     outside, by_control = np.zeros(len(as_read), bool), {}
     for name, (low, high) in (qmap.ranges or {}).items():
         values = as_read.columns[name]
+        if circle := qmap.controls[qmap.inputs.index(name)]._circle:
+            values = circle.wrap(values).astype(values.dtype)
         with np.errstate(over="ignore"):  # a float32 column is compared with float32 ends
             beyond = (values < low) | (values > high)
         outside |= beyond

@@ -7,13 +7,11 @@ from pyqmap._validation.checks.controls import ControlsCheck
 from pyqmap._validation.checks.cuts import CutsCheck
 from pyqmap._validation.checks.events import EventsCheck, RowAccount
 from pyqmap._validation.checks.findings import ClosureFindings
-from pyqmap._validation.checks.orderings import OrderingsCheck
 
 _TRAINED_ON = 0.2  # the share of training rows from which a sample gets a note
 _WORTH_A_NOTE = 0.01  # as a share of a sample
 _BLUNT = 0.1  # a limit on the KS distance, above which large faults would pass
 _ALIKE = 0.25  # a correlation between neighbouring rows, above which they are not independent
-_MOST_ORDERINGS = 3
 _SIDES = {"sim": "simulation", "data": "data"}
 
 
@@ -21,7 +19,6 @@ def notes(findings: ClosureFindings) -> list[str]:
     found: list[str] = []
     for side, account in findings[EventsCheck].sides.items():
         found += _about_events(side, account)
-    found += _orderings(findings)
     found += _rounding(findings)
     if not findings.passed:
         found += _possible_causes(findings)
@@ -32,18 +29,6 @@ def notes(findings: ClosureFindings) -> list[str]:
             "and “data” the sample that it aims at."
         )
     return found
-
-
-def _orderings(findings: ClosureFindings) -> Iterator[str]:
-    broken = findings[OrderingsCheck].broken
-    for a, b, before, after in broken[:_MOST_ORDERINGS]:
-        yield (
-            f"{a} >= {b} holds in every row of the data, but {100 * after:.3g}% of the corrected "
-            f"events break it ({100 * before:.3g}% before). To keep it, fit the difference "
-            f"{a} - {b}: see “Keeping an ordering” in the manual's recipes."
-        )
-    if len(broken) > _MOST_ORDERINGS:
-        yield f"The metrics list {len(broken) - _MOST_ORDERINGS} more orderings that are broken."
 
 
 def _rounding(findings: ClosureFindings) -> Iterator[str]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from pyqmap._map import QuantileMap
 from pyqmap._tables.categories import listed
+from pyqmap._validation.samples.circles import OpenedCircles
 from pyqmap._validation.samples.equal_bits import with_equal_bits
 from pyqmap._validation.samples.functions import FunctionEvaluator, LabelledFunction
 from pyqmap._validation.samples.reading import GivenSample
@@ -39,7 +40,7 @@ class Comparison:
     not_reweighted
         Only rounded.
     as_read
-        Neither.
+        Neither. In the other three, `circles` has also opened each periodic column.
     derived, cuts
         The user's functions by name. `evaluator` gives their values.
     """
@@ -66,15 +67,19 @@ class Comparison:
         self.as_read = with_equal_bits(usable, stages)
         del usable  # which may hold copies of every column
         self.rounding = Rounding(qmap, sim, self.as_read)
-        self.not_reweighted = self.rounding.samples()
+        self.circles = OpenedCircles(qmap._model, self.as_read.data)
+        rounded = self.rounding.samples()  # the selection reads angles as the user has them
+        self.not_reweighted = rounded.map(self.circles)
         self._sim_factors, self._data_factors = balance(
             self.not_reweighted.before, self.not_reweighted.data, qmap._model.control_names
         )
         weights = sim.weights * self._sim_factors, data.weights * self._data_factors
         self.whole = with_weights(self.not_reweighted, *weights)
-        self.unrounded = with_weights(self.as_read, *weights)
+        self.unrounded = with_weights(self.as_read.map(self.circles), *weights)
         self.passes = BeforeAfterData(
-            *map(partial(passing, selection, qmap), (sim, sim, data), self.whole)
+            *map(
+                partial(passing, selection, qmap), (sim, sim, data), with_weights(rounded, *weights)
+            )
         )
         self.samples = BeforeAfterData(*map(selected, self.whole, self.passes))
         if selection:
@@ -110,7 +115,9 @@ class ReplicaSample:
             comparison.rounding.corrected_by(replica).columns, comparison.whole.after.weights
         )
         self.passes = passing(comparison.selection, replica, comparison.sim, whole)
-        self.after = selected(whole, self.passes)  # in place of `comparison.samples.after`
+        self.after = selected(
+            comparison.circles(whole), self.passes
+        )  # as `comparison.samples.after`
 
     def evaluate(self, function: LabelledFunction) -> Weighted:
         """The values of one of the comparison's derived quantities or cuts."""

@@ -24,7 +24,7 @@ def with_equal_bits(
     for name in samples.data.columns:
         columns = in_one_type([sample.columns[name] for sample in samples])
         if name in stages:
-            columns = [_snapped(column, stages[name]) for column in columns]
+            columns = [snapped(column, stages[name]) for column in columns]
         for table, column in zip(tables, columns, strict=True):
             table[name] = column
     return BeforeAfterData(*map(WeightedTable, tables, (sample.weights for sample in samples)))
@@ -38,7 +38,7 @@ def with_targets(
     for name, values in targets.items():
         dtype = columns[name].dtype
         values = _as_float32(values) if dtype == np.float32 else values.astype(dtype)
-        columns[name] = _snapped(values, stages[name])
+        columns[name] = snapped(values, stages[name])
     return WeightedTable(columns, sample.weights)
 
 
@@ -57,14 +57,15 @@ def _as_float32(column: NDArray[Any]) -> Numbers:
     return np.asarray(np.clip(column * 1.0, -largest, largest), np.float32)
 
 
-def _snapped(column: Numbers, stage: Stage) -> Numbers:
+def snapped(column: Numbers, stage: Stage) -> Numbers:
     """The column, with values that are nearly an atom or a point of the grid put exactly there."""
     if not stage.draws:
         return column
-    snapped = values = column.astype(np.float64)
-    if stage.step is not None:
-        grid = stage.origin + np.rint((values - stage.origin) / stage.step) * stage.step
-        snapped = np.where(np.abs(grid - values) < _NEAR_A_POINT * stage.step, grid, values)
-    for atom in stage.atoms:
-        snapped = np.where(on_atoms(values, [atom]), atom, snapped)
-    return snapped.astype(column.dtype)
+    found = values = column.astype(np.float64)
+    if stage.own.grid:
+        step, origin, _ = stage.own.grid
+        points = origin + np.rint((values - origin) / step) * step
+        found = np.where(np.abs(points - values) < _NEAR_A_POINT * step, points, values)
+    for atom in stage.own.atoms:
+        found = np.where(on_atoms(values, [atom]), atom, found)
+    return found.astype(column.dtype)

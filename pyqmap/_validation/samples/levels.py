@@ -1,9 +1,12 @@
 """An event's level: its value in a side's fitted CDF, which is uniform if the fit is right."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+
 import numpy as np
 
 from pyqmap._map import QuantileMap, SideName
-from pyqmap._model import Stage, as_float32, on_atoms
+from pyqmap._model import Model, Stage, as_float32, on_atoms, plain_controls
 from pyqmap._validation.samples.table import WeightedTable
 from pyqmap._weighted import Numbers
 
@@ -12,16 +15,35 @@ def levels(
     qmap: QuantileMap, sample: WeightedTable, side: SideName, seed: int
 ) -> dict[str, Numbers]:
     """Each target's levels. An event on an atom or a grid gets a random level within its jump."""
-    found = qmap._cdf_flat([sample.columns[own] for own in qmap.inputs], side)
-    rng = np.random.default_rng([seed, 0x1E7E1])
-    for stage in qmap._model.stages:
-        name = stage.target.name
+    model, rng = qmap._model, np.random.default_rng([seed, 0x1E7E1])
+    found = _cdf(qmap, sample.columns, side)
+    for index, name in enumerate(found):
+        alone, stage, columns = qmap, model.stages[index], sample.columns
+        if stage.draws and stage.frame:
+            alone, columns = _in_frame(model, index, sample, side, rng)
+            [stage], found[name] = alone._model.stages, _cdf(alone, columns, side)[name]
         if stage.draws:
-            lowered = {**sample.columns, name: _just_below(sample.columns[name], stage)}
-            below = qmap._cdf_flat([lowered[own] for own in qmap.inputs], side)[name]
+            below = _cdf(alone, {**columns, name: _just_below(columns[name], stage)}, side)[name]
             found[name] = below + rng.random(len(sample)) * (found[name] - below)
         found[name] = found[name].astype(np.float32)
     return found
+
+
+def _cdf(qmap: QuantileMap, columns: Mapping[str, Numbers], side: SideName) -> dict[str, Numbers]:
+    return qmap._cdf_flat([columns[name] for name in qmap.inputs], side)
+
+
+def _in_frame(
+    model: Model, index: int, sample: WeightedTable, side: SideName, rng: np.random.Generator
+) -> tuple[QuantileMap, Mapping[str, Numbers]]:
+    """One stage as a map without its frame, and the sample's columns as that map reads them."""
+    stage, names = model.stages[index], model.inputs[: len(model.controls) + index + 1]
+    assert stage.frame is not None
+    columns = model.wrapped([sample.columns[name] for name in names])
+    draws = rng.random(len(sample))
+    columns[-1] = stage.frame.into(columns, int(side == "data"), draws, 0 in stage.atoms)
+    alone = Model(plain_controls(*names[:-1]), model.alphas, (replace(stage, frame=None),))
+    return QuantileMap(alone), dict(zip(names, columns, strict=True))
 
 
 def _just_below(values: Numbers, stage: Stage) -> Numbers:

@@ -47,6 +47,7 @@ class Rounding:
         for name in self._stages:
             if precision := self._precision_to_spread(name):
                 self.spread[name] = self._spread_over_cells(name, precision, rng)
+                self._keep_orders(name)
 
     def samples(self) -> BeforeAfterData[WeightedTable]:
         """The three samples, spread and rounded."""
@@ -71,10 +72,10 @@ class Rounding:
             if name not in columns:
                 continue
             values, stage, atoms = columns[name], self._stages.get(name), self._atoms(name)
-            if stage and stage.grid and not is_data:
+            if stage and stage.own.grid and not is_data:
                 # Points of the map's grid may lie halfway between two of the data's. Spreading
                 # them over their cells sends half of their events each way.
-                moved = stage.grid.spread(values, rng.random(len(values)))
+                moved = stage.own.grid.spread(values, rng.random(len(values)))
                 values = np.where(on_atoms(values, atoms), values, moved)
             dtype = np.result_type(columns[name], np.float32)
             rounded[name] = precision.rounded(values, atoms).astype(dtype)
@@ -107,7 +108,7 @@ class Rounding:
 
     def _precision_to_spread(self, name: str) -> Precision | None:
         """The simulation's precision of a target, if it is fine and the map has no step for it."""
-        if self._stages[name].step:
+        if self._stages[name].own.grid or self._bounds_a_step(name):
             return None
         column, atoms = self._samples.before.columns[name], self._atoms(name)
         precision = precision_of([column], atoms)
@@ -116,6 +117,11 @@ class Rounding:
         values = column[spaced_rows(len(column), PRECISION_ROWS)]
         _, counts = np.unique(values[~on_atoms(values, atoms)], return_counts=True)
         return precision if counts.max() < _COARSE * len(values) else None
+
+    def _bounds_a_step(self, name: str) -> bool:
+        """Whether a later target with a step is compared with this one, and could not follow it."""
+        index, frames = self._qmap.inputs.index(name), self._qmap._model.frames
+        return any(own and own.grid and index in dict(own.orders) for own in frames)
 
     def _spread_over_cells(
         self, name: str, precision: Precision, rng: np.random.Generator
@@ -129,6 +135,16 @@ class Rounding:
         moved = np.where(stays, column, moved.clip(off_atoms.min(), off_atoms.max()))
         return np.asarray(moved, np.result_type(column, np.float32))
 
+    def _keep_orders(self, name: str) -> None:
+        """Spread values stay equal where they were, and none passes the input that bounds it."""
+        frame, given = self._stages[name].frame, self._sim.inputs
+        for index, sign in frame.orders if frame else ():
+            other = self._qmap.inputs[index]
+            own, limit = self.spread[name], self.spread.get(other, given[other])
+            was_kept = sign * given[name] >= sign * given[other]
+            is_tied = (given[name] == given[other]) | (was_kept & (sign * own < sign * limit))
+            self.spread[name] = np.where(is_tied, limit, own).astype(own.dtype)
+
     def _sim_with(self, targets: Mapping[str, Any]) -> WeightedTable:
         """The simulation with other values for some targets, which have every flat row."""
         return with_targets(self._samples.before, self._sim.usable(targets).columns, self._stages)
@@ -137,4 +153,4 @@ class Rounding:
         return WeightedTable(self.rounded(sample.columns, is_data), sample.weights)
 
     def _atoms(self, name: str) -> tuple[float, ...]:
-        return self._stages[name].atoms if name in self._stages else ()
+        return self._stages[name].own.atoms if name in self._stages else ()

@@ -50,12 +50,14 @@ from pyqmap import Target
 def test_auto_reads_the_samples(value, bounds, atom, step):
     quick = pyqmap.Trees(shared=False, n_estimators=1)
     qmap = fit_on_a(*pair(2_000, value), x=(), learner=quick, alphas=[0.1, 0.9])
-    assert qmap.targets == (Target("y", bounds=bounds, atom=atom, step=step),)
+    assert qmap.targets == (
+        Target("y", bounds=bounds, atom=atom, step=step, period=None, relative_to=None),
+    )
     assert f"atoms={qmap.targets[0].atoms}" in repr(qmap)
 
 
 def test_none_turns_each_setting_off():
-    off = Target("y", bounds=None, atom=None, step=None)
+    off = Target("y", bounds=None, atom=None, step=None, period=None, relative_to=None)
     assert fit_on_a(*pair(300, counts), y=off, x=()).targets == (off,)
 
 

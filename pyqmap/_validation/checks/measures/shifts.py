@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyqmap._model import on_atoms
+from pyqmap._model import Circle, on_atoms
 from pyqmap._validation.checks.measures.bands import BAND, median, share_and_error, split_by_bin
 from pyqmap._validation.samples.bins import bins_of, equal_weight_ends
 from pyqmap._validation.samples.subsets import PICTURE_ROWS, spaced_rows
@@ -26,7 +26,10 @@ class Shifts:
     off_atom: float  # and that leave the atoms
 
 
-def shifts_of(before: Weighted, after: Weighted, atoms: Sequence[float]) -> Shifts:
+def shifts_of(
+    before: Weighted, after: Weighted, atoms: Sequence[float], circle: Circle | None = None
+) -> Shifts:
+    """On a `circle`, a shift goes the short way round."""
     rows = spaced_rows(len(before.values), PICTURE_ROWS)
     before, after = before.select(rows), after.select(rows)
     was_on, is_on = on_atoms(before.values, atoms), on_atoms(after.values, atoms)
@@ -34,6 +37,8 @@ def shifts_of(before: Weighted, after: Weighted, atoms: Sequence[float]) -> Shif
     off_atom, _ = share_and_error(was_on & ~is_on, before.weights)
     before, after = before.select(~was_on & ~is_on), after.select(~was_on & ~is_on)
     shift = Weighted(after.values.astype(np.float64) - before.values, before.weights)
+    if circle:
+        shift = Weighted(circle.around_zero.wrap(shift.values), shift.weights)
     lower_ends = equal_weight_ends(before, _BINS)
     bins, n_bins = bins_of(before.values, lower_ends), len(lower_ends) + 1
     centres = [median(piece) for piece in split_by_bin(before, bins, n_bins)]

@@ -111,18 +111,20 @@ def _sliced_target(
     for sample, bins in zip(samples, slicing.bins, strict=True):
         rows = spaced_rows(len(sample), PICTURE_ROWS)
         pieces = split_by_bin(sample[stage.target.name].select(rows), bins[rows], slicing.size)
-        continua = [piece.select(~on_atoms(piece.values, stage.atoms)) for piece in pieces]
-        if stage.grid:
+        continua = [piece.select(~on_atoms(piece.values, stage.own.atoms)) for piece in pieces]
+        if stage.own.grid:
             # Spread the values over their cells, or each quantile would jump from point to point.
             rng = np.random.default_rng(0)
             continua = [
-                Weighted(stage.grid.spread(values, rng.random(len(values))), weights)
+                Weighted(stage.own.grid.spread(values, rng.random(len(values))), weights)
                 for values, weights in continua
             ]
         found = np.array([band_and_error(continuum) for continuum in continua])
         bands.append(found[:, 0])
         errors.append(found[:, 1])
-        shares = [share_and_error(on_atoms(own, stage.atoms), weights) for own, weights in pieces]
+        shares = [
+            share_and_error(on_atoms(own, stage.own.atoms), weights) for own, weights in pieces
+        ]
         atom_shares.append(np.array(shares))
     return SlicedTarget(
         condition=slicing.name,
@@ -131,6 +133,6 @@ def _sliced_target(
         ticks=slicing.ticks,
         bands=BeforeAfterData(*bands),
         errors=BeforeAfterData(*errors),
-        atom_shares=BeforeAfterData(*atom_shares) if stage.atoms else None,
+        atom_shares=BeforeAfterData(*atom_shares) if stage.own.atoms else None,
         ks=ks,
     )
