@@ -85,6 +85,18 @@ def test_the_learner_can_be_a_network(shell, samples, events, monkeypatch):
     assert_same_map("new.qmap", expected, events)
 
 
+def test_periods_and_relative_targets_can_be_set(shell):
+    rng = np.random.default_rng(0)
+    for name in ("sim.csv", "data.csv"):
+        day, phi = rng.integers(1, 366, 300), rng.normal(0, 0.5, 300)
+        write(name, {"day": day, "phi": phi, "t": day + rng.normal(size=300)})
+    flags = "--period day=365 --period phi=2pi --period t=none --relative-to t=day"
+    shell.ok(f"fit sim.csv data.csv -x day -y phi t -o n.qmap {flags}")
+    qmap = pyqmap.load("n.qmap")
+    assert [own.period for own in (*qmap.controls, *qmap.targets)] == [365, 2 * np.pi, None]
+    assert [own.relative_to for own in qmap.targets] == [None, "day"]
+
+
 def test_atoms_and_steps_can_be_set(shell):
     rng = np.random.default_rng(0)
     for name in ("sim.csv", "data.csv"):

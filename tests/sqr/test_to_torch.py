@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 from maps import built
+from maps import events_for as columns_for
 from reference_network import random_network, random_trunk
 
 import pyqmap
@@ -151,3 +152,15 @@ def test_a_warp_agrees_with_map_events(name):
 def test_gradcheck_through_a_warp():
     qmap = built("network warps")
     assert torch.autograd.gradcheck(qmap.to_torch(), events_for(qmap, 6).requires_grad_())
+
+
+@pytest.mark.parametrize("name", ["periodic controls", "angles", "smooth orders"])
+def test_periods_and_orders_give_the_values_of_the_kernels(name):
+    qmap = built(name, form="network", atoms=((), (), ()), edges=[(None, None)] * 2)
+    events = columns_for(qmap, 500)
+    inputs = torch.tensor(np.column_stack(list(events.values())), requires_grad=True)
+    found = qmap.to_torch()(inputs)
+    expected = np.column_stack(list(qmap.map_events(events).values()))
+    np.testing.assert_allclose(found.detach(), expected, atol=1e-3)
+    found.sum().backward()
+    assert inputs.grad.isfinite().all()

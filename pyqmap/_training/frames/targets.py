@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from pyqmap._model import Control, Target
 from pyqmap._training.frames.columns import InputColumn
+from pyqmap._training.frames.cuts import warn_of_cuts
 from pyqmap._training.frames.orderings import find_orderings
 from pyqmap._training.frames.periodic import (
     circle_of,
@@ -53,6 +54,8 @@ def resolve_targets(
                     reference = orderings[0].order.input
                 if reference is not None:
                     frame = relative_frame(columns, resolved, reference, orderings)
+        if frame and frame.subtracts and not frame.circle:
+            warn_of_cuts(columns[-1], resolved)
         if frame:
             # A user who turns the atoms off wants a map without jumps, which "auto" must respect.
             allows_atoms = target.atoms != () or target.relative_to != "auto" or bool(frame.grid)

@@ -96,6 +96,19 @@ def test_a_target_stays_between_two_inputs():
     assert shares(moved) == pytest.approx(shares(sample(1)), abs=0.03)
 
 
+def test_a_cut_on_a_relative_target_is_named_and_not_passed():
+    def sample(side):
+        rng = np.random.default_rng(side)
+        y, x = np.sort(20 + rng.exponential(15 + 3 * side, (2, 3000)), axis=0)
+        return {"x": x, "y": y}
+
+    with pytest.warns(UserWarning, match="'y' stop abruptly at 20"):
+        qmap = fit(sample(0), sample(1), "y")
+    moved = qmap.map_events(sample(0))["y"]
+    assert (moved >= 20).all()
+    assert (moved < sample(0)["x"]).all()
+
+
 def test_a_difference_without_an_order_is_corrected_on_request():
     def sample(side):
         rng = np.random.default_rng(side)
