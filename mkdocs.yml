@@ -12,6 +12,7 @@ nav:
       - large-samples.md
       - learners.md
       - applying.md
+      - coverage.md
       - tables.md
       - recipes.md
       - tag-and-probe.md

@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <limits>
 
+#include "coverage.hpp"
 #include "engine.hpp"
 #include "floats.hpp"
 #include "load/container.hpp"
@@ -19,6 +20,8 @@ struct pyqmap_map {
         labels(model.labels),
         plan(model),
         engine{plan.get(), *supported_kernels(0)} {
+    for (std::size_t input = 0; input < inputs.size(); ++input)
+      covered.emplace_back(model.covered[input], model.circles[input]);
     for (const model::Stage& stage : model.stages)
       if (!stage.atoms.empty() || stage.step || (stage.frame && stage.frame->step))
         must_ask_for_key = !model.has_continuous_control;
@@ -26,6 +29,7 @@ struct pyqmap_map {
 
   const std::vector<std::string> inputs;
   const std::vector<std::vector<std::string>> labels;  // for each control
+  std::vector<Intervals> covered;                      // for each input
   const OwnedPlan plan;
   const Engine engine;
   mutable std::atomic<bool> must_ask_for_key{false};
@@ -197,6 +201,18 @@ pyqmap_status pyqmap_code(const pyqmap_map* map, const char* control, const char
     need(control, "control");
     need(label, "label");
     *code = code_of(*map, control, label);
+  });
+}
+
+pyqmap_status pyqmap_covers(const pyqmap_map* map, const double* values, int* covered) {
+  return guarded("covers", [&] {
+    need(covered, "covered");
+    *covered = 0;
+    need(map, "map");
+    need(values, "values");
+    for (std::size_t input = 0; input < map->covered.size(); ++input)
+      if (!map->covered[input].hold(values[input])) return;
+    *covered = 1;
   });
 }
 

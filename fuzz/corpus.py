@@ -15,7 +15,7 @@ import numpy as np
 import page_reader
 
 from pyqmap import _storage
-from pyqmap._model import Model, resolved_control
+from pyqmap._model import Intervals, Model, resolved_control
 
 ROOM = b" " * 100
 
@@ -35,7 +35,8 @@ def small_models():
         )
     category = resolved_control("a", labels=("", "2022", "2022EE", "\u00e9", "\U0001f600"))
     stage = maps.random_stage(rng, 2, levels=3)
-    yield Model((category, resolved_control("b")), (0.1, 0.5, 0.9), (stage,))
+    coverage = Intervals((0, 0, 2, 2, 4, 4)), Intervals((-1.5, 0.1, 0.3, 2.5)), Intervals()
+    yield Model((category, resolved_control("b")), (0.1, 0.5, 0.9), (stage,), coverage=coverage)
 
 
 def models_of_every_layout():

@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <random>
 
+#include "coverage.hpp"
 #include "engine.hpp"
 #include "load/container.hpp"
 #include "load/sha256.hpp"
@@ -174,6 +175,11 @@ void check(const model::Model& model) {
   const Plan& plan = owned.get();
   const std::vector<double> inputs = events_for(model);
   const Events events{kEvents, inputs.data(), 0, nullptr};
+  for (Index input = 0; input < length(model.inputs); ++input) {
+    const Intervals covered(model.covered[input], model.circles[input]);
+    for (const double value : kNumbers)
+      insist(!covered.hold(value) || std::isfinite(value), "only finite values are covered");
+  }
   const Index size = kEvents * plan.n_stages;
   std::vector<double> first, batch(size), singly(size), cdf(size), quantiles(size * plan.n_levels);
   const auto same = [&](const std::vector<double>& a, const std::vector<double>& b) {

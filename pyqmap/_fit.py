@@ -132,6 +132,7 @@ def _fit_maps(
     from pyqmap._training.chain import Request, fit_models
     from pyqmap._training.frames.targets import resolve_targets
     from pyqmap._training.ranges.controls import resolve_controls
+    from pyqmap._training.ranges.covered import find_coverage, warn_of_little_overlap
     from pyqmap._training.rows.tables import training_tables
     from pyqmap._training.running.progress import Bar
     from pyqmap._training.running.run import Run
@@ -154,8 +155,10 @@ def _fit_maps(
         tables = training_tables(shards, conditions, learner._streams, run, stacklevel=4)
         controls, tables = resolve_controls(controls, tables)
         chain, tables = resolve_targets(targets, controls, tables, run)
-        request = Request(tables, controls, chain, learner, levels, int(seed))
+        coverage = find_coverage(tables, controls, chain)
+        request = Request(tables, controls, chain, learner, levels, int(seed), coverage)
         models = fit_models(request, replicas, threads, executor, bar, stacklevel=4)
+        warn_of_little_overlap(tables, controls, coverage, run)
     return list(map(QuantileMap, models))
 
 

@@ -13,6 +13,7 @@ from pyqmap import _storage
 from pyqmap._atomic import atomic_path
 from pyqmap._engine import run
 from pyqmap._engine.backends import Engines
+from pyqmap._engine.coverage import FEWEST_JUDGED, Coverage, SpreadRows
 from pyqmap._engine.interface import EventMapper
 from pyqmap._engine.single import bad_values, key_words, warn_of_missing_key
 from pyqmap._engine.smooth import check_smooth
@@ -28,7 +29,7 @@ from pyqmap._tables.categories import codebooks_of
 from pyqmap._tables.definitions import find_defined_events, redefines
 from pyqmap._tables.events import places_of
 from pyqmap._tables.formulas import Formulas
-from pyqmap._tables.keys import FEWEST_CHECKED, keys_repeat
+from pyqmap._tables.keys import keys_repeat
 from pyqmap._threads import resolve_threads
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 
 SideName = Literal["sim", "data"]
 _Job = Callable[[run.Call, FlatEvents], Iterable[Any]]  # gives a flat result for each target
+_Task = Callable[["QuantileMap", Events], dict[str, Any]]  # takes events that are in memory
 
 
 class QuantileMap:
@@ -57,8 +59,11 @@ class QuantileMap:
         self._path = path  # of the file that it was read from
         self._inputs = model.inputs
         self._definitions = definitions(model)
-        self._redefines = any(redefines(*pair) for pair in self._definitions.items())
         self._codebooks = codebooks_of(model.controls)
+        self._takes_few = not self._codebooks and not any(
+            redefines(*pair) for pair in self._definitions.items()
+        )
+        self._coverage = Coverage(model)
         self._draws = any(stage.draws for stage in model.stages)
         self._wants_key = model.wants_key
         self._event_mapper: EventMapper | None = None
@@ -183,23 +188,24 @@ class QuantileMap:
             step stays integer, and others are float64. A non-finite input gives NaN for that
             event's targets that depend on it. Jagged results have the target's lists, and ``None``
             where an input is ``None``.
+
+        Warns
+        -----
+        UserWarning
+            If over a tenth of at least 100 events are not covered. See `covers`.
         """
         nearest = is_nearest(interpolation)
         if nearest:
             check_smooth(self._model, "interpolation is 'nearest'", "use 'linear'", stacklevel=2)
         # The general way would cost a small batch more than its events do.
-        if (
-            type(events) is dict
-            and (key is not None or not self._wants_key)
-            and not self._redefines
-            and not self._codebooks
-        ):
+        if type(events) is dict and self._takes_few and (key is not None or not self._wants_key):
             if threads is not None:
                 resolve_threads(threads)
-            keys = key_columns(events, key)
+            keys = [] if key is None else key_columns(events, key)
             few = self._engines.on(backend).map_few(events, self._inputs, keys, nearest)
-            is_checked = few and keys and self._draws and len(keys[0]) >= FEWEST_CHECKED
-            if few and not (is_checked and _keys_repeat(keys)):  # of which the general way warns
+            if few and (
+                len(events[self._inputs[0]]) < FEWEST_JUDGED or self._is_fine(events, keys)
+            ):
                 return few
         with default_floats():
             found = self._find(events, self._inputs, key)
@@ -207,7 +213,19 @@ class QuantileMap:
                 warn_of_missing_key()
             if isinstance(found.formulas, Formulas):
                 self._warn_of_computed_constants(found.formulas)
-            return self._apply(found, partial(_corrected, nearest), backend, threads)
+            task = _Correcting(nearest, backend, _threads_for(found, threads))
+            return self._on_any(found, task)
+
+    def covers(self, events: Table) -> Any:
+        """For each row or object, whether both training samples had events like it.
+
+        It is false outside a control's range, in a wide gap, for a label or an integer that one
+        sample lacked, for a target far beyond all training values, and for NaN. Each input is
+        judged by itself. `events` is a table as for `map_events`, and the booleans have the
+        structure of its last target. The map corrects the other events too, by extrapolation.
+        """
+        with default_floats():
+            return self._on_any(self._find(events, self._inputs), _covered)["covered"]
 
     def map_event(
         self, *values: float | str | None, key: int | tuple[int, ...] | None = None
@@ -383,15 +401,24 @@ class QuantileMap:
     def _apply(
         self, events: Events, job: _Job, backend: str, threads: int | None
     ) -> dict[str, Any]:
+        threads = _threads_for(events, threads)
+        task = partial(QuantileMap._in_memory, job=job, backend=backend, threads=threads)
+        return self._on_any(events, task)
+
+    def _on_any(self, events: Events, task: _Task) -> dict[str, Any]:
+        """What the task gives, for Dask's collections and tracers too."""
         if events.is_lazy:
             from pyqmap._tables.lazy import by_partition
 
-            threads = 1 if threads is None else threads  # Dask runs a task on each core already
-            apply = partial(_apply_to_partition, job=job, backend=backend, threads=threads)
             alone = QuantileMap(self._model) if self._replicas else self  # they need not travel
-            return by_partition(apply, alone, events)
+            return by_partition(_on_partition, (alone, task), events)
         if events.are_tracers:
-            return events.traced(partial(self._apply, job=job, backend=backend, threads=threads))
+            return events.traced(partial(task, self))
+        return task(self, events)
+
+    def _in_memory(
+        self, events: Events, job: _Job, backend: str, threads: int | None
+    ) -> dict[str, Any]:
         call, flat = self._call(backend, threads), events.flattened()
         for name, codebook in self._codebooks.items():
             place = self._inputs.index(name)
@@ -400,6 +427,12 @@ class QuantileMap:
             events.warn_of_repeated_keys(flat)
         first, results = len(self._model.controls), job(call, flat)
         return dict(zip(self._inputs[first:], flat.restore(results, first), strict=True))
+
+    def _is_fine(self, events: dict[str, Any], keys: Sequence[Column]) -> bool:
+        """Whether the general way would find nothing to warn of in these NumPy vectors."""
+        if keys and self._draws and _keys_repeat(keys):
+            return False
+        return self._coverage.seems_covered(events)
 
 
 @with_default_floats
@@ -417,18 +450,53 @@ def _unpickle(*contents: bytes) -> QuantileMap:
     return QuantileMap(model, replicas)
 
 
-def _apply_to_partition(qmap: QuantileMap, events: Events, **options: Any) -> dict[str, Any]:
+class _Correcting:
+    """The task of one call of `map_events`. It warns once, however many partitions it gets."""
+
+    def __init__(self, nearest: bool, backend: str, threads: int | None) -> None:
+        self._nearest, self._backend, self._threads = nearest, backend, threads
+        self._warned: dict[str, object] = {}
+
+    def __call__(self, qmap: QuantileMap, events: Events) -> dict[str, Any]:
+        job = partial(self._corrected, qmap._coverage)
+        return qmap._in_memory(events, job, self._backend, self._threads)
+
+    def _corrected(self, coverage: Coverage, call: run.Call, flat: FlatEvents) -> Iterable[Any]:
+        size, table = len(flat.columns[0]), dict(zip(call.model.inputs, flat.columns, strict=True))
+        if size < FEWEST_JUDGED or self._warned or coverage.seems_covered(table):
+            return run.map_events(call, flat.columns, flat.keys, self._nearest)
+        spread = SpreadRows(len(flat.columns), size)
+        results = run.map_events(call, flat.columns, flat.keys, self._nearest, spread)
+        if words := coverage.words_on(spread, flat.is_missing):
+            ours = object()  # of several threads, only the first finds its own
+            if self._warned.setdefault("by", ours) is ours:
+                warn(words)
+        return results
+
+
+def _covered(qmap: QuantileMap, events: Events) -> dict[str, Any]:
+    flat = events.flattened()
+    for name, codebook in qmap._codebooks.items():
+        place = qmap.inputs.index(name)
+        flat.columns[place] = codebook.known_codes(flat.columns[place])
+    [covered] = flat.restore([qmap._coverage.covers(flat.columns)], len(flat.columns) - 1)
+    return {"covered": covered}
+
+
+def _threads_for(events: Events, threads: int | None) -> int | None:
+    """Dask runs a task on each core already."""
+    return 1 if threads is None and events.is_lazy else threads
+
+
+def _on_partition(shared: tuple[QuantileMap, _Task], events: Events) -> dict[str, Any]:
+    qmap, task = shared
     with default_floats():
-        return qmap._apply(events, **options)
+        return qmap._on_any(events, task)
 
 
 def _keys_repeat(keys: Sequence[Column]) -> bool:
     with default_floats():  # even on integers, NumPy clears flags and its sort raises one
         return keys_repeat(keys)
-
-
-def _corrected(nearest: bool, call: run.Call, flat: FlatEvents) -> Iterable[Any]:
-    return run.map_events(call, flat.columns, flat.keys, nearest)
 
 
 def _quantiles(data_side: bool, call: run.Call, flat: FlatEvents) -> Iterable[Any]:

@@ -1,5 +1,6 @@
 // A model from a JSON manifest and named arrays. Every count is checked before it is acted on.
 #include <algorithm>
+#include <cfloat>
 #include <set>
 
 #include "checks.hpp"
@@ -269,15 +270,31 @@ Stage read_stage(Json json, const Arrays& arrays, Index n_levels) {
   return stage;
 }
 
-// Mapping needs neither of these, but Python refuses a file in which they are wrong.
-void check_descriptions(Json json, Index n_controls) {
-  json["provenance"].each_member([](const std::string&, Json) {});
-  if (json["ranges"].is_null()) return;
-  require(json["ranges"].size() == n_controls, "the ranges do not match the controls");
-  json["ranges"].each([](Json range) {
-    const auto [low, high] = range.pair();
-    require(low.number() <= high.number(), "a range ends before it starts");
+// What a map without a coverage knows: any finite value, or else a control's range.
+std::vector<std::vector<double>> read_ranges(Json json, Index n_controls, Index n_inputs) {
+  std::vector<std::vector<double>> covered;
+  if (!json.is_null()) {
+    require(json.size() == n_controls, "the ranges do not match the controls");
+    json.each([&](Json range) {
+      const auto [low, high] = range.pair();
+      require(low.number() <= high.number(), "a range ends before it starts");
+      covered.push_back({low.number(), high.number()});
+    });
+  }
+  covered.resize(n_inputs, {-DBL_MAX, DBL_MAX});
+  return covered;
+}
+
+std::vector<std::vector<double>> read_coverage(Json json, Index n_inputs) {
+  require(json.size() == n_inputs, "the coverage does not match the inputs");
+  std::vector<std::vector<double>> covered;
+  json.each([&](Json list) {
+    std::vector<double>& ends = covered.emplace_back();
+    list.each([&](Json end) { ends.push_back(end.number()); });
+    require(ends.size() % 2 == 0 && std::is_sorted(ends.begin(), ends.end()),
+            "the covered intervals are not pairs of ends in increasing order");
   });
+  return covered;
 }
 
 }  // namespace
@@ -317,7 +334,10 @@ Model read(std::string_view manifest, const FindArray& find_array) {
   });
   require(length(std::set<std::string_view>(model.inputs.begin(), model.inputs.end())) == n_inputs,
           "the inputs repeat a name");
-  check_descriptions(json, model.n_controls);
+  json["provenance"].each_member([](const std::string&, Json) {});  // Python needs an object
+  model.covered = read_ranges(json["ranges"], model.n_controls, n_inputs);
+  if (const auto coverage = json.find("coverage"))
+    model.covered = read_coverage(*coverage, n_inputs);
   return model;
 }
 

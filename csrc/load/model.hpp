@@ -143,6 +143,7 @@ struct Model {
   Index n_controls;
   std::vector<Circle> circles;                   // for each input
   std::vector<std::vector<std::string>> labels;  // for each control; none unless it is a category
+  std::vector<std::vector<double>> covered;      // for each input, the ends of its intervals
   std::vector<double> alphas;
   std::vector<Stage> stages;
   Index seed;

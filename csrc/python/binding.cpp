@@ -7,6 +7,7 @@
 #include "../plan/search.hpp"
 #include "cells.hpp"
 #include "few.hpp"
+#include "glance.hpp"
 
 using namespace pybind11::literals;
 using namespace pyqmap;
@@ -149,6 +150,10 @@ PYBIND11_MODULE(_core, module) {
   module.def("add_from_cells", add_from_cells, "axes"_a, "lengths"_a, "by_cell"_a,
              "by_row"_a.noconvert());
   module.def("bins_of", bins_of, "thresholds"_a, "values"_a);
+
+  py::class_<Glance>(module, "Glance")
+      .def(py::init<const py::list&>())
+      .def("seems_covered", &Glance::seems_covered);
 
   py::class_<OwnedPlan>(module, "Plan").def(py::init(&make_plan), "manifest"_a, "arrays"_a);
 

@@ -20,28 +20,28 @@ namespace py = pybind11;
 constexpr Index kMaxFew = 4096;  // events; more may be worth threads
 constexpr Index kKeepsGil = 16;  // fewer events can take less time than getting the GIL back
 
-template <class From, class To>
-bool convert(const py::array& array, To* out) {
+template <class From, class Row, class To>
+bool convert(const py::array& array, Index count, Row row, To* out) {
   const char* bytes = static_cast<const char*>(array.data());
-  for (Index i = 0, size = array.shape(0), stride = array.strides(0); i < size; ++i) {
+  for (Index i = 0, stride = array.strides(0); i < count; ++i) {
     From value;
-    std::memcpy(&value, bytes + stride * i, sizeof value);
+    std::memcpy(&value, bytes + stride * row(i), sizeof value);
     out[i] = static_cast<To>(value);
   }
   return true;
 }
 
-// Returns false unless the column is a plain vector of `size` numbers, and of integers for a key.
-template <class To>
-bool read_column(py::handle column, Index size, To* out) {
+// Reads row(0) to row(count - 1). Returns false unless they are numbers, and integers for a key.
+template <class Row, class To>
+bool read_rows(py::handle column, Index count, Row row, To* out) {
   const auto array = py::reinterpret_borrow<py::array>(column);
   const py::dtype type = array.dtype();
-  if (array.shape(0) != size || type.byteorder() == '>') return false;
+  if (type.byteorder() == '>') return false;
   const char kind = type.kind();
   const auto integers = [&](auto with_sign) {
     using Signed = decltype(with_sign);
-    if (kind == 'i') return convert<Signed>(array, out);
-    if (kind == 'u') return convert<std::make_unsigned_t<Signed>>(array, out);
+    if (kind == 'i') return convert<Signed>(array, count, row, out);
+    if (kind == 'u') return convert<std::make_unsigned_t<Signed>>(array, count, row, out);
     return false;
   };
   const bool is_float = kind == 'f' && std::is_same_v<To, double>;
@@ -51,12 +51,19 @@ bool read_column(py::handle column, Index size, To* out) {
     case 2:
       return integers(std::int16_t{});
     case 4:
-      return is_float ? convert<float>(array, out) : integers(std::int32_t{});
+      return is_float ? convert<float>(array, count, row, out) : integers(std::int32_t{});
     case 8:
-      return is_float ? convert<double>(array, out) : integers(std::int64_t{});
+      return is_float ? convert<double>(array, count, row, out) : integers(std::int64_t{});
     default:
       return false;
   }
+}
+
+// The same for a whole column, which must have `size` rows.
+template <class To>
+bool read_column(py::handle column, Index size, To* out) {
+  if (py::reinterpret_borrow<py::array>(column).shape(0) != size) return false;
+  return read_rows(column, size, [](Index row) { return row; }, out);
 }
 
 // Whether this is a one-dimensional ndarray and no subclass, which might hide values behind a mask.

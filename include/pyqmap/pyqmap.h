@@ -59,6 +59,10 @@ PYQMAP_API const char* pyqmap_target(const pyqmap_map* map, size_t index, size_t
 PYQMAP_API pyqmap_status pyqmap_code(const pyqmap_map* map, const char* control, const char* label,
                                      double* code);
 
+/* Set *covered to 1 if both training samples had events like this one, and else to 0. `values` has
+ * a number for each input. The map corrects other events too, but by extrapolation. */
+PYQMAP_API pyqmap_status pyqmap_covers(const pyqmap_map* map, const double* values, int* covered);
+
 /* Correct one event, without allocating: values[input] to results[target]. The `key_size` integers
  * at `key` identify the event, for the draws of atoms and steps. With none, its values do. */
 PYQMAP_API pyqmap_status pyqmap_map_event(const pyqmap_map* map, const double* values,

@@ -91,6 +91,25 @@ class Map {
     return found;
   }
 
+  // Whether both training samples had events like this one, which has a value for each input. The
+  // map corrects other events too, but by extrapolation.
+  bool covers(const double* values) const {
+    int covered = 0;
+    check(pyqmap_covers(state_->map.get(), values, &covered));
+    return covered != 0;
+  }
+
+  // The same from a vector or braces, with the number of values checked.
+  bool covers(const detail::Numbers<double>& values) const {
+    check_count("covers", values.all.size());
+    return covers(values.all.data());
+  }
+
+  // Without this, the braces in covers({0}) would be taken for a null pointer.
+  bool covers(std::initializer_list<detail::Numbers<double>::Number> values) const {
+    return covers(detail::Numbers<double>(values));
+  }
+
   // One event, without allocating: values[input] to results[target]. The `key_size` integers at
   // `key` identify the event, for the draws of atoms and steps. With none, its values do.
   void map_event(const double* values, double* results, const std::int64_t* key,
@@ -107,16 +126,7 @@ class Map {
   // The same from vectors or braces, with the number of values checked.
   std::vector<double> map_event(const detail::Numbers<double>& values,
                                 const detail::Numbers<std::int64_t>& key = {}) const {
-    if (values.all.size() != inputs().size()) {
-      std::string message = "map_event got " + std::to_string(values.all.size()) +
-                            " values; give " + std::to_string(inputs().size());
-      const char* separator = ": ";
-      for (const std::string& name : inputs()) {
-        message += separator + name;
-        separator = ", ";
-      }
-      throw Error(message);
-    }
+    check_count("map_event", values.all.size());
     std::vector<double> results(targets().size());
     map_event(values.all.data(), results.data(), key.all.data(), key.all.size());
     return results;
@@ -165,6 +175,18 @@ class Map {
 
   static void check(pyqmap_status status) {
     if (status != PYQMAP_OK) throw Error(pyqmap_last_error());
+  }
+
+  void check_count(const char* call, std::size_t n_values) const {
+    if (n_values == inputs().size()) return;
+    std::string message = call + (" got " + std::to_string(n_values)) + " values; give " +
+                          std::to_string(inputs().size());
+    const char* separator = ": ";
+    for (const std::string& name : inputs()) {
+      message += separator + name;
+      separator = ", ";
+    }
+    throw Error(message);
   }
 
   static void refuse_key(const void* key) {

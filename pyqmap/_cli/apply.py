@@ -16,9 +16,8 @@ from pyqmap._map import load
 def run(options: Namespace) -> int:
     qmap = load(options.map)
     keys = given_keys(options, qmap._model.control_names, [target.name for target in qmap.targets])
-    plan = Plan(
-        qmap, options.inputs, options.output, keep=options.keep, replicas=options.replicas, **keys
-    )
+    keys |= {name: getattr(options, name) for name in ("keep", "replicas", "covered")}
+    plan = Plan(qmap, options.inputs, options.output, **keys)
     with _exiting_on_signals():
         statuses = [report(error, str(location)) for location, error in plan.carry_out()]
 
@@ -31,9 +30,11 @@ def run(options: Namespace) -> int:
         )
     elif plan.done:
         say(f"{plan.output}: {plan.total('rows'):,} rows written")
-    if plan.done and qmap.ranges:
-        outside, objects = plan.total("outside"), plan.total("objects")
+    if plan.done:
+        outside, objects = plan.uncovered.count, plan.total("objects")
         say(f"{outside:,} of the {objects:,} corrected objects lie outside the map's ranges")
+    if plan.done and plan.unused_selection:
+        say(f"All objects were corrected. The map was fitted with: {plan.unused_selection}")
     plan.warn_of_findings()
     return max(statuses, default=0)
 

@@ -141,6 +141,7 @@ def _apply(commands: Any) -> None:
         help="a file; with several inputs a folder, where a second run adds only what is missing",
     )
     add("--replicas", action="store_true", help="add a corrected column for each replica of MAP")
+    add("--covered", action="store_true", help="add pyqmap_covered: whether MAP covers an object")
     add("--keep", metavar="GLOB", nargs="+", action="extend", help="columns to copy to the output")
     add_flags(parser, "apply")
 

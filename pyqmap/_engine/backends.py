@@ -34,7 +34,8 @@ class Engines:
         from pyqmap import _core
 
         if "plan" not in self._built:  # which serves every instruction set
-            described = _storage.describe(replace(self.model, ranges=None, provenance={}))
+            bare = replace(self.model, ranges=None, coverage=None, provenance={})
+            described = _storage.describe(bare)
             self._built.setdefault("plan", _core.Plan(*described))
         return _core.Engine(self._built["plan"], _compiled()[name])
 
@@ -57,6 +58,16 @@ def matcher(backend: str) -> Matcher:
         return match
     compiled: Matcher = _compiled()[name].match
     return compiled
+
+
+@with_default_floats
+def glance_at(model: Model) -> Any:
+    """The extension's quick look at whether a model covers a batch."""
+    from pyqmap import _core
+
+    circles = [(own.seam, own.period) if own else (0.0, 0.0) for own in model.circles]
+    pairs = zip(model.covered, circles, strict=True)
+    return _core.Glance([(intervals.ends, *circle) for intervals, circle in pairs])
 
 
 def resolve(backend: str) -> str:

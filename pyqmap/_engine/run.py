@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from pyqmap._engine import outputs
 from pyqmap._engine.chunks import for_each_chunk
+from pyqmap._engine.coverage import SpreadRows
 from pyqmap._engine.interface import Doubles, Engine, Matcher
 from pyqmap._model import Column, Model
 
@@ -26,11 +27,17 @@ class Call(NamedTuple):
 
 
 def map_events(
-    call: Call, columns: Sequence[Column], keys: Sequence[Column], nearest: bool
+    call: Call,
+    columns: Sequence[Column],
+    keys: Sequence[Column],
+    nearest: bool,
+    spread: SpreadRows | None = None,
 ) -> list[Array]:
-    """The corrected targets. `columns` are the map's inputs."""
+    """The corrected targets. `columns` are the map's inputs, of which `spread` gets some rows."""
     names = call.model.inputs
     if few := call.engine.map_few(dict(zip(names, columns, strict=True)), names, [*keys], nearest):
+        if spread:
+            spread.note(0, _stacked(columns, slice(0, len(columns[0])), np.float64))
         return list(few.values())
     stages, size, n_controls = call.model.stages, len(columns[0]), len(call.model.controls)
     corrected = [
@@ -41,6 +48,8 @@ def map_events(
     def work(chunk: slice) -> None:
         results = np.empty((len(stages), chunk.stop - chunk.start))
         inputs, words = _stacked(columns, chunk, np.float64), _stacked(keys, chunk, np.uint64)
+        if spread:
+            spread.note(chunk.start, inputs)
         call.engine.map_events(inputs, words, nearest, results)
         exact, stored = [*inputs[:n_controls], *results], [*columns[:n_controls], *corrected]
         for stage, result, out in zip(stages, results, corrected, strict=True):

@@ -9,6 +9,7 @@ from pyqmap._model.calibration import Model, Part, Stage
 from pyqmap._model.circle import Circle
 from pyqmap._model.column import Column
 from pyqmap._model.control import Control, plain_controls, resolved_control
+from pyqmap._model.coverage import Intervals
 from pyqmap._model.forest import ZERO_BAND, Forest, Missing
 from pyqmap._model.frame import Centre, CentreLine, Frame, Order, Sentinel
 from pyqmap._model.grid import Grid
@@ -28,6 +29,7 @@ __all__ = [
     "Forest",
     "Frame",
     "Grid",
+    "Intervals",
     "Link",
     "Missing",
     "Model",

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pyqmap._model.circle import Circle
 from pyqmap._model.control import Control
+from pyqmap._model.coverage import Intervals
 from pyqmap._model.forest import Forest
 from pyqmap._model.frame import Frame
 from pyqmap._model.grid import MAX_BITS, Grid
@@ -245,6 +246,7 @@ class Model:
     inverted: bool = False  # the sides are swapped already; this only changes the draws
     has_continuous_control: bool = True  # without one, keyless draws repeat between events
     provenance: Mapping[str, Any] = field(default_factory=dict)  # JSON: what made the map
+    coverage: tuple[Intervals, ...] | None = None  # for each input; older formats have none
     checksum: str | None = field(default=None, compare=False, init=False)  # of the file it is from
 
     def __post_init__(self) -> None:
@@ -262,6 +264,8 @@ class Model:
             raise ValueError("the ranges do not match the controls")
         if any(low > high for low, high in self.ranges or ()):
             raise ValueError("a range ends before it starts")
+        if self.coverage is not None and len(self.coverage) != len(self.inputs):
+            raise ValueError("the coverage does not match the inputs")
         if not 0 <= self.seed < 2**63:
             raise ValueError("the seed is not from 0 to 2**63 - 1")
         for n_inputs, stage in enumerate(self.stages, start=len(self.controls)):
@@ -310,6 +314,14 @@ class Model:
             )
             targets.append(target)
         return tuple(targets)
+
+    @property
+    def covered(self) -> tuple[Intervals, ...]:
+        """The `coverage`. Without one: each control's range if it is known, and else any value."""
+        if self.coverage is not None:
+            return self.coverage
+        known = tuple(Intervals.of(own) for own in self.ranges or ())
+        return known + (Intervals(),) * (len(self.inputs) - len(known))
 
     @property
     def wants_key(self) -> bool:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pyqmap._model import (
     Control,
     Forest,
+    Intervals,
     Model,
     Network,
     Part,
@@ -60,6 +61,8 @@ def describe(model: Model) -> tuple[bytes, Arrays]:
         manifest["circles"] = [describe_circle(control._circle) for control in model.controls]
     if any(control.labels for control in model.controls):
         manifest["labels"] = [control.labels for control in model.controls]
+    if model.coverage is not None:
+        manifest["coverage"] = [list(map(float, own.ends)) for own in model.coverage]
     return encoded(manifest), {name: np.ascontiguousarray(array) for name, array in arrays.items()}
 
 
@@ -151,6 +154,7 @@ def rebuild(manifest: Any, array: FindArray) -> Model:
     return Model(
         controls=_controls(manifest),
         ranges=None if ranges is None else tuple(map(_pair, of_type(list, ranges))),
+        coverage=_coverage(manifest),
         has_continuous_control=of_type(bool, manifest["has_continuous_control"]),
         alphas=numbers(manifest["alphas"]),
         seed=of_type(int, manifest["seed"]),
@@ -171,6 +175,12 @@ def _controls(manifest: Any) -> tuple[Control, ...]:
         seam, period = (0.0, None) if circle is None else _pair(circle)
         controls.append(resolved_control(name, period=period, seam=seam, labels=_labels(own)))
     return tuple(controls)
+
+
+def _coverage(manifest: Any) -> tuple[Intervals, ...] | None:
+    if "coverage" not in manifest:
+        return None
+    return tuple(Intervals(numbers(ends)) for ends in of_type(list, manifest["coverage"]))
 
 
 def _for_each_control(manifest: Any, key: str) -> list[Any]:

@@ -55,6 +55,13 @@ class Codebook:
             codes[lacks] = 0
         return codes
 
+    def known_codes(self, column: Any) -> Codes:
+        """The codes of a flat column, with NaN for a label that it lacks."""
+        if not isinstance(column, Text):
+            return self._of_numbers(column[:])
+        table = self._table(column)
+        return column.looked_up(np.where(table == _LACKING, np.float32(np.nan), table))
+
     def has(self, column: Text) -> NDArray[np.bool_]:
         """Which rows have one of its labels, or none."""
         return column.looked_up(self._table(column) != _LACKING)

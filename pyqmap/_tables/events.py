@@ -32,6 +32,11 @@ class FlatEvents(NamedTuple):
     keys: list[Column]
     restore: Callable[[Iterable[NDArray[Any]], int], list[Any]]
     missing_keys: Sequence[Column] = ()  # masks of the rows where a part of the key is `None`
+    missing: Sequence[Column] = ()  # and of those where an input is
+
+    def is_missing(self, rows: slice = slice(None)) -> NDArray[np.bool_] | None:
+        """Which of these rows hold stand-in values; `None` if none can."""
+        return np.any([own[:][rows] for own in self.missing], axis=0) if self.missing else None
 
 
 class Events(NamedTuple):
@@ -129,8 +134,6 @@ def find_events(table: Table, names: Sequence[str], key: Any = None) -> Events:
 
 def key_columns(table: dict[str, Any], key: Any) -> list[Any]:
     """What a key names, unchecked. If these are all NumPy's vectors, they are its parts."""
-    if key is None:
-        return []
     parts = key if has_parts(key) else [key]
     return [table.get(part) if type(part) is str else part for part in parts]
 
@@ -262,7 +265,8 @@ def _flattened_objects(events: Events, nan_for_none: bool) -> FlatEvents:
             for column, mask in zip(columns, objects.missing, strict=False)
         ]
     masks = [mask for mask in objects.missing[n_inputs:] if mask is not None]
-    return FlatEvents(columns, keys, objects.restore, masks)
+    of_inputs = [mask for mask in objects.missing[:n_inputs] if mask is not None]
+    return FlatEvents(columns, keys, objects.restore, masks, of_inputs)
 
 
 def _unchanged(results: Iterable[NDArray[Any]], first: int) -> list[Any]:

@@ -10,15 +10,12 @@ import numpy as np
 
 from pyqmap._model import Control, resolved_control
 from pyqmap._model.limits import MAX_LABELS
-from pyqmap._notices import warn
 from pyqmap._shards import Shards, Sums, added
 from pyqmap._tables.categories import Codebooks, codebooks_of, coded, listed, usable_rows
 from pyqmap._tables.text import Text
 
 # The usable rows of one control in one sample, by label. Rows of numbers count under `None`.
 _Census = Counter[str | None]
-
-_UNMATCHED_SHARE = 0.05  # of a sample's rows, whose labels the other may lack without a warning
 
 
 def with_categories(
@@ -89,15 +86,6 @@ def _compare(name: str, censuses: Mapping[str, _Census]) -> None:
             f"the control {name!r} is {sim} in sim and {data} in data, which share no label; "
             "spell them alike, or leave it out of x"
         )
-    for side, other in ("sim", "data"), ("data", "sim"):
-        census = censuses[side]
-        alone = sorted(str(label) for label in census if label not in censuses[other])
-        if (share := sum(census[label] for label in alone) / census.total()) > _UNMATCHED_SHARE:
-            warn(
-                f"in {share:.0%} of {side} the control {name!r} is {listed(alone)}, which {other} "
-                "lacks, so the correction there is a guess from the other labels; check the "
-                "spelling and the selections"
-            )
 
 
 def _check_count(name: str, count: int) -> None:

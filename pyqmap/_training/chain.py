@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from pyqmap._model import Control, Model
+from pyqmap._model import Control, Intervals, Model
 from pyqmap._shards import Report
 from pyqmap._training import constants
 from pyqmap._training.frames.rows import tables_in_frame
@@ -41,6 +41,7 @@ class Request:
     learner: Learner
     alphas: tuple[float, ...]
     seed: int
+    coverage: tuple[Intervals, ...]
 
 
 def fit_models(
@@ -89,6 +90,7 @@ def fit_models(
             ranges,
             request.seed,
             has_continuous_control=continuous,
+            coverage=request.coverage,
             provenance=provenance if replica is None else provenance | {"replica": replica},
         )
         for replica in replicas

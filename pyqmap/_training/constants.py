@@ -61,6 +61,13 @@ GAP_NEIGHBOURS = 20  # So many values beside a gap give their spacing to about a
 GAP_SPACINGS = 30  # Chance makes one gap in 10⁸ this many times as wide as that spacing.
 GAP_STEPS = 2.5  # This is enough among rounded values, whose steps at most double,
 GAP_ROWS = 150  # if so many rows are lacking. An event's five objects must not pass for rounding.
+CHANCE_SHARE = 0.0025  # Of fresh events, which each kind of chance may leave uncovered.
+MARGIN_ROWS = 8  # The outermost so many give the scale of a tail to about 40%.
+CLUSTER_ROWS = 10  # Fewer distinct values beyond a wide gap are wild ones, and cover nothing.
+COMMON_ROWS = 20  # An integer between two that have so many rows would have had some.
+TARGET_REACH = 0.5  # Of the range of a target's values. Further from them, it is far beyond them.
+REACHING_SHARE = 0.01  # Fewer rows beyond a wide gap may be errors, and cover only their own range.
+LITTLE_OVERLAP = 0.05  # With more of a sample where the other has no events, a fit warns.
 
 # Angles. Lengths are shares of the period.
 

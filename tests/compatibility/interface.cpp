@@ -85,6 +85,8 @@ int main(int, char** argv) {
 
   CHECK(fails_with("absent.qmap", [] { pyqmap::Map::load("absent.qmap"); }));
   CHECK(fails_with("not a pyqmap map", [&] { pyqmap::Map::from_bytes(bytes.data(), 99); }));
+  CHECK(map.covers(values) && map.covers(values.data()) && !map.covers({400, 0.5, 0.25f, 0, 2}));
+  CHECK(fails_with("covers got 1 values; give 5", [&] { map.covers({0}); }));
   CHECK(fails_with("got 2 values; give 5: pt, eta, score", [&] { map.map_event({1, 2}); }));
 
   // A key needs its size. A null key needs none, and a size of 0 means that there is no key.

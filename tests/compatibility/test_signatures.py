@@ -24,7 +24,7 @@ CALLS = {
     "match": f"y, q_sim, q_data, *, interpolation='linear', {RUN}",
     "load": "path",
     "apply": "qmap, inputs, output, *, column=None, select=None, key=(), keep=(), replicas=False"
-    ", encoding=None, scheduler=None, force=False",
+    ", covered=False, encoding=None, scheduler=None, force=False",
     "Job.load": "path",
     "Job.tables": "self",
     "Job.run": "self",
@@ -39,6 +39,7 @@ CALLS = {
     "QuantileMap.map_event": "self, *values, key=None",
     "QuantileMap.quantiles": f"self, events, side, *, {RUN}",
     "QuantileMap.cdf": f"self, events, side, *, {RUN}",
+    "QuantileMap.covers": "self, events",
     "QuantileMap.inverse": "self",
     "QuantileMap.to_torch": "self",
     "QuantileMap.save": "self, path",

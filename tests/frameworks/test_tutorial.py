@@ -38,11 +38,16 @@ def photons(path, era):
     return columns, [t[name] for name in KEY]
 
 
+def with_the_endcap(qmap, columns, key):
+    with pytest.warns(UserWarning, match="unlike the map's training events in .*'abseta'"):
+        return qmap.map_events(columns, key=key)
+
+
 def assert_is_corrected(friend, source, qmap, suffix=""):
     columns, key = photons(source, "2022")
     in_barrel = (columns["pt"] > 25) & (columns["abseta"] < 1.44)
     with uproot.open(friend) as file:
-        for name, values in qmap.map_events(columns, key=key).items():
+        for name, values in with_the_endcap(qmap, columns, key).items():
             found = file["Events"][f"Photon_{TARGETS[name]}_corrected{suffix}"].array()
             assert ak.all(found == ak.where(in_barrel, values, columns[name]))
 
@@ -82,8 +87,8 @@ def test_the_notebook_gives_the_commands_map_and_files(done, monkeypatch):
         assert undated(path) == undated("demo" / path), path
     assert read("notebook-friends/photons-2022.root") == read("friends/photons-2022.root")
     columns, key = photons("demo/mc/2022/photons-2022.root", "2022")
-    for name, values in namespace["qmap"].map_events(columns, key=key).items():
-        assert ak.array_equal(namespace["corrected"][name], values)
+    for name, values in with_the_endcap(namespace["qmap"], columns, key).items():
+        assert namespace["corrected"][name].tolist() == values.mask[namespace["in_barrel"]].tolist()
 
 
 def undated(path):

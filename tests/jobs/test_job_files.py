@@ -66,11 +66,12 @@ def test_a_flag_given_twice_warns(shell):
     assert "--sim-weight is given twice, and only the last one counts" in result.err
 
 
+@pytest.mark.filterwarnings("ignore:.* unlike the map's training events")
 def test_apply_uses_the_maps_columns_and_leaves_the_rest_unchanged(shell):
     qmap, table = fitted(shell, "--replicas 2"), TABLES["sim/a.root"]
     command = "apply job/new.qmap job/sim/a.root -o out.root --column era=0 --key event --force"
     warning = shell(command).err
-    assert all(text in warning for text in ("outside the map's ranges", "in logpt", "--select"))
+    assert all(text in warning for text in ("outside the map's ranges", "in 'logpt'", "selection"))
 
     shell.ok(f"{command} --select 'Photon_pt > 36 && logpt < 4.5' --replicas")
     written, given = read("out.root"), inputs(table, np.zeros(900, int))

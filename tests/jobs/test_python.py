@@ -126,7 +126,7 @@ def test_a_warning_names_the_argument_and_the_users_line(job):
         warnings.simplefilter("always")
         pyqmap.apply(qmap, "job/sim/a.root", "out.root", column={"era": 0})
     [warning] = seen
-    assert "with `select`, as the fit's 'Photon_pt > 35'" in str(warning.message)
+    assert "selection 'Photon_pt > 35'; `covered=True` marks" in str(warning.message)
     assert warning.filename == __file__
 
 
@@ -189,6 +189,7 @@ def test_a_bad_call_of_apply_names_the_argument(shell, qmap, events, arguments, 
     assert contents() == before
 
 
+@pytest.mark.filterwarnings("ignore:.* unlike the map's training events")
 def test_an_input_that_is_defined_from_its_namesake_warns_only_where_it_may_be_raw(job):
     job = pyqmap.Job(**PLAIN, x="rho", column={"rho": "rho / 10"}, hold_out=0.3)
     qmap, _ = job.run()

@@ -43,7 +43,7 @@ def test_labels_are_read_selected_and_applied(suffix):
 
 
 def test_a_csv_file_of_digits_has_labels_if_another_has():
-    digits = {"era": ["007", "7", "2023"] * 5, "y": np.arange(15.0)}
+    digits = {"era": ["007", "7", "2023"] * 5, "y": np.arange(15.0) / 8}
     words = {"era": ["2022"] * 200 + ["2022EE", "NA", ""] * 3, "y": np.arange(209.0)}
     found = eras(sim=[write("a.csv", digits), write("b.csv", words)])
     assert found == [own or None for own in digits["era"] + words["era"]]

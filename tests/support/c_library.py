@@ -27,6 +27,7 @@ def function(name):
         "input": (c_void_p, c_void_p, c_size_t, POINTER(c_size_t)),
         "target": (c_void_p, c_void_p, c_size_t, POINTER(c_size_t)),
         "code": (ctypes.c_int, c_void_p, c_char_p, c_char_p, c_void_p),
+        "covers": (ctypes.c_int, c_void_p, c_void_p, c_void_p),
         "map_event": (ctypes.c_int, c_void_p, c_void_p, c_void_p, c_void_p, c_size_t),
         "map_events": columns,
         "map_events_float": columns,
@@ -78,6 +79,11 @@ class Map:
         results = np.empty(len(self.targets)) if results is None else results
         call("map_event", self.handle, *pointers([values, results, key]), len(key))
         return results
+
+    def covers(self, values):
+        values, covered = np.array(values, float), ctypes.c_int()
+        call("covers", self.handle, values.ctypes.data, byref(covered))
+        return bool(covered.value)
 
     def code(self, control, label):
         code = ctypes.c_double()

@@ -131,6 +131,7 @@ NULL_KINDS = {
 
 @pytest.mark.parametrize("kind", NULL_KINDS)
 @pytest.mark.parametrize("text", ["20 * (bits > 1)", "10 * (bits & 3)"])
+@pytest.mark.filterwarnings("ignore:.* unlike the map's training events")
 def test_no_test_on_a_null_gives_a_number(kind, text):
     qmap, bits, is_null = (
         remembering(DEFINITIONS | {"rho": text}),
@@ -165,6 +166,7 @@ def test_members_of_structured_arrays_and_arrays_with_their_dimensions():
     assert_equal(remembering(texts).map_events(table), defined_map().map_events(FLAT))
 
 
+@pytest.mark.filterwarnings("ignore:.* unlike the map's training events")
 def test_a_column_that_its_own_definition_would_change_is_named():
     qmap, inputs = remembering({"rho": "abs(rho)"}), defined_by_hand(FLAT)
     qmap.map_events(inputs)

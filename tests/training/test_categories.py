@@ -45,7 +45,7 @@ def test_a_large_sample_has_the_labels_of_all_its_shards(monkeypatch):
 
 def test_a_label_that_one_sample_lacks_is_named_and_spoils_no_other():
     sim = sample(0, shifts=SHIFTS | {"2022ee": 0})
-    with pytest.warns(UserWarning, match=r"1\d% of sim the control 'era' is '2022ee', which data"):
+    with pytest.warns(UserWarning, match=r"1\d.\d% of sim .* 'era' .* all labels but '2022ee'"):
         qmap = pyqmap.fit(sim, sample(1), x="era", y="y")
     assert error_of(qmap) < 0.05
     assert abs(qmap.map_event("2022ee", 0.0)) < 1.2

@@ -23,6 +23,7 @@ def apply(
     key: str | Sequence[str] = (),
     keep: str | Sequence[str] = (),
     replicas: bool = False,
+    covered: bool = False,
     encoding: str | None = None,
     scheduler: str | None = None,
     force: bool = False,
@@ -54,6 +55,9 @@ def apply(
         The names or globs of columns to copy.
     replicas
         Whether to add ``<COL>_corrected_00`` and so on, from the map's replicas.
+    covered
+        Whether to add ``pyqmap_covered``: `QuantileMap.covers` for the objects that are selected,
+        and false for the others.
     encoding
         That of CSV files, if it is not UTF-8.
     scheduler
@@ -78,6 +82,7 @@ def apply(
         key=key,
         keep=keep,
         replicas=replicas,
+        covered=covered,
         encoding=encoding,
         scheduler=scheduler,
         force=force,

@@ -18,6 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pyqmap import _storage
+from pyqmap._engine.coverage import Uncovered
 from pyqmap._files.formats import format_of
 from pyqmap._files.locations import Location
 from pyqmap._files.source import Layout, Source, Wanted
@@ -29,6 +30,8 @@ from pyqmap._tables import Events
 from pyqmap._tables.keys import keys_repeat, words_on_repeats
 from pyqmap._threads import resolve_threads
 
+COVERED = "pyqmap_covered"
+
 Batches = Iterator[pa.Table]
 Progress = Callable[[int, int | None], None]  # takes the rows just done, and the total if known
 
@@ -39,11 +42,9 @@ class Tally:
 
     rows: int = 0
     objects: int = 0  # that were selected
-    outside: int = 0  # of those, beyond the map's ranges
-    by_control: Counter[str] = field(default_factory=Counter)
-    as_in_sim: Counter[str] = field(
-        default_factory=Counter
-    )  # with the fit's constant for a control
+    uncovered: Uncovered = field(default_factory=Uncovered)  # among those
+    # For each control that was constant in the fit's simulation, those that have that constant.
+    as_in_sim: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
 
 
@@ -56,6 +57,7 @@ class Correction:
     select: str | None
     keys: tuple[str, ...]
     keep: tuple[str, ...]  # names or globs
+    covered: bool = False  # whether to add the column that says so
     threads: int | None = None
 
     @cached_property
@@ -113,6 +115,8 @@ class _OpenFile:
         }
         if len(self._results) < len(suffixes) * len(self._origins):
             raise ValueError(f"two targets would be written to one of {list(self._results)}")
+        if correction.covered:  # which has the lists of the last target
+            self._results[COVERED] = correction.maps[0].inputs[-1]
         copied = self._names_to_copy()
         as_text = to_text and format_of(source.location.path).is_text
         kept, texts = ((), copied) if as_text else (copied, ())
@@ -173,22 +177,22 @@ class _OpenFile:
                     moved[name] = columns[name].astype(values.dtype)
                     moved[name][rows] = values
             results += flat.restore(moved.values(), len(columns) - len(moved))
-        self._count(len(batch), events)
+        if own.covered:  # an object that is not selected is not corrected, and so not covered
+            covered = np.zeros(len(flat.columns[0]), bool)
+            covered[rows] = own.maps[0]._coverage.covers([*events.values()])
+            results += flat.restore([covered], len(columns) - 1)
+        missing = flat.is_missing()
+        self._count(len(batch), events, None if missing is None else missing[rows])
         new = dict(zip(self._results, results, strict=True))
         return pa.table({name: batch[column] for name, column in self._copied.items()} | new)
 
-    def _count(self, n_rows: int, events: dict[str, Any]) -> None:
-        outside = np.zeros(len(next(iter(events.values()))), bool)
-        for name, (low, high) in (self._correction.maps[0].ranges or {}).items():
-            with np.errstate(over="ignore"):  # a float32 column is compared with float32 ends
-                beyond = (events[name] < low) | (events[name] > high)
-            self.tally.by_control[name] += int(np.count_nonzero(beyond))
-            outside |= beyond
-        for name, value in constants_in_sim(self._correction.maps[0]._model).items():
-            self.tally.as_in_sim[name] += int(np.count_nonzero(events[name] == value))
+    def _count(self, n_rows: int, events: dict[str, Any], missing: Any) -> None:
+        qmap = self._correction.maps[0]
         self.tally.rows += n_rows
-        self.tally.objects += len(outside)
-        self.tally.outside += int(np.count_nonzero(outside))
+        self.tally.objects += len(events[qmap.inputs[0]])
+        self.tally.uncovered += qmap._coverage.count([*events.values()], missing)
+        for name, value in constants_in_sim(qmap._model).items():
+            self.tally.as_in_sim[name] += int(np.count_nonzero(events[name] == value))
 
     def _layout(self, schema: pa.Schema) -> Layout:
         source = self._source
@@ -204,6 +208,8 @@ class _OpenFile:
         own = self._correction
         options = dict(own.definitions.given), own.select, own.keys, own.keep
         text = ascii((own.checksum, len(own.maps), options))
+        if own.covered:
+            text += COVERED
         return f"pyqmap {sha256(text.encode()).hexdigest()}"
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pyqmap._engine.coverage import Uncovered
 from pyqmap._files import outputs
 from pyqmap._files.formats import SUFFIXES, is_table
 from pyqmap._files.locations import Location, check_input, expand, is_glob, local
@@ -24,7 +25,7 @@ from pyqmap._map import QuantileMap, load
 from pyqmap._notices import warn
 from pyqmap._waiting import ClusterFailed, WorkersDied, watching
 
-_WORTH_A_WARNING = 0.01  # the share of the objects outside the map's ranges
+_WORTH_A_WARNING = 0.01  # the share of the objects that the map does not cover
 _FILES_TO_LOSE = 10  # in a row, to workers that die, before the others are given up too
 
 
@@ -40,7 +41,15 @@ class Plan:
     """One call of `apply`, whose arguments it takes. To make it checks them, and writes nothing."""
 
     def __init__(
-        self, qmap: Any, inputs: Any, output: Any, *, keep: Any, replicas: Any, **job_keys: Any
+        self,
+        qmap: Any,
+        inputs: Any,
+        output: Any,
+        *,
+        keep: Any,
+        replicas: Any,
+        covered: Any,
+        **job_keys: Any,
     ) -> None:
         names = [name for name, key in KEYS.items() if "apply" in key.commands]
         given = {name: checked_argument(name, job_keys.get(name)) for name in names}
@@ -56,6 +65,7 @@ class Plan:
             given["select"],
             given["key"],
             list_of(NAME).check(() if keep is None else keep, "`keep`"),
+            SWITCH.check(covered, "`covered`"),
         )
         if self._scheduler and not given["key"]:  # a warning about that would stay on the workers
             self.qmap.map_events({name: [] for name in self.qmap.inputs})
@@ -109,14 +119,23 @@ class Plan:
         """One of the counts of a `Tally`, over the files that are done."""
         return sum(getattr(done.tally, count) for done in self.done)
 
+    @property
+    def uncovered(self) -> Uncovered:
+        return sum((done.tally.uncovered for done in self.done), Uncovered())
+
+    @property
+    def unused_selection(self) -> str | None:
+        """The selection that the map was fitted with, if this call has none."""
+        return None if self._correction.select else recorded_keys(self.qmap).get("select")
+
     def warn_of_findings(self) -> None:
         for note in dict.fromkeys(note for done in self.done for note in done.tally.notes):
             warn(note)
         select, objects = self._correction.select, self.total("objects")
         if select is not None and self.total("rows") and not objects:
             warn(f"`select` {select!r} keeps nothing, so no value was corrected")
-        if self.total("outside") > _WORTH_A_WARNING * objects:
-            warn(self._words_on_ranges(objects))
+        if self.uncovered.share > _WORTH_A_WARNING:
+            warn(self._words_on_coverage(self.uncovered))
         for name, count in sum(
             (done.tally.as_in_sim for done in self.done), Counter[str]()
         ).items():
@@ -128,21 +147,18 @@ class Plan:
                     f"these events stand for, with `column={{{name!r}: ...}}`"
                 )
 
-    def _words_on_ranges(self, objects: int) -> str:
-        ranges = self.qmap.ranges or {}
-        by_control = sum((done.tally.by_control for done in self.done), Counter[str]())
-        controls = ", ".join(
-            f"{count / objects:.1%} in {name} ({ranges[name][0]:.4g} to {ranges[name][1]:.4g})"
-            for name, count in by_control.most_common(3)
+    def _words_on_coverage(self, found: Uncovered) -> str:
+        causes = ", ".join(
+            f"{found.by_input[name] / found.events:.1%} in {self.qmap._coverage.describe(name)}"
+            for name in found.chief_inputs
         )
         words = (
-            f"{self.total('outside') / objects:.1%} of the objects lie outside the map's ranges, "
-            f"where its correction is a guess: {controls}; leave them unchanged with `select`"
+            f"{found.share:.1%} of the objects lie outside the map's ranges, and are corrected by "
+            f"extrapolation: {causes}"
         )
-        fitted_on = recorded_keys(self.qmap).get("select")
-        if fitted_on and not self._correction.select:
-            words += f", as the fit's {fitted_on!r}"
-        return words
+        if self.unused_selection:
+            words += f"; the map was fitted with the selection {self.unused_selection!r}"
+        return words if self._correction.covered else f"{words}; `covered=True` marks them"
 
 
 def _loaded(qmap: object) -> QuantileMap:

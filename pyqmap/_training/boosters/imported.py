@@ -9,7 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyqmap._model import Model, Side, Stage, Sum, Target, Term, checked_alphas, plain_controls
+from pyqmap._model import (
+    Intervals,
+    Model,
+    Side,
+    Stage,
+    Sum,
+    Target,
+    Term,
+    checked_alphas,
+    plain_controls,
+)
 from pyqmap._model.limits import MAX_FILE_BYTES, MAX_INPUTS
 from pyqmap._training.boosters.text import BoosterText, check_start, read_booster
 from pyqmap._version import __version__
@@ -45,7 +55,11 @@ def import_boosters(
         routes_missing=True,
     )
     provenance = {"pyqmap": __version__, "learner": {"name": "from_lightgbm"}}
-    return Model(plain_controls(*controls), levels, (stage,), provenance=provenance)
+    by_control = zip(*(booster.ranges for booster in sim + data), strict=True)
+    coverage = (*map(Intervals.common, by_control), Intervals())
+    return Model(
+        plain_controls(*controls), levels, (stage,), provenance=provenance, coverage=coverage
+    )
 
 
 def _resolved(target: Target) -> Target:

@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from pyqmap._model import ZERO_BAND, Forest, Missing
+from pyqmap._model import ZERO_BAND, Forest, Intervals, Missing
 from pyqmap._model.limits import MAX_INPUTS, MAX_TREE_LEAVES
 
 # Objectives whose prediction is the sum of the leaves, unless they carry the option `sqrt`.
@@ -29,6 +29,8 @@ _MISSING = {
 
 _LINE = re.compile(r"[^\r\n]+")
 _ALPHA = re.compile(r"\n\[alpha: (.*)\]")
+_END = r"(-?(?:inf|\d+(?:\.\d+)?(?:e[-+]?\d+)?))"
+_RANGE = re.compile(rf"\[{_END}:{_END}\]")
 
 Fields = dict[str, str]
 Number = TypeVar("Number", int, float)
@@ -42,6 +44,7 @@ class BoosterText:
     feature_names: tuple[str, ...]
     alpha: float | None  # its level, if it is a quantile model that records one
     mean: float  # of the predictions on its training rows
+    ranges: tuple[Intervals, ...]  # of each feature in those rows
 
 
 def read_booster(text: str) -> BoosterText:
@@ -67,7 +70,8 @@ def read_booster(text: str) -> BoosterText:
         raise ValueError("it is damaged: it does not hold the trees that its header counts")
     recorded = header.get("objective") == "quantile" and _ALPHA.search(footer)
     alpha = _numbers(float, {"alpha": recorded[1]}, "alpha", 1)[0] if recorded else None
-    return BoosterText(forest, tuple(header["feature_names"].split(" ")), alpha, mean)
+    names = tuple(header["feature_names"].split(" "))
+    return BoosterText(forest, names, alpha, mean, _ranges(header, n_features))
 
 
 def check_start(text: str) -> None:
@@ -86,6 +90,15 @@ def _blocks(body: str) -> Iterator[Fields]:
             block = {}
         block[key] = value
     yield block
+
+
+def _ranges(header: Fields, n_features: int) -> tuple[Intervals, ...]:
+    """LightGBM records `[least:greatest]`, except for a feature that it could not split."""
+    entries = header.get("feature_infos", "").split(" ", n_features)
+    if len(entries) != n_features:
+        return (Intervals(),) * n_features
+    found = map(_RANGE.fullmatch, entries)
+    return tuple(Intervals.of([*map(float, own.groups())]) if own else Intervals() for own in found)
 
 
 def _refuse_unsupported(header: Fields) -> None:

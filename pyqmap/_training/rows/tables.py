@@ -36,6 +36,7 @@ class TrainingTable:
     survey: Survey
     source: RowSource[Table]  # whose weights are balanced over the controls, with a mean size of 1
     is_too_few: bool  # whether uneven weights leave too few effective rows to fit anything
+    as_given: RowSource[Table]  # with the user's own weights
 
     def resampled(self, seed: int) -> "TrainingTable":
         """A bootstrap replica.
@@ -82,12 +83,12 @@ def training_tables(
         source = with_pilot(shards, of_shards, pilot_rows, run)
         survey.row_filter.checked_weights(source.pilot.weights * of_shards.mean_weight, "a fit")
         cause = imbalance(name, source.pilot.weights)
-        source = source.then(Balance.of(source.pilot, controls).applied)
+        as_given, source = source, source.then(Balance.of(source.pilot, controls).applied)
         is_too_few = bool(cause) and effective_rows(source.pilot.weights) < MIN_ROWS
         if cause:
             effect = "can learn nothing from it" if is_too_few else "will be coarse"
             warnings.warn(f"{cause}, so the fit {effect}; check them", stacklevel=stacklevel + 1)
-        tables.append(TrainingTable(name, survey, source, is_too_few))
+        tables.append(TrainingTable(name, survey, source, is_too_few, as_given))
     return tables
 
 

@@ -1,17 +1,23 @@
-"""An account of each sample's rows: how many were used, dropped, left out or out of range."""
+"""An account of each sample's rows: how many were used, dropped, left out or not covered."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from pyqmap._engine.coverage import Uncovered
 from pyqmap._map import QuantileMap
 from pyqmap._training.rows.fingerprint import share_seen
-from pyqmap._validation.checks.base import Check
+from pyqmap._validation.checks.base import Check, SummaryRow, Verdict
 from pyqmap._validation.samples.comparison import Comparison
 from pyqmap._validation.samples.reading import GivenSample
 from pyqmap._validation.samples.table import WeightedTable
 from pyqmap._weighted import Numbers, effective_rows
+
+_MOST_UNCHECKED = 0.2  # of the data, above which a report fails
+_CHANCE = 3.5  # standard errors, by which a small sample may pass that share
+_LEFT_OUT = 0.9  # A row that loses more of its weight is not checked.
 
 
 @dataclass(frozen=True)
@@ -23,8 +29,8 @@ class RowAccount:
     dropped: int  # for a value that is not finite
     effective: float  # after the reweighting
     uncovered: float  # the share of the weight in regions that the other sample barely reaches
-    out_of_range: int | None  # None if the map has no ranges
-    out_of_range_by_control: dict[str, int]
+    unchecked: float  # the share in rows that the reweighting left out nearly or wholly
+    outside: Uncovered  # the rows that the map does not cover
     trained_on: float | None  # the share that the map was fitted on; None if it cannot tell
 
 
@@ -32,15 +38,31 @@ class EventsCheck(Check):
     def __init__(self, comparison: Comparison) -> None:
         qmap, as_read, final = comparison.qmap, comparison.as_read, comparison.whole
         of_sim, of_data = comparison.left_out()
-        self.ranges, self.categories = qmap.ranges, list(qmap._codebooks)
+        self.is_imported = qmap.ranges is None
         self.sides = {
             "sim": _account(qmap, comparison.sim, as_read.before, final.before.weights, of_sim),
             "data": _account(qmap, comparison.data, as_read.data, final.data.weights, of_data),
         }
+        # Each control, and any target that is to blame for some rows.
+        shown = set(qmap._model.control_names).union(
+            *(s.outside.by_input for s in self.sides.values())
+        )
+        self.covered = {n: qmap._coverage.words_for(n) for n in qmap.inputs if n in shown}
 
     @property
     def is_jagged(self) -> bool:
         return any(account.is_jagged for account in self.sides.values())
+
+    def verdicts(self) -> list[Verdict]:
+        """The other checks say nothing of the data that the reweighting left out."""
+        data = self.sides["data"]
+        share = data.unchecked
+        noise = math.sqrt(_MOST_UNCHECKED * (1 - _MOST_UNCHECKED) / data.used)
+        if share <= (limit := _MOST_UNCHECKED + _CHANCE * noise):
+            return []
+        numbers = "-", f"{share:.1%}", f"{noise:.1%}", f"{limit:.1%}"
+        row = SummaryRow("Share of the data not checked", "", *numbers, False, True)
+        return [Verdict("coverage", "the coverage", [row], True)]
 
     def metrics(self) -> dict[str, Any]:
         sim, data = self.sides["sim"], self.sides["data"]
@@ -49,8 +71,8 @@ class EventsCheck(Check):
             "data": data.used,
             "table_rows": {"sim": sim.table_rows, "data": data.table_rows},
             "checked_share": {"sim": sim.checked_share, "data": data.checked_share},
-            "out_of_range": sim.out_of_range,
-            "data_out_of_range": data.out_of_range,
+            "out_of_range": None if self.is_imported else sim.outside.count,
+            "data_out_of_range": None if self.is_imported else data.outside.count,
             "effective": {"sim": sim.effective, "data": data.effective},
             "dropped": {"sim": sim.dropped, "data": data.dropped},
             "uncovered_share": {"sim": sim.uncovered, "data": data.uncovered},
@@ -65,15 +87,6 @@ def _account(
     final_weights: Numbers,
     left_out: Numbers,
 ) -> RowAccount:
-    outside, by_control = np.zeros(len(as_read), bool), {}
-    for name, (low, high) in (qmap.ranges or {}).items():
-        values = as_read.columns[name]
-        if circle := qmap.controls[qmap.inputs.index(name)]._circle:
-            values = circle.wrap(values).astype(values.dtype)
-        with np.errstate(over="ignore"):  # a float32 column is compared with float32 ends
-            beyond = (values < low) | (values > high)
-        outside |= beyond
-        by_control[name] = int(beyond.sum())
     fingerprints = qmap._model.provenance.get("fingerprints", {})
     as_given = {name: np.full(len(as_read), value) for name, value in given.constants.items()}
     columns = [as_given.get(name, as_read.columns[name]) for name in qmap.inputs]
@@ -85,7 +98,7 @@ def _account(
         dropped=given.row_filter.dropped,
         effective=effective_rows(final_weights),
         uncovered=float(np.average(left_out, weights=np.abs(as_read.weights))),
-        out_of_range=None if qmap.ranges is None else int(outside.sum()),
-        out_of_range_by_control=by_control,
+        unchecked=float(np.average(left_out > _LEFT_OUT, weights=np.abs(as_read.weights))),
+        outside=qmap._coverage.count([as_read.columns[name] for name in qmap.inputs]),
         trained_on=max((share_seen(columns, own) for own in fingerprints.values()), default=None),
     )

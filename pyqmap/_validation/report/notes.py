@@ -82,10 +82,10 @@ def _about_events(side: str, events: RowAccount) -> Iterator[str]:
         yield f"The {name} is large, so a random {100 * checked:.3g}% of it was checked."
     if events.dropped:
         yield f"Rows of the {name} dropped for a non-finite value: {events.dropped:,}."
-    if (outside := (events.out_of_range or 0) / events.used) >= _WORTH_A_NOTE:
+    if events.outside.share >= _WORTH_A_NOTE:
         yield (
-            f"{outside:.1%} of the {name} lies outside the training range of the controls, "
-            "where the map extrapolates."
+            f"{events.outside.share:.1%} of the {name} lies outside the training range of "
+            f"{_listed(events.outside.chief_inputs)}, where the map extrapolates."
         )
     if events.uncovered >= _WORTH_A_NOTE:
         yield (

@@ -43,6 +43,7 @@ def ratio(rng, a, side):
     [pyqmap.Trees(), PLAIN, pyqmap.SQR(hidden=(16,), steps=60, batch_size=128)],
     ids=["shared", "plain", "SQR"],
 )
+@pytest.mark.filterwarnings("ignore:.* unlike the map's training events")
 def test_a_ratio_stays_positive_and_below_its_end_in_both_directions(learner):
     sim, data = samples(ratio, 2000)
     qmap = fit(sim, data, learner=learner)

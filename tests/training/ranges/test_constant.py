@@ -75,7 +75,8 @@ def test_a_network_in_a_chain_with_an_atom():
 
 
 def test_data_of_one_era_says_nothing_of_the_others():
-    qmap = pyqmap.fit(sample("era", 0, 500), simulation("era", 500), x="c", y="y")
+    with pytest.warns(UserWarning, match="of sim lies where data has no events"):
+        qmap = pyqmap.fit(sample("era", 0, 500), simulation("era", 500), x="c", y="y")
     assert qmap.ranges == {"c": (0, 0)}
 
 

@@ -22,6 +22,19 @@ def test_events_outside_the_ranges_are_counted():
     assert events["sim"] == events["data"] == 4000
 
 
+@pytest.mark.parametrize(("reach", "verdict"), [(1.1, "pass"), (1.4, "fail")])
+@pytest.mark.parametrize("in_a_gap", [False, True])
+def test_too_much_unchecked_data_fails(reach, verdict, in_a_gap):
+    sim, data = samples(4000, "same")
+    rng = np.random.default_rng(0)
+    sim["z"], data["z"] = rng.uniform(0, 1, 4000), rng.uniform(0, reach, 4000)
+    if in_a_gap:
+        sim["z"] += (reach - 1) * (sim["z"] > 0.5)
+    report = pyqmap.closure(built_map(), sim, data)
+    assert report.metrics["verdict"] == verdict
+    assert ("Share of the data not checked" in str(report)) == (verdict == "fail")
+
+
 def test_training_sample_is_recognised():
     qmap = pyqmap.fit(SIM, DATA, y="y")
     fresh = samples(4000, seed=1)
@@ -41,9 +54,9 @@ def test_imported_map_has_no_ranges():
 
     alphas = [0.05, 0.5, 0.95]
     sides = [[booster(table, alpha) for alpha in alphas] for table in samples(8000, seed=1)]
-    found = closure_metrics(
-        pyqmap.QuantileMap.from_lightgbm(*sides, alphas, x="x", y="y"), SIM, DATA
-    )
+    qmap = pyqmap.QuantileMap.from_lightgbm(*sides, alphas, x="x", y="y")
+    assert qmap.covers({"x": [-6, 0, 6], "y": [0, 1e9, 0]}).tolist() == [False, True, False]
+    found = closure_metrics(qmap, SIM, DATA)
     assert found["events"]["out_of_range"] is None
     assert found["events"]["training_share"] == {"sim": None, "data": None}
     assert found["verdict"] == "pass"

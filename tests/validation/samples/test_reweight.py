@@ -15,7 +15,7 @@ def assert_closes(found):
     assert found["classifier"]["auc_after"] == pytest.approx(0.5, abs=0.015)
 
 
-@pytest.mark.parametrize("spectra", ["same", "shifted", "falling", "correlated", "cut"])
+@pytest.mark.parametrize("spectra", ["same", "shifted", "falling", "correlated"])
 def test_right_map_passes_whatever_the_spectra(spectra):
     found = closure_metrics(built_map(), *samples(30_000, spectra))
     assert_closes(found)
@@ -47,4 +47,5 @@ def test_signs_that_depend_on_the_controls_are_reweighted():
 def test_data_beyond_the_simulation_is_left_out_and_counted():
     found = closure_metrics(built_map(), *samples(10_000, "cut"))
     assert found["events"]["uncovered_share"]["data"] == pytest.approx(1 / 3, abs=0.02)
+    assert (found["verdict"], found["columns"]["y"]["verdict"]) == ("fail", "pass")
     assert any("of the data is left out" in note for note in found["notes"])
