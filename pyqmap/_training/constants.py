@@ -65,6 +65,7 @@ CHANCE_SHARE = 0.0025  # Of fresh events, which each kind of chance may leave un
 MARGIN_ROWS = 8  # The outermost so many give the scale of a tail to about 40%.
 CLUSTER_ROWS = 10  # Fewer distinct values beyond a wide gap are wild ones, and cover nothing.
 COMMON_ROWS = 20  # An integer between two that have so many rows would have had some.
+COMMON_REACH = 3  # Scales of a tail, within which an end may miss such a value by chance.
 TARGET_REACH = 0.5  # Of the range of a target's values. Further from them, it is far beyond them.
 REACHING_SHARE = 0.01  # Fewer rows beyond a wide gap may be errors, and cover only their own range.
 LITTLE_OVERLAP = 0.05  # With more of a sample where the other has no events, a fit warns.

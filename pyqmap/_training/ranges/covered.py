@@ -85,8 +85,10 @@ def _of_control(control: Control, tables: Sequence[TrainingTable], n_controls: i
     margin = max(math.log(3 * n_controls / rows / constants.CHANCE_SHARE), 0)
     if circle := control._circle:
         censuses = [_three_turns(own, circle) for own in censuses]
+    common = np.concatenate([own.values[own.rows >= constants.COMMON_ROWS] for own in censuses])
     found = [
-        Intervals.of([_widened(own, margin) for own in _clusters(census)]) for census in censuses
+        Intervals.of([_widened(own, margin, common) for own in _clusters(census)])
+        for census in censuses
     ]
     is_counted = all(control.name in table.survey.censuses for table in tables)
     if is_counted and all((own.values == own.values.round()).all() for own in censuses):
@@ -125,11 +127,18 @@ def _clusters(census: Census) -> list[Census]:
     return [own for own in clusters if own.rows.sum() >= min(fewest, 2 * len(own.values))]
 
 
-def _widened(cluster: Census, margin: float) -> tuple[float, float]:
-    """Its ends, moved out so that the share of events beyond them falls by `exp(margin)`."""
+def _widened(cluster: Census, margin: float, common: Floats) -> tuple[float, float]:
+    """Its ends, moved out so that the share of events beyond them falls by `exp(margin)`.
+
+    An end also takes in a `common` value next to it. Rows that reach 0.9996 cover the 1.0 of a
+    sample that was rounded.
+    """
     values, rows = cluster
-    low = values[0] - margin * _tail_scale(values, rows)
-    return low, values[-1] + margin * _tail_scale(values[::-1], rows[::-1])
+    below, above = _tail_scale(values, rows), _tail_scale(values[::-1], rows[::-1])
+    reach = constants.COMMON_REACH
+    near = common[(common >= values[0] - reach * below) & (common <= values[-1] + reach * above)]
+    low, high = values[0] - margin * below, values[-1] + margin * above
+    return near.min(initial=low), near.max(initial=high)
 
 
 def _tail_scale(values: Floats, rows: Floats) -> float:

@@ -66,6 +66,13 @@ def test_a_range_with_a_gap_a_sentinel_and_wild_values(seed, in_passes, monkeypa
         assert covered(own, inside + outside) == [True] * 5 + [False] * 7
 
 
+@SEEDS
+def test_the_ends_of_a_rounded_sample_are_covered(seed):
+    sim, data = np.random.default_rng(seed).uniform(-1, 1, (2, 3000))
+    qmap = fitted({"a": sim.round(1)}, {"a": data})
+    assert covered(qmap, [-1, 0.55, 1, 1.01]) == [True, True, True, False]
+
+
 def test_float32_and_float64_agree_at_the_ends():
     grid = np.tile([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7], 200)
     for fitted_as, given_as in (np.float32, float), (float, np.float32):
