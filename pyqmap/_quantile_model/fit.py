@@ -116,6 +116,7 @@ def fit_quantiles(
         history = own_history or _before_and_after(samples.pilot, knots, stage, quantiles)
     if isinstance(given, Simulator):
         warn_of_losses([given.row_filter], stacklevel=3)
+        given.warn_of_late_labels()
     arrays = {name: np.array(own) for name, own in history._asdict().items()}
     return QuantileModel(controls, target.name, levels, reach, quantiles, arrays)
 

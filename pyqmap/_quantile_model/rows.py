@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from pyqmap._model import Control, Target
+from pyqmap._notices import warn
 from pyqmap._shards import Shards
 from pyqmap._tables import shards_of, training_columns
-from pyqmap._tables.categories import Codebooks, codebooks_of, coded
+from pyqmap._tables.categories import Codebooks, codebooks_of, coded, listed, usable_rows
 from pyqmap._tables.labelling import with_categories
 from pyqmap._tables.text import Text
 from pyqmap._training import constants
@@ -23,7 +24,8 @@ from pyqmap._usable import Columns, RowFilter
 class Simulator:
     """Calls the user's sampler, and drops the rows that are not finite or have no weight.
 
-    The first draw settles the labels of any category. Later rows with other labels are dropped.
+    The first draw settles the labels of any category. Later rows with other labels are dropped,
+    and `warn_of_late_labels` names them.
     """
 
     def __init__(
@@ -36,6 +38,7 @@ class Simulator:
         self._sampler, self._names, self._weight = sampler, names, weight
         self.row_filter = RowFilter("the sampler's table")
         self._codebooks: Codebooks = {}
+        self._late_labels: dict[str, set[str]] = {}
 
     def first_draw(
         self, controls: Sequence[Control], rng: np.random.Generator
@@ -49,6 +52,14 @@ class Simulator:
     def __call__(self, unit_weight: float, size: int, rng: np.random.Generator) -> Table:
         columns, weights = self._drawn(size, rng)
         return self._usable(columns, weights / unit_weight, size, rng)
+
+    def warn_of_late_labels(self) -> None:
+        for name, labels in self._late_labels.items():
+            warn(
+                f"the sampler gave {name!r} the labels {listed(sorted(labels))}, which were not in "
+                f"its first {constants.JUDGED_ROWS:,} rows, so the model has not learnt them and "
+                "refuses them; draw them more often, or merge them with others"
+            )
 
     def _drawn(self, size: int, rng: np.random.Generator) -> tuple[Columns, Floats]:
         table, name = self._sampler(size, rng), self.row_filter.table_name
@@ -68,8 +79,11 @@ class Simulator:
         self, columns: Columns, weights: Floats, size: int, rng: np.random.Generator
     ) -> Table:
         for name, codebook in self._codebooks.items():
-            if isinstance(column := columns[name], Text):
-                weights = np.where(codebook.has(column), weights, 0)
+            column = columns[name]
+            if isinstance(column, Text) and not (is_known := codebook.has(column)).all():
+                if late := column[~is_known & usable_rows(columns, weights)].counts():
+                    self._late_labels.setdefault(name, set()).update(late)
+                weights = np.where(is_known, weights, 0)
         columns = coded(columns, weights, self._codebooks)
         good = self.row_filter.usable(columns, weights)
         if not good.any():

@@ -176,6 +176,16 @@ def test_signed_weights(name):
     assert np.abs(model.predict(FRESH) - exact(FRESH, [0.5, 0.8])).mean() < 0.1
 
 
+def test_a_label_that_the_first_draw_lacked_is_named():
+    def sampler(n, rng):
+        return {"x": rng.choice(["a", "b", "late" if n == 50 else "a"], n), "y": rng.normal(size=n)}
+
+    with pytest.warns(UserWarning, match="'x' the labels 'late', which were not in its first"):
+        model = fit_quantiles(sampler, x="x", y="y", learner=SQR(steps=5, batch_size=50))
+    with pytest.raises(ValueError, match="'late'"):
+        model.predict({"x": ["late"]})
+
+
 def test_the_sampler_is_called_at_every_step_and_its_bad_rows_get_one_warning():
     sizes = []
 
