@@ -147,6 +147,7 @@ inline double result_of(const Frame& frame, SideInputs sim, SideInputs data, dou
   if (coded_atom(frame, y) || is_moved(frame, sim)) {
     if (moved != value || to.origin != from.origin || to.far != from.far)
       result = out_of_frame(frame, to, moved);
+    result = clamp(result, frame.limits.lower, frame.limits.upper);
     for (Index index = 0; index < frame.n_coded; ++index)
       if (moved == frame.coded[index].code) result = frame.coded[index].value;
   }

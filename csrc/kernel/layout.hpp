@@ -275,6 +275,7 @@ struct Frame : Grid {
   Index own_input, subtracted, far_input;
   bool transforms, is_fraction, has_equality;
   double low, high, sign, far, stand_in, tolerance;
+  Bracket limits;  // the data's; infinite where there is none
   Index n_coded, n_orders, n_sentinels;
   const CodedAtom* coded;
   const Order* orders;

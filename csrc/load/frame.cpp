@@ -69,6 +69,16 @@ void read_range(Json json, Frame& frame) {
           "the grid of a frame needs a positive step, and a sound mantissa");
 }
 
+void read_limits(Json json, const Frame& frame, double* limits) {
+  const auto [low_json, high_json] = json.pair();
+  const std::optional<double> low = optional_number(low_json), high = optional_number(high_json);
+  const double ends[] = {frame.low, low.value_or(frame.low), high.value_or(frame.high), frame.high};
+  require(std::is_sorted(ends, ends + 4),
+          "the limits of a frame are out of order or outside its bounds");
+  limits[0] = low.value_or(-HUGE_VAL);
+  limits[1] = high.value_or(HUGE_VAL);
+}
+
 void read_orders(Json json, Index n_inputs, Frame& frame) {
   const Index relative_to = optional_input(json["relative_to"], n_inputs);
   if (json["subtracts"].boolean()) {
@@ -103,6 +113,9 @@ Circle read_circle(Json json) {
 Frame read_frame(Json json, Index n_inputs) {
   Frame frame;
   read_range(json, frame);
+  const auto [sim_limits, data_limits] = json["limits"].pair();
+  read_limits(sim_limits, frame, frame.limits[0]);
+  read_limits(data_limits, frame, frame.limits[1]);
   read_orders(json, n_inputs, frame);
   json["sentinels"].each([&](Json about) {
     const auto [input, value] = about.pair();

@@ -111,6 +111,7 @@ struct Centre {
 // An input of -1 is none.
 struct Frame {
   double low, high;
+  double limits[2][2];  // the low and the high one of each side; infinite where there is none
   std::vector<double> atoms;
   std::vector<std::optional<double>> codes;
   std::optional<double> step, far;

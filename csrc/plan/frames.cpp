@@ -44,6 +44,7 @@ Frame frame_layout(Arena& arena, const model::Stage& stage, Index n_inputs) {
   frame.has_equality = std::count(stage.atoms.begin(), stage.atoms.end(), 0.0) > 0;
   frame.low = from.far && from.sign < 0 ? std::max(from.low, *from.far) : from.low;
   frame.high = from.far && from.sign > 0 ? std::min(from.high, *from.far) : from.high;
+  frame.limits = {from.limits[1][0], from.limits[1][1]};
   frame.sign = from.sign;
   frame.far = from.far.value_or(0);
   frame.stand_in = from.stand_in;

@@ -49,7 +49,7 @@ class FramedStage(nn.Module):
         kept = [self._keeps(index, sign, y, sim[:, index]) for index, sign in frame.orders]
         for is_kept in kept:
             is_moved = is_moved & is_kept
-        result = result.clamp(low, high).where(is_moved, y)
+        result = result.clamp(low, high).clamp(*frame.within).where(is_moved, y)
         for (index, sign), is_kept in zip(frame.orders, kept, strict=True):
             limit = data[:, index]
             is_beyond = (sign * (result - limit) < 0) & ~_is_sentinel(frame, index, limit)

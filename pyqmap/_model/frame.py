@@ -20,6 +20,7 @@ from pyqmap._model.target import Target, on_atoms
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
+Limits = tuple[float | None, float | None]
 
 
 class Order(NamedTuple):
@@ -96,6 +97,7 @@ class Frame:
     tolerance: float = 0.0  # two values are equal if they differ by this share
     circle: Circle | None = None  # in which a periodic target is read
     centres: tuple[Centre, ...] = ()  # of its two sides
+    limits: tuple[Limits, Limits] = ((None, None), (None, None))  # of the column, on each side
 
     def __post_init__(self) -> None:
         if not self.bounds[0] < self.bounds[1]:
@@ -114,6 +116,7 @@ class Frame:
         if len(self.centres) != (2 if self.circle else 0) or (self.circle and self.orders):
             raise ValueError("a periodic frame needs two centres, and no order")
         self._check_grid()
+        self._check_limits()
         _ = self.intervals  # which check themselves
 
     def check_inputs(self, n_inputs: int) -> None:
@@ -153,8 +156,14 @@ class Frame:
         circle = self.circle
         return tuple(replace(circle, seam=own.start) for own in self.centres) if circle else ()
 
+    @property
+    def within(self) -> tuple[float, float]:
+        """The data's limits, infinite where it has none."""
+        low, high = self.limits[1]
+        return -math.inf if low is None else low, math.inf if high is None else high
+
     def inverse(self) -> Self:
-        return replace(self, centres=self.centres[::-1])
+        return replace(self, centres=self.centres[::-1], limits=self.limits[::-1])
 
     def is_sentinel(self, index: int, values: Floats) -> Flags:
         return on_atoms(values, [own.value for own in self.sentinels if own.input == index])
@@ -202,6 +211,13 @@ class Frame:
         for atom, code in self.coded:
             values[on_atoms(y, [atom])] = code
         return values
+
+    def _check_limits(self) -> None:
+        for of_side in self.limits:
+            given = [limit for limit in of_side if limit is not None]
+            values = [self.bounds[0], *given, self.bounds[1]]
+            if not all(map(math.isfinite, given)) or values != sorted(values):
+                raise ValueError("the limits of a frame are out of order or outside its bounds")
 
     def _check_grid(self) -> None:
         if self.grid is None:

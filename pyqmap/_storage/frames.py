@@ -26,6 +26,7 @@ def describe_frame(frame: Frame) -> dict[str, Any]:
         "sentinels": frame.sentinels,
         "stand_in": frame.stand_in,
         "tolerance": frame.tolerance,
+        "limits": frame.limits,
         "circle": describe_circle(frame.circle),
         "centres": [
             {"start": own.start, "offset": own.offset, "lines": list(map(vars, own.lines))}
@@ -42,7 +43,8 @@ def _circle(circle: Any) -> Circle | None:
 
 
 def rebuild_frame(frame: Any) -> Frame:
-    low, high = map(number_or_none, of_type(list, frame["bounds"]))
+    low, high = _ends(frame["bounds"])
+    sim_limits, data_limits = map(_ends, of_type(list, frame["limits"]))
     return Frame(
         bounds=(-math.inf if low is None else low, math.inf if high is None else high),
         atoms=numbers(frame["atoms"]),
@@ -59,7 +61,13 @@ def rebuild_frame(frame: Any) -> Frame:
         tolerance=number(frame["tolerance"]),
         circle=_circle(frame["circle"]),
         centres=tuple(map(_centre, of_type(list, frame["centres"]))),
+        limits=(sim_limits, data_limits),
     )
+
+
+def _ends(pair: Any) -> tuple[float | None, float | None]:
+    low, high = map(number_or_none, of_type(list, pair))
+    return low, high
 
 
 def _grid(grid: Any) -> Grid:

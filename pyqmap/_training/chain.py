@@ -27,7 +27,7 @@ from pyqmap._training.running.jobs import run_jobs
 from pyqmap._training.running.progress import Bar
 from pyqmap._training.running.run import Run
 from pyqmap._training.running.turns import Turns
-from pyqmap._training.stage import FittedStage, fit_stage
+from pyqmap._training.stage import FittedStage, fit_stage, with_limits_of_column
 from pyqmap._version import __version__
 
 
@@ -133,10 +133,16 @@ def _job(
     [seed] = np.random.SeedSequence(request.seed, spawn_key=(stream, target)).generate_state(1)
     run = Run(int(seed >> 1), threads, report, turns)
     chain, alphas = request.chain[: target + 1], np.array(request.alphas)
-    *earlier, own = chain
-    if own.frame and own.in_frame:
-        names = [control.name for control in request.controls] + [r.target.name for r in chain]
-        tables = tables_in_frame(tables, own.frame, names, 0 in own.in_frame.atoms, run.seed)
-        chain = [*earlier, own.in_frame]
-    fitted = fit_stage(informative(tables), request.controls, chain, request.learner, alphas, run)
-    return fitted._replace(stage=replace(fitted.stage, frame=own.frame))
+    controls, (*earlier, own) = request.controls, chain
+    tables = informative(tables)
+    if not (own.frame and own.in_frame):
+        return fit_stage(tables, controls, chain, request.learner, alphas, run)
+    names = [control.name for control in controls] + [r.target.name for r in chain]
+    framed = tables_in_frame(tables, own.frame, names, 0 in own.in_frame.atoms, run.seed)
+    fitted = fit_stage(
+        informative(framed), controls, [*earlier, own.in_frame], request.learner, alphas, run
+    )
+    fitted = fitted._replace(stage=replace(fitted.stage, frame=own.frame))
+    if own.frame.transforms:
+        fitted = with_limits_of_column(fitted, tables, controls, chain, alphas, run)
+    return fitted

@@ -82,12 +82,31 @@ def fit_stage(
         warnings.append(f"the fit of {resolved.target.name!r} {quantiles.warning}")
     if len(tables) > 1:
         stage = with_tails(stage, sources, alphas, run)
-        stage, of_cuts = with_limits(stage, continua, sources, alphas, run)
-        if resolved.may_be_cut:
-            warnings += of_cuts
+        stage, of_cuts = with_limits(stage, resolved, continua, sources, alphas, run)
+        warnings += of_cuts
     names = [control.name for control in controls]
     pins = {names.index(name): value for name, value in constant_in_sim(tables, names).items()}
     return FittedStage(with_pinned_sim(stage, pins), warnings, quantiles.history)
+
+
+def with_limits_of_column(
+    fitted: FittedStage,
+    tables: Sequence[TrainingTable],
+    controls: tuple[Control, ...],
+    chain: Sequence[Resolved],
+    alphas: Floats,
+    run: Run,
+) -> FittedStage:
+    """A stage that works in a frame has not seen where the target's own column stops."""
+    resolved = chain[-1]
+    if resolved.frame and (circle := resolved.frame.circle):
+        resolved = replace(resolved, bounds=(circle.seam, circle.end))
+    continua = _continua([samples_of(table.source, controls, chain) for table in tables], resolved)
+    spread = [
+        source.then(partial(_spread, (None, None), resolved, run.seed)) for source in continua
+    ]
+    stage, of_cuts = with_limits(fitted.stage, resolved, continua, spread, alphas, run)
+    return fitted._replace(stage=stage, warnings=fitted.warnings + of_cuts)
 
 
 def samples_of(

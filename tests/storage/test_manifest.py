@@ -233,6 +233,8 @@ def test_bad_labels(load, key, value, reason):
         ("between two", (1, "relative_to"), None, "subtracts no input"),
         ("between two", (1, "tolerance"), -1, "tolerance"),
         ("between two", (1, "bounds"), [1, 1], "out of order"),
+        ("between two", (1, "limits", 0), [2, 1], "limits of a frame are out of order"),
+        ("ordered counts", (1, "limits", 1), [-1, None], "limits .* outside its bounds"),
     ],
 )
 def test_a_bad_frame(load, name, path, value, reason):

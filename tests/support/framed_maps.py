@@ -31,6 +31,7 @@ POSITIVE = TAILS | {"bounds": (0, None)}
 ZERO = POSITIVE | {"atoms": ([0], [], []), "edges": [(0.01, None)] * 2}
 FRACTION = TAILS | {"bounds": (-1, 0), "atoms": ([-1], [], [0]), "edges": [(-0.99, -0.01)] * 2}
 MISSING = {"atoms": ([-CODE], [], []), "edges": [(-2.5, None)] * 2}
+LIMITS = (-0.5, None), (-1.5, 1.0)
 COUNT = {"bounds": (0, np.inf), "grid": Grid(1.0)}
 
 FRAMED = {
@@ -54,7 +55,7 @@ FRAMED = {
     "smooth orders": [
         TAILS | {"bounds": (0, 1), "frame": above(0, far=2.5)},
         TAILS | {"frame": Frame(relative_to=2, orders=(Order(1, 1), Order(2, -1)))},
-        TAILS | {"frame": Frame(relative_to=3, subtracts=True, bounds=(-4.0, 4.0))},
+        TAILS | {"frame": Frame(relative_to=3, subtracts=True, bounds=(-4.0, 4.0), limits=LIMITS)},
     ],
     "a total and its parts": [
         ZERO | {"atoms": ([-999, 0], [], [])},

@@ -111,7 +111,9 @@ def result(frame, raw, corrected, value, moved):
         if moved in frame.codes:
             found = frame.atoms[frame.codes.index(moved)]
         elif moved != value or anchor(frame, 0, raw) != anchor(frame, 1, corrected):
-            found = value_of(frame, corrected, moved)
+            found = np.clip(value_of(frame, corrected, moved), *frame.within)
+        else:
+            found = np.clip(found, *frame.within)
     if is_sentinel(frame, own, found):
         return found
     for order in frame.orders:

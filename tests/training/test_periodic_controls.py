@@ -139,3 +139,17 @@ def test_the_canadian_map_runs_on_across_new_year(real_data):
     events = {"day_of_year": (days - 1) % 365 + 1, "tasmax": np.full(len(days), 5.0)}
     steps = np.abs(np.diff(qmap.map_events(events)["tasmax"]))
     assert steps[days[1:] == 366] <= np.median(steps) + 0.2
+
+
+def test_the_constant_of_a_simulation_does_not_hide_a_period():
+    rng = np.random.default_rng(0)
+    sim = {"phi": np.full(2000, -1), "y": rng.normal(size=2000)}
+    data = {"phi": rng.uniform(0, 360, 2000), "y": rng.normal(size=2000)}
+    assert pyqmap.fit(sim, data, x="phi", y="y").controls[0].period == 360
+
+
+def test_a_sentinel_that_a_period_would_turn_into_an_angle_is_named():
+    rng = np.random.default_rng(0)
+    table = {"wind": np.append(rng.integers(0, 360, 900), [-999] * 100), "y": rng.normal(size=1000)}
+    with pytest.warns(UserWarning, match="'wind' holds -999, .* the same as 81"):
+        pyqmap.fit(table, table, x=pyqmap.Control("wind", period=360), y="y")

@@ -195,6 +195,7 @@ def results_out_of_frame(
         ):
             if moved != values[event] or origin != before[event, 0] or far != before[event, 1]:
                 result = _value_of(frame, (origin, far, span), moved)
+            result = float(clamp(result, frame.floor, frame.ceiling))
             for atom in coded:
                 if moved == atom.code:
                     result = atom.value

@@ -74,7 +74,7 @@ DTYPES: dict[str, Any] = {
     "frames": _record(  # a stage has one or none, and an input of -1 is none
         "coded orders sentinels centres",
         "input subtracted far_input transforms is_fraction has_equality",
-        "low high sign far stand_in tolerance seam period "
+        "low high floor ceiling sign far stand_in tolerance seam period "
         "step origin numerator denominator precision",
     ),
     "coded": _record("", "", "value code"),
@@ -157,6 +157,7 @@ class TableBuilder:
             -1 if frame.far_input is None else frame.far_input,
             *(frame.transforms, frame.is_fraction, 0 in stage.atoms),
             *frame.reach,
+            *frame.within,
             *(frame.sign, frame.far or 0, frame.stand_in, frame.tolerance),
             *((frame.circle.seam, frame.circle.period) if frame.circle else (0, 0)),
             *_grid(frame.grid),

@@ -7,11 +7,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from pyqmap._model import Circle, as_float32, on_atoms
-from pyqmap._model.limits import MAX_ATOMS
-from pyqmap._training import constants
+from pyqmap._model import Circle, on_atoms
+from pyqmap._training.ranges.sentinels import find_sentinels
 from pyqmap._training.rows.sample import Floats
-from pyqmap._training.rows.tables import TrainingTable
+from pyqmap._training.rows.tables import TrainingTable, constant_in_sim
 
 
 @dataclass(frozen=True)
@@ -23,6 +22,7 @@ class InputColumn:
     circle: Circle | None = None
     is_label: bool = False
     known_sentinels: tuple[float, ...] = ()  # beside those that its values show
+    is_control: bool = False
 
     @property
     def samples(self) -> list[Floats]:
@@ -33,34 +33,14 @@ class InputColumn:
         """Those of the simulation, and then those of the data."""
         return np.concatenate(self.samples)
 
+    @property
+    def sim_constant(self) -> float | None:
+        """The value of a control for which the simulation has only one, and the data others."""
+        return constant_in_sim(self.tables, [self.name]).get(self.name) if self.is_control else None
+
     @cached_property
     def sentinels(self) -> tuple[float, ...]:
         return tuple(sorted({*self.known_sentinels, *find_sentinels(self.values)}))
 
     def is_measured(self, values: Floats) -> NDArray[np.bool_]:
         return ~on_atoms(values, self.sentinels)
-
-
-def find_sentinels(values: Floats) -> list[float]:
-    """The values that stand for "not measured", such as -999, 9999, or -1 among positive values.
-
-    They repeat, and are either further from the other values than those span, or the only negative
-    ones. Zero is always a measurement.
-    """
-    distinct, counts = np.unique(values, return_counts=True)
-    found: list[float] = []
-    for order in slice(None), slice(None, None, -1):
-        ordered, rows, most = distinct[order], counts[order], 0
-        for count in range(1, min(MAX_ATOMS + 1, len(distinct) - 2)):
-            rest, last = ordered[count:], ordered[count - 1]
-            gap, span = abs(rest[0] - last), abs(rest[len(rest) * 9 // 10] - rest[0])
-            is_far = gap > max(abs(rest[-1] - rest[0]), constants.FAR * span / len(rest))
-            is_far |= gap > constants.FAR * span
-            is_negative = last < 0 <= rest[0]
-            if rows[count - 1] >= constants.MASS_ROWS:
-                most = count if is_far or is_negative else most
-            elif is_far and is_negative:
-                most = count
-        found += ordered[:most].tolist()
-    twins = {as_float32(value) for value in found if as_float32(value) != value}
-    return sorted(set(found) - twins - {0.0})

@@ -64,7 +64,7 @@ def find_orderings(
     *inputs, target = columns
     found = []
     for index, column in enumerate(inputs):
-        if column.circle or column.is_label:
+        if column.circle or column.is_label or column.sim_constant is not None:
             continue
         pair = pair_of(target, resolved, column)
         differences = pair.differences

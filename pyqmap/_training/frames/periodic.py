@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from pyqmap._model import Circle, Frame, Grid, Target, on_atoms
+from pyqmap._model import Centre, Circle, Frame, Grid, Target, on_atoms
 from pyqmap._training import constants
 from pyqmap._training.frames.centres import find_centres
 from pyqmap._training.frames.columns import InputColumn
@@ -64,7 +64,8 @@ def resolve_on_circle(target: Target, column: InputColumn, circle: Circle) -> Re
     if grid and not resolved.were_named:
         atoms = tuple(atom for atom in atoms if _stands_out(atom, grid, circle, column))
     chief = resolved.chief_atom if resolved.chief_atom in atoms else None
-    return replace(resolved, grid=grid, atoms=atoms, chief_atom=chief)
+    may_be_cut = target.bounds is not None
+    return replace(resolved, grid=grid, atoms=atoms, chief_atom=chief, may_be_cut=may_be_cut)
 
 
 def periodic_frame(
@@ -92,12 +93,24 @@ def periodic_frame(
         inputs = [values[rows] for values in own[:-1]]
         samples.append((inputs, angles[rows], table.source.pilot.weights[rows]))
     centres = find_centres(samples, target.circle, [column.circle for column in columns[:-1]])
+    centres[0] = _pinned(centres[0], columns)
     starts = [
         _start_of(values[as_given.is_measured(values)], target.circle, resolved.grid)
         for values in as_given.samples
     ]
     centres = [replace(own, start=start) for own, start in zip(centres, starts, strict=True)]
     return replace(frame, circle=target.circle, centres=tuple(centres))
+
+
+def _pinned(centre: Centre, columns: Sequence[InputColumn]) -> Centre:
+    """The simulation's centre, which must not turn with a control that is constant there."""
+    offset, lines = centre.offset, []
+    for line in centre.lines:
+        if (constant := columns[line.input].sim_constant) is None:
+            lines.append(line)
+        else:
+            offset += float(np.interp(constant, line.points, line.values))
+    return replace(centre, offset=offset, lines=tuple(lines))
 
 
 def _wrapped(name: str, circle: Circle, sentinels: Sequence[float], rows: Table) -> Table:

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from pyqmap._model import Control, Target
 from pyqmap._training.frames.columns import InputColumn
-from pyqmap._training.frames.cuts import warn_of_cuts
 from pyqmap._training.frames.orderings import find_orderings
 from pyqmap._training.frames.periodic import (
     circle_of,
@@ -28,13 +27,17 @@ def resolve_targets(
 ) -> tuple[list[Resolved], list[TrainingTable]]:
     """The chain, and the tables with each periodic target in the interval in which it is read."""
     columns = [
-        InputColumn(own.name, tables, own._circle, is_label=own.labels is not None)
+        InputColumn(own.name, tables, own._circle, is_label=own.labels is not None, is_control=True)
         for own in controls
     ]
     chain = []
     for target in targets:
         reference = _named_reference(target, columns)
         column, frame = InputColumn(target.name, tables), None
+        if reference is not None and columns[reference].sim_constant is not None:
+            # The simulation is mapped with the data's values of that control, which are not its
+            # own, so they must not be subtracted. The true map is the same either way.
+            reference = None
         if circle := circle_of(target, column):
             named = target.atoms if isinstance(target.atoms, tuple) else ()
             apart = tuple(atom for atom in named if not circle.seam <= atom < circle.end)
@@ -54,8 +57,6 @@ def resolve_targets(
                     reference = orderings[0].order.input
                 if reference is not None:
                     frame = relative_frame(columns, resolved, reference, orderings)
-        if frame and frame.subtracts and not frame.circle:
-            warn_of_cuts(columns[-1], resolved)
         if frame:
             # A user who turns the atoms off wants a map without jumps, which "auto" must respect.
             allows_atoms = target.atoms != () or target.relative_to != "auto" or bool(frame.grid)

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from pyqmap._model import Side, Stage, as_float32
+from pyqmap._model import Stage, as_float32
 from pyqmap._training import constants
-from pyqmap._training.fitted import Fitted, StageQuantiles, copies_of
+from pyqmap._training.fitted import Marks, StageQuantiles, copies_of, marked_levels
 from pyqmap._training.learner import Sources
 from pyqmap._training.limits.cuts import cut_warning
 from pyqmap._training.limits.ends import SampleEnd, outer_count
 from pyqmap._training.ranges.bounds import cancel
+from pyqmap._training.ranges.resolve import Resolved
 from pyqmap._training.rows.batches import first_rows
 from pyqmap._training.rows.sample import Floats, StageRows
 from pyqmap._training.rows.source import extremes_of
@@ -23,15 +24,17 @@ _LEAST_FLOAT32 = float(np.finfo(np.float32).tiny)
 
 
 def with_limits(
-    stage: Stage, continua: Sources, spread: Sources, alphas: Floats, run: Run
+    stage: Stage, resolved: Resolved, continua: Sources, spread: Sources, alphas: Floats, run: Run
 ) -> tuple[Stage, list[str]]:
     """The stage with each side's limits, and a warning for each end that seems to be a cut.
 
     `continua` has the rows that are on no atom, and `spread` the same with their steps dithered.
+    If the stage has its frame, these hold the target's own column, and the frame gets the limits.
     """
     limits: list[list[float | None]] = [[None, None], [None, None]]
-    warnings, extremes = [], None
-    for end, ends in _ends(stage, spread, alphas).items():
+    warnings: list[str] = []
+    extremes = None
+    for end, ends in _ends(stage, resolved, spread, alphas).items():
         sign, stops = 2 * end - 1, [own.stops() and not own.reaches(own.bound) for own in ends]
         if any(stops) and extremes is None:
             extremes = extremes_of(continua, run)
@@ -42,31 +45,36 @@ def with_limits(
         for side, source in enumerate(continua):
             limit = _limit(ends[side], source.pilot, end, own_limits[side], own_limits[1 - side])
             if limit is not None:
-                limit = _past_atoms(stage, (stage.sim, stage.data)[side], sign, limit)
+                limit = max([limit, *(sign * atom for atom in _unprotected_atoms(stage, side))])
                 limits[side][end] = sign * _as_float32(limit, ends[side])
-        if all(stops) and (warning := cut_warning(stage.target.name, ends, end)):
+        is_suspect = resolved.may_be_cut and all(stops)
+        if is_suspect and (warning := cut_warning(stage.target.name, ends, end)):
             warnings.append(warning)
     for end in 0, 1:
         for own in limits:
             if own[end] is None:
-                own[end] = _off_zero(stage, continua, end)
-    sim, data = (
-        replace(side, limits=(low, high))
-        for side, (low, high) in zip((stage.sim, stage.data), limits, strict=True)
-    )
-    return replace(stage, sim=sim, data=data), warnings
+                own[end] = _off_zero(stage, resolved, continua, end)
+    sim, data = ((low, high) for low, high in limits)
+    if stage.frame is None:
+        sides = replace(stage.sim, limits=sim), replace(stage.data, limits=data)
+        return replace(stage, sim=sides[0], data=sides[1]), warnings
+    if stage.frame.circle:  # which has no order, so the limits stay those within the frame
+        return stage, warnings
+    return replace(stage, frame=replace(stage.frame, limits=(sim, data))), warnings
 
 
-def _ends(stage: Stage, sources: Sources, alphas: Floats) -> dict[int, list[SampleEnd]]:
+def _ends(
+    stage: Stage, resolved: Resolved, sources: Sources, alphas: Floats
+) -> dict[int, list[SampleEnd]]:
     """Both samples' low ends under 0 and their high ones under 1, where a limit can be sought.
 
     At an end with an atom, each continuum stops at its edge already.
     """
-    n_inputs = sources[0].pilot.features.shape[1]
-    fitted, quantiles = Fitted(stage, n_inputs), StageQuantiles(stage, n_inputs)
-    found: dict[int, list[SampleEnd]] = {end: [] for end in (0, 1) if not stage.end_atoms[end]}
+    quantiles = StageQuantiles(stage, sources[0].pilot.features.shape[1])
+    found: dict[int, list[SampleEnd]] = {end: [] for end in (0, 1) if not resolved.end_atoms[end]}
     for side, (source, first) in enumerate(zip(sources, first_rows(sources), strict=True)):
-        pilot, copies = source.pilot, copies_of(*fitted(side, first))
+        marks = Marks(*quantiles(side, first.features)[:, marked_levels(len(alphas))].T)
+        pilot, copies = source.pilot, copies_of(first, marks)
         count = outer_count(len(pilot), copies)
         if len(pilot) < 4 * count or np.ptp(pilot.values) == 0:
             return {}
@@ -121,13 +129,15 @@ def _limit(
     return extreme
 
 
-def _past_atoms(stage: Stage, side: Side, sign: int, limit: float) -> float:
-    """A limit moved out to any inner atom that the sample has beyond it, such as a saturation."""
-    pairs = zip(stage.atoms, side.shares, strict=True)
+def _unprotected_atoms(stage: Stage, index: int) -> list[float]:
+    """The atoms of one sample that a limit would clip, so that it must lie beyond them."""
+    if frame := stage.frame:
+        return [atom for atom, code in zip(frame.atoms, frame.codes, strict=True) if code is None]
+    pairs = zip(stage.atoms, (stage.sim, stage.data)[index].shares, strict=True)
     filled = [
         atom for atom, share in pairs if share.terms or share.link != "identity" or share.bias
     ]
-    return max([limit, *(sign * atom for atom in filled if atom in stage.inner_atoms)])
+    return [atom for atom in filled if atom in stage.inner_atoms]
 
 
 def _as_float32(limit: float, end: SampleEnd) -> float:
@@ -139,12 +149,16 @@ def _as_float32(limit: float, end: SampleEnd) -> float:
     return rounded if is_close and not end.step else limit
 
 
-def _off_zero(stage: Stage, continua: Sources, end: int) -> float | None:
+def _off_zero(stage: Stage, resolved: Resolved, continua: Sources, end: int) -> float | None:
     """A limit just inside a bound of 0 that no row lies on, so that no result does either."""
-    if stage.bounds[end] != 0 or 0 in stage.atoms:
+    if resolved.bounds[end] != 0 or 0 in resolved.atoms:
         return None
+    inward = 1 - 2 * end
     nearest = min(float(np.abs(source.pilot.values).min()) for source in continua)
     if nearest == 0:
         return None
+    if stage.frame and resolved.grid:  # A frame does not round its limits to the grid.
+        step, origin, _ = resolved.grid
+        return inward * min(inward * origin % step or step, nearest)
     least = stage.step / 100 if stage.step else _LEAST_FLOAT32
-    return (1 - 2 * end) * min(least, nearest)
+    return inward * min(least, nearest)

@@ -170,3 +170,18 @@ def test_a_target_that_an_earlier_release_pickled_has_the_defaults():
     old = Target("y", step=1)
     del vars(old)["period"], vars(old)["relative_to"]
     assert pickle.loads(pickle.dumps(old)) == Target("y", step=1)
+
+
+@pytest.mark.parametrize(("constant", "eras"), [("MC", ["A", "B", "C"]), (1, [100, 200, 300])])
+def test_one_simulation_is_turned_to_each_era(constant, eras):
+    era, turns = np.arange(3000) % 3, np.array([40, -100, 170])
+    sim = {"x": [constant] * 3000, "y": winds(0)["y"]}
+    data = {"x": np.array(eras)[era], "y": (winds(1, turn=0)["y"] + turns[era]) % 360}
+    moved = fit(sim, data).map_events(sim | {"x": data["x"]})["y"]
+    assert rms(short(moved - sim["y"] - turns[era])) < 4
+
+
+def test_a_cut_on_an_angle_is_named():
+    sim, data = ({"y": y[y < 40]} for y in (short(winds(k, size=6000)["y"]) for k in (0, 1)))
+    with pytest.warns(UserWarning, match="'y' stop abruptly at 40,"):
+        pyqmap.fit(sim, data, y=Target("y", period=360))

@@ -157,3 +157,39 @@ def test_an_input_that_is_not_earlier_is_refused():
         fit(isolation(0), isolation(1), [Target("part", relative_to="total"), "total"])
     with pytest.raises(TypeError, match="relative_to of 'part' is 1; use a column name"):
         Target("part", relative_to=1)
+
+
+def test_a_relative_target_keeps_its_own_limit_and_sign():
+    def ratio(side):
+        rng = np.random.default_rng(side)
+        x = rng.uniform(0.3, 1, 3000)
+        y = rng.normal(x + 0.03 * side, 0.05 + 0.03 * side)
+        kept = y < (1.02 if side else 9)
+        return {"x": x[kept], "y": y[kept]}
+
+    sim, data = ratio(0), ratio(1)
+    qmap = fit(sim, data, Target("y", relative_to="x"))
+    assert 1.01 < qmap.map_events(sim)["y"].max() == qmap.map_event(0.9, 1.5) <= 1.02
+    assert np.float32(qmap.map_event(0.3, 0.001)) > 0
+    assert qmap.map_event(0.5, 0.5) == pytest.approx(0.53, abs=0.01)
+    assert qmap.inverse().map_events(data)["y"].max() > 1.03
+
+
+def test_an_end_that_follows_the_input_is_no_cut_or_limit():
+    def smeared(side):
+        rng = np.random.default_rng(side)
+        x = 20 + rng.exponential(15, 3000)
+        return {"x": x, "y": rng.normal(x + 0.01 * side, 0.01)}
+
+    qmap = fit(smeared(0), smeared(1), Target("y", relative_to="x"))
+    assert qmap.map_event(19.0, 19.0) == pytest.approx(19.01, abs=0.005)
+
+
+@pytest.mark.parametrize("relative_to", ["auto", "x"])
+def test_a_control_that_is_constant_in_the_simulation_is_not_subtracted(relative_to):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 2, 3000)
+    sim = {"x": np.zeros(3000), "y": rng.exponential(1, 3000)}
+    data = {"x": x, "y": x + rng.exponential(1, 3000)}
+    qmap = fit(sim, data, Target("y", relative_to=relative_to))
+    assert qmap.map_event(1.5, 0.7) == pytest.approx(2.2, abs=0.1)

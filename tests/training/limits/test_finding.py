@@ -126,7 +126,7 @@ def test_a_subtracted_background_brings_neither_an_atom_nor_a_bound():
     background = np.maximum(np.random.default_rng(2).normal(3, 3, 2000), 0)
     weights = np.r_[np.ones(4000), -np.ones(1000)]
     qmap = fit(sim, {"y": np.r_[data["y"], background]}, x=(), data_weight=weights)
-    assert qmap.targets == (pyqmap.Target("y", bounds=(0, None), atoms=None, step=None),)
+    assert (qmap.targets[0].bounds, qmap.targets[0].atoms) == ((0, None), ())
 
 
 def test_the_limit_of_a_large_sample_is_that_of_all_its_rows(monkeypatch):
