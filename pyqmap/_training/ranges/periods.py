@@ -17,13 +17,19 @@ _ANGLES = [Circle(seam, period) for period in (math.tau, 360.0) for seam in (0.0
 def find_period(columns: Sequence[NDArray[Any]]) -> Circle | None:
     """The circle of 2π or 360 that one variable's values fill, given its column in each sample.
 
-    If the samples count from different seams, it is the last sample's circle.
+    If the samples count from different seams, it is the last sample's circle. One of them may then
+    have no events near its own seam, as long as the other shows that the variable is an angle.
     """
     if together := _circle_of(np.concatenate(columns, dtype=float)):
         return together
     each = [_circle_of(column.astype(float)) for column in columns]
     if len({circle and circle.period for circle in each}) == 1:
         return each[-1]
+    for shown in filter(None, each):
+        turns = [own for own in _ANGLES if own.period == shown.period]
+        holding = [[own for own in turns if is_within(own, column)] for column in columns]
+        if all(holding) and not all(shown in own for own in holding):
+            return holding[-1][0]
     return None
 
 

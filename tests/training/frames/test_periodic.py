@@ -185,3 +185,11 @@ def test_a_cut_on_an_angle_is_named():
     sim, data = ({"y": y[y < 40]} for y in (short(winds(k, size=6000)["y"]) for k in (0, 1)))
     with pytest.warns(UserWarning, match="'y' stop abruptly at 40,"):
         pyqmap.fit(sim, data, y=Target("y", period=360))
+
+
+@pytest.mark.parametrize("wrapped_side", [0, 1])
+def test_one_sample_can_show_the_period_of_another_that_counts_from_elsewhere(wrapped_side):
+    tables = [winds(side) for side in (0, 1)]
+    tables[wrapped_side]["y"] = short(tables[wrapped_side]["y"])
+    moved = fit(*tables).map_events(tables[0])["y"]
+    assert rms(short(moved - tables[0]["y"] - 20)) < 3
