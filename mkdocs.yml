@@ -9,6 +9,7 @@ nav:
       - method.md
       - fitting.md
       - variables.md
+      - beyond.md
       - large-samples.md
       - learners.md
       - applying.md

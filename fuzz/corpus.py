@@ -33,6 +33,8 @@ def small_models():
             ),
             ranges=((0.0, 1.0), (-1.0, 1.0)),
         )
+    for name in "chain", "warp", "a total and its parts":
+        yield maps.bordered(name, levels=3)._model
     category = resolved_control("a", labels=("", "2022", "2022EE", "\u00e9", "\U0001f600"))
     stage = maps.random_stage(rng, 2, levels=3)
     coverage = Intervals((0, 0, 2, 2, 4, 4)), Intervals((-1.5, 0.1, 0.3, 2.5)), Intervals()

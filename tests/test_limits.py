@@ -63,6 +63,8 @@ def test_the_page_states_every_limit_in_its_own_row():
         "Knots of one tail": count("MAX_KNOTS"),
         "Values of one warp": count("MAX_WARP_VALUES"),
         "Tables of one warp": count("MAX_WARP_TABLES"),
+        "Borders of a map": count("MAX_BORDERS"),
+        "Distances of one border": count("MAX_BORDER_POINTS"),
         "Layers of a trunk": count("MAX_LAYERS"),
         "Units of a layer": count("MAX_WIDTH"),
         "A saved map, or one LightGBM model file": (

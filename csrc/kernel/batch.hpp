@@ -27,45 +27,87 @@ void blank_unusable(const Stage& stage, const Events& events, Index first, Index
     if (!has_valid_codes(stage, events, first + event)) out[event] = kNaN;
 }
 
-// Calls visit(stage, chunk, the wrapped events, the chunk's first event, the index of that event's
-// result). It goes stage by stage, so that the tables of one stay in cache.
-template <class Visit>
-void each_stage_and_chunk(const Plan& plan, Events events, void* workspace, Visit visit) {
-  Chunk chunk(plan, events.size, workspace);
-  if (plan.circles) events = wrapped_events(plan, events, 0, events.size, chunk.wrapped_inputs);
-  for (Index index = 0; index < plan.n_stages; ++index)
-    for (Index first = 0; first < events.size; first += chunk.capacity)
-      visit(plan.stages[index], chunk, events, first, events.size * index + first);
+// One chunk of some events at one stage.
+struct Visit {
+  const Stage& stage;
+  Chunk& chunk;
+  const Events& events;  // wrapped
+  Excursions* beyond;    // null unless these are events beyond the rows
+  Index first;
+  double *results, *out;  // of all these events and stages, and of this chunk and stage
+
+  Events seen() const { return beyond ? beyond->seen_events() : events; }
+};
+
+// Calls work(visit) until each event has its `width` results of each stage. `data_side` says which
+// side reads the events' own inputs.
+template <class Work>
+void each_stage_and_chunk(const Plan& plan, Events all, bool data_side, void* workspace,
+                          Index width, double* all_results, Work work) {
+  Chunk chunk(plan, all.size, workspace);
+  // This goes stage by stage, so that the tables of one stay in cache.
+  const auto visit = [&](const Events& events, Excursions* beyond, double* results) {
+    for (Index index = 0; index < plan.n_stages; ++index)
+      for (Index first = 0; first < events.size; first += chunk.capacity)
+        work(Visit{plan.stages[index], chunk, events, beyond, first, results,
+                   results + width * (events.size * index + first)});
+  };
+  if (plan.circles) all = wrapped_events(plan, all, 0, all.size, chunk.wrapped_inputs);
+  const Index n_beyond = plan.input_borders ? list_beyond_rows(plan, all, chunk.listed_beyond) : 0;
+  if (n_beyond < all.size) visit(all, nullptr, all_results);
+
+  const Index most = greater(chunk.most_excursions / width, Index{1});
+  for (Index begin = 0; begin < n_beyond; begin += most) {
+    const std::uint32_t* listed = chunk.listed_beyond + begin;
+    const Index count = lesser(n_beyond - begin, most);
+    Excursions beyond(plan, all, listed, count, data_side, chunk.excursion_room);
+    visit(beyond.events, &beyond, chunk.excursion_results);
+    const double* found = chunk.excursion_results;
+    for (Index index = 0; index < plan.n_stages; ++index)
+      for (Index i = 0; i < count; ++i)
+        for (Index k = 0; k < width; ++k)
+          all_results[width * (all.size * index + listed[i]) + k] = *found++;
+  }
 }
 
 void map_events(const Plan& plan, const Events& given, bool nearest, void* workspace,
                 double* corrected) {
-  const auto map = [&](const Stage& stage, Chunk& chunk, const Events& events, Index first,
-                       Index first_result) {
-    chunk.set_inputs(stage, kSim, events, first);
-    chunk.set_corrected_inputs(stage, corrected + first, events.size);
-    map_stage(chunk, stage, events, first, corrected, nearest, corrected + first_result);
-    blank_unusable(stage, events, first, chunk.size, corrected + first_result);
+  const auto map = [&](const Visit& visit) {
+    const auto& [stage, chunk, events, beyond, first, results, out] = visit;
+    const double* earlier = beyond ? beyond->seen_results : results;
+    chunk.set_inputs(stage, kSim, visit.seen(), first);
+    chunk.set_corrected_inputs(stage, earlier + first, events.size);
+    map_stage(chunk, stage, events, first, results, beyond, nearest, out);
+    blank_unusable(stage, events, first, chunk.size, out);
   };
-  each_stage_and_chunk(plan, given, workspace, map);
+  each_stage_and_chunk(plan, given, false, workspace, 1, corrected, map);
   if (plan.circles) into_data_intervals(plan, given.size, corrected);
 }
 
 // Starts a stage on one side alone, with the events' own inputs.
-Chunk::SideState& begin_one_side(Chunk& chunk, const Stage& stage, bool data_side,
-                                 const Events& events, Index first) {
-  Chunk::SideState& state = chunk.set_inputs(stage, data_side ? kData : kSim, events, first);
-  prepare(chunk, stage, data_side ? stage.data : stage.sim, state, false);
+Chunk::SideState& begin_one_side(const Visit& visit, bool data_side) {
+  const Stage& stage = visit.stage;
+  Chunk::SideState& state =
+      visit.chunk.set_inputs(stage, data_side ? kData : kSim, visit.seen(), visit.first);
+  prepare(visit.chunk, stage, data_side ? stage.data : stage.sim, state, false);
   return state;
 }
 
-void cdf(const Plan& plan, const Events& given, bool data_side, void* workspace, double* results) {
-  const auto find = [&](const Stage& stage, Chunk& chunk, const Events& events, Index first,
-                        Index first_result) {
-    Chunk::SideState& state = begin_one_side(chunk, stage, data_side, events, first);
-    const double* y = stage.frame ? enter_frame(chunk, stage, events, first, data_side, false)
-                                  : events.values_of(stage.n_inputs) + first;
-    double* out = results + first_result;
+// The events' own targets, in the stage's frame and at the borders.
+const double* targets_on_side(const Visit& visit, bool data_side) {
+  const auto& [stage, chunk, events, beyond, first, results, out] = visit;
+  const double* y = stage.frame ? enter_frame(chunk, stage, events, first, data_side, false)
+                                : events.values_of(stage.n_inputs) + first;
+  if (!beyond) return y;
+  carry_to_borders(chunk, stage, *beyond, first, data_side, y);
+  return chunk.at_border;
+}
+
+void cdf(const Plan& plan, const Events& given, bool data_side, void* workspace, double* cdfs) {
+  const auto find = [&](const Visit& visit) {
+    const auto& [stage, chunk, events, beyond, first, results, out] = visit;
+    Chunk::SideState& state = begin_one_side(visit, data_side);
+    const double* y = targets_on_side(visit, data_side);
     const Index size = chunk.size;
     for (Index event = 0; event < size; ++event)
       chunk.value[event] = continuum_value(stage, y[event], 1);
@@ -81,7 +123,7 @@ void cdf(const Plan& plan, const Events& given, bool data_side, void* workspace,
         out[event] = mixture_cdf(stage, y[event], out[event], chunk.of_event(state.shares, event));
     blank_unusable(stage, events, first, size, out);
   };
-  each_stage_and_chunk(plan, given, workspace, find);
+  each_stage_and_chunk(plan, given, data_side, workspace, 1, cdfs, find);
 }
 
 // out[n_levels * event + level], as places. No search is needed, since every event visits every
@@ -107,24 +149,30 @@ void quantiles_at_all_nodes(Chunk& chunk, const Chunk::SideState& state, double*
 }
 
 void quantiles(const Plan& plan, const Events& given, bool data_side, void* workspace,
-               double* results) {
-  const auto find = [&](const Stage& stage, Chunk& chunk, const Events& events, Index first,
-                        Index first_result) {
-    const Chunk::SideState& state = begin_one_side(chunk, stage, data_side, events, first);
+               double* table) {
+  const auto find = [&](const Visit& visit) {
+    const auto& [stage, chunk, events, beyond, first, results, out] = visit;
+    const Chunk::SideState& state = begin_one_side(visit, data_side);
+    if (beyond) targets_on_side(visit, data_side);  // for the carries, and the later stages
     const Side& side = *state.side;
-    double* row = results + plan.n_levels * first_result;
+    double* row = out;
     quantiles_at_all_nodes(chunk, state, row);
     for (Index event = 0; event < chunk.size; ++event, row += plan.n_levels) {
       if (side.warp.n_tables > 0)
         for (Index level = 0; level < plan.n_levels; ++level)
           row[level] = value_at(side, chunk.of_event(state.weights, event), row[level]);
+      if (beyond) {
+        const Carry& carry = chunk.carries[event].whole[data_side];
+        for (Index level = 0; carry.moves && level < plan.n_levels; ++level)
+          row[level] = from_border(stage, carry, data_side, row[level]);
+      }
       if (const Frame* frame = stage.frame)
         quantiles_out_of_frame(*frame, frame->centres[data_side],
                                own_inputs(plan, events, first + event), row, plan.n_levels);
       if (!conditions_usable(stage, events, first + event)) fill(row, plan.n_levels, kNaN);
     }
   };
-  each_stage_and_chunk(plan, given, workspace, find);
+  each_stage_and_chunk(plan, given, data_side, workspace, plan.n_levels, table, find);
 }
 
 }  // namespace

@@ -29,6 +29,7 @@ class Chunk : public StageState<ManyEvents> {
   Chunk(const Plan& of_plan, Index n_events, void* workspace)
       : plan(of_plan),
         capacity(plan.searches_in_place ? lesser(n_events, kInPlaceEvents) : n_events),
+        most_excursions(lesser(n_events, Index{4096})),
         base_(whole_lines(reinterpret_cast<std::uintptr_t>(workspace))) {
     size = 0;
     // The extra cache line keeps the rows of an array from sharing their cache sets.
@@ -44,6 +45,15 @@ class Chunk : public StageState<ManyEvents> {
     nodes = take<Index>(stride);
     below = take<std::int16_t>(stride);
     framed = take<double>(plan.has_frames ? stride : 0);
+    if (plan.input_borders) {
+      const Index n_inputs = plan.n_controls + plan.n_stages;
+      listed_beyond = take<std::uint32_t>(n_events);
+      excursion_room = take<double>(Excursions::kRoom * n_inputs * most_excursions);
+      excursion_results = take<double>(plan.n_stages * greater(most_excursions, plan.n_levels));
+      at_border = take<double>(stride);
+      stand_in = take<double>(stride);
+      carries = take<Carries>(lesser(capacity, most_excursions));
+    }
     value = take<double>(stride);
     place = take<double>(plan.n_tables > 0 ? stride : 0);
     moved = take<double>(stride);
@@ -184,8 +194,11 @@ class Chunk : public StageState<ManyEvents> {
 
   const Plan& plan;
   const Index capacity;
+  const Index most_excursions;  // events beyond the rows that are mapped at once
   std::size_t bytes = 0;
   double* wrapped_inputs;  // room for those of all events, if some input is periodic
+  std::uint32_t* listed_beyond = nullptr;
+  double *excursion_room = nullptr, *excursion_results = nullptr;
 
  private:
   // The events at one node are order_[begin : end].

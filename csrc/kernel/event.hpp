@@ -108,35 +108,51 @@ class SingleEvent : public StageState<OneEvent> {
 };
 
 // Sets corrected[events.size * stage + event] for each stage.
-void map_chain(const Plan& plan, const Events& events, Index event, bool nearest,
-               double* corrected) {
+void map_chain(const Plan& plan, const Events& events, Index event, Excursions* beyond,
+               bool nearest, double* corrected) {
   SingleEvent batch(plan);
   for (Index index = 0; index < plan.n_stages; ++index) {
     const Stage& stage = plan.stages[index];
     double* out = corrected + events.size * index + event;
     if (is_finite(events.values_of(stage.n_inputs)[event]) &&
         conditions_usable(stage, events, event)) {
-      batch.set_inputs(stage, events, corrected, event);
-      map_stage(batch, stage, events, event, corrected, nearest, out);
+      if (beyond)
+        batch.set_inputs(stage, beyond->seen_events(), beyond->seen_results, event);
+      else
+        batch.set_inputs(stage, events, corrected, event);
+      map_stage(batch, stage, events, event, corrected, beyond, nearest, out);
     } else {
       *out = kNaN;
     }
   }
 }
 
+// The same for an event that has a periodic input, or is beyond the rows.
+PYQMAP_ONE_COPY void map_with_copies(const Plan& plan, const Events& given, Index event,
+                                     bool nearest, double* corrected) {
+  double wrapped_inputs[kMaxInputs], room[Excursions::kRoom * kMaxInputs], results[kMaxInputs];
+  const Events events =
+      plan.circles ? wrapped_events(plan, given, event, 1, wrapped_inputs) : given;
+  const auto listed = static_cast<std::uint32_t>(plan.circles ? 0 : event);
+  if (plan.input_borders && is_beyond_rows(plan, events, listed)) {
+    Excursions beyond(plan, events, &listed, 1, false, room);
+    map_chain(plan, beyond.events, 0, &beyond, nearest, results);
+  } else {
+    map_chain(plan, events, 0, nullptr, nearest, results);
+  }
+  if (plan.circles) into_data_intervals(plan, 1, results);
+  for (Index index = 0; index < plan.n_stages; ++index)
+    corrected[given.size * index + event] = results[index];
+}
+
 void map_singly(const Plan* plan, Index size, const double* inputs, Index n_keys,
                 const std::uint64_t* keys, Index nearest, double* corrected) {
   const Events events{size, inputs, n_keys, keys};
   for (Index event = 0; event < size; ++event) {
-    if (!plan->circles) {
-      map_chain(*plan, events, event, nearest != 0, corrected);
-      continue;
-    }
-    double room[kMaxInputs], results[kMaxInputs];
-    map_chain(*plan, wrapped_events(*plan, events, event, 1, room), 0, nearest != 0, results);
-    into_data_intervals(*plan, 1, results);
-    for (Index index = 0; index < plan->n_stages; ++index)
-      corrected[size * index + event] = results[index];
+    if (plan->circles || (plan->input_borders && is_beyond_rows(*plan, events, event)))
+      map_with_copies(*plan, events, event, nearest != 0, corrected);
+    else
+      map_chain(*plan, events, event, nullptr, nearest != 0, corrected);
   }
 }
 

@@ -213,6 +213,7 @@ struct Side {
   Bracket place_bounds;    // quantiles are clipped to these: the support, unless there is a warp
   double least, greatest;  // the outermost results of a target with a step
   Bracket limits;          // of a value that is moved to this side; infinite where there is none
+  double scales_from;      // see beyond.hpp; infinite unless the target is positive
   Tail tails[2];
   double bends[2];  // between the first two levels, and below `last_level`
   Index last_level;
@@ -291,6 +292,30 @@ struct ResultRange {
   const double* atoms;
 };
 
+// The values of an input from `low` to `high` are read as `at`: see kernel/beyond.hpp.
+struct Border {
+  Index input;
+  double low, high, at;
+  double first_above;  // the least number that is above all values beyond this border
+  Index n_distances;
+  const double* distances;
+};
+
+// An input has the plan's borders from `begin` to `end`. No value from one end of `inside` to the
+// other is beyond any of them, or above `scales_from`.
+struct InputBorders {
+  Index begin, end;
+  double scales_from;
+  Bracket inside;
+};
+
+// Tables over the distances from one of the plan's borders. Arrays of two are for the two sides.
+struct Trend {
+  Index border;
+  const double *shifts[2], *scales[2], *doubts;
+  bool is_passed_on;
+};
+
 struct Stage : Grid {
   Index n_inputs;  // and the index of the stage's own target among the map's inputs
   Index n_categories;
@@ -312,6 +337,8 @@ struct Stage : Grid {
   const Bracket* segments;        // [k]: the results of the continuum that have k atoms below them
   const Frame* frame;             // null if the stage works on the target itself
   ResultRange result_range;
+  Index n_trends;
+  const Trend* trends;
   std::uint64_t salt;
   bool routes_missing, atoms_between_cells;
 };
@@ -337,6 +364,8 @@ struct Plan {
   Index n_stages;
   const Stage* stages;
   const Circle* circles;  // for each input; null if none is periodic
+  const Border* borders;
+  const InputBorders* input_borders;  // for each input; null if no event can be beyond the rows
   Index n_levels;
   SearchTree tree;
   bool searches_in_place;  // whether every side has a LevelTable
@@ -347,7 +376,7 @@ struct Plan {
   Index n_rows;
   Index n_leaf_sets;
   Index chunk_length;  // how many events are best mapped at once
-  bool has_many_trees, has_frames;
+  bool has_many_trees, has_frames, inverted;
 };
 
 // Events in columns. Without keys, draws hash the inputs.
@@ -357,6 +386,7 @@ struct Events {
   Index n_keys;
   const std::uint64_t* keys;  // [key_stride * key + event]
   Index key_stride = size;
+  const std::uint32_t* key_rows = nullptr;  // where each event has its keys, if not in order
 
   PYQMAP_INLINE const double* values_of(Index input) const { return inputs + size * input; }
 };

@@ -89,8 +89,9 @@ inline bool is_random(const Stage& stage) { return stage.step != 0 || stage.n_at
 // An event's random number in [0, 1): a hash of its keys or, without any, of the stage's inputs.
 inline double draw(const Stage& stage, const Events& events, Index event) {
   std::uint64_t state = stage.salt;
+  const Index row = events.key_rows ? events.key_rows[event] : event;
   for (Index key = 0; key < events.n_keys; ++key)
-    state = mix(state ^ events.keys[events.key_stride * key + event]);
+    state = mix(state ^ events.keys[events.key_stride * key + row]);
   if (events.n_keys == 0)
     for (Index input = 0; input <= stage.n_inputs; ++input)  // adding zero turns -0 into 0
       state = mix(state ^ bit_cast<std::uint64_t>(events.values_of(input)[event] + 0.0));

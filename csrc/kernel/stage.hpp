@@ -6,7 +6,7 @@
 //     search_levels(states, arrays, sought)      runs `search` with the raw quantiles of `states`
 #pragma once
 
-#include "frame.hpp"
+#include "beyond.hpp"
 #include "ranks.hpp"
 #include "stage_state.hpp"
 #include "tail.hpp"
@@ -214,8 +214,6 @@ template <class Batch>
 inline void map_values(Batch& batch, const Stage& stage, const Events& events, Index first,
                        const double* y, bool nearest, double* out) {
   const Index size = batch.size;
-  prepare(batch, stage, stage.sim, batch.sim, false);
-  prepare(batch, stage, stage.data, batch.data, true);
   double* draws = out;  // until the results replace them
   if (is_random(stage)) {
     for (Index event = 0; event < size; ++event) {
@@ -270,14 +268,25 @@ PYQMAP_ONE_COPY void leave_frame(const Batch& batch, const Frame& frame, const E
 }
 
 // out[event] is the result for the event `first + event`. Both sides have their inputs, and
-// `corrected` has the results of the earlier stages, as [events.size * stage + event].
+// `corrected` has the results of the earlier stages, as [events.size * stage + event]. `beyond` is
+// null unless these are events beyond the rows.
 template <class Batch>
 inline void map_stage(Batch& batch, const Stage& stage, const Events& events, Index first,
-                      const double* corrected, bool nearest, double* out) {
+                      const double* corrected, Excursions* beyond, bool nearest, double* out) {
+  prepare(batch, stage, stage.sim, batch.sim, false);
+  prepare(batch, stage, stage.data, batch.data, true);
   const double* y = stage.frame ? enter_frame(batch, stage, events, first, false, true)
                                 : events.values_of(stage.n_inputs) + first;
-  map_values(batch, stage, events, first, y, nearest, out);
+  const double* mapped = y;
+  if (beyond) {
+    carry_to_borders(batch, stage, *beyond, first, 0, y);
+    if (!nearest) find_stand_ins(batch, stage, y);
+    mapped = nearest ? batch.at_border : batch.stand_in;
+  }
+  map_values(batch, stage, events, first, mapped, nearest, out);
+  if (beyond) carry_back(batch, stage, y, mapped, out);
   if (stage.frame) leave_frame(batch, *stage.frame, events, first, corrected, out);
+  if (beyond) pass_results_on(batch, stage, *beyond, first, corrected);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "atoms.hpp"
+#include "excursions.hpp"
 #include "in_place.hpp"
 
 namespace pyqmap {
@@ -41,6 +42,8 @@ struct StageState : Storage {
   SideState sim, data;
   Array<double, 2 * kMaxParts> slots;  // the values of parts: see plan/schedule.hpp
   Array<double> framed;                // the target in the stage's frame, if it has one
+  Array<double> at_border, stand_in;   // the same for events beyond the rows: see beyond.hpp
+  Array<Carries> carries;              // and their trends
   Array<double> value;                 // the target's, dithered if there is a step
   Array<double> place;                 // of that value, on the simulated side
   Array<double> moved;                 // the result, as a place of the data and then as a value

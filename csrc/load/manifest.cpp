@@ -3,6 +3,7 @@
 #include <cfloat>
 #include <set>
 
+#include "borders.hpp"
 #include "checks.hpp"
 #include "frame.hpp"
 #include "invalid.hpp"
@@ -118,6 +119,8 @@ Side read_side(Json of_stage, const char* name, const Stage& stage, Index n_leve
   // Older formats lack these.
   if (const auto warp = json.find("warp"); warp && !warp->is_null())
     read_warp(*warp, stage.target, side);
+  if (const auto from = json.find("scales_from")) side.scales_from = optional_number(*from);
+  require(side.scales_from.value_or(1) > 0, "a side scales from a value that is not positive");
   if (const auto link = json.find("link")) side.link = read_link(*link);
   if (const auto offset = json.find("offset")) side.offset = offset->number();
   if (const auto factor = json.find("factor")) side.factor = factor->number();
@@ -338,6 +341,8 @@ Model read(std::string_view manifest, const FindArray& find_array) {
   model.covered = read_ranges(json["ranges"], model.n_controls, n_inputs);
   if (const auto coverage = json.find("coverage"))
     model.covered = read_coverage(*coverage, n_inputs);
+  if (const auto borders = json.find("borders")) model.borders = read_borders(*borders, model);
+  check_beyond(model);
   return model;
 }
 

@@ -94,6 +94,7 @@ struct Side {
   std::optional<double> edges[2], limits[2];
   Tail tails[2];
   Warp warp;
+  std::optional<double> scales_from;
   Link link = kIdentity;
   double offset = 0, factor = 1, bends[2] = {1, 1};
 };
@@ -139,6 +140,19 @@ struct Stage {
   std::optional<Frame> frame;
 };
 
+struct Trend {
+  Index stage;
+  std::vector<double> shifts[2], scales[2], doubts;
+  bool is_passed_on;
+};
+
+struct Border {
+  Index input;
+  double low, high, at;
+  std::vector<double> distances;
+  std::vector<Trend> trends;
+};
+
 struct Model {
   std::vector<std::string> inputs;  // the controls, then the targets
   Index n_controls;
@@ -147,6 +161,7 @@ struct Model {
   std::vector<std::vector<double>> covered;      // for each input, the ends of its intervals
   std::vector<double> alphas;
   std::vector<Stage> stages;
+  std::vector<Border> borders;
   Index seed;
   bool inverted, has_continuous_control;
 };

@@ -4,6 +4,7 @@
 
 #include "../kernel/grid.hpp"
 #include "../load/sha256.hpp"
+#include "borders.hpp"
 #include "frames.hpp"
 #include "parts.hpp"
 #include "schedule.hpp"
@@ -99,6 +100,7 @@ Side side_layout(Arena& arena, const model::Side& from, const std::vector<Sum>& 
           grid_end(stage, low, 1),
           grid_end(stage, high, -1),
           {limit(0, 1), limit(1, -1)},
+          from.scales_from.value_or(HUGE_VAL),
           {tail(0), tail(1)},
           {from.bends[0], from.bends[1]},
           from.first_stretch - model::kFirstLevel - 1,
@@ -195,6 +197,7 @@ OwnedPlan::OwnedPlan(const model::Model& model) {
   for (Index index = 0; index < plan_.n_stages; ++index)
     stages.push_back(stage_layout(arena_, model, index, plan_));
   lay_out_search(arena_, model.alphas, stages, plan_);
+  lay_out_borders(arena_, model, stages, plan_);
   plan_.stages = arena_.copy(stages);
   const auto is_periodic = [](Circle circle) { return circle.period > 0; };
   if (std::any_of(model.circles.begin(), model.circles.end(), is_periodic))

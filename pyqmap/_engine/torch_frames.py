@@ -1,6 +1,7 @@
 """The steps into a stage's frame and back, in torch. Such a frame has no grid and no end atom."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -20,41 +21,64 @@ def wrapped(circle: Circle | None, frame: Frame | None, index: int, values: Tens
     return values.where(stays, moved)
 
 
-class FramedStage(nn.Module):
-    """Takes a stage's inputs on both sides, `(n, m)`, and its target, as `inner` does."""
+class FrameSteps(nn.Module):
+    """The inputs of a side are `(n, m)`, and a target is `(n,)`."""
 
-    def __init__(self, inner: nn.Module, frame: Frame, bounds: tuple[float, float]) -> None:
-        """`bounds` are those of the inner stage."""
+    def __init__(self, frame: Frame, bounds: tuple[float, float]) -> None:
+        """`bounds` are those of the stage, in the frame."""
         super().__init__()
-        self.inner, self.frame, self.bounds = inner, frame, bounds
+        self.frame, self.bounds = frame, bounds
         self.lines = nn.ModuleList(nn.ModuleList(map(_Line, own.lines)) for own in frame.centres)
 
-    def forward(self, sim_inputs: Tensor, data_inputs: Tensor, y: Tensor) -> Tensor:
+    def forward(
+        self, sim_inputs: Tensor, data_inputs: Tensor, move: Callable[[Tensor], Tensor], y: Tensor
+    ) -> Tensor:
+        """`move` corrects the target within the frame."""
         # Zeros stand in for what is not finite, so that no NaN spreads through a gradient.
         frame, is_usable = self.frame, y.isfinite()
         sim, data, y = (own.where(own.isfinite(), 0) for own in (sim_inputs, data_inputs, y))
-        origin, span = self._anchor(0, sim, y)
+        moved = move(self._into(0, sim, y))
+        is_usable = is_usable & moved.isfinite()
+        origin, span = self._anchor(1, data, y)
+        result = wrapped(frame.circle, None, 0, origin + moved.where(is_usable, 0) * span)
+
+        is_sentinel = _is_sentinel(frame, sim.shape[1], y)
+        result = result.clamp(*frame.reach).clamp(*frame.within).where(self._is_moved(sim, y), y)
+        for index, sign in frame.orders:
+            is_kept = self._keeps(index, sign, y, sim[:, index])
+            limit = data[:, index]
+            is_beyond = (sign * (result - limit) < 0) & ~_is_sentinel(frame, index, limit)
+            result = limit.where(is_beyond & is_kept & ~is_sentinel, result)
+        return result.where(is_usable, math.nan)
+
+    def as_seen(
+        self, side: int, inputs: Tensor, seen: Tensor, carry: Callable[[Tensor], Tensor], y: Tensor
+    ) -> Tensor:
+        """`y` in the frame of `inputs`, after `carry`, and out of the frame of `seen`."""
+        if self.frame.circle:
+            return y
+        inputs, seen, finite = (own.where(own.isfinite(), 0) for own in (inputs, seen, y))
+        value, (origin, span) = self._into(side, inputs, finite), self._anchor(side, seen, finite)
+        carried, before = carry(value), self._anchor(side, inputs, finite)
+        stays = (carried == value) & (origin == before[0]) & (span == before[1])
+        result = (origin + carried * span).clamp(*self.frame.reach)
+        return result.where(self._is_moved(inputs, finite) & y.isfinite() & ~stays, y)
+
+    def _into(self, side: int, inputs: Tensor, y: Tensor) -> Tensor:
+        frame, (origin, span) = self.frame, self._anchor(side, inputs, y)
         value = (y - origin) / span.where(span > 0, 1)
         if frame.circle:
             value = wrapped(frame.circle.around_zero, None, 0, value)
         if frame.is_fraction:
             value = value.where(span > 0, frame.sign)
-        moved = self.inner(sim_inputs, data_inputs, value.clamp(*self.bounds))
-        is_usable = is_usable & moved.isfinite()
-        origin, span = self._anchor(1, data, y)
-        result = wrapped(frame.circle, None, 0, origin + moved.where(is_usable, 0) * span)
+        return value.clamp(*self.bounds)
 
-        is_sentinel, (low, high) = _is_sentinel(frame, sim.shape[1], y), frame.reach
-        is_moved = (y >= low) & (y <= high) & ~is_sentinel
-        kept = [self._keeps(index, sign, y, sim[:, index]) for index, sign in frame.orders]
-        for is_kept in kept:
-            is_moved = is_moved & is_kept
-        result = result.clamp(low, high).clamp(*frame.within).where(is_moved, y)
-        for (index, sign), is_kept in zip(frame.orders, kept, strict=True):
-            limit = data[:, index]
-            is_beyond = (sign * (result - limit) < 0) & ~_is_sentinel(frame, index, limit)
-            result = limit.where(is_beyond & is_kept & ~is_sentinel, result)
-        return result.where(is_usable, math.nan)
+    def _is_moved(self, inputs: Tensor, y: Tensor) -> Tensor:
+        low, high = self.frame.reach
+        is_moved = (y >= low) & (y <= high) & ~_is_sentinel(self.frame, inputs.shape[1], y)
+        for index, sign in self.frame.orders:
+            is_moved = is_moved & self._keeps(index, sign, y, inputs[:, index])
+        return is_moved
 
     def _anchor(self, side: int, inputs: Tensor, like: Tensor) -> tuple[Tensor, Tensor]:
         """Each event's origin and span."""

@@ -4,17 +4,20 @@ import math
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 from pyqmap._engine.smooth import check_smooth
 from pyqmap._extras import require_extra
-from pyqmap._model import Circle, Model, Stage
+from pyqmap._model import Border, Circle, Model, Stage
 
 require_extra("torch", "to_torch")
 
 import torch  # noqa: E402
 from torch import Tensor, nn  # noqa: E402
 
-from pyqmap._engine.torch_frames import FramedStage, wrapped  # noqa: E402
+from pyqmap._engine.torch_beyond import Beyond, taken_back, within_borders  # noqa: E402
+from pyqmap._engine.torch_frames import FrameSteps, wrapped  # noqa: E402
 from pyqmap._engine.torch_sides import KernelSide, NetworkSide  # noqa: E402
 from pyqmap._engine.torch_tails import Bracket, Tails  # noqa: E402
 from pyqmap._engine.torch_warp import Warps  # noqa: E402
@@ -50,8 +53,11 @@ class TorchMap(nn.Module):
             frame.intervals[1] if frame and frame.circle else None for frame in self.frames
         ]
         self.register_buffer("alphas", torch.tensor(model.alphas, dtype=torch.float64))
+        # The inverse map's own inputs are the data's, which the borders on targets do not describe.
+        n_bordered = len(model.controls if model.inverted else model.inputs)
+        self.borders = tuple(border for border in model.borders if border.input < n_bordered)
         self.stages = nn.ModuleList(
-            _stage_module(model, index) for index in range(len(model.stages))
+            _WholeStage(model, index, self.borders) for index in range(len(model.stages))
         )
 
     def forward(self, events: Tensor) -> Tensor:
@@ -65,10 +71,14 @@ class TorchMap(nn.Module):
         raw = events.reshape(-1, len(self.inputs)).to(self.alphas)
         raw = self._wrapped(self.circles, raw)
         n_controls = len(self.inputs) - len(self.stages)
-        corrected = raw[:, :n_controls]
+        seen = reached = corrected = raw[:, :n_controls]
+        if self.borders and n_controls:
+            columns = (within_borders(self.borders, k, raw[:, k]) for k in range(n_controls))
+            seen = torch.column_stack(list(columns))
+        inputs = _StageInputs(corrected, corrected, reached, seen, seen)
         for column, stage in enumerate(self.stages, start=n_controls):
-            result = stage(raw[:, :column], corrected, raw[:, column])
-            corrected = torch.column_stack([corrected, result])
+            inputs = stage(inputs, raw[:, column])
+        corrected = inputs.corrected
         for column, count in self.n_labels.items():
             codes = raw[:, column, None]
             is_valid = (codes >= 0) & (codes < count) & (codes == codes.floor())
@@ -84,14 +94,49 @@ class TorchMap(nn.Module):
         return torch.column_stack(list(columns))
 
 
-def _stage_module(model: Model, index: int) -> nn.Module:
-    stage = model.stages[index]
-    bare = replace(model, stages=tuple(replace(own, frame=None) for own in model.stages))
-    inner = _inner_module(bare, index)
-    return FramedStage(inner, stage.frame, stage.bounds) if stage.frame else inner
+class _StageInputs(NamedTuple):
+    """Each is `(n, inputs)`. Within the borders, the last three are as the first two."""
+
+    raw: Tensor
+    corrected: Tensor
+    reached: Tensor  # the raw inputs as the trends leave them, before their own borders
+    seen: Tensor  # what the sides read in place of the raw and the corrected inputs
+    seen_corrected: Tensor
 
 
-def _inner_module(model: Model, index: int) -> nn.Module:
+class _WholeStage(nn.Module):
+    """The rule, within the steps beyond the rows, within any frame."""
+
+    def __init__(self, model: Model, index: int, borders: tuple[Border, ...]) -> None:
+        super().__init__()
+        stage = model.stages[index]
+        bare = replace(model, stages=tuple(replace(own, frame=None) for own in model.stages))
+        self.inner, self.beyond = _inner_module(bare, index), Beyond(model, index, borders)
+        self.frame = FrameSteps(stage.frame, stage.bounds) if stage.frame else None
+        self.borders = borders
+
+    def forward(self, inputs: _StageInputs, y: Tensor) -> _StageInputs:
+        """The inputs of the next stage."""
+        rule = partial(self.inner, inputs.seen, inputs.seen_corrected)
+        move = partial(self.beyond, inputs.reached, partial(self.inner.middles, inputs.seen), rule)
+        result = self.frame(inputs.raw, inputs.corrected, move, y) if self.frame else move(y)
+        columns = y, result, y, y, result
+        if self.borders:
+            reached = self._passed_on(inputs, 0, y)
+            seen = within_borders(self.borders, inputs.raw.shape[1], reached)
+            seen_result = taken_back(self._passed_on(inputs, 1, result), reached, seen)
+            columns = y, result, reached, seen, seen_result
+        return _StageInputs(*map(torch.column_stack, zip(inputs, columns, strict=True)))
+
+    def _passed_on(self, inputs: _StageInputs, side: int, y: Tensor) -> Tensor:
+        carry = partial(self.beyond.passed_on, inputs.reached, side)
+        if self.frame is None:
+            return carry(y)
+        own, seen = (inputs.corrected, inputs.seen_corrected) if side else (inputs.raw, inputs.seen)
+        return self.frame.as_seen(side, own, seen, carry, y)
+
+
+def _inner_module(model: Model, index: int) -> "_PlainStage | _WarpedStage":
     stage = model.stages[index]
     if not (stage.sim.warp and stage.data.warp):
         return _PlainStage(model, index)
@@ -102,7 +147,7 @@ def _inner_module(model: Model, index: int) -> nn.Module:
 
 
 class _WarpedStage(nn.Module):
-    def __init__(self, in_places: nn.Module, warps: Warps, stage: Stage) -> None:
+    def __init__(self, in_places: "_PlainStage", warps: Warps, stage: Stage) -> None:
         super().__init__()
         self.in_places, self.warps, (self.low, self.high) = in_places, warps, stage.bounds
         self.limits = stage.data.within
@@ -115,6 +160,10 @@ class _WarpedStage(nn.Module):
         moved = moved.clamp(self.low, self.high).clamp(*self.limits)
         moved = moved.where((y > self.low) & (y < self.high), finite)
         return moved.where(y.isfinite() & places.isfinite(), math.nan)
+
+    def middles(self, inputs: Tensor) -> Tensor:
+        values = self.warps.to_sim_values(_finite(inputs), self.in_places.middles(inputs))
+        return values.clamp(self.low, self.high)
 
 
 class _PlainStage(nn.Module):
@@ -145,6 +194,12 @@ class _PlainStage(nn.Module):
         brackets = self.tails((sim_inputs, data_inputs), y, below, middles, brackets)
         moved = _linear(y, *brackets).clamp(*self.limits)
         return moved.where((y > self.low) & (y < self.high), y).where(usable, math.nan)
+
+    def middles(self, inputs: Tensor) -> Tensor:
+        """The simulation's quantile at the middle level."""
+        middle = inputs.new_full((len(inputs),), (self.n_levels - 1) // 2, dtype=torch.int64)
+        values: Tensor = self.sim(_finite(inputs))(middle)
+        return values.clamp(self.low, self.high)
 
     def _search(
         self, y: Tensor, sim_at: Callable[[Tensor], Tensor], data_at: Callable[[Tensor], Tensor]

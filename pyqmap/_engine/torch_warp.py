@@ -17,6 +17,9 @@ class Warps(nn.Module):
     def to_places(self, inputs: Tensor, y: Tensor) -> Tensor:
         return _along(y, self.sim.values.expand(len(y), -1), self.sim(inputs))
 
+    def to_sim_values(self, inputs: Tensor, places: Tensor) -> Tensor:
+        return _along(places, self.sim(inputs), self.sim.values.expand(len(places), -1))
+
     def to_values(self, inputs: Tensor, places: Tensor, y: Tensor) -> Tensor:
         """An event whose `y` lay beyond the end of the simulation's warp stays as far beyond."""
         values = _along(places, self.data(inputs), self.data.values.expand(len(y), -1))

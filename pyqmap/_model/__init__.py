@@ -5,6 +5,7 @@ Every class checks itself when it is made, so the layers above can trust any ins
 input. Both add up its terms in the same order, so they agree even on a map that touches a limit.
 """
 
+from pyqmap._model.border import Border, Trend
 from pyqmap._model.calibration import Model, Part, Stage
 from pyqmap._model.circle import Circle
 from pyqmap._model.column import Column
@@ -21,6 +22,7 @@ from pyqmap._model.target import Target, as_float32, on_atoms
 __all__ = [
     "ALPHAS",
     "ZERO_BAND",
+    "Border",
     "Centre",
     "CentreLine",
     "Circle",
@@ -43,6 +45,7 @@ __all__ = [
     "Tail",
     "Target",
     "Term",
+    "Trend",
     "Trunk",
     "Warp",
     "as_float32",

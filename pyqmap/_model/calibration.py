@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pyqmap._model.border import Border, check_borders
 from pyqmap._model.circle import Circle
 from pyqmap._model.control import Control
 from pyqmap._model.coverage import Intervals
@@ -175,7 +176,15 @@ class Stage:
         target = Target(self.target.name, bounds=None, atom=None, step=None)
         ends = None, None
         sim, data = (
-            replace(side, warp=None, shares=(), edges=ends, limits=ends, bends=(1.0, 1.0))
+            replace(
+                side,
+                warp=None,
+                shares=(),
+                edges=ends,
+                limits=ends,
+                bends=(1.0, 1.0),
+                scales_from=None,
+            )
             for side in (self.sim, self.data)
         )
         return Stage(target, self.parts, sim, data, routes_missing=self.routes_missing)
@@ -247,6 +256,7 @@ class Model:
     has_continuous_control: bool = True  # without one, keyless draws repeat between events
     provenance: Mapping[str, Any] = field(default_factory=dict)  # JSON: what made the map
     coverage: tuple[Intervals, ...] | None = None  # for each input; older formats have none
+    borders: tuple[Border, ...] = ()  # in the order of their inputs, and of their values
     checksum: str | None = field(default=None, compare=False, init=False)  # of the file it is from
 
     def __post_init__(self) -> None:
@@ -268,6 +278,12 @@ class Model:
             raise ValueError("the coverage does not match the inputs")
         if not 0 <= self.seed < 2**63:
             raise ValueError("the seed is not from 0 to 2**63 - 1")
+        check_borders(self.borders, len(self.controls), len(self.stages))
+        scaling = [own for own in self.stages if own.sim.scales_from or own.data.scales_from]
+        if any(stage.frame and stage.frame.transforms for stage in scaling):
+            raise ValueError("a periodic or relative target has scales_from")
+        if (self.borders or scaling) and any(stage.routes_missing for stage in self.stages):
+            raise ValueError("a map that routes missing values has borders or scales_from")
         for n_inputs, stage in enumerate(self.stages, start=len(self.controls)):
             if not len(stage.sim.levels) == len(stage.data.levels) == len(self.alphas):
                 raise ValueError(f"the levels of {stage.target.name!r} do not match the alphas")
@@ -347,4 +363,5 @@ class Model:
 
     def inverse(self) -> Self:
         stages = tuple(stage.inverse() for stage in self.stages)
-        return replace(self, stages=stages, inverted=not self.inverted)
+        borders = tuple(border.inverse() for border in self.borders)
+        return replace(self, stages=stages, borders=borders, inverted=not self.inverted)

@@ -19,3 +19,5 @@ MAX_QUANTILE = 1e305  # the size that a quantile could reach, for any input
 MAX_MANIFEST_BYTES = 2**27  # and of the header
 MAX_NESTING = 100  # of JSON's lists and objects
 MAX_DIGITS = 4300  # of an integer there, with its sign
+MAX_BORDERS = 4096
+MAX_BORDER_POINTS = 256  # of the trends beyond a border

@@ -128,11 +128,14 @@ class Side:
     bends: tuple[float, float] = (1.0, 1.0)  # between the outermost two levels at each end
     warp: Warp | None = None
     limits: tuple[float | None, float | None] = (None, None)
+    scales_from: float | None = None  # a greater value moves by the same factor as this one
 
     def __post_init__(self) -> None:
         _check_link(self.link, self.offset, self.factor)
         if self.link == "identity" and (self.offset, self.factor) != (0, 1):
             raise ValueError("a side has an offset or a factor, but no link")
+        if self.scales_from is not None and not 0 < self.scales_from < math.inf:
+            raise ValueError("a side scales from a value that is not positive")
 
     @property
     def n_knots(self) -> tuple[int, ...]:

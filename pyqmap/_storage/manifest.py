@@ -26,6 +26,7 @@ from pyqmap._model import (
     Warp,
     resolved_control,
 )
+from pyqmap._storage.borders import describe_border, rebuild_border
 from pyqmap._storage.documents import encoded, number, number_or_none, numbers, of_type
 from pyqmap._storage.frames import describe_circle, describe_frame, rebuild_frame
 from pyqmap._version import __version__
@@ -37,7 +38,7 @@ FindArray = Callable[[str], NDArray[Any]]
 _RAMP_ARRAYS = "feature", "centre", "slope"
 # The keys of a side that older formats lack.
 _OPTIONAL = {"link": "identity", "offset": 0.0, "factor": 1.0, "bends": [1, 1], "warp": None}
-_OPTIONAL |= {"limits": [None, None]}
+_OPTIONAL |= {"limits": [None, None], "scales_from": None}
 
 
 def describe(model: Model) -> tuple[bytes, Arrays]:
@@ -63,6 +64,8 @@ def describe(model: Model) -> tuple[bytes, Arrays]:
         manifest["labels"] = [control.labels for control in model.controls]
     if model.coverage is not None:
         manifest["coverage"] = [list(map(float, own.ends)) for own in model.coverage]
+    if model.borders:
+        manifest["borders"] = list(map(describe_border, model.borders))
     return encoded(manifest), {name: np.ascontiguousarray(array) for name, array in arrays.items()}
 
 
@@ -124,6 +127,7 @@ def _describe_side(side: Side) -> Json:
         "link": side.link,
         "offset": float(side.offset),
         "factor": float(side.factor),
+        "scales_from": side.scales_from,
         "warp": None if side.warp is None else _describe_warp(side.warp),
     }
 
@@ -159,6 +163,7 @@ def rebuild(manifest: Any, array: FindArray) -> Model:
         alphas=numbers(manifest["alphas"]),
         seed=of_type(int, manifest["seed"]),
         inverted=of_type(bool, manifest["inverted"]),
+        borders=tuple(map(rebuild_border, of_type(list, manifest.get("borders", [])))),
         provenance=of_type(dict, manifest["provenance"]),
         stages=tuple(
             _stage(stage, f"stage.{index}", array)
@@ -288,6 +293,7 @@ def _side(side: Any) -> Side:
         link=side["link"],
         offset=number(side["offset"]),
         factor=number(side["factor"]),
+        scales_from=number_or_none(side["scales_from"]),
         warp=None if side["warp"] is None else _warp(side["warp"]),
     )
 

@@ -11,6 +11,7 @@ import numpy as np
 from pyqmap._model import Control, Intervals, Model
 from pyqmap._shards import Report
 from pyqmap._training import constants
+from pyqmap._training.beyond.borders import with_borders
 from pyqmap._training.frames.rows import tables_in_frame
 from pyqmap._training.learner import Learner
 from pyqmap._training.ranges.constant import placed_among_data
@@ -82,7 +83,7 @@ def fit_models(
     for message in dict.fromkeys(text for own in found for text in own.warnings):
         warnings.warn(message, stacklevel=stacklevel + 1)
     stages = {job: own.stage for job, own in zip(jobs, found, strict=True)}
-    return [
+    models = (
         Model(
             controls,
             request.alphas,
@@ -94,7 +95,9 @@ def fit_models(
             provenance=provenance if replica is None else provenance | {"replica": replica},
         )
         for replica in replicas
-    ]
+    )
+    pilots = [table.source.pilot for table in request.tables]
+    return [with_borders(model, pilots, [own.source.size for own in tables]) for model in models]
 
 
 def _without_twins(tables: Sequence[TrainingTable]) -> list[TrainingTable]:

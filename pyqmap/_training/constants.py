@@ -148,6 +148,30 @@ BEND_CHI2 = 2.0  # Below this, the samples' bends are one. Noise alone gives 1 o
 MAX_BEND = 10.0  # More is a gap or a spike between two levels, which no bend describes.
 STRETCH_CELLS = 12  # For each ramp of a tree's lookup, so that a step is far below the noise.
 
+# Beyond the rows
+
+BORDER_ROOM = 0.02  # A gap of less than this share of an input's range needs no border.
+# Where a trend is stored, in lengths of the rows' range. A line between two errs by under 1%.
+BORDER_DISTANCES = (0, *(0.02 * 1.3**k for k in range(24)), *(2.0**k for k in range(4, 11)))
+BORDER_NEAREST_ZERO = 30  # Towards 0, a trend stops at about this fraction of the border's value.
+TREND_FEWEST_PLACES = 8  # An input with fewer values is a set of categories, and has no trend.
+TREND_PLACES = 32  # Along an input, at which a fitted map's quantiles are read,
+TREND_EVENTS = 48  # for so many events.
+TREND_WINDOWS = (0.5, 1.0)  # A law is fitted to these outer shares of those places.
+TREND_MOVE = 0.25  # A target that moves by fewer widths along an input has no trend in it,
+TREND_NOISES = 1.0  # beyond this many times the noise of one place.
+TREND_WARPED_MOVE = 2.0  # The same with a warp, whose peaks and gaps a trend would move too.
+TREND_CLOSE_MOVE = 2.0  # From this move on, later targets have not seen it without its trend.
+TREND_CLEARANCE = 4.0  # A target that lies within so many widths of a bound must not be shifted.
+TREND_WIDTH_SHARE = 0.05  # Of the events' own variance, in the spread that sets a trend's scale.
+TREND_DRIFT = 3.0  # A curve that is no power law misses by this many times its windows' difference.
+TREND_JUMP = 3.0  # A step this many times steeper than those around it is an edge, and no trend.
+TREND_ODDS = 0.03  # For each other power, against a line or a logarithm.
+TREND_CHI2 = 9.0  # A difference keeps its size, or its proportion, up to three standard deviations.
+TREND_FREEDOM = 4  # A fitted curve has about so many independent errors.
+TREND_DOUBT = 0.01  # The least error of a continuation, as a share of its move.
+TREND_LOG_SCALE = 7.0  # A trend shrinks a target to no less than a thousandth.
+
 # Bins
 
 MAX_BINS = 1000  # Leaves room for edges below 1,024 thresholds. Finer steps would be below noise.

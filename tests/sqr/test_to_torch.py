@@ -4,7 +4,7 @@ import pickle
 import numpy as np
 import pytest
 import torch
-from maps import built
+from maps import bordered, built
 from maps import events_for as columns_for
 from reference_network import random_network, random_trunk
 
@@ -164,3 +164,28 @@ def test_periods_and_orders_give_the_values_of_the_kernels(name):
     np.testing.assert_allclose(found.detach(), expected, atol=1e-3)
     found.sum().backward()
     assert inputs.grad.isfinite().all()
+
+
+@pytest.mark.filterwarnings("ignore:this map is made of trees")
+@pytest.mark.parametrize("name", ["network tails", "warp", "limits", "angles", "smooth orders"])
+def test_events_beyond_the_rows_agree_with_map_events(name):
+    for qmap in bordered(name), bordered(name).inverse():
+        events = events_for(qmap)
+        events[:4].fill_diagonal_(np.nan)
+        events[4:8].fill_diagonal_(np.inf)
+        events[8:12].fill_diagonal_(1e30)
+        found, expected = qmap.to_torch()(events), by_kernel(qmap, events)
+        np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-4)
+
+
+def test_gradients_beyond_the_rows():
+    qmap = bordered("network tails")
+    module, events = qmap.to_torch(), events_for(qmap, 12)
+    assert torch.autograd.gradcheck(module, events.clone().requires_grad_(), fast_mode=True)
+    events[:4].fill_diagonal_(np.nan)
+    events[4:8].fill_diagonal_(np.inf)
+    module(events.requires_grad_()).nansum().backward()
+    assert events.grad.isfinite().all()
+    expected = module(events[8:]).detach()
+    assert torch.func.vmap(torch.func.jacrev(module))(events[8:]).isfinite().all()
+    np.testing.assert_allclose(module.float()(events[8:].detach().float()), expected, atol=1e-3)

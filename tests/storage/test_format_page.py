@@ -11,7 +11,7 @@ import page_reader
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from maps import built, random_forest
+from maps import bordered, built, random_forest
 
 import pyqmap
 from pyqmap._model import Model, Side, Stage, Sum, Term, limits, plain_controls
@@ -141,7 +141,7 @@ def test_saving_and_pickling_lose_nothing(qmap, content, tmp_path):
             share, edge = side.pop("share"), side.pop("edge")
             side |= {"link": "identity", "offset": 0, "factor": 1, "tails": [None, None]}
             side |= {"shares": [share] * (edge is not None), "edges": [None, edge], "bends": [1, 1]}
-            side |= {"warp": None, "limits": [None, None]}
+            side |= {"warp": None, "limits": [None, None], "scales_from": None}
         atoms = [stage["atom"]] * stage.pop("atom_is_high")
         stage |= {"atoms": atoms, "end_atoms": [0, len(atoms)], "atoms_were_named": False}
         stage["margins"], stage["mantissa"] = stage.pop("tails"), None
@@ -154,7 +154,9 @@ def test_the_page_names_every_key_and_array(qmap, tmp_path):
     manifest, arrays = page_reader.read(saved(qmap, tmp_path))
     stage = manifest["stages"][1]
     side = page_reader.read(saved(built("warp"), tmp_path))[0]["stages"][0]["sim"]
+    border = page_reader.read(saved(bordered("warp"), tmp_path))[0]["borders"][0]
     keys = {
+        *border,
         *manifest,
         *stage,
         *side,
@@ -173,6 +175,8 @@ def test_the_page_states_each_limit_in_its_own_row():
         "Parts of a stage;": "{PARTS}; {TRUNKS}",
         "Atoms of a stage;": "{ATOMS}; {KNOTS},",
         "Values of a warp;": "{WARP_VALUES}; {WARP_TABLES}",
+        "Labels of a category": "1 to {LABELS}",
+        "Borders;": "{BORDERS}; {BORDER_POINTS}",
         "Leaves of a tree": "{TREE_LEAVES}",
         "Layers of a trunk;": "{LAYERS}; {WIDTH}",
         "Size of a leaf": "{MAGNITUDE}",

@@ -256,6 +256,92 @@ def test_any_value_in_a_frame_is_refused_or_gives_a_map_that_works(name):
             assert np.isfinite(list(corrected.values())).all(), path
 
 
+TREND = {"shifts": [[0, 1]] * 2, "scales": [[1, 2]] * 2, "doubts": [0, 1], "is_passed_on": True}
+BORDERS = [
+    {"input": 0, "low": None, "high": -1, "at": -1, "distances": [], "trends": []},
+    {
+        "input": 0,
+        "low": 1,
+        "high": 2,
+        "at": 1,
+        "distances": [0, 1],
+        "trends": [TREND | {"stage": 0}],
+    },
+    {"input": 2, "low": 1, "high": None, "at": 1, "distances": [0, 1]}
+    | {"trends": [TREND | {"stage": 1}, TREND | {"stage": 2}]},
+]
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "reason"),
+    [
+        ((), BORDERS[::-1], "not in order"),
+        ((), [BORDERS[0] | {"low": k - 1, "high": k, "at": k} for k in range(4097)], "4096"),
+        ((0, "input"), -1, "names no input"),
+        ((2, "input"), 4, "names no input"),
+        ((0, "at"), 0, "not at an end"),
+        ((0, "low"), -1, "not at an end"),
+        ((0,), BORDERS[0] | {"high": 1e200, "at": 1e200}, "not at an end"),
+        ((0,), BORDERS[0] | {"high": 1.5, "at": 1.5}, "overlap"),
+        ((0, "distances"), list(range(257)), "256"),
+        ((1, "distances"), [0, 0], "not increasing"),
+        ((1, "distances"), [0.5, 1], "from 0"),
+        ((1, "distances"), [0, 1e200], "out of range"),
+        ((1, "trends", 0, "doubts"), [0], "does not match"),
+        ((1, "trends", 0, "doubts"), [0, -1], "out of range"),
+        ((1, "trends", 0, "scales"), [[1, 0], [1, 1]], "out of range"),
+        ((1, "trends", 0, "shifts"), [[0, 0], [0, -1e200]], "out of range"),
+        ((1, "trends", 0, "shifts"), [[0, 0]], ""),
+        ((1, "trends", 0, "is_passed_on"), 1, ""),
+        ((1, "trends", 0, "stage"), 3, "not for later stages"),
+        ((2, "trends", 0, "stage"), 0, "not for later stages"),
+        ((2, "trends", 1, "stage"), 1, "in their order"),
+    ],
+    ids=lambda value: f"{value!s:.30}",
+)
+def test_a_bad_border(load, path, value, reason):
+    manifest, arrays = page_reader.read(to_bytes(built("chain", levels=3)._model))
+    load(written(manifest := manifest | {"borders": BORDERS}, arrays))
+    with pytest.raises(ValueError, match=f"is damaged: .*{reason}"):
+        load(written(changed(manifest, ("borders", *path), value), arrays))
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "reason"),
+    [
+        ("plain", {("stages", 0, "sim", "scales_from"): 0}, "not positive"),
+        ("angles", {("stages", 0, "data", "scales_from"): 1}, "periodic or relative"),
+        ("between two", {("stages", 1, "sim", "scales_from"): 1}, "periodic or relative"),
+        ("plain", {("stages", 0, "routes_missing"): True, ("borders",): BORDERS[:2]}, "routes"),
+        (
+            "plain",
+            {("stages", 0, "routes_missing"): True, ("stages", 0, "sim", "scales_from"): 1},
+            "routes",
+        ),
+    ],
+)
+def test_a_stage_that_cannot_go_beyond_its_rows(load, name, changes, reason):
+    manifest, arrays = page_reader.read(to_bytes(built(name, levels=3)._model))
+    for path, value in changes.items():
+        manifest = changed(manifest, path, value)
+    with pytest.raises(ValueError, match=f"is damaged: .*{reason}"):
+        load(written(manifest, arrays))
+
+
+def test_any_value_in_a_border_is_refused_or_gives_a_map_that_works():
+    qmap = built("chain", levels=3)
+    manifest, arrays = page_reader.read(to_bytes(qmap._model))
+    manifest["borders"], rng = copy.deepcopy(BORDERS), np.random.default_rng(0)
+    values = [None, True, "auto", [], {}, -1, 0, 1, 2**70, 5e-324, 1e150, -1.7e308]
+    events = {k: np.append(v, [1e308, -1e308]) for k, v in events_for(qmap, 50).items()}
+    for path in paths({"borders": BORDERS}):
+        for pick in rng.permutation(len(values))[:3]:
+            altered = written(changed(manifest, path, values[pick]), arrays)
+            if c_library.both_accept(altered):
+                corrected = pyqmap.QuantileMap(from_bytes(altered, "it")).map_events(events)
+                assert np.isfinite(list(corrected.values())).all(), path
+
+
 def test_a_tail_may_not_reach_a_level_that_rounds_to_1(load):
     manifest, arrays = page_reader.read(to_bytes(built("tails")._model))
     with pytest.raises(ValueError, match="goes beyond the last level"):

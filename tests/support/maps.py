@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from bordered_maps import BORDERED, with_borders
 from framed_maps import FRAMED, reach_every_case
 from reference_network import random_network, random_trunk
 
@@ -194,6 +195,11 @@ def built(name, seed=0, **changes):
     return QuantileMap(Model(controls_of(name), tuple(map(float, alphas)), stages, seed=seed))
 
 
+def bordered(name, seed=0, **changes):
+    model = built(name, seed, **changes)._model
+    return QuantileMap(with_borders(model, BORDERED[name], seed + len(name)))
+
+
 def with_forests(n_trees, leaves, decades=0, seed=0):
     """A map whose forests have this shape, take missing values in every way, and have leaves whose
     sizes spread over some decades."""
@@ -213,6 +219,9 @@ def random_maps():
     for shape in (300, (1, 31)), (30, (100, 256)), (5, (200, 400)), (1, (3000, 3000)):
         yield with_forests(*shape)
     yield with_forests(20, (2, 12), decades=100)
+    yield from map(
+        bordered, ["shapes", "warps and atoms", "network tails", "a total and its parts"]
+    )
 
 
 def on_grid(stage, values):

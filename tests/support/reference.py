@@ -2,8 +2,10 @@
 
 import hashlib
 import math
+from functools import partial
 
 import numpy as np
+import reference_beyond as beyond
 import reference_frames as frames
 from reference_network import network_values
 
@@ -291,40 +293,50 @@ def inputs_of(model, events):
     return np.column_stack(columns)
 
 
+def rule_of(model, stage, sim_inputs, data_inputs, interpolation):
+    """A function that moves a value for the event of some index, with some draw."""
+    evaluate = quantile_values if interpolation == "nearest" else with_tails
+    sides = (stage, stage.sim, sim_inputs), (stage, stage.data, data_inputs)
+    tables = [find(*side) for find in (evaluate, masses, places_of_values) for side in sides]
+    levels, (low, high) = all_levels(model, stage), stage.bounds
+
+    def rule(i, r, y):
+        own = [table[i] for table in tables]
+        if interpolation != "nearest":
+            return moved(stage, levels, y, r, *own)
+        return np.clip(nearest(y, *own[:2]), *stage.data.within) if low <= y <= high else y
+
+    return rule
+
+
+def trends_of(model, reached, side, tables_side, index):
+    """For each event, those of the stage whose target is input `index`."""
+    borders, number = beyond.borders_of(model, side), index - len(model.controls)
+    return [beyond.trends_taken(borders, number, row, tables_side) for row in reached]
+
+
 def map_events(model, events, keys=(), interpolation="linear"):
     raw = inputs_of(model, events)
-    corrected, results = raw.copy(), {}
+    reached, seen = beyond.reached_and_seen(model, raw, 0)
+    corrected, seen_corrected, results = raw.copy(), seen.copy(), {}
     for index, stage in enumerate(model.stages, start=len(model.controls)):
-        evaluate = quantile_values if interpolation == "nearest" else with_tails
-        s, d = evaluate(stage, stage.sim, raw), evaluate(stage, stage.data, corrected)
-        p_sim, p_data = masses(stage, stage.sim, raw), masses(stage, stage.data, corrected)
-        w_sim = places_of_values(stage, stage.sim, raw)
-        w_data = places_of_values(stage, stage.data, corrected)
+        rule = rule_of(model, stage, seen, seen_corrected, interpolation)
+        of_sim, of_data = (trends_of(model, reached, 0, side, index) for side in (0, 1))
+        middles = [None if interpolation == "nearest" else 0] * len(raw)
+        if interpolation != "nearest" and any(of_sim):
+            middles = quantile_values(stage, stage.sim, seen)[:, (len(model.alphas) - 1) // 2]
         words = np.array(keys, object).T if keys else (raw[:, : index + 1] + 0.0).view(np.uint64)
-        low, high = stage.bounds
         for i, y in enumerate(raw[:, index]):
             r, row = draw(model, stage.target.name, words[i]), raw[i, : index + 1]
             if stage.frame:
                 y = frames.into(stage, 0, row, r)
-            if interpolation == "nearest":
-                result = np.clip(nearest(y, s[i], d[i]), *stage.data.within)
-                corrected[i, index] = result if low <= y <= high else y
-            else:
-                corrected[i, index] = moved(
-                    stage,
-                    all_levels(model, stage),
-                    y,
-                    r,
-                    s[i],
-                    d[i],
-                    p_sim[i],
-                    p_data[i],
-                    w_sim[i],
-                    w_data[i],
-                )
+            own = corrected[i, : index + 1]
+            own[-1] = beyond.moved(stage, of_sim[i], of_data[i], y, middles[i], partial(rule, i, r))
             if stage.frame:
-                own = corrected[i]
-                own[index] = frames.result(stage.frame, row, own, y, own[index])
+                own[-1] = frames.result(stage.frame, row, own, y, own[-1])
+            passed = beyond.passed_on(stage, of_data[i], 1, own, seen_corrected[i])
+            ends = reached[i, index], seen[i, index]
+            seen_corrected[i, index] = beyond.taken_back(stage, passed, *ends)
         found = corrected[:, index]
         if stage.frame:
             found = np.array([frames.in_data_interval(stage.frame, index, v) for v in found])
@@ -334,9 +346,13 @@ def map_events(model, events, keys=(), interpolation="linear"):
 
 def quantiles(model, events, side):
     inputs = inputs_of(model, events)
-    results = {}
-    for stage in model.stages:
-        found = quantile_values(stage, getattr(stage, side), inputs)
+    is_data, results = int(side == "data"), {}
+    reached, seen = beyond.reached_and_seen(model, inputs, is_data)
+    for index, stage in enumerate(model.stages, start=len(model.controls)):
+        found = quantile_values(stage, getattr(stage, side), seen)
+        for i, trends in enumerate(trends_of(model, reached, is_data, is_data, index)):
+            if trends:
+                found[i] = beyond.from_border(stage, trends, is_data, found[i])
         if stage.frame:
             rows = zip(inputs, found, strict=True)
             found = np.array([frames.quantiles(stage.frame, side == "data", *own) for own in rows])
@@ -346,16 +362,19 @@ def quantiles(model, events, side):
 
 def cdf(model, events, side_name):
     inputs = inputs_of(model, events)
-    results = {}
+    is_data, results = int(side_name == "data"), {}
+    reached, seen = beyond.reached_and_seen(model, inputs, is_data)
     for index, stage in enumerate(model.stages, start=len(model.controls)):
         side, values = getattr(stage, side_name), events[stage.target.name]
         if stage.frame:
             values = [
                 frames.into(stage, side_name == "data", own[: index + 1], 1) for own in inputs
             ]
+        pairs = zip(trends_of(model, reached, is_data, is_data, index), values, strict=True)
+        values = [beyond.to_border(stage, trends, is_data, y) for trends, y in pairs]
         found, levels = results.setdefault(stage.target.name, []), all_levels(model, stage)
-        rows = values, with_tails(stage, side, inputs), masses(stage, side, inputs)
-        for y, q, p, w in zip(*rows, places_of_values(stage, side, inputs), strict=True):
+        rows = values, with_tails(stage, side, seen), masses(stage, side, seen)
+        for y, q, p, w in zip(*rows, places_of_values(stage, side, seen), strict=True):
             top = spread_value(stage, y, 1)
             continuum = between(
                 to_place(side, w, top), knots(stage, side, q), levels, bends_of(side)

@@ -10,9 +10,16 @@ import numba
 import numpy as np
 from numba import carray, int64, types
 
+from pyqmap._engine.numba_engine.beyond import excursions_of, pass_on
 from pyqmap._engine.numba_engine.frames import wrapped_inputs
 from pyqmap._engine.numba_engine.rule import match
-from pyqmap._engine.numba_engine.stages import SIM_QUANTILES, run_stage
+from pyqmap._engine.numba_engine.stages import (
+    DATA_CDF,
+    DATA_QUANTILES,
+    SIM_CDF,
+    SIM_QUANTILES,
+    run_stage,
+)
 from pyqmap._engine.numba_engine.tables import DTYPES, Tables
 from pyqmap._floats import ENVIRONMENT_WORDS, default_floats
 
@@ -59,7 +66,7 @@ def _entries(digest: int) -> dict[str, Callable[..., int]]:
 
         After the tables, `at` has their lengths and C's default floating-point environment.
         """
-        n = carray(at[28], 28, np.int64)
+        n = carray(at[30], 30, np.int64)
         t = Tables(
             carray(at[0], n[0], _D.alphas),
             carray(at[1], n[1], _D.stages),
@@ -89,6 +96,8 @@ def _entries(digest: int) -> dict[str, Callable[..., int]]:
             carray(at[25], n[25], _D.sentinels),
             carray(at[26], n[26], _D.centres),
             carray(at[27], n[27], _D.lines),
+            carray(at[28], n[28], _D.borders),
+            carray(at[29], n[29], _D.trends),
         )
         inputs = carray(given, (t.stages[-1].n_inputs + 1, size), np.float64)
         width = t.stages[0].n_levels if job >= SIM_QUANTILES else 1
@@ -97,12 +106,15 @@ def _entries(digest: int) -> dict[str, Callable[..., int]]:
         keys = carray(key, (n_keys, size), np.uint64)
         host = np.empty(ENVIRONMENT_WORDS, np.uint32)
         _fegetenv(host.ctypes)
-        _fesetenv(at[29])
+        _fesetenv(at[31])
         try:
             inputs = wrapped_inputs(t, inputs)
-            moved = inputs.copy()
+            side, moved = int(job in (DATA_CDF, DATA_QUANTILES)), inputs.copy()
+            far = excursions_of(t, side, inputs, moved)
             for index, stage in enumerate(t.stages):
-                run_stage(t, stage, job, inputs, keys, moved, out[index])
+                run_stage(t, stage, job, side, (inputs, moved, keys), far, out[index])
+                if len(far.events) and index + 1 < len(t.stages):
+                    pass_on(t, stage, far, side, inputs, moved, job < SIM_CDF)
             for category in t.categories:
                 for event, code in enumerate(inputs[category.input]):
                     if not (0 <= code < category.n_labels and code == np.floor(code)):

@@ -15,7 +15,7 @@ Anchor = tuple[float, float, float]  # an event's origin, its far end, and the s
 
 
 @jit
-def _finite(value: float) -> float:
+def finite(value: float) -> float:
     return float(clamp(value, -LARGEST, LARGEST))
 
 
@@ -65,11 +65,12 @@ def _code_of(coded: Any, y: float) -> float:
 
 
 @jit
-def _along(points: Any, values: Any, x: float) -> float:
+def along(points: Any, values: Any, x: float) -> float:
+    """A broken line. `values` may go on beyond the last point."""
     if x <= points[0]:
         return float(values[0])
     if not x < points[-1]:
-        return float(values[-1])
+        return float(values[len(points) - 1])
     low, high = 0, len(points) - 1
     while high - low > 1:
         middle = (low + high) // 2
@@ -93,8 +94,8 @@ def _anchors(t: Any, frame: Any, side: Any, inputs: Any) -> Any:
             direction = centre.offset
             for line in rows(t.lines, centre.lines):
                 points, values = rows(t.knots, line.points), rows(t.knots, line.values)
-                direction += _along(points, values, inputs[line.input, event])
-            origin = _finite(origin + direction)
+                direction += along(points, values, inputs[line.input, event])
+            origin = finite(origin + direction)
         if frame.is_fraction:
             far = inputs[frame.far_input, event] if frame.far_input >= 0 else frame.far
             span = clamp(frame.sign * (far - origin), 0.0, LARGEST)
@@ -106,7 +107,7 @@ def _anchors(t: Any, frame: Any, side: Any, inputs: Any) -> Any:
 def _on_circle(frame: Any, seam: float, value: float) -> float:
     if frame.step:
         value = rule.nearest_point(frame, _wrapped(seam - frame.step / 2, frame.period, value))
-    return _wrapped(seam, frame.period, _finite(value))
+    return _wrapped(seam, frame.period, finite(value))
 
 
 @jit
@@ -115,13 +116,13 @@ def _value_of(frame: Any, anchor: Anchor, moved: float) -> float:
     if not frame.transforms:
         return moved
     (origin, far, span), sign = anchor, frame.sign
-    value = far if frame.is_fraction and moved == sign else _finite(origin + moved * span)
+    value = far if frame.is_fraction and moved == sign else finite(origin + moved * span)
     if frame.period:
         return _on_circle(frame, frame.seam, value)
     if frame.step:
         if sign and moved:  # only a difference of 0 is rounded onto the origin
             value = sign * max(sign * value, sign * origin + 0.501 * rule.step_at(frame, origin))
-        value = _finite(rule.nearest_point(frame, value))
+        value = finite(rule.nearest_point(frame, value))
     return float(clamp(value, frame.low, frame.high))
 
 
@@ -133,7 +134,7 @@ def _first_from(frame: Any, limit: float, sign: float) -> float:
         return limit
     if sign * (point - limit) < 0:
         point = rule.nearest_point(frame, point + sign * rule.step_at(frame, point))
-    return _finite(point)
+    return finite(point)
 
 
 @jit
@@ -167,10 +168,10 @@ def into_frame(t: Any, stage: Any, side: int, inputs: Any, draws: Any) -> Any:
         elif frame.has_equality and _are_equal(frame, y, origin):
             value = 0.0
         else:
-            value = _finite(rule.dithered(frame, y, draws[event]) - origin)
+            value = finite(rule.dithered(frame, y, draws[event]) - origin)
             if frame.period:
                 value = _wrapped(-frame.period / 2, frame.period, value)
-            value = _finite(value / span)
+            value = finite(value / span)
             if _is_moved(frame, sentinels, orders, inputs[:, event]):
                 value = clamp(value, stage.low, stage.high)
         values[event] = value
@@ -212,6 +213,21 @@ def results_out_of_frame(
 
 
 @jit
+def as_seen(t: Any, frame: Any, side: int, inputs: Any, seen: Any, y: Any, values: Any) -> None:
+    """Takes `values`, which were `y` in the frame of `inputs`, out of the frame of `seen`."""
+    before, after = _anchors(t, frame, side, inputs), _anchors(t, frame, side, seen)
+    sentinels, orders = rows(t.sentinels, frame.sentinels), rows(t.orders, frame.orders)
+    for event, own in enumerate(inputs[frame.input]):
+        origin, far, span = after[event]
+        stays = values[event] == y[event] and origin == before[event, 0] and far == before[event, 1]
+        stays |= frame.period != 0 or not np.isnan(_code_of(rows(t.coded, frame.coded), own))
+        if stays or not _is_moved(frame, sentinels, orders, inputs[:, event]):
+            values[event] = own
+        else:
+            values[event] = _value_of(frame, (origin, far, span), values[event])
+
+
+@jit
 def quantiles_out_of_frame(t: Any, frame: Any, side: int, inputs: Any, out: Any) -> None:
     anchors, sentinels = _anchors(t, frame, side, inputs), rows(t.sentinels, frame.sentinels)
     for event in range(len(out)):
@@ -220,7 +236,7 @@ def quantiles_out_of_frame(t: Any, frame: Any, side: int, inputs: Any, out: Any)
             origin = _wrapped(t.centres[frame.centres[0] + side].start, frame.period, origin)
         for level, value in enumerate(out[event]):
             if frame.transforms:
-                value = clamp(_finite(origin + value * span), frame.low, frame.high)
+                value = clamp(finite(origin + value * span), frame.low, frame.high)
             for order in rows(t.orders, frame.orders):
                 limit = inputs[order.input, event]
                 is_beyond = order.sign * (value - limit) < 0

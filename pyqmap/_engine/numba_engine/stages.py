@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyqmap._engine.numba_engine import atoms, frames, rule, warp
+from pyqmap._engine.numba_engine import atoms, beyond, frames, rule, warp
 from pyqmap._engine.numba_engine.parts import hidden_of, part_values, ranks_of, rows
 from pyqmap._engine.numba_engine.rule import clamp, jit, linked
 
@@ -185,19 +185,20 @@ def _continuum_cdf(t: Any, stage: Any, state: _State, places: Any, found: _Found
 
 
 @jit
-def run_stage(t: Any, stage: Any, job: int, inputs: Any, keys: Any, moved: Any, out: Any) -> None:
-    """`moved` holds the controls and the corrected targets, and `out` is `[event, result]`."""
+def run_stage(t: Any, stage: Any, job: int, side: int, given: Any, far: Any, out: Any) -> None:
+    """`given` has the inputs, the same with corrected targets, and the keys.
+
+    `side` reads the inputs, `far` has the `beyond.Excursions`, and `out` is `[event, result]`.
+    """
+    inputs, moved, keys = given
     y, size, own_frames = inputs[stage.n_inputs], inputs.shape[1], rows(t.frames, stage.frames)
-    side, draws = (
-        int(job in (DATA_CDF, DATA_QUANTILES)),
-        np.full(size, 0.5 if job < SIM_CDF else 1.0),
-    )
+    draws = np.full(size, 0.5 if job < SIM_CDF else 1.0)
     if job < SIM_CDF and (stage.step or len(rows(t.atoms, stage.atoms)) or len(own_frames)):
         for event in range(size):
             draws[event] = rule.draw(stage, inputs, keys, event)
     if len(own_frames):
         y = frames.into_frame(t, stage, side, inputs, draws)
-    _run_in_frame(t, stage, job, side, inputs, moved, (y, draws), out)
+    _run_in_frame(t, stage, job, side, far, (y, draws), out)
     for frame in own_frames:
         if job < SIM_CDF:
             frames.results_out_of_frame(t, frame, inputs, moved, y, out)
@@ -219,25 +220,44 @@ def run_stage(t: Any, stage: Any, job: int, inputs: Any, keys: Any, moved: Any, 
 
 
 @jit
+def _middles(t: Any, stage: Any, state: _State, events: Any) -> Any:
+    """The quantile at the middle level, as a value, for each of the `events`."""
+    side, middles = t.sides[state.side], np.empty(len(events))
+    levels = _sum_values(t, state, _FIRST_LEVEL + (stage.n_levels - 1) // 2, events)
+    for i, event in enumerate(events):
+        q = state.shape[_LOCATION, event] + state.shape[_SCALE, event] * levels[i]
+        if side.link:
+            q = side.offset + side.factor * linked(side.link, q)
+        q = clamp(q, side.low, side.high)
+        middles[i] = warp.value_at(side, warp.lines_of(t, side), state.weights[event], q, 0.0)
+    return middles
+
+
+@jit
 def _run_in_frame(
-    t: Any, stage: Any, job: int, first_side: int, inputs: Any, moved: Any, given: Any, out: Any
+    t: Any, stage: Any, job: int, first_side: int, far: Any, given: Any, out: Any
 ) -> None:
     """`given` has each event's target in the stage's frame, and its draw."""
-    (y, draws), own, size = given, rows(t.atoms, stage.atoms), inputs.shape[1]
+    (targets, draws), own, size = given, rows(t.atoms, stage.atoms), len(out)
+    first = _prepared(t, stage, stage.sides[0] + first_side, far.seen)
+    y = at_border = beyond.to_borders(t, stage, far, first_side, targets, np.int64(0))
+    if job == LINEAR and len(far.events):
+        middles = _middles(t, stage, first, far.events)
+        y = beyond.stand_ins(t, stage, far, targets, at_border, middles)
     values = np.empty(size)
     for event in range(size):
         values[event] = rule.dithered(stage, y[event], draws[event])
         if stage.atoms_between_cells:
             values[event] = atoms.within_crossings(stage, own, y[event], values[event])
-    first = _prepared(t, stage, stage.sides[0] + first_side, inputs)
     side, places = t.sides[first.side], _places(t, first, values)
     lines, wants_quantiles = warp.lines_of(t, side), job >= SIM_QUANTILES
     how = 0 if job == NEAREST or wants_quantiles else _TAILS
     found = _search(t, stage, first, places, how, out[: size if wants_quantiles else 0])
 
     if job < SIM_CDF:
-        second = _prepared(t, stage, stage.sides[0] + 1, moved)
+        second = _prepared(t, stage, stage.sides[0] + 1, far.seen_moved)
         _map(t, stage, how, _Start(y, draws, values, places), first, found, second, out)
+        beyond.carry_back(t, stage, far, targets, at_border, y, out)
     elif not wants_quantiles:
         cdf = _continuum_cdf(t, stage, first, places, found)
         for event in range(size):
@@ -249,6 +269,7 @@ def _run_in_frame(
         for event in range(size):
             for level, place in enumerate(out[event]):
                 out[event, level] = warp.value_at(side, lines, first.weights[event], place, 0.0)
+        beyond.carry_quantiles_back(t, stage, far, first_side, out)
 
 
 @jit
@@ -303,9 +324,9 @@ def _map(
         count, is_on = among = atoms.among_atoms(own, y) if has_atoms else (-1, False)
         below_low_atoms = count == 0 and stage.first_inner > 0
         above_high_atoms = count == len(own) and stage.first_high < len(own)
-        beyond = below_low_atoms or above_high_atoms
+        is_outside = below_low_atoms or above_high_atoms
         bend, excess = rule.bend_of(stage, data, of_data), warp.excess(sim_lines, value)
-        if not is_on and (beyond or y < stage.low or y > stage.high):
+        if not is_on and (is_outside or y < stage.low or y > stage.high):
             result = y
         elif has_atoms and levels[event] < 0:
             result = own[counts[event]].value

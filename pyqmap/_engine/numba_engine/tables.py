@@ -39,10 +39,11 @@ def _record(spans: str = "", integers: str = "", floats: str = "", size: int = 8
 DTYPES: dict[str, Any] = {
     "alphas": np.dtype(float),  # of a stage, with its tails' levels, between 0 and 1
     "stages": _record(
-        "alphas atoms columns trunks sides frames",
+        "alphas atoms columns trunks sides frames trends own_atoms",  # the last is of knots
         "n_inputs n_levels first_level first_inner first_high width routes_missing salt "
-        "atoms_between_cells",
-        "low high margin_low margin_high step origin numerator denominator precision",
+        "atoms_between_cells inverted",
+        "low high low_atom high_atom "  # the innermost atom at each end, or infinity
+        "margin_low margin_high step origin numerator denominator precision",
     ),
     # Between an atom and the next, the continuum's results lie from `after` to that one's `before`.
     "atoms": _record("", "", "value before after crossing"),
@@ -53,7 +54,8 @@ DTYPES: dict[str, Any] = {
     "sides": _record(
         "sums terms tails warp",  # the last is of knots: the values, and then each table
         "link n_tables",
-        "offset factor first last low high least greatest low_limit high_limit low_bend high_bend",
+        "offset factor first last low high least greatest low_limit high_limit low_bend high_bend "
+        "scales_from",
     ),
     "sums": _record("terms", "link", "bias"),
     "terms": _record("", "part kept", "coefficient"),  # the row among the kept parts, or -1
@@ -82,6 +84,8 @@ DTYPES: dict[str, Any] = {
     "sentinels": _record("", "input", "value"),
     "centres": _record("lines", "", "start offset"),
     "lines": _record("points values", "input"),  # both are knots
+    "borders": _record("distances", "input", "low high at"),  # the distances are knots
+    "trends": _record("tables", "border is_passed_on"),  # knots, in the order of `Trend.tables`
 }
 Tables = cast(Any, namedtuple("Tables", list(DTYPES)))
 
@@ -97,6 +101,9 @@ class TableBuilder:
                 self._add("circles", [(sentinels, index, circle.seam, circle.period)])
         controls = enumerate(model.controls)
         self._add("categories", [(index, len(own.labels)) for index, own in controls if own.labels])
+        for own in model.borders:
+            distances = self._add("knots", own.distances)
+            self._add("borders", [(distances, own.input, own.low, own.high, own.at)])
 
     def tables(self) -> list[Any]:
         return [np.concatenate(rows) for rows in self._rows.values()]
@@ -125,6 +132,12 @@ class TableBuilder:
             for p in stage.parts
         ]
         first_part, _ = self._add("parts", parts)
+        trends = [
+            (self._add("knots", np.ravel(trend.tables)), position, trend.is_passed_on)
+            for position, border in enumerate(model.borders)
+            for trend in border.trends
+            if trend.stage == index
+        ]
         text = f"{model.seed}/{int(model.inverted)}/{stage.target.name}".encode(errors="replace")
         return (
             self._add("alphas", model.all_alphas(stage)),
@@ -133,6 +146,8 @@ class TableBuilder:
             self._add("trunks", list(map(self._trunk, trunks))),
             self._add("sides", [self._side(stage, s, first_part) for s in (stage.sim, stage.data)]),
             self._add("frames", [self._frame(stage, stage.frame, n_inputs)] if stage.frame else []),
+            self._add("trends", trends),
+            self._add("knots", stage.own.atoms),
             n_inputs,
             *(len(model.alphas), 1 + stage.sim.n_knots[0]),
             *(stage.end_atoms[0], len(stage.atoms) - stage.end_atoms[1]),
@@ -140,7 +155,10 @@ class TableBuilder:
             stage.routes_missing,
             int.from_bytes(hashlib.sha256(text).digest()[:8], "little", signed=True),
             stage.atoms_between_cells,
+            model.inverted,
             *stage.bounds,
+            (-math.inf, *stage.atoms)[stage.end_atoms[0]],
+            (*stage.atoms, math.inf)[-1 - stage.end_atoms[1]],
             *stage.margins,
             *_grid(stage.grid),
         )
@@ -195,6 +213,7 @@ class TableBuilder:
             *(_grid_end(stage, low, inward=1), _grid_end(stage, high, inward=-1)),
             *(_limit(stage, side.within[0], inward=1), _limit(stage, side.within[1], inward=-1)),
             *side.bends,
+            side.scales_from or math.inf,
         )
 
     def _forest(self, forest: Forest, cuts: Any, firsts: Any) -> tuple[Any, ...]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pyqmap._map import QuantileMap, SideName
-from pyqmap._model import Model, Stage, as_float32, on_atoms, plain_controls
+from pyqmap._model import Model, Stage, as_float32, on_atoms
 from pyqmap._validation.samples.table import WeightedTable
 from pyqmap._weighted import Numbers
 
@@ -21,7 +21,7 @@ def levels(
         alone, stage, columns = qmap, model.stages[index], sample.columns
         if stage.draws and stage.frame:
             alone, columns = _in_frame(model, index, sample, side, rng)
-            [stage], found[name] = alone._model.stages, _cdf(alone, columns, side)[name]
+            stage, found[name] = alone._model.stages[-1], _cdf(alone, columns, side)[name]
         if stage.draws:
             below = _cdf(alone, {**columns, name: _just_below(columns[name], stage)}, side)[name]
             found[name] = below + rng.random(len(sample)) * (found[name] - below)
@@ -36,13 +36,19 @@ def _cdf(qmap: QuantileMap, columns: Mapping[str, Numbers], side: SideName) -> d
 def _in_frame(
     model: Model, index: int, sample: WeightedTable, side: SideName, rng: np.random.Generator
 ) -> tuple[QuantileMap, Mapping[str, Numbers]]:
-    """One stage as a map without its frame, and the sample's columns as that map reads them."""
+    """The map up to one stage, without that stage's frame, and the columns as it reads them."""
     stage, names = model.stages[index], model.inputs[: len(model.controls) + index + 1]
     assert stage.frame is not None
     columns = model.wrapped([sample.columns[name] for name in names])
     draws = rng.random(len(sample))
     columns[-1] = stage.frame.into(columns, int(side == "data"), draws, 0 in stage.atoms)
-    alone = Model(plain_controls(*names[:-1]), model.alphas, (replace(stage, frame=None),))
+    stages = *model.stages[:index], replace(stage, frame=None)
+    borders = tuple(
+        replace(border, trends=tuple(own for own in border.trends if own.stage <= index))
+        for border in model.borders
+        if border.input < len(names) - 1
+    )
+    alone = replace(model, stages=stages, borders=borders, coverage=None, provenance={})
     return QuantileMap(alone), dict(zip(names, columns, strict=True))
 
 

@@ -1,0 +1,194 @@
+"""The steps for events beyond the training rows, as docs/method.md numbers them.
+
+Each loops over the listed events alone, so it costs nothing where there are none.
+"""
+
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyqmap._engine.numba_engine import frames, rule
+from pyqmap._engine.numba_engine.atoms import among_atoms
+from pyqmap._engine.numba_engine.frames import along, finite
+from pyqmap._engine.numba_engine.parts import rows
+from pyqmap._engine.numba_engine.rule import clamp, jit
+from pyqmap._model.limits import MAX_MAGNITUDE
+
+Carry = tuple[float, float, float, bool]  # a shift, a scale, a doubt, and whether a trend was taken
+
+
+class Excursions(NamedTuple):
+    """The listed events, and three arrays of `[input, event]` for all events.
+
+    If none is listed, those are just the raw and the corrected inputs.
+    """
+
+    events: Any
+    n_bordered: int  # borders apply to this many inputs, from the first
+    reached: Any
+    seen: Any  # what the stages read in place of the events' own inputs
+    seen_moved: Any  # and in place of the corrected ones
+
+
+@jit
+def _is_beyond(border: Any, value: float) -> bool:
+    return bool(border.low < value <= border.high and value != border.at and np.isfinite(value))
+
+
+@jit
+def excursions_of(t: Any, side: int, inputs: Any, moved: Any) -> Excursions:
+    """`side` reads the events' own `inputs`."""
+    n_controls, is_listed = t.stages[0].n_inputs, np.zeros(inputs.shape[1], np.bool_)
+    n_bordered = len(inputs) if side == t.stages[0].inverted else n_controls
+    for border in t.borders:
+        for event in range(len(is_listed)):
+            is_listed[event] |= _is_beyond(border, inputs[border.input, event])
+    for stage in t.stages:
+        scales_from = t.sides[stage.sides[0]].scales_from
+        for event in range(len(is_listed)):
+            is_listed[event] |= inputs[stage.n_inputs, event] > scales_from
+    events, count = np.empty(len(is_listed), np.uint32), 0
+    for event in range(len(is_listed)):
+        events[count], count = event, count + is_listed[event]
+    if not count:
+        return Excursions(events[:0], n_bordered, inputs, inputs, moved)
+    seen = inputs.copy()
+    for border in t.borders:
+        for event in events[:count]:
+            if border.input < n_controls and _is_beyond(border, inputs[border.input, event]):
+                seen[border.input, event] = border.at
+    return Excursions(events[:count], n_bordered, inputs.copy(), seen, seen.copy())
+
+
+@jit
+def _carry(t: Any, stage: Any, far: Excursions, event: Any, side: Any, least_passed: Any) -> Carry:
+    """Step 1. If `least_passed` is 1, it takes only the trends that are passed on."""
+    shift, scale, doubt, moves = 0.0, 1.0, 0.0, False
+    for trend in rows(t.trends, stage.trends):
+        border = t.borders[trend.border]
+        value, distances = far.reached[border.input, event], rows(t.knots, border.distances)
+        applies = border.input < far.n_bordered and trend.is_passed_on >= least_passed
+        if applies and _is_beyond(border, value):
+            tables, size = rows(t.knots, trend.tables), len(distances)
+            distance = abs(value - border.at)
+            factor = along(distances, tables[(2 + side) * size :], distance)
+            shift = along(distances, tables[side * size :], distance) + factor * shift
+            shift = clamp(shift, -MAX_MAGNITUDE, MAX_MAGNITUDE)
+            scale = clamp(factor * scale, 1 / MAX_MAGNITUDE, MAX_MAGNITUDE)
+            doubt, moves = doubt + along(distances, tables[4 * size :], distance), True
+    return shift, scale, doubt, moves
+
+
+@jit
+def _is_carried(atoms: Any, stage: Any, y: float) -> bool:
+    if among_atoms(atoms, y)[1] or not stage.low_atom < y < stage.high_atom:
+        return False
+    return bool(stage.low <= y <= stage.high if stage.step else stage.low < y < stage.high)
+
+
+@jit
+def _from_border(stage: Any, side: Any, carry: Carry, value: float) -> float:
+    low = min(max(stage.low, stage.low_atom), side.first)
+    high = max(min(stage.high, stage.high_atom), side.last)
+    return float(clamp(finite(carry[0] + carry[1] * value), low, high))
+
+
+@jit
+def to_borders(t: Any, stage: Any, far: Excursions, side: int, y: Any, least_passed: Any) -> Any:
+    """Step 2, for the targets `y` in the stage's frame."""
+    values, own = y.copy() if len(far.events) else y, t.sides[stage.sides[0] + side]
+    for event in far.events:
+        shift, scale, _, moves = _carry(t, stage, far, event, side, least_passed)
+        if not (moves and _is_carried(rows(t.atoms, stage.atoms), stage, y[event])):
+            continue
+        value = finite((y[event] - shift) / scale)
+        if stage.step:
+            value = finite(rule.nearest_point(stage, value))
+        if value <= stage.low_atom:
+            value = own.least if stage.step else own.first
+        elif value >= stage.high_atom:
+            value = own.greatest if stage.step else own.last
+        values[event] = value
+    return values
+
+
+@jit
+def stand_ins(t: Any, stage: Any, far: Excursions, y: Any, at_border: Any, middles: Any) -> Any:
+    """Step 3. `middles` has the middle quantile of each listed event."""
+    values, scales_from = at_border.copy(), t.sides[stage.sides[0]].scales_from
+    atoms = rows(t.atoms, stage.atoms)
+    draws = stage.step != 0 or len(atoms) > 0
+    for i, event in enumerate(far.events):
+        if _is_carried(atoms, stage, y[event]):
+            doubt = _carry(t, stage, far, event, np.int64(0), np.int64(0))[2]
+            if doubt > 0 and not draws:
+                middle = clamp(middles[i], 0.0, inf) if scales_from < inf else middles[i]
+                values[event] = finite(middle + finite(values[event] - middle) / (1 + doubt))
+            values[event] = min(values[event], scales_from)
+    return values
+
+
+@jit
+def carry_back(
+    t: Any, stage: Any, far: Excursions, y: Any, at_border: Any, mapped: Any, out: Any
+) -> None:
+    """Steps 4 and 5. The rule has moved the stand-ins from `mapped` to `out[:, 0]`."""
+    sim, data = t.sides[stage.sides[0]], t.sides[stage.sides[0] + 1]
+    atoms = rows(t.atoms, stage.atoms)
+    for event in far.events:
+        carry = _carry(t, stage, far, event, np.int64(1), np.int64(0))
+        value, stand_in, moved = at_border[event], mapped[event], out[event, 0]
+        is_direct = not carry[3] and stand_in == y[event]
+        is_unchanged = moved == y[event] and not _is_carried(atoms, stage, y[event])
+        if is_direct or is_unchanged or among_atoms(atoms, moved)[1]:
+            continue
+        if value == stand_in:
+            value = moved
+        elif sim.scales_from == inf:
+            value = finite(moved + finite(value - stand_in))
+        elif value > 0 and stand_in > 0 and moved > 0:
+            value = finite(value * (moved / stand_in))
+        else:
+            value = clamp(moved + finite(value - stand_in), -rule.LARGEST, 0.0)
+        value = _from_border(stage, data, carry, value)
+        out[event, 0] = rule.limited(data, rule.on_grid(stage, data, value))
+
+
+@jit
+def carry_quantiles_back(t: Any, stage: Any, far: Excursions, side: int, out: Any) -> None:
+    for event in far.events:
+        carry = _carry(t, stage, far, event, side, np.int64(0))
+        for level in range(out.shape[1] if carry[3] else 0):
+            own = t.sides[stage.sides[0] + side]
+            out[event, level] = _from_border(stage, own, carry, out[event, level])
+
+
+@jit
+def pass_on(
+    t: Any, stage: Any, far: Excursions, own_side: int, inputs: Any, moved: Any, corrects: bool
+) -> None:
+    """Step 6: for the events' own targets, and then for the corrected ones if there are any."""
+    target, own_frames = stage.n_inputs, rows(t.frames, stage.frames)
+    for side in range(own_side, 2 if corrects else own_side + 1):
+        given, seen = (inputs, far.seen) if side == own_side else (moved, far.seen_moved)
+        y = given[target]
+        if len(own_frames):
+            y = frames.into_frame(t, stage, side, given, np.full(len(y), 0.5))
+        values = to_borders(t, stage, far, side, y, np.int64(1))
+        for frame in own_frames:
+            frames.as_seen(t, frame, side, given, seen, y, values)
+        for event in range(len(y)):
+            seen[target, event] = values[event]
+    for event in far.events:
+        at = reached = far.reached[target, event] = far.seen[target, event]
+        for border in t.borders:
+            if border.input == target < far.n_bordered and _is_beyond(border, reached):
+                at = far.seen[target, event] = border.at
+        value, stays = far.seen_moved[target, event], at == reached
+        for atom in rows(t.knots, stage.own_atoms):
+            stays |= value == atom
+        if not stays:
+            are_positive = at > 0 and reached > 0 and value > 0
+            value = value * (at / reached) if are_positive else value + (at - reached)
+            far.seen_moved[target, event] = finite(value)

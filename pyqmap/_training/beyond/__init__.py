@@ -1,0 +1,1 @@
+"""How a fitted map goes on where its training rows end."""

@@ -1,0 +1,149 @@
+"""Find where each input's rows end, and give a fitted map its borders there."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from pyqmap._model import Border, Model, Side, Stage, Trend, on_atoms
+from pyqmap._training import constants
+from pyqmap._training.beyond.paths import Paths, quantiles_along
+from pyqmap._training.beyond.spans import dense_spans
+from pyqmap._training.beyond.trends import Way, fit_trend
+from pyqmap._training.rows.sample import Floats, Table
+
+
+class _SpanEnd(NamedTuple):
+    """One end of a span of an input's rows."""
+
+    border: Border
+    way: Way
+    paths: Paths
+    trends: list[Trend]
+
+
+def with_borders(model: Model, pilots: Sequence[Table], sizes: Sequence[float]) -> Model:
+    """`pilots` hold rows of each sample in a random order, and `sizes` count all effective rows."""
+    ends = [
+        end for index in range(len(model.inputs) - 1) for end in _ends(model, index, pilots, sizes)
+    ]
+    for index in range(len(model.stages)):
+        _fit_trends(model, index, ends)
+    has_networks = any(stage.trunks for stage in model.stages)  # trees stop at the rows anyway
+    borders = []
+    for border, _, _, trends in ends:
+        if trends:
+            borders.append(replace(border, trends=tuple(trends)))
+        elif has_networks and math.isinf(border.high - border.low):
+            borders.append(replace(border, distances=()))
+    stages = tuple(_with_scales(stage, pilots) for stage in model.stages)
+    return replace(model, stages=stages, borders=tuple(borders))
+
+
+def _fit_trends(model: Model, index: int, ends: Sequence[_SpanEnd]) -> None:
+    """Add one stage's trends to the ends of its inputs."""
+    stage, target = model.stages[index], len(model.controls) + index
+    ends = [end for end in ends if end.border.input < target]
+    if not ends:
+        return
+    found = quantiles_along(model, index, [end.paths for end in ends])
+    for end, in_frame, in_column in zip(ends, *found, strict=True):
+        if trend := fit_trend(stage, index, in_frame, end.way):
+            end.trends.append(trend)
+        follows = trend.is_passed_on if trend else bool(stage.frame and stage.frame.transforms)
+        end.paths.set_target(stage, target, in_column, follows)
+
+
+def _ends(
+    model: Model, index: int, pilots: Sequence[Table], sizes: Sequence[float]
+) -> Iterator[_SpanEnd]:
+    name, n_controls = model.inputs[index], len(model.controls)
+    if model.circles[index] or (index < n_controls and model.controls[index].labels):
+        return
+    own = model.stages[index - n_controls].own if index >= n_controls else None
+    atoms = own.atoms if own else ()
+    columns = [pilot.columns[name].astype(float) for pilot in pilots]
+    columns = [values[~on_atoms(values, atoms)] for values in columns]
+    # A target's borders are those of its simulated values, and a control's those of both samples.
+    for span in dense_spans(columns[:1] if own else columns, atoms):
+        sim = pilots[0].columns[name]
+        inside = np.flatnonzero((sim >= span.low) & (sim <= span.high))
+        rows = min(sizes) * len(inside) / len(sim) / constants.TREND_PLACES
+        places = _places(sim[inside].astype(float))
+        if len(places) < constants.TREND_FEWEST_PLACES:
+            continue
+        for way_out, limit in (places[::-1], span.below), (places, span.above):
+            at = span.low if limit < span.low else span.high
+            if abs(limit - at) < constants.BORDER_ROOM * (span.high - span.low):
+                continue
+            way_out = np.append(way_out[:-1], at)
+            is_near = np.abs(sim[inside] - at) <= np.quantile(np.abs(sim[inside] - at), 0.5)
+            events = pilots[0].select(inside[is_near][: constants.TREND_EVENTS])
+            of_data = _matched(way_out, columns) if own else way_out
+            distances, way = _way(way_out, limit, rows)
+            border = Border(index, min(at, limit), max(at, limit), at, tuple(distances.tolist()))
+            yield _SpanEnd(
+                border, way, Paths(model, index, np.array([way_out, of_data]), events), []
+            )
+
+
+def _places(values: Floats) -> Floats:
+    """Some of the values, in order. They are evenly spaced in a mixture of rank and distance."""
+    values = np.sort(values)
+    if not len(values) or values[0] == values[-1]:
+        return values[:1]
+    marks = np.linspace(0, 1, len(values)) + (values - values[0]) / (values[-1] - values[0])
+    wanted = np.linspace(0, marks[-1], constants.TREND_PLACES)
+    return np.unique(values[np.searchsorted(marks, wanted).clip(max=len(values) - 1)])
+
+
+def _matched(places: Floats, columns: Sequence[Floats]) -> Floats:
+    """The data's values at the ranks that these have in the simulation."""
+    sim, data = (np.sort(values) for values in columns)
+    if not len(data):
+        return places
+    ranks = np.searchsorted(sim, places) / len(sim)
+    return np.asarray(data[(ranks * len(data)).astype(int).clip(max=len(data) - 1)])
+
+
+def _way(places: Floats, limit: float, rows: float) -> tuple[Floats, Way]:
+    """The distances at which trends are stored, and the way as ratios.
+
+    A ratio counts from 0 if the input keeps one sign, as a momentum does, and else from a point
+    behind the start of the way.
+    """
+    start, at = places[0], places[-1]
+    length, outwards = abs(at - start), np.sign(at - start)
+    steps = np.array(constants.BORDER_DISTANCES)
+    has_one_sign = start * at > 0 and 0.01 < start / at < 100
+    origin = 0.0 if has_one_sign else start - outwards * length / 2
+    if has_one_sign and abs(at) < abs(start):  # towards 0
+        distances = abs(at) * steps / (1 + steps)
+        distances = distances[steps < constants.BORDER_NEAREST_ZERO]
+    else:
+        distances = length * steps
+    distances = distances[: np.searchsorted(distances, abs(limit - at)) + 1]
+    wanted = (at + outwards * distances - origin) / (at - origin)
+    return distances, Way((places - origin) / (at - origin), wanted, rows)
+
+
+def _with_scales(stage: Stage, pilots: Sequence[Table]) -> Stage:
+    """If the target is positive and has no upper end, each side scales beyond its values."""
+    if (stage.frame and stage.frame.transforms) or stage.bounds[1] < math.inf or stage.end_atoms[1]:
+        return stage
+    columns = [pilot.columns[stage.target.name].astype(float) for pilot in pilots]
+    columns = [values[~on_atoms(values, stage.atoms)] for values in columns]
+    if not all(len(values) and 0 <= values.min() < values.max() for values in columns):
+        return stage
+    sim, data = map(_scaling, (stage.sim, stage.data), columns)
+    return replace(stage, sim=sim, data=data)
+
+
+def _scaling(side: Side, values: Floats) -> Side:
+    """The side, which scales from its greatest value that is not wild."""
+    outer = min(constants.WILD_ROWS / len(values), 0.1)
+    middle, tame = np.quantile(values, [0.5, 1 - outer], method="nearest")
+    last = min(values.max(), middle + constants.WILD_RATIO * (tame - middle))
+    return replace(side, scales_from=float(last) if last > 0 else None)

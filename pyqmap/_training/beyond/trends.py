@@ -1,0 +1,138 @@
+"""One target's trend beyond a border, from its quantiles on the way there."""
+
+import math
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from pyqmap._model import Stage, Trend
+from pyqmap._training import constants
+from pyqmap._training.beyond.curves import believed_slope, continued, continued_factor
+from pyqmap._training.rows.sample import Floats
+
+Freedom = Literal["shift", "scale", "both"]  # what may move a target and keep its kind of values
+
+
+class Way(NamedTuple):
+    """Places along an input, as ratios to the border's distance from some origin."""
+
+    known: Floats  # within the rows. The last one is the border, at 1
+    wanted: Floats  # from the border outwards
+    rows: float  # the effective rows of the smaller sample, for each known place
+
+
+class _Move(NamedTuple):
+    shifts: Floats  # [side, wanted place]
+    scales: Floats
+    variances: Floats  # in the target's units at the border
+
+
+def fit_trend(stage: Stage, index: int, quantiles: Floats, way: Way) -> Trend | None:
+    """`quantiles` is `[side, event, known place, 3]`, for levels about a width apart.
+
+    There is no trend if they hardly move on the way.
+    """
+    widths = (quantiles[..., 2] - quantiles[..., 0]).mean(axis=0) / 2
+    width, usual_width = float(np.median(widths[:, -1])), float(np.median(widths))
+    freedom = _freedom(stage, quantiles)
+    if not (freedom and min(width, usual_width) > 0):
+        return None
+    noise = usual_width / np.sqrt(way.rows)
+    quantiles = _without_jumps(quantiles, way.known, noise)
+    common = quantiles.mean(axis=0)
+    moved = np.sqrt(np.mean((common[:, -1] - common[:, 0]) ** 2))
+    least_move = constants.TREND_WARPED_MOVE if stage.sim.warp else constants.TREND_MOVE
+    if moved < least_move * usual_width + constants.TREND_NOISES * noise:
+        return None
+    if freedom == "scale":
+        shifts, scales, variances = _scaled(quantiles, way, noise)
+    else:
+        shifts, scales, variances = _shifted(quantiles, way, noise, freedom == "both")
+    # Whatever the rows say, no law holds for ever.
+    at_border = np.sqrt(np.mean(common[:, -1] ** 2)) if freedom == "scale" else common[:, -1].mean()
+    moves = (shifts[0] + (scales[0] - 1) * at_border) / scales[0]
+    misfit = _misfit(common) / abs(np.log(way.known[0])) * np.log(way.wanted)
+    doubts = (variances + misfit**2 + (constants.TREND_DOUBT * moves) ** 2) / width**2
+    is_close = bool(moved > constants.TREND_CLOSE_MOVE * usual_width)
+    return Trend(index, _tables(shifts), _tables(scales), tuple(doubts.tolist()), is_close)
+
+
+def _freedom(stage: Stage, quantiles: Floats) -> Freedom | None:
+    """What can carry this target along a trend. Nothing can if that would change its kind."""
+    if stage.inner_atoms or (stage.frame and stage.frame.circle):
+        return None
+    if stage.grid:
+        return None if stage.atoms or stage.mantissa else "shift"
+    lower, middle, upper = np.moveaxis(quantiles, -1, 0)
+    reach = constants.TREND_CLEARANCE * (upper - lower) / 2
+    # A limit that only keeps the sign is 0 here.
+    limits = [0.0 if abs(own) < 1e-30 else own for own in stage.data.limits if own is not None]
+    ends = {*stage.bounds, *limits}
+    near = {end for end in ends if (np.abs(middle - end) < reach).mean() > 0.1}
+    near |= {0.0} & set(stage.atoms)
+    if not near:
+        return "both"
+    has_other_end = any(0 < abs(end) < math.inf for end in ends)
+    return "scale" if middle.all() and not has_other_end else None
+
+
+def _shifted(quantiles: Floats, way: Way, noise: float, may_scale: bool) -> _Move:
+    """The mean of the quantiles is continued, and their spread around it."""
+    known, wanted, _ = way
+    sim, data = quantiles.mean(axis=(1, 3))
+    common, difference = (sim + data) / 2, data - sim
+    moves, variances = continued(known, common, noise, wanted)
+    # A difference that is in proportion to a positive target stays so.
+    favoured = [0.0, difference.mean() / common.mean()] if common.min() > 0 else [0.0]
+    growth = believed_slope(common, difference, 2 * noise, favoured)
+    scales = np.ones(len(wanted))
+    if may_scale:
+        around = quantiles.mean(axis=0) - common[:, None]
+        # An error in the spread between the events costs far more than one in their own widths.
+        between, within = np.mean(around[..., 1] ** 2, axis=0), np.var(around, axis=2).mean(axis=0)
+        spreads = np.sqrt(between + constants.TREND_WIDTH_SHARE * within)
+        scales, relative = continued_factor(known, spreads, noise / spreads.mean(), wanted)
+        variances = variances / scales**2 + relative * around[:, -1, 1].var()
+    shifts = [
+        (1 + loading * growth) * moves + (1 - scales) * own[-1]
+        for loading, own in ((-0.5, sim), (0.5, data))
+    ]
+    return _Move(np.array(shifts), np.array([scales, scales]), variances)
+
+
+def _scaled(quantiles: Floats, way: Way, noise: float) -> _Move:
+    """The geometric mean of the medians is continued, so that 0 stays where it is."""
+    sim, data = np.log(np.maximum(np.abs(quantiles[..., 1]), 1e-300)).mean(axis=1)
+    common = np.exp((sim + data) / 2)
+    relative_noise = noise / common.mean()
+    scales, relative = continued_factor(way.known, common, relative_noise, way.wanted)
+    growth = believed_slope(np.log(common), data - sim, 2 * relative_noise, [0.0])
+    both = scales ** (1 + np.array([[-0.5], [0.5]]) * np.clip(growth, -1, 1))
+    return _Move(np.zeros_like(both), both, relative * common[-1] ** 2)
+
+
+def _misfit(common: Floats) -> float:
+    """How far the medians at the start of the way are from a line in those at its end."""
+    first, last = common[:, 0, 1], common[:, -1, 1]
+    design = np.column_stack([np.ones(len(last)), last - last.mean()])
+    return float(np.std(first - design @ np.linalg.lstsq(design, first, rcond=None)[0]))
+
+
+def _without_jumps(quantiles: Floats, known: Floats, noise: float) -> Floats:
+    """The quantiles without the steps at a detector's edges, which are no trend."""
+    lengths = np.abs(np.diff(known))
+    slopes = np.diff(quantiles, axis=2) / lengths[:, None]
+    sizes = np.sqrt(np.mean(slopes**2, axis=(0, 1, 3)))
+    near = np.lib.stride_tricks.sliding_window_view(np.pad(sizes, 3, "reflect"), 7)
+    is_jump = (sizes - constants.TREND_JUMP * np.median(near, axis=1)) * lengths > 3 * noise
+    if not is_jump.any() or is_jump.all():
+        return quantiles
+    smooth = np.flatnonzero(~is_jump)
+    nearest = smooth[np.abs(smooth - np.c_[: len(sizes)]).argmin(axis=1)]
+    steps = slopes[:, :, nearest] * lengths[:, None]
+    to_border = np.flip(np.cumsum(np.flip(steps, 2), axis=2), 2)
+    return np.asarray(quantiles[:, :, -1:] - np.pad(to_border, [(0, 0), (0, 0), (0, 1), (0, 0)]))
+
+
+def _tables(by_side: Floats) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    return tuple(by_side[0].tolist()), tuple(by_side[1].tolist())
