@@ -50,7 +50,7 @@ def _fit_trends(model: Model, index: int, ends: Sequence[_SpanEnd]) -> None:
         return
     found = quantiles_along(model, index, [end.paths for end in ends])
     for end, in_frame, in_column in zip(ends, *found, strict=True):
-        if trend := fit_trend(stage, index, in_frame, end.way):
+        if trend := fit_trend(model.stages[: index + 1], in_frame, end.way):
             end.trends.append(trend)
         follows = trend.is_passed_on if trend else bool(stage.frame and stage.frame.transforms)
         end.paths.set_target(stage, target, in_column, follows)

@@ -1,6 +1,7 @@
 """One target's trend beyond a border, from its quantiles on the way there."""
 
 import math
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -27,11 +28,12 @@ class _Move(NamedTuple):
     variances: Floats  # in the target's units at the border
 
 
-def fit_trend(stage: Stage, index: int, quantiles: Floats, way: Way) -> Trend | None:
+def fit_trend(stages: Sequence[Stage], quantiles: Floats, way: Way) -> Trend | None:
     """`quantiles` is `[side, event, known place, 3]`, for levels about a width apart.
 
-    There is no trend if they hardly move on the way.
+    They are those of the last of `stages`. There is no trend if they hardly move on the way.
     """
+    stage, index = stages[-1], len(stages) - 1
     widths = (quantiles[..., 2] - quantiles[..., 0]).mean(axis=0) / 2
     width, usual_width = float(np.median(widths[:, -1])), float(np.median(widths))
     freedom = _freedom(stage, quantiles)
@@ -41,7 +43,8 @@ def fit_trend(stage: Stage, index: int, quantiles: Floats, way: Way) -> Trend | 
     quantiles = _without_jumps(quantiles, way.known, noise)
     common = quantiles.mean(axis=0)
     moved = np.sqrt(np.mean((common[:, -1] - common[:, 0]) ** 2))
-    least_move = constants.TREND_WARPED_MOVE if stage.sim.warp else constants.TREND_MOVE
+    has_fixed_features = any(own.sim.warp for own in stages)
+    least_move = constants.TREND_WARPED_MOVE if has_fixed_features else constants.TREND_MOVE
     if moved < least_move * usual_width + constants.TREND_NOISES * noise:
         return None
     if freedom == "scale":
