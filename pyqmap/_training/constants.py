@@ -153,6 +153,7 @@ STRETCH_CELLS = 12  # For each ramp of a tree's lookup, so that a step is far be
 BORDER_ROOM = 0.02  # A gap of less than this share of an input's range needs no border.
 # Where a trend is stored, in lengths of the rows' range. A line between two errs by under 1%.
 BORDER_DISTANCES = (0, *(0.02 * 1.3**k for k in range(24)), *(2.0**k for k in range(4, 11)))
+BORDER_STEP = 0.75  # Beyond the last whole number: past its own term, and short of the next number.
 BORDER_NEAREST_ZERO = 30  # Towards 0, a trend stops at about this fraction of the border's value.
 TREND_FEWEST_PLACES = 8  # An input with fewer values is a set of categories, and has no trend.
 TREND_PLACES = 32  # Along an input, at which a fitted map's quantiles are read,

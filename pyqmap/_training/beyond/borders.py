@@ -59,34 +59,38 @@ def _fit_trends(model: Model, index: int, ends: Sequence[_SpanEnd]) -> None:
 def _ends(
     model: Model, index: int, pilots: Sequence[Table], sizes: Sequence[float]
 ) -> Iterator[_SpanEnd]:
+    """Both ends of each span of one input."""
     name, n_controls = model.inputs[index], len(model.controls)
-    if model.circles[index] or (index < n_controls and model.controls[index].labels):
+    is_target = index >= n_controls
+    if model.circles[index] or (not is_target and model.controls[index].labels):
         return
-    own = model.stages[index - n_controls].own if index >= n_controls else None
-    atoms = own.atoms if own else ()
-    columns = [pilot.columns[name].astype(float) for pilot in pilots]
+    atoms = model.stages[index - n_controls].own.atoms if is_target else ()
+    sim = pilots[0].columns[name].astype(float)
+    columns = [sim, pilots[1].columns[name].astype(float)]
     columns = [values[~on_atoms(values, atoms)] for values in columns]
+    # The last of some whole numbers may have a term of its own, which later ones must not share.
+    is_whole = not is_target and bool((sim == np.rint(sim)).all())
+    step_out = constants.BORDER_STEP if is_whole else 0.0
     # A target's borders are those of its simulated values, and a control's those of both samples.
-    for span in dense_spans(columns[:1] if own else columns, atoms):
-        sim = pilots[0].columns[name]
+    for span in dense_spans(columns[:1] if is_target else columns, atoms):
         inside = np.flatnonzero((sim >= span.low) & (sim <= span.high))
-        rows = min(sizes) * len(inside) / len(sim) / constants.TREND_PLACES
-        places = _places(sim[inside].astype(float))
+        places = _places(sim[inside])
         if len(places) < constants.TREND_FEWEST_PLACES:
             continue
+        places[[0, -1]] = span.low, span.high
+        rows = min(sizes) * len(inside) / len(sim) / len(places)
         for way_out, limit in (places[::-1], span.below), (places, span.above):
-            at = span.low if limit < span.low else span.high
-            if abs(limit - at) < constants.BORDER_ROOM * (span.high - span.low):
+            last = float(way_out[-1])
+            if abs(limit - last) < constants.BORDER_ROOM * (span.high - span.low) + step_out:
                 continue
-            way_out = np.append(way_out[:-1], at)
-            is_near = np.abs(sim[inside] - at) <= np.quantile(np.abs(sim[inside] - at), 0.5)
-            events = pilots[0].select(inside[is_near][: constants.TREND_EVENTS])
-            of_data = _matched(way_out, columns) if own else way_out
-            distances, way = _way(way_out, limit, rows)
+            nearness = np.abs(sim[inside] - last)
+            near = inside[nearness <= np.median(nearness)][: constants.TREND_EVENTS]
+            of_data = _matched(way_out, columns) if is_target else way_out
+            paths = Paths(model, index, np.array([way_out, of_data]), pilots[0].select(near))
+            distances, way = _way(way_out, limit, step_out, rows)
+            at = last + math.copysign(step_out, limit - last)
             border = Border(index, min(at, limit), max(at, limit), at, tuple(distances.tolist()))
-            yield _SpanEnd(
-                border, way, Paths(model, index, np.array([way_out, of_data]), events), []
-            )
+            yield _SpanEnd(border, way, paths, [])
 
 
 def _places(values: Floats) -> Floats:
@@ -108,25 +112,26 @@ def _matched(places: Floats, columns: Sequence[Floats]) -> Floats:
     return np.asarray(data[(ranks * len(data)).astype(int).clip(max=len(data) - 1)])
 
 
-def _way(places: Floats, limit: float, rows: float) -> tuple[Floats, Way]:
-    """The distances at which trends are stored, and the way as ratios.
+def _way(places: Floats, limit: float, step_out: float, rows: float) -> tuple[Floats, Way]:
+    """The distances from a border at which its trends are stored, and the way there as ratios.
 
-    A ratio counts from 0 if the input keeps one sign, as a momentum does, and else from a point
-    behind the start of the way.
+    The border lies `step_out` beyond the last place. A ratio counts from 0 if the input keeps one
+    sign, as a momentum does, and else from a point behind the start of the way.
     """
-    start, at = places[0], places[-1]
-    length, outwards = abs(at - start), np.sign(at - start)
+    start, last = places[0], places[-1]
+    length, outwards = abs(last - start), np.sign(last - start)
     steps = np.array(constants.BORDER_DISTANCES)
-    has_one_sign = start * at > 0 and 0.01 < start / at < 100
+    ahead = last + outwards * step_out
+    has_one_sign = np.sign(start) == np.sign(ahead) != 0 and 0.01 < ahead / start < 100
     origin = 0.0 if has_one_sign else start - outwards * length / 2
-    if has_one_sign and abs(at) < abs(start):  # towards 0
-        distances = abs(at) * steps / (1 + steps)
-        distances = distances[steps < constants.BORDER_NEAREST_ZERO]
+    if has_one_sign and abs(last) < abs(start):  # towards 0
+        steps = steps[steps < constants.BORDER_NEAREST_ZERO]
+        distances = abs(ahead) * steps / (1 + steps)
     else:
         distances = length * steps
-    distances = distances[: np.searchsorted(distances, abs(limit - at)) + 1]
-    wanted = (at + outwards * distances - origin) / (at - origin)
-    return distances, Way((places - origin) / (at - origin), wanted, rows)
+    distances = distances[: np.searchsorted(distances, abs(limit - ahead)) + 1]
+    wanted = (ahead + outwards * distances - origin) / (last - origin)
+    return distances, Way((places - origin) / (last - origin), wanted, rows)
 
 
 def _with_scales(stage: Stage, pilots: Sequence[Table]) -> Stage:
