@@ -93,13 +93,18 @@ inline double from_border(const Stage& stage, const Carry& carry, int side, doub
 inline bool scales(const Stage& stage) { return stage.sim.scales_from < kInfinity; }
 
 // The value that is mapped in place of `value`: nearer to the `middle` quantile if the trends are
-// in doubt, and no greater than the one from which the target scales.
-inline double stand_in_for(const Stage& stage, double doubt, double middle, double value) {
+// in doubt, and no greater than the one from which the target scales. Beyond that one, `value`
+// takes up more and more of the far factor.
+inline double stand_in_for(const Stage& stage, double doubt, double middle, double& value) {
+  double faded = value;
   if (doubt > 0 && !is_random(stage)) {
     if (scales(stage)) middle = greater(middle, 0.0);
-    value = made_finite(middle + made_finite(value - middle) / (1 + doubt));
+    faded = made_finite(middle + made_finite(value - middle) / (1 + doubt));
   }
-  return lesser(value, stage.sim.scales_from);
+  if (!(faded > stage.sim.scales_from)) return faded;
+  const double ratio = stage.sim.scales_from / faded;
+  value = made_finite(value * (1 + (stage.sim.far_factor - 1) * (1 - ratio * ratio * ratio)));
+  return stage.sim.scales_from;
 }
 
 // Moves `value` as its stand-in has moved: by the same factor if the target is positive.
@@ -180,7 +185,9 @@ PYQMAP_ONE_COPY void carry_back(const Batch& batch, const Stage& stage, const do
     const bool is_unchanged = !is_carried(stage, y[i]) && out[i] == y[i];
     if (is_direct || is_unchanged || is_on_atom(stage, out[i])) continue;
     const double moved = moved_alike(stage, batch.at_border[i], stand_ins[i], out[i]);
-    out[i] = limited(stage.data.limits, on_grid(stage, from_border(stage, carry, 1, moved)));
+    Bracket limits = stage.data.limits;
+    if (stand_ins[i] == stage.sim.scales_from) limits.upper = kInfinity;
+    out[i] = limited(limits, on_grid(stage, from_border(stage, carry, 1, moved)));
   }
 }
 

@@ -214,6 +214,7 @@ struct Side {
   double least, greatest;  // the outermost results of a target with a step
   Bracket limits;          // of a value that is moved to this side; infinite where there is none
   double scales_from;      // see beyond.hpp; infinite unless the target is positive
+  double far_factor;
   Tail tails[2];
   double bends[2];  // between the first two levels, and below `last_level`
   Index last_level;

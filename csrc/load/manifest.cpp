@@ -121,6 +121,9 @@ Side read_side(Json of_stage, const char* name, const Stage& stage, Index n_leve
     read_warp(*warp, stage.target, side);
   if (const auto from = json.find("scales_from")) side.scales_from = optional_number(*from);
   require(side.scales_from.value_or(1) > 0, "a side scales from a value that is not positive");
+  if (const auto far = json.find("far_factor")) side.far_factor = far->number();
+  require(side.far_factor >= 0.8 && side.far_factor <= 1.25,
+          "the far factor of a side is not from 0.8 to 1.25");
   if (const auto link = json.find("link")) side.link = read_link(*link);
   if (const auto offset = json.find("offset")) side.offset = offset->number();
   if (const auto factor = json.find("factor")) side.factor = factor->number();

@@ -95,6 +95,7 @@ struct Side {
   Tail tails[2];
   Warp warp;
   std::optional<double> scales_from;
+  double far_factor = 1;
   Link link = kIdentity;
   double offset = 0, factor = 1, bends[2] = {1, 1};
 };

@@ -101,6 +101,7 @@ Side side_layout(Arena& arena, const model::Side& from, const std::vector<Sum>& 
           grid_end(stage, high, -1),
           {limit(0, 1), limit(1, -1)},
           from.scales_from.value_or(HUGE_VAL),
+          from.far_factor,
           {tail(0), tail(1)},
           {from.bends[0], from.bends[1]},
           from.first_stretch - model::kFirstLevel - 1,

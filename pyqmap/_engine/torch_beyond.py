@@ -48,6 +48,7 @@ class Beyond(nn.Module):
         stage = model.stages[index]
         (self.low, self.high), self.limits = stage.bounds, stage.data.within
         self.scales_from, self.has_atoms = stage.sim.scales_from, bool(stage.atoms)
+        self.far_factor = stage.sim.far_factor
         self.trends = nn.ModuleList(
             _TrendTables(border, trend)
             for border in borders
@@ -72,13 +73,17 @@ class Beyond(nn.Module):
         if self.trends and not self.has_atoms:
             middle = middles().clamp(min=0) if self.scales_from else middles()
             stand_in = (middle + (value - middle) / (1 + sim.doubt)).where(sim.doubt > 0, value)
+        is_far = stand_in >= (self.scales_from or math.inf)
         if self.scales_from:
+            ratio = self.scales_from / stand_in.clamp(min=self.scales_from)
+            value = _clipped(value * (1 + (self.far_factor - 1) * (1 - ratio**3)))
             stand_in = stand_in.clamp(max=self.scales_from)
         moved = move(stand_in.where(is_finite, math.nan))
         is_usable, moved = moved.isfinite(), moved.where(moved.isfinite(), 0)
         value = self._moved_alike(value, stand_in, moved)
         result = _clipped(data.shift + data.scale * value).clamp(self.low, self.high)
-        return result.clamp(*self.limits).where(self._is_carried(y), y).where(is_usable, math.nan)
+        result = result.clamp(min=self.limits[0]).where(is_far, result.clamp(*self.limits))
+        return result.where(self._is_carried(y), y).where(is_usable, math.nan)
 
     def passed_on(self, reached: Tensor, side: int, y: Tensor) -> Tensor:
         """`y` along the trends that are passed on to later stages."""

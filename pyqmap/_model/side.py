@@ -129,6 +129,7 @@ class Side:
     warp: Warp | None = None
     limits: tuple[float | None, float | None] = (None, None)
     scales_from: float | None = None  # a greater value moves by the same factor as this one
+    far_factor: float = 1.0  # and far beyond it, by this many times that factor
 
     def __post_init__(self) -> None:
         _check_link(self.link, self.offset, self.factor)
@@ -136,6 +137,8 @@ class Side:
             raise ValueError("a side has an offset or a factor, but no link")
         if self.scales_from is not None and not 0 < self.scales_from < math.inf:
             raise ValueError("a side scales from a value that is not positive")
+        if not 0.8 <= self.far_factor <= 1.25:  # or a result could fall as its target rises
+            raise ValueError("the far factor of a side is not from 0.8 to 1.25")
 
     @property
     def n_knots(self) -> tuple[int, ...]:

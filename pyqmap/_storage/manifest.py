@@ -38,7 +38,7 @@ FindArray = Callable[[str], NDArray[Any]]
 _RAMP_ARRAYS = "feature", "centre", "slope"
 # The keys of a side that older formats lack.
 _OPTIONAL = {"link": "identity", "offset": 0.0, "factor": 1.0, "bends": [1, 1], "warp": None}
-_OPTIONAL |= {"limits": [None, None], "scales_from": None}
+_OPTIONAL |= {"limits": [None, None], "scales_from": None, "far_factor": 1.0}
 
 
 def describe(model: Model) -> tuple[bytes, Arrays]:
@@ -128,6 +128,7 @@ def _describe_side(side: Side) -> Json:
         "offset": float(side.offset),
         "factor": float(side.factor),
         "scales_from": side.scales_from,
+        "far_factor": float(side.far_factor),
         "warp": None if side.warp is None else _describe_warp(side.warp),
     }
 
@@ -294,6 +295,7 @@ def _side(side: Any) -> Side:
         offset=number(side["offset"]),
         factor=number(side["factor"]),
         scales_from=number_or_none(side["scales_from"]),
+        far_factor=number(side["far_factor"]),
         warp=None if side["warp"] is None else _warp(side["warp"]),
     )
 

@@ -155,6 +155,13 @@ BORDER_ROOM = 0.02  # A gap of less than this share of an input's range needs no
 BORDER_DISTANCES = (0, *(0.02 * 1.3**k for k in range(24)), *(2.0**k for k in range(4, 11)))
 BORDER_STEP = 0.75  # Beyond the last whole number: past its own term, and short of the next number.
 BORDER_NEAREST_ZERO = 30  # Towards 0, a trend stops at about this fraction of the border's value.
+SCALE_LEVELS = (
+    0.9,
+    0.995,
+)  # Between these, a positive target's scale is high up and well measured.
+SCALE_MENDED = (
+    1.05  # That at its last value is noisy, and is taken back to it by up to this factor.
+)
 TREND_FEWEST_PLACES = 8  # An input with fewer values is a set of categories, and has no trend.
 TREND_PLACES = 32  # Along an input, at which a fitted map's quantiles are read,
 TREND_EVENTS = 48  # for so many events.

@@ -141,7 +141,7 @@ def test_saving_and_pickling_lose_nothing(qmap, content, tmp_path):
             share, edge = side.pop("share"), side.pop("edge")
             side |= {"link": "identity", "offset": 0, "factor": 1, "tails": [None, None]}
             side |= {"shares": [share] * (edge is not None), "edges": [None, edge], "bends": [1, 1]}
-            side |= {"warp": None, "limits": [None, None], "scales_from": None}
+            side |= {"warp": None, "limits": [None, None], "scales_from": None, "far_factor": 1}
         atoms = [stage["atom"]] * stage.pop("atom_is_high")
         stage |= {"atoms": atoms, "end_atoms": [0, len(atoms)], "atoms_were_named": False}
         stage["margins"], stage["mantissa"] = stage.pop("tails"), None

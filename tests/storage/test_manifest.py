@@ -310,6 +310,7 @@ def test_a_bad_border(load, path, value, reason):
     ("name", "changes", "reason"),
     [
         ("plain", {("stages", 0, "sim", "scales_from"): 0}, "not positive"),
+        ("plain", {("stages", 0, "sim", "far_factor"): 2}, "far factor"),
         ("angles", {("stages", 0, "data", "scales_from"): 1}, "periodic or relative"),
         ("between two", {("stages", 1, "sim", "scales_from"): 1}, "periodic or relative"),
         ("plain", {("stages", 0, "routes_missing"): True, ("borders",): BORDERS[:2]}, "routes"),

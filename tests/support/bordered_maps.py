@@ -58,7 +58,9 @@ def with_borders(model, scaling="", seed=0):
                 borders.append(Border(index, low, high, at, tuple(distances.tolist()), trends))
     stages = tuple(
         replace(
-            own, sim=replace(own.sim, scales_from=1.75), data=replace(own.data, scales_from=3.0)
+            own,
+            sim=replace(own.sim, scales_from=1.75, far_factor=0.9),
+            data=replace(own.data, scales_from=3.0, far_factor=1.1),
         )
         if own.target.name in scaling
         else own

@@ -80,7 +80,9 @@ def moved(stage, of_sim, of_data, y, middle, rule):
         if doubt > 0 and not (stage.atoms or stage.step):
             middle = max(middle, 0) if scales_from else middle
             stand_in = middle + (value - middle) / (1 + doubt)
-        stand_in = min(stand_in, scales_from or math.inf)
+        if scales_from and stand_in > scales_from:
+            value *= 1 + (stage.sim.far_factor - 1) * (1 - (scales_from / stand_in) ** 3)
+            stand_in = scales_from
     found = rule(stand_in)
     is_direct = not of_sim and stand_in == y
     if is_direct or is_atom(stage, found) or (found == y and not is_carried(stage, y)):
@@ -92,7 +94,8 @@ def moved(stage, of_sim, of_data, y, middle, rule):
     found = from_border(stage, of_data, 1, found)
     if stage.grid:
         found = np.clip(on_grid(stage, found), *stage.support(stage.data))
-    return np.clip(found, *stage.data.within)
+    low, high = stage.data.within
+    return np.clip(found, low, math.inf if stand_in == scales_from else high)
 
 
 def passed_on(stage, trends, side, row, seen):

@@ -115,8 +115,9 @@ def to_borders(t: Any, stage: Any, far: Excursions, side: int, y: Any, least_pas
 
 @jit
 def stand_ins(t: Any, stage: Any, far: Excursions, y: Any, at_border: Any, middles: Any) -> Any:
-    """Step 3. `middles` has the middle quantile of each listed event."""
-    values, scales_from = at_border.copy(), t.sides[stage.sides[0]].scales_from
+    """Step 3. `middles` has the middle quantile of each listed event. It may change `at_border`."""
+    values, sim = at_border.copy(), t.sides[stage.sides[0]]
+    scales_from = sim.scales_from
     atoms = rows(t.atoms, stage.atoms)
     draws = stage.step != 0 or len(atoms) > 0
     for i, event in enumerate(far.events):
@@ -125,7 +126,10 @@ def stand_ins(t: Any, stage: Any, far: Excursions, y: Any, at_border: Any, middl
             if doubt > 0 and not draws:
                 middle = clamp(middles[i], 0.0, inf) if scales_from < inf else middles[i]
                 values[event] = finite(middle + finite(values[event] - middle) / (1 + doubt))
-            values[event] = min(values[event], scales_from)
+            if values[event] > scales_from:
+                ratio, values[event] = scales_from / values[event], scales_from
+                factor = 1 + (sim.far_factor - 1) * (1 - ratio * ratio * ratio)
+                at_border[event] = finite(at_border[event] * factor)
     return values
 
 
@@ -151,8 +155,9 @@ def carry_back(
             value = finite(value * (moved / stand_in))
         else:
             value = clamp(moved + finite(value - stand_in), -rule.LARGEST, 0.0)
-        value = _from_border(stage, data, carry, value)
-        out[event, 0] = rule.limited(data, rule.on_grid(stage, data, value))
+        value = rule.on_grid(stage, data, _from_border(stage, data, carry, value))
+        high_limit = inf if stand_in == sim.scales_from else data.high_limit
+        out[event, 0] = clamp(value, data.low_limit, high_limit)
 
 
 @jit

@@ -55,7 +55,7 @@ DTYPES: dict[str, Any] = {
         "sums terms tails warp",  # the last is of knots: the values, and then each table
         "link n_tables",
         "offset factor first last low high least greatest low_limit high_limit low_bend high_bend "
-        "scales_from",
+        "scales_from far_factor",
     ),
     "sums": _record("terms", "link", "bias"),
     "terms": _record("", "part kept", "coefficient"),  # the row among the kept parts, or -1
@@ -214,6 +214,7 @@ class TableBuilder:
             *(_limit(stage, side.within[0], inward=1), _limit(stage, side.within[1], inward=-1)),
             *side.bends,
             side.scales_from or math.inf,
+            side.far_factor,
         )
 
     def _forest(self, forest: Forest, cuts: Any, firsts: Any) -> tuple[Any, ...]:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyqmap._model import Border, Model, Side, Stage, Trend, on_atoms
+from pyqmap._model import Border, Model, Trend, on_atoms
 from pyqmap._training import constants
 from pyqmap._training.beyond.paths import Paths, quantiles_along
+from pyqmap._training.beyond.scales import with_scales
 from pyqmap._training.beyond.spans import dense_spans
 from pyqmap._training.beyond.trends import Way, fit_trend
 from pyqmap._training.rows.sample import Floats, Table
@@ -38,8 +39,7 @@ def with_borders(model: Model, pilots: Sequence[Table], sizes: Sequence[float]) 
             borders.append(replace(border, trends=tuple(trends)))
         elif has_networks and math.isinf(border.high - border.low):
             borders.append(replace(border, distances=()))
-    stages = tuple(_with_scales(stage, pilots) for stage in model.stages)
-    return replace(model, stages=stages, borders=tuple(borders))
+    return replace(with_scales(model, pilots), borders=tuple(borders))
 
 
 def _fit_trends(model: Model, index: int, ends: Sequence[_SpanEnd]) -> None:
@@ -132,23 +132,3 @@ def _way(places: Floats, limit: float, step_out: float, rows: float) -> tuple[Fl
     distances = distances[: np.searchsorted(distances, abs(limit - ahead)) + 1]
     wanted = (ahead + outwards * distances - origin) / (last - origin)
     return distances, Way((places - origin) / (last - origin), wanted, rows)
-
-
-def _with_scales(stage: Stage, pilots: Sequence[Table]) -> Stage:
-    """If the target is positive and has no upper end, each side scales beyond its values."""
-    if (stage.frame and stage.frame.transforms) or stage.bounds[1] < math.inf or stage.end_atoms[1]:
-        return stage
-    columns = [pilot.columns[stage.target.name].astype(float) for pilot in pilots]
-    columns = [values[~on_atoms(values, stage.atoms)] for values in columns]
-    if not all(len(values) and 0 <= values.min() < values.max() for values in columns):
-        return stage
-    sim, data = map(_scaling, (stage.sim, stage.data), columns)
-    return replace(stage, sim=sim, data=data)
-
-
-def _scaling(side: Side, values: Floats) -> Side:
-    """The side, which scales from its greatest value that is not wild."""
-    outer = min(constants.WILD_ROWS / len(values), 0.1)
-    middle, tame = np.quantile(values, [0.5, 1 - outer], method="nearest")
-    last = min(values.max(), middle + constants.WILD_RATIO * (tame - middle))
-    return replace(side, scales_from=float(last) if last > 0 else None)

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from pyqmap._model import Stage, Trend
+from pyqmap._model.limits import MAX_MAGNITUDE
 from pyqmap._training import constants
 from pyqmap._training.beyond.curves import believed_slope, continued, continued_factor
 from pyqmap._training.rows.sample import Floats
@@ -56,6 +57,8 @@ def fit_trend(stages: Sequence[Stage], quantiles: Floats, way: Way) -> Trend | N
     moves = (shifts[0] + (scales[0] - 1) * at_border) / scales[0]
     misfit = _misfit(common) / abs(np.log(way.known[0])) * np.log(way.wanted)
     doubts = (variances + misfit**2 + (constants.TREND_DOUBT * moves) ** 2) / width**2
+    if not np.abs([*shifts, *scales, *1 / scales, doubts]).max() < MAX_MAGNITUDE:
+        return None
     is_close = bool(moved > constants.TREND_CLOSE_MOVE * usual_width)
     return Trend(index, _tables(shifts), _tables(scales), tuple(doubts.tolist()), is_close)
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-
-import pyqmap
 from fit_samples import PLAIN, fit, rms, sample
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(not covered|no events)")
+import pyqmap
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*cover")
 
 
 def between(*ranges):
@@ -102,6 +102,7 @@ def test_a_later_target_follows_an_earlier_one_beyond_its_values():
     events = photons(0, 100, 200, 2)
     moved, truth = qmap.map_events(events, key=np.arange(10_000)), photons(1, 100, 200, 2)
     ratios = [own["y"] / own["pt"] for own in (moved, truth, events)]
+    assert moved["pt"] / events["pt"] == pytest.approx(0.98, abs=0.01)
     assert rms(ratios[0] - ratios[1]) < 0.3 * rms(ratios[2] - ratios[1])
 
 
