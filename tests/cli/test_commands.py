@@ -22,6 +22,7 @@ def small_demo(monkeypatch):
 
 
 @pytest.mark.usefixtures("small_demo")
+@pytest.mark.slow
 def test_the_examples_of_the_manual_run(shell):
     text = MANUAL.read_text("utf-8").replace("\\\n", "")
     commands = re.findall(r"^\$ (.*)$", text, re.MULTILINE)

@@ -76,6 +76,7 @@ def test_fit_gives_the_map_of_the_python_call(shell, samples, events):
     assert_same_map("new.qmap", expected, events)
 
 
+@pytest.mark.slow
 def test_the_learner_can_be_a_network(shell, samples, events, monkeypatch):
     pytest.importorskip("torch")
     learner = pyqmap.SQR(steps=5, batch_size=64)

@@ -20,6 +20,8 @@ import os, signal, sys
 import pyqmap._atomic, pyqmap._files.source
 from pyqmap._cli import main
 
+pytestmark = pytest.mark.slow
+
 number, nameless, *arguments = sys.argv[1:]
 signal.signal(signal.SIGINT, signal.default_int_handler)
 pyqmap._files.source._BATCH_ROWS = 10

@@ -199,7 +199,8 @@ def test_results_keep_their_kind_of_values(name, backend):
         raw, moved = events[stage.target.name], after[stage.target.name]
         is_new = (moved != raw) & ~np.isin(moved, stage.own.atoms)
         if stage.frame is None:
-            for low, high in stage.bounds, stage.data.within, reference_beyond.between_atoms(stage):
+            limits = stage.data.within[0], np.inf if stage.sim.scales_from else stage.data.within[1]
+            for low, high in stage.bounds, limits, reference_beyond.between_atoms(stage):
                 assert ((moved >= low) & (moved <= high))[is_new].all()
             if stage.grid and not stage.atoms:
                 assert_array_equal(on_grid(stage, moved), moved)

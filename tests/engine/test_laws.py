@@ -15,6 +15,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import pyqmap
 
+# The laws hold for any events, so many of these lie far from the training rows.
+pytestmark = pytest.mark.filterwarnings("ignore:.* unlike the map's training events")
+
 LEARNERS = {
     "fitted plain": lambda: pyqmap.Trees(shared=False, num_iterations=8, num_leaves=6),
     "fitted shared": pyqmap.Trees,

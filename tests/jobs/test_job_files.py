@@ -93,6 +93,7 @@ def test_a_file_without_the_maps_columns_is_read_by_the_inputs_names(shell):
     assert read("out.parquet")["iso_corrected"] == qmap.map_events(table)["iso"].tolist()
 
 
+@pytest.mark.slow
 def test_closure_takes_the_jobs_samples_and_cuts(shell):
     qmap = fitted(shell, "--replicas 2")
     out = shell.ok(

@@ -25,6 +25,7 @@ def job(shell, monkeypatch):
     return replace(pyqmap.Job.load("job/j.toml"), cut={})
 
 
+@pytest.mark.slow
 def test_a_run_writes_nothing_and_gives_the_commands_map_replicas_and_report(shell, job):
     before = contents()
     job = replace(pyqmap.Job.load("job/j.toml"), hold_out=0.3, replicas=2)

@@ -34,6 +34,7 @@ def test_columns(name, dtype):
             assert_same_bits(ours.map_events(list(few.values()), key), expected)
 
 
+@pytest.mark.slow
 def test_random_maps_have_the_bits_of_numba():
     """numba shares no code with the library."""
     for qmap in random_maps():

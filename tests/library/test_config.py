@@ -15,6 +15,7 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the flags are f
 FLAGS = "$(pyqmap config --cflags --ldflags)"
 
 
+@pytest.mark.slow
 def test_the_event_loop(tmp_path):
     run(f'c++ -std=c++17 {WARNINGS} "$CLONE/examples/event_loop/main.cpp" {FLAGS}', tmp_path)
     check_event_loop("./a.out", tmp_path)

@@ -12,6 +12,8 @@ from scipy.stats import norm
 import pyqmap
 from pyqmap import SQR, Target
 
+pytestmark = pytest.mark.slow
+
 QUICK = SQR(hidden=(16, 16), steps=300, batch_size=512, learning_rate=0.02)
 TINY = SQR(hidden=8, steps=30, batch_size=64)
 

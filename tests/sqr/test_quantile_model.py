@@ -9,6 +9,8 @@ from scipy.stats import norm
 import pyqmap
 from pyqmap import SQR, Target, Trees, fit_quantiles
 
+pytestmark = pytest.mark.slow
+
 QUICK = SQR(hidden=(16, 16), steps=300, batch_size=512, learning_rate=0.02)
 
 

@@ -101,6 +101,7 @@ def test_it_is_frozen_and_follows_to():
     assert module.to("meta")(events.to("meta")).shape == (500, 2)
 
 
+@pytest.mark.filterwarnings("ignore:.* unlike the map's training events")
 def test_a_map_of_trees_warns_and_has_a_gradient_in_its_own_value_alone(samples):
     sim, data = ({"x": t["x"][:2000], "y": t["y"][:2000], "v": t["y"][1:2001]} for t in samples)
     learner = pyqmap.Trees(shared=False, n_estimators=5)

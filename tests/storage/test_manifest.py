@@ -366,6 +366,7 @@ def test_a_manifest_that_is_none(load, text):
         load(written(text, {}))
 
 
+@pytest.mark.filterwarnings("ignore:.* unlike the map's training events")
 def test_any_value_anywhere_is_refused_or_gives_a_map_that_works(content):
     manifest, arrays = page_reader.read(content)
     rng = np.random.default_rng(0)

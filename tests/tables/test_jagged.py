@@ -276,6 +276,7 @@ def test_fit_broadcasts_controls_and_weights(events, convert):
     assert_array_equal(fitted(convert), fitted(flat))
 
 
+@pytest.mark.filterwarnings("ignore:.* of data lies where sim has no events")
 def test_fit_drops_objects_that_are_none(events):
     sim = columns_of(events) | {"width": ak.mask(events.width, events.pt > 30)}
     with pytest.warns(UserWarning, match=f"{ak.sum(events.pt <= 30)} in 'width'"):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -27,18 +28,19 @@ class _SpanEnd(NamedTuple):
 
 def with_borders(model: Model, pilots: Sequence[Table], sizes: Sequence[float]) -> Model:
     """`pilots` hold rows of each sample in a random order, and `sizes` count all effective rows."""
-    ends = [
-        end for index in range(len(model.inputs) - 1) for end in _ends(model, index, pilots, sizes)
-    ]
-    for index in range(len(model.stages)):
-        _fit_trends(model, index, ends)
+    n_inputs = len(model.inputs)
+    ends = (end for index in range(n_inputs - 1) for end in _ends(model, index, pilots, sizes))
+    cells = 2 * constants.TREND_EVENTS * constants.TREND_PLACES * n_inputs  # of one end's paths
     has_networks = any(stage.trunks for stage in model.stages)  # trees stop at the rows anyway
     borders = []
-    for border, _, _, trends in ends:
-        if trends:
-            borders.append(replace(border, trends=tuple(trends)))
-        elif has_networks and math.isinf(border.high - border.low):
-            borders.append(replace(border, distances=()))
+    while some := list(islice(ends, constants.TREND_CELLS // cells)):
+        for index in range(len(model.stages)):
+            _fit_trends(model, index, some)
+        for border, _, _, trends in some:
+            if trends:
+                borders.append(replace(border, trends=tuple(trends)))
+            elif has_networks and math.isinf(border.high - border.low):
+                borders.append(replace(border, distances=()))
     return replace(with_scales(model, pilots), borders=tuple(borders))
 
 

@@ -19,7 +19,8 @@ def with_scales(model: Model, pilots: Sequence[Table]) -> Model:
     for index, stage in enumerate(model.stages):
         columns = [pilot.columns[stage.target.name].astype(float) for pilot in pilots]
         columns = [values[~on_atoms(values, stage.atoms)] for values in columns]
-        if _goes_on(stage) and all(len(own) and 0 <= own.min() < np.median(own) for own in columns):
+        is_positive = all(len(own) and 0 <= own.min() < np.median(own) for own in columns)
+        if is_positive and _goes_on(stage, columns):
             of_sim, of_data = map(_last_tame, columns, (stage.sim.limits[1], stage.data.limits[1]))
             factor = _far_factor(call, index, pilots[0], columns[0], of_sim)
             sim = replace(stage.sim, scales_from=of_sim, far_factor=factor)
@@ -28,16 +29,29 @@ def with_scales(model: Model, pilots: Sequence[Table]) -> Model:
     return replace(model, stages=tuple(stages))
 
 
-def _goes_on(stage: Stage) -> bool:
+def _goes_on(stage: Stage, columns: Sequence[Floats]) -> bool:
     """Whether the target can have greater values than those that were seen.
 
-    If just one sample stops abruptly, that is a saturation. If both do, an event beyond there shows
-    that the samples were cut, unless they hold a percentage.
+    It cannot at a limit, unless both samples were cut there and are no percentages.
     """
     if (stage.frame and stage.frame.transforms) or stage.bounds[1] < np.inf or stage.end_atoms[1]:
         return False
     limits = stage.sim.limits[1], stage.data.limits[1]
-    return limits.count(None) != 1 and 100 not in limits
+    if limits == (None, None):
+        return True
+    return None not in limits and 100 not in limits and _end_in_a_step(columns)
+
+
+def _end_in_a_step(columns: Sequence[Floats]) -> bool:
+    """Whether the density is about level up to the high end, as at a cut, and does not fade."""
+    powers = []
+    for values in columns:
+        count = int(np.clip(constants.CUT_SHARE * len(values), *constants.CUT_ROWS))
+        depths = values.max() - np.sort(values)[::-1][: count + 1]
+        inner = depths[(depths > 0) & (depths < depths[-1])]
+        # For a density that goes like depth**(power - 1), this is the most likely power.
+        powers.append(1 / np.log(depths[-1] / inner).mean() if len(inner) else np.inf)
+    return bool(np.mean(powers) < constants.SCALE_STEP_POWER)
 
 
 def _last_tame(values: Floats, limit: float | None) -> float:

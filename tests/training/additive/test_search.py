@@ -56,6 +56,7 @@ def test_the_interactions_stop_at_their_budget(inputs):
 
 
 @pytest.mark.parametrize(("seed", "controls"), [(0, 40), (1, 120)])
+@pytest.mark.slow
 def test_many_controls_need_little_memory(seed, controls):
     rng = np.random.default_rng(seed)
     sim, data = ({f"x{i}": rng.normal(size=1000) for i in range(controls + 1)} for _ in range(2))

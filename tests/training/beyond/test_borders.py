@@ -6,7 +6,7 @@ from fit_samples import PLAIN, fit, rms, sample
 
 import pyqmap
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*cover")
+pytestmark = pytest.mark.filterwarnings("ignore:.* unlike the map's training events")
 
 
 def between(*ranges):

@@ -80,6 +80,7 @@ def test_results_do_not_pass_a_limit_that_only_the_data_has(of_data, limit, digi
 
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize("n", [100, 3000])
+@pytest.mark.filterwarnings("ignore:.* unlike the map's training events")
 def test_a_far_bound_keeps_the_sign_and_does_not_bend_the_tail(sign, n):
     sim, data = samples(lambda rng, a, side: sign * rng.normal(200 - 190 * side, 1, len(a)), n)
     qmap = fit(sim, data, x=())

@@ -195,6 +195,7 @@ def test_only_inner_atoms_that_auto_found_let_nearest_go_on():
             fit(*samples, x="a", y=named).map_events(samples[SIM], interpolation="nearest")
 
 
+@pytest.mark.slow
 def test_trace_rain_at_each_canadian_station(real_data):
     import pyarrow.parquet
 

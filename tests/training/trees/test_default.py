@@ -143,6 +143,7 @@ def read(folder):
     return [{name: table[name].to_numpy() for name in table.column_names} for table in tables]
 
 
+@pytest.mark.slow
 def test_canada_closes_at_each_station(real_data):
     tables = read(real_data / "canada_canesm2_ahccd")
     even = (rows(table, table["year"] % 2 == 0) for table in tables)
