@@ -51,7 +51,7 @@ INGREDIENTS = [
         "1",
         "Limits",
         "A hard limit (% of results beyond it)",
-        {"start.trial.find_limits": no_limits},
+        {"start.trial.find_limits": no_limits, "stage.with_limits": lambda stage, *_: (stage, [])},
     ),
     ("1", "Opened masses", "A mass on a bound", {"start.trial.uncensored": unchanged}),
     ("1", "Blurred masses", "A constant in one endcap", {"start.trial.blurred": unchanged}),

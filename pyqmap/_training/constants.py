@@ -68,6 +68,7 @@ COMMON_ROWS = 20  # An integer between two that have so many rows would have had
 COMMON_REACH = 3  # Scales of a tail, within which an end may miss such a value by chance.
 TARGET_REACH = 0.5  # Of the range of a target's values. Further from them, it is far beyond them.
 REACHING_SHARE = 0.01  # Fewer rows beyond a wide gap may be errors, and cover only their own range.
+LITTLE_OVERLAP_ROWS = 5  # So few rows lie beyond a tiny sample by chance.
 LITTLE_OVERLAP = 0.05  # With more of a sample where the other has no events, a fit warns.
 
 # Angles. Lengths are shares of the period.
@@ -168,13 +169,14 @@ TREND_FEWEST_PLACES = 8  # An input with fewer values is a set of categories, an
 TREND_PLACES = 32  # Along an input, at which a fitted map's quantiles are read,
 TREND_EVENTS = 48  # for so many events.
 TREND_WINDOWS = (0.5, 1.0)  # A law is fitted to these outer shares of those places.
-TREND_MOVE = 0.25  # A target that moves by fewer widths along an input has no trend in it,
-TREND_NOISES = 1.0  # beyond this many times the noise of one place.
-TREND_WARPED_MOVE = 2.0  # The same from a warp on, since a trend would move peaks and ridges too.
+TREND_MOVE = 0.25  # A target that moves by fewer widths along an input has no trend in it.
+TREND_STEPS = 4  # Nor has one that moves by fewer steps between neighbours, as among modules.
+TREND_WARPED_MOVE = 2.0  # TREND_MOVE from a warp on, since a trend would move peaks and ridges too.
 TREND_CLOSE_MOVE = 2.0  # From this move on, later targets have not seen it without its trend.
 TREND_CLEARANCE = 4.0  # A target that lies within so many widths of a bound must not be shifted.
 TREND_WIDTH_SHARE = 0.05  # Of the events' own variance, in the spread that sets a trend's scale.
 TREND_DRIFT = 3.0  # A curve that is no power law misses by this many times its windows' difference.
+TREND_MISSED = 0.5  # A trend that leaves more of the events' moves unexplained does not help.
 TREND_JUMP = 3.0  # A step this many times steeper than those around it is an edge, and no trend.
 TREND_ODDS = 0.03  # For each other power, against a line or a logarithm.
 TREND_CHI2 = 9.0  # A difference keeps its size, or its proportion, up to three standard deviations.

@@ -12,6 +12,7 @@ def spread(maps):
     return rms(np.std([qmap.map_events(events)["y"] for qmap in maps], axis=0, ddof=1))
 
 
+@pytest.mark.slow
 def test_replicas_spread_as_independent_fits_do():
     replicas = pyqmap.bootstrap(*pair(2_000), x="a", y="y", replicas=20, threads=1)
     fits = [

@@ -40,7 +40,9 @@ def _stretches(ordered: Floats) -> list[tuple[float, float]]:
     starts = starts[(starts >= few) & (starts <= len(ordered) - few)]  # others lead to wild values
     found = []
     for piece in np.split(ordered, starts) if len(ordered) else []:
-        is_discrete = len(np.unique(piece)) < len(piece) / constants.OVERLAP_ROWS
+        is_whole = bool((piece == np.rint(piece)).all())
+        least_rows = constants.ROWS_PER_VALUE if is_whole else constants.OVERLAP_ROWS
+        is_discrete = len(np.unique(piece)) <= len(piece) / least_rows
         left_out = 0 if is_discrete else min(few, len(piece) // 4)
         found.append((float(piece[left_out]), float(piece[-1 - left_out])))
     return found

@@ -27,6 +27,7 @@ class _Move(NamedTuple):
     shifts: Floats  # [side, wanted place]
     scales: Floats
     variances: Floats  # in the target's units at the border
+    at_start: Floats  # each event's median at the start of the way, as the trend has it
 
 
 def fit_trend(stages: Sequence[Stage], quantiles: Floats, way: Way) -> Trend | None:
@@ -46,17 +47,26 @@ def fit_trend(stages: Sequence[Stage], quantiles: Floats, way: Way) -> Trend | N
     moved = np.sqrt(np.mean((common[:, -1] - common[:, 0]) ** 2))
     has_fixed_features = any(own.sim.warp for own in stages)
     least_move = constants.TREND_WARPED_MOVE if has_fixed_features else constants.TREND_MOVE
-    if moved < least_move * usual_width + constants.TREND_NOISES * noise:
+    scatter = np.median(np.abs(np.diff(common.mean(axis=(0, 2)))))
+    if moved < max(least_move * usual_width + noise, constants.TREND_STEPS * scatter):
         return None
     if freedom == "scale":
-        shifts, scales, variances = _scaled(quantiles, way, noise)
+        shifts, scales, variances, at_start = _scaled(quantiles, way, noise)
     else:
-        shifts, scales, variances = _shifted(quantiles, way, noise, freedom == "both")
+        shifts, scales, variances, at_start = _shifted(quantiles, way, noise, freedom == "both")
+    # One trend must serve all events, and may miss the narrow ones by more than no trend would.
+    own_widths = np.maximum(widths[:, 0], constants.ROUNDING_ERROR * usual_width)
+    missed, without = (
+        np.sqrt(np.mean(((common[:, 0, 1] - guess) / own_widths) ** 2))
+        for guess in (at_start, common[:, -1, 1])
+    )
+    if missed > constants.TREND_MISSED * without + constants.TREND_MOVE:
+        return None
     # Whatever the rows say, no law holds for ever.
     at_border = np.sqrt(np.mean(common[:, -1] ** 2)) if freedom == "scale" else common[:, -1].mean()
     moves = (shifts[0] + (scales[0] - 1) * at_border) / scales[0]
-    misfit = _misfit(common) / abs(np.log(way.known[0])) * np.log(way.wanted)
-    doubts = (variances + misfit**2 + (constants.TREND_DOUBT * moves) ** 2) / width**2
+    misfit = missed * np.log(way.wanted) / np.log(way.known[0])
+    doubts = (variances + (constants.TREND_DOUBT * moves) ** 2) / width**2 + misfit**2
     if not np.abs([*shifts, *scales, *1 / scales, doubts]).max() < MAX_MAGNITUDE:
         return None
     is_close = bool(moved > constants.TREND_CLOSE_MOVE * usual_width)
@@ -91,9 +101,9 @@ def _shifted(quantiles: Floats, way: Way, noise: float, may_scale: bool) -> _Mov
     # A difference that is in proportion to a positive target stays so.
     favoured = [0.0, difference.mean() / common.mean()] if common.min() > 0 else [0.0]
     growth = believed_slope(common, difference, 2 * noise, favoured)
-    scales = np.ones(len(wanted))
+    around = quantiles.mean(axis=0) - common[:, None]
+    scales, spreads = np.ones(len(wanted)), np.ones(len(known))
     if may_scale:
-        around = quantiles.mean(axis=0) - common[:, None]
         # An error in the spread between the events costs far more than one in their own widths.
         between, within = np.mean(around[..., 1] ** 2, axis=0), np.var(around, axis=2).mean(axis=0)
         spreads = np.sqrt(between + constants.TREND_WIDTH_SHARE * within)
@@ -103,7 +113,8 @@ def _shifted(quantiles: Floats, way: Way, noise: float, may_scale: bool) -> _Mov
         (1 + loading * growth) * moves + (1 - scales) * own[-1]
         for loading, own in ((-0.5, sim), (0.5, data))
     ]
-    return _Move(np.array(shifts), np.array([scales, scales]), variances)
+    at_start = common[0] + around[:, -1, 1] * spreads[0] / spreads[-1]
+    return _Move(np.array(shifts), np.array([scales, scales]), variances, at_start)
 
 
 def _scaled(quantiles: Floats, way: Way, noise: float) -> _Move:
@@ -114,14 +125,8 @@ def _scaled(quantiles: Floats, way: Way, noise: float) -> _Move:
     scales, relative = continued_factor(way.known, common, relative_noise, way.wanted)
     growth = believed_slope(np.log(common), data - sim, 2 * relative_noise, [0.0])
     both = scales ** (1 + np.array([[-0.5], [0.5]]) * np.clip(growth, -1, 1))
-    return _Move(np.zeros_like(both), both, relative * common[-1] ** 2)
-
-
-def _misfit(common: Floats) -> float:
-    """How far the medians at the start of the way are from a line in those at its end."""
-    first, last = common[:, 0, 1], common[:, -1, 1]
-    design = np.column_stack([np.ones(len(last)), last - last.mean()])
-    return float(np.std(first - design @ np.linalg.lstsq(design, first, rcond=None)[0]))
+    at_start = quantiles[:, :, -1, 1].mean(axis=0) * common[0] / common[-1]
+    return _Move(np.zeros_like(both), both, relative * common[-1] ** 2, at_start)
 
 
 def _without_jumps(quantiles: Floats, known: Floats, noise: float) -> Floats:

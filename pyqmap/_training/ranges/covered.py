@@ -23,6 +23,7 @@ from pyqmap._training.rows.source import over_all_rows
 from pyqmap._training.rows.survey import Census
 from pyqmap._training.rows.tables import TrainingTable, constant_in_sim
 from pyqmap._training.running.run import Run
+from pyqmap._weighted import effective_rows
 
 
 def find_coverage(
@@ -55,7 +56,9 @@ def warn_of_little_overlap(
         if outside > constants.LITTLE_OVERLAP / 2 * total and table.as_given.shards is not None:
             # A pilot has more than its share of the rare values.
             [(total, outside, by_control)] = over_all_rows([table.as_given], weigh, run)
-        if outside <= constants.LITTLE_OVERLAP * total:
+        few = constants.LITTLE_OVERLAP_ROWS / effective_rows(np.abs(table.as_given.pilot.weights))
+        least = max(constants.LITTLE_OVERLAP, few)
+        if outside <= least * total:
             continue
         causes = ", ".join(
             f"{weight / total:.1%} in {own.name!r} (both cover {in_words(intervals, own.labels)})"
