@@ -115,6 +115,7 @@ def test_a_steep_weight_in_a_control_costs_little(seed, side, power):
     assert error(tables, **{WEIGHT[side]: pt**power}) < error(tables) + 0.02
 
 
+@pytest.mark.filterwarnings("ignore:.* has no events")  # most rows then count for nothing
 @few
 @given(SEEDS, SIDES, st.floats(3.5, 12))
 def test_one_dominant_row_is_named_and_makes_nothing_worse(seed, side, decades):
