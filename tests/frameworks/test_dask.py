@@ -18,6 +18,7 @@ from table_samples import CHAIN, OPTIONS, TARGETS, flat_events, jagged_events, q
 from worker_probes import Watcher, watched
 
 import pyqmap
+from pyqmap._storage import to_bytes
 
 SIZE = 600
 FLAT, JAGGED = flat_events(SIZE), jagged_events(SIZE)
@@ -97,7 +98,8 @@ def test_the_graph_holds_the_map_once(qmap, kind):
     found = qmap.map_events(lazy(kind, range(0, SIZE + 1, 15)))["width"]
     optimized = found.optimize() if kind == "frame" else dask.optimize(found)[0]
     tasks = dict(optimized.__dask_graph__()).values()
-    assert sum(pickle.dumps(qmap) in cloudpickle.dumps(task) for task in tasks) == 1
+    content = to_bytes(qmap._model)
+    assert sum(cloudpickle.dumps(task).count(content) for task in tasks) == 1
 
 
 def test_results_join_their_frame(qmap):
