@@ -35,7 +35,7 @@ FUZZ_LOADER = setarch -R build/fuzzer/pyqmap_fuzzer -timeout=30 -malloc_limit_mb
 
 .PHONY: demo test test-frameworks test-sanitized test-clang test-aarch64 test-package test-oldest
 .PHONY: test-gcc8 test-library test-fuzz bench bench-fitted lint docs fuzz fuzz-loader
-.PHONY: test-slow test-dask-oldest test-dask-newest
+.PHONY: test-slow test-builds test-dask-oldest test-dask-newest
 
 demo: $(VENV)/.installed
 	$(BIN)/pyqmap demo build/demo
@@ -59,7 +59,10 @@ test-dask-oldest test-dask-newest: test-%: $(VENV)/.frameworks
 	PYTHONPATH=$(abspath build/$*) $(BIN)/pytest $(DASK_TESTS) $(CHOICE)
 
 test-library: $(VENV)/.test
-	$(BIN)/pytest tests/builds
+	$(BIN)/pytest tests/builds -k manual
+
+test-builds: $(VENV)/.test
+	$(BIN)/pytest tests/builds -k "not manual"
 
 test-fuzz: $(VENV)/.test build/fuzzer/pyqmap_fuzzer
 	rm -rf build/fuzz/short
