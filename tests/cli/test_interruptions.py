@@ -13,14 +13,13 @@ from pyqmap._atomic import _open_nameless, atomic_path
 from pyqmap._demo.photons import photons
 
 resource = pytest.importorskip("resource")
+pytestmark = pytest.mark.slow
 
 # Runs the command, and sends itself a signal once some batches of the second file are written.
 INTERRUPTED = """
 import os, signal, sys
 import pyqmap._atomic, pyqmap._files.source
 from pyqmap._cli import main
-
-pytestmark = pytest.mark.slow
 
 number, nameless, *arguments = sys.argv[1:]
 signal.signal(signal.SIGINT, signal.default_int_handler)

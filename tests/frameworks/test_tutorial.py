@@ -2,6 +2,7 @@
 
 import html
 import re
+import warnings
 from pathlib import Path
 
 import awkward as ak
@@ -46,8 +47,11 @@ def with_the_endcap(qmap, columns, key):
 def assert_is_corrected(friend, source, qmap, suffix=""):
     columns, key = photons(source, "2022")
     in_barrel = (columns["pt"] > 25) & (columns["abseta"] < 1.44)
+    with warnings.catch_warnings():  # of the endcap, if the file has photons enough
+        warnings.filterwarnings("ignore", ".* unlike the map's training events")
+        corrected = qmap.map_events(columns, key=key)
     with uproot.open(friend) as file:
-        for name, values in with_the_endcap(qmap, columns, key).items():
+        for name, values in corrected.items():
             found = file["Events"][f"Photon_{TARGETS[name]}_corrected{suffix}"].array()
             assert ak.all(found == ak.where(in_barrel, values, columns[name]))
 
