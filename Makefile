@@ -9,7 +9,6 @@ SOURCES := pyproject.toml CMakeLists.txt $(shell find cmake csrc include -type f
 
 # Install the package into the target's folder, for tools/with_core.py to take its extension.
 BUILD_CORE = PYQMAP_REQUIRE_EXTENSION=1 PYQMAP_WERROR=1 $(PIP) --no-deps --upgrade --target $(@D) .
-ON_ALL_CORES := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --dist=worksteal
 # Every layout and every entry point, on each instruction set.
 KERNEL_TESTS := pytest -q --capture=sys $(addprefix tests/engine/test_,forests.py match.py laws.py) \
 	-k "(forests or match or agree or non_finite or cdf and data) and not (numba or fitted)"
@@ -41,10 +40,10 @@ demo: $(VENV)/.installed
 	$(BIN)/pyqmap demo build/demo
 
 test: $(VENV)/.test
-	$(ON_ALL_CORES) -m "not slow"
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --dist=worksteal -m "not slow"
 
 test-slow: $(VENV)/.test
-	$(ON_ALL_CORES) -m slow
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -m slow
 
 test-frameworks: $(VENV)/.frameworks
 	$(BIN)/pytest tests/frameworks

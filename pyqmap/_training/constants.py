@@ -163,7 +163,7 @@ SCALE_LEVELS = (
 SCALE_MENDED = (
     1.05  # That at its last value is noisy, and is taken back to it by up to this factor.
 )
-SCALE_STEP_POWER = 1.25  # A cut has the power 1, and a density that fades like a root has 1.5.
+SCALE_STEP_POWER = 1.15  # A cut has the power 1, and a density that fades like a root has 1.5.
 TREND_CELLS = 2**22  # Of the paths that are held at once, which then take 32 MB.
 TREND_FEWEST_PLACES = 8  # An input with fewer values is a set of categories, and has no trend.
 TREND_PLACES = 32  # Along an input, at which a fitted map's quantiles are read,
