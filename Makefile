@@ -40,7 +40,8 @@ demo: $(VENV)/.installed
 	$(BIN)/pyqmap demo build/demo
 
 test: $(VENV)/.test
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --dist=worksteal -m "not slow"
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --dist=worksteal \
+		-m "not slow and not compiles"
 
 test-slow: $(VENV)/.test
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -m slow
@@ -62,6 +63,7 @@ test-library: $(VENV)/.test
 
 test-builds: $(VENV)/.test
 	$(BIN)/pytest tests/builds -k "not manual"
+	$(BIN)/pytest -m compiles
 
 test-fuzz: $(VENV)/.test build/fuzzer/pyqmap_fuzzer
 	rm -rf build/fuzz/short

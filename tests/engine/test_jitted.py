@@ -123,7 +123,7 @@ print([by_argument(kernel), by_global(), by_callee(), sum(by_argument.stats.cach
 """
 
 
-@pytest.mark.slow
+@pytest.mark.compiles
 def test_cached_functions_never_use_an_earlier_map(tmp_path):
     for hits, seed in enumerate([1, 2]):
         built("plain", seed).save(tmp_path / "map.qmap")

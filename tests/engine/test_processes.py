@@ -92,7 +92,7 @@ print([pyqmap.backends(), said, result, jitted, status, compiled("map").cache_hi
 """
 
 
-@pytest.mark.slow
+@pytest.mark.compiles
 def test_without_the_extension_in_a_read_only_folder_it_runs_on_numba_and_caches(folder):
     package = folder / "pyqmap"
     ignored = shutil.ignore_patterns("__pycache__", "*.so", "*.pyd")
@@ -106,7 +106,7 @@ def test_without_the_extension_in_a_read_only_folder_it_runs_on_numba_and_caches
         assert found == str([*expected, hits])
 
 
-@pytest.mark.slow
+@pytest.mark.compiles
 def test_a_damaged_numba_cache_is_rebuilt(tmp_path):
     script = """
 import pyqmap

@@ -11,6 +11,8 @@ from reference_network import random_network, random_trunk
 import pyqmap
 from pyqmap._model import Model, Side, Stage, Sum, Target, Term, plain_controls
 
+pytestmark = pytest.mark.slow
+
 
 def random_map(n_levels, bounds, n_controls=2):
     """Two stages with two trunks each, quantiles that cross, and every link."""

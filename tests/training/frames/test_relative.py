@@ -6,6 +6,8 @@ import pytest
 import pyqmap
 from pyqmap import Target
 
+pytestmark = pytest.mark.slow
+
 
 def isolation(side, size=3000):
     rng = np.random.default_rng([side, size])

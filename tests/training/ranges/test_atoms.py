@@ -11,6 +11,8 @@ from scipy import stats
 import pyqmap
 from pyqmap import Target
 
+pytestmark = pytest.mark.slow
+
 
 def capped(t, z, side):
     return np.minimum(0.7 + 0.1 * t["a"] + 0.1 * side + 0.15 * z, 1.0)
@@ -195,7 +197,6 @@ def test_only_inner_atoms_that_auto_found_let_nearest_go_on():
             fit(*samples, x="a", y=named).map_events(samples[SIM], interpolation="nearest")
 
 
-@pytest.mark.slow
 def test_trace_rain_at_each_canadian_station(real_data):
     import pyarrow.parquet
 

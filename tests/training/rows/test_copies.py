@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 
 from pyqmap._training.rows.copies import merged
 
+pytestmark = pytest.mark.slow
+
 
 def test_copies_merge_and_rows_that_are_equal_by_chance_do_not():
     inputs = np.r_[0:12, 0, 0, 20, 20, 21.0]

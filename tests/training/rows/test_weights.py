@@ -12,6 +12,8 @@ import pyqmap
 from pyqmap._training.rows.weights import Balance
 from pyqmap._weighted import effective_rows
 
+pytestmark = pytest.mark.slow
+
 
 def signed(size, side, value=response):
     """A fifth of the rows have weight -1, and cancel as many strays of another distribution."""
@@ -115,7 +117,7 @@ def test_a_steep_weight_in_a_control_costs_little(seed, side, power):
     assert error(tables, **{WEIGHT[side]: pt**power}) < error(tables) + 0.02
 
 
-@pytest.mark.filterwarnings("ignore:.* has no events")  # most rows then count for nothing
+@pytest.mark.filterwarnings("ignore:.*(has no events|unlike the map)")  # few rows count
 @few
 @given(SEEDS, SIDES, st.floats(3.5, 12))
 def test_one_dominant_row_is_named_and_makes_nothing_worse(seed, side, decades):

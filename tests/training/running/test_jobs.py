@@ -16,6 +16,8 @@ from fit_steps import sample_of
 from pyqmap._training.rows.source import RowSource
 from pyqmap._training.running.run import Run
 
+pytestmark = pytest.mark.slow
+
 
 def slanted_edge(t, z, side):
     return z + (4 + side) * (t["a"] + 2 * t["b"] + t["c"] > 2)

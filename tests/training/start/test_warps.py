@@ -7,6 +7,8 @@ from scipy import stats
 
 import pyqmap
 
+pytestmark = pytest.mark.slow
+
 ROWS = 12_000
 
 
