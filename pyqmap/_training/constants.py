@@ -170,6 +170,7 @@ TREND_PLACES = 32  # Along an input, at which a fitted map's quantiles are read,
 TREND_EVENTS = 48  # for so many events.
 TREND_WINDOWS = (0.5, 1.0)  # A law is fitted to these outer shares of those places.
 TREND_MOVE = 0.25  # A target that moves by fewer widths along an input has no trend in it.
+TREND_ONSET = 0.4  # A trend sets in gradually, and is half taken once it has moved this far.
 TREND_STEPS = 4  # Nor has one that moves by fewer steps between neighbours, as among modules.
 TREND_WARPED_MOVE = 2.0  # TREND_MOVE from a warp on, since a trend would move peaks and ridges too.
 TREND_CLOSE_MOVE = 2.0  # From this move on, later targets have not seen it without its trend.

@@ -69,6 +69,10 @@ def fit_trend(stages: Sequence[Stage], quantiles: Floats, way: Way) -> Trend | N
     doubts = (variances + (constants.TREND_DOUBT * moves) ** 2) / width**2 + misfit**2
     if not np.abs([*shifts, *scales, *1 / scales, doubts]).max() < MAX_MAGNITUDE:
         return None
+    # A move that is small beside the width is as likely to add to the border's errors as to help.
+    sizes = np.mean([(shifts[0] + (scales[0] - 1) * own) ** 2 for own in common[:, -1, 1]], axis=0)
+    taken = sizes / (sizes + (constants.TREND_ONSET * width) ** 2)
+    shifts, scales = taken * shifts, 1 + taken * (scales - 1)
     is_close = bool(moved > constants.TREND_CLOSE_MOVE * usual_width)
     return Trend(index, _tables(shifts), _tables(scales), tuple(doubts.tolist()), is_close)
 
