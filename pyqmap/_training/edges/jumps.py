@@ -54,14 +54,19 @@ def propose_jumps(
     best: dict[int, tuple[float, _CurveScores, list[int]]] = {}
     for profile in profiles:
         feature = profile.spline.feature
-        cuts, total = _best_cuts(profile, _known_cuts(profile.spline, candidates))
+        known = _known_cuts(profile.spline, candidates)
+        cuts, total = _best_cuts(profile, known, bool(candidates.inputs[feature].period))
         if cuts and (feature not in best or total > best[feature][0]):
             best[feature] = total, profile, cuts
     jumps = {}
     for feature, (_, (spline, others, by_side, *_), cuts) in best.items():
-        for cut in cuts:
-            region = candidates.region(Edge(feature, float(spline.thresholds[cut])))
-            cells = (np.arange(len(spline.basis)) > cut) ^ region.has_lowest
+        edges = {cut: Edge(feature, float(spline.thresholds[cut])) for cut in cuts}
+        # On a circle the two edges of a band show only together.
+        band = [sorted(cuts)] if len(cuts) == 2 and candidates.inputs[feature].period else []
+        for own in [*band, *([cut] for cut in cuts)]:
+            region = candidates.region(*(edges[cut] for cut in own))
+            passed = np.searchsorted(own, np.arange(len(spline.basis)))
+            cells = (passed % 2 == 1) ^ region.has_lowest
             jumps[candidates.effect(*others, region)] = by_side[:, cells].sum(axis=1)
     return jumps
 
@@ -96,14 +101,18 @@ def _known_cuts(spline: Spline, candidates: Candidates) -> list[int]:
     return [int(spline.thresholds.searchsorted(means[b])) if b >= 0 else -1 for b in last_bins]
 
 
-def _best_cuts(profile: _CurveScores, known: Sequence[int]) -> tuple[list[int], float]:
+def _best_cuts(
+    profile: _CurveScores, known: Sequence[int], is_periodic: bool
+) -> tuple[list[int], float]:
     """The thresholds of a few promising jumps, each given those before it, and their total χ²."""
     cuts: list[int] = []
     total = 0.0
     for _ in range(constants.NEW_JUMPS):
-        chi_squares = jump_chi_squares(
-            profile.scores, profile.information, profile.rival, [*known, *cuts]
-        )
+        rival = profile.rival
+        if is_periodic and not cuts:  # a free line takes up the first jump's return at the seam
+            size = constants.EDGE_RIVAL_SIZE / np.sqrt(profile.information.sum() or 1)
+            rival = np.column_stack([rival, np.linspace(-size, size, len(rival))])
+        chi_squares = jump_chi_squares(profile.scores, profile.information, rival, [*known, *cuts])
         if chi_squares.max() < constants.EDGE_HINT:
             break
         cuts.append(int(chi_squares.argmax()))
