@@ -36,6 +36,7 @@ def fit(
     sim_weight: str | ArrayLike | None = None,
     data_weight: str | ArrayLike | None = None,
     seed: int = 0,
+    replicas: int = 0,
     threads: int | None = None,
     executor: Executor | None = None,
     progress: bool | None = None,
@@ -61,6 +62,8 @@ def fit(
         A column name or an array. Negative weights count with their sign.
     seed
         The same seed fits the same map, whatever `threads` or `executor`.
+    replicas
+        How many maps to add as `QuantileMap.replicas`, whose spread is the statistical uncertainty.
     threads
         How many cores to use; by default all that this process may. With an `executor` it counts
         for each task, and the default is 1.
@@ -82,7 +85,8 @@ def fit(
     array([55.])
     """
     options = learner, alphas, sim_weight, data_weight, seed, threads, executor, progress
-    return _fit_maps([None], sim, data, x, y, *options)[0]
+    qmap, *others = _fit_maps([None, *range(replicas)], sim, data, x, y, *options)
+    return QuantileMap(qmap._model, [own._model for own in others])
 
 
 def bootstrap(

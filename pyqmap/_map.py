@@ -1,9 +1,10 @@
 """A fitted map, and everything that users do with one."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -50,12 +51,17 @@ class QuantileMap:
     """
 
     def __init__(
-        self, model: Model, replicas: Iterable[Model] = (), path: Path | None = None
+        self,
+        model: Model,
+        replicas: Iterable[Model] = (),
+        variations: Mapping[str, Model] = MappingProxyType({}),
+        path: Path | None = None,
     ) -> None:
         if not isinstance(model, Model):
             raise TypeError("get a QuantileMap from fit, load or QuantileMap.from_lightgbm")
         self._model = model
         self._replicas = tuple(map(QuantileMap, replicas))
+        self._variations = {name: QuantileMap(own) for name, own in variations.items()}
         self._path = path  # of the file that it was read from
         self._inputs = model.inputs
         self._definitions = definitions(model)
@@ -137,8 +143,18 @@ class QuantileMap:
 
     @property
     def replicas(self) -> tuple["QuantileMap", ...]:
-        """The maps whose spread is its statistical uncertainty, if `Job.run` has fitted some."""
+        """The maps whose spread is its statistical uncertainty. See `fit`."""
         return self._replicas
+
+    @property
+    def variations(self) -> Mapping[str, "QuantileMap"]:
+        """The maps, by name, whose distances from it are its systematic uncertainties."""
+        return MappingProxyType(self._variations)
+
+    def with_variations(self, variations: Mapping[str, "QuantileMap"]) -> Self:
+        """This map with further `variations`, which must have the same inputs."""
+        models = {name: own._model for name, own in {**self._variations, **variations}.items()}
+        return type(self)(self._model, [own._model for own in self._replicas], models)
 
     @property
     @with_default_floats
