@@ -173,7 +173,7 @@ def edited_file(source):
 def try_one(data):
     content = edited_file(atheris.FuzzedDataProvider(data))
     if c_library.both_accept(content):
-        accepted.check(pyqmap.QuantileMap(_storage.from_bytes(content, "the file")))
+        accepted.check(pyqmap.QuantileMap(_storage.from_bytes(content, "the file").model))
 
 
 SEEDS = [page_reader.read(_storage.to_bytes(model)) for model in corpus.small_models()]

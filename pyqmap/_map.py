@@ -19,10 +19,11 @@ from pyqmap._engine.interface import EventMapper
 from pyqmap._engine.single import bad_values, key_words, warn_of_missing_key
 from pyqmap._engine.smooth import check_smooth
 from pyqmap._floats import default_floats, with_default_floats
-from pyqmap._info import facts_of
+from pyqmap._info import facts_of, one_line
 from pyqmap._match import Interpolation, is_nearest
 from pyqmap._model import Column, Control, Model, Target
-from pyqmap._model.provenance import constants_in_sim, definitions, recorded_job
+from pyqmap._model.members import Members
+from pyqmap._model.provenance import constants_in_sim, definitions
 from pyqmap._notices import warn
 from pyqmap._storage import replica_files
 from pyqmap._tables import Events, FlatEvents, Table, column_names, find_events, key_columns
@@ -55,14 +56,15 @@ class QuantileMap:
         model: Model,
         replicas: Iterable[Model] = (),
         variations: Mapping[str, Model] = MappingProxyType({}),
-        path: Path | None = None,
     ) -> None:
         if not isinstance(model, Model):
             raise TypeError("get a QuantileMap from fit, load or QuantileMap.from_lightgbm")
         self._model = model
-        self._replicas = tuple(map(QuantileMap, replicas))
-        self._variations = {name: QuantileMap(own) for name, own in variations.items()}
-        self._path = path  # of the file that it was read from
+        self._members = Members().adding(model, replicas, variations)
+        self._replicas: tuple[QuantileMap, ...] | None = None
+        self._variations: Mapping[str, QuantileMap] | None = None
+        self._path: Path | None = None  # of the file that it was read from
+        self._stamp: _storage.Stamp | None = None  # of that file, or of the one that `save` writes
         self._inputs = model.inputs
         self._definitions = definitions(model)
         self._codebooks = codebooks_of(model.controls)
@@ -144,17 +146,38 @@ class QuantileMap:
     @property
     def replicas(self) -> tuple["QuantileMap", ...]:
         """The maps whose spread is its statistical uncertainty. See `fit`."""
+        if self._replicas is None:
+            with default_floats():
+                self._replicas = tuple(QuantileMap(own()) for own in self._members.replicas)
         return self._replicas
 
     @property
     def variations(self) -> Mapping[str, "QuantileMap"]:
         """The maps, by name, whose distances from it are its systematic uncertainties."""
-        return MappingProxyType(self._variations)
+        if self._variations is None:
+            with default_floats():
+                maps = {name: QuantileMap(own()) for name, own in self._members.variations.items()}
+            self._variations = MappingProxyType(maps)
+        return self._variations
 
+    @with_default_floats
     def with_variations(self, variations: Mapping[str, "QuantileMap"]) -> Self:
-        """This map with further `variations`, which must have the same inputs."""
-        models = {name: own._model for name, own in {**self._variations, **variations}.items()}
-        return type(self)(self._model, [own._model for own in self._replicas], models)
+        """This map with further `variations`. One replaces an earlier one of the same name.
+
+        Parameters
+        ----------
+        variations
+            ``{name: map}``. A name has ASCII letters, digits and ``_``, and is not two or three
+            digits alone. Each map must have this one's inputs, labels and direction. It takes on
+            this one's draws, and leaves its own replicas and variations behind.
+        """
+        if not isinstance(variations, Mapping):
+            raise TypeError(f"variations is {variations!r:.80}; use a dict of names and maps")
+        for name, own in variations.items():
+            if not isinstance(own, QuantileMap):
+                raise TypeError(f"the variation {name!r:.120} is {own!r:.80}; use a QuantileMap")
+        models = {name: own._model for name, own in variations.items()}
+        return self._holding(self._model, self._members.adding(self._model, (), models))
 
     @property
     @with_default_floats
@@ -164,7 +187,7 @@ class QuantileMap:
         For the map of a `Job`, ``info["note"]`` is its note, and ``info["job"]`` holds its keys,
         such as the selection and the definitions of the inputs.
         """
-        return facts_of(self._model)
+        return facts_of(self._model, self._members, self._checksum)
 
     def map_events(
         self,
@@ -273,7 +296,7 @@ class QuantileMap:
             with default_floats():
                 from pyqmap._engine.jitted import Kernel
 
-                self._kernel = Kernel(self, self._model, self._engines.on("auto"))
+                self._kernel = Kernel(self._alone(), self._model, self._engines.on("auto"))
         return self._kernel
 
     def quantiles(
@@ -303,8 +326,8 @@ class QuantileMap:
 
     @with_default_floats
     def inverse(self) -> Self:
-        """The map from data to simulation."""
-        return type(self)(self._model.inverse(), [own._model.inverse() for own in self._replicas])
+        """The map from data to simulation, with the inverses of its replicas and variations."""
+        return self._holding(self._model.inverse(), self._members.inverse())
 
     def to_torch(self) -> "torch.nn.Module":
         """The map as a frozen module: ``(n, len(inputs))`` in, ``(n, len(targets))`` out.
@@ -320,48 +343,50 @@ class QuantileMap:
 
     @with_default_floats
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the map to one file, which appears whole or not at all.
-
-        If it holds the replicas of a job, each is written beside it, as ``NAME.replica-00.qmap``.
-        """
+        """Write the map, its replicas and its variations to one file, whole or not at all."""
         self._write(path, replace=True)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, tuple(_storage.to_bytes(own._model) for own in (self, *self._replicas))
+        return _unpickle, (_storage.to_bytes(self._model, self._members),)
 
     def __repr__(self) -> str:
-        model = self._model
-        title = "QuantileMap (inverse)" if model.inverted else "QuantileMap"
-        facts = [
-            f"x={list(model.control_names)}",
-            f"y={list(self.targets)}",
-            f"{len(model.alphas)} levels",
-        ]
-        for name in "select", "select_after", "note":
-            if text := recorded_job(model).get(name.replace("_", "-")):
-                facts.append(f"{name}={text!r}")
-        return f"<{title} {', '.join(facts)}>"
+        return one_line(self._model, self._members)
+
+    @classmethod
+    def _holding(cls, model: Model, members: Members) -> Self:
+        qmap = cls(model)
+        qmap._members = members
+        return qmap
+
+    @property
+    def _checksum(self) -> str:
+        """That of the file that it was read from, or else of the one that `save` would write."""
+        if self._stamp is None:
+            checksum = _storage.checksum(self._model, self._members)
+            self._stamp = _storage.Stamp(_storage.FORMAT, checksum)
+        return self._stamp.checksum
+
+    def _alone(self) -> "QuantileMap":
+        """Without its replicas and variations, for a task that need not carry them to a worker."""
+        if not self._members:
+            return self
+        alone = QuantileMap(self._model)
+        alone._engines = self._engines  # so that it is not laid out again
+        return alone
 
     def _write(self, path: str | os.PathLike[str], replace: bool) -> None:
-        """The map comes last, so that it never lies there without its replicas."""
-        paths = [*replica_files.paths_of(Path(os.fsdecode(path)), len(self._replicas)), path]
-        models = replica_files.tied_to(self._model, [own._model for own in self._replicas])
-        for own_path, model in zip(paths, [*models, self._model], strict=True):
-            content = _storage.to_bytes(model)
-            with atomic_path(own_path, replace) as temporary:
-                temporary.write_bytes(content)
+        content = _storage.to_bytes(self._model, self._members)
+        with atomic_path(path, replace) as temporary:
+            temporary.write_bytes(content)
 
     def _find_replicas(self) -> Sequence["QuantileMap"]:
         """Those that it holds, or else those beside the file that it was read from."""
-        if self._replicas:
-            return self._replicas
-        if self._path is None:
-            raise ValueError(
-                "the map holds no replicas; use one from a job that has `replicas`, or the path of "
-                "a map whose replicas lie beside it"
-            )
-        found = replica_files.read(self._path, self._model)
-        return [QuantileMap(model, path=path) for path, model in found.items()]
+        if self.replicas:
+            return self.replicas
+        if self._path is None or self._stamp is None:
+            raise ValueError("the map holds no replicas; fit with `replicas`")
+        found = replica_files.read(self._path, self._model, self._stamp)
+        return [_opened(saved, path) for path, saved in found.items()]
 
     def _map_flat(
         self, columns: Sequence[Column], keys: Sequence[Column], threads: int | None = None
@@ -426,8 +451,7 @@ class QuantileMap:
         if events.is_lazy:
             from pyqmap._tables.lazy import by_partition
 
-            alone = QuantileMap(self._model) if self._replicas else self  # they need not travel
-            return by_partition(_on_partition, (alone, task), events)
+            return by_partition(_on_partition, (self._alone(), task), events)
         if events.are_tracers:
             return events.traced(partial(task, self))
         return task(self, events)
@@ -457,13 +481,19 @@ def load(path: str | os.PathLike[str]) -> QuantileMap:
 
     Nothing in the file is executed. A damaged, foreign or newer file raises a `ValueError`.
     """
-    return QuantileMap(_storage.read_file(path), path=Path(os.fsdecode(path)).absolute())
+    return _opened(_storage.read_file(path), Path(os.fsdecode(path)).absolute())
 
 
-def _unpickle(*contents: bytes) -> QuantileMap:
+@with_default_floats
+def _unpickle(content: bytes) -> QuantileMap:
     """Pickles name this function, so it must stay here."""
-    model, *replicas = (_storage.from_bytes(content, "the pickled map") for content in contents)
-    return QuantileMap(model, replicas)
+    return _opened(_storage.from_bytes(content, "the pickled map"), None)
+
+
+def _opened(saved: _storage.SavedMap, path: Path | None) -> QuantileMap:
+    qmap = QuantileMap._holding(saved.model, saved.members)
+    qmap._path, qmap._stamp = path, saved.stamp
+    return qmap
 
 
 class _Correcting:

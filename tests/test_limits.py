@@ -65,6 +65,9 @@ def test_the_page_states_every_limit_in_its_own_row():
         "Tables of one warp": count("MAX_WARP_TABLES"),
         "Borders of a map": count("MAX_BORDERS"),
         "Distances of one border": count("MAX_BORDER_POINTS"),
+        "Replicas of a map": count("MAX_REPLICAS"),
+        "Variations of a map": count("MAX_VARIATIONS"),
+        "Characters of a variation's name": count("MAX_NAME_LENGTH"),
         "Layers of a trunk": count("MAX_LAYERS"),
         "Units of a layer": count("MAX_WIDTH"),
         "A saved map, or one LightGBM model file": (

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import pyqmap
-from pyqmap import _storage
 from pyqmap._cli.messages import say, say_table
 from pyqmap._cli.summary import say_targets
 from pyqmap._extras import EXTRAS, has_extra
 from pyqmap._jobs.job_file import as_toml
 from pyqmap._jobs.record import checked_record
 from pyqmap._jobs.schema import SIDES
+from pyqmap._model.members import direction
 from pyqmap._notices import warn
 from pyqmap._threads import resolve_threads
 
@@ -74,10 +74,11 @@ def _map(path: Path, as_json: bool) -> None:
     if as_json:
         print(json.dumps(qmap.info, indent=2))
         return
-    direction = "data to simulation" if model.inverted else "simulation to data"
     levels = f"{len(model.alphas)} levels from {model.alphas[0]:g} to {model.alphas[-1]:g}"
-    say(f"{path}: {direction}, {levels}, seed {model.seed}")
-    say(f"Checksum: {_storage.checksum(model)}")
+    say(f"{path}: {direction(model)}, {levels}, seed {model.seed}")
+    say(f"Checksum: {qmap._checksum}")
+    say(f"Replicas: {len(qmap._members.replicas) or 'none'}")
+    say(f"Variations: {_in_words(list(qmap._members.variations))}")
     if note := model.provenance.get("note"):
         say(f"Note: {note}")
     say_targets(qmap)

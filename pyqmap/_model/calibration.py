@@ -245,7 +245,7 @@ class Stage:
 
 @dataclass(frozen=True)
 class Model:
-    """Everything that a saved map holds."""
+    """One map, without its replicas and variations."""
 
     controls: tuple[Control, ...]
     alphas: tuple[float, ...]
@@ -257,7 +257,6 @@ class Model:
     provenance: Mapping[str, Any] = field(default_factory=dict)  # JSON: what made the map
     coverage: tuple[Intervals, ...] | None = None  # for each input; older formats have none
     borders: tuple[Border, ...] = ()  # in the order of their inputs, and of their values
-    checksum: str | None = field(default=None, compare=False, init=False)  # of the file it is from
 
     def __post_init__(self) -> None:
         checked_alphas(self.alphas)

@@ -21,3 +21,6 @@ MAX_NESTING = 100  # of JSON's lists and objects
 MAX_DIGITS = 4300  # of an integer there, with its sign
 MAX_BORDERS = 4096
 MAX_BORDER_POINTS = 256  # of the trends beyond a border
+MAX_REPLICAS = 1000
+MAX_VARIATIONS = 1000
+MAX_NAME_LENGTH = 100  # of a variation

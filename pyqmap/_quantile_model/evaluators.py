@@ -72,7 +72,7 @@ class ByStage:
 @with_default_floats
 def _unpickle(content: bytes) -> ByStage:
     """Pickles name this function, so it must stay here."""
-    return ByStage(_storage.from_bytes(content, "the pickled quantile model"))
+    return ByStage(_storage.from_bytes(content, "the pickled quantile model").model)
 
 
 @with_default_floats

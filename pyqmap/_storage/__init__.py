@@ -1,6 +1,23 @@
-"""From a model to bytes and back: see docs/file-format.md."""
+"""From a model and its members to bytes and back: see docs/file-format.md."""
 
-from pyqmap._storage.container import FORMAT, checksum, from_bytes, read_file, to_bytes
+from pyqmap._storage.container import (
+    FORMAT,
+    SavedMap,
+    Stamp,
+    checksum,
+    from_bytes,
+    read_file,
+    to_bytes,
+)
 from pyqmap._storage.manifest import describe
 
-__all__ = ["FORMAT", "checksum", "describe", "from_bytes", "read_file", "to_bytes"]
+__all__ = [
+    "FORMAT",
+    "SavedMap",
+    "Stamp",
+    "checksum",
+    "describe",
+    "from_bytes",
+    "read_file",
+    "to_bytes",
+]

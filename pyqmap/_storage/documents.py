@@ -2,11 +2,30 @@
 
 import json
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from pyqmap._floats import default_floats
 from pyqmap._model.limits import MAX_DIGITS, MAX_MANIFEST_BYTES, MAX_NESTING
 
 T = TypeVar("T")
+
+
+def damaged(source: str, reason: str) -> ValueError:
+    return ValueError(f"{source} is damaged: {reason:.300}; copy or save the map again")
+
+
+@contextmanager
+def refusing_damage(source: str) -> Iterator[None]:
+    """For a block that reads a file's content: whatever it finds wrong is reported as damage."""
+    try:
+        with default_floats():
+            yield
+    except KeyError as error:
+        raise damaged(source, f"{error} is missing or unknown") from None
+    except (ValueError, TypeError, OverflowError) as error:
+        raise damaged(source, str(error)) from None
 
 
 def encoded(value: Any) -> bytes:

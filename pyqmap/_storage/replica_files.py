@@ -1,46 +1,51 @@
-"""The files of a map's bootstrap replicas, which lie beside it."""
+"""Replicas in files of their own beside a map, as releases before format 3 wrote them."""
 
-from collections.abc import Sequence
-from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
 from pyqmap._model import Model
 from pyqmap._model.provenance import recorded_job
-from pyqmap._storage.container import checksum, read_file
+from pyqmap._storage.container import SavedMap, Stamp, read_file
+
+_FIRST_WITH_MEMBERS = 3  # the format
+_OF_ONE_FIT = "pyqmap", "learner", "rows", "fingerprints"  # keys of the provenance
 
 
-def paths_of(map_path: Path, number: int) -> list[Path]:
-    return [_path_of(map_path, index) for index in range(number)]
+def read(map_path: Path, model: Model, stamp: Stamp) -> dict[Path, SavedMap]:
+    """As many as an old map's job made, so that none is missed or left over from an earlier fit.
 
-
-def tied_to(model: Model, replicas: Sequence[Model]) -> list[Model]:
-    """The replicas, each with this model's checksum, by which `read` knows them for its own."""
-    if not replicas:
-        return []
-    tie = {"replica_of": checksum(model)}  # which may have to serialise the whole model
-    return [replace(own, provenance={**own.provenance, **tie}) for own in replicas]
-
-
-def read(map_path: Path, model: Model) -> dict[Path, Model]:
-    """As many as the map's job made, so that none is missed or left over from an earlier fit.
-
-    If the job made none, or there was no job, they are those that exist.
+    For any other map they are those that exist, which a user saved there from `bootstrap`.
     """
-    number = recorded_job(model).get("replicas")
+    number = recorded_job(model).get("replicas") if stamp.format < _FIRST_WITH_MEMBERS else None
     if not isinstance(number, int) or number < 1:
         number = next(index for index in count() if not _path_of(map_path, index).exists())
     if not number:
-        raise ValueError(f"{_path_of(map_path, 0)} does not exist; fit with `replicas`")
-    own, replicas = checksum(model), {}
+        raise ValueError(f"{map_path} holds no replicas; fit with `replicas`")
+    replicas = {}
     for index in range(number):
         path = _path_of(map_path, index)
         if not path.exists():
             raise ValueError(f"{path} does not exist; copy the map's {number} replicas beside it")
-        replicas[path] = replica = read_file(path)
-        if replica.provenance.get("replica_of", own) != own or _shape(replica) != _shape(model):
-            raise ValueError(f"{path} is a replica of another map than {map_path}; fit them again")
+        replicas[path] = read_file(path)
+        if not _belongs(replicas[path], model, stamp):
+            raise ValueError(
+                f"{path} is a replica of another map than {map_path}, which holds no replicas; "
+                "fit with `replicas`"
+            )
     return replicas
+
+
+def _belongs(saved: SavedMap, model: Model, stamp: Stamp) -> bool:
+    replica = saved.model
+    if _shape(replica) != _shape(model):
+        return False
+    if "replica_of" in replica.provenance:
+        return bool(replica.provenance["replica_of"] == stamp.checksum)
+    if stamp.format < _FIRST_WITH_MEMBERS:
+        return True
+    # No job writes a file beside such a map, so this one may be left from any earlier fit.
+    is_of_its_fit = all(replica.provenance.get(k) == model.provenance.get(k) for k in _OF_ONE_FIT)
+    return is_of_its_fit and saved.stamp.format >= _FIRST_WITH_MEMBERS
 
 
 def _path_of(map_path: Path, index: int) -> Path:
@@ -48,4 +53,5 @@ def _path_of(map_path: Path, index: int) -> Path:
 
 
 def _shape(model: Model) -> object:
-    return model.inputs, [stage.target for stage in model.stages]
+    labels = [control.labels for control in model.controls]
+    return model.inputs, labels, model.inverted, [stage.target for stage in model.stages]

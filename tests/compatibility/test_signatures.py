@@ -40,6 +40,7 @@ CALLS = {
     "QuantileMap.quantiles": f"self, events, side, *, {RUN}",
     "QuantileMap.cdf": f"self, events, side, *, {RUN}",
     "QuantileMap.covers": "self, events",
+    "QuantileMap.with_variations": "self, variations",
     "QuantileMap.inverse": "self",
     "QuantileMap.to_torch": "self",
     "QuantileMap.save": "self, path",
@@ -60,6 +61,7 @@ ATTRIBUTES = [
             "kernel",
             "info",
             "replicas",
+            "variations",
         )
     ),
 ]

@@ -67,7 +67,7 @@ def test_the_friends_and_the_program_have_the_maps_values(done):
     folder, printed = done
     files = folder / "friends/photons-2022.root", folder / "demo/mc/2022/photons-2022.root"
     assert_is_corrected(*files, qmap := pyqmap.load(folder / "demo/photons.qmap"))
-    assert_is_corrected(*files, pyqmap.load(folder / "demo/photons.replica-04.qmap"), "_04")
+    assert_is_corrected(*files, qmap.replicas[4], "_04")
     expected = qmap.map_event(40, 0.5, 20, "2022", 0.95, 0.0095, 0, 0.03, key=(1, 7, 7042, 0))
     assert tuple(map(float, printed[-1].split())) == expected
 
@@ -86,7 +86,7 @@ def test_the_notebook_gives_the_commands_map_and_files(done, monkeypatch):
     for source in blocks("python"):
         exec(source, namespace)
     written = sorted(Path().glob("photons.*"))
-    assert len(written) == 7  # the map, five replicas and the report
+    assert len(written) == 2  # the map and the report
     for path in written:
         assert undated(path) == undated("demo" / path), path
     assert read("notebook-friends/photons-2022.root") == read("friends/photons-2022.root")

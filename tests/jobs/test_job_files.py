@@ -76,7 +76,7 @@ def test_apply_uses_the_maps_columns_and_leaves_the_rest_unchanged(shell):
     shell.ok(f"{command} --select 'Photon_pt > 36 && logpt < 4.5' --replicas")
     written, given = read("out.root"), inputs(table, np.zeros(900, int))
     chosen = (table["Photon_pt"] > 36) & (given["logpt"] < 4.5)
-    for suffix, own in ("", qmap), ("_01", pyqmap.load("job/new.replica-01.qmap")):
+    for suffix, own in ("", qmap), ("_01", qmap.replicas[1]):
         expected = own.map_events(given, key=table["event"])
         for column, target in ("Photon_width", "width"), ("iso", "iso"):
             values = ak.where(chosen, expected[target], given[target])
@@ -105,7 +105,6 @@ def test_closure_takes_the_jobs_samples_and_cuts(shell):
         sim_weight="w",
         cuts={"narrow": lambda t: (t["width"] < 1.5) & (t["iso"] < 1) & (t["pt"] > 40)},
         derived={"y2": lambda t: 2 * t["width"]},
-        replicas=[pyqmap.load(f"job/new.replica-0{n}.qmap") for n in range(2)],
     )
     found = json.loads(out)
     assert (found["cuts"], found["columns"]) == (report.metrics["cuts"], report.metrics["columns"])
@@ -118,11 +117,11 @@ def test_closure_takes_the_jobs_samples_and_cuts(shell):
         assert text in page
 
 
-def test_replicas_of_an_earlier_fit_are_refused(shell):
+def test_a_refit_without_replicas_has_none(shell):
     fitted(shell, "--replicas 2")
     fitted(shell, "--force --seed 1")
     command = "apply job/new.qmap job/sim/a.root -o out.root --column era=0 --replicas"
-    assert "a replica of another map" in shell.refused(command)
+    assert "holds no replicas" in shell.refused(command)
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def load(request, tmp_path):
 
 
 @pytest.fixture(
-    params=[lambda content: from_bytes(content, "it"), c_library.Map], ids=["Python", "C++"]
+    params=[lambda content: from_bytes(content, "it").model, c_library.Map], ids=["Python", "C++"]
 )
 def read(request):
     return request.param
@@ -35,4 +35,4 @@ def read(request):
 
 @pytest.fixture
 def qmap(content):
-    return pyqmap.QuantileMap(from_bytes(content, "it"))
+    return pyqmap.QuantileMap(from_bytes(content, "it").model)

@@ -252,7 +252,7 @@ def test_any_value_in_a_frame_is_refused_or_gives_a_map_that_works(name):
     for path in (path for path in paths(manifest) if "frame" in path):
         altered = written(changed(manifest, path, values[rng.integers(len(values))]), arrays)
         if c_library.both_accept(altered):
-            corrected = pyqmap.QuantileMap(from_bytes(altered, "it")).map_events(events)
+            corrected = pyqmap.QuantileMap(from_bytes(altered, "it").model).map_events(events)
             assert np.isfinite(list(corrected.values())).all(), path
 
 
@@ -339,7 +339,7 @@ def test_any_value_in_a_border_is_refused_or_gives_a_map_that_works():
         for pick in rng.permutation(len(values))[:3]:
             altered = written(changed(manifest, path, values[pick]), arrays)
             if c_library.both_accept(altered):
-                corrected = pyqmap.QuantileMap(from_bytes(altered, "it")).map_events(events)
+                corrected = pyqmap.QuantileMap(from_bytes(altered, "it").model).map_events(events)
                 assert np.isfinite(list(corrected.values())).all(), path
 
 
@@ -378,7 +378,7 @@ def test_any_value_anywhere_is_refused_or_gives_a_map_that_works(content):
             altered = written(changed(manifest, path, values[pick]), arrays)
             if not c_library.both_accept(altered):
                 continue
-            model = from_bytes(altered, "it")
+            model = from_bytes(altered, "it").model
             table = dict(zip(model.inputs, events.values(), strict=True))
             corrected = pyqmap.QuantileMap(model).map_events(table, key=np.arange(302), threads=1)
             assert np.isfinite(list(corrected.values())).all(), (path, values[pick])

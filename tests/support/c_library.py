@@ -101,7 +101,7 @@ class Map:
 def both_accept(content):
     """Whether Python and C++ accept a file. They must agree, on the kind of refusal too."""
     outcomes = []
-    for load in Map, lambda content: _storage.from_bytes(content, "the map in memory"):
+    for load in Map, lambda content: _storage.from_bytes(content, "the map in memory").model:
         try:
             outcomes.append(load(content).inputs)
         except ValueError as error:

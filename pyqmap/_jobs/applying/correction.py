@@ -17,7 +17,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pyqmap import _storage
 from pyqmap._engine.coverage import Uncovered
 from pyqmap._files.formats import format_of
 from pyqmap._files.locations import Location
@@ -62,7 +61,7 @@ class Correction:
 
     @cached_property
     def checksum(self) -> str:
-        return _storage.checksum(self.maps[0]._model)
+        return self.maps[0]._checksum
 
     def write(
         self, location: Location, output: Path, replace: bool, progress: Progress | None = None

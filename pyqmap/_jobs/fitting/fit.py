@@ -20,7 +20,6 @@ from pyqmap._jobs.schema import KEYS, JobKeys
 from pyqmap._map import QuantileMap
 from pyqmap._model import Model, checked_alphas
 from pyqmap._notices import warn
-from pyqmap._storage import replica_files
 from pyqmap._usable import MIN_ROWS
 from pyqmap._validation import Report
 
@@ -61,8 +60,7 @@ def fit_to_files(
         report_path = report_path or output.with_suffix(".html")
     sides = _sides(job)
     inputs = [*further_inputs, *local(location for side in sides for location in side.locations)]
-    map_paths = [output, *replica_files.paths_of(output, job.replicas or 0)]
-    _check_outputs(map_paths, report_path, inputs, job.force)
+    _check_outputs(output, report_path, inputs, job.force)
 
     def save(qmap: QuantileMap, rows: Sequence[int]) -> None:
         qmap._write(output, job.force)
@@ -127,16 +125,13 @@ def _fit_arguments(job: JobKeys) -> dict[str, Any]:
     }
 
 
-def _check_outputs(
-    map_paths: Sequence[Path], report: Path | None, inputs: Sequence[Path], force: bool
-) -> None:
-    if is_table(map_paths[0]):
-        outputs.protect_inputs(map_paths, inputs)
-        raise ValueError(f"{map_paths[0]} is named like a table; end a map's name in .qmap")
-    if report and report.resolve() in (path.resolve() for path in map_paths):
+def _check_outputs(output: Path, report: Path | None, inputs: Sequence[Path], force: bool) -> None:
+    if is_table(output):
+        outputs.protect_inputs([output], inputs)
+        raise ValueError(f"{output} is named like a table; end a map's name in .qmap")
+    if report and report.resolve() == output.resolve():
         raise ValueError(f"the map and the report would both be {report}; give another `report`")
-    for path in map_paths:
-        outputs.check_output(path, inputs, force)
+    outputs.check_output(output, inputs, force)
     if report:
         outputs.check_output(report, inputs, force)
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from pyqmap import _storage
 from pyqmap._map import QuantileMap
 from pyqmap._version import __version__
 
@@ -14,7 +13,7 @@ from pyqmap._version import __version__
 def describe(qmap: QuantileMap, n_replicas: int, weights: Mapping[str, Any]) -> dict[str, str]:
     """Titles and their texts. `weights` has the user's argument under each sample's title."""
     provenance = qmap._model.provenance
-    about = {"Map's checksum": _storage.checksum(qmap._model)}
+    about = {"Map's checksum": qmap._checksum}
     if note := provenance.get("note"):
         about["Map's note"] = str(note)
     if version := provenance.get("pyqmap"):
