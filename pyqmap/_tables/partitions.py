@@ -1,6 +1,7 @@
 """A table's columns a partition at a time: as a fit's shards, or to draw a random part of them."""
 
-from collections.abc import Collection, Iterator, Sequence
+import operator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -88,6 +89,17 @@ def random_part(given: Sequence[Labelled], share: float) -> list[Labelled] | Non
     parts = compute([draw(number, own) for number, own in enumerate(partitions)])
     columns = map(_concatenated, zip(*parts, strict=True))
     return [(label, column) for (label, _), column in zip(given, columns, strict=True)]
+
+
+def on_partitions(given: Sequence[Labelled], function: Callable[[list[Any]], Any]) -> list[Any]:
+    """A function's result on each partition's columns. They must be partitioned alike."""
+    import dask
+
+    partitions = _partitions(given, are_alike=True)
+    assert partitions is not None
+    # As a node of its own, the function travels to each worker once.
+    node = dask.delayed(function, pure=False, traverse=False)
+    return compute([dask.delayed(operator.call, pure=False)(node, own) for own in partitions])
 
 
 def _partitions(given: Sequence[Labelled], are_alike: bool) -> list[Any] | None:

@@ -97,7 +97,9 @@ def compare(
     replicas = replicas or qmap.replicas
     functions = [*(derived or {}).values(), *(cuts or {}).values()]
     given_sim = gather(qmap, sim, sim_weight, key, functions, "sim")
+    given_sim.check_weights("closure")
     given_data = gather(qmap, data, data_weight, None, functions, "data")
+    given_data.check_weights("closure")
     warn_of_losses([given_sim.row_filter, given_data.row_filter], stacklevel=4)
     given_sim, given_data = with_drawn_controls(qmap, given_sim, given_data)
     comparison = Comparison(qmap, given_sim, given_data, derived or {}, cuts or {}, selection)

@@ -3,8 +3,6 @@
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from pyqmap._validation.checks.base import Check, SummaryRow, Verdict, efficiency_metrics
 from pyqmap._validation.checks.measures.efficiency import Efficiency, outcome_weights
 from pyqmap._validation.checks.measures.limits import RATIO_FALSE_ALARMS
@@ -12,6 +10,7 @@ from pyqmap._validation.samples.bins import BinWeights
 from pyqmap._validation.samples.comparison import Comparison, ReplicaSample
 from pyqmap._validation.samples.selection import SELECTION
 from pyqmap._validation.samples.table import BeforeAfterData
+from pyqmap._validation.samples.user_tables import check_booleans
 from pyqmap._weighted import Weighted
 
 
@@ -53,10 +52,5 @@ class CutsCheck(Check):
 
 
 def _outcomes(label: str, column: Weighted) -> BinWeights:
-    others = column.values[~np.isin(column.values, (0, 1))]
-    if len(others):
-        raise TypeError(
-            f"{label} gave {others[0]:g}, but a cut gives booleans; "
-            "compare it with a threshold, or pass it in derived"
-        )
+    check_booleans(label, column.values)
     return outcome_weights(column.values == 1, column.weights)

@@ -6,7 +6,7 @@ from pyqmap._validation.checks.base import verdict_word
 from pyqmap._validation.checks.events import EventsCheck
 from pyqmap._validation.checks.findings import ClosureFindings
 from pyqmap._validation.report.notes import notes
-from pyqmap._validation.report.text import printable
+from pyqmap._validation.report.text import aligned, printable
 
 
 def as_text(findings: ClosureFindings) -> str:
@@ -15,8 +15,7 @@ def as_text(findings: ClosureFindings) -> str:
         for row in verdict.rows:
             titles = printable(verdict.subject), printable(row.title)
             table.append([*titles, row.before, row.after, row.limit, verdict_word(row.passed)])
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    lines = ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in table]
+    lines = aligned(table)
     head = f"Closure: {verdict_word(findings.passed)}, on {counted(findings)}"
     return "\n".join([head, *lines, *(f"Note: {printable(note)}" for note in notes(findings))])
 

@@ -9,7 +9,7 @@ from pyqmap._map import QuantileMap
 from pyqmap._tables.categories import listed
 from pyqmap._validation.samples.circles import OpenedCircles
 from pyqmap._validation.samples.equal_bits import with_equal_bits
-from pyqmap._validation.samples.functions import FunctionEvaluator, LabelledFunction
+from pyqmap._validation.samples.functions import FunctionEvaluator, LabelledFunction, labelled
 from pyqmap._validation.samples.reading import GivenSample
 from pyqmap._validation.samples.reweight import MAX_FACTOR, balance
 from pyqmap._validation.samples.rounding import Rounding
@@ -55,7 +55,7 @@ class Comparison:
         selection: TableFunction | None = None,
     ) -> None:
         self.qmap, self.sim, self.data, self.selection = qmap, sim, data, selection
-        self.derived, self.cuts = _labelled("derived", derived), _labelled("cuts", cuts)
+        self.derived, self.cuts = labelled("derived", derived), labelled("cuts", cuts)
         _check_labels(qmap, sim, data)
         self._corrected = sim.mapped(qmap, {})
         usable = BeforeAfterData(
@@ -137,10 +137,3 @@ def _check_labels(qmap: QuantileMap, sim: GivenSample, data: GivenSample) -> Non
                 f"the control {name!r} is {of_sim} in sim and {of_data} in data, which share no "
                 "label; check the selections"
             )
-
-
-def _labelled(argument: str, functions: Mapping[str, TableFunction]) -> dict[str, LabelledFunction]:
-    return {
-        name: LabelledFunction(f"{argument}[{name!r}]", function)
-        for name, function in functions.items()
-    }

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pyqmap._validation.samples.reading import GivenSample
+from pyqmap._validation.samples.reading import GivenSample, weight_argument
 from pyqmap._validation.samples.reweight import balance
 from pyqmap._validation.samples.table import Integers, WeightedTable
 from pyqmap._validation.samples.user_tables import flattened
@@ -35,7 +35,8 @@ def event_weights(
     for side, own in given.items():
         counts = np.bincount(events[side][own.kept], minlength=own.n_events)
         columns = _event_columns(objects[side], counts, fillers)
-        tables[side] = WeightedTable(columns, _given_weights(own))
+        weights = given_event_weights(own)
+        tables[side] = WeightedTable(columns, weights / np.abs(weights).max())
     sim, data = tables["sim"], tables["data"]
     sim_factors, data_factors = balance(sim, data, list(sim.columns))
     return {"sim": sim.weights * sim_factors, "data": data.weights * data_factors}
@@ -60,11 +61,11 @@ def _event_columns(
     return columns
 
 
-def _given_weights(given: GivenSample) -> Numbers:
-    """The user's weight of each event, over the largest. One that is not finite becomes 0."""
+def given_event_weights(given: GivenSample) -> Numbers:
+    """The user's weight of each event. One that is not finite becomes 0."""
     if given.weight is None:
         return np.ones(given.n_events)
-    argument = f"{given.name}_weight"
+    argument = weight_argument(given.name)
     weight = given.table[given.weight] if isinstance(given.weight, str) else given.weight
     columns, events = flattened({argument: weight}, [argument], given.n_events)
     if not np.array_equal(events, np.arange(given.n_events)):
@@ -72,5 +73,4 @@ def _given_weights(given: GivenSample) -> Numbers:
             f"{argument} is per object, but a derived quantity or a cut is not; "
             "give a weight for each event, or derive a value for each object"
         )
-    weights = np.where(np.isfinite(columns[argument]), columns[argument], 0).astype(np.float64)
-    return np.asarray(weights / np.abs(weights).max())
+    return np.where(np.isfinite(columns[argument]), columns[argument], 0).astype(np.float64)

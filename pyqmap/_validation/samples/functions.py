@@ -24,6 +24,13 @@ class LabelledFunction(NamedTuple):
     function: TableFunction
 
 
+def labelled(argument: str, functions: Mapping[str, TableFunction]) -> dict[str, LabelledFunction]:
+    return {
+        name: LabelledFunction(f"{argument}[{name!r}]", function)
+        for name, function in functions.items()
+    }
+
+
 class FunctionEvaluator:
     """Turns a function of a table into weighted columns.
 

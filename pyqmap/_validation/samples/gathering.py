@@ -11,7 +11,7 @@ from pyqmap._tables import Table
 from pyqmap._tables.definitions import find_inputs
 from pyqmap._tables.indexes import check_indexes
 from pyqmap._validation.samples.defined import DefinedTable
-from pyqmap._validation.samples.reading import GivenSample, read_given
+from pyqmap._validation.samples.reading import GivenSample, read_given, weight_argument
 from pyqmap._validation.samples.thinning import ComputedTable, LazySample
 from pyqmap._validation.samples.user_tables import ColumnsByName, TableFunction
 
@@ -24,7 +24,7 @@ def gather(
     functions: Sequence[TableFunction],
     name: str,
 ) -> GivenSample:
-    """The sample that `closure` was given as its argument `name`.
+    """The sample that a report was given as its argument `name`.
 
     Only a call shows which further columns one of the user's `functions` reads. So on Dask they
     are tried, and the sample is computed again with the columns that they missed, until none does.
@@ -35,7 +35,7 @@ def gather(
         if qmap._definitions:
             given = [columns[own] for own in sources]
             # The inputs that are computed from them no longer have their indexes.
-            check_indexes([*given, (f"{name}_weight", weight), ("key", key)])
+            check_indexes([*given, (weight_argument(name), weight), ("key", key)])
             table = DefinedTable(qmap, table, given, formulas, name)
         return read_given(qmap, table, weight, key, name)
 
@@ -51,5 +51,10 @@ def gather(
             with suppress(Exception), warnings.catch_warnings(action="ignore"):
                 function(ColumnsByName(given, {}, {}))
         if not found.missed:
-            return replace(given, checked_share=found.share, has_fixed_order=found.has_fixed_order)
+            return replace(
+                given,
+                checked_share=found.share,
+                on_partitions=found.on_partitions if found.share < 1 else None,
+                has_fixed_order=found.has_fixed_order,
+            )
         further += found.missed

@@ -1,6 +1,6 @@
 """Read one of the user's tables, and find its usable rows. This needs no second sample."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +15,9 @@ from pyqmap._tables.keys import keys_repeat, words_on_repeats
 from pyqmap._usable import RowFilter
 from pyqmap._validation.samples.table import WeightedTable
 from pyqmap._weighted import Numbers
+
+# Takes one partition's table, weight and key.
+OfPartition = Callable[[Table, Any, Any], Any]
 
 
 @dataclass(frozen=True)
@@ -32,9 +35,15 @@ class GivenSample:
     weights: Numbers  # of the kept rows, divided by `weight_scale`
     weight_scale: float  # the size of the largest weight
     checked_share: float = 1.0  # less than 1 if `table` is a random part of a Dask collection
+    # In that case, it gives a function's result for each partition of the whole collection.
+    on_partitions: Callable[[OfPartition], list[Any]] | None = None
     has_fixed_order: bool = True  # or else Dask gave the rows in an order of its own
     # The table's one value of each control for which `inputs` has values from the other sample.
     constants: Mapping[str, Any] = field(default_factory=dict)
+
+    def check_weights(self, purpose: str) -> None:
+        """Too few usable rows, or no positive total weight, raise."""
+        self.row_filter.checked_weights(self.weights * self.weight_scale, purpose)
 
     def usable(self, columns: Mapping[str, Any]) -> WeightedTable:
         """The kept rows of columns that have every flat row, with their weights."""
@@ -61,6 +70,11 @@ class GivenSample:
         return for_all
 
 
+def weight_argument(name: str) -> str:
+    """The argument that has the weights of the table `name`, for messages."""
+    return "weight" if name == "events" else f"{name}_weight"
+
+
 def read_given(qmap: QuantileMap, table: Table, weight: Any, key: Any, name: str) -> GivenSample:
     """`name` is that of the user's argument, for messages."""
     inputs, weights, keys, n_events = read_sample(
@@ -69,7 +83,7 @@ def read_given(qmap: QuantileMap, table: Table, weight: Any, key: Any, name: str
         weight,
         key,
         table_name=name,
-        weight_name=f"{name}_weight",
+        weight_name=weight_argument(name),
         texts=qmap._codebooks,
     )
     inputs = coded(inputs, weights, qmap._codebooks)
@@ -80,6 +94,7 @@ def read_given(qmap: QuantileMap, table: Table, weight: Any, key: Any, name: str
     if qmap._draws and keys_repeat([part[kept] for part in keys]):
         names = key if isinstance(key, list | tuple) else [key]
         warn(words_on_repeats(names if all(isinstance(own, str) for own in names) else []))
+    weight_scale = float(np.abs(weights[kept]).max(initial=0))
     return GivenSample(
         name=name,
         table=table,
@@ -89,6 +104,6 @@ def read_given(qmap: QuantileMap, table: Table, weight: Any, key: Any, name: str
         keys=keys,
         kept=kept,
         row_filter=row_filter,
-        weights=row_filter.checked_weights(weights[kept], "closure"),
-        weight_scale=float(np.abs(weights[kept]).max()),
+        weights=weights[kept] / weight_scale,
+        weight_scale=weight_scale,
     )

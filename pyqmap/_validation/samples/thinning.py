@@ -1,8 +1,8 @@
 """Compute a Dask table's columns together: all rows, or a random part if they are too many."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 from pyqmap._tables import Table
 from pyqmap._tables.events import has_parts
@@ -10,9 +10,29 @@ from pyqmap._tables.libraries import LAZY, library_of
 from pyqmap._tables.lookup import column_if_any, column_of, names_in
 from pyqmap._tables.numbers import Labelled
 from pyqmap._tables.pairing import computed, has_fixed_order
-from pyqmap._tables.partitions import count_rows, random_part
+from pyqmap._tables.partitions import count_rows, on_partitions, random_part
+from pyqmap._validation.samples.reading import OfPartition, weight_argument
 
 CHECKED_ROWS = 1_000_000  # of each sample. More would hardly tighten the checks' limits.
+
+
+class _Places(NamedTuple):
+    """Where a table's columns, its weight and its key are among the columns that Dask computes."""
+
+    names: Sequence[str]  # of the first of those columns
+    arguments: Sequence[Any]  # the weight, and then the parts of the key
+    unnamed: Sequence[int]  # the places in `arguments` that the remaining columns fill
+    key_has_parts: bool
+
+    def weight_and_key(self, columns: Sequence[Any]) -> tuple[Any, Any]:
+        arguments = list(self.arguments)
+        for place, values in zip(self.unnamed, columns[len(self.names) :], strict=True):
+            arguments[place] = values
+        weight, *parts = arguments
+        return weight, parts if self.key_has_parts else parts[0]
+
+    def call(self, function: OfPartition, columns: Sequence[Any]) -> Any:
+        return function(dict(zip(self.names, columns, strict=False)), *self.weight_and_key(columns))
 
 
 class ComputedTable:
@@ -33,11 +53,14 @@ class ComputedTable:
         self.columns = dict(zip(named, found, strict=False))
         self.missed: list[str] = []
 
-        arguments = list(sample.arguments)
-        for place, (_, values) in zip(sample.unnamed, found[len(named) :], strict=True):
-            arguments[place] = values
-        self.weight, *parts = arguments
-        self.key = parts if has_parts(sample.key) else parts[0]
+        names_only = [own if isinstance(own, str) else None for own in sample.arguments]
+        self._given = given
+        self._places = _Places(list(named), names_only, list(sample.unnamed), has_parts(sample.key))
+        self.weight, self.key = self._places.weight_and_key([values for _, values in found])
+
+    def on_partitions(self, function: OfPartition) -> list[Any]:
+        """A function's result on these columns of each partition, with all its rows."""
+        return on_partitions(self._given, partial(self._places.call, function))
 
     def __getitem__(self, name: str) -> Any:
         if name in self.columns:
@@ -55,7 +78,7 @@ class ComputedTable:
 
 
 class LazySample:
-    """What `closure` was given for one sample, before anything is computed.
+    """What a report was given for one sample, before anything is computed.
 
     `sources` are the columns that the map's inputs come from, by their names.
     """
@@ -69,7 +92,7 @@ class LazySample:
         labels = [f"key[{i}]" for i in range(len(parts))] if has_parts(key) else ["key"]
         self.named = dict(sources)
         self.unnamed: dict[int, Labelled] = {}  # by their places in `arguments`
-        for place, label in enumerate([f"{name}_weight", *labels]):
+        for place, label in enumerate([weight_argument(name), *labels]):
             argument = self.arguments[place]
             if isinstance(argument, str):
                 self.named[argument] = self.column(argument)

@@ -80,6 +80,16 @@ def evaluate(
     return columns[label], events
 
 
+def check_booleans(label: str, values: Numbers) -> None:
+    """Refuse a cut whose finite values are not all 0 or 1."""
+    others = values[~np.isin(values, (0, 1))]
+    if len(others):
+        raise TypeError(
+            f"{label} gave {others[0]:g}, but a cut gives booleans; "
+            "compare it with a threshold, or pass it in derived"
+        )
+
+
 def flattened(
     table: Table, names: Sequence[str], n_events: int, texts: Collection[str] = ()
 ) -> tuple[dict[str, Any], Integers]:
