@@ -28,6 +28,7 @@ __all__ = [
     "closure",
     "fit",
     "fit_quantiles",
+    "impact",
     "load",
     "match",
 ]
@@ -43,6 +44,7 @@ _ON_FIRST_USE = {
     "closure": "pyqmap._validation",
     "fit": "pyqmap._fit",
     "fit_quantiles": "pyqmap._quantile_model",
+    "impact": "pyqmap._validation",
 }
 
 if _TYPE_CHECKING:
@@ -52,7 +54,7 @@ if _TYPE_CHECKING:
     from pyqmap._quantile_model import QuantileModel, fit_quantiles
     from pyqmap._training.sqr import SQR
     from pyqmap._training.trees import Trees
-    from pyqmap._validation import closure
+    from pyqmap._validation import closure, impact
 else:
 
     def __getattr__(name: str) -> object:

@@ -21,6 +21,7 @@ CALLS = {
     "fit_quantiles": "table, *, x, y, learner=Trees(), alphas=ALPHAS, weight=None, seed=0",
     "closure": "qmap, sim, data, *, sim_weight=None, data_weight=None, derived=None, key=None"
     ", cuts=None, replicas=None",
+    "impact": "qmap, events, *, weight=None, cuts=None, derived=None, key=None",
     "match": f"y, q_sim, q_data, *, interpolation='linear', {RUN}",
     "load": "path",
     "apply": "qmap, inputs, output, *, column=None, select=None, key=(), keep=(), replicas=False"

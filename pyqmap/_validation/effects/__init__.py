@@ -1,0 +1,1 @@
+"""What a map does to one sample: the numbers of the impact report."""
