@@ -14,16 +14,18 @@ PAGE = Path(__file__).resolve().parents[1] / "docs/jobs.md"
 
 def usage(name, key):
     if key.kind.shape == "samples":
-        return key.placeholder
+        return f"`{key.placeholder}`"
+    if not key.has_flag:
+        return "None"
     dots = "..." if key.kind.shape == "list" else ""
-    return f"{flag_of(name)} {key.placeholder}{dots}".strip()
+    return "`" + f"{flag_of(name)} {key.placeholder}{dots}".strip() + "`"
 
 
 def tables():
     """The rows of each table, by its heading."""
     return {
         "| Key | Flag | Meaning | Commands |": [
-            [f"`{in_file(name)}`", f"`{usage(name, key)}`", key.sentence, ", ".join(key.commands)]
+            [f"`{in_file(name)}`", usage(name, key), key.sentence, ", ".join(key.commands)]
             for name, key in KEYS.items()
         ],
         "| Key of a sample | Meaning |": [

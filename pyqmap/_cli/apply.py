@@ -16,7 +16,7 @@ from pyqmap._map import load
 def run(options: Namespace) -> int:
     qmap = load(options.map)
     keys = given_keys(options, qmap._model.control_names, [target.name for target in qmap.targets])
-    keys |= {name: getattr(options, name) for name in ("keep", "replicas", "covered")}
+    keys |= {name: getattr(options, name) for name in ("keep", "replicas", "variations", "covered")}
     plan = Plan(qmap, options.inputs, options.output, **keys)
     with _exiting_on_signals():
         statuses = [report(error, str(location)) for location, error in plan.carry_out()]

@@ -23,6 +23,9 @@ expressions:
   '(pt > 25) & (abs(eta) < 1.44)' or 'pt > 25 && abs(eta) < 1.44'."""
 
 
+_STRICT = "exit with status 3 if the report's verdict is fail; the files are still written"
+
+
 class _Once(argparse.Action):
     """Stores a value, and warns if it replaces one that was given."""
 
@@ -117,6 +120,7 @@ def _fit(commands: Any) -> None:
         "  pyqmap fit --job photons.toml",
         "SIM DATA -y COL... [-x COL...] -o MAP [options]\n       %(prog)s --job FILE [options]",
     )
+    parser.add_argument("--strict", action="store_true", help=_STRICT)
     add_job_file(parser)
     add_flags(parser, "fit")
 
@@ -141,6 +145,7 @@ def _apply(commands: Any) -> None:
         help="a file; with several inputs a folder, where a second run adds only what is missing",
     )
     add("--replicas", action="store_true", help="add a corrected column for each replica of MAP")
+    add("--variations", action="store_true", help="add one for each variation of MAP")
     add("--covered", action="store_true", help="add pyqmap_covered: whether MAP covers an object")
     add("--keep", metavar="GLOB", nargs="+", action="extend", help="columns to copy to the output")
     add_flags(parser, "apply")
@@ -163,7 +168,12 @@ def _closure(commands: Any) -> None:
         help="the report to write (default: report.html, or none with --json)",
     )
     add("--json", action="store_true", help="print the metrics as JSON")
-    add("--replicas", action="store_true", help="take the uncertainty from the replicas of MAP")
+    add("--strict", action="store_true", help=_STRICT)
+    add(
+        "--replicas",
+        action="store_true",
+        help="if MAP holds no replicas, use those that an earlier release wrote beside it",
+    )
     add_job_file(parser)
     add_flags(parser, "closure")
 

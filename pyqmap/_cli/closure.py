@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from pyqmap._cli.job_flags import job_to_check
-from pyqmap._cli.summary import say_closure
+from pyqmap._cli.summary import say_closure, strict_status
 from pyqmap._jobs.fitting.checking import check_files
 from pyqmap._jobs.values import OUTPUT
 from pyqmap._map import load
@@ -23,4 +23,4 @@ def run(options: Namespace) -> int:
         print(json.dumps(report.metrics, indent=2))
     else:
         say_closure(report, output)
-    return 0
+    return strict_status(report.metrics) if options.strict else 0

@@ -38,8 +38,8 @@ def _job(path: Path | None) -> None:
     qmap = pyqmap.load(path)
     if not (job := checked_record(qmap)):
         raise ValueError(f"{path} records no job, since no job of this version made it")
-    if qmap._model.inverted or "replica" in qmap._model.provenance:
-        warn(f"{path} is a replica or the inverse of the map that this job fits")
+    if qmap._model.inverted or {"replica", "variation"} & qmap._model.provenance.keys():
+        warn(f"{path} is a replica, a variation or the inverse of the map that this job fits")
     try:
         sys.stdout.buffer.write(as_toml({"output": path.name} | job).encode())
     except UnicodeEncodeError:
@@ -102,14 +102,17 @@ def _labels(labels: Sequence[str]) -> str:
 
 
 def _job_rows(table: Mapping[str, Any], prefix: str = "") -> Iterator[list[str]]:
-    """A row for each key, and for each entry of a table or a sample. Files have their own table."""
+    """A row for each key, and for each entry of a table or a sample.
+
+    The job's own files have another table, and those of its variations are listed here.
+    """
     for name, value in table.items():
         if isinstance(value, dict):
             yield from _job_rows(value, f"{prefix}{name} ")
         elif isinstance(value, list) and all(isinstance(sample, dict) for sample in value):
             for number, sample in enumerate(value, start=1):
-                keys = {key: own for key, own in sample.items() if key != "files"}
-                yield from _job_rows(keys, f"{name} {number} ")
+                keys = {key: own for key, own in sample.items() if prefix or key != "files"}
+                yield from _job_rows(keys, f"{prefix}{name} {number} ")
         else:
             yield [f"{prefix}{name}", _in_words(value)]
 

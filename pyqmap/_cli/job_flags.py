@@ -79,7 +79,8 @@ def job_to_check(options: Namespace, qmap: QuantileMap) -> Job:
 
 
 def _keys_of(command: str) -> dict[str, Key]:
-    return {name: key for name, key in KEYS.items() if command in key.commands}
+    """Those that it has flags for."""
+    return {name: key for name, key in KEYS.items() if command in key.commands and key.has_flag}
 
 
 def _require_samples(options: Namespace, written: Mapping[str, Any]) -> None:

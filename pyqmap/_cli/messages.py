@@ -11,6 +11,7 @@ from pyqmap._notices import describe, without_secrets
 
 FAILED = 1  # the same command may work later: a full disk, a lost connection
 BAD_INPUT = 2
+CLOSURE_FAILED = 3  # only with --strict
 
 EXPECTED = (ValueError, TypeError, OSError, ImportError, MemoryError)
 _BAD_PATH = (

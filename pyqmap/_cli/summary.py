@@ -1,9 +1,10 @@
 """Maps and reports, in a few lines of text."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pyqmap._cli.messages import say, say_table
+from pyqmap._cli.messages import CLOSURE_FAILED, say, say_table
 from pyqmap._map import QuantileMap
 
 
@@ -28,6 +29,11 @@ def say_closure(report: object, path: Path | None) -> None:
         say(line)
     if path:
         say(f"Report: {path}")
+
+
+def strict_status(metrics: Mapping[str, Any]) -> int:
+    """The exit status that ``--strict`` gives for a closure report."""
+    return CLOSURE_FAILED if metrics["verdict"] == "fail" else 0
 
 
 def _setting(value: Any) -> str:

@@ -26,7 +26,9 @@ A job is a frozen dataclass: `dataclasses.replace` gives one with other keys.
 `sim` and `data` are each a sample or a list of them. A sample is a path, a glob or a URL, or a dict
 with such ``files`` and perhaps its own ``weight``, ``select`` and ``column``. Selections, weights,
 definitions and cuts are expressions, as text. `column`, `bounds`, `atom`, `step`, `cut` and
-`derived` are dicts by name.
+`derived` are dicts by name. So is `variation`, and each of its entries is a dict of the keys that
+change for one more fit (`select`, `sim_weight`, `data_weight`, `seed`, `sim`, `data`), or else
+``{{"strength": S}}``.
 
 Parameters
 ----------
@@ -74,7 +76,8 @@ class Job(JobKeys):
         Returns
         -------
         qmap
-            The map. It holds the job's replicas, for `apply` and `QuantileMap.save`.
+            The map. It holds the job's replicas and variations. With `refit` it is fitted to all
+            rows, and the report is of the map that was fitted without the hold-out.
         report
             The closure report, or ``None`` without a hold-out.
         """

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import tomli_w
 
 from pyqmap._jobs import schema
-from pyqmap._jobs.schema import KEYS, SAMPLES, SIDES
+from pyqmap._jobs.schema import KEYS, SIDES, JobSample
 from pyqmap._jobs.values import OUTPUT
 from pyqmap._notices import without_secrets
 
@@ -39,9 +39,7 @@ def read(path: Path, unused: Collection[str] = ()) -> dict[str, Any]:
     for name, value in written.items():
         if KEYS[name].kind is OUTPUT:
             written[name] = path.parent / value
-        elif KEYS[name].kind is SAMPLES:
-            written[name] = [replace(sample, folder=path.parent) for sample in value]
-    return written
+    return _with_all_samples(written, lambda sample: replace(sample, folder=path.parent))
 
 
 def check_names(path: Path, written: Mapping[str, Any], given: Mapping[str, Any]) -> None:
@@ -57,28 +55,38 @@ def overridden(written: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str
 
     Tables are merged. The file's entries for inputs that the job no longer has are dropped.
     """
-    job = {**written, **given}
-    x, y = job.get("x", ()), job.get("y", ())
+    x, y = (given.get(name, written.get(name, ())) for name in "xy")
+    left_to_samples = {*x, *y} - given.get("column", {}).keys()
+
+    def with_fewer_columns(sample: JobSample) -> JobSample:
+        own = {name: text for name, text in sample.column.items() if name in left_to_samples}
+        return replace(sample, column=own)
+
+    kept = _with_all_samples(written, with_fewer_columns)
+    for side in SIDES:
+        if side in kept and f"{side}_weight" in given:
+            kept[side] = [replace(sample, weight=given[f"{side}_weight"]) for sample in kept[side]]
+    job = {**kept, **given}
     for name, key in KEYS.items():
         if key.kind.shape == "table":
-            known, entries = schema.names_for(key, x, y), written.get(name, {})
-            kept = {entry: entries[entry] for entry in entries if known is None or entry in known}
-            job[name] = kept | given.get(name, {})
-
-    left_to_samples = {*x, *y} - given.get("column", {}).keys()
-    for side in SIDES:
-        if side in written and side not in given:
-            job[side] = [
-                replace(
-                    sample,
-                    weight=given.get(f"{side}_weight", sample.weight),
-                    column={n: text for n, text in sample.column.items() if n in left_to_samples},
-                )
-                for sample in written[side]
-            ]
+            known, entries = schema.names_for(key, x, y), kept.get(name, {})
+            own = {entry: entries[entry] for entry in entries if known is None or entry in known}
+            job[name] = own | given.get(name, {})
     return job
 
 
 def as_toml(record: Mapping[str, Any]) -> str:
     """The text of a job file, from a job as a map records it."""
     return tomli_w.dumps(record, indent=2)
+
+
+def _with_all_samples(
+    job: Mapping[str, Any], change: Callable[[JobSample], JobSample]
+) -> dict[str, Any]:
+    """A file's keys, with a change to each sample of the job and of its variations."""
+
+    def changed(keys: Mapping[str, Any]) -> dict[str, Any]:
+        return {**keys, **{side: list(map(change, keys[side])) for side in SIDES if side in keys}}
+
+    variations = {name: changed(keys) for name, keys in job.get("variation", {}).items()}
+    return changed(job) | {"variation": variations}

@@ -27,6 +27,8 @@ from pyqmap._jobs.values import (
     one_of,
     table_of,
 )
+from pyqmap._model.limits import MAX_VARIATIONS
+from pyqmap._model.members import check_variation_name
 from pyqmap._tables import suggestion
 
 SIDES = "sim", "data"
@@ -41,6 +43,7 @@ class Key:
     placeholder: str  # for the value, in the help
     help: str
     commands: tuple[str, ...] = ("fit",)  # that take it
+    has_flag: bool = True
     is_recorded: bool = True  # in the map
     entries_for: Literal["inputs", "targets"] | None = None  # what the names in a table must be
     setting: TargetSetting | None = None  # if the entries are arguments of `Target`
@@ -121,6 +124,42 @@ def _sample(value: Any, place: str) -> JobSample:
 
 SAMPLES = replace(list_of(Kind(_sample)), shape="samples")
 
+# The job's keys that a variation may replace.
+_VARIED = "select", "sim_weight", "data_weight", "seed", "sim", "data"
+_STRENGTH = Key(
+    number(float, "a number from 0 to 2", lambda strength: 0 <= strength <= 2),
+    "S",
+    "the share of the way that it goes",
+)
+
+
+def _variations(value: Any, place: str) -> dict[str, dict[str, Any]]:
+    variations: dict[str, dict[str, Any]] = table_of(Kind(_variation)).check(value, place)
+    if len(variations) >= MAX_VARIATIONS:
+        raise ValueError(f"{place} has {len(variations)} names; the limit is {MAX_VARIATIONS - 1}")
+    for name in variations:
+        check_variation_name(name)
+        if name == "extrapolation":
+            raise ValueError(f"{place} has the name {name!r}, as every map's own has; rename it")
+    return variations
+
+
+def _variation(value: Any, place: str) -> dict[str, Any]:
+    """The keys that one variation gives, as Python spells them. It takes either spelling."""
+    if not isinstance(value, Mapping) or not value:
+        raise values.refusal(value, place, "a table of the keys that it changes")
+    written = {in_file(str(name)): own for name, own in value.items()}
+    if len(written) < len(value):
+        raise ValueError(f"{place} has a key both with - and with _; give it once")
+    keys = checked({name: KEYS[name] for name in _VARIED} | {"strength": _STRENGTH}, written, place)
+    for name, own in written.items():
+        if own is None or keys.get(name) == ():
+            remedy = "a value; the selection 'true' keeps every row, and the weight 1 is none"
+            raise values.refusal(own, f"{place} {name}", remedy)
+    if "strength" in keys and len(keys) > 1:
+        raise ValueError(f"{place} has other keys beside strength; make it a variation of its own")
+    return keys
+
 
 @dataclass(frozen=True, kw_only=True)
 class JobKeys:
@@ -193,12 +232,21 @@ class JobKeys:
     replicas: int | None = _key(
         number(int, "2 to 1,000, such as 20, or 0 for none", lambda n: n == 0 or 2 <= n <= 1000),
         "N",
-        "how many bootstrap replicas to fit, for the statistical uncertainty",
+        "how many replicas to fit, for the statistical uncertainty",
+    )
+    variation: Mapping[str, Mapping[str, Any]] = _key(
+        Kind(_variations, "table"),
+        "",
+        "further maps by name, for systematic uncertainties, each with the keys that it changes",
+        has_flag=False,
     )
     hold_out: float | None = _key(
         number(float, "a share between 0 and 1, such as 0.2", lambda share: 0 < share < 1),
         "SHARE",
         "the share of the events that is kept out of the fit, for a closure report",
+    )
+    refit: bool = _key(
+        SWITCH, "", "after the report on the hold-out, fit the map to all rows", default=False
     )
     cut: Mapping[str, str] = _key(
         table_of(EXPRESSION),
@@ -289,9 +337,10 @@ def tables_of_names(
     for name, key in KEYS.items():
         if (known := names_for(key, x, y)) is not None:
             yield name, job.get(name, {}), known
-    for side in SIDES:
-        for sample in job.get(side, ()):
-            yield "column", sample.column, [*x, *y]
+    for keys in job, *job.get("variation", {}).values():
+        for side in SIDES:
+            for sample in keys.get(side, ()):
+                yield "column", sample.column, [*x, *y]
 
 
 def check_entries(table: Mapping[str, Any], known: Collection[str], place: str) -> None:
@@ -299,6 +348,15 @@ def check_entries(table: Mapping[str, Any], known: Collection[str], place: str) 
         if name not in known:
             listed = ", ".join(map(repr, dict.fromkeys(known)))
             raise ValueError(f"{place} has the unknown key {name!r}; use one of {listed}")
+
+
+def varied(job: JobKeys, name: str) -> JobKeys:
+    """The job with the keys of a variation. Its weights replace those of the job's samples too."""
+    keys = dict(job.variation[name])
+    for side in SIDES:
+        if f"{side}_weight" in keys and side not in keys:
+            keys[side] = [replace(sample, weight=None) for sample in getattr(job, side)]
+    return replace(job, variation={}, **keys)
 
 
 def samples_of(job: JobKeys, *sides: str) -> list[JobSample]:

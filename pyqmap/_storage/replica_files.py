@@ -1,6 +1,6 @@
 """Replicas in files of their own beside a map, as releases before format 3 wrote them."""
 
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 
 from pyqmap._model import Model
@@ -18,7 +18,7 @@ def read(map_path: Path, model: Model, stamp: Stamp) -> dict[Path, SavedMap]:
     """
     number = recorded_job(model).get("replicas") if stamp.format < _FIRST_WITH_MEMBERS else None
     if not isinstance(number, int) or number < 1:
-        number = next(index for index in count() if not _path_of(map_path, index).exists())
+        number = len(beside(map_path))
     if not number:
         raise ValueError(f"{map_path} holds no replicas; fit with `replicas`")
     replicas = {}
@@ -33,6 +33,11 @@ def read(map_path: Path, model: Model, stamp: Stamp) -> dict[Path, SavedMap]:
                 "fit with `replicas`"
             )
     return replicas
+
+
+def beside(map_path: Path) -> list[Path]:
+    """The files that are named as its replicas, up to the first that is missing."""
+    return list(takewhile(Path.exists, (_path_of(map_path, index) for index in count())))
 
 
 def _belongs(saved: SavedMap, model: Model, stamp: Stamp) -> bool:

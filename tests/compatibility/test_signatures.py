@@ -25,7 +25,7 @@ CALLS = {
     "match": f"y, q_sim, q_data, *, interpolation='linear', {RUN}",
     "load": "path",
     "apply": "qmap, inputs, output, *, column=None, select=None, key=(), keep=(), replicas=False"
-    ", covered=False, encoding=None, scheduler=None, force=False",
+    ", variations=False, covered=False, encoding=None, scheduler=None, force=False",
     "Job.load": "path",
     "Job.tables": "self",
     "Job.run": "self",

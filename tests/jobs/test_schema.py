@@ -38,6 +38,7 @@ SPELLINGS = {
     "seed": ("--seed 3", "3", 3),
     "replicas": ("--replicas 4", "4", 4),
     "hold_out": ("--hold-out 0.25", "0.25", 0.25),
+    "refit": ("--refit", "true", True),
     "cut": ("--cut t=c<=1", '{ t = "c<=1" }', {"t": "c<=1"}),
     "derived": ("--derived r=c/a", '{ r = "c/a" }', {"r": "c/a"}),
     "key": ("--key run event", '["run", "event"]', ["run", "event"]),

@@ -23,6 +23,7 @@ def apply(
     key: str | Sequence[str] = (),
     keep: str | Sequence[str] = (),
     replicas: bool = False,
+    variations: bool = False,
     covered: bool = False,
     encoding: str | None = None,
     scheduler: str | None = None,
@@ -55,6 +56,8 @@ def apply(
         The names or globs of columns to copy.
     replicas
         Whether to add ``<COL>_corrected_00`` and so on, from the map's replicas.
+    variations
+        Whether to add ``<COL>_corrected_<NAME>``, for each of the map's variations.
     covered
         Whether to add ``pyqmap_covered``: `QuantileMap.covers` for the objects that are selected,
         and false for the others.
@@ -82,6 +85,7 @@ def apply(
         key=key,
         keep=keep,
         replicas=replicas,
+        variations=variations,
         covered=covered,
         encoding=encoding,
         scheduler=scheduler,

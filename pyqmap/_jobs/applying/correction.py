@@ -2,13 +2,12 @@
 
 import filecmp
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from hashlib import sha256
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -51,7 +50,8 @@ class Tally:
 class Correction:
     """What `apply` does to each file. It pickles, for a cluster's workers."""
 
-    maps: Sequence[QuantileMap]  # the map, and then its replicas
+    maps: Mapping[str, QuantileMap]  # by the ends of their columns' names; the map's own is ""
+    checksum: str  # the map's
     definitions: Definitions
     select: str | None
     keys: tuple[str, ...]
@@ -59,9 +59,9 @@ class Correction:
     covered: bool = False  # whether to add the column that says so
     threads: int | None = None
 
-    @cached_property
-    def checksum(self) -> str:
-        return self.maps[0]._checksum
+    @property
+    def qmap(self) -> QuantileMap:
+        return self.maps[""]
 
     def write(
         self, location: Location, output: Path, replace: bool, progress: Progress | None = None
@@ -105,17 +105,18 @@ class _OpenFile:
         if correction.select is not None:
             self._tests.append(reader.expression(correction.select, "`select`", is_selection=True))
         self.tally = Tally(notes=reader.notes)
-        self._origins = {t.name: reader.inputs[t.name].column for t in correction.maps[0].targets}
-        suffixes = ["", *(f"_{index:02}" for index in range(len(correction.maps) - 1))]
-        self._results = {  # each new column: its target
-            f"{origin or target}_corrected{suffix}": target
-            for suffix in suffixes
-            for target, origin in self._origins.items()
-        }
-        if len(self._results) < len(suffixes) * len(self._origins):
-            raise ValueError(f"two targets would be written to one of {list(self._results)}")
+        self._origins = {t.name: reader.inputs[t.name].column for t in correction.qmap.targets}
+        self._results: dict[str, str] = {}  # each new column: its target
+        for suffix, (target, origin) in product(correction.maps, self._origins.items()):
+            name = f"{origin or target}_corrected{suffix}"
+            if name in self._results:
+                raise ValueError(
+                    f"the two targets {self._results[name]!r} and {target!r} would both be written "
+                    f"to {name!r}; rename a target, its column or the variation"
+                )
+            self._results[name] = target
         if correction.covered:  # which has the lists of the last target
-            self._results[COVERED] = correction.maps[0].inputs[-1]
+            self._results[COVERED] = correction.qmap.inputs[-1]
         copied = self._names_to_copy()
         as_text = to_text and format_of(source.location.path).is_text
         kept, texts = ((), copied) if as_text else (copied, ())
@@ -165,11 +166,11 @@ class _OpenFile:
             name: values[:] for name, values in zip(reader.inputs, flat.columns, strict=True)
         }
         events = {name: values[rows] for name, values in columns.items()}
-        events |= {name: book.codes(events[name]) for name, book in own.maps[0]._codebooks.items()}
+        events |= {name: book.codes(events[name]) for name, book in own.qmap._codebooks.items()}
         key, results = [part[:][rows] for part in flat.keys], []
-        if own.maps[0]._draws and keys_repeat(key):
+        if own.qmap._draws and keys_repeat(key):
             self.tally.notes.append(words_on_repeats(own.keys))
-        for qmap in own.maps:
+        for qmap in own.maps.values():
             moved = qmap._map_flat([*events.values()], key, own.threads)
             if tests:  # the objects that are not selected keep their values
                 for name, values in moved.items():
@@ -178,7 +179,7 @@ class _OpenFile:
             results += flat.restore(moved.values(), len(columns) - len(moved))
         if own.covered:  # an object that is not selected is not corrected, and so not covered
             covered = np.zeros(len(flat.columns[0]), bool)
-            covered[rows] = own.maps[0]._coverage.covers([*events.values()])
+            covered[rows] = own.qmap._coverage.covers([*events.values()])
             results += flat.restore([covered], len(columns) - 1)
         missing = flat.is_missing()
         self._count(len(batch), events, None if missing is None else missing[rows])
@@ -186,7 +187,7 @@ class _OpenFile:
         return pa.table({name: batch[column] for name, column in self._copied.items()} | new)
 
     def _count(self, n_rows: int, events: dict[str, Any], missing: Any) -> None:
-        qmap = self._correction.maps[0]
+        qmap = self._correction.qmap
         self.tally.rows += n_rows
         self.tally.objects += len(events[qmap.inputs[0]])
         self.tally.uncovered += qmap._coverage.count([*events.values()], missing)

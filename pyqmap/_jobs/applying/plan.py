@@ -48,6 +48,7 @@ class Plan:
         *,
         keep: Any,
         replicas: Any,
+        variations: Any,
         covered: Any,
         **job_keys: Any,
     ) -> None:
@@ -55,12 +56,15 @@ class Plan:
         given = {name: checked_argument(name, job_keys.get(name)) for name in names}
         self._force, self._scheduler = given["force"], given["scheduler"]
         self.qmap = _loaded(qmap)
-        maps = [self.qmap]
-        if SWITCH.check(replicas, "`replicas`"):
-            maps += self.qmap._find_replicas()
+        maps = _by_suffix(
+            self.qmap,
+            SWITCH.check(replicas, "`replicas`"),
+            SWITCH.check(variations, "`variations`"),
+        )
         check_entries(given["column"], self.qmap.inputs, "`column`")
         self._correction = Correction(
-            maps,
+            maps | {"": self.qmap._alone()},
+            self.qmap._checksum,
             Definitions.of_map(self.qmap, given["column"]),
             given["select"],
             given["key"],
@@ -74,7 +78,7 @@ class Plan:
         if not patterns:
             raise ValueError("`inputs` is empty; name at least one file")
         locations = expand(patterns, given["encoding"])
-        read = [*(own._path for own in maps if own._path), *local(locations)]
+        read = [*(own._path for own in maps.values() if own._path), *local(locations)]
         typed = FILE.check(output, "`output`")
         self.output = outputs.output_path(typed)
         if isinstance(output, Path) and not output.suffix:  # a Path cannot keep a final slash
@@ -167,6 +171,18 @@ def _loaded(qmap: object) -> QuantileMap:
     if not isinstance(qmap, str | os.PathLike):
         raise TypeError(f"qmap is {qmap!r:.80}; use a map, or the path of one")
     return load(qmap)
+
+
+def _by_suffix(qmap: QuantileMap, replicas: bool, variations: bool) -> dict[str, QuantileMap]:
+    """The maps to apply, each under the text that ends the names of its columns."""
+    maps = {"": qmap}
+    if replicas:
+        maps |= {f"_{index:02}": own for index, own in enumerate(qmap._find_replicas())}
+    if variations:
+        if not qmap.variations:
+            raise ValueError("the map holds no variations; fit it again, or leave out `variations`")
+        maps |= {f"_{name}": own for name, own in qmap.variations.items()}
+    return maps
 
 
 def _means_folder(typed: str, patterns: Sequence[str], n_inputs: int) -> bool:

@@ -61,7 +61,10 @@ def check(
     job: JobKeys,
     sides: Sequence[JobSide],
 ) -> Report:
-    """`sides` have been scanned. With a hold-out, only its rows are checked."""
+    """`sides` have been scanned. With a hold-out, only its rows are checked.
+
+    Without `replicas`, those that the map holds are used.
+    """
     (sim, data), shares = zip(*(side.to_check() for side in sides), strict=True)
     expressions, key = sides[0].expressions, sim.keys or None
     if key is None and job.hold_out:
@@ -87,6 +90,15 @@ def check(
     is_jagged = any(facts.depth for side in sides for facts in side.facts)
     report._describe(_about(qmap, map_path, job, sides), events, checked, is_jagged)
     return report
+
+
+def tell_of_refit(report: Report, refitted: QuantileMap) -> None:
+    """Say that the map which the report checks was then replaced by one of all rows."""
+    report._remark(
+        "After this check, the map was fitted again to all rows, with those that were held out. "
+        "The numbers here are those of the fit without them.",
+        {"Refitted map's checksum": refitted._checksum},
+    )
 
 
 def save(report: Report, path: Path, force: bool) -> None:

@@ -1,24 +1,23 @@
-"""Run a job: read its samples, fit its map and replicas, and check them."""
+"""Run a job: read its samples, fit its map with replicas and variations, and check it."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pyqmap
 from pyqmap._extras import require_extra
-from pyqmap._files import outputs
-from pyqmap._files.formats import is_table
 from pyqmap._files.locations import local
 from pyqmap._jobs import cluster
-from pyqmap._jobs.fitting import checking
+from pyqmap._jobs.fitting import checking, provenance, saving
 from pyqmap._jobs.fitting.blocks import Purpose
 from pyqmap._jobs.fitting.sides import JobSide, scan_together, sides_of
+from pyqmap._jobs.fitting.variations import check_all, variations_of
 from pyqmap._jobs.inputs import Definitions
-from pyqmap._jobs.record import record_of
 from pyqmap._jobs.schema import KEYS, JobKeys
 from pyqmap._map import QuantileMap
-from pyqmap._model import Model, checked_alphas
+from pyqmap._model import checked_alphas
 from pyqmap._notices import warn
 from pyqmap._usable import MIN_ROWS
 from pyqmap._validation import Report
@@ -41,8 +40,7 @@ def whole_tables(job: JobKeys) -> list[dict[str, Any]]:
 
 
 def fit_and_check(job: JobKeys) -> tuple[QuantileMap, Report | None]:
-    job = _with_hold_out(job)
-    return _run(job, _sides(job), lambda *_: None)
+    return _JobRun(job).run(lambda *_: None)
 
 
 def fit_to_files(
@@ -52,44 +50,84 @@ def fit_to_files(
 
     The outputs are checked before any work. None may be one of `further_inputs`.
     """
-    job = _with_hold_out(job)
-    output, report_path = job.output, job.report
+    work, output = _JobRun(job), job.output
     assert output is not None
-    if job.hold_out:
+    report_path = None
+    if work.job.hold_out:
         require_extra("plot", "the report")
-        report_path = report_path or output.with_suffix(".html")
-    sides = _sides(job)
-    inputs = [*further_inputs, *local(location for side in sides for location in side.locations)]
-    _check_outputs(output, report_path, inputs, job.force)
+        report_path = job.report or saving.report_beside(output)
+    saving.check_outputs(output, report_path, [*further_inputs, *work.local_files], job.force)
 
-    def save(qmap: QuantileMap, rows: Sequence[int]) -> None:
-        qmap._write(output, job.force)
-        on_saved(qmap, rows)
+    with ExitStack() as at_the_end:
 
-    _, report = _run(job, sides, save)
-    if report is None or report_path is None:
-        return None
-    checking.save(report, report_path, job.force)
-    return report, report_path
+        def save(qmap: QuantileMap, rows: Sequence[int]) -> None:
+            qmap._write(output, job.force)
+            at_the_end.callback(saving.warn_of_leftovers, qmap, output, report_path)
+            on_saved(qmap, rows)
+
+        _, report = work.run(save)
+        if report is None or report_path is None:
+            return None
+        checking.save(report, report_path, job.force)
+        return report, report_path
 
 
-def _run(
-    job: JobKeys, sides: Sequence[JobSide], on_fitted: OnFitted
-) -> tuple[QuantileMap, Report | None]:
-    arguments = _fit_arguments(job)
-    with cluster.connected(job.scheduler) as client:
-        scan_together(sides, client)
-        for side in sides:
-            _check_hold_out(side, job.hold_out)
-        arguments |= {side.name: side.to_fit() for side in sides}
-        made = _provenance(job, sides)
-        model = _with_provenance(pyqmap.fit(**arguments), made)
-        replicas = pyqmap.bootstrap(replicas=job.replicas, **arguments) if job.replicas else []
-        qmap = QuantileMap(model, [_with_provenance(replica, made) for replica in replicas])
-        on_fitted(qmap, [side.total("objects") - side.total("held_objects") for side in sides])
-        if not job.hold_out:
-            return qmap, None
-        return qmap, checking.check(qmap, qmap.replicas, job.output, job, sides)
+class _JobRun:
+    """One run of a job. To make it lists the job's files, and opens none."""
+
+    def __init__(self, job: JobKeys) -> None:
+        self.job = _with_hold_out(job)
+        self._arguments = _fit_arguments(job)
+        self._sides = _sides(self.job)
+        self._variations = variations_of(self.job, self._sides)
+
+    @property
+    def local_files(self) -> list[Path]:
+        sides = [*self._sides, *(side for own in self._variations for side in own.sides)]
+        return list(local(location for side in sides for location in side.locations))
+
+    def run(self, on_fitted: OnFitted) -> tuple[QuantileMap, Report | None]:
+        """`on_fitted` gets the map as soon as it is complete."""
+        job, sides, report = self.job, self._sides, None
+        with cluster.connected(job.scheduler) as client:
+            scan_together(sides, client)
+            for side in sides:
+                _check_hold_out(side, job.hold_out)
+            check_all(self._variations, job, sides, client)
+
+            if job.hold_out and job.refit:
+                report = checking.check(self._fitted(with_held=False), (), job.output, job, sides)
+            qmap = self._with_variations(self._fitted(with_held=job.refit), client)
+            held = [0 if job.refit else side.total("held_objects") for side in sides]
+            on_fitted(qmap, [s.total("objects") - n for s, n in zip(sides, held, strict=True)])
+            if report is not None:
+                checking.tell_of_refit(report, qmap)
+            elif job.hold_out:
+                report = checking.check(qmap, (), job.output, job, sides)
+        return qmap, report
+
+    def _fitted(self, with_held: bool) -> QuantileMap:
+        samples: dict[str, Any] = {side.name: side.to_fit(with_held) for side in self._sides}
+        qmap = pyqmap.fit(**samples, **self._arguments, replicas=self.job.replicas or 0)
+        return provenance.added(qmap, self._provenance())
+
+    def _with_variations(self, qmap: QuantileMap, client: Any) -> QuantileMap:
+        """They stand in the job's order, and remember the map's definitions."""
+        fitted = {}
+        for own in self._variations:
+            found = own.fit(qmap, self._arguments, client)
+            made = {"variation": own.name, "files": provenance.of_files(own.sides)}
+            fitted[own.name] = provenance.added(found, self._provenance() | made)
+        return qmap.with_variations(
+            {
+                name: qmap.scaled(keys["strength"]) if "strength" in keys else fitted[name]
+                for name, keys in self.job.variation.items()
+            }
+        )
+
+    def _provenance(self) -> dict[str, Any]:
+        varied_sides = {own.name: own.sides for own in self._variations}
+        return provenance.of_job(self.job, self._sides, varied_sides)
 
 
 def _with_hold_out(job: JobKeys) -> JobKeys:
@@ -125,17 +163,6 @@ def _fit_arguments(job: JobKeys) -> dict[str, Any]:
     }
 
 
-def _check_outputs(output: Path, report: Path | None, inputs: Sequence[Path], force: bool) -> None:
-    if is_table(output):
-        outputs.protect_inputs([output], inputs)
-        raise ValueError(f"{output} is named like a table; end a map's name in .qmap")
-    if report and report.resolve() == output.resolve():
-        raise ValueError(f"the map and the report would both be {report}; give another `report`")
-    outputs.check_output(output, inputs, force)
-    if report:
-        outputs.check_output(report, inputs, force)
-
-
 def _check_hold_out(side: JobSide, share: float | None) -> None:
     held, total = side.total("held_objects"), side.total("objects")
     if share and min(held, total - held) < MIN_ROWS:
@@ -143,27 +170,3 @@ def _check_hold_out(side: JobSide, share: float | None) -> None:
             f"a share of {share:g} holds out {held:,} of the {total:,} rows of "
             f"{side.locations[0]}; a report and a fit each need at least {MIN_ROWS}"
         )
-
-
-def _provenance(job: JobKeys, sides: Sequence[JobSide]) -> dict[str, Any]:
-    """What a job adds to the provenance of its map: see docs/file-format.md."""
-    names, files = {}, {}
-    for side in sides:
-        names[side.name] = [
-            [str(location.absolute()) for location in locations] for _, locations in side.samples
-        ]
-        files[side.name] = [
-            {
-                "name": str(location.absolute()),
-                "size": facts.version.size,
-                "events": facts.events,
-                "objects": facts.objects,
-            }
-            for location, facts in zip(side.locations, side.facts, strict=True)
-        ]
-    made = {"job": record_of(job, names), "files": files}
-    return made | {"note": job.note} if job.note else made
-
-
-def _with_provenance(qmap: QuantileMap, made: dict[str, Any]) -> Model:
-    return replace(qmap._model, provenance={**qmap._model.provenance, **made})

@@ -1,6 +1,6 @@
 """The simulation or the data of a job: counted once, and then read as often as a fit asks."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -88,6 +88,30 @@ class JobSide:
     def locations(self) -> list[Location]:
         return [file.location for file in self.files]
 
+    @property
+    def categories(self) -> frozenset[str]:
+        """The inputs that are read as text, once that is settled."""
+        return frozenset(self._reader.definitions.categories)
+
+    def varied(self, job: JobKeys) -> "JobSide":
+        """This side in a variation's job. It is this same object if it has the same rows.
+
+        The files that both read hold out the same events, whatever their places and the seed.
+        """
+        own = self._reader.job
+        if job.select == own.select and samples_of(job, self.name) == samples_of(own, self.name):
+            return self
+        job = replace(job, seed=own.seed, cut={}, derived={}, select_after=None, key=())
+        reader = replace(self._reader, job=job, expressions=ReportExpressions({}, job.y, {}))
+        side = JobSide(reader, self._versions)
+        seeds = defaultdict[str, list[tuple[int, ...]]](list)  # a file may be in several samples
+        for file in self.files:
+            seeds[file.location.absolute().address].append(file.seed)
+        for number, file in enumerate(side.files):
+            if unused := seeds[file.location.absolute().address]:
+                side.files[number] = file._replace(seed=unused.pop(0))
+        return side
+
     def total(self, fact: str) -> int:
         return sum(getattr(own, fact) for own in self.facts)
 
@@ -128,9 +152,13 @@ class JobSide:
                     f"`column[{names[0]!r}]`, a label needs quotes of its own"
                 )
 
-    def to_fit(self) -> Shards:
-        """The held-out rows count for a category's labels, so that the map takes every row."""
-        read = partial(_to_fit, self._shards.read, self._reader.inputs)
+    def release(self) -> None:
+        """Give up the rows that are kept in memory. The side needs another `scan` then."""
+        self._shards = Shards(self.files, self._reader)
+
+    def to_fit(self, with_held: bool) -> Shards:
+        """The held-out rows always count for a category's labels, so the map takes every row."""
+        read = partial(_to_fit, self._shards.read, self._reader.inputs, with_held=with_held)
         read_labels = partial(read, with_held=True) if self._reader.definitions.categories else None
         return Shards(self._shards.items, read, self._shards.client, read_labels)
 
@@ -208,7 +236,7 @@ def _scanned(keeper: _Keeper | None, number: int, blocks: Blocks, threads: int) 
 
 
 def _to_fit(
-    read: Callable[[Any], Iterable[Any]], inputs: Sequence[str], item: Any, with_held: bool = False
+    read: Callable[[Any], Iterable[Any]], inputs: Sequence[str], item: Any, with_held: bool
 ) -> Iterator[Any]:
     for _, rows in read(item):
         if rows is not None:

@@ -42,6 +42,7 @@ class ClosureFindings:
         rounding = comparison.rounding
         self.rounded = {name: precision.words for name, precision in rounding.precisions.items()}
         self.spread = list(rounding.spread)  # the simulated targets that were spread over cells
+        self.remarks: list[str] = []  # notes from whoever asked for the report
 
     def __getitem__(self, kind: type[C]) -> C:
         [check] = (check for check in self.checks.values() if type(check) is kind)

@@ -76,6 +76,11 @@ class Report(Presentation):
         others = {title: words for title, words in self._about.items() if title not in about}
         self._about = {**about, **others}
 
+    def _remark(self, note: str, about: Mapping[str, str]) -> None:
+        """Add a note of the caller's, and entries for the page. Call this before `metrics`."""
+        self._findings.remarks.append(note)
+        self._about = {**self._about, **about}
+
     def _draw(self) -> dict[str, "Figure"]:
         from pyqmap._validation.report.figures.closure import draw
 

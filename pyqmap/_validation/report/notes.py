@@ -16,7 +16,7 @@ _SIDES = {"sim": "simulation", "data": "data"}
 
 
 def notes(findings: ClosureFindings) -> list[str]:
-    found: list[str] = []
+    found = list(findings.remarks)
     for side, account in findings[EventsCheck].sides.items():
         found += _about_events(side, account)
     found += _rounding(findings)
