@@ -26,13 +26,17 @@ def check_functions(qmap: QuantileMap, derived: object, cuts: object) -> None:
                 raise ValueError(f"derived names {name!r}, an input of the map; use another name")
 
 
-def check_replicas(qmap: QuantileMap, replicas: object) -> None:
+def chosen_replicas(qmap: QuantileMap, replicas: object) -> Sequence[QuantileMap]:
+    """Those that were given, which may be none, or else the map's own if they have a spread."""
     if replicas is None:
-        return
+        return qmap.replicas if len(qmap.replicas) > 1 else ()
     if not isinstance(replicas, Sequence) or not all(isinstance(r, QuantileMap) for r in replicas):
-        raise TypeError(f"replicas is {replicas!r:.80}; use the list that pyqmap.bootstrap gives")
-    if len(replicas) < 2:
-        raise ValueError(f"replicas has {len(replicas)} map(s); a spread needs 2, and better 20")
+        raise TypeError(
+            f"replicas is {replicas!r:.80}; use the list that pyqmap.bootstrap gives, "
+            "None for the map's own, or [] for none"
+        )
+    if len(replicas) == 1:
+        raise ValueError("replicas has 1 map; a spread needs 2, and better 20")
     for index, replica in enumerate(replicas):
         if _in_words(replica) != _in_words(qmap):
             raise ValueError(
@@ -43,6 +47,20 @@ def check_replicas(qmap: QuantileMap, replicas: object) -> None:
             raise ValueError(
                 f"replicas[{index}] has other labels than qmap; give bootstrap the samples of fit"
             )
+        if sides := _sides_with_other_rows(qmap, replica):
+            raise ValueError(
+                f"replicas[{index}] is a replica of another fit: its training rows of "
+                f"{' and '.join(sides)} are not those of qmap; give bootstrap the samples of fit, "
+                "or give fit itself a number of replicas"
+            )
+    return replicas
+
+
+def _sides_with_other_rows(qmap: QuantileMap, replica: QuantileMap) -> list[str]:
+    """Of "sim" and "data". An imported map has no fingerprints of its rows, and so cannot tell."""
+    ours, theirs = (own._model.provenance.get("fingerprints", {}) for own in (qmap, replica))
+    shared = [side for side in ("sim", "data") if side in ours and side in theirs]
+    return [side for side in shared if ours[side]["sum"] != theirs[side]["sum"]]
 
 
 def _in_words(qmap: QuantileMap) -> str:

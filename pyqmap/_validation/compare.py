@@ -7,7 +7,7 @@ from pyqmap._floats import with_default_floats
 from pyqmap._map import QuantileMap
 from pyqmap._tables import Table
 from pyqmap._usable import warn_of_losses
-from pyqmap._validation.arguments import check_functions, check_map, check_replicas
+from pyqmap._validation.arguments import check_functions, check_map, chosen_replicas
 from pyqmap._validation.checks.findings import ClosureFindings
 from pyqmap._validation.report.about import describe
 from pyqmap._validation.report.closure import Report
@@ -53,8 +53,9 @@ def closure(
         ``{name: function(table)}``, called like `derived`, where each gives booleans. The share
         that passes is compared by ratio.
     replicas
-        The maps from `bootstrap`. Their spread is drawn as a band, and joins the noise of cuts
-        and tails. By default they are `qmap.replicas`.
+        Maps whose spread is drawn as a band, and joins the noise of cuts and tails. By default
+        they are `qmap.replicas`. Pass those from `bootstrap` on the map's own training samples
+        to use them instead, or ``[]`` to use none.
 
     Returns
     -------
@@ -93,8 +94,7 @@ def compare(
     """`closure`, perhaps of only the rows of flat tables that pass a selection once corrected."""
     check_map(qmap)
     check_functions(qmap, derived, cuts)
-    check_replicas(qmap, replicas)
-    replicas = replicas or qmap.replicas
+    replicas = chosen_replicas(qmap, replicas)
     functions = [*(derived or {}).values(), *(cuts or {}).values()]
     given_sim = gather(qmap, sim, sim_weight, key, functions, "sim")
     given_sim.check_weights("closure")

@@ -1,5 +1,7 @@
 """What `closure` refuses, and how it says so."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from closure_cases import (
@@ -7,6 +9,9 @@ from closure_cases import (
     closure_metrics,
     samples,
 )
+
+import pyqmap
+from pyqmap._validation.arguments import chosen_replicas
 
 SIM, DATA = samples(4000)
 
@@ -44,3 +49,35 @@ SIM, DATA = samples(4000)
 def test_bad_input_is_named(arguments, error, message):
     with pytest.raises(error, match=message):
         closure_metrics(**{"qmap": built_map(), "sim": SIM, "data": DATA} | arguments)
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return pyqmap.fit(*samples(1000), y="y", replicas=2)
+
+
+def test_a_maps_own_replicas_are_used_unless_others_or_none_are_given(fitted):
+    def spread(qmap, **options):
+        found = closure_metrics(qmap, *samples(1000, seed=1), **options)
+        return {ends[0]["spread"] for ends in found["columns"]["y"]["tails"].values()}
+
+    assert max(spread(fitted)) > 0
+    assert spread(fitted, replicas=[fitted, fitted]) == {0}
+    assert spread(fitted, replicas=[]) == {None}
+    assert spread(pyqmap.QuantileMap(fitted._model, [fitted._model])) == {None}
+
+
+def test_replicas_of_other_training_rows_are_refused(fitted):
+    foreign = pyqmap.bootstrap(samples(1000)[0], samples(300)[1], y="y", replicas=1)
+    with pytest.raises(ValueError, match=r"replicas\[1\] is a replica of another fit.* of data "):
+        pyqmap.closure(fitted, SIM, DATA, replicas=[fitted.replicas[0], *foreign])
+
+
+def test_replicas_of_the_same_rows_are_accepted(fitted):
+    turned = [{"y": table["y"][::-1].astype(np.float32)} for table in samples(1000)]
+    again = pyqmap.bootstrap(*turned, y="y", replicas=2, seed=7)
+    assert chosen_replicas(fitted, again) == again
+    inverted = [replica.inverse() for replica in again]
+    assert chosen_replicas(fitted.inverse(), inverted) == inverted
+    without_fingerprints = pyqmap.QuantileMap(replace(fitted._model, provenance={}))
+    assert chosen_replicas(without_fingerprints, again) == again

@@ -9,10 +9,12 @@ from closure_cases import (
 )
 
 
-@pytest.mark.parametrize("n", [12, 100, 1000])
-def test_right_map_passes_on_few_events(n):
+@pytest.mark.parametrize(("n", "verdict"), [(12, "undecided"), (100, "undecided"), (1000, "pass")])
+def test_right_map_shows_no_fault_on_few_events(n, verdict):
     found = [closure_metrics(built_map(), *samples(n, seed=seed)) for seed in range(8)]
-    assert [m["verdict"] for m in found] == ["pass"] * 8
+    for own in found:
+        assert own["columns"]["y"]["verdict"] == own["classifier"]["verdict"] == verdict
+        assert own["verdict"] == ("pass" if verdict == "pass" else "fail")
     assert any("samples are small" in note for note in found[0]["notes"])
 
 

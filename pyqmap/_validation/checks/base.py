@@ -2,11 +2,11 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
 from pyqmap._validation.checks.measures.efficiency import Efficiency
-from pyqmap._validation.checks.measures.limits import Discrepancy
+from pyqmap._validation.checks.measures.limits import Discrepancy, VerdictWord
 from pyqmap._validation.samples.comparison import Comparison, ReplicaSample
 
 
@@ -19,20 +19,20 @@ class SummaryRow(NamedTuple):
     after: str
     noise: str
     limit: str
-    passed: bool
+    verdict: VerdictWord
     has_power: bool
 
     @classmethod
     def of_discrepancy(cls, test: str, where: str, found: Discrepancy) -> Self:
-        before, after, noise, limit = (_as_text(value, ".4f") for value in found)
-        return cls(test, where, before, after, noise, limit, found.passed, found.has_power)
+        before, after, noise, limit = (_as_text(value, ".4f") for value in found.numbers.values())
+        return cls(test, where, before, after, noise, limit, found.verdict, found.has_power)
 
     @classmethod
     def of_efficiency(cls, test: str, where: str, found: Efficiency) -> Self:
         numbers = found.ratios.before, found.ratios.after, found.noise, *found.limits
         before, after, noise, low, high = (_as_text(value, ".2f") for value in numbers)
         limit = "-" if low == "-" else f"{low} to {high}"
-        return cls(test, where, before, after, noise, limit, found.passed, found.has_power)
+        return cls(test, where, before, after, noise, limit, found.verdict, found.has_power)
 
     @property
     def title(self) -> str:
@@ -40,7 +40,7 @@ class SummaryRow(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    """The verdict on one subject, such as a column or a cut. It passes if all of its rows do."""
+    """The verdict on one subject, such as a column or a cut."""
 
     subject: str  # as it heads its rows, such as "tight"
     in_a_sentence: str  # as a note names it, such as "the cut tight"
@@ -48,8 +48,8 @@ class Verdict(NamedTuple):
     has_power: bool  # whether the uncorrected simulation would fail
 
     @property
-    def passed(self) -> bool:
-        return all(row.passed for row in self.rows)
+    def verdict(self) -> VerdictWord:
+        return combined(row.verdict for row in self.rows)
 
 
 class Check(ABC):
@@ -71,17 +71,21 @@ class Check(ABC):
         """Called once for each replica, for a check that allows for the map's own uncertainty."""
 
 
-def verdict_word(passed: bool) -> str:
-    return "pass" if passed else "fail"
+def combined(verdicts: Iterable[VerdictWord]) -> VerdictWord:
+    """Several tests fail if any one does. Otherwise they pass, if any one is decided."""
+    words = set(verdicts)
+    if "fail" in words:
+        return "fail"
+    return "pass" if "pass" in words else "undecided"
 
 
 def verdict_metrics(judged: Verdict | Discrepancy | Efficiency) -> dict[str, Any]:
-    return {"verdict": verdict_word(judged.passed), "has_power": bool(judged.has_power)}
+    return {"verdict": judged.verdict, "has_power": bool(judged.has_power)}
 
 
 def discrepancy_metrics(prefix: str, found: Discrepancy) -> dict[str, Any]:
     """For the prefix "ks": `ks_before`, `ks_after`, `ks_noise` and `ks_limit`."""
-    return {f"{prefix}_{field}": json_number(value) for field, value in found._asdict().items()}
+    return {f"{prefix}_{field}": json_number(value) for field, value in found.numbers.items()}
 
 
 def efficiency_metrics(found: Efficiency) -> dict[str, Any]:

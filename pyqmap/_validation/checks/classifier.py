@@ -13,8 +13,8 @@ from pyqmap._validation.checks.base import (
     discrepancy_metrics,
     verdict_metrics,
 )
-from pyqmap._validation.checks.measures.limits import AUC_TOLERANCE, Discrepancy
-from pyqmap._validation.checks.measures.statistics import auc
+from pyqmap._validation.checks.measures.limits import AUC_TOLERANCE, WIDEST_AUC, Discrepancy
+from pyqmap._validation.checks.measures.statistics import auc, auc_error
 from pyqmap._validation.samples.comparison import Comparison
 from pyqmap._validation.samples.log_odds import TRAINING_ROWS, log_density_ratio
 from pyqmap._validation.samples.reweight import raked
@@ -23,7 +23,7 @@ from pyqmap._validation.samples.table import BeforeAfterData, WeightedTable, wit
 from pyqmap._weighted import Weighted, effective_rows
 
 _MIN_EVENTS = 4  # effective, in each half of each sample
-_TOO_FEW_EVENTS = 0.5, 0.5, 0.5  # the AUCs of chance, with an error so large that they pass
+_TOO_FEW_EVENTS = 0.5, 0.5, 0.5  # the AUCs of chance, with an error that leaves them undecided
 _NOISE_SIGMAS = 1.645  # one-sided, for one time in twenty
 _LIMIT_SIGMAS = 2.58  # one-sided, for FALSE_ALARMS
 
@@ -36,7 +36,7 @@ class ClassifierCheck(Check):
         )
         noise = 0.5 + _NOISE_SIGMAS * error
         limit = 0.5 + AUC_TOLERANCE + _LIMIT_SIGMAS * error
-        self.auc = Discrepancy(before, after, min(noise, 1.0), min(limit, 1.0))
+        self.auc = Discrepancy(before, after, min(noise, 1.0), min(limit, 1.0), WIDEST_AUC)
 
     def verdicts(self) -> list[Verdict]:
         row = SummaryRow.of_discrepancy("Classifier AUC", "", self.auc)
@@ -70,9 +70,11 @@ def _aucs_and_error(
         sizes = [effective_rows(sample.weights) for sample in (scored.after, scored.data)]
         if min(sizes) < _MIN_EVENTS:
             return _TOO_FEW_EVENTS
-        before = _auc((learning.before, learning.data), (scored.before, scored.data), inputs)
-        after = _auc((learning.after, learning.data), (scored.after, scored.data), inputs)
-        found.append([before, after, math.sqrt(sum(1 / size for size in sizes) / 12)])
+        before = _scores((learning.before, learning.data), (scored.before, scored.data), inputs)
+        after = _scores((learning.after, learning.data), (scored.after, scored.data), inputs)
+        # Trees that learn nothing give one score and no noise, which must not look precise.
+        without_ties = math.sqrt(sum(1 / size for size in sizes) / 12)
+        found.append([auc(*before), auc(*after), max(auc_error(*after), without_ties)])
     before, after, error = np.mean(found, axis=0).clip(0, 1).tolist()
     return before, after, error
 
@@ -106,9 +108,9 @@ def _rebalanced(
     return with_weights(scored, sim.weights, data.weights)
 
 
-def _auc(
+def _scores(
     learning: Sequence[WeightedTable], scored: Sequence[WeightedTable], names: Sequence[str]
-) -> float:
-    """The AUC on `scored` of trees that learnt from `learning`. Each is a simulation and data."""
+) -> list[Weighted]:
+    """How trees that learnt from `learning` score `scored`. Each is a simulation and data."""
     score = log_density_ratio(learning[0], learning[1], names)
-    return auc(*(Weighted(score(sample), sample.weights) for sample in scored))
+    return [Weighted(score(sample), sample.weights) for sample in scored]

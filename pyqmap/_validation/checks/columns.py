@@ -1,8 +1,8 @@
 """Each target and derived quantity against the data: as a whole, in its tails, and in slices."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,14 +11,16 @@ from pyqmap._validation.checks.base import (
     Check,
     SummaryRow,
     Verdict,
+    combined,
     discrepancy_metrics,
     efficiency_metrics,
     json_number,
     verdict_metrics,
 )
+from pyqmap._validation.checks.measures.efficiency import Efficiency
 from pyqmap._validation.checks.measures.flatness import flatness_of
 from pyqmap._validation.checks.measures.histogram import Histogram
-from pyqmap._validation.checks.measures.limits import Discrepancy, whole_ks
+from pyqmap._validation.checks.measures.limits import Discrepancy, VerdictWord, whole_ks
 from pyqmap._validation.checks.measures.shifts import shifts_of
 from pyqmap._validation.checks.measures.slices import compare_in_slices
 from pyqmap._validation.checks.measures.slicing import Slicing, slicings_of
@@ -34,6 +36,8 @@ _SEEDS = BeforeAfterData(0, 1, 2)
 _SEED_OF_SIM_SIDE = 3
 # One value of the data is worth a note if it holds this share of the events, and this many.
 _SPIKE_SHARE, _SPIKE_EVENTS = 0.005, 20
+
+Found = TypeVar("Found", Discrepancy, Efficiency)
 
 
 class ColumnsCheck(Check):
@@ -84,6 +88,7 @@ class ComparedColumn:
         self.ks = whole_ks(columns)
         self.histogram = Histogram(columns, atoms)
         self.tails = tail_shares(columns, n_judged, atoms)
+        self.slices: list[tuple[str, Discrepancy]] = []  # by label; only a target has any
 
     def add_replica(self, column: Weighted) -> None:
         if column.weights.sum() > 0:  # a replica may leave a derived quantity without values
@@ -96,23 +101,16 @@ class ComparedColumn:
         return self.tails
 
     @property
-    def slices(self) -> list[tuple[str, Discrepancy]]:
-        """The label and KS distances of each slice. Only a target has any."""
-        return []
-
-    @property
-    def worst_slice(self) -> tuple[str, Discrepancy]:
-        """The slice that comes nearest to its limit, or goes farthest beyond it."""
-        return max(self.slices, key=lambda item: item[1].after / item[1].limit)
+    def tails_verdict(self) -> VerdictWord:
+        return combined(tail.efficiency.verdict for tail in self.all_tails)
 
     def verdict(self) -> Verdict:
-        """Only the worst slice and the worst tail get a row. If these pass, all do."""
-        rows = [SummaryRow.of_discrepancy("KS distance", "", self.ks)]
-        if self.slices:
-            rows.append(SummaryRow.of_discrepancy("Worst slice", *self.worst_slice))
-        if self.all_tails:
-            worst = max(self.all_tails, key=lambda tail: tail.efficiency.strain)
-            rows.append(SummaryRow.of_efficiency("Worst tail", worst.words, worst.efficiency))
+        tails = [(tail.words, tail.efficiency) for tail in self.all_tails]
+        rows = [
+            SummaryRow.of_discrepancy("KS distance", "", self.ks),
+            *_rows_for("slice", self.slices, SummaryRow.of_discrepancy),
+            *_rows_for("tail", tails, SummaryRow.of_efficiency),
+        ]
         has_power = (
             self.ks.has_power
             or any(ks.has_power for _, ks in self.slices)
@@ -123,6 +121,7 @@ class ComparedColumn:
     def metrics(self) -> dict[str, Any]:
         return {
             **discrepancy_metrics("ks", self.ks),
+            "ks_verdict": self.ks.verdict,
             **verdict_metrics(self.verdict()),
             "tails": _tail_metrics(self.tails),
         }
@@ -151,7 +150,7 @@ class ComparedTarget(ComparedColumn):
             Weighted(in_data.after[name], samples.after.weights),
             Weighted(in_data.data[name], samples.data.weights),
         )
-        self.levels_ks, self.profiles = compare_in_slices(
+        self.slices, self.profiles = compare_in_slices(
             stage, samples, own_levels, list(chain(*slicings))
         )
         self.conditional_tails: list[TailShare] = []
@@ -173,20 +172,12 @@ class ComparedTarget(ComparedColumn):
     def all_tails(self) -> list[TailShare]:
         return [*self.tails, *self.conditional_tails]
 
-    @property
-    def slices(self) -> list[tuple[str, Discrepancy]]:
-        slices = [("all events", self.levels_ks)]
-        for profile in self.profiles:
-            for label, ks in zip(profile.labels, profile.ks, strict=True):
-                if ks is not None:
-                    slices.append((label, ks))
-        return slices
-
     def metrics(self) -> dict[str, Any]:
-        where, ks = self.worst_slice
+        where, ks = _worst(self.slices)
         return super().metrics() | {
             "conditional_tails": _tail_metrics(self.conditional_tails),
-            "worst_slice": {"where": where} | discrepancy_metrics("ks", ks),
+            "worst_slice": {"where": where, "verdict": ks.verdict} | discrepancy_metrics("ks", ks),
+            "undecided_slices": [label for label, _ in _undecided(self.slices)],
             "flatness": {side: flatness.gap for side, flatness in self.flatness.items()},
             "median_shift": json_number(self.shifts.median),
             "median_absolute_shift": json_number(self.shifts.median_size),
@@ -209,6 +200,34 @@ def _compare_targets(comparison: Comparison, n_judged: int) -> list[ComparedTarg
         ComparedTarget(comparison, stage, in_data, in_own, slicings[:n_conditions], n_judged)
         for n_conditions, stage in enumerate(qmap._model.stages, start=len(qmap._model.controls))
     ]
+
+
+def _rows_for(
+    noun: str,
+    tests: Sequence[tuple[str, Found]],
+    as_row: Callable[[str, str, Found], SummaryRow],
+) -> list[SummaryRow]:
+    """A row for the worst of a column's slices or tails, and one for any that are undecided."""
+    if not tests:
+        return []
+    rows = [as_row(f"Worst {noun}", *_worst(tests))]
+    undecided = _undecided(tests)
+    if 0 < len(undecided) < len(tests):
+        where, found = _worst(undecided)
+        if len(undecided) == 1:
+            rows.append(as_row(f"1 {noun} undecided", where, found))
+        else:
+            rows.append(as_row(f"{len(undecided)} {noun}s undecided", f"such as {where}", found))
+    return rows
+
+
+def _worst(tests: Sequence[tuple[str, Found]]) -> tuple[str, Found]:
+    """The test nearest to its limit or farthest beyond it. It is a decided one if any is."""
+    return max(tests, key=lambda test: (test[1].verdict != "undecided", test[1].strain))
+
+
+def _undecided(tests: Sequence[tuple[str, Found]]) -> list[tuple[str, Found]]:
+    return [test for test in tests if test[1].verdict == "undecided"]
 
 
 def _spike(

@@ -6,21 +6,19 @@ from typing import Any
 from pyqmap._validation.checks.base import Check
 from pyqmap._validation.checks.measures.statistics import rank_correlations
 from pyqmap._validation.samples.comparison import Comparison
-from pyqmap._weighted import effective_rows
 
 
 class CorrelationsCheck(Check):
     def __init__(self, comparison: Comparison) -> None:
         self.inputs = comparison.qmap.inputs
         n_controls = len(comparison.qmap._model.controls)
-        before, after, data = (
+        (before, _), (after, of_sim), (data, of_data) = (
             rank_correlations([sample.columns[name] for name in self.inputs], sample.weights)
             for sample in comparison.few
         )
         # (targets, inputs): simulation minus data
         self.before, self.after = (before - data)[n_controls:], (after - data)[n_controls:]
-        _, sim, observed = (effective_rows(sample.weights) for sample in comparison.samples)
-        self.noise = math.sqrt(1 / sim + 1 / observed)  # of a difference, for a small correlation
+        self.noise = math.sqrt((of_sim + of_data)[n_controls:].max())  # of the noisiest difference
 
     def metrics(self) -> dict[str, Any]:
         return {

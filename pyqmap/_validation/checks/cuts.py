@@ -4,9 +4,9 @@ from functools import partial
 from typing import Any
 
 from pyqmap._validation.checks.base import Check, SummaryRow, Verdict, efficiency_metrics
-from pyqmap._validation.checks.measures.efficiency import Efficiency, outcome_weights
+from pyqmap._validation.checks.measures.efficiency import Efficiency
 from pyqmap._validation.checks.measures.limits import RATIO_FALSE_ALARMS
-from pyqmap._validation.samples.bins import BinWeights
+from pyqmap._validation.checks.measures.outcomes import Outcomes
 from pyqmap._validation.samples.comparison import Comparison, ReplicaSample
 from pyqmap._validation.samples.selection import SELECTION
 from pyqmap._validation.samples.table import BeforeAfterData
@@ -22,7 +22,7 @@ class CutsCheck(Check):
         false_alarm = RATIO_FALSE_ALARMS / max(count, 1)
         if comparison.selection:
             weights = (sample.weights for sample in comparison.whole)
-            outcomes = BeforeAfterData(*map(outcome_weights, comparison.passes, weights))
+            outcomes = BeforeAfterData(*map(Outcomes.of, comparison.passes, weights))
             self.efficiencies[SELECTION] = Efficiency(outcomes, false_alarm)
         for name, function in comparison.cuts.items():
             columns = comparison.evaluator.on_all(function)
@@ -33,7 +33,7 @@ class CutsCheck(Check):
 
     def add_replica(self, replica: ReplicaSample) -> None:
         if replica.comparison.selection:
-            outcomes = outcome_weights(replica.passes, replica.comparison.whole.after.weights)
+            outcomes = Outcomes.of(replica.passes, replica.comparison.whole.after.weights)
             self.efficiencies[SELECTION].add_replica(outcomes)
         for name, function in replica.comparison.cuts.items():
             outcomes = _outcomes(function.label, replica.evaluate(function))
@@ -51,6 +51,6 @@ class CutsCheck(Check):
         return {name: efficiency_metrics(own) for name, own in self.efficiencies.items()}
 
 
-def _outcomes(label: str, column: Weighted) -> BinWeights:
+def _outcomes(label: str, column: Weighted) -> Outcomes:
     check_booleans(label, column.values)
-    return outcome_weights(column.values == 1, column.weights)
+    return Outcomes.of(column.values == 1, column.weights)

@@ -10,6 +10,7 @@ from pyqmap._engine.coverage import Uncovered
 from pyqmap._map import QuantileMap
 from pyqmap._training.rows.fingerprint import share_seen
 from pyqmap._validation.checks.base import Check, SummaryRow, Verdict
+from pyqmap._validation.checks.measures.outcomes import Outcomes
 from pyqmap._validation.samples.comparison import Comparison
 from pyqmap._validation.samples.reading import GivenSample
 from pyqmap._validation.samples.table import WeightedTable
@@ -30,6 +31,7 @@ class RowAccount:
     effective: float  # after the reweighting
     uncovered: float  # the share of the weight in regions that the other sample barely reaches
     unchecked: float  # the share in rows that the reweighting left out nearly or wholly
+    unchecked_noise: float  # its standard error, if it were _MOST_UNCHECKED
     outside: Uncovered  # the rows that the map does not cover
     trained_on: float | None  # the share that the map was fitted on; None if it cannot tell
 
@@ -56,12 +58,11 @@ class EventsCheck(Check):
     def verdicts(self) -> list[Verdict]:
         """The other checks say nothing of the data that the reweighting left out."""
         data = self.sides["data"]
-        share = data.unchecked
-        noise = math.sqrt(_MOST_UNCHECKED * (1 - _MOST_UNCHECKED) / data.used)
+        share, noise = data.unchecked, data.unchecked_noise
         if share <= (limit := _MOST_UNCHECKED + _CHANCE * noise):
             return []
         numbers = "-", f"{share:.1%}", f"{noise:.1%}", f"{limit:.1%}"
-        row = SummaryRow("Share of the data not checked", "", *numbers, False, True)
+        row = SummaryRow("Share of the data not checked", "", *numbers, "fail", True)
         return [Verdict("coverage", "the coverage", [row], True)]
 
     def metrics(self) -> dict[str, Any]:
@@ -90,6 +91,7 @@ def _account(
     fingerprints = qmap._model.provenance.get("fingerprints", {})
     as_given = {name: np.full(len(as_read), value) for name, value in given.constants.items()}
     columns = [as_given.get(name, as_read.columns[name]) for name in qmap.inputs]
+    unchecked = Outcomes.of(left_out > _LEFT_OUT, as_read.weights)
     return RowAccount(
         table_rows=given.n_events,
         is_jagged=given.n_events != len(given.kept),
@@ -97,8 +99,9 @@ def _account(
         used=len(as_read),
         dropped=given.row_filter.dropped,
         effective=effective_rows(final_weights),
-        uncovered=float(np.average(left_out, weights=np.abs(as_read.weights))),
-        unchecked=float(np.average(left_out > _LEFT_OUT, weights=np.abs(as_read.weights))),
+        uncovered=float(np.clip(np.average(left_out, weights=as_read.weights), 0, 1)),
+        unchecked=unchecked.share(passing=True),
+        unchecked_noise=math.sqrt(unchecked.variance(passing=True, share=_MOST_UNCHECKED)),
         outside=qmap._coverage.count([as_read.columns[name] for name in qmap.inputs]),
         trained_on=max((share_seen(columns, own) for own in fingerprints.values()), default=None),
     )

@@ -1,10 +1,10 @@
 """The list of checks, and the running of them."""
 
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from pyqmap._map import QuantileMap
-from pyqmap._validation.checks.base import Check, Verdict
+from pyqmap._validation.checks.base import Check, Verdict, combined
 from pyqmap._validation.checks.classifier import ClassifierCheck
 from pyqmap._validation.checks.columns import ColumnsCheck
 from pyqmap._validation.checks.controls import ControlsCheck
@@ -53,5 +53,11 @@ class ClosureFindings:
         return [verdict for check in self.checks.values() for verdict in check.verdicts()]
 
     @property
-    def passed(self) -> bool:
-        return all(verdict.passed for verdict in self.verdicts)
+    def is_decided(self) -> bool:
+        """Whether any check at all could be judged."""
+        return combined(own.verdict for own in self.verdicts) != "undecided"
+
+    @property
+    def verdict(self) -> Literal["pass", "fail"]:
+        """A report that could judge nothing fails, so that no program takes it for a pass."""
+        return "pass" if combined(own.verdict for own in self.verdicts) == "pass" else "fail"

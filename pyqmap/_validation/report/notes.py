@@ -20,8 +20,9 @@ def notes(findings: ClosureFindings) -> list[str]:
     for side, account in findings[EventsCheck].sides.items():
         found += _about_events(side, account)
     found += _rounding(findings)
-    if not findings.passed:
+    if findings.is_decided and findings.verdict == "fail":
         found += _possible_causes(findings)
+    found += _undecided(findings)
     found += _power(findings)
     if findings.inverted:
         found.append(
@@ -48,8 +49,33 @@ def _rounding(findings: ClosureFindings) -> Iterator[str]:
         )
 
 
+def _undecided(findings: ClosureFindings) -> Iterator[str]:
+    """A column's farthest tails are nearly always undecided, so only a whole end is named."""
+    if not findings.is_decided:
+        yield (
+            "Nothing could be judged: the limits of every check are too wide. The report fails for "
+            "that reason alone, and shows no fault of the map. Use more events."
+        )
+        return
+    names = [own.in_a_sentence for own in findings.verdicts if own.verdict == "undecided"]
+    for column in findings[ColumnsCheck].judged:
+        for end in "low", "high":
+            words = {tail.efficiency.verdict for tail in column.all_tails if tail.cut.end == end}
+            if words == {"undecided"} and column.name not in names:
+                names.append(f"the {end} tail of {column.name}")
+    if names:
+        yield (
+            f"Undecided: the limits are too wide to judge {_listed(names)}. Too few events lie "
+            "there, or too many of their weights cancel."
+        )
+
+
 def _power(findings: ClosureFindings) -> Iterator[str]:
-    blind = [own.in_a_sentence for own in findings.verdicts if own.passed and not own.has_power]
+    blind = [
+        own.in_a_sentence
+        for own in findings.verdicts
+        if own.verdict == "pass" and not own.has_power
+    ]
     if blind:
         yield (
             f"No power: the uncorrected simulation also passes the checks of {_listed(blind)}, "
@@ -58,7 +84,7 @@ def _power(findings: ClosureFindings) -> Iterator[str]:
     limit = max(target.ks.limit for target in findings[ColumnsCheck].targets)
     if limit > _BLUNT:
         yield (
-            f"The samples are small: a KS distance up to {limit:.2f} would pass. "
+            f"The samples are small: a KS distance up to {limit:.2f} would not fail. "
             "Use more events for a sharper test."
         )
 
@@ -115,14 +141,14 @@ def _possible_causes(findings: ClosureFindings) -> Iterator[str]:
         verdict.subject
         for check in (columns, cuts)
         for verdict in check.verdicts()
-        if not verdict.passed and verdict.subject in check.by_event
+        if verdict.verdict == "fail" and verdict.subject in check.by_event
     ]
     if controls and inexact:
         yield (
             f"For {_listed(inexact)}, whole events are reweighted, which is less exact than for "
             "objects. To check some of the objects, keep them all and hide the others with ak.mask."
         )
-    if unbalanced := [control.name for control in controls if not control.ks.passed]:
+    if unbalanced := [control.name for control in controls if control.ks.verdict == "fail"]:
         yield (
             f"The reweighting could not match {', '.join(unbalanced)} to the data, "
             "so a failure may not be the map's fault."

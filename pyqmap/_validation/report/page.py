@@ -9,7 +9,6 @@ import jinja2
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from pyqmap._validation.checks.base import verdict_word
 from pyqmap._validation.report.figures.style import as_svg
 from pyqmap._validation.report.text import printable
 
@@ -30,7 +29,6 @@ def render(template: str, values: Mapping[str, Any]) -> str:
         data_url=_data_url,
         number=_number,
         percent_with_error=_percent_with_error,
-        verdict_word=verdict_word,
     )
     return environment.get_template(template).render(values)
 

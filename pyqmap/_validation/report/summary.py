@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from pyqmap._validation.checks.base import verdict_word
 from pyqmap._validation.checks.events import EventsCheck
 from pyqmap._validation.checks.findings import ClosureFindings
 from pyqmap._validation.report.notes import notes
@@ -14,14 +13,14 @@ def as_text(findings: ClosureFindings) -> str:
     for verdict in findings.verdicts:
         for row in verdict.rows:
             titles = printable(verdict.subject), printable(row.title)
-            table.append([*titles, row.before, row.after, row.limit, verdict_word(row.passed)])
+            table.append([*titles, row.before, row.after, row.limit, row.verdict])
     lines = aligned(table)
-    head = f"Closure: {verdict_word(findings.passed)}, on {counted(findings)}"
+    head = f"Closure: {findings.verdict}, on {counted(findings)}"
     return "\n".join([head, *lines, *(f"Note: {printable(note)}" for note in notes(findings))])
 
 
 def as_metrics(findings: ClosureFindings) -> dict[str, Any]:
-    overall = {"verdict": verdict_word(findings.passed), "notes": notes(findings)}
+    overall = {"verdict": findings.verdict, "notes": notes(findings)}
     return overall | {key: check.metrics() for key, check in findings.checks.items()}
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyqmap._model.limits import MAX_LABELS
+from pyqmap._validation.samples.noise import share_variance
 from pyqmap._validation.samples.subsets import spaced_rows
 from pyqmap._validation.samples.table import Integers
 from pyqmap._weighted import Numbers, Weighted
@@ -24,7 +25,8 @@ class BinWeights(NamedTuple):
     def shares(self) -> tuple[Numbers, Numbers]:
         """Each bin's share of the total weight, and the share's error."""
         total = self.weights.sum()
-        return self.weights / total, np.sqrt(self.squares) / total
+        shares, inside = self.weights / total, self.squares / total**2
+        return shares, np.sqrt(share_variance(shares, inside, inside.sum() - inside))
 
 
 def bin_weights(bins: Integers, weights: Numbers, n_bins: int) -> BinWeights:

@@ -23,7 +23,7 @@ from pyqmap._validation.samples.bins import (
     places_among,
 )
 from pyqmap._validation.samples.log_odds import log_density_ratio
-from pyqmap._validation.samples.subsets import spaced_rows
+from pyqmap._validation.samples.subsets import folds, spaced_rows
 from pyqmap._validation.samples.table import Integers, WeightedTable
 from pyqmap._weighted import Numbers, Weighted, effective_rows, weighted_quantiles
 
@@ -34,6 +34,7 @@ MAX_FACTOR = 10.0
 _SWEEPS = 3  # over all variables, in one raking
 _FEWEST_IN_BIN = 20  # effective events
 _ROUNDS = 2  # of trees: the first stops early, and the second learns what it left
+_FEW_NEGATIVE = 0.02  # of the total weight. Fewer negative weights bias no comparison.
 
 Variable = Sequence[Numbers]  # its values in simulation and in data
 
@@ -49,20 +50,51 @@ def balance(
         return np.ones(len(sim)), np.ones(len(data))
     inside = _in_common_range((sim, data), controls)
     sim, data = sim.times(inside[0].astype(float)), data.times(inside[1].astype(float))
+    learn = _crossed_factors if _is_worth_crossing(sim) else _factors
+    sim_factors, data_factors = learn(sim, data, controls)
+    sim, data = sim.times(sim_factors), data.times(data_factors)
+    if min(effective_rows(sim.weights), effective_rows(data.weights)) < 2:
+        raise ValueError(
+            f"hardly any events of sim and data share values of the controls {list(controls)}, "
+            "or their weights cancel; check the selections, or use more events"
+        )
+    return sim_factors * inside[0], data_factors * inside[1]
+
+
+def _factors(
+    sim: WeightedTable, data: WeightedTable, controls: Sequence[str]
+) -> tuple[Numbers, Numbers]:
     variables = [[sim.columns[name], data.columns[name]] for name in controls]
     ratio = _DensityRatio(sim, data)
     ratio.rake(variables)
     for _ in range(_ROUNDS):
         ratio.learn(controls)
         ratio.rake(variables)
-    sim, data = ratio.samples()
-    if min(effective_rows(sim.weights), effective_rows(data.weights)) < 2:
-        raise ValueError(
-            f"hardly any events of sim and data share values of the controls {list(controls)}, "
-            "or their weights cancel; check the selections, or use more events"
-        )
-    sim_factors, data_factors = ratio.factors()
-    return sim_factors * inside[0], data_factors * inside[1]
+    return ratio.factors()
+
+
+def _crossed_factors(
+    sim: WeightedTable, data: WeightedTable, controls: Sequence[str]
+) -> tuple[Numbers, Numbers]:
+    """Each half of the simulation gets the factors that were learnt from the other half.
+
+    A negative weight lowers the simulation's density where it lies, and so would raise its own
+    factor. Negative events would then outweigh the positive ones that they are meant to cancel.
+    """
+    is_first = folds(len(sim), 2) == 0
+    of_first, of_second = (
+        _factors(sim.times(half.astype(float)), data, controls) for half in (is_first, ~is_first)
+    )
+    return np.where(is_first, of_second[0], of_first[0]), (of_first[1] + of_second[1]) / 2
+
+
+def _is_worth_crossing(sim: WeightedTable) -> bool:
+    """Whether negative weights matter, and each half has enough events to learn from."""
+    negative = -np.minimum(sim.weights, 0).sum()
+    if negative <= _FEW_NEGATIVE * sim.weights.sum():
+        return False
+    is_first = folds(len(sim), 2) == 0
+    return all(effective_rows(sim.weights[own]) >= _FEWEST_IN_BIN for own in (is_first, ~is_first))
 
 
 def raked(

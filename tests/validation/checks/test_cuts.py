@@ -40,7 +40,8 @@ def test_cuts_and_tails_are_shares_of_the_final_weights():
     assert [t["data"] for t in tails["high"][:2]] == pytest.approx([0.03, 0.01], rel=0.05)
     assert found["verdict"] == "pass"
     assert [cut["has_power"] for cut in found["cuts"].values()] == [True, False, False]
-    assert any("No power" in note and "the cut all" in note for note in found["notes"])
+    assert found["cuts"]["all"]["verdict"] == "undecided"
+    assert any("Undecided" in note and "the cut all" in note for note in found["notes"])
 
 
 def counted(n_sim, n_data, size=100_000, **options):
@@ -54,12 +55,20 @@ def counted(n_sim, n_data, size=100_000, **options):
 
 @pytest.mark.parametrize(
     ("n_sim", "n_data", "verdict"),
-    [(54, 158, "fail"), (140, 158, "pass"), (3, 0, "pass"), (40, 0, "fail"), (0, 40, "fail")],
+    [
+        (54, 158, "fail"),
+        (140, 158, "pass"),
+        (3, 0, "undecided"),
+        (9, 2, "undecided"),
+        (40, 0, "fail"),
+        (0, 40, "fail"),
+    ],
 )
 def test_a_cut_is_judged_on_its_rarer_outcome(n_sim, n_data, verdict):
     found = counted(n_sim, n_data, 20_000)
     cut = found["cuts"]["id"]
-    assert found["verdict"] == cut["verdict"] == verdict
+    assert cut["verdict"] == verdict
+    assert found["verdict"] == ("fail" if verdict == "fail" else "pass")
     if n_sim and n_data:
         expected = n_sim / n_data * np.sqrt(1 / n_sim + 1 / n_data)
         assert (cut["ratio"], cut["noise"]) == pytest.approx((n_sim / n_data, expected), rel=0.01)

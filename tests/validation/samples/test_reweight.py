@@ -8,6 +8,9 @@ from closure_cases import (
     samples,
 )
 
+from pyqmap._validation.samples.reweight import balance
+from pyqmap._validation.samples.table import WeightedTable
+
 
 def assert_closes(found):
     assert found["verdict"] == "pass"
@@ -42,6 +45,17 @@ def test_signs_that_depend_on_the_controls_are_reweighted():
     assert_closes(
         closure_metrics(built_map(), sim | {"w": 1 - 2.0 * negative}, data, sim_weight="w")
     )
+
+
+def test_weights_that_cancel_in_the_simulation_still_cancel_after_the_reweighting():
+    pulls = []
+    for seed in range(4):
+        signs = np.random.default_rng(seed).permutation(np.repeat([1.0, -1.0], 2000))
+        sim = WeightedTable(samples(6000, "same", seed)[0], np.r_[np.ones(2000), signs])
+        data = WeightedTable(samples(2000, "same", seed + 10)[1], np.ones(2000))
+        cancelling = (sim.weights * balance(sim, data, ["x", "z"])[0])[2000:]
+        pulls.append(cancelling.sum() / np.linalg.norm(cancelling))
+    assert abs(np.mean(pulls)) < 0.75
 
 
 def test_data_beyond_the_simulation_is_left_out_and_counted():

@@ -5,8 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from pyqmap._validation.samples.noise import mean_variance
 from pyqmap._validation.samples.table import Integers
-from pyqmap._weighted import Numbers, Weighted, effective_rows, weighted_quantiles
+from pyqmap._weighted import Numbers, Weighted, weighted_quantiles
 
 BAND = (0.16, 0.5, 0.84)  # the levels of the quantiles that profiles follow
 
@@ -23,11 +24,13 @@ def median(column: Weighted) -> float:
 
 
 def band_and_error(column: Weighted) -> Numbers:
-    """`(2, 3)`: the quantiles at BAND, and how far one binomial error in the level moves them."""
-    band = np.array(BAND)
-    spread = np.sqrt(band * (1 - band) / max(effective_rows(column.weights), 1))
-    levels = np.clip([band - spread, band, band + spread], 0, 1)
-    low, middle, high = weighted_quantiles(*column, levels)
+    """`(2, 3)`: the quantiles at BAND, and how far one standard error in the level moves them."""
+    if not column.weights.sum() > 0:
+        return np.full((2, len(BAND)), np.nan)
+    middle = weighted_quantiles(*column, BAND)
+    deviations = (column.values <= middle[:, None]) - np.array(BAND)[:, None]
+    spread = np.sqrt([mean_variance(own, column.weights) for own in deviations])
+    low, high = weighted_quantiles(*column, np.clip([BAND - spread, BAND + spread], 0, 1))
     return np.array([middle, (high - low) / 2])
 
 
@@ -37,4 +40,4 @@ def share_and_error(flags: NDArray[np.bool_], weights: Numbers) -> tuple[float, 
     if not total > 0:
         return math.nan, math.nan
     share = weights[flags].sum() / total
-    return float(share), float(np.sqrt(np.square(weights * (flags - share)).sum()) / total)
+    return float(share), math.sqrt(mean_variance(flags - share, weights))

@@ -4,43 +4,57 @@ docs/closure.md states the rule, under "Tails and cuts".
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pyqmap._validation.checks.measures.limits import UNKNOWN_NOISE, ratio_tolerance
-from pyqmap._validation.samples.bins import BinWeights, bin_weights
+from pyqmap._validation.checks.measures.limits import (
+    UNKNOWN_NOISE,
+    WIDEST_RATIOS,
+    VerdictWord,
+    judged,
+    ratio_tolerance,
+)
+from pyqmap._validation.checks.measures.outcomes import Outcomes
 from pyqmap._validation.samples.table import BeforeAfterData
-from pyqmap._weighted import Numbers
-
-# The mean weight of an outcome's events is estimated as if it had this many more of typical weight.
-# Otherwise a few events of small weight would make its share look precise.
-_PRIOR_EVENTS = 5
 
 
-def outcome_weights(passes: NDArray[np.bool_], weights: Numbers) -> BinWeights:
-    """Two bins: the events that fail a cut, and those that pass it."""
-    return bin_weights(passes.astype(np.uint8), weights, 2)
+class _Allowance(NamedTuple):
+    """How far a share may lie from the data's, on a scale on which its noise is close to normal.
+
+    That of a Poisson count is so to the power 2/3, even for a few events. Events whose weights
+    cancel count too: they are the `offset`. Where they dominate, the scale is nearly linear.
+    """
+
+    offset: float
+    reach: float  # on that scale
+
+    def scaled(self, share: float) -> float:
+        return float(max(share + self.offset, 0) ** (2 / 3))
+
+    def unscaled(self, value: float) -> float:
+        return float(max(value, 0) ** 1.5 - self.offset)
 
 
 @dataclass(frozen=True)
 class Efficiency:
     """The outcomes of one cut. Ratios are of the rarer one in the data, passing or failing."""
 
-    outcomes: BeforeAfterData[BinWeights]  # from `outcome_weights`
+    outcomes: BeforeAfterData[Outcomes]
     false_alarm: float  # the chance that a true map may fail this cut
     replicas: list[float] = field(default_factory=list)  # the share that passes after each
 
-    def add_replica(self, outcomes: BinWeights) -> None:
+    def add_replica(self, outcomes: Outcomes) -> None:
         if outcomes.weights.sum() > 0:  # a replica may leave no event in a cut's region
-            self.replicas.append(_share(outcomes, passing=True))
+            self.replicas.append(outcomes.share(passing=True))
 
     @property
     def shares(self) -> BeforeAfterData[float]:
         """The shares that pass."""
-        return self.outcomes.map(lambda own: _share(own, passing=True))
+        return self.outcomes.map(lambda own: own.share(passing=True))
 
     @property
     def of_failing(self) -> bool:
@@ -51,15 +65,17 @@ class Efficiency:
     def rarer(self) -> BeforeAfterData[float]:
         """The shares of the rarer outcome."""
         passing = not self.of_failing
-        return self.outcomes.map(lambda own: _share(own, passing))
+        return self.outcomes.map(lambda own: own.share(passing))
 
     @property
     def errors(self) -> BeforeAfterData[float]:
         """The shares' statistical errors. An outcome that never occurs counts as one event."""
-        pairs = zip(self.rarer, self._units, strict=True)
-        return BeforeAfterData(
-            *(math.sqrt(_binomial(max(share, unit)) * unit) for share, unit in pairs)
-        )
+        passing = not self.of_failing
+
+        def error(own: Outcomes) -> float:
+            return math.sqrt(own.variance(passing, max(own.share(passing), own.one_event(passing))))
+
+        return self.outcomes.map(error)
 
     @property
     def spread(self) -> float:
@@ -79,69 +95,52 @@ class Efficiency:
     @property
     def limits(self) -> tuple[float, float]:
         """The least and the greatest corrected ratio that would pass."""
-        centre = _near_normal(self.rarer.data)
-        reach = self._reach(self.rarer.after, self._units.after, self.spread)
-        low, high = max(centre - reach, 0) ** 1.5, (centre + reach) ** 1.5
+        allowed = self._allowance(self.outcomes.after, self.spread)
+        centre = allowed.scaled(self.rarer.data)
+        low, high = (allowed.unscaled(centre + sign * allowed.reach) for sign in (-1, 1))
         return self._over_data(low), self._over_data(high)
 
     @property
     def strain(self) -> float:
         """The corrected share's distance from the data's, over the most that would pass."""
-        return self._strain(self.rarer.after, self._units.after, self.spread)
+        return self._strain(self.outcomes.after, self.spread)
 
     @property
-    def passed(self) -> bool:
-        return self.strain <= 1
+    def verdict(self) -> VerdictWord:
+        """Where the data has no share to divide by, the limits are NaN, and so are not narrow."""
+        (low, high), (lowest, highest) = self.limits, WIDEST_RATIOS
+        return judged(self.strain > 1, low >= lowest and high <= highest)
 
     @property
     def has_power(self) -> bool:
         """Whether the uncorrected simulation would fail."""
-        return self._strain(self.rarer.before, self._units.before, spread=0.0) > 1
+        return self._strain(self.outcomes.before, spread=0.0) > 1
 
-    def _strain(self, share: float, unit: float, spread: float) -> float:
-        distance = abs(_near_normal(share) - _near_normal(self.rarer.data))
-        return distance / self._reach(share, unit, spread)
+    def _strain(self, sim: Outcomes, spread: float) -> float:
+        allowed, share = self._allowance(sim, spread), sim.share(not self.of_failing)
+        return abs(allowed.scaled(share) - allowed.scaled(self.rarer.data)) / allowed.reach
 
-    def _reach(self, share: float, unit: float, spread: float) -> float:
-        """How far a simulated share may be from the data's, on the scale of `_near_normal`.
-
-        The noise is computed as if both samples had one true share, which they estimate together.
-        """
-        data_unit = self._units.data
-        shares = np.maximum([share, self.rarer.data], 0)
-        pooled = max(float(np.average(shares, weights=[data_unit, unit])), min(unit, data_unit))
-        variance = _binomial(pooled) * (unit + data_unit) + spread**2
-        by_chance = -NormalDist().inv_cdf(self.false_alarm / 2) * math.sqrt(variance) / pooled
-        tolerance = ratio_tolerance(pooled)
-        if not self.replicas:
+    def _allowance(self, sim: Outcomes, spread: float) -> _Allowance:
+        """The noise is computed as if both samples had one true share."""
+        both, passing = (sim, self.outcomes.data), not self.of_failing
+        pooled = _pooled_share(both, passing)
+        variance = sum(own.variance(passing, pooled) for own in both) + spread**2
+        by_chance = -NormalDist().inv_cdf(self.false_alarm / 2) * math.sqrt(variance)
+        tolerance = ratio_tolerance(pooled) * pooled
+        if len(self.replicas) < 2:
             tolerance = max(tolerance, UNKNOWN_NOISE * by_chance)
-        return 2 / 3 * _near_normal(pooled) * math.hypot(tolerance, by_chance)
-
-    @property
-    def _units(self) -> BeforeAfterData[float]:
-        """The share that one effective event of the rarer outcome stands for."""
-        units, outcome = [], 0 if self.of_failing else 1
-        for weights, squares in self.outcomes:
-            weights, squares = weights / weights.sum(), squares / weights.sum() ** 2
-            typical = squares.sum()
-            prior = _PRIOR_EVENTS * typical
-            units.append((squares[outcome] + prior * typical) / (max(weights[outcome], 0) + prior))
-        return BeforeAfterData(*map(float, units))
+        floor, slope = np.sum([own.squared_weights(passing) for own in both], axis=0).tolist()
+        offset = floor / slope
+        steepness = 2 / 3 * (pooled + offset) ** (-1 / 3)  # of the scale, at the pooled share
+        return _Allowance(offset, steepness * math.hypot(tolerance, by_chance))
 
     def _over_data(self, share: float) -> float:
         return share / self.rarer.data if self.rarer.data > 0 else math.nan
 
 
-def _share(outcomes: BinWeights, passing: bool) -> float:
-    fails, passes = outcomes.shares()[0]
-    return float(passes if passing else fails)
-
-
-def _binomial(share: float) -> float:
-    """The variance of one event's outcome, p (1 - p), with 1 - p taken as at least a half."""
-    return share * max(1 - share, 0.5)
-
-
-def _near_normal(share: float) -> float:
-    """The share to the power 2/3. That of a Poisson count is close to normal, even for a few."""
-    return float(max(share, 0) ** (2 / 3))
+def _pooled_share(samples: Sequence[Outcomes], passing: bool) -> float:
+    """The share that the samples estimate together, where the more precise one counts for more."""
+    shares = [max(own.share(passing), 0) for own in samples]
+    least = min(own.one_event(passing) for own in samples)
+    precisions = [1 / own.squared_weights(passing).at(max(*shares, least)) for own in samples]
+    return max(float(np.average(shares, weights=precisions)), least)

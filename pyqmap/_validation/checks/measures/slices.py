@@ -26,6 +26,7 @@ from pyqmap._validation.samples.table import BeforeAfterData, Integers, Weighted
 from pyqmap._weighted import Numbers, Weighted
 
 _LEVEL_BINS = 200
+_TOO_FEW_EVENTS = Discrepancy(math.nan, math.nan, math.nan, math.nan)
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class SlicedTarget:
     bands: BeforeAfterData[Numbers]  # (slices, 3): the quantiles at BAND, off any atom
     errors: BeforeAfterData[Numbers]  # of those
     atom_shares: BeforeAfterData[Numbers] | None  # (slices, 2): the share on atoms, and its error
-    ks: list[Discrepancy | None]  # None where a sample has too few events
+    ks: list[Discrepancy]  # NaN where a sample has too few events
 
 
 def compare_in_slices(
@@ -47,8 +48,8 @@ def compare_in_slices(
     samples: BeforeAfterData[WeightedTable],
     levels: BeforeAfterData[Weighted],
     slicings: Sequence[Slicing],
-) -> tuple[Discrepancy, list[SlicedTarget]]:
-    """The KS distance of the levels over all events, and the target in each slicing."""
+) -> tuple[list[tuple[str, Discrepancy]], list[SlicedTarget]]:
+    """Each slice's label and KS distance, all events first, and what to draw of each slicing."""
     # Very many slices share the false alarms of a few, so that they blunt no other test.
     n_slices = 1 + sum(min(slicing.size, MOST_SHOWN) for slicing in slicings)
     level_bins = levels.map(
@@ -59,7 +60,7 @@ def compare_in_slices(
         for bins, sample in zip(level_bins, samples, strict=True)
     )
     overall = slice_ks(binned_ks_distance(before, data), binned_ks_distance(after, data), n_slices)
-    sliced = []
+    distances, sliced = [("all events", overall)], []
     for slicing in slicings:
         histograms = [
             _level_histograms(bins, slices, slicing.size, sample.weights)
@@ -67,14 +68,15 @@ def compare_in_slices(
         ]
         n_tests = n_slices * math.ceil(slicing.size / MOST_SHOWN) if slicing.ticks else n_slices
         ks = [_ks(BeforeAfterData(*own), n_tests) for own in zip(*histograms, strict=True)]
-        if slicing.is_extra and all(own is None or own.passed for own in ks):
+        if slicing.is_extra and not any(own.verdict == "fail" for own in ks):
             continue
+        distances += zip(slicing.labels, ks, strict=True)
         if slicing.ticks and slicing.size > MOST_SHOWN:
-            strains = [-1 if own is None else own.after / own.limit for own in ks]
+            strains = [own.strain for own in ks]
             worst = sorted(np.argsort(strains, kind="stable")[-MOST_SHOWN:].tolist())
             slicing, ks = slicing.only(worst), [ks[index] for index in worst]
         sliced.append(_sliced_target(stage, samples, slicing, ks))
-    return overall, sliced
+    return distances, sliced
 
 
 def _level_histograms(
@@ -86,11 +88,11 @@ def _level_histograms(
     return list(map(BinWeights, *by_slice))
 
 
-def _ks(histograms: BeforeAfterData[BinWeights], n_slices: int) -> Discrepancy | None:
+def _ks(histograms: BeforeAfterData[BinWeights], n_slices: int) -> Discrepancy:
     """One slice's distances. That before the correction is NaN if only its events are too few."""
     before, after, data = histograms
     if not (_has_enough(after) and _has_enough(data)):
-        return None
+        return _TOO_FEW_EVENTS
     corrected = binned_ks_distance(after, data)
     if _has_enough(before):
         return slice_ks(binned_ks_distance(before, data), corrected, n_slices)
@@ -105,7 +107,7 @@ def _sliced_target(
     stage: Stage,
     samples: BeforeAfterData[WeightedTable],
     slicing: Slicing,
-    ks: list[Discrepancy | None],
+    ks: list[Discrepancy],
 ) -> SlicedTarget:
     bands, errors, atom_shares = [], [], []
     for sample, bins in zip(samples, slicing.bins, strict=True):

@@ -1,12 +1,14 @@
 """KS distances, rank correlations and the AUC, for weights that may be negative."""
 
 import math
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from pyqmap._validation.samples.bins import BinWeights
-from pyqmap._weighted import Numbers, Weighted
+from pyqmap._validation.samples.noise import mean_variance, share_variance
+from pyqmap._weighted import Numbers, Weighted, counting
 
 _PIECE = 1 << 18  # points at which the CDFs are compared at once
 
@@ -51,9 +53,10 @@ def _distance(below: list[BinWeights], totals: list[BinWeights]) -> KSDistance:
     would promise too little noise.
     """
     first, second = (b.weights / total.weights for b, total in zip(below, totals, strict=True))
-    cdf = np.clip((first + second) / 2, 0, 1)
+    precisions = [total.weights**2 / total.squares for total in totals]
+    cdf = np.clip(np.average([first, second], axis=0, weights=precisions), 0, 1)
     variance = sum(
-        ((1 - cdf) ** 2 * b.squares + cdf**2 * (total.squares - b.squares)) / total.weights**2
+        share_variance(cdf, b.squares, total.squares - b.squares) / total.weights**2
         for b, total in zip(below, totals, strict=True)
     )
     return KSDistance(float(np.abs(first - second).max()), 2 * math.sqrt(np.max(variance)))
@@ -73,13 +76,20 @@ def _ranks(sample: Weighted) -> Numbers:
     return np.asarray((np.cumsum(shares) - shares / 2)[place])
 
 
-def rank_correlations(columns: list[Numbers], weights: Numbers) -> Numbers:
-    """Spearman's matrix, with 0 for a constant column."""
+def rank_correlations(columns: list[Numbers], weights: Numbers) -> tuple[Numbers, Numbers]:
+    """Spearman's matrix, with 0 for a constant column, and about the variance of each entry.
+
+    The variance is that of Pearson's correlation of the ranks, as if these were exact.
+    """
     centred = np.array([_ranks(Weighted(column, weights)) - 0.5 for column in columns])
-    covariance = (centred * weights) @ centred.T / weights.sum()
-    variance = np.diag(covariance)
-    width = np.sqrt(np.where(variance > 1e-20, variance, np.inf))  # ranks have no units
-    return np.asarray(np.clip(covariance / np.outer(width, width), -1, 1))
+    variance = np.square(centred) @ weights / weights.sum()
+    scores = centred / np.sqrt(np.where(variance > 1e-20, variance, np.inf))[:, None]  # no units
+    matrix = np.clip((scores * weights) @ scores.T / weights.sum(), -1, 1)
+    variances = np.zeros_like(matrix)
+    for i, j in combinations(range(len(columns)), 2):
+        deviations = scores[i] * scores[j] - matrix[i, j] * (scores[i] ** 2 + scores[j] ** 2) / 2
+        variances[i, j] = variances[j, i] = mean_variance(deviations, weights)
+    return matrix, variances
 
 
 def auc(first: Weighted, second: Weighted) -> float:
@@ -89,3 +99,15 @@ def auc(first: Weighted, second: Weighted) -> float:
     below = sums.weights[np.searchsorted(values, ordered.values, side="left")]
     up_to = sums.weights[np.searchsorted(values, ordered.values, side="right")]
     return float(np.average(below + up_to, weights=ordered.weights) / (2 * sums.weights[-1]))
+
+
+def auc_error(first: Weighted, second: Weighted) -> float:
+    """The standard error of `auc`, for two samples of one distribution.
+
+    The AUC is a mean of ranks. So weights that gather at the lowest or the highest values give up
+    to three times the variance of the same weights spread evenly.
+    """
+    weights = [counting(sample.weights.astype(np.float64)) for sample in (first, second)]
+    pooled = Weighted(np.concatenate([first.values, second.values]), np.concatenate(weights))
+    deviations = np.split(np.clip(_ranks(pooled), 0, 1) - 0.5, [len(first.values)])
+    return math.sqrt(sum(map(mean_variance, deviations, weights)))

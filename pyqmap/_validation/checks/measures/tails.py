@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pyqmap._model import on_atoms
-from pyqmap._validation.checks.measures.efficiency import Efficiency, outcome_weights
+from pyqmap._validation.checks.measures.efficiency import Efficiency
 from pyqmap._validation.checks.measures.limits import RATIO_FALSE_ALARMS
-from pyqmap._validation.samples.bins import BinWeights
+from pyqmap._validation.checks.measures.outcomes import Outcomes
 from pyqmap._validation.samples.table import BeforeAfterData
 from pyqmap._weighted import Weighted, effective_rows, weighted_quantiles
 
@@ -28,10 +28,10 @@ class TailCut:
     value: float
     atoms: Sequence[float]
 
-    def outcomes(self, column: Weighted) -> BinWeights:
+    def outcomes(self, column: Weighted) -> Outcomes:
         values = column.values.astype(np.float64, copy=False)
         beyond = values >= self.value if self.end == "high" else values <= self.value
-        return outcome_weights(beyond & ~on_atoms(values, self.atoms), column.weights)
+        return Outcomes.of(beyond & ~on_atoms(values, self.atoms), column.weights)
 
 
 class TailShare(NamedTuple):
@@ -85,7 +85,7 @@ def _cuts(
         options = []
         for value in mark, math.nextafter(mark, -math.inf):
             cut = TailCut(end, nominal, sign * value + 0.0, atoms)  # adding 0.0 turns -0.0 into 0.0
-            _, share = cut.outcomes(data).shares()[0].tolist()
+            share = cut.outcomes(data).share(passing=True)
             if share > 0:
                 options.append((max(share / nominal, nominal / share), share, cut))
         if options:

@@ -68,8 +68,7 @@ def profile_figure(target: ComparedTarget) -> Figure:
 
 
 def _slice_distances(axes: Axes, places: Numbers, profile: SlicedTarget) -> None:
-    unknown = [np.nan] * 4
-    before, after, _, limit = np.array([unknown if ks is None else ks for ks in profile.ks]).T
+    before, after, limit = np.array([[ks.before, ks.after, ks.limit] for ks in profile.ks]).T
     known = places[np.isfinite(places)]
     padded = (
         np.pad(known, 1, "reflect", reflect_type="odd")
@@ -80,7 +79,9 @@ def _slice_distances(axes: Axes, places: Numbers, profile: SlicedTarget) -> None
     axes.stairs(np.nan_to_num(limit[np.isfinite(places)]), edges, fill=True, color=style.GREY)
     axes.plot(places, before, **style.LINES[0])
     axes.plot(places, after, marker="o", markersize=2.5, **style.LINES[1])
-    axes.plot(places[after > limit], after[after > limit], "o", color=style.ALARM, markersize=5)
+    for word in "undecided", "fail":
+        marked = np.array([ks.verdict == word for ks in profile.ks])
+        axes.plot(places[marked], after[marked], "o", color=style.VERDICTS[word], markersize=5)
     # A square-root scale shows the limit however bad the simulation was before.
     top = 1.2 * np.nanmax([*before, *after, *limit, 0.1])
     axes.set_yscale("function", functions=(_root, np.square))

@@ -23,6 +23,7 @@ from pyqmap._validation.samples.table import BeforeAfterData
 from pyqmap._weighted import Numbers
 
 BEFORE, AFTER, DATA, GREY, ALARM = "#d9730d", "#1f66c1", "#111111", "#dcdfe4", "#c62828"
+VERDICTS = {"pass": AFTER, "fail": ALARM, "undecided": "#8b939e"}  # the colour of a judged point
 LINES: tuple[dict[str, Any], ...] = (
     {"color": BEFORE, "linestyle": "--", "linewidth": 1.3},
     {"color": AFTER, "linestyle": "-", "linewidth": 1.5},

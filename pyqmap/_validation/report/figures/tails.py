@@ -68,7 +68,7 @@ def _ratios(axes: Axes, tails: list[TailShare], reach: float) -> None:
         axes.fill_between(span, *np.maximum(share.limits, 0.01), color=style.GREY, linewidth=0)
         spread = share.spread / share.rarer.data
         axes.fill_between(span, *np.maximum([after - spread, after + spread], 0.01), **style.MAP)
-        colour = style.AFTER if share.passed else style.ALARM
+        colour = style.VERDICTS[share.verdict]
         _mark(axes, cut.nominal, share.ratios.before, reach, "_", style.BEFORE)
         _mark(axes, cut.nominal, after, reach, "o", colour)
         axes.vlines(cut.nominal, max(after - share.noise, 0.01), after + share.noise, colour)

@@ -56,6 +56,6 @@ def test_rank_correlations_are_spearmans():
     rng = np.random.default_rng(0)
     a = rng.normal(size=500)
     columns = [a, np.rint(a + rng.normal(size=500)), np.exp(9 * rng.normal(size=500) - a)]
-    found = statistics.rank_correlations([*columns, np.ones(500)], np.ones(500))
+    found = statistics.rank_correlations([*columns, np.ones(500)], np.ones(500))[0]
     np.testing.assert_allclose(found[:3, :3], stats.spearmanr(np.transpose(columns)).statistic)
     assert not found[3].any()
