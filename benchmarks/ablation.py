@@ -15,6 +15,7 @@ from accuracy import over_seeds
 
 from pyqmap._training import constants
 from pyqmap._training.start.transforms import formulas
+from pyqmap._training.tails import Tails
 
 
 def nothing(*arguments):
@@ -91,7 +92,7 @@ INGREDIENTS = [
         {"trees.candidate.shrunk_base": lambda model, *_: model.base},
     ),
     ("7", "A gap in one tail", "A longer tail", {"shapes.base._real_in_tail": lambda *_: 0}),
-    ("Tails", "All of them", "A longer tail", {"stage.with_tails": unchanged}),
+    ("Tails", "All of them", "A longer tail", {"stage.fit_tails": lambda *_: Tails()}),
     ("Tails", "The stretch", "A tail that follows `eta`", {"constants.STRETCH_ROWS": np.inf}),
     ("Tails", "Shared gaps", "Equal heavy tails", {"constants.GAP_DIFFERENCES": (1.0, 2.0)}),
     ("Tails", "Wild values", "Twelve wild values", {"tails.knots._tame": unchanged}),

@@ -1,10 +1,13 @@
 """Whether the replicas' spread covers the truth: `python benchmarks/uncertainty.py`.
 
-Prints the RMS of (estimate - truth) / spread over independent fits, which should be near 1.
-It needs the reference problems.
+Prints the RMS and the mean of the pull, (estimate - truth) / spread, over independent fits. They
+should be near 1 and 0. It needs the reference problems.
 """
 
 import argparse
+import re
+import time
+import warnings
 
 import numpy as np
 from hard_problems import DATA, SIM
@@ -12,46 +15,90 @@ from shared_material import problems
 
 import pyqmap
 
+MEASURES = "Below the 1% cut", "Above the 99% cut", "Shift, `pt` < 35", "Shift, `pt` > 70"
 
-def measures(events, truth):
-    """Functions of the corrected values."""
-    low, high = np.quantile(truth, [0.01, 0.99])
-    soft, hard = events["pt"] < 35, events["pt"] > 70
-    return {
-        "Share below the 1% cut": lambda y: np.mean(y < low),
-        "Share above the 99% cut": lambda y: np.mean(y > high),
-        "Mean shift, `pt` < 35": lambda y: np.mean((y - events["y"])[soft]),
-        "Mean shift, `pt` > 70": lambda y: np.mean((y - events["y"])[hard]),
-    }
+
+def power_law(t, z, side):
+    """A time of arrival, with late events in a tail that falls more slowly in the data."""
+    late = np.exp((0.30 + 0.06 * side) * np.logaddexp(0, 2 * (z - 1))) - 1
+    return (0.5 + 8 / t["pt"]) * (z + 2 * late) + 0.05 * side + 0.1 * np.abs(t["eta"])
+
+
+def leakage(t, z, side):
+    """A positive energy sum, whose high tail is longer in the data, and more so at high pt."""
+    longer = side * 0.08 * np.log(t["pt"] / 20) * np.logaddexp(0, 2 * (z - 1))
+    return (0.5 + 0.02 * t["rho"]) * np.exp(0.4 * z + 0.05 * side + longer)
+
+
+def tail_alone(t, z, side):
+    """The samples differ only in the lowest few percent."""
+    return 0.01 * t["rho"] + z - (0.6 + 0.4 * side) * np.logaddexp(0, -4 * (z + 1.7)) / 2
+
+
+def core_alone(t, z, side):
+    """Heavy tails of the same shape in both samples, which differ in shift and width."""
+    return 0.1 * side + 0.2 * t["eta"] + (1 + 0.1 * side) * np.sinh(0.8 * z)
+
+
+def with_background(data, rng):
+    """As many events of a wide background as of signal, and as many again with weight -1."""
+    size, low, high = len(data["y"]), *np.quantile(data["y"], [0.01, 0.99])
+    mixed = {name: np.concatenate([own, rng.choice(own, 2 * size)]) for name, own in data.items()}
+    mixed["y"][size:] = rng.normal(low, (high - low) / 3, 2 * size)
+    return mixed, np.repeat([1.0, 1.0, -1.0], size)
+
+
+def figures(events, y, cuts):
+    shifts, pt = y - events["y"], events["pt"]
+    return (
+        np.mean(y < cuts[0]),
+        np.mean(y > cuts[1]),
+        shifts[pt < 35].mean(),
+        shifts[pt > 70].mean(),
+    )
+
+
+def pulls(problem, is_subtracted, options):
+    """`[fit, measure]`, and the time that the replicas take, in fits."""
+    events = problem.sample(options.events, SIM, 9)
+    truth = problem.targets["y"](events, events["z_y"], DATA)
+    cuts, found, times = np.quantile(truth, [0.01, 0.99]), [], []
+    for seed in range(options.first, options.first + options.fits):
+        sim, data = (problem.sample(options.rows, s, 500 + 2 * seed + s) for s in (SIM, DATA))
+        arguments = {"x": problems().CONTROLS, "y": "y", "seed": seed, "threads": 1}
+        if is_subtracted:
+            data, arguments["data_weight"] = with_background(data, np.random.default_rng(seed))
+        for replicas in (options.replicas,) if found else (0, options.replicas):
+            start = time.process_time()
+            qmap = pyqmap.fit(sim, data, replicas=replicas, progress=False, **arguments)
+            times.append(time.process_time() - start)
+        results = (own.map_events(events, threads=1)["y"] for own in (qmap, *qmap.replicas))
+        estimate, *varied = (figures(events, y, cuts) for y in results)
+        errors = np.subtract(estimate, figures(events, truth, cuts))
+        found.append(errors / np.std(varied, axis=0, ddof=1))
+    return np.array(found), times[1] / times[0] - 1
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--problem", default="long_tail")
-    for name, default in ("events", 30_000), ("fits", 20), ("replicas", 12), ("threads", None):
+    parser.add_argument("--problems", default="", help="a regular expression for their names")
+    numbers = {"rows": 30_000, "events": 300_000, "fits": 30, "first": 0, "replicas": 20}
+    for name, default in numbers.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     options, reference = parser.parse_args(), problems()
-    problem = getattr(reference, options.problem)
-    events = problem.sample(300_000, SIM, 9)
-    truth = problem.targets["y"](events, events["z_y"], DATA)
-    functions = measures(events, truth)
-    arguments = {"x": reference.CONTROLS, "y": "y", "progress": False, "threads": options.threads}
-
-    def figures(y):
-        return np.array([function(y) for function in functions.values()])
-
-    errors, spreads = [], []
-    for seed in range(options.fits):
-        samples = [problem.sample(options.events, s, 500 + 2 * seed + s) for s in (SIM, DATA)]
-        maps = pyqmap.bootstrap(*samples, replicas=options.replicas, seed=seed, **arguments)
-        maps.insert(0, pyqmap.fit(*samples, seed=seed, **arguments))
-        estimate, *varied = (figures(qmap.map_events(events)["y"]) for qmap in maps)
-        errors.append(estimate - figures(truth))
-        spreads.append(np.std(varied, axis=0, ddof=1))
-    pulls = np.divide(errors, spreads)
-    print("| Quantity | RMS of the pull | Its mean |\n|---|--:|--:|")
-    for name, own in zip(functions, pulls.T, strict=True):
-        print(f"| {name} | {np.sqrt(np.mean(own**2)):.2f} | {own.mean():+.2f} |")
+    cases = {name: getattr(reference, name) for name in ("long_tail", "smooth")}
+    for value in power_law, leakage, tail_alone, core_alone:
+        cases[value.__name__] = reference.Problem({"y": value})
+    cases["subtracted"] = reference.smooth
+    pyqmap.fit(*(reference.smooth.sample(500, side, side) for side in (SIM, DATA)), x="pt", y="y")
+    print("| Problem |", " | ".join(MEASURES), "| Replicas' time, in fits |")
+    print("|---|" + "--:|" * (len(MEASURES) + 1))
+    warnings.simplefilter("error")
+    for name, problem in cases.items():
+        if re.search(options.problems, name):
+            found, cost = pulls(problem, name == "subtracted", options)
+            cells = (f"{np.sqrt(np.mean(own**2)):.2f}, {own.mean():+.2f}" for own in found.T)
+            print(f"| {name} |", " | ".join(cells), f"| {cost:.1f} |", flush=True)
 
 
 if __name__ == "__main__":

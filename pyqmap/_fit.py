@@ -85,8 +85,9 @@ def fit(
     array([55.])
     """
     options = learner, alphas, sim_weight, data_weight, seed, threads, executor, progress
-    qmap, *others = _fit_maps([None, *range(replicas)], sim, data, x, y, *options)
-    return QuantileMap(qmap._model, [own._model for own in others])
+    if not _is_integer(replicas) or replicas < 0:
+        raise ValueError(f"replicas is {replicas!r}; use a whole number, or 0 for none")
+    return _fit_map(replicas, sim, data, x, y, *options)
 
 
 def bootstrap(
@@ -105,21 +106,16 @@ def bootstrap(
     executor: Executor | None = None,
     progress: bool | None = None,
 ) -> list[QuantileMap]:
-    """Fit `replicas` maps whose spread is the statistical uncertainty of `fit`'s.
-
-    Each replica multiplies the weight of every row of both samples by its own random factor (the
-    Bayesian bootstrap of Rubin, 1981). The maps share their bounds, atoms and steps, and the draws
-    that mapping makes for those. The other arguments are those of `fit`.
-    """
+    """The replicas alone, as a list: those of ``fit(..., replicas=replicas)``."""
     if not _is_integer(replicas) or replicas < 1:
         raise ValueError(f"replicas is {replicas!r}; use a whole number of at least 1")
     options = learner, alphas, sim_weight, data_weight, seed, threads, executor, progress
-    return _fit_maps(range(replicas), sim, data, x, y, *options)
+    return list(_fit_map(replicas, sim, data, x, y, *options).replicas)
 
 
 @with_default_floats
-def _fit_maps(
-    replicas: Sequence[int | None],
+def _fit_map(
+    replicas: int,
     sim: Any,
     data: Any,
     x: str | Control | Sequence[str | Control],
@@ -132,7 +128,7 @@ def _fit_maps(
     threads: int | None,
     executor: Executor | None,
     progress: bool | None,
-) -> list[QuantileMap]:
+) -> QuantileMap:
     from pyqmap._training.chain import Request, fit_models
     from pyqmap._training.frames.targets import resolve_targets
     from pyqmap._training.ranges.controls import resolve_controls
@@ -160,10 +156,12 @@ def _fit_maps(
         controls, tables = resolve_controls(controls, tables)
         chain, tables = resolve_targets(targets, controls, tables, run)
         coverage = find_coverage(tables, controls, chain)
-        request = Request(tables, controls, chain, learner, levels, int(seed), coverage)
-        models = fit_models(request, replicas, threads, executor, bar, stacklevel=4)
+        request = Request(
+            tables, controls, chain, learner, levels, int(seed), coverage, int(replicas)
+        )
+        model, of_replicas = fit_models(request, threads, executor, bar, stacklevel=4)
         warn_of_little_overlap(tables, controls, coverage, run)
-    return list(map(QuantileMap, models))
+    return QuantileMap(model, of_replicas)
 
 
 def _controls(x: Any) -> tuple[Control, ...]:

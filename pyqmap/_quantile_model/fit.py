@@ -107,7 +107,7 @@ def fit_quantiles(
         quantiles = BySorting(network.quantiles, resolved.bounds)
     else:
         with one_blas_thread():
-            stage, notices, own_history = fit_stage(
+            stage, notices, own_history, _ = fit_stage(
                 [rows], controls, [resolved], learner, knots, run
             )
         for notice in notices:

@@ -1,14 +1,16 @@
 """From the tables of simulation and data to whole models."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
-from pyqmap._model import Control, Intervals, Model
+from pyqmap._model import Control, Intervals, Model, Side, Stage
 from pyqmap._shards import Report
 from pyqmap._training import constants
 from pyqmap._training.beyond.borders import with_borders
@@ -24,7 +26,7 @@ from pyqmap._training.rows.tables import (
     has_continuous_control,
     informative,
 )
-from pyqmap._training.running.jobs import run_jobs
+from pyqmap._training.running.jobs import Result, run_jobs
 from pyqmap._training.running.progress import Bar
 from pyqmap._training.running.run import Run
 from pyqmap._training.running.turns import Turns
@@ -43,17 +45,21 @@ class Request:
     alphas: tuple[float, ...]
     seed: int
     coverage: tuple[Intervals, ...]
+    replicas: int
+
+
+class _Found(NamedTuple):
+    """What the job of one target returns."""
+
+    stage: Stage
+    warnings: list[str]
+    replicas: list[Stage]  # none if its fit has no posterior to draw them from
 
 
 def fit_models(
-    request: Request,
-    replicas: Sequence[int | None],
-    threads: int,
-    executor: Executor | None,
-    bar: Bar,
-    stacklevel: int,
-) -> list[Model]:
-    """A model for each bootstrap replica, where `None` stands for the samples as they are."""
+    request: Request, threads: int, executor: Executor | None, bar: Bar, stacklevel: int
+) -> tuple[Model, list[Model]]:
+    """The map's model, and those of its replicas."""
     tables, controls, targets = request.tables, request.controls, range(len(request.chain))
     names = [control.name for control in controls]
     ranges = tuple(
@@ -71,33 +77,75 @@ def fit_models(
     }
     if constant := constant_in_sim(tables, names):
         provenance["constant_in_sim"] = constant
-    jobs = [(replica, target) for replica in replicas for target in targets]
-    turns = None
-    if any(table.survey.rows > constants.MEMORY_ROWS for table in tables):
-        # The threads or the cluster work on the passes, and a few replicas share each reading.
-        at_once = min(len(replicas), constants.SHARED_READING) if request.learner._streams else 1
-        executor, turns = None, Turns(len(jobs), at_once)
     request = replace(request, tables=_without_twins(placed_among_data(tables, controls)))
-    calls = [partial(_job, replica, target, turns) for replica, target in jobs]
-    found = run_jobs(calls, request, threads, executor, bar, turns)
+    run = partial(_run, request=request, threads=threads, executor=executor)
+    # Until the stages are fitted, it is not known which of them need a fit for each replica.
+    share = 0.5 if request.replicas else 1.0
+    found = run(
+        [partial(_fit_and_draw, k) for k in targets], 1, lambda done: bar.show(share * done)
+    )
     for message in dict.fromkeys(text for own in found for text in own.warnings):
         warnings.warn(message, stacklevel=stacklevel + 1)
-    stages = {job: own.stage for job, own in zip(jobs, found, strict=True)}
-    models = (
-        Model(
-            controls,
-            request.alphas,
-            tuple(stages[replica, target] for target in targets),
-            ranges,
-            request.seed,
-            has_continuous_control=continuous,
-            coverage=request.coverage,
-            provenance=provenance if replica is None else provenance | {"replica": replica},
-        )
-        for replica in replicas
+    model = Model(
+        controls,
+        request.alphas,
+        tuple(own.stage for own in found),
+        ranges,
+        request.seed,
+        has_continuous_control=continuous,
+        coverage=request.coverage,
+        provenance=provenance,
     )
     pilots = [table.source.pilot for table in request.tables]
-    return [with_borders(model, pilots, [own.source.size for own in tables]) for model in models]
+    model = with_borders(model, pilots, [own.source.size for own in tables])
+
+    numbers = range(request.replicas)
+    stages = {(r, k): own for k in targets for r, own in enumerate(found[k].replicas)}
+    if lacking := [job for job in product(numbers, targets) if job not in stages]:
+        at_once = min(request.replicas, constants.SHARED_READING)
+        calls = [partial(_fit_anew, *job) for job in lacking]
+        refitted = run(calls, at_once, lambda done: bar.show(share + (1 - share) * done))
+        stages |= dict(zip(lacking, refitted, strict=True))
+    return model, [_replica(model, r, [stages[r, k] for k in targets]) for r in numbers]
+
+
+def _run(
+    jobs: Sequence[Callable[..., Result]],
+    at_once: int,
+    show: Report,
+    *,
+    request: Request,
+    threads: int,
+    executor: Executor | None,
+) -> list[Result]:
+    """Where samples are read in passes, `at_once` jobs share each reading."""
+    turns = None
+    if any(table.survey.rows > constants.MEMORY_ROWS for table in request.tables):
+        # The threads or the cluster work on the passes.
+        executor, turns = None, Turns(len(jobs), at_once if request.learner._streams else 1)
+    return run_jobs(
+        [partial(job, turns=turns) for job in jobs], request, threads, executor, show, turns
+    )
+
+
+def _replica(model: Model, number: int, stages: Sequence[Stage]) -> Model:
+    """A model of these stages, which keep the map's limits and what it does beyond the rows."""
+
+    def with_ends(side: Side, own: Side) -> Side:
+        return replace(
+            side, limits=own.limits, scales_from=own.scales_from, far_factor=own.far_factor
+        )
+
+    stages = [
+        replace(
+            new,
+            sim=with_ends(new.sim, own.sim),
+            data=with_ends(new.data, own.data),
+            frame=own.frame,
+        )
+        for new, own in zip(stages, model.stages, strict=True)
+    ]
+    return replace(model, stages=tuple(stages), provenance={**model.provenance, "replica": number})
 
 
 def _without_twins(tables: Sequence[TrainingTable]) -> list[TrainingTable]:
@@ -119,31 +167,46 @@ def _without_twins(tables: Sequence[TrainingTable]) -> list[TrainingTable]:
     ]
 
 
-def _job(
-    replica: int | None,
-    target: int,
-    turns: Turns | None,
-    request: Request,
-    threads: int,
-    report: Report,
-) -> FittedStage:
-    """Fit one target of one replica."""
-    tables = request.tables
-    stream = 0 if replica is None else replica + 1
-    if replica is not None:  # every target of a replica sees the same weights
-        seeds = np.random.SeedSequence(request.seed, spawn_key=(stream,)).generate_state(2)
-        tables = [table.resampled(int(seed)) for table, seed in zip(tables, seeds, strict=True)]
+def _fit_and_draw(
+    target: int, request: Request, threads: int, report: Report, turns: Turns | None
+) -> _Found:
+    run = Run(_seed(request, 0, target), threads, report, turns)
+    fitted, replicas = _fit_target(target, request, run), []
+    if fitted.draw:
+        for replica in range(request.replicas):
+            run.report()
+            replicas.append(fitted.draw(np.random.default_rng(_seed(request, replica + 1, target))))
+    return _Found(fitted.stage, fitted.warnings, replicas)
+
+
+def _fit_anew(
+    replica: int, target: int, request: Request, threads: int, report: Report, turns: Turns | None
+) -> Stage:
+    """One target of a bootstrap replica. All of its targets see the same weights."""
+    seeds = np.random.SeedSequence(request.seed, spawn_key=(replica + 1,)).generate_state(2)
+    run = Run(_seed(request, replica + 1, target), threads, report, turns)
+    return _fit_target(target, request, run, seeds.tolist()).stage
+
+
+def _seed(request: Request, stream: int, target: int) -> int:
     [seed] = np.random.SeedSequence(request.seed, spawn_key=(stream, target)).generate_state(1)
-    run = Run(int(seed >> 1), threads, report, turns)
+    return int(seed >> 1)
+
+
+def _fit_target(
+    target: int, request: Request, run: Run, bootstrap: Sequence[int] = ()
+) -> FittedStage:
     chain, alphas = request.chain[: target + 1], np.array(request.alphas)
     controls, (*earlier, own) = request.controls, chain
-    tables = informative(tables)
+    tables = informative(request.tables)
     if not (own.frame and own.in_frame):
-        return fit_stage(tables, controls, chain, request.learner, alphas, run)
+        return fit_stage(tables, controls, chain, request.learner, alphas, run, bootstrap)
     names = [control.name for control in controls] + [r.target.name for r in chain]
-    framed = tables_in_frame(tables, own.frame, names, 0 in own.in_frame.atoms, run.seed)
+    framed = informative(
+        tables_in_frame(tables, own.frame, names, 0 in own.in_frame.atoms, run.seed)
+    )
     fitted = fit_stage(
-        informative(framed), controls, [*earlier, own.in_frame], request.learner, alphas, run
+        framed, controls, [*earlier, own.in_frame], request.learner, alphas, run, bootstrap
     )
     fitted = fitted._replace(stage=replace(fitted.stage, frame=own.frame))
     if own.frame.transforms:

@@ -395,6 +395,12 @@ TAIL_AMPLITUDES = ((8, 0.8), (200, 0.2))  # Its variance over that of the noise,
 TAIL_ODDS = (0.05, 2.0)  # For such a difference, if the bulks agree and if they differ,
 DIFFER_CHI2 = 12.0  # as they do from this χ² of their shift and stretch: three standard deviations.
 
+# Replicas
+
+# The variance of a true gap between the samples' bases over that of its noise, and the odds for it.
+GAP_AMPLITUDES = ((0, 1.0), (3, 0.35), (30, 0.25), (300, 0.15), (1e4, 0.15), (1e8, 0.1))
+ERROR_LEAF_CHI2 = 0.05  # What a leaf of a random error must save. Its tables then lose a few %.
+
 # SQR
 
 SQR_DRAWS = 2  # Levels for each row and step.

@@ -1,8 +1,10 @@
 """What a learner is given and what it returns. It never sees an atom or a table."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
 
 from pyqmap._model import Part, Side, Sum
 from pyqmap._training.rows.sample import Floats, StageRows
@@ -10,6 +12,9 @@ from pyqmap._training.rows.source import RowSource
 from pyqmap._training.running.run import Run
 
 Sources = Sequence[RowSource[StageRows]]  # one sample, or the simulation and the data
+_Drawn = TypeVar("_Drawn")
+# Draws a replica from a fit's posterior. The replicas of a fit that has none are fitted anew.
+Draw = Callable[[np.random.Generator], _Drawn]
 
 
 class History(NamedTuple):
@@ -26,6 +31,7 @@ class QuantileFit(NamedTuple):
     sides: Sequence[Side]  # for each sample, without shares, edges and tails
     warning: str = ""  # for the user, about this target
     history: History | None = None
+    draw: "Draw[QuantileFit] | None" = None
 
 
 class ShareFit(NamedTuple):
@@ -33,6 +39,7 @@ class ShareFit(NamedTuple):
 
     parts: Sequence[Part]
     sums: Sequence[Sum]
+    draw: "Draw[ShareFit] | None" = None
 
 
 class Learner(ABC):

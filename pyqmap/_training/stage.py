@@ -1,33 +1,36 @@
 """Fit one target: split off its atoms, dither its steps, hand the rest to a learner, add tails."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from pyqmap._model import Control, Part, Side, Stage, Sum, Term, Warp, on_atoms
-from pyqmap._training.learner import History, Learner, QuantileFit, ShareFit, Sources
+from pyqmap._training.learner import Draw, History, Learner, QuantileFit, ShareFit, Sources
 from pyqmap._training.limits.finding import with_limits
 from pyqmap._training.pinning import with_pinned_sim
 from pyqmap._training.ranges.resolve import Resolved
+from pyqmap._training.replicas.weights import reweighted
 from pyqmap._training.rows.groups import Grouping
 from pyqmap._training.rows.many import ManyValues
 from pyqmap._training.rows.sample import Floats, StageRows, Table, draws
 from pyqmap._training.rows.source import RowSource, extremes_of
 from pyqmap._training.rows.tables import TrainingTable, constant_in_sim, with_many_values
 from pyqmap._training.running.run import Run
-from pyqmap._training.tails import with_tails
+from pyqmap._training.tails import Tails, fit_tails
 from pyqmap._usable import MIN_ROWS
 
 _Edges = tuple[float | None, float | None]
+_Fit = TypeVar("_Fit", QuantileFit, ShareFit)
 
 
 class FittedStage(NamedTuple):
     stage: Stage
     warnings: list[str]  # for the caller to give, since one from a job on an executor would be lost
     history: History | None
+    draw: Draw[Stage] | None = None  # a replica, but for its limits
 
 
 def fit_stage(
@@ -37,15 +40,19 @@ def fit_stage(
     learner: Learner,
     alphas: Floats,
     run: Run,
+    bootstrap: Sequence[int] = (),
 ) -> FittedStage:
     """Fit the last target of `chain`.
 
-    A lone table gives a stage with two equal sides, and without tails and limits.
+    A lone table gives a stage with two equal sides, and without tails and limits. With a
+    `bootstrap` seed for each table it is a replica: the learner sees the rows with random weights,
+    and the tails are drawn from their posterior.
     """
     resolved, many = chain[-1], with_many_values(tables, controls)
     sources: Sources = [samples_of(table.source, controls, chain, many) for table in tables]
+    seen = partial(reweighted, seeds=bootstrap) if bootstrap else list  # as the learner sees them
     shares = [
-        _fit_shares(sources, resolved.atoms[: k + 1], learner, run.within(0, 0))
+        _fit_shares(seen(sources), resolved.atoms[: k + 1], learner, run.within(0, 0))
         for k in range(len(resolved.atoms))
     ]
     continua = _continua(sources, resolved)
@@ -55,8 +62,33 @@ def fit_stage(
         for source, own in zip(continua, edges, strict=True)
     ]
     _refuse_lone_constant(tables, sources, resolved)
-    quantiles = _fit_quantiles(sources, learner, alphas, run.within(0, 0.95))
+    quantiles = _fit_quantiles(seen(sources), learner, alphas, run.within(0, 0.95))
+    stage, tails, warnings = _assembled(resolved, edges, quantiles, shares), Tails(), []
+    if quantiles.warning:
+        warnings.append(f"the fit of {resolved.target.name!r} {quantiles.warning}")
+    if len(tables) > 1:
+        tails = fit_tails(stage, sources, alphas, run)
+        stage = tails.added_to(stage, np.random.default_rng(run.seed) if bootstrap else None)
+        stage, of_cuts = with_limits(stage, resolved, continua, sources, alphas, run)
+        warnings += of_cuts
+    names = [control.name for control in controls]
+    pins = {names.index(name): value for name, value in constant_in_sim(tables, names).items()}
+    fitted = FittedStage(with_pinned_sim(stage, pins), warnings, quantiles.history)
+    of_quantiles, of_shares = quantiles.draw, [own.draw for own in shares if own.draw]
+    if of_quantiles is None or len(of_shares) < len(shares):
+        return fitted
 
+    def draw(rng: np.random.Generator) -> Stage:
+        drawn = _assembled(resolved, edges, of_quantiles(rng), [own(rng) for own in of_shares])
+        return with_pinned_sim(tails.added_to(drawn, rng), pins)
+
+    return fitted._replace(draw=draw)
+
+
+def _assembled(
+    resolved: Resolved, edges: Sequence[_Edges], quantiles: QuantileFit, shares: Sequence[ShareFit]
+) -> Stage:
+    """The stage of what a learner has fitted, without tails and limits."""
     parts: list[Part] = list(quantiles.parts)
     sides = [replace(side, edges=own) for side, own in zip(quantiles.sides, edges, strict=True)]
     for of_atom in shares:
@@ -65,7 +97,7 @@ def fit_stage(
             own_shares = (*sides[index].shares, replace(share, terms=terms))
             sides[index] = replace(sides[index], shares=own_shares)
         parts += of_atom.parts
-    stage = Stage(
+    return Stage(
         resolved.target,
         tuple(parts),
         sides[0],
@@ -77,16 +109,6 @@ def fit_stage(
         atoms_were_named=resolved.were_named,
         atoms_between_cells=bool(resolved.grid and resolved.atoms),
     )
-    warnings = []
-    if quantiles.warning:
-        warnings.append(f"the fit of {resolved.target.name!r} {quantiles.warning}")
-    if len(tables) > 1:
-        stage = with_tails(stage, sources, alphas, run)
-        stage, of_cuts = with_limits(stage, resolved, continua, sources, alphas, run)
-        warnings += of_cuts
-    names = [control.name for control in controls]
-    pins = {names.index(name): value for name, value in constant_in_sim(tables, names).items()}
-    return FittedStage(with_pinned_sim(stage, pins), warnings, quantiles.history)
 
 
 def with_limits_of_column(
@@ -209,15 +231,23 @@ def _refuse_lone_constant(
 def _fit_quantiles(sources: Sources, learner: Learner, alphas: Floats, run: Run) -> QuantileFit:
     """The learner's quantiles. A sample whose values are all equal gets that value at any level."""
     varying = [index for index, source in enumerate(sources) if np.ptp(source.pilot.values) > 0]
-    fitted = QuantileFit((), ())
-    if varying:
-        fitted = learner._quantiles([sources[index] for index in varying], alphas, run)
-    sides = dict(zip(varying, fitted.sides, strict=True))
-    warp = fitted.sides[0].warp if varying else None
-    for index, source in enumerate(sources):
-        if index not in sides:
-            sides[index] = _constant(float(source.pilot.values[0]), len(alphas), warp)
-    return fitted._replace(sides=[sides[index] for index in range(len(sources))])
+
+    def completed(fitted: QuantileFit) -> QuantileFit:
+        sides = dict(zip(varying, fitted.sides, strict=True))
+        warp = fitted.sides[0].warp if varying else None
+        for index, source in enumerate(sources):
+            if index not in sides:
+                sides[index] = _constant(float(source.pilot.values[0]), len(alphas), warp)
+        draw = _then(fitted.draw, completed)
+        return fitted._replace(sides=[sides[index] for index in range(len(sources))], draw=draw)
+
+    if not varying:
+        return completed(QuantileFit((), (), draw=lambda rng: QuantileFit((), ())))
+    return completed(learner._quantiles([sources[index] for index in varying], alphas, run))
+
+
+def _then(draw: Draw[_Fit] | None, step: Callable[[_Fit], _Fit]) -> Draw[_Fit] | None:
+    return None if draw is None else lambda rng: step(draw(rng))
 
 
 def _constant(value: float, n_levels: int, other: Warp | None) -> Side:
@@ -249,9 +279,12 @@ def _fit_shares(sources: Sources, atoms: Sequence[float], learner: Learner, run:
         sums.append(Sum(float(np.clip(mean, 0, 1))))
         if 0 < mean < 1 and len(rows) >= MIN_ROWS:
             mixed.append(index)
+
+    def completed(fitted: ShareFit) -> ShareFit:
+        learnt = dict(zip(mixed, fitted.sums, strict=True))
+        all_sums = [learnt.get(index, constant) for index, constant in enumerate(sums)]
+        return ShareFit(fitted.parts, all_sums, _then(fitted.draw, completed))
+
     if not mixed:
-        return ShareFit((), sums)
-    fitted = learner._shares([flags[index] for index in mixed], run)
-    for index, share in zip(mixed, fitted.sums, strict=True):
-        sums[index] = share
-    return ShareFit(fitted.parts, sums)
+        return completed(ShareFit((), (), lambda rng: ShareFit((), ())))
+    return completed(learner._shares([flags[index] for index in mixed], run))

@@ -23,10 +23,16 @@ class Exported(NamedTuple):
     sums: list[Sum]
 
 
-def export(function: AdditiveFunction, curvature: Curvature, parts: list[Part]) -> Exported:
+def export(
+    function: AdditiveFunction,
+    curvature: Curvature,
+    parts: list[Part],
+    prices: Sequence[float] = constants.LEAF_PRICE,
+) -> Exported:
     """Round a function's tables to fewer cells, and append its forests to the map's `parts`.
 
     There is one forest for the common part and one for the difference, unless that is constant.
+    `prices` has the mean square error that a leaf must save in each of them.
     """
     effects = [effect for effect in function.tables if effect.factors]
     histograms = curvature.histograms(effects)
@@ -44,9 +50,8 @@ def export(function: AdditiveFunction, curvature: Curvature, parts: list[Part]) 
             if tables[effect][part].any():
                 shape = [len(basis) for basis in effect.bases(coarse=False)]
                 shares = (weights.sum(axis=0) / curvature.pool.sizes.sum()).reshape(shape)
-                price = constants.LEAF_PRICE[part]
                 rings = [factor.is_ring for factor in effect.factors]
-                table = _rounded(tables[effect][part].reshape(shape), shares, price, rings)
+                table = _rounded(tables[effect][part].reshape(shape), shares, prices[part], rings)
                 tables[effect][part] = table.ravel()
                 lookups.append(Lookup.of(effect, table))
         forests += [tree for lookup in one_for_each_input(lookups) for tree in lookup.trees()]
@@ -96,6 +101,11 @@ def combination(
         for part, loading in exported.sums[side].terms
     )
     return Sum(float(bias), tuple(terms), link)
+
+
+def plus(total: Sum, added: Sum) -> Sum:
+    """`total`, with the bias and the terms of `added` within its link."""
+    return replace(total, bias=total.bias + added.bias, terms=total.terms + added.terms)
 
 
 def _value_terms(table: ValueTable, parts: list[Part]) -> list[list[Term]]:

@@ -93,6 +93,22 @@ class Posterior:
             mean[self.spans[block]], z = prior @ z[: prior.shape[1]], z[prior.shape[1] :]
         return mean
 
+    def root_of_covariance(self) -> Floats:
+        """A matrix that turns standard normal numbers into errors of θ."""
+        _, precision, _ = self._in_z(list(self.priors), self._whole)
+        of_z = np.linalg.inv(np.linalg.cholesky(precision)).T
+        root = np.zeros((len(self._whole.score), len(of_z)))
+        for block, prior in self.priors.items():
+            root[self.spans[block]], of_z = prior @ of_z[: prior.shape[1]], of_z[prior.shape[1] :]
+        return root
+
+    def by_effect(self, values: Floats) -> dict[Effect, Floats]:
+        """From a number for each θ to each effect's `[part, coefficient]`."""
+        found: dict[Effect, list[Floats]] = {}
+        for (effect, _), span in self.spans.items():
+            found.setdefault(effect, []).append(values[span])
+        return {effect: np.array(parts) for effect, parts in found.items()}
+
     def _in_turn(
         self, blocks: Sequence[Block], among: _Likelihood, needed: Callable[[Block], float]
     ) -> dict[Block, float]:

@@ -114,9 +114,7 @@ class Regression:
         before = self._coefficients | {e: np.zeros((len(parts), e.size)) for e in new}
         scores = np.hstack([jumps[e] if e in jumps else gradient.scores[e] for e in before])
 
-        by_side = curvature.matrix(list(before)).swapaxes(0, 1)  # [coefficient, side, coefficient]
-        products = self._loadings.T[:, None] * self._loadings.T / gradient.dispersion
-        information = (products[:, None] @ by_side).reshape(scores.size, scores.size)
+        information = self._information(list(before), gradient, curvature)
         self._steps += 1
         # Several tables take turns, since each alone can take up nearly all of the information.
         self._coupled = [tables[self._steps % len(tables)]] if tables else []
@@ -124,9 +122,7 @@ class Regression:
         for coupling in couplings:
             information -= coupling.absorbed(self._loadings, gradient.dispersion)
             scores = scores - coupling.left_to_table(gradient.by_value[coupling.table.control])
-        start = np.hstack(list(before.values()))
-        start[:, 0] = 0  # the constants have no prior, so they are counted from where they are
-        slope = (self._loadings.T @ (scores / gradient.dispersion[:, None])).ravel()
+        start, slope = _side_by_side(before), self._slope(scores, gradient)
         # A smooth interaction may have stood in for one at an edge, and a jump at a seam for a
         # band. So they have their turn after those.
         at_edges = {e.features for e in new if e.edges and len(e.factors) > 1}
@@ -166,7 +162,7 @@ class Regression:
         self.priors = {
             block: prior for block, prior in posterior.priors.items() if block[0].factors
         }
-        after = {e: np.array([mean[posterior.spans[e, part]] for part in parts]) for e in before}
+        after = posterior.by_effect(mean)
         after[CONSTANT] += before[CONSTANT]
         self._before_step, self.copies = self._coefficients, gradient.copies
         self._set(after)
@@ -175,6 +171,27 @@ class Regression:
             moved = coupling.after(self._loadings @ move.reshape(start.shape))
             self.set_table(moved.control, moved)
         return float(move @ information @ move)
+
+    def posterior(self, gradient: Gradient, curvature: Curvature) -> tuple[Posterior, list[Block]]:
+        """That of the fit as it stands, and the differences between the samples that it left out.
+
+        Those are a curve in any input, and the difference in each effect that it has.
+        """
+        sides, curves = len(self._loadings), self._candidates.curves.values()
+        zeros = {e: np.zeros((sides, e.size)) for e in map(self._candidates.effect, curves)}
+        held = self._coefficients | {
+            e: own for e, own in zeros.items() if e not in self._coefficients
+        }
+        information = self._information(list(held), gradient, curvature)
+        slope = self._slope(np.hstack([gradient.scores[effect] for effect in held]), gradient)
+        score = slope + information @ _side_by_side(held).ravel()
+        priors = {block: own for block, own in self.priors.items() if block[0] in held}
+        left_out = [
+            block
+            for block in product(list(held)[1:], range(1, sides))
+            if block not in priors and self._needed_evidence(curvature, block) < np.inf
+        ]
+        return Posterior(list(held), information, score, priors), left_out
 
     def set_table(self, control: ManyValues, table: ValueTable | None) -> None:
         """Give the function these terms for the values of a control, or none."""
@@ -227,6 +244,19 @@ class Regression:
             self.function = replace(self.function, boosts=(*self.function.boosts, *added))
         return bool(added)
 
+    def _information(
+        self, effects: Sequence[Effect], gradient: Gradient, curvature: Curvature
+    ) -> Floats:
+        """That of both samples, on the coefficients numbered by part and effect."""
+        by_side = curvature.matrix(effects).swapaxes(0, 1)  # [coefficient, side, coefficient]
+        products = self._loadings.T[:, None] * self._loadings.T / gradient.dispersion
+        size = len(by_side) * len(self._loadings)
+        return np.asarray((products[:, None] @ by_side).reshape(size, size))
+
+    def _slope(self, scores: Floats, gradient: Gradient) -> Floats:
+        """That of the log likelihood in the same coefficients, from `[side, coefficient]`."""
+        return np.asarray((self._loadings.T @ (scores / gradient.dispersion[:, None])).ravel())
+
     def _affordable(self, effects: Sequence[Effect]) -> list[Effect]:
         """The main effects, and the first interactions up to the one that exceeds the budget."""
         kept, room = [], self.room
@@ -272,3 +302,10 @@ class Regression:
         }
         tables = {effect: effect.table(own) for effect, own in self._coefficients.items()}
         self.function = replace(self.function, tables=tables)
+
+
+def _side_by_side(coefficients: Mapping[Effect, Floats]) -> Floats:
+    """`[part, coefficient]`. The constants have no prior, so they count from where they are."""
+    joined = np.hstack(list(coefficients.values()))
+    joined[:, 0] = 0
+    return joined

@@ -2,8 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from pyqmap._training.rows.copies import merged
 from pyqmap._training.rows.many import ManyValues
 from pyqmap._training.rows.passes import Piece, joined, totals, usable
 from pyqmap._training.rows.pilot import with_pilot
-from pyqmap._training.rows.sample import Table, draws
+from pyqmap._training.rows.sample import Table
 from pyqmap._training.rows.source import RowSource
 from pyqmap._training.rows.survey import Survey, surveying
 from pyqmap._training.rows.weights import Balance, imbalance
@@ -37,20 +36,6 @@ class TrainingTable:
     source: RowSource[Table]  # whose weights are balanced over the controls, with a mean size of 1
     is_too_few: bool  # whether uneven weights leave too few effective rows to fit anything
     as_given: RowSource[Table]  # with the user's own weights
-
-    def resampled(self, seed: int) -> "TrainingTable":
-        """A bootstrap replica.
-
-        Rows are reweighted and not repeated, so that no row lies on both sides of a held-out
-        split. Exponential factors (Rubin's Bayesian bootstrap) lose no rare value altogether.
-        """
-        source = self.source.then(partial(_resampled, seed))
-        if not source.pilot.weights.sum() > 0:
-            raise ValueError(
-                f"the weights of a replica of {self.name} have a total that is not positive; "
-                "its negative weights cancel too much to bootstrap, so use more rows"
-            )
-        return replace(self, source=source)
 
 
 def training_tables(
@@ -195,7 +180,3 @@ def _order(keys: Sequence[NDArray[Any]]) -> NDArray[np.intp]:
     tied = np.append(equal, False) | np.append(False, equal)  # the others need no further key
     order[tied] = order[tied][np.lexsort([key[order[tied]] for key in reversed(keys)])]
     return order
-
-
-def _resampled(seed: int, table: Table) -> Table:
-    return replace(table, weights=table.weights * -np.log(draws(table.ids, 1, seed)))

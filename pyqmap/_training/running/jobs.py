@@ -1,4 +1,4 @@
-"""Run independent jobs on threads or on the user's executor, under one progress bar."""
+"""Run independent jobs on threads or on the user's executor, and show their progress."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 from pyqmap._floats import default_floats
 from pyqmap._shards import Report
 from pyqmap._training.running.blas import limit_this_thread, one_blas_thread
-from pyqmap._training.running.progress import Bar
 from pyqmap._training.running.turns import Turns
 from pyqmap._waiting import as_client, watching
 
@@ -22,7 +21,7 @@ def run_jobs(
     shared: object,
     threads: int,
     executor: Executor | None,
-    bar: Bar,
+    show: Report,
     turns: Turns | None,
 ) -> list[Result]:
     """Each job's result. `threads` is for each job on an executor, and for all of them without.
@@ -33,7 +32,7 @@ def run_jobs(
 
     def report(job: int, fraction: float) -> None:
         done[job] = fraction
-        bar.show(sum(done) / len(jobs))
+        show(sum(done) / len(jobs))
 
     with one_blas_thread():
         if executor is not None:

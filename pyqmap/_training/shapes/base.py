@@ -6,6 +6,7 @@ from pyqmap._training import constants
 from pyqmap._training.additive.location_scale import LocationScale
 from pyqmap._training.additive.pool import Chunk, ChunkedRows
 from pyqmap._training.additive.shrinkage import shrunk
+from pyqmap._training.gaussians import MixedPosterior
 from pyqmap._training.rows.sample import Floats
 from pyqmap._training.shapes.modes import Modes
 from pyqmap._training.shapes.quantile_function import QuantileFunction
@@ -64,9 +65,7 @@ def shrunk_base(model: QuantileFunction, modes: Modes, sizes: Floats) -> Floats:
     per_share = modes.duals / modes.densities
     covariance = per_share @ binomial @ per_share.T
 
-    scales = np.exp(model.log_width.constants)[:, None]
-    typical = (model.location.constants[:, None] + scales * model.base) / scales.mean()
-    coarse = modes.duals[:2] @ (typical[1] - typical[0])
+    coarse, waves = np.split(gap_in_modes(model, model.base, modes), [2])
     priors = np.diag([1, constants.STRETCH_PRIOR])[None]
     noise = [coarse - shrunk(coarse, covariance[:2, :2], priors)]
 
@@ -75,7 +74,6 @@ def shrunk_base(model: QuantileFunction, modes: Modes, sizes: Floats) -> Floats:
     varies = [model.location.difference_varies, model.log_width.difference_varies]
     noise[0][varies] = 0
 
-    waves = modes.duals[2:] @ (model.base[1] - model.base[0])
     priors = np.diag(1 / np.arange(1.0, len(waves) + 1))[None]
     noise.append(waves - shrunk(waves, np.diag(np.diag(covariance)[2:]), priors))
     taken = np.concatenate(noise) @ modes.basis
@@ -90,25 +88,30 @@ def shrunk_base(model: QuantileFunction, modes: Modes, sizes: Floats) -> Floats:
     return np.asarray(model.base + np.outer(moves, taken))
 
 
+def gap_in_modes(model: QuantileFunction, base: Floats, modes: Modes) -> Floats:
+    """The data's base minus the simulation's. Shift and stretch include the model's constants."""
+    scales = np.exp(model.log_width.constants)[:, None]
+    typical = (model.location.constants[:, None] + scales * base) / scales.mean()
+    coarse = modes.duals[:2] @ (typical[1] - typical[0])
+    return np.concatenate([coarse, modes.duals[2:] @ (base[1] - base[0])])
+
+
+def tail_prior(noise: Floats, scores: Floats) -> Floats:
+    """The covariance of a difference in one tail alone, which is as large as the `noise` far out.
+
+    `scores` are the levels' normal scores, growing towards that tail.
+    """
+    start, full = constants.TAIL_SCORES
+    sizes = np.sqrt(np.diag(noise)) * np.clip((scores - start) / (full - start), 0, 1)
+    return np.asarray(np.outer(sizes, sizes) * np.exp(-np.abs(scores[:, None] - scores)))
+
+
 def _real_in_tail(taken: Floats, noise: Floats, scores: Floats, odds: float) -> Floats:
     """The part of what was `taken` for noise that is likelier a difference in one tail alone.
 
-    Such a difference is spread thinly over many waves, so that their priors lose it. `scores` are
-    the levels' normal scores, growing towards that tail.
+    Such a difference is spread thinly over many waves, so that their priors lose it.
     """
-    start, full = constants.TAIL_SCORES
-    levels, real = np.flatnonzero(scores > start), np.zeros(len(taken))
-    noise, own = noise[np.ix_(levels, levels)], scores[levels]
-    sizes = np.sqrt(np.diag(noise)) * np.minimum((own - start) / (full - start), 1)
-    shape = np.outer(sizes, sizes) * np.exp(-np.abs(own[:, None] - own))
-    means, logs = [], []
-    differences = [(amplitude, odds * chance) for amplitude, chance in constants.TAIL_AMPLITUDES]
-    for amplitude, chance in [(0, 1.0), *differences]:  # the first is no difference at all
-        covariance = noise + amplitude * shape
-        solved = np.linalg.solve(covariance, taken[levels])
-        means.append(amplitude * shape @ solved)
-        logs.append(
-            np.log(chance) - (solved @ taken[levels] + np.linalg.slogdet(covariance)[1]) / 2
-        )
-    real[levels] = np.exp(logs - np.logaddexp.reduce(logs)) @ np.array(means)
-    return real
+    in_tail, shape = scores > constants.TAIL_SCORES[0], tail_prior(noise, scores)
+    priors = [(size * shape, odds * chance) for size, chance in constants.TAIL_AMPLITUDES]
+    priors.append((0 * shape, 1.0))  # no difference at all
+    return MixedPosterior(priors, taken[in_tail], noise[np.ix_(in_tail, in_tail)], in_tail).mean

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyqmap._training import constants
+from pyqmap._training.additive.curvature import Curvature
 from pyqmap._training.additive.effects import Effect
 from pyqmap._training.additive.function import loadings_for
 from pyqmap._training.additive.gradient import Gradient
@@ -109,6 +110,11 @@ class Refinement:
                 pinball = Pinball(self.modes, model.location, model.log_width)
                 terms = partial(_value_terms, pinball, model, self._stiffness(2))
                 step_values(regressions, control, terms, rows, centred=True)
+
+    def derivatives(self, rows: ChunkedRows) -> list[tuple[Regression, Gradient, Curvature]]:
+        """For the function of each mode that a step would move, in the order of the modes."""
+        gradients = self._totals(rows, screen=False).gradients
+        return list(zip(self._regressions, gradients, self._curvatures, strict=False))
 
     def _effects(self) -> set[tuple[int, Effect]]:
         return {

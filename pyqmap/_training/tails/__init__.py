@@ -25,7 +25,7 @@ from pyqmap._training.rows.source import over_all_rows
 from pyqmap._training.running.run import Run
 from pyqmap._training.tails.bends import bend_of_each, odds_between_levels
 from pyqmap._training.tails.counts import Measure, counted
-from pyqmap._training.tails.knots import fit_knots, plain_knots
+from pyqmap._training.tails.knots import Knots, fit_knots, plain_knots
 from pyqmap._training.tails.stretch import Stretch, fit_stretch
 from pyqmap._weighted import Weighted, centre_and_width, weighted_quantiles
 
@@ -40,8 +40,39 @@ class _End(NamedTuple):
     least_widths: Sequence[float]  # for each sample
 
 
-def with_tails(stage: Stage, sources: Sources, alphas: Floats, run: Run) -> Stage:
-    """The stage with each side's two tails and two bends, and with its margins."""
+class _FittedEnd(NamedTuple):
+    planned: _End
+    stretch: Stretch
+    knots: Knots | None  # or else the plain ones
+
+
+class Tails(NamedTuple):
+    """Each side's two tails and two bends, and the margins."""
+
+    ends: Sequence[_FittedEnd] = ()
+    bends: Sequence[tuple[float, float]] = ((1.0, 1.0), (1.0, 1.0))  # of each side
+    margins: tuple[float, float] = (0.0, 0.0)
+
+    def added_to(self, stage: Stage, rng: np.random.Generator | None = None) -> Stage:
+        """The stage with their best estimate, or given a generator with a draw of them."""
+        parts, as_network = list(stage.parts), bool(stage.trunks) and not stage.has_forests
+        tails: list[list[Tail | None]] = [[None, None], [None, None]]
+        for own, stretch, fitted in self.ends:
+            knots = fitted.at(rng) if fitted else plain_knots(own.n_knots)
+            if rng:
+                stretch, lengths = stretch.drawn(rng)
+                knots = knots / lengths[:, None]  # the knots alone say how long the tails are
+            for side, total in enumerate(stretch.exported(parts, as_network)):
+                tail = Tail(tuple(knots[side].tolist()), own.least_widths[side], total)
+                tails[side][own.end] = tail
+        sim, data = (
+            replace(side, tails=(tails[k][0], tails[k][1]), bends=self.bends[k])
+            for k, side in enumerate([stage.sim, stage.data])
+        )
+        return replace(stage, parts=tuple(parts), sim=sim, data=data, margins=self.margins)
+
+
+def fit_tails(stage: Stage, sources: Sources, alphas: Floats, run: Run) -> Tails:
     fitted = Fitted(stage, sources[0].pilot.features.shape[1])
     firsts = [fitted(side, rows) for side, rows in enumerate(first_rows(sources))]
     copies, ends = [copies_of(*own) for own in firsts], []
@@ -56,27 +87,17 @@ def with_tails(stage: Stage, sources: Sources, alphas: Floats, run: Run) -> Stag
         measures += [partial(odds_between_levels, end) for end in (0, 1)]
     counts = counted(measures, sources, copies, fitted, run) if measures else []
 
-    parts, as_network = list(stage.parts), bool(stage.trunks) and not stage.has_forests
-    tails: list[list[Tail | None]] = [[None, None] for _ in sources]
+    found = []
     for own, stretch, scaled in zip(ends, stretches, counts, strict=False):
         widest = min(constants.TAIL_START, own.middle_share / 2)
         knots = fit_knots(scaled, own.share, widest, own.n_knots)
-        if knots is None and _has_far_bound(firsts, own.end):
-            knots = plain_knots(len(sources), own.n_knots)
-        if knots is not None:
-            for side, total in enumerate(stretch.exported(parts, as_network)):
-                tail = Tail(tuple(knots[side].tolist()), own.least_widths[side], total)
-                tails[side][own.end] = tail
+        if knots or _has_far_bound(firsts, own.end):
+            found.append(_FittedEnd(own, stretch, knots))
+    tails = Tails(found, margins=(_margin(firsts, 0), _margin(firsts, 1)))
     if has_bends:
         low, high = map(bend_of_each, counts[-2:])
-    else:
-        low = high = [1.0] * len(sources)
-    sim, data = (
-        replace(side, tails=(tails[k][0], tails[k][1]), bends=(low[k], high[k]))
-        for k, side in enumerate([stage.sim, stage.data])
-    )
-    margins = _margin(firsts, 0), _margin(firsts, 1)
-    return replace(stage, parts=tuple(parts), sim=sim, data=data, margins=margins)
+        return tails._replace(bends=list(zip(low, high, strict=True)))
+    return tails
 
 
 def _planned(firsts: Sequence[Marked], alphas: Floats, end: int) -> _End | None:

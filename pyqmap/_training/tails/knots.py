@@ -10,10 +10,12 @@ them between the samples as far as those agree.
 import math
 from collections.abc import Iterator, Sequence
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
 from pyqmap._training import constants
+from pyqmap._training.gaussians import MixedPosterior
 from pyqmap._training.rows.sample import Floats
 from pyqmap._training.tails.counts import ValueCounts
 from pyqmap._weighted import weighted_quantiles
@@ -21,10 +23,25 @@ from pyqmap._weighted import weighted_quantiles
 _WIDEST = 1e30  # the limit on a gap, since a row on a bound has an infinite excess
 
 
+class Knots(NamedTuple):
+    """Both samples' knots. The logarithms of their gaps are `centre` plus a draw of `logs`."""
+
+    logs: MixedPosterior
+    centre: float
+    n_inner: int  # of the gaps, which lie inside the outermost level
+
+    def at(self, rng: np.random.Generator | None) -> Floats:
+        """`[side, knot]`: the best estimate, or with a generator a draw from the posterior."""
+        logs = self.centre + (self.logs.draw(rng) if rng else self.logs.mean).reshape(2, -1)
+        lengths = np.exp(np.clip(logs[:, self.n_inner :], -math.log(_WIDEST), math.log(_WIDEST)))
+        # A gap too small to change the sum would give two equal knots.
+        return np.cumsum(np.maximum(lengths, 1e-9 * np.cumsum(lengths, axis=1)), axis=1)
+
+
 def fit_knots(
     samples: Sequence[ValueCounts], share: float, widest_share: float, count: int
-) -> Floats | None:
-    """`[side, knot]`, beyond the level that has `share` beyond it. `None` for too few rows.
+) -> Knots | None:
+    """The knots beyond the level that has `share` beyond it. `None` for too few rows.
 
     The gaps inside that level, up to `widest_share`, help to tell the shape.
     """
@@ -38,15 +55,15 @@ def fit_knots(
     if known.sum(axis=1).max() < 2:
         return None
     # The logarithm of a sum of n exponentials is low by 1 / 2n.
-    logs = _smoothed(np.log(gaps[known]) + 0.5 / rows[known], 1 / rows[known], known, n_inner)
-    lengths = np.exp(np.clip(logs[:, n_inner:], -math.log(_WIDEST), math.log(_WIDEST)))
-    # A gap too small to change the sum would give two equal knots.
-    return np.cumsum(np.maximum(lengths, 1e-9 * np.cumsum(lengths, axis=1)), axis=1)
+    logs = np.log(gaps[known]) + 0.5 / rows[known]
+    centre, noise = float(np.average(logs, weights=rows[known])), np.diag(1 / rows[known])
+    priors = _priors(known.shape[1], n_inner)
+    return Knots(MixedPosterior(priors, logs - centre, noise, known.ravel()), centre, n_inner)
 
 
-def plain_knots(n_samples: int, count: int) -> Floats:
+def plain_knots(count: int) -> Floats:
     """`[side, knot]`: the same exponential tail for samples that are too small to measure one."""
-    return np.tile(constants.PLAIN_GAP * np.arange(1, count + 1), (n_samples, 1))
+    return np.tile(constants.PLAIN_GAP * np.arange(1, count + 1), (2, 1))
 
 
 def _tame(sample: ValueCounts) -> ValueCounts:
@@ -69,20 +86,6 @@ def _measured(sample: ValueCounts, shares: Floats) -> tuple[Floats, Floats]:
     rows = [outer.select(outer.values >= place).effective_rows for place in places]
     # Heavy rows that happen to be absent from a tail still make it uncertain.
     return places, np.minimum(rows, 2 * shares * sample.effective_rows)
-
-
-def _smoothed(logs: Floats, variances: Floats, known: np.ndarray, n_inner: int) -> Floats:
-    """`[side, gap]`: the posterior mean, averaged over the priors by their evidence."""
-    seen, centre = known.ravel(), np.average(logs, weights=1 / variances)
-    means, evidences = [], []
-    for prior, odds in _priors(known.shape[1], n_inner):
-        covariance = prior[seen][:, seen] + np.diag(variances)
-        solved = np.linalg.solve(covariance, logs - centre)
-        means.append(prior[:, seen] @ solved)
-        misfit = solved @ (logs - centre) + np.linalg.slogdet(covariance)[1]
-        evidences.append(math.log(odds) - misfit / 2)
-    weights = np.exp(np.array(evidences) - max(evidences))
-    return np.asarray(centre + np.average(means, axis=0, weights=weights)).reshape(known.shape)
 
 
 def _priors(size: int, n_inner: int) -> Iterator[tuple[Floats, float]]:

@@ -18,6 +18,7 @@ from pyqmap._model import Circle, Network, Part, Sum, Term, Trunk
 from pyqmap._model.limits import MAX_MAGNITUDE
 from pyqmap._training import constants
 from pyqmap._training.additive.lookup import Lookup
+from pyqmap._training.gaussians import normal_draw
 from pyqmap._training.rows.sample import Circles, Floats, StageRows
 from pyqmap._weighted import counting, effective_rows, weighted_quantiles
 
@@ -54,7 +55,19 @@ class Ramp(NamedTuple):
 
 
 class Stretch(NamedTuple):
+    """`covariance` is that of the `ramps`' coefficients, and `means` has `[side, ramp]`: the mean
+    of each one's term in the tail's rows, for a coefficient of 1."""
+
     ramps: list[Ramp]
+    covariance: Floats = np.zeros((0, 0))
+    means: Floats = np.zeros((2, 0))
+
+    def drawn(self, rng: np.random.Generator) -> tuple["Stretch", Floats]:
+        """A draw from its posterior, and how many times as long that makes each sample's tail."""
+        errors = normal_draw(self.covariance, rng)
+        pairs = zip(self.ramps, errors.tolist(), strict=True)
+        ramps = [ramp._replace(coefficient=ramp.coefficient + error) for ramp, error in pairs]
+        return Stretch(ramps), np.exp(self.means @ errors)
 
     def __call__(self, side: int, features: Floats) -> Floats:
         logs = np.zeros(len(features))
@@ -69,10 +82,10 @@ class Stretch(NamedTuple):
         """
         if not self.ramps:
             return [Sum(1.0), Sum(1.0)]
-        first = len(parts)
-        weights = np.array([[r.coefficient * r.loading(s) for r in self.ramps] for s in (0, 1)])
+        first, ramps = len(parts), [piece for ramp in self.ramps for piece in ramp.pieces()]
+        weights = np.array([[r.coefficient * r.loading(s) for r in ramps] for s in (0, 1)])
         if as_network:
-            feature, centre, slope, *_ = map(np.array, zip(*self.ramps, strict=True))
+            feature, centre, slope, *_ = map(np.array, zip(*ramps, strict=True))
             layer = (weights.astype(np.float32),), (np.zeros(2, np.float32),)
             trunk = Trunk(feature.astype(np.uint8), centre, slope, *layer)
             shift = math.ceil(trunk.reach.max()) + 1  # so that the rectifier only takes away 1/2
@@ -83,18 +96,19 @@ class Stretch(NamedTuple):
             return [Sum(0.5 - shift, (Term(first + side),), "exp") for side in (0, 1)]
         sums = []
         for of_side in weights:
-            for used in sorted({ramp.feature for ramp in self.ramps}):
-                parts += self._lookup(used, of_side).trees()
+            for used in sorted({ramp.feature for ramp in ramps}):
+                parts += _lookup(ramps, used, of_side).trees()
             sums.append(Sum(0.0, tuple(map(Term, range(first, len(parts)))), "exp"))
             first = len(parts)
         return sums
 
-    def _lookup(self, feature: int, weights: Floats) -> Lookup:
-        own = [(r, w) for r, w in zip(self.ramps, weights, strict=True) if r.feature == feature]
-        marks = np.linspace(-1, 1, constants.STRETCH_CELLS + 1)
-        points = np.unique([ramp.centre + marks / ramp.slope for ramp, _ in own])
-        table = np.sum([weight * ramp.at(points) for ramp, weight in own], axis=0)
-        return Lookup([feature], [(points[1:] + points[:-1]) / 2], table)
+
+def _lookup(ramps: Sequence[Ramp], feature: int, weights: Floats) -> Lookup:
+    own = [(r, w) for r, w in zip(ramps, weights, strict=True) if r.feature == feature]
+    marks = np.linspace(-1, 1, constants.STRETCH_CELLS + 1)
+    points = np.unique([ramp.centre + marks / ramp.slope for ramp, _ in own])
+    table = np.sum([weight * ramp.at(points) for ramp, weight in own], axis=0)
+    return Lookup([feature], [(points[1:] + points[:-1]) / 2], table)
 
 
 def fit_stretch(tails: Sequence[StageRows], copies: Sequence[float]) -> Stretch:
@@ -120,7 +134,7 @@ def fit_stretch(tails: Sequence[StageRows], copies: Sequence[float]) -> Stretch:
 
     groups, chosen = _groups(features, tails[0].circles), list[Ramp]()
     threshold = 2 * math.log(max(len(groups), 1) / constants.STRETCH_FALSE_ALARMS)
-    coefficients, scores = _regression(design(chosen), target, weights)
+    coefficients, scores, curvature = _regression(design(chosen), target, weights)
     for _ in range(min(_MOST_GROUPS, len(groups))):
         held = design(chosen)
         gains = [
@@ -130,9 +144,16 @@ def fit_stretch(tails: Sequence[StageRows], copies: Sequence[float]) -> Stretch:
         if max(gains) < threshold:
             break
         chosen += groups.pop(int(np.argmax(gains)))
-        coefficients, scores = _regression(design(chosen), target, weights)
+        coefficients, scores, curvature = _regression(design(chosen), target, weights)
     found = zip(chosen, coefficients[2:].tolist(), strict=True)
-    return Stretch([piece for ramp, c in found for piece in ramp._replace(coefficient=c).pieces()])
+    held = design(chosen)
+    influences = np.linalg.solve(curvature, held.T * scores)[2:]  # [ramp, row]
+    by_side = np.abs(weights) * held[:, :2].T
+    return Stretch(
+        [ramp._replace(coefficient=coefficient) for ramp, coefficient in found],
+        (influences * squares) @ influences.T,
+        by_side @ held[:, 2:] / by_side.sum(axis=1, keepdims=True),
+    )
 
 
 def _groups(features: Floats, circles: Circles) -> list[list[Ramp]]:
@@ -171,8 +192,11 @@ def _waves(feature: int, circle: Circle, order: int, differs: bool) -> list[Ramp
     ]
 
 
-def _regression(design: Floats, logs: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """The coefficients, and each row's score. A score is bounded, so a wild value is one row."""
+def _regression(design: Floats, logs: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
+    """The coefficients, each row's score, and the curvature.
+
+    A score is bounded, so a wild value counts as one row.
+    """
     coefficients = np.zeros(design.shape[1])
     for _ in range(_STEPS):
         ratios = np.exp(np.minimum(logs - design @ coefficients, 100))
@@ -181,7 +205,7 @@ def _regression(design: Floats, logs: Floats, weights: Floats) -> tuple[Floats, 
         curvature = slope * design.T @ (np.abs(weights)[:, None] * design) + np.eye(len(design.T))
         step = np.linalg.solve(curvature, design.T @ (weights * scores) - coefficients)
         coefficients += step / max(np.abs(design @ step).max(), 1)
-    return coefficients, scores
+    return coefficients, scores, curvature
 
 
 def _chi2(columns: Floats, held: Floats, scores: Floats, weights: Floats, squares: Floats) -> float:

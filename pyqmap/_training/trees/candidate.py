@@ -1,7 +1,8 @@
 """One whole fit of a target's quantiles. The default fit may make several, and keep the best."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -12,12 +13,15 @@ from pyqmap._training.additive.pool import AllRows, Chunk, Pool
 from pyqmap._training.additive.search import move_edges
 from pyqmap._training.flexible.network import Flexible
 from pyqmap._training.learner import QuantileFit, Sources
+from pyqmap._training.replicas.functions import has_posterior
+from pyqmap._training.replicas.quantiles import QuantileErrors
 from pyqmap._training.rows.batches import some_training_rows
 from pyqmap._training.rows.sample import Floats, StageRows
 from pyqmap._training.shapes.base import exact_base, shrunk_base
 from pyqmap._training.shapes.principal import principal_shapes
 from pyqmap._training.shapes.quantile_function import QuantileFunction
 from pyqmap._training.shapes.refinement import Refinement
+from pyqmap._training.start.transforms import Transform
 from pyqmap._training.start.trial import Trials
 from pyqmap._weighted import pinball_losses
 
@@ -96,24 +100,48 @@ class CandidateFit:
         all_rows, levels = AllRows(self.sources, first.pool), refinement.modes.alphas
         shares = np.tile(levels, (first.pool.sides, 1))
         model = replace(model, base=exact_base(all_rows, model, shares))
-        if first.pool.sides == 2 and self.sources[0].pilot.grid is None:
+        is_shrunk = first.pool.sides == 2 and self.sources[0].pilot.grid is None
+        if is_shrunk:
             sizes = all_rows.sizes / first.location.copies
             model = replace(model, base=shrunk_base(model, refinement.modes, sizes))
 
-        sides = []
-        for index, transform in enumerate(self.trials.best.transforms):
+        wanted, sides = np.searchsorted(levels, alphas).tolist(), []
+        for index in range(first.pool.sides):
             sums = tuple(
                 combination(
                     index,
                     model.base[index, level],
                     list(zip(model.basis[:, level], exported[2:], strict=True)),
                 )
-                for level in np.searchsorted(levels, alphas)
+                for level in wanted
             )
-            side = Side(sums, exported[0].sums[index], replace(exported[1].sums[index], link="exp"))
-            if self._flexible:
-                warp = self._flexible.warp(index, self.trials.line_of(index), parts)
-                sides.append(replace(side, warp=warp))
-            else:
-                sides.append(transform.undone(side))
-        return QuantileFit(parts, sides)
+            scale = replace(exported[1].sums[index], link="exp")
+            sides.append(Side(sums, exported[0].sums[index], scale))
+        if self._flexible:
+            warps = [
+                self._flexible.warp(k, self.trials.line_of(k), parts) for k in range(len(sides))
+            ]
+            return QuantileFit(
+                parts, [replace(s, warp=w) for s, w in zip(sides, warps, strict=True)]
+            )
+
+        transforms, draw = self.trials.best.transforms, None
+        if has_posterior(location) and has_posterior(log_width):
+            errors = QuantileErrors(model, refinement, all_rows, is_shrunk)
+            draw = partial(_drawn, errors, QuantileFit(parts, sides), wanted, transforms)
+        return _undone(QuantileFit(parts, sides, draw=draw), transforms)
+
+
+def _undone(fit: QuantileFit, transforms: Sequence[Transform]) -> QuantileFit:
+    sides = [own.undone(side) for own, side in zip(transforms, fit.sides, strict=True)]
+    return fit._replace(sides=sides)
+
+
+def _drawn(
+    errors: QuantileErrors,
+    fit: QuantileFit,
+    levels: Sequence[int],
+    transforms: Sequence[Transform],
+    rng: np.random.Generator,
+) -> QuantileFit:
+    return _undone(errors.added_to(fit, levels, rng), transforms)

@@ -1,7 +1,7 @@
 """The share of events on an atom: a logistic regression on one additive function."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from pyqmap._training import constants
 from pyqmap._training.additive.candidates import Candidates, binned_inputs
 from pyqmap._training.additive.curvature import Curvature
 from pyqmap._training.additive.effects import CONSTANT
-from pyqmap._training.additive.export import combination, export
+from pyqmap._training.additive.export import combination, export, plus
 from pyqmap._training.additive.function import AdditiveFunction, loadings_for
 from pyqmap._training.additive.gradient import GradientSums, RowScores
 from pyqmap._training.additive.pool import AllRows, Chunk, Pool
@@ -26,6 +26,7 @@ from pyqmap._training.additive.shrinkage import shrunk
 from pyqmap._training.boosters.calls import Params
 from pyqmap._training.flexible.boosting import TreeGrower
 from pyqmap._training.learner import ShareFit, Sources
+from pyqmap._training.replicas.functions import FunctionErrors, has_posterior
 from pyqmap._training.rows.batches import held_out, training_rows
 from pyqmap._training.rows.sample import Floats
 from pyqmap._training.running.run import Run
@@ -64,9 +65,25 @@ def _finished(model: "_Logistic", sources: Sources) -> ShareFit:
         model.shrink_difference(all_rows.sizes / model.logit.copies)
     parts: list[Part] = []
     logits = [(1.0, export(model.logit.function, model.curvature(), parts))]
-    return ShareFit(
-        parts, [combination(side, 0, logits, "logistic") for side in range(len(sources))]
-    )
+    sums = [combination(side, 0, logits, "logistic") for side in range(len(sources))]
+    if not has_posterior(model.logit.function):
+        return ShareFit(parts, sums)
+    errors = cache(lambda: _function_errors(model, all_rows))  # a pass, which only replicas need
+
+    def draw(rng: np.random.Generator) -> ShareFit:
+        own_parts = list(parts)
+        error = errors().drawn(rng, own_parts, centred=False)
+        return ShareFit(own_parts, list(map(plus, sums, error.sums)))
+
+    return ShareFit(parts, sums, draw)
+
+
+def _function_errors(model: "_Logistic", all_rows: AllRows) -> FunctionErrors:
+    sums, curvature = model.logit.sums(Scope.MAIN_EFFECTS), model.curvature()
+    _, *totals = all_rows.total(partial(_sums, sums, model.logit.function))
+    gradient = sums.gradient(totals, curvature)
+    size = float((all_rows.sizes / gradient.copies).sum())
+    return FunctionErrors(model.logit, gradient, curvature, size)
 
 
 class _Logistic:
