@@ -18,6 +18,7 @@ nav:
       - recipes.md
       - tag-and-probe.md
       - closure.md
+      - impact.md
       - uncertainties.md
       - jobs.md
       - command-line.md

@@ -11,7 +11,7 @@ from pyqmap._files.formats import SUFFIXES
 from pyqmap._notices import warn
 from pyqmap._version import __version__
 
-READS_FILES = "fit", "apply", "closure"
+READS_FILES = "fit", "apply", "closure", "impact"
 
 _FILES = f"""\
 files:
@@ -75,7 +75,7 @@ def _parser() -> _CommandParser:
     )
     parser.add_argument("--version", action="version", version=f"pyqmap {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for add in (_demo, _fit, _apply, _closure, _info, _config):
+    for add in (_demo, _fit, _apply, _closure, _impact, _info, _config):
         add(commands)
     return parser
 
@@ -176,6 +176,30 @@ def _closure(commands: Any) -> None:
     )
     add_job_file(parser)
     add_flags(parser, "closure")
+
+
+def _impact(commands: Any) -> None:
+    parser = _command(
+        commands,
+        "impact",
+        "show what a map does to a sample without data, such as a signal",
+        "pyqmap impact photons.qmap 'signal/*.root' -o impact.html --weight genWeight \\\n"
+        "      --cut 'tight=r9 > 0.9 && iso < 2'",
+        "MAP FILES... [options]",
+    )
+    add = parser.add_argument
+    add("map", metavar="MAP", type=Path, help="a file that pyqmap fit wrote")
+    add("files", metavar="FILES", nargs="+", help="the sample's files or globs")
+    add(
+        "-o",
+        "--output",
+        metavar="HTML",
+        help="the report to write (default: impact.html, or none with --json)",
+    )
+    add("--json", action="store_true", help="print the metrics as JSON")
+    add("--weight", metavar="EXPR", help="the sample's weights; with --job, by default sim-weight")
+    add_job_file(parser)
+    add_flags(parser, "impact")
 
 
 def _info(commands: Any) -> None:

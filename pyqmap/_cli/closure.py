@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from pyqmap._cli.job_flags import job_to_check
-from pyqmap._cli.summary import say_closure, strict_status
+from pyqmap._cli.summary import say_report, strict_status
 from pyqmap._jobs.fitting.checking import check_files
 from pyqmap._jobs.values import OUTPUT
 from pyqmap._map import load
@@ -22,5 +22,5 @@ def run(options: Namespace) -> int:
     if options.json:
         print(json.dumps(report.metrics, indent=2))
     else:
-        say_closure(report, output)
+        say_report(report, output)
     return strict_status(report.metrics) if options.strict else 0

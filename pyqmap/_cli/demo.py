@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyqmap
 from pyqmap._cli.messages import say
-from pyqmap._cli.summary import say_closure
+from pyqmap._cli.summary import say_report
 from pyqmap._demo import steps
 from pyqmap._demo.photons import CONTROLS, TARGETS
 from pyqmap._extras import has_extra
@@ -40,9 +40,9 @@ def run(options: Namespace) -> int:
     if has_extra("plot"):
         report_path = folder / "demo-report.html"
         report.save(report_path)
-        say_closure(report, report_path)
+        say_report(report, report_path)
     else:
-        say_closure(report, None)
+        say_report(report, None)
         say("For the report with its plots: pip install 'pyqmap[plot]'")
     return 0
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from pyqmap._cli.job_flags import job_to_fit
 from pyqmap._cli.messages import say
-from pyqmap._cli.summary import say_closure, say_targets, strict_status
+from pyqmap._cli.summary import say_report, say_targets, strict_status
 from pyqmap._jobs.fitting.fit import fit_to_files
 from pyqmap._map import QuantileMap
 
@@ -26,5 +26,5 @@ def run(options: Namespace) -> int:
         return 0
     report, path = checked
     say()
-    say_closure(report, path)
+    say_report(report, path)
     return strict_status(report.metrics) if options.strict else 0

@@ -24,7 +24,7 @@ def say_targets(qmap: QuantileMap) -> None:
     say_table([["target", "bounds", "atom", "step", "period", "relative-to"], *rows])
 
 
-def say_closure(report: object, path: Path | None) -> None:
+def say_report(report: object, path: Path | None) -> None:
     for line in str(report).split("\n"):
         say(line)
     if path:

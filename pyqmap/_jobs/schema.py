@@ -34,7 +34,8 @@ from pyqmap._tables import suggestion
 SIDES = "sim", "data"
 
 _FIT_AND_CLOSURE = "fit", "closure"
-_ALL_COMMANDS = "fit", "closure", "apply"
+_WITH_REPORTS = "fit", "closure", "impact"
+_ALL_COMMANDS = "fit", "closure", "apply", "impact"
 
 
 @dataclass(frozen=True)
@@ -252,13 +253,13 @@ class JobKeys:
         table_of(EXPRESSION),
         "NAME=EXPR",
         "a cut whose efficiency the report checks",
-        commands=_FIT_AND_CLOSURE,
+        commands=_WITH_REPORTS,
     )
     derived: Mapping[str, str] = _key(
         table_of(EXPRESSION),
         "NAME=EXPR",
         "a further quantity that the report checks",
-        commands=_FIT_AND_CLOSURE,
+        commands=_WITH_REPORTS,
     )
     key: Sequence[str] = _key(
         list_of(NAME),

@@ -12,7 +12,7 @@ from pyqmap._tables import Table
 from pyqmap._validation.arguments import check_functions, check_map
 from pyqmap._validation.effects.results import Effects
 from pyqmap._validation.effects.sums import ImpactSums
-from pyqmap._validation.effects.survey import EVENTS, Survey
+from pyqmap._validation.effects.survey import EVENTS, ImpactSurvey
 from pyqmap._validation.report.about import describe
 from pyqmap._validation.report.impact import ImpactReport
 from pyqmap._validation.samples.gathering import gather
@@ -76,7 +76,7 @@ def impact(
     check_functions(qmap, derived, cuts)
     cuts, derived = cuts or {}, derived or {}
     given = gather(qmap, events, weight, key, [*cuts.values(), *derived.values()], EVENTS)
-    survey = Survey(qmap, given, cuts, derived)
+    survey = ImpactSurvey(qmap, given, cuts, derived)
     if given.on_partitions:  # Dask runs a task on each core already
         sums = reduce(operator.add, given.on_partitions(partial(survey.of_table, threads=1)))
     else:
@@ -84,7 +84,7 @@ def impact(
     return report_of(survey, sums, describe(qmap, len(qmap.replicas), {"Sample": weight}))
 
 
-def report_of(survey: Survey, sums: ImpactSums, about: Mapping[str, str]) -> ImpactReport:
+def report_of(survey: ImpactSurvey, sums: ImpactSums, about: Mapping[str, str]) -> ImpactReport:
     """`sums` are those of the whole sample."""
     effects = Effects(survey, sums)
     if sums.row_filter.dropped:

@@ -31,7 +31,7 @@ def test_the_examples_of_the_manual_run(shell):
         program, _, arguments = command.partition(" ")
         assert program == "pyqmap"
         outputs[arguments.split()[0]] = shell.ok(arguments)
-    assert set(outputs) == {"demo", "fit", "apply", "closure", "info", "config"}
+    assert set(outputs) == {"demo", "fit", "apply", "closure", "impact", "info", "config"}
 
     report = Path(outputs["demo"].splitlines()[-1].removeprefix("Report: "))
     assert "isolation" in report.read_text("utf-8")
@@ -50,7 +50,9 @@ def test_the_demo_names_the_extras_that_it_lacks(shell, monkeypatch):
     assert pyqmap.load("pyqmap-demo/demo.qmap").inputs[-1] == "isolation"
 
 
-@pytest.mark.parametrize("command", ["", "demo", "fit", "apply", "closure", "info", "config"])
+@pytest.mark.parametrize(
+    "command", ["", "demo", "fit", "apply", "closure", "impact", "info", "config"]
+)
 def test_help_has_examples_that_parse(capsys, command):
     with pytest.raises(SystemExit, match="0"):
         main([*command.split(), "--help"])

@@ -22,7 +22,7 @@ from pyqmap._tables.text import Text
 
 _EVENTS = 1 << 17  # in a block, whatever the file's format and the columns that are read
 
-Purpose = Literal["fit", "report", "tables"]
+Purpose = Literal["fit", "report", "impact", "tables"]
 
 
 def presence_key(name: str) -> str:
@@ -138,7 +138,8 @@ class BlockReader:
                 yield facts, None
                 return
             reader = InputReader(source, definitions)
-            weights = [reader.expression(text, f"`{self.side}_weight`") for text in weight]
+            place = "`weight`" if self.purpose == "impact" else f"`{self.side}_weight`"
+            weights = [reader.expression(text, place) for text in weight]
             tests = [reader.expression(text, "`select`", is_selection=True) for text in selections]
             further, facts.notes = self.expressions.further_columns(reader), reader.notes
             for test in tests:
@@ -179,8 +180,9 @@ class BlockReader:
         found = target_read_by(expression, reader, self.job)
         if found and self.purpose == "fit":
             raise refusal_of_cut(expression, *found)
-        if found and self.purpose == "report":
-            warning = warning_of_cut(expression, *found)
+        if found and self.purpose in ("report", "impact"):
+            remedy = "`cut`" if self.purpose == "impact" else "`select_after`"
+            warning = warning_of_cut(expression, *found, remedy)
             if warning not in reader.notes:
                 reader.notes.append(warning)
 

@@ -22,6 +22,7 @@ from pyqmap._map import QuantileMap
 from pyqmap._tables.definitions import InputColumns
 from pyqmap._validation import Report
 from pyqmap._validation.compare import compare
+from pyqmap._validation.report.base import Presentation
 
 _FILES_SHOWN = 12
 _TITLES = {"sim": "Simulation", "data": "Data"}
@@ -71,7 +72,7 @@ def check(
         key = np.arange(len(sim.is_held))
     selection = None
     if job.select_after is not None:
-        selection = partial(_is_true, _function(qmap, expressions, "select_after", ""))
+        selection = partial(_is_true, table_function(qmap, expressions, "select_after", ""))
     report = compare(
         qmap,
         InputColumns(sim.columns),
@@ -79,8 +80,10 @@ def check(
         sim_weight=sim.weights,
         data_weight=data.weights,
         key=key,
-        cuts={title: _function(qmap, expressions, "cut", title) for title in job.cut},
-        derived={title: _function(qmap, expressions, "derived", title) for title in job.derived},
+        cuts={title: table_function(qmap, expressions, "cut", title) for title in job.cut},
+        derived={
+            title: table_function(qmap, expressions, "derived", title) for title in job.derived
+        },
         replicas=replicas or None,
         selection=selection,
     )
@@ -101,16 +104,16 @@ def tell_of_refit(report: Report, refitted: QuantileMap) -> None:
     )
 
 
-def save(report: Report, path: Path, force: bool) -> None:
+def save(report: Presentation, path: Path, force: bool) -> None:
     page = report._page()
     with atomic_path(path, replace=force) as partial:
         partial.write_text(page, encoding="utf-8")
 
 
-def _function(
+def table_function(
     qmap: QuantileMap, expressions: ReportExpressions, key: str, title: str
 ) -> Callable[[Any], Any]:
-    """A cut or a derived quantity, as `closure` takes it. It is NaN where a column is null."""
+    """A cut or a derived quantity, as a report takes it. It is NaN where a column is null."""
     expression = expressions.parsed[key, title]
     columns = {
         name: name if name in qmap.inputs else expressions.aliases.get(name, name)
@@ -149,7 +152,7 @@ def _about(
         title, weights = _TITLES[side.name], []
         for number, (sample, locations) in enumerate(side.samples, start=1):
             heading = f"{title} {number}" if len(side.samples) > 1 else title
-            about[heading] = _described(sample, locations, job)
+            about[heading] = described(sample, locations, job)
             weights.append(sample.weight or "none")
         about[f"{title}'s weights"] = "; ".join(weights) if len(set(weights)) > 1 else weights[0]
     if job.hold_out:
@@ -159,7 +162,7 @@ def _about(
     return about
 
 
-def _described(sample: JobSample, locations: Sequence[Location], job: JobKeys) -> str:
+def described(sample: JobSample, locations: Sequence[Location], job: JobKeys) -> str:
     """A sample's files, and what it has that the whole job has not."""
     names = list(map(str, locations[:_FILES_SHOWN]))
     if len(locations) > _FILES_SHOWN:

@@ -53,11 +53,11 @@ def refusal_of_cut(expression: Expression, name: str, target: str) -> ValueError
     return ValueError(message)
 
 
-def warning_of_cut(expression: Expression, name: str, target: str) -> str:
-    """The same for a report on files of its own."""
+def warning_of_cut(expression: Expression, name: str, target: str, remedy: str) -> str:
+    """The same for a report on files of its own. `remedy` is the key that is meant for cuts."""
     return (
         f"{_cause(expression, name, target)} before it is corrected, so the report cannot see "
-        "how many events cross the cut; move that cut to `select_after`"
+        f"how many events cross the cut; move that cut to {remedy}"
     )
 
 

@@ -24,7 +24,7 @@ from pyqmap._jobs.progress import progress_bar
 from pyqmap._jobs.schema import SIDES, JobKeys, JobSample, samples_of
 from pyqmap._notices import warn
 from pyqmap._seeds import generator
-from pyqmap._shards import Shards, Sums
+from pyqmap._shards import Shards, Sums, added
 from pyqmap._tables.definitions import InputColumns
 from pyqmap._validation import CHECKED_ROWS
 
@@ -33,7 +33,9 @@ _KEPT_CELLS = 1 << 24  # A sample of no more numbers than this is read from its 
 Blocks = Iterator[tuple[FileFacts, Block | None]]
 
 
-def sides_of(job: JobKeys, definitions: Definitions, purpose: Purpose) -> list["JobSide"]:
+def sides_of(
+    job: JobKeys, definitions: Definitions, purpose: Purpose, names: Sequence[str] = SIDES
+) -> list["JobSide"]:
     """The simulation and the data, whose files are listed but not yet opened."""
     texts = {
         (key, title): text
@@ -48,7 +50,7 @@ def sides_of(job: JobKeys, definitions: Definitions, purpose: Purpose) -> list["
         aliases |= {own[target]: target for target in job.y if target in own}
     expressions = ReportExpressions(texts, job.y, aliases)
     versions: dict[str, Version] = {}
-    readers = (BlockReader(job, side, definitions, expressions, purpose) for side in SIDES)
+    readers = (BlockReader(job, side, definitions, expressions, purpose) for side in names)
     return [JobSide(reader, versions) for reader in readers]
 
 
@@ -168,6 +170,10 @@ class JobSide:
         share = min(CHECKED_ROWS / self.total("held_objects" if only_held else "objects"), 1.0)
         return _joined(self._pass(partial(_some_rows, only_held, share))[0]), share
 
+    def summed(self, function: Callable[[Block], Any]) -> Any:
+        """The sum of a function over all blocks that have rows."""
+        return self._pass(partial(_summed, function))[0]
+
     def whole(self) -> dict[str, Any]:
         """The inputs and the weights of all selected objects."""
         rows = _joined(self._pass(partial(_some_rows, False, 1.0))[0])
@@ -244,6 +250,10 @@ def _to_fit(
             if own.is_held.any() and not with_held:
                 own = own.select(~own.is_held)
             yield own.columns, own.weights
+
+
+def _summed(function: Callable[[Block], Any], number: int, blocks: Blocks, threads: int) -> Sums:
+    return added([function(rows)] for _, rows in blocks if rows is not None and len(rows.is_held))
 
 
 def _some_rows(only_held: bool, share: float, number: int, blocks: Blocks, threads: int) -> Sums:

@@ -10,7 +10,7 @@ import numpy as np
 from pyqmap._map import QuantileMap
 from pyqmap._validation.effects.scales import InputBins, TargetScale
 from pyqmap._validation.effects.sums import ImpactSums, Moments, means_of
-from pyqmap._validation.effects.survey import EVENTS, Survey
+from pyqmap._validation.effects.survey import EVENTS, ImpactSurvey
 from pyqmap._weighted import Numbers
 
 _ROUNDING = 1e-12  # A total weight below this share of the weights' sizes is taken for 0.
@@ -51,13 +51,13 @@ class TargetShifts:
 class Effects:
     """What a map does to a sample."""
 
-    def __init__(self, survey: Survey, sums: ImpactSums) -> None:
+    def __init__(self, survey: ImpactSurvey, sums: ImpactSums) -> None:
         if not sums.weight > _ROUNDING * sums.weight_size:
             raise ValueError(
                 f"the weights of {EVENTS} add up to 0 or less; the total must be positive"
             )
         qmap = self.qmap = survey.qmap
-        self.sums, self.is_jagged = sums, sums.rows != sums.events or any(sums.by_event.values())
+        self.sums = sums
         self.uncovered_share = sums.uncovered_weight / sums.weight + 0.0
         self.cuts: dict[str, Change] = {}
         self.columns: dict[str, Change] = {}  # the targets, and then the derived quantities

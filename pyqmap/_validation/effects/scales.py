@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pyqmap._model import Circle, Intervals, Model, Stage, on_atoms
-from pyqmap._training.constants import MASS_ROWS
+from pyqmap._model import Circle, Model, Stage, on_atoms
+from pyqmap._training.constants import FAR, MASS_ROWS
 from pyqmap._training.ranges.sentinels import find_sentinels
 from pyqmap._validation.checks.measures.bands import median, split_by_bin
 from pyqmap._validation.samples.bins import bins_of, discrete_values, equal_weight_ends
@@ -65,10 +65,7 @@ def scales_of(model: Model, sample: WeightedTable) -> tuple[list[InputBins], lis
     """Only the sizes of the weights count here."""
     weights = np.abs(sample.weights)
     columns = {n: Weighted(own.astype(np.float64), weights) for n, own in sample.columns.items()}
-    targets = [
-        _target_scale(stage, covered, columns[stage.target.name])
-        for stage, covered in zip(model.stages, model.covered[len(model.controls) :], strict=True)
-    ]
+    targets = [_target_scale(stage, columns[stage.target.name]) for stage in model.stages]
     labels = {control.name: control.labels for control in model.controls}
     sentinels = {n: find_sentinels(np.asarray(columns[n].values, float)) for n in labels}
     sentinels |= {target.name: list(target.sentinels) for target in targets}
@@ -102,8 +99,8 @@ def _input_bins(
     return InputBins(name, lower_ends, centres, None, False, circle, sentinels)
 
 
-def _target_scale(stage: Stage, covered: Intervals, column: Weighted) -> TargetScale:
-    sentinels = _sentinels(stage, covered, column.values)
+def _target_scale(stage: Stage, column: Weighted) -> TargetScale:
+    sentinels = _sentinels(stage, column.values)
     measured = column.select(~on_atoms(column.values, sentinels))
     circle = None
     if stage.frame and stage.frame.circle:
@@ -113,19 +110,21 @@ def _target_scale(stage: Stage, covered: Intervals, column: Weighted) -> TargetS
     return TargetScale(stage.target.name, stage.own.atoms, sentinels, circle, width)
 
 
-def _sentinels(stage: Stage, covered: Intervals, values: Numbers) -> list[float]:
-    """The values that look like sentinels to a fit, unless the map knows them as measurements.
+def _sentinels(stage: Stage, values: Numbers) -> list[float]:
+    """The atoms outside the bounds, and the values that look like sentinels to a fit.
 
-    The atoms are always candidates, since the map can move events there.
+    The atoms count as values here, since the map can move events there. A fit also suspects the few
+    negative values of a count, so any value but an atom must stand well apart from the others.
     """
-    atoms, (low, high) = stage.own.atoms, stage.own.bounds
-    found = {atom for atom in atoms if not low <= atom <= high}
-    for value in find_sentinels(np.append(values, np.repeat(atoms, MASS_ROWS))):
-        is_known = low <= value <= high and covered.hold([value])[0]
-        is_on_grid = stage.own.grid is not None and is_known and value not in atoms
-        if not (is_on_grid or value in (low, high)):
-            found.add(value)
-    return sorted(found - {0.0})
+    atoms, bounds = stage.own.atoms, stage.own.bounds
+    values = np.append(values, np.repeat(atoms, MASS_ROWS))
+    found = [value for value in find_sentinels(np.asarray(values, float)) if value not in bounds]
+    if not set(found) <= set(atoms):
+        rest = np.unique(values[~on_atoms(values, found)])
+        step = np.median(np.diff(rest)) if len(rest) > 1 else 0
+        found = [value for value in found if np.abs(rest - value).min(initial=np.inf) > FAR * step]
+    outside = [atom for atom in atoms if atom and not bounds[0] <= atom <= bounds[1]]
+    return sorted({*found, *outside})
 
 
 def _around_the_peak(interval: Circle, angles: Weighted) -> Circle:

@@ -99,7 +99,7 @@ class ImpactSums:
 
     row_filter: RowFilter
     events: int
-    rows: int  # flat ones, usable or not
+    is_jagged: bool  # whether the rows are objects
     used: int
     weight: float
     weight_size: float  # the sum of the weights' absolute values
@@ -108,7 +108,7 @@ class ImpactSums:
     # By name. Bin 0 is before the correction, and a bin for each map follows.
     cuts: Mapping[str, Moments]
     columns: Mapping[str, Moments]
-    by_event: Mapping[str, int]  # by label, the pieces in which a function took events' weights
+    by_event: Mapping[str, bool]  # by its label, whether a function took events' weights
     # By target and input: the map's shift in that input's bins.
     shifts: Mapping[tuple[str, str], Moments]
     # The same for the other maps, as the sums of w and of w v: (maps, 2, bins).
@@ -121,5 +121,7 @@ class ImpactSums:
 
 def _added(first: Any, second: Any) -> Any:
     if isinstance(first, Mapping):
-        return {key: first[key] + second[key] for key in first}
+        return {key: _added(first[key], second[key]) for key in first}
+    if isinstance(first, bool):
+        return first or second
     return first + second

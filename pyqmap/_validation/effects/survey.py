@@ -37,7 +37,12 @@ def members_of(qmap: QuantileMap) -> list[QuantileMap]:
     return [qmap, *qmap.replicas, *qmap.variations.values()]
 
 
-class Survey:
+def read_piece(qmap: QuantileMap, table: Table, weight: Any, key: Any) -> GivenSample:
+    """A piece of a sample, which is in memory."""
+    return gather(qmap, table, weight, key, [], EVENTS)
+
+
+class ImpactSurvey:
     """What is summed over a sample. It pickles with cloudpickle, for Dask's workers."""
 
     def __init__(
@@ -63,7 +68,7 @@ class Survey:
         self, table: Table, weight: Any, key: Any, threads: int | None = None
     ) -> ImpactSums:
         """The sums of a piece that is in memory."""
-        return self.sums(gather(self.qmap, table, weight, key, [], EVENTS), threads)
+        return self.sums(read_piece(self.qmap, table, weight, key), threads)
 
     def sums(self, given: GivenSample, threads: int | None = None) -> ImpactSums:
         """Only one map's results are held at a time."""
@@ -109,7 +114,7 @@ class Survey:
         return ImpactSums(
             row_filter=given.row_filter,
             events=given.n_events,
-            rows=len(given.kept),
+            is_jagged=given.n_events != len(given.kept),
             used=len(weights),
             weight=float(weights.sum()),
             weight_size=float(np.abs(weights).sum()),
@@ -117,7 +122,7 @@ class Survey:
             uncovered_weight=float(weights[~self.qmap._coverage.covers(inputs)].sum()),
             cuts={name: _side_by_side(own) for name, own in cuts.items()},
             columns={name: _side_by_side(own) for name, own in columns.items()},
-            by_event={own.label: int(own.label in piece.by_event) for own in functions},
+            by_event={own.label: own.label in piece.by_event for own in functions},
             shifts=shifts,
             other_shifts=other_shifts,
         )

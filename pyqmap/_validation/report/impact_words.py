@@ -28,7 +28,7 @@ def as_text(effects: Effects) -> str:
 
 def counted(effects: Effects) -> str:
     sums = effects.sums
-    if effects.is_jagged:
+    if sums.is_jagged:
         return f"{sums.used:,} objects of {sums.events:,} events"
     return f"{sums.used:,} events"
 

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from pyqmap._validation.checks.measures.labels import shortened
 from pyqmap._validation.effects.results import ShiftProfile, TargetShifts
 from pyqmap._validation.report.figures import style
+from pyqmap._weighted import Numbers
 
 _PANELS_IN_A_ROW = 4
 _MOST_LABELS = 16  # of a category. The most frequent are shown.
@@ -32,6 +33,7 @@ def shift_figure(target: TargetShifts) -> Figure:
         _panel(axes, profile)
         title = name if name in target.conditions else f"{name} (later in the chain)"
         axes.set_xlabel(style.name(title, 32), parse_math=False)
+    panels[0, 0].set_ylim(_limits(target))
     for axes in panels[:, 0]:
         axes.set_ylabel(style.name(f"Shift of {target.scale.name}", 24), parse_math=False)
     handles, labels = panels[0, 0].get_legend_handles_labels()
@@ -39,6 +41,22 @@ def shift_figure(target: TargetShifts) -> Figure:
     for text in legend.get_texts():
         text.set_parse_math(False)
     return figure
+
+
+def _limits(target: TargetShifts) -> tuple[float, float]:
+    """They hold 0 and every line. A band that is very wide in a few bins would flatten all else."""
+    lines: list[Numbers] = [np.zeros(1)]
+    bands: list[Numbers] = [np.zeros(1)]
+    for profile in target.profiles.values():
+        means = profile.moments.means
+        lines += means, *profile.variations.values()
+        if profile.statistical is not None:
+            bands += means - profile.statistical, means + profile.statistical
+    low, high = np.nanmin(np.concatenate(lines)), np.nanmax(np.concatenate(lines))
+    lowest, highest = np.nanquantile(np.concatenate(bands), [0.01, 0.99])
+    low, high = min(low, lowest), max(high, highest)
+    margin = 0.06 * (high - low) or 1.0
+    return low - margin, high + margin
 
 
 def _panel(axes: Axes, profile: ShiftProfile) -> None:
@@ -63,9 +81,7 @@ def _panel(axes: Axes, profile: ShiftProfile) -> None:
         spread, label = profile.statistical[shown], "Replicas' spread"
         if are_points:
             width = 0.7 * (np.diff(places).min() if len(places) > 1 else 1)
-            bars = axes.bar(places, 2 * spread, width, means - spread, label=label, **style.MAP)
-            for bar in bars:
-                bar.sticky_edges.y.clear()  # or the axis would end at a bar's foot
+            axes.bar(places, 2 * spread, width, means - spread, label=label, **style.MAP)
         else:
             axes.fill_between(places, means - spread, means + spread, label=label, **style.MAP)
     looks = zip(cycle(_COLOURS), cycle(_DASHES))
