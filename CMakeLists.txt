@@ -50,7 +50,8 @@ endif()
 add_library(pyqmap_objects OBJECT
   csrc/kernel/dispatch.cpp csrc/kernel/isa_baseline.cpp
   csrc/load/checks.cpp csrc/load/container.cpp csrc/load/json.cpp csrc/load/manifest.cpp
-  csrc/load/borders.cpp csrc/load/frame.cpp csrc/load/sha256.cpp
+  csrc/load/arrays.cpp csrc/load/borders.cpp csrc/load/frame.cpp csrc/load/members.cpp
+  csrc/load/sha256.cpp
   csrc/plan/columns.cpp csrc/plan/forests.cpp csrc/plan/groves.cpp csrc/plan/lanes.cpp
   csrc/plan/lookups.cpp csrc/plan/networks.cpp csrc/plan/plan.cpp csrc/plan/schedule.cpp
   csrc/plan/borders.cpp csrc/plan/frames.cpp csrc/plan/search.cpp csrc/plan/sliced.cpp)

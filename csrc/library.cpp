@@ -4,27 +4,44 @@
 #include <atomic>
 #include <cstdio>
 #include <limits>
+#include <memory>
 
 #include "coverage.hpp"
 #include "engine.hpp"
 #include "floats.hpp"
 #include "load/container.hpp"
+#include "load/invalid.hpp"
 #include "plan/plan.hpp"
 #include "results.hpp"
 
 using namespace pyqmap;
 
+// A file with replicas or variations, and the maps of those that have been asked for.
+struct pyqmap_file {
+  pyqmap_file(std::string of_content, const std::string& source)
+      : content(std::move(of_content)),
+        saved(content, source),
+        laid_out(saved.members().records.size()) {}
+  ~pyqmap_file();
+
+  const std::string content;
+  const SavedMap saved;
+  std::vector<std::atomic<pyqmap_map*>> laid_out;  // null until a member's first use
+};
+
 struct pyqmap_map {
-  explicit pyqmap_map(const model::Model& model)
+  // A replica or a variation belongs to the map that was loaded.
+  explicit pyqmap_map(const model::Model& model, const pyqmap_map* belongs_to = nullptr)
       : inputs(model.inputs),
         labels(model.labels),
         plan(model),
-        engine{plan.get(), *supported_kernels(0)} {
+        engine{plan.get(), *supported_kernels(0)},
+        loaded(belongs_to ? *belongs_to : *this) {
     for (std::size_t input = 0; input < inputs.size(); ++input)
       covered.emplace_back(model.covered[input], model.circles[input]);
     for (const model::Stage& stage : model.stages)
       if (!stage.atoms.empty() || stage.step || (stage.frame && stage.frame->step))
-        must_ask_for_key = !model.has_continuous_control;
+        wants_key = !model.has_continuous_control;
   }
 
   const std::vector<std::string> inputs;
@@ -32,8 +49,15 @@ struct pyqmap_map {
   std::vector<Intervals> covered;                      // for each input
   const OwnedPlan plan;
   const Engine engine;
-  mutable std::atomic<bool> must_ask_for_key{false};
+  const pyqmap_map& loaded;
+  std::unique_ptr<pyqmap_file> file;  // null unless it has members
+  bool wants_key = false;
+  mutable std::atomic<bool> has_asked_for_key{false};
 };
+
+pyqmap_file::~pyqmap_file() {
+  for (const std::atomic<pyqmap_map*>& member : laid_out) delete member.load();
+}
 
 namespace {
 
@@ -82,9 +106,10 @@ void need_columns(T* const* columns, std::size_t count, const char* name) {
     if (!columns[index]) need(nullptr, (name + ('[' + std::to_string(index) + ']')).c_str());
 }
 
-// Warns once for each map, as Python does, since the results would not show that they are poor.
+// Warns once for each file, as Python does, since the results would not show that they are poor.
 void warn_of_missing_key(const pyqmap_map& map, std::size_t key_size) {
-  if (key_size == 0 && map.must_ask_for_key && map.must_ask_for_key.exchange(false))
+  std::atomic<bool>& has_asked = map.loaded.has_asked_for_key;
+  if (key_size == 0 && map.wants_key && !has_asked && !has_asked.exchange(true))
     std::fputs(
         "pyqmap: warning: this map draws random numbers and has no continuous control, so events "
         "with equal values all get the same draw; pass a key, such as the run and event numbers\n",
@@ -146,9 +171,38 @@ double code_of(const pyqmap_map& map, const std::string& control, const std::str
   return static_cast<double>(found - labels.begin());
 }
 
-pyqmap_map* new_map(std::string_view content, const char* source) {
+pyqmap_map* new_map(std::string content, const char* source) {
   const DefaultEnvironment environment;
-  return new pyqmap_map(read_model(content, source));
+  auto file = std::make_unique<pyqmap_file>(std::move(content), source);
+  auto map = std::make_unique<pyqmap_map>(file->saved.model());
+  if (!file->laid_out.empty()) map->file = std::move(file);
+  return map.release();
+}
+
+// Threads may each lay a member out, but all use the first. So no lock can be held at a fork.
+const pyqmap_map* member_of(const pyqmap_map& map, std::size_t index) {
+  std::atomic<pyqmap_map*>& kept = map.file->laid_out[index];
+  pyqmap_map* first = kept;
+  if (first) return first;
+  const DefaultEnvironment environment;
+  auto own = std::make_unique<pyqmap_map>(map.file->saved.member(static_cast<Index>(index)), &map);
+  return kept.compare_exchange_strong(first, own.get()) ? own.release() : first;
+}
+
+[[noreturn]] void refuse_replica(const pyqmap_map& map, std::size_t index) {
+  const std::size_t count = pyqmap_n_replicas(&map);
+  const std::string given = std::to_string(static_cast<std::ptrdiff_t>(index));
+  const std::string remedy = count ? "its replicas are 0 to " + std::to_string(count - 1)
+                                   : "it has none, so fit it with `replicas`";
+  throw Failure(PYQMAP_BAD_ARGUMENT, "the map has no replica " + given + "; " + remedy);
+}
+
+[[noreturn]] void refuse_variation(const pyqmap_map& map, const char* name) {
+  std::string names;
+  for (std::size_t index = 0; index < pyqmap_n_variations(&map); ++index)
+    names += std::string(index ? ", " : "") + pyqmap_variation_name(&map, index);
+  throw Failure(PYQMAP_BAD_ARGUMENT, "the map has no variation " + in_quotes(name) + "; it has " +
+                                         (names.empty() ? "none" : names));
 }
 
 }  // namespace
@@ -171,11 +225,13 @@ pyqmap_status pyqmap_from_bytes(const void* data, size_t size, pyqmap_map** map)
     *map = nullptr;
     need_size(size, kMaxSize, "size");
     if (size > 0) need(data, "data");
-    *map = new_map({static_cast<const char*>(data), size}, kSource);
+    *map = new_map(copy_file({static_cast<const char*>(data), size}, kSource), kSource);
   });
 }
 
-void pyqmap_free(pyqmap_map* map) { delete map; }
+void pyqmap_free(pyqmap_map* map) {
+  if (map && &map->loaded == map) delete map;  // a member goes with the map that it belongs to
+}
 
 size_t pyqmap_n_inputs(const pyqmap_map* map) { return map ? map->inputs.size() : 0; }
 
@@ -190,6 +246,44 @@ const char* pyqmap_input(const pyqmap_map* map, size_t index, size_t* length) {
 const char* pyqmap_target(const pyqmap_map* map, size_t index, size_t* length) {
   if (index >= pyqmap_n_targets(map)) return nullptr;
   return pyqmap_input(map, map->engine.plan.n_controls + index, length);
+}
+
+size_t pyqmap_n_replicas(const pyqmap_map* map) {
+  return map && map->file ? map->file->saved.members().n_replicas : 0;
+}
+
+size_t pyqmap_n_variations(const pyqmap_map* map) {
+  return map && map->file ? map->file->saved.members().variations.size() : 0;
+}
+
+const char* pyqmap_variation_name(const pyqmap_map* map, size_t index) {
+  if (index >= pyqmap_n_variations(map)) return nullptr;
+  return map->file->saved.members().variations[index].c_str();
+}
+
+pyqmap_status pyqmap_replica(const pyqmap_map* map, size_t index, const pyqmap_map** replica) {
+  return guarded("replica", [&] {
+    need(replica, "replica");
+    *replica = nullptr;
+    need(map, "map");
+    if (index >= pyqmap_n_replicas(map)) refuse_replica(*map, index);
+    *replica = member_of(*map, index);
+  });
+}
+
+pyqmap_status pyqmap_variation(const pyqmap_map* map, const char* name,
+                               const pyqmap_map** variation) {
+  return guarded("variation", [&] {
+    need(variation, "variation");
+    *variation = nullptr;
+    need(map, "map");
+    need(name, "name");
+    const std::size_t count = pyqmap_n_variations(map);
+    std::size_t index = 0;
+    while (index < count && std::strcmp(pyqmap_variation_name(map, index), name) != 0) ++index;
+    if (index == count) refuse_variation(*map, name);
+    *variation = member_of(*map, pyqmap_n_replicas(map) + index);
+  });
 }
 
 pyqmap_status pyqmap_code(const pyqmap_map* map, const char* control, const char* label,

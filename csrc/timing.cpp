@@ -70,7 +70,7 @@ int main(int argc, char** argv) {
     return 2;
   }
   const std::string content = read_file(argv[1]);
-  const model::Model model = read_model(content, argv[1]);
+  const model::Model model = SavedMap(content, argv[1]).model();
   Plans plans;
   for (const Variant& variant : kVariants) {
     disabled_shortcut = variant.without;

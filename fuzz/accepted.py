@@ -33,8 +33,10 @@ def events_for(qmap):
 
 
 def check(qmap):
-    """Finite in gives finite out, and every route gives the same bits."""
+    """Finite in gives finite out, and every route gives the same bits, for each member too."""
     repr(qmap)
+    for member in (*qmap.replicas, *qmap.variations.values()):
+        check(member)
     events, key = events_for(qmap), np.arange(BATCH)
     few = {name: column[:FEW] for name, column in events.items()}
     results = []

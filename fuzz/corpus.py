@@ -11,6 +11,7 @@ from pathlib import Path
 
 import c_library
 import maps
+import member_cases
 import numpy as np
 import page_reader
 
@@ -53,10 +54,24 @@ def models_of_every_layout():
         yield replace(model, stages=(stage,), provenance={"note": ["\u00e9\U0001f600\n", 1e-3]})
 
 
-def with_room(model):
-    """The manifest comes last, and it and the header end in spaces."""
-    manifest, arrays = _storage.describe(model)
-    arrays["manifest"] = np.frombuffer(manifest + ROOM, np.uint8)
+def files_with_members():
+    for name in "mantissa", "network tails":
+        yield member_cases.content_of(member_cases.with_members(name, levels=3))
+
+
+def with_room(content):
+    """The manifest comes last, and each JSON text ends in spaces."""
+    arrays = page_reader.stored_arrays(content)
+    if "members" in arrays:
+        contents, pool = json.loads(arrays["members"].tobytes()), bytearray(arrays["pool"])
+        for span in (*contents["replicas"], *contents["variations"].values()):
+            start, end = span
+            record, pool[start:end] = pool[start:end] + ROOM, bytes(end - start)
+            span[:] = len(pool), len(pool) + len(record)
+            pool += record
+        arrays["pool"] = np.frombuffer(pool, np.uint8)
+        arrays["members"] = np.frombuffer(json.dumps(contents).encode() + ROOM, np.uint8)
+    arrays["manifest"] = np.frombuffer(arrays.pop("manifest").tobytes() + ROOM, np.uint8)
     names = {np.dtype(kind): name for name, kind in page_reader.TYPES.items()}
     header, body = {"__metadata__": {"pyqmap": f"format {_storage.FORMAT} sha256 {'0' * 64}"}}, b""
     for name, array in sorted(arrays.items(), key=lambda item: -item[1].itemsize):
@@ -68,8 +83,8 @@ def with_room(model):
 
 def seed(folder):
     folder.mkdir(parents=True, exist_ok=True)
-    for index, model in enumerate([*small_models(), *models_of_every_layout()]):
-        content = with_room(model)
+    alone = map(_storage.to_bytes, [*small_models(), *models_of_every_layout()])
+    for index, content in enumerate(map(with_room, [*alone, *files_with_members()])):
         assert c_library.both_accept(content)
         (folder / f"seed-{index}").write_bytes(content)
 

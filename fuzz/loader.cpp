@@ -1,9 +1,10 @@
 // Fuzz the C++ loader, the planner and the kernels with libFuzzer.
 //
-// An input is a whole file. The mutator edits its header, its arrays or its manifest in place, and
-// then repairs the checksum, so that the checks behind it are reached. fuzz/corpus.py writes seeds
-// whose two JSON texts end in spaces, which gives them room to grow. Whatever is accepted must give
-// finite results for finite inputs, and trees must give the same bits by every route.
+// An input is a whole file. The mutator edits its header, its arrays, its manifest or a member's
+// record in place, and then repairs the checksum, so that the checks behind it are reached.
+// fuzz/corpus.py writes seeds whose JSON texts end in spaces, which gives them room to grow. Each
+// map, replica or variation that is accepted must give finite results for finite inputs, and trees
+// must give the same bits by every route.
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
@@ -121,7 +122,23 @@ void mutate_arrays(std::string& bytes, Random& random) {
   }
 }
 
+// Edits the list of members or one of their records, and returns whether the file has any.
+bool mutate_members(std::string& file, Random& random) {
+  std::vector<std::size_t> starts;
+  for (const char* opening : {"{\"replicas\"", "{\"manifest\""})
+    for (auto at = file.find(opening); at != std::string::npos; at = file.find(opening, at + 1))
+      starts.push_back(at);
+  if (starts.empty()) return false;
+  const std::size_t start = pick(starts, random);
+  std::string text =
+      file.substr(start, file.find_first_not_of(' ', file.find("  ", start)) - start);
+  mutate_json(text, random);
+  file.replace(start, text.size(), text);
+  return true;
+}
+
 void mutate_file(std::string& file, std::size_t limit, Random& random) {
+  if (random() % 3 && mutate_members(file, random)) return;
   std::uint64_t header_size = 0;
   std::memcpy(&header_size, file.data(), std::min(file.size(), sizeof header_size));
   const std::size_t manifest = file.rfind("{\"writer\"");  // which the seeds keep last
@@ -219,7 +236,14 @@ extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t s
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   try {
-    check(read_model({reinterpret_cast<const char*>(data), size}, "the file"));
+    const SavedMap saved({reinterpret_cast<const char*>(data), size}, "the file");
+    check(saved.model());
+    for (Index index = 0; index < length(saved.members().records); ++index) {
+      try {
+        check(saved.member(index));
+      } catch (const Failure&) {
+      }
+    }
   } catch (const Failure&) {
   }
   return 0;

@@ -1,7 +1,7 @@
 """Fuzz `load`, and see that the C++ library accepts the same files.
 
-An input chooses a valid map and then edits its manifest, its arrays or its bytes. The checksum is
-made valid afterwards, so that the checks behind it are reached.
+An input chooses a valid map and then edits its manifest, its arrays, its members or its bytes.
+The checksum is made valid afterwards, so that the checks behind it are reached.
 """
 
 import copy
@@ -17,10 +17,10 @@ with atheris.instrument_imports(include=["pyqmap"]):
     import accepted
     import c_library
     import corpus
+    import member_cases
     import page_reader
 
-    import pyqmap
-    from pyqmap import _storage
+    from pyqmap import _map, _storage
 
 INTEGERS = [0, 1, 2, 3, -1, 255, 256, 4096, 131_072, 2**31 - 1, -(2**31), 2**63 - 1, 2**64, 10**400]
 FLOATS = [0.0, -0.0, 0.5, 5e-324, 1e-300, 1e-35, 1e15, 1e37, 1e149, 1e150, 1e300, 1.79e308]
@@ -152,7 +152,32 @@ def edit_container(source, content):
     return content[:at] + source.ConsumeBytes(8) + content[at + source.ConsumeIntInRange(0, 16) :]
 
 
+def edited_members(source):
+    """A file with an edit in its list of members, in a record, or in a member's manifest."""
+    content, contents, records, manifests = pick(source, SEEDS_WITH_MEMBERS)
+    index = source.ConsumeIntInRange(0, len(records) - 1)
+    contents, record, manifest = copy.deepcopy((contents, records[index], manifests[index]))
+    match source.ConsumeIntInRange(0, 4):
+        case 0:
+            edit_json(source, contents)
+            return member_cases.with_list(content, contents)
+        case 1:
+            contents["variations"][source.ConsumeUnicode(4)] = contents["replicas"][0]
+            return member_cases.with_list(content, contents)
+        case 2:
+            edit_json(source, record)
+        case 3:
+            edit_json(source, manifest)
+            record["manifest"] = [json.dumps(manifest)]
+        case 4:
+            edit_stage(source, pick(source, manifest["stages"]))
+            record["manifest"] = [json.dumps(manifest)]
+    return member_cases.with_record(content, record)
+
+
 def edited_file(source):
+    if source.ConsumeIntInRange(0, 3) == 3:
+        return edited_members(source)
     manifest, arrays = pick(source, SEEDS)
     manifest, arrays = json.loads(json.dumps(manifest)), dict(arrays)
     for _ in range(source.ConsumeIntInRange(0, 3)):
@@ -173,10 +198,19 @@ def edited_file(source):
 def try_one(data):
     content = edited_file(atheris.FuzzedDataProvider(data))
     if c_library.both_accept(content):
-        accepted.check(pyqmap.QuantileMap(_storage.from_bytes(content, "the file").model))
+        accepted.check(_map._unpickle(content))
 
 
 SEEDS = [page_reader.read(_storage.to_bytes(model)) for model in corpus.small_models()]
+SEEDS_WITH_MEMBERS = [
+    (
+        content,
+        json.loads(page_reader.stored_arrays(content)["members"].tobytes()),
+        page_reader.records(content),
+        [manifest for manifest, _ in page_reader.members(content)],
+    )
+    for content in corpus.files_with_members()
+]
 
 if __name__ == "__main__":
     warnings.simplefilter("error")

@@ -19,7 +19,7 @@ int main(int argc, char** argv) {
     std::fputs("usage: replay MAP EVENTS\n", stderr);
     return 2;
   }
-  const OwnedPlan owned(read_model(read_file(argv[1]), argv[1]));
+  const OwnedPlan owned(SavedMap(read_file(argv[1]), argv[1]).model());
   const Plan& plan = owned.get();
 
   std::ifstream file(argv[2], std::ios::binary);

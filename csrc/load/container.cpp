@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
-#include <map>
 #include <memory>
 #include <system_error>
 
 #include "invalid.hpp"
-#include "json.hpp"
 #include "sha256.hpp"
 
 namespace pyqmap {
@@ -61,7 +59,8 @@ Stamp read_stamp(std::string_view content, const std::string& source) {
   return {format, static_cast<std::size_t>(digest.data() - content.data())};
 }
 
-void check_stamp(std::string_view content, const std::string& source) {
+// Returns `content`, once it is known to be whole and of a format that can be read.
+std::string_view checked(std::string_view content, const std::string& source) {
   const auto [format, start] = read_stamp(content, source);
   check_size(content.size(), source);
   const Digest digest = sha256({content.substr(0, start), std::string(kDigestDigits, '0'),
@@ -74,53 +73,7 @@ void check_stamp(std::string_view content, const std::string& source) {
                                            "); upgrade pyqmap");
   require(intact, "it is cut short or altered, so that its checksum does not match");
   require(format >= 1, "there is no format 0");
-}
-
-struct Entry {
-  Json about;
-  std::string_view bytes;
-};
-
-// The arrays must fill the body without overlap, or a small file could hold a huge model.
-std::map<std::string, Entry> read_entries(Json header, std::string_view body) {
-  constexpr const char* kReason = "its arrays do not fill the file, one after another";
-  std::map<std::string, Entry> entries;
-  std::vector<std::pair<Index, Index>> spans;
-  header.each_member([&](const std::string& name, Json about) {
-    if (name == "__metadata__") return;
-    const auto offsets = about["data_offsets"].pair();
-    const Index start = offsets.first.natural(), end = offsets.second.natural();
-    require(0 <= start && start <= end && end <= length(body), kReason);
-    entries.emplace(name, Entry{about, body.substr(start, end - start)});
-    spans.emplace_back(start, end);
-  });
-  std::sort(spans.begin(), spans.end());
-  Index filled = 0;
-  for (const auto& [start, end] : spans) {
-    require(start == filled, kReason);
-    filled = end;
-  }
-  require(filled == length(body), kReason);
-  return entries;
-}
-
-model::Array read_array(const std::string& name, const Entry& entry) {
-  const auto check = [&](bool holds) {
-    if (!holds) throw Invalid("the type or the shape of " + in_quotes(name) + " is wrong");
-  };
-  model::Array array{entry.about["dtype"].text(), {}, entry.bytes.data()};
-  const std::string& dtype = array.dtype;
-  const Index item = dtype == "U8" ? 1 : dtype == "F64" ? 8 : 4;
-  check(item != 4 || dtype == "I32" || dtype == "F32");
-  Index count = 1;
-  entry.about["shape"].each([&](Json axis) {
-    const Index size = axis.natural();
-    check(length(array.shape) < 2 && size >= 0 && size <= kMaxFileBytes);
-    array.shape.push_back(size);
-    count *= size;
-  });
-  check(count <= kMaxFileBytes && item * count == length(entry.bytes));
-  return array;
+  return content;
 }
 
 // The size of a file that has just been opened, or 0 if it has none, as a pipe does. With GCC 8,
@@ -161,25 +114,30 @@ std::string read_file(const std::string& path) {
   return content;
 }
 
-model::Model read_model(std::string_view content, const std::string& source) try {
-  check_stamp(content, source);
-  std::uint64_t header_bytes;
-  std::memcpy(&header_bytes, content.data(), kLengthBytes);
-  content.remove_prefix(kLengthBytes);
-  require(header_bytes <= content.size(), "its header is longer than the file");
-  const Document header(content.substr(0, header_bytes), "header");
-  const auto entries = read_entries(header.root(), content.substr(header_bytes));
+std::string copy_file(std::string_view content, const std::string& source) {
+  read_stamp(content, source);
+  check_size(content.size(), source);
+  return std::string(content);
+}
 
-  const model::FindArray find_array = [&](const std::string& name) {
-    const auto found = entries.find(name);
-    if (found == entries.end()) throw Invalid(in_quotes(name) + " is missing");
-    return read_array(name, found->second);
-  };
-  const model::Array manifest = find_array("manifest");
-  require(manifest.dtype == "U8" && manifest.shape.size() == 1, "its manifest is not text");
-  return model::read({manifest.bytes, static_cast<std::size_t>(manifest.shape[0])}, find_array);
+SavedMap::SavedMap(std::string_view content, const std::string& source) try
+    : source_(source),
+      stored_(checked(content, source)),
+      model_(model::read(stored_.text("manifest"),
+                         [this](const std::string& name) { return stored_.array(name); })),
+      members_(find_members(stored_)) {
 } catch (const Invalid& error) {
   throw damaged(source, error.what());
+}
+
+model::Model SavedMap::member(Index index) const try {
+  return read_member(stored_, members_, index, model_);
+} catch (const Invalid& error) {
+  const Index variation = index - members_.n_replicas;
+  const std::string title = variation < 0
+                                ? "replica " + std::to_string(index)
+                                : "the variation '" + members_.variations[variation] + "'";
+  throw damaged(title + " of " + source_, error.what());
 }
 
 }  // namespace pyqmap

@@ -5,7 +5,7 @@
 
 #include <stdexcept>
 
-#include "model.hpp"
+#include "members.hpp"
 
 namespace pyqmap {
 
@@ -19,7 +19,25 @@ struct Failure : std::runtime_error {
 // A file's content. One of another kind, or too large, is refused without being read.
 std::string read_file(const std::string& path);
 
-// The model points into `content`. `source` names the bytes in errors.
-model::Model read_model(std::string_view content, const std::string& source);
+// The same for a file's content that is in memory. `source` names the bytes in errors.
+std::string copy_file(std::string_view content, const std::string& source);
+
+// What a file holds. It and its models point into `content`. A refusal throws `Failure`.
+class SavedMap {
+ public:
+  SavedMap(std::string_view content, const std::string& source);
+
+  const model::Model& model() const { return model_; }
+  const Members& members() const { return members_; }
+
+  // Reads and checks a member. The replicas are counted first, and then the variations.
+  model::Model member(Index index) const;
+
+ private:
+  std::string source_;
+  StoredArrays stored_;
+  model::Model model_;
+  Members members_;
+};
 
 }  // namespace pyqmap

@@ -26,6 +26,7 @@ class Json {
   Json(std::string_view text, const Token* token) : text_(text), token_(token) {}
 
   bool is_null() const { return first() == 'n'; }
+  bool is_text() const { return first() == '"'; }
   bool boolean() const;
   double number() const;
   Index natural() const;     // an integer, or -1 if it is negative or does not fit

@@ -27,7 +27,7 @@ typedef struct pyqmap_map pyqmap_map;
 /* Later versions may add codes, so test for PYQMAP_OK. */
 typedef enum pyqmap_status {
   PYQMAP_OK = 0,
-  PYQMAP_BAD_ARGUMENT = 1, /* a pointer is null, a size is absurd, or a label is unknown */
+  PYQMAP_BAD_ARGUMENT = 1, /* a pointer is null, a size is absurd, or a name is unknown */
   PYQMAP_CANNOT_READ = 2,  /* the file cannot be opened or read */
   PYQMAP_NOT_A_MAP = 3,    /* it is a file of another kind */
   PYQMAP_NEWER_FORMAT = 4, /* a later pyqmap wrote it */
@@ -42,7 +42,7 @@ PYQMAP_API const char* pyqmap_last_error(void);
 PYQMAP_API pyqmap_status pyqmap_load(const char* path, pyqmap_map** map);
 PYQMAP_API pyqmap_status pyqmap_from_bytes(const void* data, size_t size, pyqmap_map** map);
 
-/* `map` may be null. */
+/* Release a map that was loaded, with its replicas and variations. `map` may be null. */
 PYQMAP_API void pyqmap_free(pyqmap_map* map);
 
 /* The inputs are the controls, then the targets. */
@@ -53,6 +53,20 @@ PYQMAP_API size_t pyqmap_n_targets(const pyqmap_map* map);
  * no such index. Unless `length` is null, it gets the name's length in bytes. */
 PYQMAP_API const char* pyqmap_input(const pyqmap_map* map, size_t index, size_t* length);
 PYQMAP_API const char* pyqmap_target(const pyqmap_map* map, size_t index, size_t* length);
+
+/* A map's replicas give its statistical uncertainty, and its variations the systematic ones. A
+ * variation's name lasts as long as the map, and is null if there is no such index. */
+PYQMAP_API size_t pyqmap_n_replicas(const pyqmap_map* map);
+PYQMAP_API size_t pyqmap_n_variations(const pyqmap_map* map);
+PYQMAP_API const char* pyqmap_variation_name(const pyqmap_map* map, size_t index);
+
+/* Set the last argument to a replica or a variation, or to null on failure. It is a map with the
+ * same inputs, codes and draws. It belongs to `map` and lasts as long, so do not free it. The first
+ * call for each lays it out, and later ones only look it up. */
+PYQMAP_API pyqmap_status pyqmap_replica(const pyqmap_map* map, size_t index,
+                                        const pyqmap_map** replica);
+PYQMAP_API pyqmap_status pyqmap_variation(const pyqmap_map* map, const char* name,
+                                          const pyqmap_map** variation);
 
 /* Set *code to the number that stands for a category's label among an event's values, or to NaN on
  * failure. Both texts are in UTF-8. A number that is no code of the category gives NaN results. */

@@ -14,6 +14,7 @@
 #include <stdexcept>
 #include <string>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "pyqmap.h"
@@ -81,13 +82,36 @@ class Map {
   const std::vector<std::string>& inputs() const { return state_->inputs; }
   const std::vector<std::string>& targets() const { return state_->targets; }
 
+  // The replicas give the statistical uncertainty, and the variations the systematic ones. Each is
+  // a Map with the same inputs, codes and draws, and may outlive this one. The first call for each
+  // lays it out, and later ones only look it up.
+  std::size_t n_replicas() const { return pyqmap_n_replicas(map_); }
+
+  Map replica(std::size_t index) const {
+    const pyqmap_map* found = nullptr;
+    check(pyqmap_replica(map_, index, &found));
+    return Map(state_, found);
+  }
+
+  // Their names. A replica or a variation has none of its own.
+  const std::vector<std::string>& variations() const {
+    return map_ == state_->map.get() ? state_->variations : state_->no_names;
+  }
+
+  Map variation(const std::string& name) const {
+    if (name.find('\0') != std::string::npos) throw Error("variation got a name with a zero byte");
+    const pyqmap_map* found = nullptr;
+    check(pyqmap_variation(map_, name.c_str(), &found));
+    return Map(state_, found);
+  }
+
   // The number that stands for a category's label among an event's values. A label that the map
   // lacks throws. A number that is no code of the category gives NaN results.
   double code(const std::string& control, const std::string& label) const {
     if ((control + label).find('\0') != std::string::npos)
       throw Error("code got a name or a label with a zero byte");
     double found = 0;
-    check(pyqmap_code(state_->map.get(), control.c_str(), label.c_str(), &found));
+    check(pyqmap_code(map_, control.c_str(), label.c_str(), &found));
     return found;
   }
 
@@ -95,7 +119,7 @@ class Map {
   // map corrects other events too, but by extrapolation.
   bool covers(const double* values) const {
     int covered = 0;
-    check(pyqmap_covers(state_->map.get(), values, &covered));
+    check(pyqmap_covers(map_, values, &covered));
     return covered != 0;
   }
 
@@ -114,7 +138,7 @@ class Map {
   // `key` identify the event, for the draws of atoms and steps. With none, its values do.
   void map_event(const double* values, double* results, const std::int64_t* key,
                  std::size_t key_size) const {
-    check(pyqmap_map_event(state_->map.get(), values, results, key, key_size));
+    check(pyqmap_map_event(map_, values, results, key, key_size));
   }
 
   // Without a key. Here and in map_events, a key that comes without its size throws.
@@ -136,7 +160,7 @@ class Map {
   // replace an input's column.
   void map_events(std::size_t n, const double* const* inputs, double* const* results,
                   const std::int64_t* const* key, std::size_t key_size) const {
-    check(pyqmap_map_events(state_->map.get(), n, inputs, results, key, key_size));
+    check(pyqmap_map_events(map_, n, inputs, results, key, key_size));
   }
 
   void map_events(std::size_t n, const double* const* inputs, double* const* results,
@@ -148,7 +172,7 @@ class Map {
   // The same, with results rounded as Python rounds a float32 column: inward at a bound.
   void map_events(std::size_t n, const float* const* inputs, float* const* results,
                   const std::int64_t* const* key, std::size_t key_size) const {
-    check(pyqmap_map_events_float(state_->map.get(), n, inputs, results, key, key_size));
+    check(pyqmap_map_events_float(map_, n, inputs, results, key, key_size));
   }
 
   void map_events(std::size_t n, const float* const* inputs, float* const* results,
@@ -158,20 +182,26 @@ class Map {
   }
 
  private:
+  // What a map that was loaded shares with its replicas and variations.
   struct State {
     std::unique_ptr<pyqmap_map, void (*)(pyqmap_map*)> map;
-    std::vector<std::string> inputs, targets;
+    std::vector<std::string> inputs, targets, variations, no_names;
   };
 
-  explicit Map(pyqmap_map* map) {
-    State state{{map, pyqmap_free}, {}, {}};
+  explicit Map(pyqmap_map* map) : map_(map) {
+    State state{{map, pyqmap_free}, {}, {}, {}, {}};
     std::size_t length = 0;
     while (const char* name = pyqmap_input(map, state.inputs.size(), &length))
       state.inputs.emplace_back(name, length);
     while (const char* name = pyqmap_target(map, state.targets.size(), &length))
       state.targets.emplace_back(name, length);
+    while (const char* name = pyqmap_variation_name(map, state.variations.size()))
+      state.variations.emplace_back(name);
     state_ = std::make_shared<const State>(std::move(state));
   }
+
+  Map(std::shared_ptr<const State> state, const pyqmap_map* member)
+      : state_(std::move(state)), map_(member) {}
 
   static void check(pyqmap_status status) {
     if (status != PYQMAP_OK) throw Error(pyqmap_last_error());
@@ -194,6 +224,7 @@ class Map {
   }
 
   std::shared_ptr<const State> state_;
+  const pyqmap_map* map_;  // the state's map, or one of its members
 };
 
 }  // namespace pyqmap

@@ -4,6 +4,7 @@ import shutil
 from dataclasses import replace
 
 from maps import built
+from member_cases import with_members
 from programs import FROZEN, ROOT, blocks, cases, check_c_program, check_event_loop, run
 
 import pyqmap
@@ -36,7 +37,8 @@ def test_the_steps_of_the_manual(tmp_path):
     check_c_program("c/correct", tmp_path)
     folder = '"$CLONE/tests/compatibility"'
     run(f"${{CXX:-c++}} -std=c++17 {folder}/interface.cpp {LIBRARY}", tmp_path)
-    assert run(f"./a.out {folder}/maps/chain-1.qmap", tmp_path) == "passed\n"
+    with_members().save(tmp_path / "members.qmap")
+    assert run(f"./a.out {folder}/maps/chain-1.qmap members.qmap", tmp_path) == "passed\n"
 
 
 def test_a_stacks_own_flags_change_neither_our_bits_nor_the_programs(tmp_path):
@@ -71,7 +73,8 @@ def test_eight_threads_share_a_map_under_thread_sanitizer(tmp_path):
     run(f'c++ -std=c++17 -pthread {flags} "$CLONE/tests/builds/threads.cpp" {LIBRARY}', tmp_path)
     warning = pyqmap.QuantileMap(replace(built("step")._model, has_continuous_control=False))
     warning.save(tmp_path / "warning.qmap")
-    count = len(list(cases(tmp_path))) + 1
+    with_members().save(tmp_path / "members.qmap")
+    count = len(list(cases(tmp_path))) + 2
     assert count > len(FROZEN) + 1
     # The sanitizer needs its own addresses to be free, and exits with 66 if it finds a race.
     command = 'setarch -R ./a.out *.qmap "$CLONE"/tests/compatibility/maps/*.qmap'

@@ -26,6 +26,9 @@ std::vector<double> by_every_call(const pyqmap::Map& map) {
   const auto add = [&](const auto& results) {
     all.insert(all.end(), results.begin(), results.end());
   };
+  for (std::size_t index = 0; index < map.n_replicas(); ++index)
+    add(by_every_call(map.replica(index)));
+  for (const std::string& name : map.variations()) add(by_every_call(map.variation(name)));
   for (int event = 0; event < 30; ++event)
     add(map.map_event(std::vector<double>(map.inputs().size(), event % 3), {event}));
   add(by_columns<double>(map, 3));

@@ -1,7 +1,9 @@
 // The C++ and C interfaces, used as programs use them. This file may grow, but what is in it must
 // always compile and pass.
 //
-//     interface maps/chain-1.qmap
+//     interface maps/chain-1.qmap [members.qmap]
+//
+// The second map has two replicas, the variations "frozen" and "Other_2", and five inputs.
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
@@ -36,7 +38,56 @@ static_assert(PYQMAP_OK == 0 && PYQMAP_BAD_ARGUMENT == 1 && PYQMAP_CANNOT_READ =
               PYQMAP_NOT_A_MAP == 3 && PYQMAP_NEWER_FORMAT == 4 && PYQMAP_DAMAGED == 5 &&
               PYQMAP_NO_MEMORY == 6);
 
-int main(int, char** argv) {
+static void check_members(const char* path) {
+  const auto load = [&] { return pyqmap::Map::load(path); };
+  const auto map = load();
+  const std::vector<double> values = {0.3, -0.2, 0.4, 0.9, 1.1};
+  CHECK(map.n_replicas() == 2);
+  CHECK(map.variations() == std::vector<std::string>({"frozen", "Other_2"}));
+
+  // These outlive the maps that they came from.
+  auto replica = load().replica(1);
+  const pyqmap::Map variation = load().variation("Other_2");
+  const auto of_replica = replica.map_event(values), of_variation = variation.map_event(values);
+  CHECK(of_replica != map.map_event(values) && of_replica != map.replica(0).map_event(values));
+  CHECK(of_replica == map.replica(1).map_event(values));
+  CHECK(of_variation == map.variation("Other_2").map_event(values));
+  CHECK(replica.inputs() == map.inputs() && variation.targets() == map.targets());
+  CHECK(replica.n_replicas() == 0 && replica.variations().empty());
+  replica = variation;
+  CHECK(replica.map_event(values) == of_variation);
+
+  std::vector<double> found(3);
+  const long before = n_allocations;
+  map.replica(1).map_event(values.data(), found.data());
+  CHECK(n_allocations == before && found == of_replica);
+
+  std::ifstream file(path, std::ios::binary);
+  std::string bytes(std::istreambuf_iterator<char>(file), {});
+  const auto copied = pyqmap::Map::from_bytes(bytes.data(), bytes.size());
+  bytes.assign(bytes.size(), 'x');
+  CHECK(copied.replica(1).map_event(values) == of_replica);
+
+  CHECK(fails_with("no replica 2", [&] { map.replica(2); }));
+  CHECK(fails_with("no variation 'up'", [&] { map.variation("up"); }));
+  CHECK(fails_with("zero byte", [&] { map.variation(std::string("frozen\0", 7)); }));
+
+  pyqmap_map* handle = nullptr;
+  const pyqmap_map* member = nullptr;
+  CHECK(pyqmap_load(path, &handle) == PYQMAP_OK);
+  CHECK(pyqmap_n_replicas(handle) == 2 && pyqmap_n_variations(handle) == 2);
+  CHECK(pyqmap_replica(handle, 1, &member) == PYQMAP_OK);
+  CHECK(pyqmap_map_event(member, values.data(), found.data(), nullptr, 0) == PYQMAP_OK);
+  CHECK(found == of_replica);
+  CHECK(pyqmap_variation(handle, pyqmap_variation_name(handle, 1), &member) == PYQMAP_OK);
+  CHECK(pyqmap_map_event(member, values.data(), found.data(), nullptr, 0) == PYQMAP_OK);
+  CHECK(found == of_variation);
+  CHECK(pyqmap_replica(handle, 2, &member) == PYQMAP_BAD_ARGUMENT && !member);
+  pyqmap_free(handle);
+}
+
+int main(int argc, char** argv) {
+  if (argc > 2) check_members(argv[2]);
   using Names = std::vector<std::string>;
   const auto map = pyqmap::Map::load(argv[1]);
   CHECK(map.inputs() == Names({"pt", "eta", "score", "isolation", "tracks"}));

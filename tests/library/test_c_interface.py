@@ -11,6 +11,7 @@ import page_reader
 import pytest
 from c_library import Map, Refusal, call, function, pointers
 from maps import STAGES, built, events_for, random_maps
+from member_cases import content_of, with_members
 from programs import assert_same_bits
 
 import pyqmap
@@ -132,6 +133,11 @@ def test_null_pointers_are_named():
         ("load", (None, out), "path"),
         ("load", (b"file", None), "map"),
         ("from_bytes", (None, 1, out), "data"),
+        ("replica", (None, 0, out), "map"),
+        ("replica", (ours.handle, 0, None), "replica"),
+        ("variation", (None, b"up", out), "map"),
+        ("variation", (ours.handle, None, out), "name"),
+        ("variation", (ours.handle, b"up", None), "variation"),
         ("covers", (None, at, at), "map"),
         ("covers", (ours.handle, None, at), "values"),
         ("covers", (ours.handle, at, None), "covered"),
@@ -165,9 +171,27 @@ def test_negative_and_absurd_sizes_are_named(size):
         assert message == f"{wrong} is {size}; use a number from 0 to {most}"
 
 
+def test_a_member_that_is_absent_is_named():
+    ours = Map(content_of(with_members(levels=3)))
+    member = ours.variation("frozen")
+    for ask, message in [
+        (lambda: ours.replica(2), "no replica 2; its replicas are 0 to 1"),
+        (lambda: ours.replica(-1), "no replica -1; its replicas are 0 to 1"),
+        (lambda: ours.variation("Frozen"), "no variation 'Frozen'; it has frozen, Other_2"),
+        (lambda: member.replica(0), "no replica 0; it has none"),
+        (lambda: member.variation("frozen"), "no variation 'frozen'; it has none"),
+    ]:
+        with pytest.raises(Refusal, match=message) as refusal:
+            ask()
+        assert refusal.value.status == c_library.BAD_ARGUMENT
+    assert function("variation_name")(ours.handle, 2) is None
+
+
 def test_a_keyless_call_warns_once_without_a_continuous_control(capfd):
-    ours = Map(to_bytes(replace(built("step")._model, has_continuous_control=False)))
+    model = replace(built("step")._model, has_continuous_control=False)
+    ours = Map(content_of(pyqmap.QuantileMap(model, [model])))
     ours.map_event([1, 2, 3], key=[4]), in_c(built("step")).map_event([1, 2, 3])
     assert capfd.readouterr().err == ""
     ours.map_event([1, 2, 3]), ours.map_events([np.zeros(5)] * 3)
+    ours.replica(0).map_event([1, 2, 3])
     assert capfd.readouterr().err.count("pass a key") == 1

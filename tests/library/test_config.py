@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+from member_cases import with_members
 from programs import WARNINGS, blocks, check_c_program, check_event_loop, run
 
 import pyqmap
@@ -29,7 +30,8 @@ def test_the_c_program(tmp_path):
 def test_the_released_interfaces(tmp_path):
     folder = '"$CLONE/tests/compatibility"'
     run(f"c++ -std=c++17 {WARNINGS} {folder}/interface.cpp {FLAGS}", tmp_path)
-    assert run(f"./a.out {folder}/maps/chain-1.qmap", tmp_path) == "passed\n"
+    with_members().save(tmp_path / "members.qmap")
+    assert run(f"./a.out {folder}/maps/chain-1.qmap members.qmap", tmp_path) == "passed\n"
 
 
 def test_a_key_of_floats_does_not_compile(tmp_path):

@@ -177,6 +177,7 @@ def test_the_page_states_each_limit_in_its_own_row():
         "Values of a warp;": "{WARP_VALUES}; {WARP_TABLES}",
         "Labels of a category": "1 to {LABELS}",
         "Borders;": "{BORDERS}; {BORDER_POINTS}",
+        "Replicas;": "{REPLICAS}; {VARIATIONS}; {NAME_LENGTH}",
         "Leaves of a tree": "{TREE_LEAVES}",
         "Layers of a trunk;": "{LAYERS}; {WIDTH}",
         "Size of a leaf": "{MAGNITUDE}",

@@ -3,7 +3,7 @@
 import ctypes
 import sys
 from ctypes import POINTER, byref, c_char_p, c_size_t, c_void_p
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -26,6 +26,11 @@ def function(name):
         "n_targets": (c_size_t, c_void_p),
         "input": (c_void_p, c_void_p, c_size_t, POINTER(c_size_t)),
         "target": (c_void_p, c_void_p, c_size_t, POINTER(c_size_t)),
+        "n_replicas": (c_size_t, c_void_p),
+        "n_variations": (c_size_t, c_void_p),
+        "variation_name": (c_char_p, c_void_p, c_size_t),
+        "replica": (ctypes.c_int, c_void_p, c_size_t, c_void_p),
+        "variation": (ctypes.c_int, c_void_p, c_char_p, c_void_p),
         "code": (ctypes.c_int, c_void_p, c_char_p, c_char_p, c_void_p),
         "covers": (ctypes.c_int, c_void_p, c_void_p, c_void_p),
         "map_event": (ctypes.c_int, c_void_p, c_void_p, c_void_p, c_void_p, c_size_t),
@@ -53,18 +58,34 @@ def pointers(columns):
 
 
 class Map:
-    """From a file's content, or from a path."""
+    """From a file's content, from a path, or from the handle of a member of `owner`."""
 
-    def __init__(self, source):
-        self.handle, self._free = c_void_p(), function("free")
-        if isinstance(source, bytes):
+    def __init__(self, source, owner=None):
+        self.handle, self._owner, self._free = c_void_p(), owner, function("free")
+        if owner:
+            self.handle = source
+        elif isinstance(source, bytes):
             call("from_bytes", source, len(source), byref(self.handle))
         else:
             call("load", bytes(source), byref(self.handle))
         self.inputs, self.targets = self._names("input"), self._names("target")
+        self.n_replicas = function("n_replicas")(self.handle)
+        indices = range(function("n_variations")(self.handle))
+        self.variations = tuple(
+            function("variation_name")(self.handle, i).decode() for i in indices
+        )
 
     def __del__(self):
-        self._free(self.handle)
+        if not self._owner:
+            self._free(self.handle)
+
+    def replica(self, index=0):
+        call("replica", self.handle, index, byref(handle := c_void_p()))
+        return Map(handle, self)
+
+    def variation(self, name):
+        call("variation", self.handle, name.encode(), byref(handle := c_void_p()))
+        return Map(handle, self)
 
     def map_events(self, columns, key=(), results=None):
         """All columns are float64, or all are float32."""
@@ -99,13 +120,42 @@ class Map:
 
 
 def both_accept(content):
-    """Whether Python and C++ accept a file. They must agree, on the kind of refusal too."""
-    outcomes = []
-    for load in Map, lambda content: _storage.from_bytes(content, "the map in memory").model:
+    """Whether Python and C++ accept a file and all its members.
+
+    They must agree on each of those, and on the kind of refusal too.
+    """
+    ours, theirs = _outcomes(_in_c, content), _outcomes(_in_python, content)
+    kinds = [
+        [found.partition(":")[0] if isinstance(found, str) else found for found in outcomes]
+        for outcomes in (ours, theirs)
+    ]
+    assert kinds[0] == kinds[1], f"C++ and Python disagree: {ours} and {theirs}"
+    return not any(isinstance(found, str) for found in ours)
+
+
+def _in_c(content):
+    loaded = Map(content)
+    replicas = [partial(loaded.replica, index) for index in range(loaded.n_replicas)]
+    variations = [partial(loaded.variation, name) for name in loaded.variations]
+    return loaded.inputs, loaded.variations, [*replicas, *variations]
+
+
+def _in_python(content):
+    model, members, _ = _storage.from_bytes(content, "the map in memory")
+    variations = members.variations
+    return model.inputs, tuple(variations), [*members.replicas, *variations.values()]
+
+
+def _outcomes(load, content):
+    """For the map and then for each member: what was read, or the words of the refusal."""
+    try:
+        inputs, names, members = load(content)
+    except ValueError as error:
+        return [str(error)]
+    outcomes = [(inputs, names)]
+    for member in members:
         try:
-            outcomes.append(load(content).inputs)
+            outcomes.append(member().inputs)
         except ValueError as error:
             outcomes.append(str(error))
-    kinds = [found.partition(":")[0] if isinstance(found, str) else found for found in outcomes]
-    assert kinds[0] == kinds[1], f"C++ and Python disagree: {outcomes}"
-    return not isinstance(outcomes[0], str)
+    return outcomes

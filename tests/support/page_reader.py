@@ -42,18 +42,40 @@ def split(content):
     return json.loads(content[8 : 8 + length]), content[8 + length :]
 
 
-def read(content):
-    """The manifest and the other arrays."""
+def stored_arrays(content):
     assert STAMP.match(content, 8).groups() in [(n, checksum(content)) for n in (b"1", b"2", b"3")]
     header, body = split(content)
-    arrays = {
-        name: np.frombuffer(body[slice(*entry["data_offsets"])], TYPES[entry["dtype"]])
-        .reshape(entry["shape"])
-        .copy()
-        for name, entry in header.items()
-        if name != "__metadata__"
-    }
+    return {name: _array(entry, body) for name, entry in header.items() if name != "__metadata__"}
+
+
+def _array(entry, within):
+    own = within[slice(*entry["data_offsets"])]
+    return np.frombuffer(own, TYPES[entry["dtype"]]).reshape(entry["shape"]).copy()
+
+
+def read(content):
+    """The manifest and the other arrays."""
+    arrays = stored_arrays(content)
     return json.loads(arrays.pop("manifest").tobytes()), arrays
+
+
+def records(content):
+    """Those of the replicas, then of the variations."""
+    arrays = stored_arrays(content)
+    contents = json.loads(arrays["members"].tobytes())
+    spans = [*contents["replicas"], *contents["variations"].values()]
+    return [json.loads(arrays["pool"][start:end].tobytes()) for start, end in spans]
+
+
+def members(content):
+    """The manifest and the arrays of each replica, then of each variation."""
+    arrays = stored_arrays(content)
+    of_map = arrays["manifest"].tobytes()
+    for record in records(content):
+        pieces, entries = record["manifest"], record["arrays"].items()
+        text = b"".join(p.encode() if isinstance(p, str) else of_map[slice(*p)] for p in pieces)
+        own = {name: _array(entry, arrays[entry["in"]].tobytes()) for name, entry in entries}
+        yield json.loads(text), arrays | own
 
 
 def distribution(manifest, arrays, index, side_name, event):
