@@ -6,13 +6,14 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyqmap._engine.coverage import Uncovered
 from pyqmap._usable import RowFilter
 from pyqmap._validation.samples.table import Integers
 from pyqmap._weighted import Numbers
 
-_FEWEST_IN_BIN = 1.5  # effective rows. One row cannot tell its bin's mean from its own scatter.
+_FEWEST_IN_BIN = 1.5  # effective rows
 _SIGNIFICANT = 3.0  # standard errors
 
 
@@ -50,6 +51,12 @@ class Moments:
         return means_of(np.sqrt(self._squares_about(self.means)), self.weights)
 
     @property
+    def has_several_rows(self) -> NDArray[np.bool_]:
+        """Which bins do. One row cannot tell its bin's mean from its own scatter."""
+        weights, _, squared_weights = self.sums[:3]
+        return np.asarray((weights > 0) & (weights**2 > _FEWEST_IN_BIN * squared_weights))
+
+    @property
     def whole(self) -> "Moments":
         """All bins as one."""
         return Moments(self.sums.sum(axis=1, keepdims=True))
@@ -63,7 +70,7 @@ class Moments:
         """
         [mean] = self.whole.means
         weights, _, squared_weights = self.sums[:3]
-        is_usable = (weights > 0) & (weights**2 > _FEWEST_IN_BIN * squared_weights)
+        is_usable = self.has_several_rows
         if is_usable.sum() < 2 or math.isnan(mean):
             return 0.0
         totals = (self.sums[1] - mean * weights)[is_usable]

@@ -39,8 +39,7 @@ def efficiency_table(effects: Effects) -> Cells:
     def cells(change: Change) -> list[str]:
         decimals = min(max(1 - _magnitude(100 * _resolution(change)), 1), 8)
         spec = f".{decimals}%"
-        sample = f"± {_number(change.sample_error, spec)}"
-        return [*_cells(change, spec, spec), sample]
+        return [*_cells(change, spec, spec), _error(change.sample_error, spec)]
 
     heads, *rows = _table(effects, "Efficiency of", effects.cuts, cells)
     return [[*heads, "sample's stat."], *rows]
@@ -101,7 +100,7 @@ def _table(
 
 def _cells(change: Change, spec: str, error_spec: str) -> list[str]:
     """A variation is shown as its difference from the map's result."""
-    error = _NONE if change.statistical is None else f"± {_number(change.statistical, error_spec)}"
+    error = _error(change.statistical, error_spec)
     differences = [own - change.after for own in change.variations.values()]
     shown = [_number(own, f"+{error_spec}") if own else "0" for own in differences]
     return [_number(change.before, spec), _number(change.after, spec), error, *shown]
@@ -121,6 +120,10 @@ def _resolution(change: Change) -> float:
 def _magnitude(value: float) -> int:
     """The power of ten of its first digit."""
     return math.floor(math.log10(abs(value))) if value and math.isfinite(value) else 0
+
+
+def _error(value: float | None, spec: str) -> str:
+    return f"± {value:{spec}}" if value is not None and math.isfinite(value) else _NONE
 
 
 def _number(value: float, spec: str) -> str:

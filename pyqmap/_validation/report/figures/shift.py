@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from pyqmap._validation.checks.measures.labels import shortened
 from pyqmap._validation.effects.results import ShiftProfile, TargetShifts
 from pyqmap._validation.report.figures import style
+from pyqmap._validation.samples.table import Integers
 from pyqmap._weighted import Numbers
 
 _PANELS_IN_A_ROW = 4
@@ -43,15 +44,23 @@ def shift_figure(target: TargetShifts) -> Figure:
     return figure
 
 
+def _shown_bins(profile: ShiftProfile) -> Integers:
+    bins, moments = profile.bins, profile.moments
+    usable = np.flatnonzero(moments.has_several_rows & np.isfinite(bins.centres))
+    most = _MOST_LABELS if bins.labels else _MOST_VALUES
+    return np.sort(usable[np.argsort(-moments.weights[usable], kind="stable")[:most]])
+
+
 def _limits(target: TargetShifts) -> tuple[float, float]:
     """They hold 0 and every line. A band that is very wide in a few bins would flatten all else."""
     lines: list[Numbers] = [np.zeros(1)]
     bands: list[Numbers] = [np.zeros(1)]
     for profile in target.profiles.values():
-        means = profile.moments.means
-        lines += means, *profile.variations.values()
+        shown = _shown_bins(profile)
+        means = profile.moments.means[shown]
+        lines += means, *(varied[shown] for varied in profile.variations.values())
         if profile.statistical is not None:
-            bands += means - profile.statistical, means + profile.statistical
+            bands += means - profile.statistical[shown], means + profile.statistical[shown]
     low, high = np.nanmin(np.concatenate(lines)), np.nanmax(np.concatenate(lines))
     lowest, highest = np.nanquantile(np.concatenate(bands), [0.01, 0.99])
     low, high = min(low, lowest), max(high, highest)
@@ -61,9 +70,7 @@ def _limits(target: TargetShifts) -> tuple[float, float]:
 
 def _panel(axes: Axes, profile: ShiftProfile) -> None:
     bins, moments = profile.bins, profile.moments
-    shown = np.flatnonzero(np.isfinite(moments.means) & np.isfinite(bins.centres))
-    most = _MOST_LABELS if bins.labels else _MOST_VALUES
-    shown = np.sort(shown[np.argsort(-moments.weights[shown], kind="stable")[:most]])
+    shown = _shown_bins(profile)
     if bins.labels and len(shown):
         places = np.arange(len(shown), dtype=float)
         style.label_ticks(axes, places, [shortened(bins.labels[code]) for code in shown.tolist()])
