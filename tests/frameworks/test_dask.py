@@ -94,7 +94,8 @@ def test_results_are_lazy(qmap, kind, method, options):
 
 
 @pytest.mark.parametrize("kind", MAIN_KINDS)
-def test_the_graph_holds_the_map_once(qmap, kind):
+def test_the_graph_holds_the_map_once_and_without_its_variations(qmap, kind):
+    qmap = qmap.with_variations({"same": qmap})
     found = qmap.map_events(lazy(kind, range(0, SIZE + 1, 15)))["width"]
     optimized = found.optimize() if kind == "frame" else dask.optimize(found)[0]
     tasks = dict(optimized.__dask_graph__()).values()

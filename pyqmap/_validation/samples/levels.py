@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from pyqmap._map import QuantileMap, SideName
+from pyqmap._map import QuantileMap
+from pyqmap._map_calls import SideName
 from pyqmap._model import Model, Stage, as_float32, on_atoms
 from pyqmap._validation.samples.table import WeightedTable
 from pyqmap._weighted import Numbers
