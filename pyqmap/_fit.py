@@ -129,6 +129,7 @@ def _fit_map(
     executor: Executor | None,
     progress: bool | None,
 ) -> QuantileMap:
+    from pyqmap._training.beyond.variation import extrapolation
     from pyqmap._training.chain import Request, fit_models
     from pyqmap._training.frames.targets import resolve_targets
     from pyqmap._training.ranges.controls import resolve_controls
@@ -161,7 +162,7 @@ def _fit_map(
         )
         model, of_replicas = fit_models(request, threads, executor, bar, stacklevel=4)
         warn_of_little_overlap(tables, controls, coverage, run)
-    return QuantileMap(model, of_replicas)
+    return QuantileMap(model, of_replicas, {"extrapolation": extrapolation(model, tables)})
 
 
 def _controls(x: Any) -> tuple[Control, ...]:

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from numbers import Real
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self
@@ -159,7 +161,24 @@ class QuantileMap(MapCalls):
     @with_default_floats
     def inverse(self) -> Self:
         """The map from data to simulation, with the inverses of its replicas and variations."""
-        return self._holding(self._model.inverse(), self._members.inverse())
+        return self._holding(self._model.inverse(), self._members.changed(Model.inverse))
+
+    @with_default_floats
+    def scaled(self, strength: float) -> Self:
+        """The map that goes this share of the way, with its replicas and variations scaled alike.
+
+        0 changes nothing, 1 is this map, and 2 goes twice as far. A continuous target comes close
+        to ``y + strength * (corrected - y)``, and an atom's probability changes by that share.
+        Results stay in order, and keep to the atoms, the grid, the bounds, limits and orderings.
+        """
+        from pyqmap._training.scaling.model import scaled_model
+
+        if not isinstance(strength, Real) or isinstance(strength, bool):
+            raise TypeError(f"strength is {strength!r:.80}; use a number from 0 to 2")
+        if not 0 <= strength <= 2:
+            raise ValueError(f"strength is {strength}; use a number from 0 to 2")
+        scale = partial(scaled_model, strength=float(strength))
+        return self._holding(scale(self._model), self._members.changed(scale))
 
     def to_torch(self) -> "torch.nn.Module":
         """The map as a frozen module: ``(n, len(inputs))`` in, ``(n, len(targets))`` out.

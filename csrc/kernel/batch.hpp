@@ -82,6 +82,7 @@ void map_events(const Plan& plan, const Events& given, bool nearest, void* works
   };
   each_stage_and_chunk(plan, given, false, workspace, 1, corrected, map);
   if (plan.circles) into_data_intervals(plan, given.size, corrected);
+  if (plan.is_identity) restore_targets(plan, given, corrected);
 }
 
 // Starts a stage on one side alone, with the events' own inputs.
@@ -164,7 +165,7 @@ void quantiles(const Plan& plan, const Events& given, bool data_side, void* work
       if (beyond) {
         const Carry& carry = chunk.carries[event].whole[data_side];
         for (Index level = 0; carry.moves && level < plan.n_levels; ++level)
-          row[level] = from_border(stage, carry, data_side, row[level]);
+          row[level] = within_range(stage, data_side, carry.shift + carry.scale * row[level]);
       }
       if (const Frame* frame = stage.frame)
         quantiles_out_of_frame(*frame, frame->centres[data_side],

@@ -40,7 +40,7 @@ inline Carry extended(const Carry& carry, double shift, double scale) {
 
 inline Carries carries_of(const Stage& stage, const Excursions& beyond, Index event) {
   constexpr Carry kNone{0, 1, false};
-  Carries found{{kNone, kNone}, {kNone, kNone}, 0};
+  Carries found{{kNone, kNone}, {kNone, kNone}, 0, 0, 1};
   for (Index index = 0; index < stage.n_trends; ++index) {
     const Trend& trend = stage.trends[index];
     const Border& border = beyond.plan.borders[trend.border];
@@ -83,37 +83,42 @@ inline double to_border(const Stage& stage, const Carry& carry, int side, double
   return value;
 }
 
-inline double from_border(const Stage& stage, const Carry& carry, int side, double value) {
+// A value that has been carried away from the borders, kept to the range of one side.
+inline double within_range(const Stage& stage, int side, double value) {
   const Bracket atoms = end_atoms(stage), support = (side ? stage.data : stage.sim).support;
-  return clamp(made_finite(carry.shift + carry.scale * value),
-               lesser(greater(stage.low, atoms.lower), support.lower),
+  return clamp(made_finite(value), lesser(greater(stage.low, atoms.lower), support.lower),
                greater(lesser(stage.high, atoms.upper), support.upper));
 }
 
 inline bool scales(const Stage& stage) { return stage.sim.scales_from < kInfinity; }
 
 // The value that is mapped in place of `value`: nearer to the `middle` quantile if the trends are
-// in doubt, and no greater than the one from which the target scales. Beyond that one, `value`
-// takes up more and more of the far factor.
-inline double stand_in_for(const Stage& stage, double doubt, double middle, double& value) {
+// in doubt, and no greater than the one from which the target scales. It sets what is left over.
+// Each operation here is monotone in `value`, so that no rounding can reverse two results.
+inline double stand_in_for(const Stage& stage, double middle, double value, Carries& carries) {
+  const double doubt = carries.doubt, last = stage.sim.scales_from, far = stage.sim.far_factor;
   double faded = value;
   if (doubt > 0 && !is_random(stage)) {
     if (scales(stage)) middle = greater(middle, 0.0);
-    faded = made_finite(middle + made_finite(value - middle) / (1 + doubt));
+    const double kept = 1 / (1 + doubt), lost = doubt / (1 + doubt);
+    faded = made_finite(middle + kept * made_finite(value - middle));
+    carries.addend = lost * made_finite(value - middle);
+    carries.factor = value > 0 ? 1 / (kept + lost * (middle / value)) : 0;
   }
-  if (!(faded > stage.sim.scales_from)) return faded;
-  const double ratio = stage.sim.scales_from / faded;
-  value = made_finite(value * (1 + (stage.sim.far_factor - 1) * (1 - ratio * ratio * ratio)));
-  return stage.sim.scales_from;
+  if (!(faded > last)) return faded;
+  const double ratio = faded / last, onset = 1 + (3 * far - 2) * (ratio - 1);
+  const double growth = far < 1 ? greater(far * ratio, onset) : lesser(far * ratio, onset);
+  carries.addend = made_finite(carries.addend + (faded - last));
+  carries.factor = made_finite(carries.factor * made_finite(growth));
+  return last;
 }
 
-// Moves `value` as its stand-in has moved: by the same factor if the target is positive.
-inline double moved_alike(const Stage& stage, double value, double stand_in, double moved) {
-  if (value == stand_in) return moved;
-  const double shifted = made_finite(moved + made_finite(value - stand_in));
+// Gives a moved stand-in what was left over: as a factor if the target is positive.
+inline double moved_alike(const Stage& stage, const Carries& carries, double moved) {
+  const double shifted = made_finite(moved + carries.addend);
   if (!scales(stage)) return shifted;
-  const bool are_positive = value > 0 && stand_in > 0 && moved > 0;
-  return are_positive ? made_finite(value * (moved / stand_in)) : lesser(shifted, 0.0);
+  const bool are_positive = moved > 0 && carries.factor > 0;
+  return are_positive ? made_finite(moved * carries.factor) : lesser(shifted, 0.0);
 }
 
 // The stage's target as it is passed on to later stages. One side has `inputs`, the target among
@@ -169,25 +174,35 @@ PYQMAP_ONE_COPY void find_stand_ins(Batch& batch, const Stage& stage, const doub
                                  side.place_bounds.lower, side.place_bounds.upper);
       middle = value_at(side, batch.of_event(batch.sim.weights, i), place);
     }
-    const double doubt = batch.carries[i].doubt;
-    batch.stand_in[i] =
-        is_carried(stage, y[i]) ? stand_in_for(stage, doubt, middle, batch.at_border[i]) : y[i];
+    batch.stand_in[i] = is_carried(stage, y[i])
+                            ? stand_in_for(stage, middle, batch.at_border[i], batch.carries[i])
+                            : y[i];
   }
 }
 
 // `out` holds where the stand-ins have moved. This sets it to the events' own moved values.
 template <class Batch>
-PYQMAP_ONE_COPY void carry_back(const Batch& batch, const Stage& stage, const double* y,
-                                const double* stand_ins, double* out) {
+PYQMAP_ONE_COPY void carry_back(const Batch& batch, const Stage& stage, const Events& events,
+                                Index first, const double* y, const double* stand_ins,
+                                double* out) {
   for (Index i = 0; i < batch.size; ++i) {
-    const Carry& carry = batch.carries[i].whole[1];
+    const Carries& carries = batch.carries[i];
+    const Carry& carry = carries.whole[1];
     const bool is_direct = !carry.moves && stand_ins[i] == y[i];
     const bool is_unchanged = !is_carried(stage, y[i]) && out[i] == y[i];
     if (is_direct || is_unchanged || is_on_atom(stage, out[i])) continue;
-    const double moved = moved_alike(stage, batch.at_border[i], stand_ins[i], out[i]);
+    double value = carry.shift + carry.scale * moved_alike(stage, carries, out[i]);
+    if (stage.step != 0) {  // undo the rounding on the way to the border, and round by the draw
+      const double shift = carries.whole[0].shift;
+      const double rounding = made_finite(shift + stage.step * ::floor(0.5 - shift / stage.step));
+      value = made_finite(made_finite(value) - rounding);
+      value = dithered(stage, value, draw(stage, events, first + i));
+    }
+    const Bracket segment = stage.segments[among_atoms(stage, out[i]).n_below];
+    value = clamp(on_grid(stage, within_range(stage, 1, value)), segment.lower, segment.upper);
     Bracket limits = stage.data.limits;
     if (stand_ins[i] == stage.sim.scales_from) limits.upper = kInfinity;
-    out[i] = limited(limits, on_grid(stage, from_border(stage, carry, 1, moved)));
+    out[i] = limited(limits, value);
   }
 }
 

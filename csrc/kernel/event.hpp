@@ -154,6 +154,7 @@ void map_singly(const Plan* plan, Index size, const double* inputs, Index n_keys
     else
       map_chain(*plan, events, event, nullptr, nearest != 0, corrected);
   }
+  if (plan->is_identity) restore_targets(*plan, events, corrected);
 }
 
 }  // namespace

@@ -103,6 +103,7 @@ struct Carry {
 struct Carries {
   Carry whole[2], passed_on[2];
   double doubt;
+  double addend, factor;  // two ways from the stand-in back to the event's value at the borders
 };
 
 // Some events that are beyond the rows. Each array is [events.size * column + event].

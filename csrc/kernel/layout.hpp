@@ -377,7 +377,7 @@ struct Plan {
   Index n_rows;
   Index n_leaf_sets;
   Index chunk_length;  // how many events are best mapped at once
-  bool has_many_trees, has_frames, inverted;
+  bool has_many_trees, has_frames, inverted, is_identity;
 };
 
 // Events in columns. Without keys, draws hash the inputs.

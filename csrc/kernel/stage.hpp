@@ -284,9 +284,16 @@ inline void map_stage(Batch& batch, const Stage& stage, const Events& events, In
     mapped = nearest ? batch.at_border : batch.stand_in;
   }
   map_values(batch, stage, events, first, mapped, nearest, out);
-  if (beyond) carry_back(batch, stage, y, mapped, out);
+  if (beyond) carry_back(batch, stage, events, first, y, mapped, out);
   if (stage.frame) leave_frame(batch, *stage.frame, events, first, corrected, out);
   if (beyond) pass_results_on(batch, stage, *beyond, first, corrected);
+}
+
+// The last step of a map that is the identity: each result but NaN becomes the target as given.
+PYQMAP_ONE_COPY void restore_targets(const Plan& plan, const Events& given, double* corrected) {
+  const double* targets = given.values_of(plan.n_controls);
+  for (Index i = 0; i < given.size * plan.n_stages; ++i)
+    if (is_finite(corrected[i])) corrected[i] = targets[i];
 }
 
 }  // namespace

@@ -34,25 +34,27 @@ Trend read_trend(Json json, Index count) {
 Border read_border(Json json, const Model& model) {
   Border border;
   border.input = json["input"].natural();
-  require(border.input >= 0 && border.input < length(model.inputs) - 1,
-          "a border names no input that a stage reads");
+  require(border.input >= 0 && border.input < length(model.inputs), "a border names no input");
   border.low = optional_number(json["low"]).value_or(-HUGE_VAL);
   border.high = optional_number(json["high"]).value_or(HUGE_VAL);
   border.at = json["at"].number();
-  require(border.low < border.high && (border.at == border.low || border.at == border.high) &&
+  require(border.low < border.high && (border.at <= border.low || border.at >= border.high) &&
               std::fabs(border.at) <= kMaxMagnitude,
-          "a border is not at an end of its interval");
+          "a border is not at an end of its interval, or outside it");
   const Index count = json["distances"].size();
   check_count(count, kMaxBorderPoints, "a border", "distances");
   border.distances = read_table(json["distances"], count, 0);
   require(is_increasing(border.distances), "the distances of a border are not increasing");
-  Index last_stage = std::max(border.input - model.n_controls, Index{-1});
+  const Index own_stage = border.input - model.n_controls;
+  Index last_stage = std::max(own_stage, Index{0}) - 1;
   json["trends"].each([&](Json about) {
     require(count >= 2 && border.distances[0] == 0, "a trend needs two distances, from 0");
     border.trends.push_back(read_trend(about, count));
     const Index stage = border.trends.back().stage;
     require(stage > last_stage && stage < length(model.stages),
-            "the trends of a border are not for later stages, in their order");
+            "the trends of a border are for earlier stages, or not in their order");
+    require(stage != own_stage || !border.trends.back().is_passed_on,
+            "the trend of a target along itself is passed on");
     last_stage = stage;
   });
   return border;

@@ -326,6 +326,8 @@ Model read(std::string_view manifest, const FindArray& find_array) {
   model.seed = json["seed"].natural();
   require(model.seed >= 0, "the seed is not from 0 to 2**63 - 1");
   model.inverted = json["inverted"].boolean();
+  const auto is_identity = json.find("is_identity");
+  model.is_identity = is_identity && is_identity->boolean();
   model.has_continuous_control = json["has_continuous_control"].boolean();
 
   const Arrays arrays{find_array, ""};

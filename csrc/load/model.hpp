@@ -164,7 +164,7 @@ struct Model {
   std::vector<Stage> stages;
   std::vector<Border> borders;
   Index seed;
-  bool inverted, has_continuous_control;
+  bool inverted, has_continuous_control, is_identity;
 };
 
 // A vector or a matrix, whose `bytes` hold as many numbers as its shape says.

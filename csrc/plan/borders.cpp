@@ -5,7 +5,7 @@
 namespace pyqmap {
 namespace {
 
-// The widest span of an input's rows, which ends at the `at` of its borders or at `scales_from`.
+// The widest span of an input's rows, which ends at its borders or at `scales_from`.
 Bracket inside_of(const std::vector<Border>& borders, const InputBorders& own) {
   Bracket widest{DBL_MAX, -DBL_MAX};
   double lower = -DBL_MAX;
@@ -15,8 +15,8 @@ Bracket inside_of(const std::vector<Border>& borders, const InputBorders& own) {
   };
   for (Index index = own.begin; index < own.end; ++index) {
     const Border& border = borders[index];
-    if (border.at == border.low) close_at(border.at);
-    lower = border.at == border.high ? border.at : DBL_MAX;
+    close_at(std::max(border.low, -DBL_MAX));
+    lower = std::min(border.first_above, DBL_MAX);
   }
   close_at(DBL_MAX);
   return widest;

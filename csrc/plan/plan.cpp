@@ -193,6 +193,7 @@ OwnedPlan::OwnedPlan(const model::Model& model) {
   plan_.n_controls = model.n_controls;
   plan_.n_stages = length(model.stages);
   plan_.n_levels = length(model.alphas);
+  plan_.is_identity = model.is_identity;
   plan_.n_leaf_sets = 2;  // no event, and every event
   std::vector<Stage> stages;
   for (Index index = 0; index < plan_.n_stages; ++index)

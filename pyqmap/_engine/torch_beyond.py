@@ -41,7 +41,10 @@ def taken_back(result: Tensor, reached: Tensor, seen: Tensor) -> Tensor:
 
 
 class Beyond(nn.Module):
-    """One stage's trends. `reached` is `(n, inputs)`, and `y` the target in the stage's frame."""
+    """One stage's trends. `reached` is `(n, inputs)`, and `y` the target in the stage's frame.
+
+    For `forward`, the target as it was given is the last column of `reached`.
+    """
 
     def __init__(self, model: Model, index: int, borders: tuple[Border, ...]) -> None:
         super().__init__()
@@ -69,18 +72,22 @@ class Beyond(nn.Module):
         # Zeros stand in for what is not finite, so that no NaN spreads through a gradient.
         is_finite, y = y.isfinite(), y.where(y.isfinite(), 0)
         sim, data = (self._carry(reached, side, y, only_passed_on=False) for side in (0, 1))
-        stand_in = value = self._to_border(sim, y)
+        stand_in = self._to_border(sim, y)
+        addend, factor = torch.zeros_like(y), torch.ones_like(y)
         if self.trends and not self.has_atoms:
-            middle = middles().clamp(min=0) if self.scales_from else middles()
-            stand_in = (middle + (value - middle) / (1 + sim.doubt)).where(sim.doubt > 0, value)
+            stand_in, addend, factor = self._faded(stand_in, middles(), sim.doubt)
         is_far = stand_in >= (self.scales_from or math.inf)
-        if self.scales_from:
-            ratio = self.scales_from / stand_in.clamp(min=self.scales_from)
-            value = _clipped(value * (1 + (self.far_factor - 1) * (1 - ratio**3)))
-            stand_in = stand_in.clamp(max=self.scales_from)
+        if last := self.scales_from:
+            far = stand_in.where(is_far, last)
+            ways = self.far_factor * (far / last), 1 + (3 * self.far_factor - 2) * (far / last - 1)
+            growth = torch.maximum(*ways) if self.far_factor < 1 else torch.minimum(*ways)
+            factor = _clipped(factor * _clipped(growth))
+            stand_in, addend = stand_in.where(~is_far, last), _clipped(addend + (far - last))
         moved = move(stand_in.where(is_finite, math.nan))
         is_usable, moved = moved.isfinite(), moved.where(moved.isfinite(), 0)
-        value = self._moved_alike(value, stand_in, moved)
+        value = _clipped(moved + addend)
+        if self.scales_from:
+            value = _clipped(moved * factor).where((moved > 0) & (factor > 0), value.clamp(max=0))
         result = _clipped(data.shift + data.scale * value).clamp(self.low, self.high)
         result = result.clamp(min=self.limits[0]).where(is_far, result.clamp(*self.limits))
         return result.where(self._is_carried(y), y).where(is_usable, math.nan)
@@ -108,13 +115,14 @@ class Beyond(nn.Module):
     def _to_border(self, carry: TorchCarry, y: Tensor) -> Tensor:
         return _clipped((y - carry.shift) / carry.scale).where(self._is_carried(y), y)
 
-    def _moved_alike(self, value: Tensor, stand_in: Tensor, moved: Tensor) -> Tensor:
-        shifted = _clipped(moved + (value - stand_in))
-        if not self.scales_from:
-            return shifted
-        is_direct, scales = value == stand_in, (value > 0) & (stand_in > 0) & (moved > 0)
-        scaled = _clipped(value * (moved / stand_in.where(scales & ~is_direct, 1)))
-        return moved.where(is_direct, scaled.where(scales, shifted.clamp(max=0)))
+    def _faded(self, value: Tensor, middle: Tensor, doubt: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """A stand-in nearer to the middle, and the addend and the factor that lead back from it."""
+        middle = middle.clamp(min=0) if self.scales_from else middle
+        kept, lost, distance = 1 / (1 + doubt), doubt / (1 + doubt), _clipped(value - middle)
+        has_factor = (doubt > 0) & (value > 0) & bool(self.scales_from)
+        share = kept + lost * (middle / value.where(has_factor, 1))
+        factor = (has_factor / share.where(has_factor, 1)).where(doubt > 0, 1)
+        return _clipped(middle + kept * distance).where(doubt > 0, value), lost * distance, factor
 
 
 class _TrendTables(nn.Module):

@@ -48,7 +48,7 @@ class TorchMap(nn.Module):
         super().__init__()
         self.inputs, self.circles = model.inputs, model.circles
         self.n_labels = {i: len(own.labels) for i, own in enumerate(model.controls) if own.labels}
-        self.frames = model.frames
+        self.frames, self.is_identity = model.frames, model.is_identity
         self.intervals = [  # in which the results are stated
             frame.intervals[1] if frame and frame.circle else None for frame in self.frames
         ]
@@ -68,8 +68,8 @@ class TorchMap(nn.Module):
                 f"the input has shape {tuple(events.shape)}; use (n, {len(self.inputs)}), "
                 f"with the columns {list(self.inputs)}"
             )
-        raw = events.reshape(-1, len(self.inputs)).to(self.alphas)
-        raw = self._wrapped(self.circles, raw)
+        given = events.reshape(-1, len(self.inputs))
+        raw = self._wrapped(self.circles, given.to(self.alphas))
         n_controls = len(self.inputs) - len(self.stages)
         seen = reached = corrected = raw[:, :n_controls]
         if self.borders and n_controls:
@@ -84,6 +84,8 @@ class TorchMap(nn.Module):
             is_valid = (codes >= 0) & (codes < count) & (codes == codes.floor())
             corrected = corrected.where(is_valid, math.nan)
         corrected = self._wrapped(self.intervals, corrected)
+        if self.is_identity:
+            corrected = given.to(corrected.device).where(corrected.isfinite(), corrected)
         targets = corrected[:, n_controls:].reshape(*events.shape[:-1], len(self.stages))
         return targets.to(events) if events.is_floating_point() else targets.to(events.device)
 
@@ -118,14 +120,15 @@ class _WholeStage(nn.Module):
     def forward(self, inputs: _StageInputs, y: Tensor) -> _StageInputs:
         """The inputs of the next stage."""
         rule = partial(self.inner, inputs.seen, inputs.seen_corrected)
-        move = partial(self.beyond, inputs.reached, partial(self.inner.middles, inputs.seen), rule)
+        reached = torch.column_stack([inputs.reached, y])
+        move = partial(self.beyond, reached, partial(self.inner.middles, inputs.seen), rule)
         result = self.frame(inputs.raw, inputs.corrected, move, y) if self.frame else move(y)
         columns = y, result, y, y, result
         if self.borders:
-            reached = self._passed_on(inputs, 0, y)
-            seen = within_borders(self.borders, inputs.raw.shape[1], reached)
-            seen_result = taken_back(self._passed_on(inputs, 1, result), reached, seen)
-            columns = y, result, reached, seen, seen_result
+            passed = self._passed_on(inputs, 0, y)
+            seen = within_borders(self.borders, inputs.raw.shape[1], passed)
+            seen_result = taken_back(self._passed_on(inputs, 1, result), passed, seen)
+            columns = y, result, passed, seen, seen_result
         return _StageInputs(*map(torch.column_stack, zip(inputs, columns, strict=True)))
 
     def _passed_on(self, inputs: _StageInputs, side: int, y: Tensor) -> Tensor:

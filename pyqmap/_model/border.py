@@ -37,7 +37,7 @@ class Trend:
 
 @dataclass(frozen=True)
 class Border:
-    """The stages read any value of an input from `low` to `high` as `at`, which is one of those.
+    """The stages read any value of an input from `low` to `high` as `at`, which is not between.
 
     The trends are broken lines over `distances` from there, and constant beyond the last.
     """
@@ -50,9 +50,9 @@ class Border:
     trends: tuple[Trend, ...] = ()
 
     def __post_init__(self) -> None:
-        is_at_end = self.at in (self.low, self.high) and abs(self.at) <= MAX_MAGNITUDE
-        if not (self.low < self.high and is_at_end):
-            raise ValueError("a border is not at an end of its interval")
+        is_outside = not self.low < self.at < self.high and abs(self.at) <= MAX_MAGNITUDE
+        if not (self.low < self.high and is_outside):
+            raise ValueError("a border is not at an end of its interval, or outside it")
         if len(self.distances) > MAX_BORDER_POINTS:
             raise ValueError(f"a border has more than {MAX_BORDER_POINTS} distances")
         if not all(0 <= distance <= MAX_MAGNITUDE for distance in self.distances):
@@ -73,10 +73,13 @@ def check_borders(borders: Sequence[Border], n_controls: int, n_stages: int) -> 
     if len(borders) > MAX_BORDERS:
         raise ValueError(f"the map has more than {MAX_BORDERS} borders")
     for border in borders:
-        if not 0 <= border.input < n_controls + n_stages - 1:
-            raise ValueError("a border names no input that a stage reads")
-        stages = max(border.input - n_controls, -1), *(t.stage for t in border.trends), n_stages
+        if not 0 <= border.input < n_controls + n_stages:
+            raise ValueError("a border names no input")
+        own = border.input - n_controls  # the stage whose target it is
+        stages = max(own, 0) - 1, *(t.stage for t in border.trends), n_stages
         if not all(a < b for a, b in pairwise(stages)):
-            raise ValueError("the trends of a border are not for later stages, in their order")
+            raise ValueError("the trends of a border are for earlier stages, or not in their order")
+        if any(trend.stage == own and trend.is_passed_on for trend in border.trends):
+            raise ValueError("the trend of a target along itself is passed on")
     if not all((a.input, a.high) <= (b.input, b.low) for a, b in pairwise(borders)):
         raise ValueError("the borders overlap, or are not in order")

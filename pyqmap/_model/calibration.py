@@ -257,6 +257,7 @@ class Model:
     provenance: Mapping[str, Any] = field(default_factory=dict)  # JSON: what made the map
     coverage: tuple[Intervals, ...] | None = None  # for each input; older formats have none
     borders: tuple[Border, ...] = ()  # in the order of their inputs, and of their values
+    is_identity: bool = False  # each result that is not NaN is the target as it was given
 
     def __post_init__(self) -> None:
         checked_alphas(self.alphas)

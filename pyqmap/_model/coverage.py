@@ -74,6 +74,14 @@ class Intervals:
             held |= (points >= low) & (points <= high)
         return held
 
+    @property
+    def gaps(self) -> list[tuple[float, float]]:
+        """The values that `hold` refuses, as `(low, high)`: those above `low`, up to `high`."""
+        lows, highs = self._padded
+        starts, ends = np.append(-np.inf, highs), np.append(np.nextafter(lows, -_LARGEST), np.inf)
+        is_gap = (starts < ends) & (starts < _LARGEST) & (ends > -_LARGEST)
+        return list(zip(starts[is_gap].tolist(), ends[is_gap].tolist(), strict=True))
+
     @cached_property
     def _padded(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The ends, moved out by what a cast to float32 can change. Whole numbers stay."""

@@ -45,10 +45,11 @@ class Members:
         }
         return Members((*self.replicas, *more), {**self.variations, **named})
 
-    def inverse(self) -> "Members":
+    def changed(self, change: Callable[[Model], Model]) -> "Members":
+        """Each is changed when it is asked for."""
         return Members(
-            tuple(partial(_inverse, own) for own in self.replicas),
-            {name: partial(_inverse, own) for name, own in self.variations.items()},
+            tuple(partial(_changed, change, own) for own in self.replicas),
+            {name: partial(_changed, change, own) for name, own in self.variations.items()},
         )
 
 
@@ -103,8 +104,8 @@ def _joining(model: Model, member: Model, title: str) -> Member:
     return lambda: member
 
 
-def _inverse(member: Member) -> Model:
-    return member().inverse()
+def _changed(change: Callable[[Model], Model], member: Member) -> Model:
+    return change(member())
 
 
 def _inputs(model: Model) -> str:

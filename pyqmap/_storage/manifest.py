@@ -64,6 +64,8 @@ def describe(model: Model) -> tuple[bytes, Arrays]:
         manifest["labels"] = [control.labels for control in model.controls]
     if model.coverage is not None:
         manifest["coverage"] = [list(map(float, own.ends)) for own in model.coverage]
+    if model.is_identity:
+        manifest["is_identity"] = True
     if model.borders:
         manifest["borders"] = list(map(describe_border, model.borders))
     return encoded(manifest), {name: np.ascontiguousarray(array) for name, array in arrays.items()}
@@ -164,6 +166,7 @@ def rebuild(manifest: Any, array: FindArray) -> Model:
         alphas=numbers(manifest["alphas"]),
         seed=of_type(int, manifest["seed"]),
         inverted=of_type(bool, manifest["inverted"]),
+        is_identity=of_type(bool, manifest.get("is_identity", False)),
         borders=tuple(map(rebuild_border, of_type(list, manifest.get("borders", [])))),
         provenance=of_type(dict, manifest["provenance"]),
         stages=tuple(

@@ -184,6 +184,17 @@ TREND_CHI2 = 9.0  # A difference keeps its size, or its proportion, up to three 
 TREND_FREEDOM = 4  # A fitted curve has about so many independent errors.
 TREND_DOUBT = 0.01  # The least error of a continuation, as a share of its move.
 TREND_LOG_SCALE = 7.0  # A trend shrinks a target to no less than a thousandth.
+LEEWAY_PILOT = 10_000  # The simulated rows whose corrections give the variation "extrapolation".
+LEEWAY_ROWS = 100  # The nearest tenth of them, and at least so many, stand for a border.
+LEEWAY_BINS = 8  # Along an input, in which the mean correction is compared with a line.
+LEEWAY_REACH = 4.0  # From so many lengths of the rows' range on, that line is believed less.
+LEEWAY_SHARE = 0.15  # Of the correction, for each factor of e in the distance from the rows.
+LEEWAY_FADED = 0.25  # Of a change of width that the map has given up.
+LEEWAY_NOISE = 3.0  # The least error of a shift, in errors of a sample's mean.
+LEEWAY_VALUES = (
+    1.5  # A label that a sample lacked is off by so many RMS of the others' corrections,
+)
+LEEWAY_VALUE_SHARE = 0.5  # and by this share of the correction.
 
 # Bins
 
@@ -413,3 +424,12 @@ SQR_RECENCY = 4  # Step t counts in the average of the weights in proportion to 
 SQR_PROGRESS = 1e-5  # A smaller gain in held-out loss is none.
 SQR_PATIENCE = 200  # Steps without progress, or half as many as it took to get there if more.
 SQR_DECAY = 0.02  # Of the layers' weights in a step, as a share of the learning rate.
+
+# Scaling a map
+
+SCALED_PROBES = 2048  # The events on which a scaled side is matched to the blend of the two sides.
+SCALED_WARP_PROBES = 256  # Those of them on which its warp is.
+SCALED_LEAST = 0.1  # Of the size that shrinking by the same factor again would leave.
+SCALED_WEIGHT_POWER = 2  # Above strength 1, the data's weight in a sum is at most this power of it.
+SCALED_RANKS = 6  # For each quantile and knot, at which a warp is read.
+SCALED_WARP_VALUES = 200  # Are added to a warp, so that it can follow the blended values.

@@ -42,6 +42,7 @@ CALLS = {
     "QuantileMap.cdf": f"self, events, side, *, {RUN}",
     "QuantileMap.covers": "self, events",
     "QuantileMap.with_variations": "self, variations",
+    "QuantileMap.scaled": "self, strength",
     "QuantileMap.inverse": "self",
     "QuantileMap.to_torch": "self",
     "QuantileMap.save": "self, path",

@@ -153,13 +153,15 @@ def test_events_inside_the_borders_are_mapped_as_without_them(name, backend):
 @pytest.mark.filterwarnings("ignore:the key")
 @pytest.mark.parametrize("name", [name for name in BORDERED if name not in ("angles", "a compass")])
 def test_a_result_never_decreases_with_its_target(name, backend):
-    """Only a target with an inner atom has no such law, and a fit gives that no trend."""
+    """Not even by a last bit. A fit never carries a simulated value across an inner atom."""
     qmap, count = map_named(name), 150
     events = {k: np.repeat(v, count) for k, v in events_for(qmap, 30).items()}
     for stage in qmap._model.stages:
         if stage.inner_atoms or stage.frame:
             continue
-        values = np.sort([*on_grid(stage, np.linspace(-6, 9, count)), *stage.atoms])[:count]
+        values = np.linspace(-6, 9, count // 3)
+        values = np.concatenate([values, np.nextafter(values, 9), np.nextafter(values, -9)])
+        values = np.sort([*on_grid(stage, values), *stage.atoms])[:count]
         own = events | {stage.target.name: np.tile(values, 30)}
         moved = qmap.map_events(own, key=np.repeat(np.arange(30), count), backend=backend)
         moved = moved[stage.target.name].reshape(30, count)
@@ -167,7 +169,7 @@ def test_a_result_never_decreases_with_its_target(name, backend):
         is_moved &= (values >= min(stage.atoms[: stage.end_atoms[0]], default=-np.inf)) & (
             values <= max(stage.atoms[len(stage.atoms) - stage.end_atoms[1] :], default=np.inf)
         )
-        assert np.diff(moved[:, is_moved]).min() > -1e-12
+        assert np.diff(moved[:, is_moved]).min() >= 0
 
 
 @every_map

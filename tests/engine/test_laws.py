@@ -169,11 +169,7 @@ def test_a_result_never_decreases_in_its_own_value(name, backend):
                 low, high = target.bounds or (None, None)
                 inside = (values >= (low or -np.inf)) & (values <= (high or np.inf))
                 moved = moved[inside | np.isin(values, target.atoms)]
-            # The steps beyond a border round several times, and so may take back a last bit.
-            borders = qmap._model.borders
-            is_beyond = any(b.low < fixed[qmap.inputs[b.input]][0] <= b.high for b in borders)
-            slack = 4 * np.spacing(np.abs(moved).max()) if is_beyond else 0
-            assert (np.diff(moved) >= -slack).all()
+            assert (np.diff(moved) >= 0).all()
 
 
 @pytest.mark.parametrize(

@@ -321,7 +321,8 @@ def map_events(model, events, keys=(), interpolation="linear"):
     corrected, seen_corrected, results = raw.copy(), seen.copy(), {}
     for index, stage in enumerate(model.stages, start=len(model.controls)):
         rule = rule_of(model, stage, seen, seen_corrected, interpolation)
-        of_sim, of_data = (trends_of(model, reached, 0, side, index) for side in (0, 1))
+        followed = np.column_stack([reached[:, :index], raw[:, index]])
+        of_sim, of_data = (trends_of(model, followed, 0, side, index) for side in (0, 1))
         middles = [None if interpolation == "nearest" else 0] * len(raw)
         if interpolation != "nearest" and any(of_sim):
             middles = quantile_values(stage, stage.sim, seen)[:, (len(model.alphas) - 1) // 2]
@@ -331,7 +332,8 @@ def map_events(model, events, keys=(), interpolation="linear"):
             if stage.frame:
                 y = frames.into(stage, 0, row, r)
             own = corrected[i, : index + 1]
-            own[-1] = beyond.moved(stage, of_sim[i], of_data[i], y, middles[i], partial(rule, i, r))
+            trends = of_sim[i], of_data[i]
+            own[-1] = beyond.moved(stage, *trends, y, r, middles[i], partial(rule, i, r))
             if stage.frame:
                 own[-1] = frames.result(stage.frame, row, own, y, own[-1])
             passed = beyond.passed_on(stage, of_data[i], 1, own, seen_corrected[i])
@@ -340,7 +342,7 @@ def map_events(model, events, keys=(), interpolation="linear"):
         found = corrected[:, index]
         if stage.frame:
             found = np.array([frames.in_data_interval(stage.frame, index, v) for v in found])
-        results[stage.target.name] = found
+        results[stage.target.name] = events[stage.target.name] if model.is_identity else found
     return results
 
 

@@ -64,36 +64,52 @@ def to_border(stage, trends, side, y):
     return first if y <= after else last if y >= before else y
 
 
-def from_border(stage, trends, side, value):
+def carried(trends, value):
     for shift, scale, *_ in trends:
         value = shift + scale * value
+    return value
+
+
+def from_border(stage, trends, side, value):
+    value = carried(trends, value)
     (low, high), (after, before) = stage.bounds, between_atoms(stage)
     first, last = stage.spread_support((stage.sim, stage.data)[side])
     return np.clip(value, min(max(low, after), first), max(min(high, before), last))
 
 
-def moved(stage, of_sim, of_data, y, middle, rule):
+def moved(stage, of_sim, of_data, y, r, middle, rule):
     """Steps 2 to 5. `middle` is None for "nearest", and `rule` moves a value at the borders."""
     value = stand_in = to_border(stage, of_sim, 0, y)
+    growth = 1
     doubt, scales_from = sum(trend[2] for trend in of_sim), stage.sim.scales_from
     if middle is not None and is_carried(stage, y):
         if doubt > 0 and not (stage.atoms or stage.step):
             middle = max(middle, 0) if scales_from else middle
             stand_in = middle + (value - middle) / (1 + doubt)
         if scales_from and stand_in > scales_from:
-            value *= 1 + (stage.sim.far_factor - 1) * (1 - (scales_from / stand_in) ** 3)
+            growth = 1 + (stage.sim.far_factor - 1) * min(3 * (1 - scales_from / stand_in), 1)
             stand_in = scales_from
-    found = rule(stand_in)
+    found = at_border = rule(stand_in)
     is_direct = not of_sim and stand_in == y
     if is_direct or is_atom(stage, found) or (found == y and not is_carried(stage, y)):
         return found
     if scales_from and min(value, stand_in, found) > 0:
-        found *= value / stand_in
+        found *= growth * value / stand_in
     elif value != stand_in:
         found = min(found + (value - stand_in), 0 if scales_from else math.inf)
-    found = from_border(stage, of_data, 1, found)
+    found = carried(of_data, found)
+    if stage.grid:
+        shift = carried(of_sim, 0.0)
+        found = stage.grid.spread(found - (shift - stage.step * round(shift / stage.step)), r)
+    found = from_border(stage, [], 1, found)
     if stage.grid:
         found = np.clip(on_grid(stage, found), *stage.support(stage.data))
+    for atom in stage.inner_atoms:  # it keeps to its own side of each
+        sign = 1 if at_border > atom else -1
+        if stage.step:
+            steps = math.floor(sign * (atom - stage.origin) / stage.step) + 1
+            atom = stage.origin + sign * steps * stage.step
+        found = sign * max(sign * found, sign * atom)
     low, high = stage.data.within
     return np.clip(found, low, math.inf if stand_in == scales_from else high)
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyqmap._engine.numba_engine import frames, rule
-from pyqmap._engine.numba_engine.atoms import among_atoms
+from pyqmap._engine.numba_engine.atoms import among_atoms, between_atoms
 from pyqmap._engine.numba_engine.frames import along, finite
 from pyqmap._engine.numba_engine.parts import rows
 from pyqmap._engine.numba_engine.rule import clamp, jit
@@ -88,10 +88,10 @@ def _is_carried(atoms: Any, stage: Any, y: float) -> bool:
 
 
 @jit
-def _from_border(stage: Any, side: Any, carry: Carry, value: float) -> float:
+def _within_range(stage: Any, side: Any, value: float) -> float:
     low = min(max(stage.low, stage.low_atom), side.first)
     high = max(min(stage.high, stage.high_atom), side.last)
-    return float(clamp(finite(carry[0] + carry[1] * value), low, high))
+    return float(clamp(finite(value), low, high))
 
 
 @jit
@@ -115,47 +115,61 @@ def to_borders(t: Any, stage: Any, far: Excursions, side: int, y: Any, least_pas
 
 @jit
 def stand_ins(t: Any, stage: Any, far: Excursions, y: Any, at_border: Any, middles: Any) -> Any:
-    """Step 3. `middles` has the middle quantile of each listed event. It may change `at_border`."""
-    values, sim = at_border.copy(), t.sides[stage.sides[0]]
-    scales_from = sim.scales_from
-    atoms = rows(t.atoms, stage.atoms)
+    """Step 3: `[stand-in or addend or factor, event]`. `middles` has one for each listed event."""
+    found, sim = np.ones((3, len(y))), t.sides[stage.sides[0]]
+    for event in range(len(y)):
+        found[0, event], found[1, event] = at_border[event], 0.0
+    last, atoms = sim.scales_from, rows(t.atoms, stage.atoms)
     draws = stage.step != 0 or len(atoms) > 0
-    for i, event in enumerate(far.events):
-        if _is_carried(atoms, stage, y[event]):
-            doubt = _carry(t, stage, far, event, np.int64(0), np.int64(0))[2]
-            if doubt > 0 and not draws:
-                middle = clamp(middles[i], 0.0, inf) if scales_from < inf else middles[i]
-                values[event] = finite(middle + finite(values[event] - middle) / (1 + doubt))
-            if values[event] > scales_from:
-                ratio, values[event] = scales_from / values[event], scales_from
-                factor = 1 + (sim.far_factor - 1) * (1 - ratio * ratio * ratio)
-                at_border[event] = finite(at_border[event] * factor)
-    return values
+    for i, middle in enumerate(middles):
+        event = far.events[i]
+        if not _is_carried(atoms, stage, y[event]):
+            continue
+        value, addend, factor = at_border[event], 0.0, 1.0
+        doubt = _carry(t, stage, far, event, np.int64(0), np.int64(0))[2]
+        if doubt > 0 and not draws:
+            middle = clamp(middle, 0.0, inf) if last < inf else middle
+            kept, lost = 1 / (1 + doubt), doubt / (1 + doubt)
+            addend = lost * finite(value - middle)
+            factor = 1 / (kept + lost * (middle / value)) if value > 0 else 0.0
+            value = finite(middle + kept * finite(value - middle))
+        if value > last:
+            ratio = value / last
+            ways = sim.far_factor * ratio, 1 + (3 * sim.far_factor - 2) * (ratio - 1)
+            factor = finite(factor * finite(max(ways) if sim.far_factor < 1 else min(ways)))
+            value, addend = last, finite(addend + (value - last))
+        found[0, event], found[1, event], found[2, event] = value, addend, factor
+    return found
 
 
 @jit
 def carry_back(
-    t: Any, stage: Any, far: Excursions, y: Any, at_border: Any, mapped: Any, out: Any
+    t: Any, stage: Any, far: Excursions, y: Any, draws: Any, mapped: Any, out: Any
 ) -> None:
-    """Steps 4 and 5. The rule has moved the stand-ins from `mapped` to `out[:, 0]`."""
+    """Steps 4 and 5. `mapped` has the `stand_ins`, which the rule has moved to `out[:, 0]`."""
     sim, data = t.sides[stage.sides[0]], t.sides[stage.sides[0] + 1]
     atoms = rows(t.atoms, stage.atoms)
     for event in far.events:
-        carry = _carry(t, stage, far, event, np.int64(1), np.int64(0))
-        value, stand_in, moved = at_border[event], mapped[event], out[event, 0]
-        is_direct = not carry[3] and stand_in == y[event]
+        shift, scale, _, moves = _carry(t, stage, far, event, np.int64(1), np.int64(0))
+        stand_in, addend, factor = mapped[0, event], mapped[1, event], mapped[2, event]
+        moved = out[event, 0]
+        count, is_on_atom = among_atoms(atoms, moved)
+        is_direct = not moves and stand_in == y[event]
         is_unchanged = moved == y[event] and not _is_carried(atoms, stage, y[event])
-        if is_direct or is_unchanged or among_atoms(atoms, moved)[1]:
+        if is_direct or is_unchanged or is_on_atom:
             continue
-        if value == stand_in:
-            value = moved
-        elif sim.scales_from == inf:
-            value = finite(moved + finite(value - stand_in))
-        elif value > 0 and stand_in > 0 and moved > 0:
-            value = finite(value * (moved / stand_in))
+        if sim.scales_from == inf:
+            value = finite(moved + addend)
+        elif moved > 0 and factor > 0:
+            value = finite(moved * factor)
         else:
-            value = clamp(moved + finite(value - stand_in), -rule.LARGEST, 0.0)
-        value = rule.on_grid(stage, data, _from_border(stage, data, carry, value))
+            value = clamp(moved + addend, -rule.LARGEST, 0.0)
+        value = shift + scale * value
+        if stage.step:  # undo the rounding on the way to the border, and round by the draw
+            shift = _carry(t, stage, far, event, np.int64(0), np.int64(0))[0]
+            rounding = finite(shift + stage.step * np.floor(0.5 - shift / stage.step))
+            value = rule.dithered(stage, finite(finite(value) - rounding), draws[event])
+        value = between_atoms(stage, data, atoms, count, _within_range(stage, data, value))
         high_limit = inf if stand_in == sim.scales_from else data.high_limit
         out[event, 0] = clamp(value, data.low_limit, high_limit)
 
@@ -166,7 +180,7 @@ def carry_quantiles_back(t: Any, stage: Any, far: Excursions, side: int, out: An
         carry = _carry(t, stage, far, event, side, np.int64(0))
         for level in range(out.shape[1] if carry[3] else 0):
             own = t.sides[stage.sides[0] + side]
-            out[event, level] = _from_border(stage, own, carry, out[event, level])
+            out[event, level] = _within_range(stage, own, carry[0] + carry[1] * out[event, level])
 
 
 @jit

@@ -99,7 +99,7 @@ def _entries(digest: int) -> dict[str, Callable[..., int]]:
             carray(at[28], n[28], _D.borders),
             carray(at[29], n[29], _D.trends),
         )
-        inputs = carray(given, (t.stages[-1].n_inputs + 1, size), np.float64)
+        raw = carray(given, (t.stages[-1].n_inputs + 1, size), np.float64)
         width = t.stages[0].n_levels if job >= SIM_QUANTILES else 1
         out = carray(to, (len(t.stages), size, width), np.float64)
         out[:] = np.nan
@@ -108,13 +108,17 @@ def _entries(digest: int) -> dict[str, Callable[..., int]]:
         _fegetenv(host.ctypes)
         _fesetenv(at[31])
         try:
-            inputs = wrapped_inputs(t, inputs)
+            inputs = wrapped_inputs(t, raw)
             side, moved = int(job in (DATA_CDF, DATA_QUANTILES)), inputs.copy()
             far = excursions_of(t, side, inputs, moved)
             for index, stage in enumerate(t.stages):
                 run_stage(t, stage, job, side, (inputs, moved, keys), far, out[index])
                 if len(far.events) and index + 1 < len(t.stages):
                     pass_on(t, stage, far, side, inputs, moved, job < SIM_CDF)
+                if stage.is_identity and job < SIM_CDF:
+                    for event in range(size):
+                        if np.isfinite(out[index, event, 0]):
+                            out[index, event, 0] = raw[stage.n_inputs, event]
             for category in t.categories:
                 for event, code in enumerate(inputs[category.input]):
                     if not (0 <= code < category.n_labels and code == np.floor(code)):

@@ -240,11 +240,12 @@ def _run_in_frame(
     """`given` has each event's target in the stage's frame, and its draw."""
     (targets, draws), own, size = given, rows(t.atoms, stage.atoms), len(out)
     first = _prepared(t, stage, stage.sides[0] + first_side, far.seen)
-    y = at_border = beyond.to_borders(t, stage, far, first_side, targets, np.int64(0))
+    at_border = beyond.to_borders(t, stage, far, first_side, targets, np.int64(0))
+    middles = np.empty(0)  # without which each value stands for itself
     if job == LINEAR and len(far.events):
         middles = _middles(t, stage, first, far.events)
-        y = beyond.stand_ins(t, stage, far, targets, at_border, middles)
-    values = np.empty(size)
+    stand_ins = beyond.stand_ins(t, stage, far, targets, at_border, middles)
+    y, values = stand_ins[0], np.empty(size)
     for event in range(size):
         values[event] = rule.dithered(stage, y[event], draws[event])
         if stage.atoms_between_cells:
@@ -257,7 +258,7 @@ def _run_in_frame(
     if job < SIM_CDF:
         second = _prepared(t, stage, stage.sides[0] + 1, far.seen_moved)
         _map(t, stage, how, _Start(y, draws, values, places), first, found, second, out)
-        beyond.carry_back(t, stage, far, targets, at_border, y, out)
+        beyond.carry_back(t, stage, far, targets, draws, stand_ins, out)
     elif not wants_quantiles:
         cdf = _continuum_cdf(t, stage, first, places, found)
         for event in range(size):

@@ -41,7 +41,7 @@ DTYPES: dict[str, Any] = {
     "stages": _record(
         "alphas atoms columns trunks sides frames trends own_atoms",  # the last is of knots
         "n_inputs n_levels first_level first_inner first_high width routes_missing salt "
-        "atoms_between_cells inverted",
+        "atoms_between_cells inverted is_identity",
         "low high low_atom high_atom "  # the innermost atom at each end, or infinity
         "margin_low margin_high step origin numerator denominator precision",
     ),
@@ -156,6 +156,7 @@ class TableBuilder:
             int.from_bytes(hashlib.sha256(text).digest()[:8], "little", signed=True),
             stage.atoms_between_cells,
             model.inverted,
+            model.is_identity,
             *stage.bounds,
             (-math.inf, *stage.atoms)[stage.end_atoms[0]],
             (*stage.atoms, math.inf)[-1 - stage.end_atoms[1]],
