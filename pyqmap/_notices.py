@@ -5,18 +5,19 @@ it: `hold_out`, `force=True`, `encoding='cp1252'`, `column['era']` or `column={'
 `_cli/messages.py` turns each of these forms into the flag.
 """
 
+import contextlib
 import os
 import re
 import sys
 import warnings
 
-_PACKAGE = os.path.dirname(__file__) + os.sep
+_NOT_THE_USERS = os.path.dirname(__file__) + os.sep, contextlib.__file__
 
 
 def warn(text: str) -> None:
     """Warn at the user's own line, however deep in pyqmap the cause was found."""
     frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame.f_back and frame.f_code.co_filename.startswith(_NOT_THE_USERS):
         frame, level = frame.f_back, level + 1
     warnings.warn(text, stacklevel=level)
 

@@ -1,7 +1,7 @@
-"""The tutorial's analysis: generated photons of two eras, in NanoAOD's layout, and a job file."""
+"""The tutorial's analysis: photons of two eras and a signal, in NanoAOD's layout, and a job."""
 
-from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +18,7 @@ x = ["pt", "abseta", "rho", "era"]
 y = ["r9", "sieie", "iso_chg", "iso_all"]
 select = "(Photon_pt > 25) & (abs(Photon_eta) < 1.44)"
 hold-out = 0.3
-replicas = 5
+replicas = 20
 note = "Generated photons of 2022 and 2023"
 output = "photons.qmap"
 
@@ -33,6 +33,9 @@ iso_all = "Photon_pfRelIso03_all"
 
 [cut]
 tight = "sieie < 0.0104 && iso_chg < 0.02"
+
+[variation.selection]
+select = "(Photon_pt > 25) & (abs(Photon_eta) < 1.44) & (nPhoton > 1)"
 
 [[sim]]
 files = "mc/2022/*.root"
@@ -54,26 +57,45 @@ column = { era = "'2023'" }
 """
 
 
+class _Process(NamedTuple):
+    seed: int
+    is_simulated: bool
+    pt_scale: float  # GeV
+
+
+_SIM, _DATA, _SIGNAL = _Process(0, True, 14), _Process(1, False, 14), _Process(2, True, 35)
+
+
 def write(folder: Path, n_events: int) -> Path:
-    """Returns the job file. One that is there may have been edited, and stays."""
-    for is_data, (era, year) in product((0, 1), enumerate(ERAS)):
-        path = folder / ("data" if is_data else "mc") / year / f"photons-{year}.root"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        table = _events(n_events, is_data, era)
-        counters = {name: "nPhoton" for name in table.column_names if name.startswith("Photon_")}
-        write_table(path, Layout(table.schema, counters=counters), [table])
+    """Returns the job file. One that is there may have been edited, and stays.
+
+    The signal is written twice: as it is simulated, and as the real detector would record the same
+    photons. The second gives the true value of any efficiency.
+    """
+    for era, year in enumerate(ERAS):
+        _write(folder / f"mc/{year}/photons-{year}.root", _events(n_events, _SIM, era, False))
+        _write(folder / f"data/{year}/photons-{year}.root", _events(n_events, _DATA, era, True))
+    _write(folder / "signal/simulated.root", _events(n_events, _SIGNAL, 1, False))
+    _write(folder / "signal/true.root", _events(n_events, _SIGNAL, 1, True))
     if not (path := folder / "photons.toml").exists():
         with atomic_path(path) as partial:
             partial.write_text(JOB, encoding="utf-8")
     return path
 
 
-def _events(n_events: int, is_data: int, era: int) -> pa.Table:
-    """The data has wider showers and more energy around them, more so in the later era."""
-    rng, wrong = np.random.default_rng([is_data, era]), is_data * (1 + 0.5 * era)
+def _write(path: Path, table: pa.Table) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    counters = {name: "nPhoton" for name in table.column_names if name.startswith("Photon_")}
+    write_table(path, Layout(table.schema, counters=counters), [table])
+
+
+def _events(n_events: int, process: _Process, era: int, real_detector: bool) -> pa.Table:
+    """The real detector has wider showers and more energy around them, more so in the later era."""
+    rng, is_data = np.random.default_rng([process.seed, era]), not process.is_simulated
+    wrong = 1 + 0.5 * era if real_detector else 0
     counts, rho = rng.poisson(1.6, n_events), rng.gamma(9, (20 + 6 * era + is_data) / 9, n_events)
     n, pileup = counts.sum(), np.repeat(rho, counts)
-    pt, eta = 15 + rng.gamma(2, 14, n), rng.uniform(-2.5, 2.5, n)
+    pt, eta = 15 + rng.gamma(2, process.pt_scale, n), rng.uniform(-2.5, 2.5, n)
     shower, leak = rng.standard_normal((2, n))
     endcap = np.abs(eta) > 1.48
     lost = np.exp(0.12 * eta**2 + 0.08 * wrong + (0.55 + 0.03 * wrong) * shower) * (1 + 8 / pt)

@@ -99,9 +99,9 @@ def folder(request, map_file, tmp_path):
     return tmp_path
 
 
-def raw_and_corrected(folder):
+def raw_and_corrected(folder, qmap=None):
     """From flat columns and flat keys, which no recipe uses."""
-    qmap = pyqmap.load(folder / "photons.qmap")
+    qmap = qmap or pyqmap.load(folder / "photons.qmap")
     branches = []
     for path in sorted(folder.glob("nano*.root")):
         with uproot.open(path) as file:
@@ -126,15 +126,17 @@ def test_recipe(recipe, folder):
         pytest.skip("ROOT's wheel is for Linux")
     if not (folder / "nano.root").is_symlink():
         write_photons(folder / "nano2.root", 500)
-    raw, expected = raw_and_corrected(folder)
+    _, expected = raw_and_corrected(folder)
     found, widths = corrected_by(SCRIPTS[recipe], folder)
     assert found.keys() == expected.keys()
     for name, values in found.items():
         assert_array_equal(values.view(np.uint32), expected[name].view(np.uint32), strict=True)
 
     if recipe == "coffea":
-        for variation, share in {"nominal": 0, "up": 0.5, "down": -0.5}.items():
-            values = expected["sieie"] + share * (expected["sieie"] - raw["sieie"])
+        qmap = pyqmap.load(folder / "photons.qmap")
+        maps = {"nominal": qmap, "up": qmap.scaled(1.5), "down": qmap.scaled(0.5)}
+        for variation, own in (maps | dict(qmap.variations)).items():
+            values = raw_and_corrected(folder, own)[1]["sieie"]
             counts, _ = np.histogram(values.astype(np.float64), 50, (0, 0.05))
             assert_array_equal(widths[variation, :].values(), counts)
         assert not np.array_equal(widths["up", :].values(), widths["down", :].values())

@@ -68,8 +68,35 @@ def test_the_friends_and_the_program_have_the_maps_values(done):
     files = folder / "friends/photons-2022.root", folder / "demo/mc/2022/photons-2022.root"
     assert_is_corrected(*files, qmap := pyqmap.load(folder / "demo/photons.qmap"))
     assert_is_corrected(*files, qmap.replicas[4], "_04")
+    assert_is_corrected(*files, qmap.variations["selection"], "_selection")
     expected = qmap.map_event(40, 0.5, 20, "2022", 0.95, 0.0095, 0, 0.03, key=(1, 7, 7042, 0))
-    assert tuple(map(float, printed[-1].split())) == expected
+    assert tuple(map(float, printed[3].split())) == expected
+
+
+def percentages(text, start):
+    """Those of the line that begins with `start`."""
+    [line] = (line for line in text.splitlines() if line.startswith(start))
+    return [float(number) for number in re.findall(r"([+-]?[\d.]+)%", line)]
+
+
+def test_the_signals_efficiency_is_the_true_one_within_its_errors_and_as_the_page_says(done):
+    folder, printed = done
+    with uproot.open(folder / "demo/signal/true.root") as file:
+        t = file["Events"].arrays()
+    weights = t.genWeight * t.puWeight * ((t.Photon_pt > 25) & (abs(t.Photon_eta) < 1.44))
+    passes = (t.Photon_sieie < 0.0104) & (t.Photon_pfRelIso03_chg < 0.02)
+    truth = 100 * ak.sum(weights * passes) / ak.sum(weights)
+
+    before, after, statistical, *shifts, _ = found = percentages(printed[-1], "tight ")
+    error = np.linalg.norm([statistical, *shifts])
+    assert len(shifts) == 2
+    assert abs(after - truth) < 2.5 * error < abs(before - truth) / 5
+
+    assert f"{truth:.2f}%" in PAGE
+    _, after, statistical, *shifts, _ = quoted = percentages(PAGE, "tight  ")
+    assert found == pytest.approx(quoted, abs=statistical / 2)  # a fit's bits vary by platform
+    expected = [after, statistical, np.linalg.norm(shifts)]
+    assert percentages(PAGE, "**") == pytest.approx(expected, abs=0.006)
 
 
 def test_every_photon_keeps_its_total_isolation_above_the_charged_part(done):
@@ -103,7 +130,7 @@ def undated(path):
 def test_the_readme_has_the_same_commands():
     readme = (ROOT / "README.md").read_text("utf-8")
     for command in blocks("sh")[:3]:
-        assert command.strip().removesuffix(" --replicas") in readme
+        assert command.strip().removesuffix(" --replicas --variations") in readme
 
 
 def test_the_map_applies_to_nanoaod_with_only_the_eras_flag(done, real_data):
