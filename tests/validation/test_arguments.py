@@ -53,28 +53,30 @@ def test_bad_input_is_named(arguments, error, message):
 
 @pytest.fixture(scope="module")
 def fitted():
-    return pyqmap.fit(*samples(1000), y="y", replicas=2)
+    return pyqmap.fit(*samples(300), y="y", replicas=2)
 
 
-def test_a_maps_own_replicas_are_used_unless_others_or_none_are_given(fitted):
-    def spread(qmap, **options):
-        found = closure_metrics(qmap, *samples(1000, seed=1), **options)
-        return {ends[0]["spread"] for ends in found["columns"]["y"]["tails"].values()}
+def test_a_maps_own_replicas_are_used_unless_others_or_none_are_given():
+    def spread(own_shifts, **options):
+        own = [built_map(shift=shift)._model for shift in own_shifts]
+        qmap = pyqmap.QuantileMap(built_map()._model, own)
+        found = closure_metrics(qmap, *samples(600, "same"), **options)
+        return found["columns"]["y"]["tails"]["high"][0]["spread"]
 
-    assert max(spread(fitted)) > 0
-    assert spread(fitted, replicas=[fitted, fitted]) == {0}
-    assert spread(fitted, replicas=[]) == {None}
-    assert spread(pyqmap.QuantileMap(fitted._model, [fitted._model])) == {None}
+    assert spread([0, 1]) > 0
+    assert spread([0, 1], replicas=[built_map()] * 2) == 0
+    assert spread([0, 1], replicas=[]) is None
+    assert spread([0]) is None
 
 
 def test_replicas_of_other_training_rows_are_refused(fitted):
-    foreign = pyqmap.bootstrap(samples(1000)[0], samples(300)[1], y="y", replicas=1)
+    foreign = pyqmap.bootstrap(samples(300)[0], samples(200)[1], y="y", replicas=1)
     with pytest.raises(ValueError, match=r"replicas\[1\] is a replica of another fit.* of data "):
         pyqmap.closure(fitted, SIM, DATA, replicas=[fitted.replicas[0], *foreign])
 
 
 def test_replicas_of_the_same_rows_are_accepted(fitted):
-    turned = [{"y": table["y"][::-1].astype(np.float32)} for table in samples(1000)]
+    turned = [{"y": table["y"][::-1].astype(np.float32)} for table in samples(300)]
     again = pyqmap.bootstrap(*turned, y="y", replicas=2, seed=7)
     assert chosen_replicas(fitted, again) == again
     inverted = [replica.inverse() for replica in again]
