@@ -400,16 +400,20 @@ EMPTY_CELL = 0.05  # Added to each cell's rows, in medians, so that sparse cells
 
 # Step 7: the base
 
-STRETCH_PRIOR = 0.5  # Simulation is expected to miss a width by half as much as a location.
+NOISE_ROWS = (
+    20  # A level's own noise counts in place of the usual one once so many rows measure it.
+)
+# The variance of a true gap between the samples' bases over that of its noise, and the odds for it.
+GAP_AMPLITUDES = ((0, 1.0), (3, 0.35), (30, 0.25), (300, 0.15), (1e4, 0.15), (1e8, 0.1))
 TAIL_SCORES = (1.3, 2.3)  # A difference in one tail alone grows from the 10% level to the 1% level.
 TAIL_AMPLITUDES = ((8, 0.8), (200, 0.2))  # Its variance over that of the noise, and the chance.
-TAIL_ODDS = (0.05, 2.0)  # For such a difference, if the bulks agree and if they differ,
-DIFFER_CHI2 = 12.0  # as they do from this χ² of their shift and stretch: three standard deviations.
+TAIL_ODDS = (0.05, 2.0)  # For such a difference, if the bulks agree and if they differ.
 
 # Replicas
 
-# The variance of a true gap between the samples' bases over that of its noise, and the odds for it.
-GAP_AMPLITUDES = ((0, 1.0), (3, 0.35), (30, 0.25), (300, 0.15), (1e4, 0.15), (1e8, 0.1))
+# The odds that a difference which the fit left out is real: if the samples are known to differ along
+# its inputs, and otherwise in a location, a width or a share, and in a shape.
+LEFT_OUT_ODDS = (2.0, 0.25, 0.05)
 ERROR_LEAF_CHI2 = 0.05  # What a leaf of a random error must save. Its tables then lose a few %.
 
 # SQR

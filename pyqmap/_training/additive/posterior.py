@@ -53,6 +53,11 @@ class Posterior:
         """
         return self._in_turn(blocks, self._whole, needed_evidence) if blocks else {}
 
+    def allow(self, blocks: Sequence[Block], odds: float) -> None:
+        """Give each block a prior whatever its evidence, with these odds that it is there at all."""
+        if blocks:
+            self._in_turn(blocks, self._whole, lambda block: -np.inf, odds)
+
     def try_slopes(
         self, blocks: Sequence[Block], needed_evidence: Callable[[Block], float]
     ) -> None:
@@ -110,20 +115,24 @@ class Posterior:
         return {effect: np.array(parts) for effect, parts in found.items()}
 
     def _in_turn(
-        self, blocks: Sequence[Block], among: _Likelihood, needed: Callable[[Block], float]
+        self,
+        blocks: Sequence[Block],
+        among: _Likelihood,
+        needed: Callable[[Block], float],
+        odds: float = 1.0,
     ) -> dict[Block, float]:
         """`judge`, by halves, so that each half integrates out the other only once."""
         if len(blocks) < len(among.spans):
             among = self._only(blocks, among)
         if half := len(blocks) // 2:
-            first = self._in_turn(blocks[:half], among, needed)
-            return first | self._in_turn(blocks[half:], among, needed)
+            first = self._in_turn(blocks[:half], among, needed, odds)
+            return first | self._in_turn(blocks[half:], among, needed, odds)
         [block] = blocks
         effect, part = block
         shrinkage = Shrinkage(effect.priors[part], among.information, self._own(block))
         evidence = shrinkage.evidence(among.score)
         self.priors.pop(block, None)
-        if evidence > needed(block) and (prior := shrinkage.belief(among.score).prior).size:
+        if evidence > needed(block) and (prior := shrinkage.belief(among.score, odds).prior).size:
             self.priors[block] = prior
         return {block: evidence}
 

@@ -60,10 +60,11 @@ class Shrinkage(Evidence):
         super().__init__(directions, np.where(measured, strengths, 0))
         self._information = information
 
-    def belief(self, score: Floats) -> Belief:
+    def belief(self, score: Floats, odds: float = 1.0) -> Belief:
+        """`odds` are those for any effect against none, before the rows were seen."""
         logs = self._log_likelihoods(score)
         evidence = _log_sum_exp(logs)
-        absent = float(np.exp(-np.logaddexp(0, evidence)))  # the chance of no effect at all
+        absent = float(np.exp(-np.logaddexp(0, evidence + np.log(odds))))  # the chance of none
         shares = np.exp(logs - logs.max(axis=0))
         by_prior = np.exp(logs - evidence).sum(axis=0)
         # Within each prior, average the shrinkage over its amplitudes and over no effect at all.

@@ -1,5 +1,6 @@
 """Random errors of a fitted additive function, as large as its true error may be."""
 
+from collections.abc import Set
 from dataclasses import replace
 
 import numpy as np
@@ -23,23 +24,40 @@ def has_posterior(function: AdditiveFunction) -> bool:
 
 
 class FunctionErrors:
-    """The `gradient` is that of all rows, which count as `size` independent ones."""
+    """The `gradient` is that of all rows, whose effective numbers are `sizes`.
+
+    The samples are known to differ along the inputs in `differing`, in this function or another.
+    """
 
     def __init__(
-        self, regression: Regression, gradient: Gradient, curvature: Curvature, size: float
+        self,
+        regression: Regression,
+        gradient: Gradient,
+        curvature: Curvature,
+        sizes: Floats,
+        differing: Set[int],
     ) -> None:
         self._function, self._curvature = regression.function, curvature
-        self._prices = (constants.ERROR_LEAF_CHI2 / size,) * 2
+        self._prices = (constants.ERROR_LEAF_CHI2 / float((sizes / gradient.copies).sum()),) * 2
         self._posterior, left_out = regression.posterior(gradient, curvature)
         fitted = self._posterior.mean()
-        self._posterior.judge(left_out, lambda block: -np.inf)
+        if_known, if_unknown, if_unknown_shape = constants.LEFT_OUT_ODDS
+        odds = if_unknown_shape if regression.role == "shape" else if_unknown
+        known = [block for block in left_out if block[0].features <= differing]
+        self._posterior.allow(known, if_known)
+        self._posterior.allow([block for block in left_out if block not in known], odds)
         self._bias = self._posterior.mean() - fitted  # what the fit may have lost with them
         self._root = self._posterior.root_of_covariance()
 
-    def drawn(self, rng: np.random.Generator, parts: list[Part], centred: bool) -> Exported:
-        """One error, whose forests join `parts`. If `centred`, its mean is 0 in each sample."""
+    def drawn(
+        self, rng: np.random.Generator, sign: int, parts: list[Part], centred: bool
+    ) -> Exported:
+        """One error, whose forests join `parts`. If `centred`, its mean is 0 in each sample.
+
+        The bias enters with this `sign`, so that it widens the replicas and does not move them.
+        """
         errors = self._root @ rng.standard_normal(self._root.shape[1])
-        errors += rng.choice([-1, 1]) * self._bias
+        errors += sign * self._bias
         tables = {e: e.table(own) for e, own in self._posterior.by_effect(errors).items()}
         by_value = {c: _of_values(own, rng) for c, own in self._function.by_value.items()}
         function = AdditiveFunction(self._function.loadings, tables, by_value=by_value)

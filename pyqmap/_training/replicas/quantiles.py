@@ -9,29 +9,27 @@ from pyqmap._model import Part, Side
 from pyqmap._training.additive.export import combination, plus
 from pyqmap._training.additive.pool import AllRows
 from pyqmap._training.learner import QuantileFit
-from pyqmap._training.replicas.base import BaseErrors
 from pyqmap._training.replicas.functions import FunctionErrors
-from pyqmap._training.shapes.quantile_function import QuantileFunction
+from pyqmap._training.shapes.measured import MeasuredBase
 from pyqmap._training.shapes.refinement import Refinement
 
 
 class QuantileErrors:
     """No row is read until the first draw, so a fit without replicas pays nothing."""
 
-    def __init__(
-        self, model: QuantileFunction, refinement: Refinement, rows: AllRows, was_shrunk: bool
-    ) -> None:
-        self._model, self._refinement, self._rows = model, refinement, rows
-        self._was_shrunk = was_shrunk
+    def __init__(self, base: MeasuredBase, refinement: Refinement, rows: AllRows) -> None:
+        self._base, self._refinement, self._rows = base, refinement, rows
 
     def added_to(
         self, fit: QuantileFit, levels: Sequence[int], rng: np.random.Generator
     ) -> QuantileFit:
         """The `fit`, which holds the model at these of its `levels`, with a random error."""
-        of_base, of_functions = self._errors
         parts: list[Part] = list(fit.parts)
-        location, log_width, *shapes = (own.drawn(rng, parts, centred=True) for own in of_functions)
-        base, basis = of_base.drawn(rng), self._refinement.modes.basis[2 : len(of_functions)]
+        sign = rng.choice([-1, 1])
+        location, log_width, *shapes = (
+            own.drawn(rng, sign, parts, centred=True) for own in self._of_functions
+        )
+        base, basis = self._base.error(rng), self._refinement.modes.basis[2:][: len(shapes)]
         sides = []
         for index, side in enumerate(fit.sides):
             errors = (
@@ -47,10 +45,7 @@ class QuantileErrors:
         return QuantileFit(parts, sides)
 
     @cached_property
-    def _errors(self) -> tuple[BaseErrors, list[FunctionErrors]]:
-        refinement, rows = self._refinement, self._rows
-        functions = refinement.derivatives(rows)
-        copies = functions[0][1].copies
-        size = float((rows.sizes / copies).sum())
-        of_base = BaseErrors(self._model, refinement.modes, rows, copies, self._was_shrunk)
-        return of_base, [FunctionErrors(*own, size) for own in functions]
+    def _of_functions(self) -> list[FunctionErrors]:
+        found = self._refinement.derivatives(self._rows)
+        differing = {feature for own, _, _ in found for feature in own.differs_along}
+        return [FunctionErrors(*own, self._rows.sizes, differing) for own in found]

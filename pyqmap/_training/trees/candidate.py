@@ -17,7 +17,8 @@ from pyqmap._training.replicas.functions import has_posterior
 from pyqmap._training.replicas.quantiles import QuantileErrors
 from pyqmap._training.rows.batches import some_training_rows
 from pyqmap._training.rows.sample import Floats, StageRows
-from pyqmap._training.shapes.base import exact_base, shrunk_base
+from pyqmap._training.shapes.base import exact_base
+from pyqmap._training.shapes.measured import MeasuredBase
 from pyqmap._training.shapes.principal import principal_shapes
 from pyqmap._training.shapes.quantile_function import QuantileFunction
 from pyqmap._training.shapes.refinement import Refinement
@@ -98,12 +99,10 @@ class CandidateFit:
         model = replace(model, location=location, log_width=log_width, shapes=shapes)
 
         all_rows, levels = AllRows(self.sources, first.pool), refinement.modes.alphas
-        shares = np.tile(levels, (first.pool.sides, 1))
-        model = replace(model, base=exact_base(all_rows, model, shares))
-        is_shrunk = first.pool.sides == 2 and self.sources[0].pilot.grid is None
-        if is_shrunk:
-            sizes = all_rows.sizes / first.location.copies
-            model = replace(model, base=shrunk_base(model, refinement.modes, sizes))
+        # On a grid, shrinking would blur the corners of the distribution function.
+        shrinks = first.pool.sides == 2 and self.sources[0].pilot.grid is None
+        base = MeasuredBase(model, refinement.modes, all_rows, first.location.copies, shrinks)
+        model = replace(model, base=base.best())
 
         wanted, sides = np.searchsorted(levels, alphas).tolist(), []
         for index in range(first.pool.sides):
@@ -127,7 +126,7 @@ class CandidateFit:
 
         transforms, draw = self.trials.best.transforms, None
         if has_posterior(location) and has_posterior(log_width):
-            errors = QuantileErrors(model, refinement, all_rows, is_shrunk)
+            errors = QuantileErrors(base, refinement, all_rows)
             draw = partial(_drawn, errors, QuantileFit(parts, sides), wanted, transforms)
         return _undone(QuantileFit(parts, sides, draw=draw), transforms)
 

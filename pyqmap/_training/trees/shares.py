@@ -72,7 +72,7 @@ def _finished(model: "_Logistic", sources: Sources) -> ShareFit:
 
     def draw(rng: np.random.Generator) -> ShareFit:
         own_parts = list(parts)
-        error = errors().drawn(rng, own_parts, centred=False)
+        error = errors().drawn(rng, rng.choice([-1, 1]), own_parts, centred=False)
         return ShareFit(own_parts, list(map(plus, sums, error.sums)))
 
     return ShareFit(parts, sums, draw)
@@ -82,8 +82,9 @@ def _function_errors(model: "_Logistic", all_rows: AllRows) -> FunctionErrors:
     sums, curvature = model.logit.sums(Scope.MAIN_EFFECTS), model.curvature()
     _, *totals = all_rows.total(partial(_sums, sums, model.logit.function))
     gradient = sums.gradient(totals, curvature)
-    size = float((all_rows.sizes / gradient.copies).sum())
-    return FunctionErrors(model.logit, gradient, curvature, size)
+    return FunctionErrors(
+        model.logit, gradient, curvature, all_rows.sizes, model.logit.differs_along
+    )
 
 
 class _Logistic:

@@ -1,0 +1,147 @@
+"""The base as all rows measure it: how noisy it is, and how much of the samples' gap to believe.
+
+Noises and gaps are held in the modes, so that their size does not grow with the number of levels.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property, partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from pyqmap._training import constants
+from pyqmap._training.additive.pool import Chunk, ChunkedRows
+from pyqmap._training.gaussians import MixedPosterior, normal_draw
+from pyqmap._training.rows.sample import Floats
+from pyqmap._training.shapes.base import exact_base
+from pyqmap._training.shapes.modes import Modes, with_neighbours
+from pyqmap._training.shapes.quantile_function import QuantileFunction
+
+
+class MeasuredBase:
+    """`copies` rows of each sample count as one event.
+
+    If it `shrinks`, the gap between the two samples' bases is replaced by its posterior.
+    """
+
+    def __init__(
+        self,
+        model: QuantileFunction,
+        modes: Modes,
+        rows: ChunkedRows,
+        copies: Floats,
+        shrinks: bool,
+    ) -> None:
+        self._model, self._modes, self._rows = model, modes, rows
+        self._copies, self._shrinks = copies, shrinks
+        shares = np.broadcast_to(with_neighbours(modes.alphas).T, (*model.base.shape, 3))
+        self._quantiles = exact_base(rows, model, shares)  # [side, level, neighbour]
+
+    def best(self) -> Floats:
+        """The base, `[side, level]`."""
+        exact = self._quantiles[..., 1]
+        if not self._shrinks:
+            return exact
+        return np.asarray(
+            exact + self._moves(self._gap.mean - self._measured_gap) @ self._modes.basis
+        )
+
+    def error(self, rng: np.random.Generator) -> Floats:
+        """A random error of `best`, as large as its true error may be."""
+        errors = normal_draw(self._noises, rng)
+        if self._shrinks:
+            of_gap = self._gap.draw(rng) - self._gap.mean
+            errors += self._moves(of_gap - (errors[1] - errors[0]))
+        return np.asarray(errors @ self._modes.basis)
+
+    def _moves(self, change: Floats) -> Floats:
+        """`[side, mode]` that change the gap by so much. The noisier sample gives way more."""
+        solved = np.linalg.solve(self._noises.sum(axis=0), change)
+        return np.array([-self._noises[0] @ solved, self._noises[1] @ solved])
+
+    @cached_property
+    def _measured_gap(self) -> Floats:
+        """The data's base minus the simulation's. Shift and stretch include the constants."""
+        model, duals, base = self._model, self._modes.duals, self._quantiles[..., 1]
+        scales = np.exp(model.log_width.constants)[:, None]
+        typical = (model.location.constants[:, None] + scales * base) / scales.mean()
+        coarse = duals[:2] @ (typical[1] - typical[0])
+        return np.concatenate([coarse, duals[2:] @ (base[1] - base[0])])
+
+    @cached_property
+    def _gap(self) -> MixedPosterior:
+        priors = _priors(self._model, self._modes, self._by_level.sum(axis=0))
+        return MixedPosterior(priors, self._measured_gap, self._noises.sum(axis=0))
+
+    @cached_property
+    def _noises(self) -> Floats:
+        """`[side, mode, mode]`: the covariance of each sample's base."""
+        return np.asarray(self._modes.duals @ self._by_level @ self._modes.duals.T)
+
+    @cached_property
+    def _by_level(self) -> Floats:
+        """`[side, level, level]`: the covariance of the shares below the levels, over the densities.
+
+        It comes from the squared weights between the levels, so a subtracted background counts.
+        """
+        alphas, sizes = self._modes.alphas, self._rows.sizes / self._copies
+        totals, squares = self._rows.total(partial(_weights_between_levels, self._model))
+        spans = np.diff(alphas, prepend=0, append=1)
+        squares = _steadied(squares, np.outer(squares.sum(axis=1), spans), np.outer(sizes, spans))
+        scores = np.tri(len(alphas), len(alphas) + 1) - alphas[:, None]  # [level, interval]
+        of_shares = (
+            (scores * squares[:, None]) @ scores.T * (self._copies / totals**2)[:, None, None]
+        )
+
+        rows = np.outer(sizes, np.ptp(with_neighbours(alphas), axis=0))
+        own = np.array([1 / Modes(alphas, side.T, 1.0).densities for side in self._quantiles])
+        slopes = _steadied(own, 1 / self._modes.densities, rows)
+        return np.asarray(of_shares * slopes[:, :, None] * slopes[:, None, :])
+
+
+def _steadied(own: Floats, usual: Floats, rows: Floats) -> Floats:
+    """What so many `rows` have measured, drawn towards the `usual` value where they are few."""
+    return (rows * own + constants.NOISE_ROWS * usual) / (rows + constants.NOISE_ROWS)
+
+
+def _weights_between_levels(model: QuantileFunction, chunk: Chunk) -> list[Any]:
+    """The total weight, and the sum of squared weights in each interval that the levels make."""
+    residuals = (chunk.values - model.location(chunk)) / model.log_width.exp(chunk)
+    count, intervals = model.base.shape[1], np.zeros(len(chunk), np.intp)
+    for level in range(count):
+        intervals += residuals > model.standardised(chunk, level)
+    return [chunk.weights.sum(), np.bincount(intervals, chunk.weights**2, count + 1)]
+
+
+def _priors(model: QuantileFunction, modes: Modes, noise: Floats) -> Iterator[tuple[Floats, float]]:
+    """Covariances of the true gap, and their odds, given the `noise` of the gap at the levels.
+
+    The samples may differ in shift and stretch, in their waves, and in either tail. If a function's
+    difference varies with the inputs, nothing suggests that its constant is zero.
+    """
+    variances = np.diag(modes.duals @ noise @ modes.duals.T)
+    waves = variances[2] / np.arange(1, len(variances) - 1) ** 2
+    low, high = (_in_tail(modes, noise, sign * modes.scores) for sign in (-1, 1))
+    varies = np.array([model.location.difference_varies, model.log_width.difference_varies])
+    largest, _ = constants.GAP_AMPLITUDES[-1]
+    for (bulk, bulk_odds), (wave, wave_odds) in product(constants.GAP_AMPLITUDES, repeat=2):
+        coarse = np.where(varies, largest, bulk) * variances[:2]
+        of_modes = np.diag(np.concatenate([coarse, wave * waves]))
+        if_same, if_different = constants.TAIL_ODDS
+        odds = if_different if coarse.any() else if_same
+        in_tail = [(0, 1.0), *((size, odds * chance) for size, chance in constants.TAIL_AMPLITUDES)]
+        for (below, low_odds), (above, high_odds) in product(in_tail, repeat=2):
+            of_tails = low_odds * high_odds / (1 + odds) ** 2
+            yield of_modes + below * low + above * high, bulk_odds * wave_odds * of_tails
+
+
+def _in_tail(modes: Modes, noise: Floats, scores: Floats) -> Floats:
+    """The covariance of a gap in one tail alone, which the waves' prior would lose.
+
+    It grows with the levels' normal `scores` until it is as large as the `noise`.
+    """
+    start, full = constants.TAIL_SCORES
+    sizes = np.sqrt(np.diag(noise)) * np.clip((scores - start) / (full - start), 0, 1)
+    by_level = np.outer(sizes, sizes) * np.exp(-np.abs(scores[:, None] - scores))
+    return np.asarray(modes.duals @ by_level @ modes.duals.T)
