@@ -15,7 +15,7 @@ from accuracy import over_seeds
 
 from pyqmap._training import constants
 from pyqmap._training.start.transforms import formulas
-from pyqmap._training.tails import Tails
+from pyqmap._training.tails import FittedTails
 
 
 def nothing(*arguments):
@@ -89,10 +89,10 @@ INGREDIENTS = [
     ),
     (
         *("7", "The shrunk gap", "little data"),
-        {"trees.candidate.shrunk_base": lambda model, *_: model.base},
+        {"constants.GAP_AMPLITUDES": ((1e8, 1.0),)},
     ),
-    ("7", "A gap in one tail", "A longer tail", {"shapes.base._real_in_tail": lambda *_: 0}),
-    ("Tails", "All of them", "A longer tail", {"stage.fit_tails": lambda *_: Tails()}),
+    ("7", "A gap in one tail", "A longer tail", {"constants.TAIL_GAPS": ()}),
+    ("Tails", "All of them", "A longer tail", {"stage.fit_tails": lambda *_: FittedTails()}),
     ("Tails", "The stretch", "A tail that follows `eta`", {"constants.STRETCH_ROWS": np.inf}),
     ("Tails", "Shared gaps", "Equal heavy tails", {"constants.GAP_DIFFERENCES": (1.0, 2.0)}),
     ("Tails", "Wild values", "Twelve wild values", {"tails.knots._tame": unchanged}),

@@ -405,14 +405,19 @@ NOISE_ROWS = (
 )
 # The variance of a true gap between the samples' bases over that of its noise, and the odds for it.
 GAP_AMPLITUDES = ((0, 1.0), (3, 0.35), (30, 0.25), (300, 0.15), (1e4, 0.15), (1e8, 0.1))
-TAIL_SCORES = (1.3, 2.3)  # A difference in one tail alone grows from the 10% level to the 1% level.
-TAIL_AMPLITUDES = ((8, 0.8), (200, 0.2))  # Its variance over that of the noise, and the chance.
-TAIL_ODDS = (0.05, 2.0)  # For such a difference, if the bulks agree and if they differ.
+# Kinds of gap in one tail alone: the normal score at which it starts, its variance over that of the
+# noise at the score `TAIL_FULL`, and its chance. They are a skew, a longer tail, and a vast gap.
+TAIL_GAPS = ((0.3, 30, 0.45), (1.5, 30, 0.4), (0.3, 1000, 0.15))
+TAIL_FULL = 2.3  # The 1% level.
+TAIL_SMOOTHNESS = 1.5  # In normal scores. Neighbouring levels then pool their evidence for a gap.
+TAIL_ODDS = (0.15, 3.0)  # For such a gap, if the samples' bulks agree and if they differ.
 
 # Replicas
 
-# The odds that a difference which the fit left out is real: if the samples are known to differ along
-# its inputs, and otherwise in a location, a width or a share, and in a shape.
+# The odds that the bulks agree exactly, which are 1 in a fit. An error must not count on that.
+SAME_BULK_ODDS = 0.15
+# The odds that a difference which the fit left out is real: if the samples are known to differ
+# along its inputs, and otherwise in a location, a width or a share, and in a shape.
 LEFT_OUT_ODDS = (2.0, 0.25, 0.05)
 ERROR_LEAF_CHI2 = 0.05  # What a leaf of a random error must save. Its tables then lose a few %.
 

@@ -19,7 +19,7 @@ from pyqmap._training.rows.sample import Floats, StageRows, Table, draws
 from pyqmap._training.rows.source import RowSource, extremes_of
 from pyqmap._training.rows.tables import TrainingTable, constant_in_sim, with_many_values
 from pyqmap._training.running.run import Run
-from pyqmap._training.tails import Tails, fit_tails
+from pyqmap._training.tails import FittedTails, fit_tails
 from pyqmap._usable import MIN_ROWS
 
 _Edges = tuple[float | None, float | None]
@@ -63,7 +63,7 @@ def fit_stage(
     ]
     _refuse_lone_constant(tables, sources, resolved)
     quantiles = _fit_quantiles(seen(sources), learner, alphas, run.within(0, 0.95))
-    stage, tails, warnings = _assembled(resolved, edges, quantiles, shares), Tails(), []
+    stage, tails, warnings = _assembled(resolved, edges, quantiles, shares), FittedTails(), []
     if quantiles.warning:
         warnings.append(f"the fit of {resolved.target.name!r} {quantiles.warning}")
     if len(tables) > 1:

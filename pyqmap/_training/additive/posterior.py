@@ -54,7 +54,7 @@ class Posterior:
         return self._in_turn(blocks, self._whole, needed_evidence) if blocks else {}
 
     def allow(self, blocks: Sequence[Block], odds: float) -> None:
-        """Give each block a prior whatever its evidence, with these odds that it is there at all."""
+        """Give each block a prior whatever its evidence, with these odds that it is there."""
         if blocks:
             self._in_turn(blocks, self._whole, lambda block: -np.inf, odds)
 

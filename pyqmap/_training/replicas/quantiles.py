@@ -29,7 +29,7 @@ class QuantileErrors:
         location, log_width, *shapes = (
             own.drawn(rng, sign, parts, centred=True) for own in self._of_functions
         )
-        base, basis = self._base.error(rng), self._refinement.modes.basis[2:][: len(shapes)]
+        base, basis = self._base.error(rng, sign), self._refinement.modes.basis[2:][: len(shapes)]
         sides = []
         for index, side in enumerate(fit.sides):
             errors = (

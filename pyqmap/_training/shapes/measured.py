@@ -44,14 +44,14 @@ class MeasuredBase:
         if not self._shrinks:
             return exact
         return np.asarray(
-            exact + self._moves(self._gap.mean - self._measured_gap) @ self._modes.basis
+            exact + self._moves(self._best_gap - self._measured_gap) @ self._modes.basis
         )
 
-    def error(self, rng: np.random.Generator) -> Floats:
-        """A random error of `best`, as large as its true error may be."""
+    def error(self, rng: np.random.Generator, sign: int) -> Floats:
+        """A random error of `best`, as large as its true error may be. Any bias has this `sign`."""
         errors = normal_draw(self._noises, rng)
         if self._shrinks:
-            of_gap = self._gap.draw(rng) - self._gap.mean
+            of_gap = sign * (self._possible_gaps.draw(rng) - self._best_gap)
             errors += self._moves(of_gap - (errors[1] - errors[0]))
         return np.asarray(errors @ self._modes.basis)
 
@@ -70,8 +70,15 @@ class MeasuredBase:
         return np.concatenate([coarse, duals[2:] @ (base[1] - base[0])])
 
     @cached_property
-    def _gap(self) -> MixedPosterior:
-        priors = _priors(self._model, self._modes, self._by_level.sum(axis=0))
+    def _best_gap(self) -> Floats:
+        return self._posterior(1.0).mean
+
+    @cached_property
+    def _possible_gaps(self) -> MixedPosterior:
+        return self._posterior(constants.SAME_BULK_ODDS)
+
+    def _posterior(self, same_bulk_odds: float) -> MixedPosterior:
+        priors = _priors(self._model, self._modes, self._by_level.sum(axis=0), same_bulk_odds)
         return MixedPosterior(priors, self._measured_gap, self._noises.sum(axis=0))
 
     @cached_property
@@ -81,7 +88,7 @@ class MeasuredBase:
 
     @cached_property
     def _by_level(self) -> Floats:
-        """`[side, level, level]`: the covariance of the shares below the levels, over the densities.
+        """`[side, level, level]`: the covariance of the shares below the levels, as distances.
 
         It comes from the squared weights between the levels, so a subtracted background counts.
         """
@@ -114,7 +121,9 @@ def _weights_between_levels(model: QuantileFunction, chunk: Chunk) -> list[Any]:
     return [chunk.weights.sum(), np.bincount(intervals, chunk.weights**2, count + 1)]
 
 
-def _priors(model: QuantileFunction, modes: Modes, noise: Floats) -> Iterator[tuple[Floats, float]]:
+def _priors(
+    model: QuantileFunction, modes: Modes, noise: Floats, same_bulk_odds: float
+) -> Iterator[tuple[Floats, float]]:
     """Covariances of the true gap, and their odds, given the `noise` of the gap at the levels.
 
     The samples may differ in shift and stretch, in their waves, and in either tail. If a function's
@@ -122,26 +131,28 @@ def _priors(model: QuantileFunction, modes: Modes, noise: Floats) -> Iterator[tu
     """
     variances = np.diag(modes.duals @ noise @ modes.duals.T)
     waves = variances[2] / np.arange(1, len(variances) - 1) ** 2
-    low, high = (_in_tail(modes, noise, sign * modes.scores) for sign in (-1, 1))
     varies = np.array([model.location.difference_varies, model.log_width.difference_varies])
     largest, _ = constants.GAP_AMPLITUDES[-1]
+    low, high = (list(_in_tail(modes, noise, sign * modes.scores)) for sign in (-1, 1))
     for (bulk, bulk_odds), (wave, wave_odds) in product(constants.GAP_AMPLITUDES, repeat=2):
         coarse = np.where(varies, largest, bulk) * variances[:2]
         of_modes = np.diag(np.concatenate([coarse, wave * waves]))
         if_same, if_different = constants.TAIL_ODDS
         odds = if_different if coarse.any() else if_same
-        in_tail = [(0, 1.0), *((size, odds * chance) for size, chance in constants.TAIL_AMPLITUDES)]
-        for (below, low_odds), (above, high_odds) in product(in_tail, repeat=2):
-            of_tails = low_odds * high_odds / (1 + odds) ** 2
-            yield of_modes + below * low + above * high, bulk_odds * wave_odds * of_tails
+        of_bulk = bulk_odds if coarse.any() else bulk_odds * same_bulk_odds
+        no_gap = (np.zeros_like(of_modes), 1 / odds)
+        for (below, low_odds), (above, high_odds) in product([no_gap, *low], [no_gap, *high]):
+            of_tails = low_odds * high_odds / (1 + 1 / odds) ** 2
+            yield of_modes + below + above, of_bulk * wave_odds * of_tails
 
 
-def _in_tail(modes: Modes, noise: Floats, scores: Floats) -> Floats:
-    """The covariance of a gap in one tail alone, which the waves' prior would lose.
+def _in_tail(modes: Modes, noise: Floats, scores: Floats) -> Iterator[tuple[Floats, float]]:
+    """Covariances of a gap in one tail alone, which the waves' prior would lose, and their chances.
 
-    It grows with the levels' normal `scores` until it is as large as the `noise`.
+    `scores` are the levels' normal scores, growing towards that tail.
     """
-    start, full = constants.TAIL_SCORES
-    sizes = np.sqrt(np.diag(noise)) * np.clip((scores - start) / (full - start), 0, 1)
-    by_level = np.outer(sizes, sizes) * np.exp(-np.abs(scores[:, None] - scores))
-    return np.asarray(modes.duals @ by_level @ modes.duals.T)
+    correlations = np.exp(-(((scores[:, None] - scores) / constants.TAIL_SMOOTHNESS) ** 2) / 2)
+    for start, amplitude, chance in constants.TAIL_GAPS:
+        growth = np.clip((scores - start) / (constants.TAIL_FULL - start), 0, 1)
+        in_modes = modes.duals * growth * np.sqrt(amplitude * np.diag(noise))
+        yield in_modes @ correlations @ in_modes.T, chance

@@ -25,7 +25,7 @@ from pyqmap._training.rows.source import over_all_rows
 from pyqmap._training.running.run import Run
 from pyqmap._training.tails.bends import bend_of_each, odds_between_levels
 from pyqmap._training.tails.counts import Measure, counted
-from pyqmap._training.tails.knots import Knots, fit_knots, plain_knots
+from pyqmap._training.tails.knots import KnotPosterior, fit_knots, plain_knots
 from pyqmap._training.tails.stretch import Stretch, fit_stretch
 from pyqmap._weighted import Weighted, centre_and_width, weighted_quantiles
 
@@ -43,10 +43,10 @@ class _End(NamedTuple):
 class _FittedEnd(NamedTuple):
     planned: _End
     stretch: Stretch
-    knots: Knots | None  # or else the plain ones
+    knots: KnotPosterior | None  # or else the plain ones
 
 
-class Tails(NamedTuple):
+class FittedTails(NamedTuple):
     """Each side's two tails and two bends, and the margins."""
 
     ends: Sequence[_FittedEnd] = ()
@@ -72,7 +72,7 @@ class Tails(NamedTuple):
         return replace(stage, parts=tuple(parts), sim=sim, data=data, margins=self.margins)
 
 
-def fit_tails(stage: Stage, sources: Sources, alphas: Floats, run: Run) -> Tails:
+def fit_tails(stage: Stage, sources: Sources, alphas: Floats, run: Run) -> FittedTails:
     fitted = Fitted(stage, sources[0].pilot.features.shape[1])
     firsts = [fitted(side, rows) for side, rows in enumerate(first_rows(sources))]
     copies, ends = [copies_of(*own) for own in firsts], []
@@ -93,7 +93,7 @@ def fit_tails(stage: Stage, sources: Sources, alphas: Floats, run: Run) -> Tails
         knots = fit_knots(scaled, own.share, widest, own.n_knots)
         if knots or _has_far_bound(firsts, own.end):
             found.append(_FittedEnd(own, stretch, knots))
-    tails = Tails(found, margins=(_margin(firsts, 0), _margin(firsts, 1)))
+    tails = FittedTails(found, margins=(_margin(firsts, 0), _margin(firsts, 1)))
     if has_bends:
         low, high = map(bend_of_each, counts[-2:])
         return tails._replace(bends=list(zip(low, high, strict=True)))

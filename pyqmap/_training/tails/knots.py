@@ -23,7 +23,7 @@ from pyqmap._weighted import weighted_quantiles
 _WIDEST = 1e30  # the limit on a gap, since a row on a bound has an infinite excess
 
 
-class Knots(NamedTuple):
+class KnotPosterior(NamedTuple):
     """Both samples' knots. The logarithms of their gaps are `centre` plus a draw of `logs`."""
 
     logs: MixedPosterior
@@ -40,7 +40,7 @@ class Knots(NamedTuple):
 
 def fit_knots(
     samples: Sequence[ValueCounts], share: float, widest_share: float, count: int
-) -> Knots | None:
+) -> KnotPosterior | None:
     """The knots beyond the level that has `share` beyond it. `None` for too few rows.
 
     The gaps inside that level, up to `widest_share`, help to tell the shape.
@@ -58,7 +58,9 @@ def fit_knots(
     logs = np.log(gaps[known]) + 0.5 / rows[known]
     centre, noise = float(np.average(logs, weights=rows[known])), np.diag(1 / rows[known])
     priors = _priors(known.shape[1], n_inner)
-    return Knots(MixedPosterior(priors, logs - centre, noise, known.ravel()), centre, n_inner)
+    return KnotPosterior(
+        MixedPosterior(priors, logs - centre, noise, known.ravel()), centre, n_inner
+    )
 
 
 def plain_knots(count: int) -> Floats:
