@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from pyqmap._floats import with_default_floats
 from pyqmap._map import QuantileMap
-from pyqmap._model import ALPHAS, Control, Target, checked_alphas
-from pyqmap._model.limits import MAX_INPUTS
+from pyqmap._model import ALPHAS, Control, Model, Target, checked_alphas
+from pyqmap._model.limits import MAX_INPUTS, MAX_REPLICAS
 from pyqmap._tables import column_names, shards_of
 from pyqmap._tables.labelling import with_categories
 from pyqmap._threads import resolve_threads
@@ -85,9 +85,9 @@ def fit(
     array([55.])
     """
     options = learner, alphas, sim_weight, data_weight, seed, threads, executor, progress
-    if not _is_integer(replicas) or replicas < 0:
-        raise ValueError(f"replicas is {replicas!r}; use a whole number, or 0 for none")
-    return _fit_map(replicas, sim, data, x, y, *options)
+    if not _is_integer(replicas) or not 0 <= replicas <= MAX_REPLICAS:
+        raise ValueError(f"replicas is {replicas!r}; use a whole number from 0 to {MAX_REPLICAS}")
+    return QuantileMap(*_fit_models(replicas, sim, data, x, y, *options))
 
 
 def bootstrap(
@@ -110,11 +110,12 @@ def bootstrap(
     if not _is_integer(replicas) or replicas < 1:
         raise ValueError(f"replicas is {replicas!r}; use a whole number of at least 1")
     options = learner, alphas, sim_weight, data_weight, seed, threads, executor, progress
-    return list(_fit_map(replicas, sim, data, x, y, *options).replicas)
+    _, models, _ = _fit_models(replicas, sim, data, x, y, *options)
+    return list(map(QuantileMap, models))
 
 
 @with_default_floats
-def _fit_map(
+def _fit_models(
     replicas: int,
     sim: Any,
     data: Any,
@@ -128,7 +129,8 @@ def _fit_map(
     threads: int | None,
     executor: Executor | None,
     progress: bool | None,
-) -> QuantileMap:
+) -> tuple[Model, list[Model], dict[str, Model]]:
+    """The models of the map, of its replicas and of its variations."""
     from pyqmap._training.beyond.variation import extrapolation
     from pyqmap._training.chain import Request, fit_models
     from pyqmap._training.frames.targets import resolve_targets
@@ -162,7 +164,7 @@ def _fit_map(
         )
         model, of_replicas = fit_models(request, threads, executor, bar, stacklevel=4)
         warn_of_little_overlap(tables, controls, coverage, run)
-    return QuantileMap(model, of_replicas, {"extrapolation": extrapolation(model, tables)})
+    return model, of_replicas, {"extrapolation": extrapolation(model, tables)}
 
 
 def _controls(x: Any) -> tuple[Control, ...]:

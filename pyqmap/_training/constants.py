@@ -410,15 +410,15 @@ GAP_AMPLITUDES = ((0, 1.0), (3, 0.35), (30, 0.25), (300, 0.15), (1e4, 0.15), (1e
 TAIL_GAPS = ((0.3, 30, 0.45), (1.5, 30, 0.4), (0.3, 1000, 0.15))
 TAIL_FULL = 2.3  # The 1% level.
 TAIL_SMOOTHNESS = 1.5  # In normal scores. Neighbouring levels then pool their evidence for a gap.
-TAIL_ODDS = (0.15, 3.0)  # For such a gap, if the samples' bulks agree and if they differ.
+TAIL_ODDS = (0.15, 8.0)  # For such a gap, if the samples' bulks agree and if they differ.
 
 # Replicas
 
 # The odds that the bulks agree exactly, which are 1 in a fit. An error must not count on that.
-SAME_BULK_ODDS = 0.15
-# The odds that a difference which the fit left out is real: if the samples are known to differ
-# along its inputs, and otherwise in a location, a width or a share, and in a shape.
-LEFT_OUT_ODDS = (2.0, 0.25, 0.05)
+SAME_BULK_ODDS = 0.25
+# The odds that a difference which the fit left out is real, along inputs that are known to matter
+# and along others. Few things in a detector are exactly alike in data and simulation.
+LEFT_OUT_ODDS = (4.0, 0.1)
 ERROR_LEAF_CHI2 = 0.05  # What a leaf of a random error must save. Its tables then lose a few %.
 
 # SQR

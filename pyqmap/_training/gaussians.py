@@ -1,6 +1,8 @@
 """The posterior of some numbers that were measured with normal errors, under several priors."""
 
 from collections.abc import Iterable
+from copy import copy
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +29,17 @@ class MixedPosterior:
         solved = np.linalg.solve(self._totals, measured[:, None])[..., 0]
         logs = np.log(odds) - (solved @ measured + np.linalg.slogdet(self._totals)[1]) / 2
         self._chances = np.exp(logs - np.logaddexp.reduce(logs))
-        self.mean: Floats = self._chances @ np.einsum("pij,pj->pi", self._priors[..., seen], solved)
+        self._means = np.einsum("pij,pj->pi", self._priors[..., seen], solved)
+
+    @property
+    def mean(self) -> Floats:
+        return np.average(self._means, axis=0, weights=self._chances)
+
+    def reweighted(self, factors: Floats) -> Self:
+        """The posterior if each prior's odds had been so many times as high."""
+        other = copy(self)
+        other._chances = self._chances * factors
+        return other
 
     def draw(self, rng: np.random.Generator) -> Floats:
         """A draw from one of the priors, moved by as much as the measurement disagrees with it."""

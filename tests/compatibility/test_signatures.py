@@ -16,7 +16,7 @@ FIT = (
 RUN = "backend='auto', threads=None"
 TUNED = "hidden=..., steps=..., batch_size=..., learning_rate=..."
 CALLS = {
-    "fit": f"sim, data, *, {FIT}",
+    "fit": f"sim, data, *, {FIT}".replace("seed=0", "seed=0, replicas=0"),
     "bootstrap": f"sim, data, *, replicas, {FIT}",
     "fit_quantiles": "table, *, x, y, learner=Trees(), alphas=ALPHAS, weight=None, seed=0",
     "closure": "qmap, sim, data, *, sim_weight=None, data_weight=None, derived=None, key=None"

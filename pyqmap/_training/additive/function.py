@@ -65,6 +65,11 @@ class AdditiveFunction:
         in_tables |= any(np.diff(own.means, axis=0).any() for own in self.by_value.values())
         return in_tables or any(part for _, part in self.boosts) or self.offset is not None
 
+    def inputs_of(self, part: int) -> set[int]:
+        """Those that the effects in one part read. A lone sample's difference reads none."""
+        effects = (effect for effect, table in self.tables.items() if table[part : part + 1].any())
+        return {feature for effect in effects for feature in effect.features}
+
     @cached_property
     def steady(self) -> "AdditiveFunction":
         """The same function, without the jitter of its terms for each value."""

@@ -71,11 +71,6 @@ class Regression:
         """What is left of the budget."""
         return self._budget - sum(e.size for e in self._coefficients if len(e.factors) > 1)
 
-    @property
-    def differs_along(self) -> set[int]:
-        """The inputs that the effects of the difference between the samples read."""
-        return {k for e, own in self._coefficients.items() if own[1:].any() for k in e.features}
-
     def start_from(self, other: "Regression", offset: Offset | None = None) -> None:
         """Take over a fit of other rows, whose common part may be another mean of the samples."""
         change = np.linalg.solve(self._loadings, other._loadings)

@@ -26,7 +26,7 @@ def has_posterior(function: AdditiveFunction) -> bool:
 class FunctionErrors:
     """The `gradient` is that of all rows, whose effective numbers are `sizes`.
 
-    The samples are known to differ along the inputs in `differing`, in this function or another.
+    A difference that the fit left out gets better odds along the inputs that are known to `matter`.
     """
 
     def __init__(
@@ -35,17 +35,16 @@ class FunctionErrors:
         gradient: Gradient,
         curvature: Curvature,
         sizes: Floats,
-        differing: Set[int],
+        matter: Set[int],
     ) -> None:
         self._function, self._curvature = regression.function, curvature
         self._prices = (constants.ERROR_LEAF_CHI2 / float((sizes / gradient.copies).sum()),) * 2
         self._posterior, left_out = regression.posterior(gradient, curvature)
         fitted = self._posterior.mean()
-        if_known, if_unknown, if_unknown_shape = constants.LEFT_OUT_ODDS
-        odds = if_unknown_shape if regression.role == "shape" else if_unknown
-        known = [block for block in left_out if block[0].features <= differing]
+        if_known, if_unknown = constants.LEFT_OUT_ODDS
+        known = [block for block in left_out if block[0].features <= matter]
         self._posterior.allow(known, if_known)
-        self._posterior.allow([block for block in left_out if block not in known], odds)
+        self._posterior.allow([block for block in left_out if block not in known], if_unknown)
         self._bias = self._posterior.mean() - fitted  # what the fit may have lost with them
         self._root = self._posterior.root_of_covariance()
 

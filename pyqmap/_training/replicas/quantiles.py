@@ -1,7 +1,6 @@
 """Replicas of the default fit's quantiles: the fit itself, plus a random error in each term."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
@@ -19,11 +18,13 @@ class QuantileErrors:
 
     def __init__(self, base: MeasuredBase, refinement: Refinement, rows: AllRows) -> None:
         self._base, self._refinement, self._rows = base, refinement, rows
+        self._of_functions: list[FunctionErrors] = []
 
     def added_to(
         self, fit: QuantileFit, levels: Sequence[int], rng: np.random.Generator
     ) -> QuantileFit:
         """The `fit`, which holds the model at these of its `levels`, with a random error."""
+        self._of_functions = self._of_functions or self._function_errors()
         parts: list[Part] = list(fit.parts)
         sign = rng.choice([-1, 1])
         location, log_width, *shapes = (
@@ -44,8 +45,16 @@ class QuantileErrors:
             sides.append(drawn)
         return QuantileFit(parts, sides)
 
-    @cached_property
-    def _of_functions(self) -> list[FunctionErrors]:
+    def _function_errors(self) -> list[FunctionErrors]:
+        """An input matters to the location and the width if any function reads it.
+
+        Shapes differ more rarely, so to those it matters only if the samples differ along it.
+        """
         found = self._refinement.derivatives(self._rows)
-        differing = {feature for own, _, _ in found for feature in own.differs_along}
-        return [FunctionErrors(*own, self._rows.sizes, differing) for own in found]
+        functions = [regression.function for regression, _, _ in found]
+        read = set().union(*(own.inputs_of(0) | own.inputs_of(1) for own in functions))
+        differing = set().union(*(own.inputs_of(1) for own in functions))
+        return [
+            FunctionErrors(*own, self._rows.sizes, differing if own[0].role == "shape" else read)
+            for own in found
+        ]

@@ -4,7 +4,7 @@ Noises and gaps are held in the modes, so that their size does not grow with the
 """
 
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -20,9 +20,9 @@ from pyqmap._training.shapes.quantile_function import QuantileFunction
 
 
 class MeasuredBase:
-    """`copies` rows of each sample count as one event.
+    """`best` is the base, `[side, level]`. `copies` rows of each sample count as one event.
 
-    If it `shrinks`, the gap between the two samples' bases is replaced by its posterior.
+    If it `shrinks`, the gap between the two samples' bases is replaced by its posterior mean.
     """
 
     def __init__(
@@ -33,78 +33,61 @@ class MeasuredBase:
         copies: Floats,
         shrinks: bool,
     ) -> None:
-        self._model, self._modes, self._rows = model, modes, rows
-        self._copies, self._shrinks = copies, shrinks
         shares = np.broadcast_to(with_neighbours(modes.alphas).T, (*model.base.shape, 3))
-        self._quantiles = exact_base(rows, model, shares)  # [side, level, neighbour]
-
-    def best(self) -> Floats:
-        """The base, `[side, level]`."""
-        exact = self._quantiles[..., 1]
-        if not self._shrinks:
-            return exact
-        return np.asarray(
-            exact + self._moves(self._best_gap - self._measured_gap) @ self._modes.basis
-        )
+        quantiles = exact_base(rows, model, shares)  # [side, level, neighbour]
+        by_level = _noise(model, modes, rows, copies, quantiles)
+        self._basis, self._noises = modes.basis, modes.duals @ by_level @ modes.duals.T
+        self.best: Floats = quantiles[..., 1]
+        self._true_gap: MixedPosterior | None = None
+        if shrinks:
+            measured, noise = _gap(model, modes, self.best), self._noises.sum(axis=0)
+            priors, odds, bulks_agree = zip(*_priors(model, modes, by_level.sum(axis=0)), strict=True)
+            posterior = MixedPosterior(zip(priors, odds, strict=True), measured, noise)
+            self._fitted_gap = posterior.mean
+            self._true_gap = posterior.reweighted(np.where(bulks_agree, constants.SAME_BULK_ODDS, 1))
+            self.best = self.best + self._moves(self._fitted_gap - measured) @ self._basis
 
     def error(self, rng: np.random.Generator, sign: int) -> Floats:
         """A random error of `best`, as large as its true error may be. Any bias has this `sign`."""
         errors = normal_draw(self._noises, rng)
-        if self._shrinks:
-            of_gap = sign * (self._possible_gaps.draw(rng) - self._best_gap)
+        if self._true_gap:
+            of_gap = sign * (self._true_gap.draw(rng) - self._fitted_gap)
             errors += self._moves(of_gap - (errors[1] - errors[0]))
-        return np.asarray(errors @ self._modes.basis)
+        return np.asarray(errors @ self._basis)
 
     def _moves(self, change: Floats) -> Floats:
         """`[side, mode]` that change the gap by so much. The noisier sample gives way more."""
         solved = np.linalg.solve(self._noises.sum(axis=0), change)
         return np.array([-self._noises[0] @ solved, self._noises[1] @ solved])
 
-    @cached_property
-    def _measured_gap(self) -> Floats:
-        """The data's base minus the simulation's. Shift and stretch include the constants."""
-        model, duals, base = self._model, self._modes.duals, self._quantiles[..., 1]
-        scales = np.exp(model.log_width.constants)[:, None]
-        typical = (model.location.constants[:, None] + scales * base) / scales.mean()
-        coarse = duals[:2] @ (typical[1] - typical[0])
-        return np.concatenate([coarse, duals[2:] @ (base[1] - base[0])])
 
-    @cached_property
-    def _best_gap(self) -> Floats:
-        return self._posterior(1.0).mean
+def _gap(model: QuantileFunction, modes: Modes, base: Floats) -> Floats:
+    """The data's base minus the simulation's. Shift and stretch include the model's constants."""
+    scales = np.exp(model.log_width.constants)[:, None]
+    typical = (model.location.constants[:, None] + scales * base) / scales.mean()
+    coarse = modes.duals[:2] @ (typical[1] - typical[0])
+    return np.concatenate([coarse, modes.duals[2:] @ (base[1] - base[0])])
 
-    @cached_property
-    def _possible_gaps(self) -> MixedPosterior:
-        return self._posterior(constants.SAME_BULK_ODDS)
 
-    def _posterior(self, same_bulk_odds: float) -> MixedPosterior:
-        priors = _priors(self._model, self._modes, self._by_level.sum(axis=0), same_bulk_odds)
-        return MixedPosterior(priors, self._measured_gap, self._noises.sum(axis=0))
+def _noise(
+    model: QuantileFunction, modes: Modes, rows: ChunkedRows, copies: Floats, quantiles: Floats
+) -> Floats:
+    """`[side, level, level]`: the covariance of each sample's base.
 
-    @cached_property
-    def _noises(self) -> Floats:
-        """`[side, mode, mode]`: the covariance of each sample's base."""
-        return np.asarray(self._modes.duals @ self._by_level @ self._modes.duals.T)
+    That of the shares below the levels comes from the squared weights between them, so a subtracted
+    background counts. The slopes of the `quantiles` turn those shares into distances.
+    """
+    alphas, sizes = modes.alphas, rows.sizes / copies
+    totals, squares = rows.total(partial(_weights_between_levels, model))
+    spans = np.diff(alphas, prepend=0, append=1)
+    squares = _steadied(squares, np.outer(squares.sum(axis=1), spans), np.outer(sizes, spans))
+    scores = np.tri(len(alphas), len(alphas) + 1) - alphas[:, None]  # [level, interval]
+    of_shares = (scores * squares[:, None]) @ scores.T * (copies / totals**2)[:, None, None]
 
-    @cached_property
-    def _by_level(self) -> Floats:
-        """`[side, level, level]`: the covariance of the shares below the levels, as distances.
-
-        It comes from the squared weights between the levels, so a subtracted background counts.
-        """
-        alphas, sizes = self._modes.alphas, self._rows.sizes / self._copies
-        totals, squares = self._rows.total(partial(_weights_between_levels, self._model))
-        spans = np.diff(alphas, prepend=0, append=1)
-        squares = _steadied(squares, np.outer(squares.sum(axis=1), spans), np.outer(sizes, spans))
-        scores = np.tri(len(alphas), len(alphas) + 1) - alphas[:, None]  # [level, interval]
-        of_shares = (
-            (scores * squares[:, None]) @ scores.T * (self._copies / totals**2)[:, None, None]
-        )
-
-        rows = np.outer(sizes, np.ptp(with_neighbours(alphas), axis=0))
-        own = np.array([1 / Modes(alphas, side.T, 1.0).densities for side in self._quantiles])
-        slopes = _steadied(own, 1 / self._modes.densities, rows)
-        return np.asarray(of_shares * slopes[:, :, None] * slopes[:, None, :])
+    own = np.array([1 / Modes(alphas, side.T, 1.0).densities for side in quantiles])
+    nearby = np.outer(sizes, np.ptp(with_neighbours(alphas), axis=0))
+    slopes = _steadied(own, 1 / modes.densities, nearby)
+    return np.asarray(of_shares * slopes[:, :, None] * slopes[:, None, :])
 
 
 def _steadied(own: Floats, usual: Floats, rows: Floats) -> Floats:
@@ -122,12 +105,13 @@ def _weights_between_levels(model: QuantileFunction, chunk: Chunk) -> list[Any]:
 
 
 def _priors(
-    model: QuantileFunction, modes: Modes, noise: Floats, same_bulk_odds: float
-) -> Iterator[tuple[Floats, float]]:
-    """Covariances of the true gap, and their odds, given the `noise` of the gap at the levels.
+    model: QuantileFunction, modes: Modes, noise: Floats
+) -> Iterator[tuple[Floats, float, bool]]:
+    """Covariances of the true gap, their odds, and whether each has the samples' bulks agree.
 
     The samples may differ in shift and stretch, in their waves, and in either tail. If a function's
-    difference varies with the inputs, nothing suggests that its constant is zero.
+    difference varies with the inputs, nothing suggests that its constant is zero. `noise` is
+    the covariance of the measured gap at the levels.
     """
     variances = np.diag(modes.duals @ noise @ modes.duals.T)
     waves = variances[2] / np.arange(1, len(variances) - 1) ** 2
@@ -139,11 +123,10 @@ def _priors(
         of_modes = np.diag(np.concatenate([coarse, wave * waves]))
         if_same, if_different = constants.TAIL_ODDS
         odds = if_different if coarse.any() else if_same
-        of_bulk = bulk_odds if coarse.any() else bulk_odds * same_bulk_odds
         no_gap = (np.zeros_like(of_modes), 1 / odds)
         for (below, low_odds), (above, high_odds) in product([no_gap, *low], [no_gap, *high]):
             of_tails = low_odds * high_odds / (1 + 1 / odds) ** 2
-            yield of_modes + below + above, of_bulk * wave_odds * of_tails
+            yield of_modes + below + above, bulk_odds * wave_odds * of_tails, not coarse.any()
 
 
 def _in_tail(modes: Modes, noise: Floats, scores: Floats) -> Iterator[tuple[Floats, float]]:

@@ -102,7 +102,7 @@ class CandidateFit:
         # On a grid, shrinking would blur the corners of the distribution function.
         shrinks = first.pool.sides == 2 and self.sources[0].pilot.grid is None
         base = MeasuredBase(model, refinement.modes, all_rows, first.location.copies, shrinks)
-        model = replace(model, base=base.best())
+        model = replace(model, base=base.best)
 
         wanted, sides = np.searchsorted(levels, alphas).tolist(), []
         for index in range(first.pool.sides):

@@ -82,9 +82,8 @@ def _function_errors(model: "_Logistic", all_rows: AllRows) -> FunctionErrors:
     sums, curvature = model.logit.sums(Scope.MAIN_EFFECTS), model.curvature()
     _, *totals = all_rows.total(partial(_sums, sums, model.logit.function))
     gradient = sums.gradient(totals, curvature)
-    return FunctionErrors(
-        model.logit, gradient, curvature, all_rows.sizes, model.logit.differs_along
-    )
+    read = model.logit.function.inputs_of(0) | model.logit.function.inputs_of(1)
+    return FunctionErrors(model.logit, gradient, curvature, all_rows.sizes, read)
 
 
 class _Logistic:

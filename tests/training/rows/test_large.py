@@ -11,6 +11,7 @@ from scipy import stats
 import pyqmap
 from pyqmap._shards import Shards
 from pyqmap._training import constants
+from pyqmap._training.trees import candidate
 
 pytestmark = pytest.mark.usefixtures("small_limits")
 
@@ -157,6 +158,8 @@ def test_replicas_do_not_depend_on_those_that_they_share_a_reading_with(monkeypa
     for table in sim, data:  # a target with an atom takes more passes than the other
         table["iso"] = np.maximum(table["b"] - 0.3, 0)
 
+    monkeypatch.setattr(candidate, "has_posterior", lambda function: False)
+
     def replicas(at_once):
         monkeypatch.setattr(constants, "SHARED_READING", at_once)
         found = pyqmap.bootstrap(sim, data, x="a", y=["y", "iso"], replicas=3, threads=1)
@@ -165,11 +168,13 @@ def test_replicas_do_not_depend_on_those_that_they_share_a_reading_with(monkeypa
     assert replicas(3) == replicas(1)
 
 
-def test_replicas_share_their_reading_and_spread_as_all_rows_do():
+@pytest.mark.parametrize(("are_drawn", "most_reads"), [(True, 14), (False, 28)])
+def test_replicas_share_their_reading_and_spread_as_all_rows_do(monkeypatch, are_drawn, most_reads):
+    monkeypatch.setattr(candidate, "has_posterior", lambda function: are_drawn)
     reads = []
     shards = [in_shards(table, 1, 10**6, reads) for table in pair(60_000)]
     replicas = pyqmap.bootstrap(*shards, x=["a", "b"], y="y", replicas=4, threads=1)
-    assert len(reads) < 2 * 14
+    assert len(reads) < 2 * most_reads
     spread = rms(np.std([errors(replica) for replica in replicas], axis=0, ddof=1))
     assert 0.005 < spread < 0.025  # the pilots alone would give 0.05
 

@@ -9,7 +9,8 @@ from fit_steps import chunks_of, first_model, searched_model, uniform_sample
 from scipy import special, stats
 
 from pyqmap._model import ALPHAS
-from pyqmap._training.shapes.base import exact_base, shrunk_base, without_shapes
+from pyqmap._training.shapes.base import exact_base, without_shapes
+from pyqmap._training.shapes.measured import MeasuredBase
 from pyqmap._training.shapes.modes import Modes, with_neighbours
 from pyqmap._training.shapes.pinball import Pinball
 from pyqmap._training.shapes.principal import principal_shapes
@@ -96,13 +97,21 @@ def test_the_base_puts_each_levels_share_of_the_weight_below_it(refined):
     )
 
 
-@pytest.mark.parametrize(("rows", "kept"), [(100, (0, 0.3)), (1e7, (0.99, 1.01))])
-def test_a_gap_between_the_bases_is_kept_only_if_the_rows_can_show_it(rows, kept):
-    sample, gap = uniform_sample(100, lambda x, z: z), 0.02 + 0.02 * np.cos(3 * SCORES)
-    model = with_base(first_model(sample, sample), np.array([SCORES, SCORES + gap]))
-    base = shrunk_base(model, NORMAL_MODES, np.array([rows, rows]))
-    assert kept[0] <= rms(base[1] - base[0]) / rms(gap) <= kept[1]
-    assert base.mean(axis=0) == pytest.approx(SCORES + gap / 2)
+@pytest.mark.parametrize(("copies", "kept"), [(200, (0, 0.3)), (0.002, (0.99, 1.01))])
+def test_a_gap_between_the_bases_is_kept_only_if_the_rows_can_show_it(copies, kept):
+    def gap(z):
+        return 0.02 + 0.02 * np.cos(3 * z)
+
+    sim = uniform_sample(20_000, lambda x, z: z)
+    first = first_model(sim, sim)
+    model = with_base(first, np.array([SCORES, SCORES]))
+    pool = first_model(sim, replace(sim, values=sim.values + gap(sim.values))).pool
+    exact, base = (
+        MeasuredBase(model, NORMAL_MODES, pool, np.full(2, copies), shrinks).best
+        for shrinks in (False, True)
+    )
+    assert kept[0] <= rms(base[1] - base[0]) / rms(exact[1] - exact[0]) <= kept[1]
+    assert base.mean(axis=0) == pytest.approx(exact.mean(axis=0), abs=0.005)
 
 
 def test_the_refinement_follows_the_corners_of_a_grid():
