@@ -41,10 +41,14 @@ class MeasuredBase:
         self._true_gap: MixedPosterior | None = None
         if shrinks:
             measured, noise = _gap(model, modes, self.best), self._noises.sum(axis=0)
-            priors, odds, bulks_agree = zip(*_priors(model, modes, by_level.sum(axis=0)), strict=True)
+            priors, odds, bulks_agree = zip(
+                *_priors(model, modes, by_level.sum(axis=0)), strict=True
+            )
             posterior = MixedPosterior(zip(priors, odds, strict=True), measured, noise)
             self._fitted_gap = posterior.mean
-            self._true_gap = posterior.reweighted(np.where(bulks_agree, constants.SAME_BULK_ODDS, 1))
+            self._true_gap = posterior.reweighted(
+                np.where(bulks_agree, constants.SAME_BULK_ODDS, 1)
+            )
             self.best = self.best + self._moves(self._fitted_gap - measured) @ self._basis
 
     def error(self, rng: np.random.Generator, sign: int) -> Floats:

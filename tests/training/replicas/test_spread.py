@@ -7,7 +7,7 @@ from scipy import stats
 
 import pyqmap
 
-ROWS, REPLICAS = 6_000, 40
+ROWS, REPLICAS = 6_000, 60
 SCORES = stats.norm.ppf((np.arange(4_000) + 0.5) / 4_000)
 KEY = np.arange(len(SCORES))
 
@@ -54,7 +54,8 @@ def test_a_subtracted_background_widens_the_error_where_it_lies():
 def test_the_share_on_an_atom_has_a_binomial_error():
     qmap = fitted({"y": np.maximum(normal(0), 0)}, {"y": np.maximum(normal(1) + 0.3, 0)})
     found = spread(qmap, lambda y: np.mean(y == 0), y=np.maximum(SCORES, 0))
-    assert found == pytest.approx(np.sqrt((0.25 + 0.38 * 0.62) / ROWS), rel=0.3)
+    # The events on the atom stay there with the chance 0.38 / 0.5.
+    assert found == pytest.approx(0.38 * np.sqrt((0.62 / 0.38 + 1) / ROWS), rel=0.3)
 
 
 def test_a_count_stays_whole_and_has_the_error_of_its_mean():
@@ -77,10 +78,11 @@ def test_each_value_of_a_category_has_the_error_of_its_own_rows(count):
 
 def test_a_slope_that_the_fit_left_out_is_in_the_error():
     a = np.linspace(-1, 1, ROWS)
-    qmap = fitted({"a": a, "y": normal(0)}, {"a": a, "y": normal(0) + 0.5 + 0.06 * a}, x="a")
-    ends = {"a": np.resize([-1.0, 1.0], len(SCORES)), "y": np.zeros(len(SCORES))}
-    assert np.ptp(qmap.map_events(ends)["y"]) < 0.01
-    assert 0.12 / 4 < spread(qmap, lambda y: y[1] - y[0], **ends) < 0.12 * 2
+    sim, data = (z - np.polyval(np.polyfit(a, z, 3), a) + a for z in map(normal, (0, 1)))
+    qmap = fitted({"a": a, "y": sim}, {"a": a, "y": data + 0.5 + 0.05 * a}, x="a")
+    ends = dict.fromkeys(["a", "y"], np.resize([-1.0, 1.0], len(SCORES)))
+    assert np.ptp(qmap.map_events(ends)["y"] - ends["y"]) < 0.01
+    assert 0.1 / 2 < spread(qmap, lambda y: y[1] - y[0], **ends) < 0.1 * 2
 
 
 def test_replicas_keep_the_maps_limits_and_orderings():
