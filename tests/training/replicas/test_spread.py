@@ -82,7 +82,8 @@ def test_a_slope_that_the_fit_left_out_is_in_the_error():
     qmap = fitted({"a": a, "y": sim}, {"a": a, "y": data + 0.5 + 0.05 * a}, x="a")
     ends = dict.fromkeys(["a", "y"], np.resize([-1.0, 1.0], len(SCORES)))
     assert np.ptp(qmap.map_events(ends)["y"] - ends["y"]) < 0.01
-    assert 0.1 / 2 < spread(qmap, lambda y: y[1] - y[0], **ends) < 0.1 * 2
+    found = spread(qmap, lambda y: y[1] - y[0], **ends)
+    assert found == pytest.approx(2 * np.sqrt(2 / ROWS / np.var(a)), rel=0.35)
 
 
 def test_replicas_keep_the_maps_limits_and_orderings():
