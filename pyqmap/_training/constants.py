@@ -184,13 +184,13 @@ TREND_CHI2 = 9.0  # A difference keeps its size, or its proportion, up to three 
 TREND_FREEDOM = 4  # A fitted curve has about so many independent errors.
 TREND_DOUBT = 0.01  # The least error of a continuation, as a share of its move.
 TREND_LOG_SCALE = 7.0  # A trend shrinks a target to no less than a thousandth.
-LEEWAY_PILOT = 10_000  # The simulated rows whose corrections give the variation "extrapolation".
+LEEWAY_PILOT = 10_000  # The rows of each sample that give the variation "extrapolation".
 LEEWAY_ROWS = 100  # The nearest tenth of them, and at least so many, stand for a border.
 LEEWAY_BINS = 8  # Along an input, in which the mean correction is compared with a line.
 LEEWAY_REACH = 4.0  # From so many lengths of the rows' range on, that line is believed less.
 LEEWAY_SHARE = 0.15  # Of the correction, for each factor of e in the distance from the rows.
 LEEWAY_FADED = 0.25  # Of a change of width that the map has given up.
-LEEWAY_NOISE = 3.0  # The least error of a shift, in errors of a sample's mean.
+LEEWAY_NOISE = 2.5  # The least error of a shift, in errors of a sample's mean.
 LEEWAY_VALUES = (
     1.5  # A label that a sample lacked is off by so many RMS of the others' corrections,
 )

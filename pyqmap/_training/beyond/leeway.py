@@ -1,25 +1,37 @@
 """How far off a target's correction may be, at some distance beyond the rows of an input."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyqmap._model import Border, Model, Stage, Trend, on_atoms
 from pyqmap._training import constants
+from pyqmap._training.beyond.paths import at_three_levels
 from pyqmap._training.fitted import StageQuantiles
 from pyqmap._training.rows.sample import Floats
+
+
+class RowsOfSample(NamedTuple):
+    """Some rows of one sample."""
+
+    inputs: Floats  # [row, input]
+    weights: Floats
+    share: float  # of the sample's rows that these are
 
 
 class Corrections(NamedTuple):
     """What a map does to one target of some simulated rows that are on no atom, in its frame."""
 
     inputs: Floats  # [row, input], up to the target itself
-    values: Floats
+    values: Floats  # corrected
     shifts: Floats
     widths: Floats  # of each row's distribution
     width_changes: Floats  # by how much the samples differ in those, in size
     skews: Floats  # the row's shift, less that of its median
+    missed_slopes: Floats  # of the shift along each input, in widths: those that the fit left out
     noise: float  # the least error of a shift, in widths
 
 
@@ -33,64 +45,63 @@ class Leeway(NamedTuple):
 
 
 def corrections_of(
-    model: Model, index: int, raw: Floats, corrected: Floats, rows: float
+    model: Model, index: int, samples: Sequence[RowsOfSample], corrected: Floats, rows: float
 ) -> Corrections:
-    """`raw` and `corrected` are `[row, input]`, and the smaller sample had so many `rows`."""
+    """`corrected` has the simulation's rows after the map. The smaller sample has `rows` rows."""
     stage, target = model.stages[index], len(model.controls) + index
-    before, after = (
-        _in_frame(stage, own[:, : target + 1], k) for k, own in enumerate((raw, corrected))
+    quantiles = StageQuantiles(replace(at_three_levels(model, index), frame=None), target)
+    missed = [_missed_slopes(stage, quantiles, k, own, target) for k, own in enumerate(samples)]
+    raw, corrected = samples[0].inputs[:, : target + 1], corrected[:, : target + 1]
+    (before, is_kept), (after, stays) = _continuum(stage, raw, 0), _continuum(stage, corrected, 1)
+    raw, corrected, before, after = (
+        own[is_kept & stays] for own in (raw, corrected, before, after)
     )
-    is_kept = ~on_atoms(before, stage.atoms) & ~on_atoms(after, stage.atoms)
-    is_kept &= np.isfinite(before) & np.isfinite(after)
-    if stage.frame:
-        is_kept &= stage.frame.is_moved(list(raw[:, : target + 1].T))
-    raw, corrected, before, after = (own[is_kept] for own in (raw, corrected, before, after))
-    levels = np.abs(np.array(model.alphas) - np.c_[[0.16, 0.5, 0.84]]).argmin(axis=1)
-    sim, data = (
-        replace(side, levels=tuple(side.levels[k] for k in levels), tails=(None, None))
-        for side in (stage.sim, stage.data)
-    )
-    quantiles = StageQuantiles(replace(stage, sim=sim, data=data, frame=None), target)
-    of_sim, of_data = quantiles(0, raw[:, :target]), quantiles(1, corrected[:, :target])
-    widths = [(own[:, 2] - own[:, 0]) / 2 for own in (of_sim, of_data)]
+    of_sim, of_data = quantiles(0, raw[:, :-1]), quantiles(1, corrected[:, :-1])
+    sim_widths, widths = ((own[:, 2] - own[:, 0]) / 2 for own in (of_sim, of_data))
     shifts = after - before
     skews = shifts - (of_data[:, 1] - of_sim[:, 1])
     if circle := model.circles[target]:  # the centres move it too
-        shifts = circle.around_zero.wrap(corrected[:, target] - raw[:, target])
-    shifts, skews = (_tamed(own) for own in (shifts, skews))
-    noise = constants.LEEWAY_NOISE / np.sqrt(rows)
-    changes = np.abs(widths[1] - widths[0])
-    return Corrections(raw[:, : target + 1], after, shifts, widths[1], changes, skews, noise)
+        shifts = circle.around_zero.wrap(corrected[:, -1] - raw[:, -1])
+    return Corrections(
+        inputs=raw,
+        values=after,
+        shifts=_tamed(shifts),
+        widths=widths,
+        width_changes=np.abs(widths - sim_widths),
+        skews=_tamed(skews),
+        missed_slopes=missed[1] - missed[0],
+        noise=constants.LEEWAY_NOISE / np.sqrt(rows),
+    )
 
 
 def leeway_beyond(found: Corrections, border: Border, trend: Trend) -> Leeway:
     """At the distances of a border on an earlier input. `trend` is the map's own there.
 
-    Four errors add in quadrature, and docs/beyond.md explains each.
+    docs/beyond.md explains each of the errors that add up to it.
     """
     along, distances = found.inputs[:, border.input], np.array(border.distances)
     low, high = np.quantile(along, [0.05, 0.95])
     length = (high - low) or np.ptp(along) or 1.0
     near = np.argsort(np.abs(along - border.at))[: max(len(along) // 10, constants.LEEWAY_ROWS)]
     shift, typical = found.shifts[near].mean(), float(found.values[near].mean())
-    remoteness = np.log1p(2 * distances / length)
+    width, outwards = found.widths[near].mean(), 1 if border.at <= border.low else -1
+    from_centre = border.at - np.median(along) + outwards * distances
 
     slope, scatter = _line(along, found.shifts)
-    outwards = 1 if border.at <= border.low else -1
+    continued = shift + slope * outwards * distances
+    continued += found.missed_slopes[border.input] * width * from_centre
     (sim_shifts, data_shifts), (sim_scales, data_scales) = np.array([trend.shifts, trend.scales])
     of_map = data_shifts + data_scales * typical - sim_shifts - sim_scales * (typical - shift)
-    # The nearest rows lie short of the border, where the map has carried nothing yet.
-    drift = (shift + slope * outwards * distances - of_map) / data_scales
-    reach = constants.LEEWAY_REACH * length
-    drift /= np.sqrt(1 + distances / reach)  # no line is believed for ever
+    belief = 1 / np.sqrt(1 + distances / (constants.LEEWAY_REACH * length))  # in a straight line
 
+    remoteness, doubts = np.log1p(2 * distances / length), np.array(trend.doubts)
     share = constants.LEEWAY_SHARE * remoteness
-    doubts = np.array(trend.doubts)
+    noise = (1 + remoteness) * found.noise * width
     errors = [
-        np.hypot(drift, scatter),
-        share * np.abs(found.shifts[near]).mean(),
+        belief * np.abs(continued - of_map) / data_scales + noise,
+        np.full(len(distances), scatter),
+        share * size_of(found.shifts[near]),
         constants.LEEWAY_FADED * doubts / (1 + doubts) * found.width_changes[near].mean(),
-        (1 + remoteness) * found.noise * found.widths[near].mean(),
     ]
     return Leeway(np.hypot.reduce(errors), share, typical, float(found.skews[near].mean()))
 
@@ -100,41 +111,78 @@ def leeway_of_value(found: Corrections, index: int) -> float:
     _, groups = np.unique(found.inputs[:, index], return_inverse=True)
     means = np.bincount(groups, found.shifts) / np.bincount(groups)
     between = constants.LEEWAY_VALUES * _scatter(groups, found.shifts, means - found.shifts.mean())
-    size = constants.LEEWAY_VALUE_SHARE * np.abs(found.shifts).mean()
+    size = constants.LEEWAY_VALUE_SHARE * size_of(found.shifts)
     return float(np.hypot.reduce([between, size, found.noise * found.widths.mean()]))
 
 
 def leeway_of_slope(found: Corrections) -> float:
     """For a target far beyond its values: the error of its shift, for each unit that it goes on."""
     error = found.width_changes.mean() + found.noise * found.widths.mean()
-    error += constants.LEEWAY_SHARE * np.abs(found.shifts).mean()
+    error += constants.LEEWAY_SHARE * size_of(found.shifts)
     spread = np.abs(found.values - np.median(found.values)).mean()
     return float(min(error / spread, 1)) if spread > 0 else 0.0
 
 
-def _in_frame(stage: Stage, inputs: Floats, side: int) -> Floats:
-    if stage.frame is None:
-        return inputs[:, -1]
-    return stage.frame.into(list(inputs.T), side, np.full(len(inputs), 0.5), 0 in stage.atoms)
+def size_of(shifts: Floats) -> float:
+    """Halfway from the size of their mean to the mean of their sizes."""
+    return float(abs(shifts.mean()) + np.abs(shifts).mean()) / 2
+
+
+def _continuum(stage: Stage, inputs: Floats, side: int) -> tuple[Floats, NDArray[np.bool_]]:
+    """The last of the `inputs` in the stage's frame, and which of those are ordinary values."""
+    values, is_moved = inputs[:, -1], np.ones(len(inputs), bool)
+    if stage.frame:
+        columns, draws = list(inputs.T), np.full(len(inputs), 0.5)
+        values = stage.frame.into(columns, side, draws, 0 in stage.atoms)
+        is_moved = stage.frame.is_moved(columns)
+    return values, is_moved & np.isfinite(values) & ~on_atoms(values, stage.atoms)
+
+
+def _missed_slopes(
+    stage: Stage, quantiles: StageQuantiles, side: int, rows: RowsOfSample, target: int
+) -> Floats:
+    """The slope of the rows' distances from their medians, in widths, along each earlier input.
+
+    The fit leaves out a slope that it cannot prove, and so do the replicas. These rows tell of
+    that slope only by their share of the sample.
+    """
+    values, is_kept = _continuum(stage, rows.inputs[:, : target + 1], side)
+    lower, middle, upper = quantiles(side, rows.inputs[:, :target]).T
+    is_kept &= upper > lower
+    weights = rows.weights[is_kept]
+    if not weights.sum() > 0:
+        return np.zeros(target)
+    pulls = (2 * (values - middle)[is_kept] / (upper - lower)[is_kept]).clip(-3, 3)
+    slopes = [_slope(own[is_kept], pulls, weights) for own in rows.inputs.T[:target]]
+    return rows.share * np.array(slopes)
+
+
+def _slope(along: Floats, values: Floats, weights: Floats) -> float:
+    along = _tamed(along)
+    centred = along - np.average(along, weights=weights)
+    if not np.ptp(along):
+        return 0.0
+    scaled = weights * centred / np.ptp(along)
+    variance = (scaled * centred).sum()
+    return float((scaled * values).sum() / variance) if variance > 0 else 0.0
 
 
 def _tamed(values: Floats) -> Floats:
-    return values.clip(*np.quantile(values, [0.001, 0.999])) if len(values) else values
+    if not len(values):
+        return values
+    return np.asarray(values.clip(*np.quantile(values, [0.001, 0.999])))
 
 
 def _line(along: Floats, shifts: Floats) -> tuple[float, float]:
     """The slope of the shifts along an input, and the scatter of their means around that line."""
-    along = _tamed(along)
-    centred = along - along.mean()
-    size = np.abs(centred).max()
-    slope = np.mean(centred / size * shifts) / np.mean((centred / size) ** 2) / size if size else 0
-    rest = shifts - shifts.mean() - slope * centred
+    along, slope = _tamed(along), _slope(along, shifts, np.ones(len(along)))
+    rest = shifts - shifts.mean() - slope * (along - along.mean())
     edges = np.quantile(along, np.linspace(0, 1, constants.LEEWAY_BINS + 1)[1:-1])
     _, bins = np.unique(edges.searchsorted(along), return_inverse=True)
-    return float(slope), _scatter(bins, rest, np.bincount(bins, rest) / np.bincount(bins))
+    return slope, _scatter(bins, rest, np.bincount(bins, rest) / np.bincount(bins))
 
 
-def _scatter(groups: np.ndarray, values: Floats, means: Floats) -> float:
+def _scatter(groups: NDArray[np.intp], values: Floats, means: Floats) -> float:
     """The RMS of the groups' `means`, less what the scatter of their `values` puts into it."""
     unit = np.abs(values).max() or 1.0
     between = np.mean((means[groups] / unit) ** 2)

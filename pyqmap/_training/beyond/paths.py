@@ -34,18 +34,23 @@ class Paths:
         own[:, is_off_atoms] = values[:, is_off_atoms] if follows else values[:, is_off_atoms, -1:]
 
 
-def quantiles_along(model: Model, index: int, all_paths: Sequence[Paths]) -> list[list[Floats]]:
-    """A stage's quantiles at three levels, `[side, event, place, level]`, for each set of paths.
-
-    The first list has them in the stage's frame, and the second as values of its target.
-    """
+def at_three_levels(model: Model, index: int) -> Stage:
+    """A stage with only its median and the levels about one width from that."""
     levels = np.abs(np.array(model.alphas) - np.c_[list(_LEVELS)]).argmin(axis=1)
     stage = model.stages[index]
     sim, data = (
         replace(side, levels=tuple(side.levels[k] for k in levels), tails=(None, None))
         for side in (stage.sim, stage.data)
     )
-    stage = replace(stage, sim=sim, data=data)
+    return replace(stage, sim=sim, data=data)
+
+
+def quantiles_along(model: Model, index: int, all_paths: Sequence[Paths]) -> list[list[Floats]]:
+    """A stage's quantiles at three levels, `[side, event, place, level]`, for each set of paths.
+
+    The first list has them in the stage's frame, and the second as values of its target.
+    """
+    stage = at_three_levels(model, index)
     features = [paths.inputs[..., : len(model.controls) + index] for paths in all_paths]
     in_frame = _evaluated(replace(stage, frame=None), features)
     return [in_frame, _evaluated(stage, features) if stage.frame else in_frame]

@@ -17,73 +17,85 @@ from pyqmap._training import constants
 from pyqmap._training.additive.lookup import long_lookup
 from pyqmap._training.beyond.leeway import (
     Corrections,
+    RowsOfSample,
     corrections_of,
     leeway_beyond,
     leeway_of_slope,
     leeway_of_value,
+    size_of,
 )
 from pyqmap._training.beyond.uncovered import Stretch, uncovered
 from pyqmap._training.fitted import StageQuantiles
-from pyqmap._training.rows.sample import Floats, Table
+from pyqmap._training.rows.sample import Floats
 from pyqmap._training.rows.tables import TrainingTable
+from pyqmap._weighted import effective_rows
 
 
 def extrapolation(model: Model, tables: Sequence[TrainingTable]) -> Model:
     """`tables` are those that the model was fitted to."""
-    raw, corrected = _mapped_rows(model, [table.source.pilot for table in tables])
+    samples, corrected = _mapped_rows(model, tables)
     rows = min(table.source.size for table in tables)
     n_controls, indices = len(model.controls), range(len(model.stages))
-    found = [corrections_of(model, index, raw, corrected, rows) for index in indices]
-    signs = _directions(model, found, corrected)
+    found = [corrections_of(model, index, samples, corrected, rows) for index in indices]
+    factors = _factors(model, found, corrected)
     stages, borders = list(model.stages), []
-    for index, values in enumerate(raw.T):
+    for index, values in enumerate(samples[0].inputs.T):
         pieces, are_uncovered, lacking = uncovered(model, index, values)
         for border, is_uncovered in zip(pieces, are_uncovered, strict=True):
             if is_uncovered and index < n_controls:
-                border = _beyond_control(model, _with_distances(border, values), found, signs)
+                border = _beyond_control(model, _with_distances(border, values), found, factors)
             elif is_uncovered:
                 stage = index - n_controls
                 border = _beyond_target(_with_distances(border, values), stage, found[stage])
             borders.append(border)
         for stage in indices if lacking else ():
             if len(found[stage].values):
-                shift = signs[stage] * leeway_of_value(found[stage], index)
+                shift = factors[stage] * leeway_of_value(found[stage], index)
                 stages[stage] = _at_lacking(stages[stage], index, lacking, found[stage], shift)
     return replace(model, stages=tuple(stages), borders=tuple(borders))
 
 
-def _mapped_rows(model: Model, pilots: Sequence[Table]) -> tuple[Floats, Floats]:
-    """Some simulated rows, `[row, input]`, before and after the map."""
-    sim, data = (pilot.select(slice(constants.LEEWAY_PILOT)) for pilot in pilots)
-    columns = [sim.columns[name].astype(float) for name in model.inputs]
-    for index, name in enumerate(model.control_names):
-        if np.ptp(columns[index]) == 0:  # it stands for each of the data's values
-            columns[index] = np.resize(data.columns[name].astype(float), len(sim))
+def _mapped_rows(
+    model: Model, tables: Sequence[TrainingTable]
+) -> tuple[list[RowsOfSample], Floats]:
+    """Some rows of each sample, and the simulation's after the map."""
+    pilots = [table.source.pilot.select(slice(constants.LEEWAY_PILOT)) for table in tables]
+    sim, data = (model.wrapped([own.columns[name] for name in model.inputs]) for own in pilots)
+    for index in range(len(model.controls)):
+        if np.ptp(sim[index]) == 0:  # it stands for each of the data's values
+            sim[index] = np.resize(data[index], len(sim[index]))
     call = run.Call(model, Engines(model).on(backends()[0]), 1)
-    corrected = [*columns[: len(model.controls)], *run.map_events(call, columns, [sim.ids], False)]
-    return np.column_stack(model.wrapped(columns)), np.column_stack(model.wrapped(corrected))
+    corrected = [*sim[: len(model.controls)], *run.map_events(call, sim, [pilots[0].ids], False)]
+    samples = []
+    for columns, pilot, table in zip((sim, data), pilots, tables, strict=True):
+        share = min(effective_rows(pilot.weights) / table.source.size, 1)
+        samples.append(RowsOfSample(np.column_stack(columns), pilot.weights, share))
+    return samples, np.column_stack(model.wrapped(corrected))
 
 
-def _directions(model: Model, found: Sequence[Corrections], corrected: Floats) -> list[float]:
-    """For each target, 1 or -1: the way in which the moves of the earlier ones take it anyway."""
+def _factors(model: Model, found: Sequence[Corrections], corrected: Floats) -> list[float]:
+    """For each target, the share of its leeway by which it is moved, with a sign.
+
+    A target follows the moves of the earlier ones. Its own move goes the same way, and is
+    shortened so that the two add about in quadrature.
+    """
     rows = corrected[: constants.LEEWAY_PILOT // 10]
-    moved = rows.copy()
-    signs: list[float] = []
-    for target, (stage, own) in enumerate(
-        zip(model.stages, found, strict=True), len(model.controls)
-    ):
-        follows = np.zeros(len(rows))
-        if signs:
+    moved, factors = rows.copy(), [1.0] * len(found)
+    for index, (stage, own) in enumerate(zip(model.stages, found, strict=True)):
+        if not len(own.values):
+            continue
+        target, follows = len(model.controls) + index, np.zeros(len(rows))
+        size = constants.LEEWAY_SHARE * size_of(own.shifts) + own.noise * own.widths.mean()
+        if index and size > 0:
             quantiles = StageQuantiles(stage, target)
             follows = (quantiles(1, moved[:, :target]) - quantiles(1, rows[:, :target])).mean(
                 axis=1
             )
-        signs.append(-1.0 if follows.mean() < 0 else 1.0)
-        if len(own.values):
-            size = np.abs(own.shifts).mean() + own.noise * own.widths.mean()
-            moves = follows + signs[-1] * constants.LEEWAY_SHARE * size
-            moved[:, target] += np.where(np.isin(rows[:, target], stage.own.atoms), 0, moves)
-    return signs
+            ratio = float(follows.mean() / size)
+            factors[index] = math.copysign(max(math.hypot(1, ratio) - abs(ratio), 0.5), ratio)
+        moves = follows + factors[index] * size
+        moved[:, target] += np.where(np.isin(rows[:, target], stage.own.atoms), 0, moves)
+    return factors
 
 
 def _with_distances(border: Border, values: Floats) -> Border:
@@ -102,21 +114,21 @@ def _still(stage: int, count: int) -> Trend:
 
 
 def _beyond_control(
-    model: Model, border: Border, found: Sequence[Corrections], signs: Sequence[float]
+    model: Model, border: Border, found: Sequence[Corrections], factors: Sequence[float]
 ) -> Border:
     """Each target's results are moved at the border, before its trend carries them out."""
     trends = {trend.stage: trend for trend in border.trends}
-    for index, (stage, own, sign) in enumerate(zip(model.stages, found, signs, strict=True)):
+    for index, (stage, own, factor) in enumerate(zip(model.stages, found, factors, strict=True)):
         if not len(own.values):
             continue
         trend = trends.get(index) or _still(index, len(border.distances))
         leeway, doubts = leeway_beyond(own, border, trend), np.array(trend.doubts)
-        moves = sign * leeway.shifts
+        moves = factor * leeway.shifts
         if not stage.may_bend:  # less of the change of width is kept, which must not move the mean
             varied = (1 + doubts) * (1 + leeway.fading) - 1
             moves += leeway.skew * (1 / (1 + doubts) - 1 / (1 + varied))
             doubts = varied
-        shifts, scales = _moving(stage, leeway.typical, moves, sign)
+        shifts, scales = _moving(stage, leeway.typical, moves, factor > 0)
         shifts, scales = trend.shifts[1] + trend.scales[1] * shifts, trend.scales[1] * scales
         trends[index] = replace(
             trend,
@@ -127,14 +139,14 @@ def _beyond_control(
     return replace(border, trends=tuple(trends[index] for index in sorted(trends)))
 
 
-def _moving(stage: Stage, typical: float, moves: Floats, sign: float) -> tuple[Floats, Floats]:
+def _moving(stage: Stage, typical: float, moves: Floats, is_upwards: bool) -> tuple[Floats, Floats]:
     """Shifts and scales that move the `typical` value so far, and push none against an end.
 
     So values close up towards an end that lies ahead, or else spread out from one behind.
     """
     (low, high), (least, greatest) = stage.support(stage.data), stage.data.within
     ends = max(low, least), high if stage.sim.scales_from else min(high, greatest)
-    behind, ahead = ends if sign > 0 else ends[::-1]
+    behind, ahead = ends if is_upwards else ends[::-1]
     if math.isfinite(ahead) and ahead != typical:
         fixed, scales = ahead, np.exp(-(moves / (ahead - typical)).clip(-1, 30))
     elif math.isfinite(behind) and behind != typical:
