@@ -109,6 +109,7 @@ void cdf(const Plan& plan, const Events& given, bool data_side, void* workspace,
     const auto& [stage, chunk, events, beyond, first, results, out] = visit;
     Chunk::SideState& state = begin_one_side(visit, data_side);
     const double* y = targets_on_side(visit, data_side);
+    if (beyond) tilt_shares(chunk, stage, data_side, state);
     const Index size = chunk.size;
     for (Index event = 0; event < size; ++event)
       chunk.value[event] = continuum_value(stage, y[event], 1);

@@ -40,7 +40,7 @@ inline Carry extended(const Carry& carry, double shift, double scale) {
 
 inline Carries carries_of(const Stage& stage, const Excursions& beyond, Index event) {
   constexpr Carry kNone{0, 1, false};
-  Carries found{{kNone, kNone}, {kNone, kNone}, 0, 0, 1};
+  Carries found{{kNone, kNone}, {kNone, kNone}, {1, 1}, 0, 0, 1};
   for (Index index = 0; index < stage.n_trends; ++index) {
     const Trend& trend = stage.trends[index];
     const Border& border = beyond.plan.borders[trend.border];
@@ -51,6 +51,9 @@ inline Carries carries_of(const Stage& stage, const Excursions& beyond, Index ev
       const double shift = at(trend.shifts[side]), scale = at(trend.scales[side]);
       found.whole[side] = extended(found.whole[side], shift, scale);
       if (trend.is_passed_on) found.passed_on[side] = extended(found.passed_on[side], shift, scale);
+      if (stage.n_atoms > 0)
+        found.odds[side] =
+            clamp(found.odds[side] * at(trend.odds[side]), 1 / kMaxMagnitude, kMaxMagnitude);
     }
     found.doubt += at(trend.doubts);
   }
@@ -154,6 +157,20 @@ PYQMAP_ONE_COPY void carry_to_borders(Batch& batch, const Stage& stage, Excursio
     beyond.reach(stage.n_inputs, event,
                  passed_on(stage, carries, side, own_inputs(plan, beyond.events, event),
                            own_inputs(plan, beyond.seen_events(), event)));
+  }
+}
+
+// Changes the shares of one side's atoms at the ends by the trends' odds.
+template <class Batch, class State>
+PYQMAP_ONE_COPY void tilt_shares(const Batch& batch, const Stage& stage, int side, State& state) {
+  for (Index atom = 0; atom < stage.n_atoms; ++atom) {
+    if (atom >= stage.first_inner && atom < stage.first_high) continue;
+    double* const shares = state.shares + batch.stride * atom;
+    for (Index i = 0; i < batch.size; ++i) {
+      const double odds = batch.carries[i].odds[side];
+      const double against = atom < stage.first_inner ? odds : 1 / odds;
+      if (odds != 1) shares[i] /= shares[i] + against * (1 - shares[i]);
+    }
   }
 }
 

@@ -102,7 +102,7 @@ struct Carry {
 // Those of one event at one stage, for each side: along all its trends, and those passed on.
 struct Carries {
   Carry whole[2], passed_on[2];
-  double doubt;
+  double odds[2], doubt;
   double addend, factor;  // two ways from the stand-in back to the event's value at the borders
 };
 

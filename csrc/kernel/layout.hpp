@@ -313,7 +313,7 @@ struct InputBorders {
 // Tables over the distances from one of the plan's borders. Arrays of two are for the two sides.
 struct Trend {
   Index border;
-  const double *shifts[2], *scales[2], *doubts;
+  const double *shifts[2], *scales[2], *odds[2], *doubts;
   bool is_passed_on;
 };
 

@@ -280,6 +280,8 @@ inline void map_stage(Batch& batch, const Stage& stage, const Events& events, In
   const double* mapped = y;
   if (beyond) {
     carry_to_borders(batch, stage, *beyond, first, 0, y);
+    tilt_shares(batch, stage, 0, batch.sim);
+    tilt_shares(batch, stage, 1, batch.data);
     if (!nearest) find_stand_ins(batch, stage, y);
     mapped = nearest ? batch.at_border : batch.stand_in;
   }

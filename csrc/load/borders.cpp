@@ -20,7 +20,7 @@ std::vector<double> read_table(Json json, Index count, double least) {
 }
 
 Trend read_trend(Json json, Index count) {
-  Trend trend{json["stage"].natural(), {}, {}, read_table(json["doubts"], count, 0),
+  Trend trend{json["stage"].natural(), {}, {}, {}, read_table(json["doubts"], count, 0),
               json["is_passed_on"].boolean()};
   const auto [sim_shifts, data_shifts] = json["shifts"].pair();
   const auto [sim_scales, data_scales] = json["scales"].pair();
@@ -28,6 +28,12 @@ Trend read_trend(Json json, Index count) {
   trend.shifts[1] = read_table(data_shifts, count, -kMaxMagnitude);
   trend.scales[0] = read_table(sim_scales, count, 1 / kMaxMagnitude);
   trend.scales[1] = read_table(data_scales, count, 1 / kMaxMagnitude);
+  trend.odds[0] = trend.odds[1] = std::vector<double>(count, 1);
+  if (const auto odds = json.find("odds"); odds && odds->size() > 0) {
+    const auto [sim_odds, data_odds] = odds->pair();
+    trend.odds[0] = read_table(sim_odds, count, 1 / kMaxMagnitude);
+    trend.odds[1] = read_table(data_odds, count, 1 / kMaxMagnitude);
+  }
   return trend;
 }
 

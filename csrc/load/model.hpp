@@ -143,7 +143,7 @@ struct Stage {
 
 struct Trend {
   Index stage;
-  std::vector<double> shifts[2], scales[2], doubts;
+  std::vector<double> shifts[2], scales[2], odds[2], doubts;
   bool is_passed_on;
 };
 

@@ -35,6 +35,7 @@ void lay_out_borders(Arena& arena, const model::Model& model, std::vector<Stage>
       trends[own.stage].push_back({length(borders),
                                    {arena.copy(own.shifts[0]), arena.copy(own.shifts[1])},
                                    {arena.copy(own.scales[0]), arena.copy(own.scales[1])},
+                                   {arena.copy(own.odds[0]), arena.copy(own.odds[1])},
                                    arena.copy(own.doubts),
                                    own.is_passed_on});
     const double above = from.at == from.high ? from.at : std::nextafter(from.high, HUGE_VAL);

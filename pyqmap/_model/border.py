@@ -23,16 +23,24 @@ class Trend:
     scales: tuple[Table, Table]
     doubts: Table  # the variance of that continuation, in squared widths of the target
     is_passed_on: bool  # whether later stages read the target at the border too, and not as it is
+    odds: tuple[Table, ...] = ()  # if any, for each side: a factor in favour of higher values
 
     def __post_init__(self) -> None:
-        leasts = *[-MAX_MAGNITUDE] * 2, *[1 / MAX_MAGNITUDE] * 2, 0
+        if len(self.odds) not in (0, 2):
+            raise ValueError("the odds of a trend are not a pair")
+        leasts = *[-MAX_MAGNITUDE] * 2, *[1 / MAX_MAGNITUDE] * 2, 0, *[1 / MAX_MAGNITUDE] * 2
         for least, table in zip(leasts, self.tables, strict=True):
             if not all(least <= number <= MAX_MAGNITUDE for number in table):
                 raise ValueError("a number of a trend is out of range")
 
     @property
     def tables(self) -> tuple[Table, ...]:
-        return *self.shifts, *self.scales, self.doubts
+        return (
+            *self.shifts,
+            *self.scales,
+            self.doubts,
+            *(self.odds or [(1.0,) * len(self.doubts)] * 2),
+        )
 
 
 @dataclass(frozen=True)
@@ -65,7 +73,10 @@ class Border:
             raise ValueError("a trend does not match the distances of its border")
 
     def inverse(self) -> Self:
-        trends = (replace(t, shifts=t.shifts[::-1], scales=t.scales[::-1]) for t in self.trends)
+        trends = (
+            replace(t, shifts=t.shifts[::-1], scales=t.scales[::-1], odds=t.odds[::-1])
+            for t in self.trends
+        )
         return replace(self, trends=tuple(trends))
 
 

@@ -29,4 +29,5 @@ def _trend(trend: Any) -> Trend:
     sim_scales, data_scales = map(numbers, of_type(list, trend["scales"]))
     shifts, scales = (sim_shifts, data_shifts), (sim_scales, data_scales)
     doubts, is_passed_on = numbers(trend["doubts"]), of_type(bool, trend["is_passed_on"])
-    return Trend(of_type(int, trend["stage"]), shifts, scales, doubts, is_passed_on)
+    odds = tuple(map(numbers, of_type(list, trend.get("odds", []))))
+    return Trend(of_type(int, trend["stage"]), shifts, scales, doubts, is_passed_on, odds)

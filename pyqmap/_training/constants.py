@@ -191,6 +191,7 @@ LEEWAY_REACH = 4.0  # From so many lengths of the rows' range on, that line is b
 LEEWAY_SHARE = 0.15  # Of the correction, for each factor of e in the distance from the rows.
 LEEWAY_FADED = 0.25  # Of a change of width that the map has given up.
 LEEWAY_NOISE = 2.5  # The least error of a shift, in errors of a sample's mean.
+LEEWAY_LOG_ODDS = 3.0  # The most by which the log-odds of an atom are varied at one border.
 LEEWAY_VALUES = (
     1.5  # A label that a sample lacked is off by so many RMS of the others' corrections,
 )

@@ -257,6 +257,7 @@ def test_any_value_in_a_frame_is_refused_or_gives_a_map_that_works(name):
 
 
 TREND = {"shifts": [[0, 1]] * 2, "scales": [[1, 2]] * 2, "doubts": [0, 1], "is_passed_on": True}
+TREND["odds"] = [[1, 1], [1, 3]]
 BORDERS = [
     {"input": 0, "low": None, "high": -1, "at": -1, "distances": [], "trends": []},
     {
@@ -292,6 +293,8 @@ BORDERS = [
         ((1, "trends", 0, "scales"), [[1, 0], [1, 1]], "out of range"),
         ((1, "trends", 0, "shifts"), [[0, 0], [0, -1e200]], "out of range"),
         ((1, "trends", 0, "shifts"), [[0, 0]], ""),
+        ((1, "trends", 0, "odds"), [[1, 0], [1, 1]], "out of range"),
+        ((1, "trends", 0, "odds"), [[1, 1]], ""),
         ((1, "trends", 0, "is_passed_on"), 1, ""),
         ((1, "trends", 0, "stage"), 3, "in their order"),
         ((2, "input"), 4, "for earlier stages"),

@@ -40,7 +40,8 @@ def random_trend(rng, index, stage, count):
     shifts, scales = table(0 if only_scales else 0.4), np.exp(table(0 if stage.step else 0.2))
     doubts = np.abs(table(0.5, count)) * (rng.random() < 0.7)
     shifts, scales = (tuple(map(tuple, own.tolist())) for own in (shifts, scales))
-    return Trend(index, shifts, scales, tuple(doubts.tolist()), bool(rng.random() < 0.5))
+    odds = scales[::-1] if stage.atoms and count % 2 else ()
+    return Trend(index, shifts, scales, tuple(doubts.tolist()), bool(rng.random() < 0.5), odds)
 
 
 def with_borders(model, scaling="", seed=0):

@@ -153,11 +153,15 @@ def all_levels(model, stage):
     return [0, *alphas[0] * low[::-1], *alphas, *1 - (1 - alphas[-1]) * high, 1]
 
 
-def masses(stage, side, inputs):
+def masses(stage, side, inputs, odds):
     """`(n, atoms + 1)`: the probability of each atom, and last that of the continuum."""
     rest, found = np.ones(len(inputs)), []
-    for share in side.shares:
-        found.append(rest * sum_values(stage, share, inputs).clip(0, 1))
+    for k, total in enumerate(side.shares):
+        share = sum_values(stage, total, inputs).clip(0, 1)
+        on = share * odds ** (
+            (k >= len(side.shares) - stage.end_atoms[1]) - (k < stage.end_atoms[0])
+        )
+        found.append(rest * on / (on + (1 - share)))
         rest = rest - found[-1]
     return np.transpose([*found, rest])
 
@@ -293,11 +297,13 @@ def inputs_of(model, events):
     return np.column_stack(columns)
 
 
-def rule_of(model, stage, sim_inputs, data_inputs, interpolation):
+def rule_of(model, stage, sim_inputs, data_inputs, trends, interpolation):
     """A function that moves a value for the event of some index, with some draw."""
     evaluate = quantile_values if interpolation == "nearest" else with_tails
     sides = (stage, stage.sim, sim_inputs), (stage, stage.data, data_inputs)
-    tables = [find(*side) for find in (evaluate, masses, places_of_values) for side in sides]
+    tables = [evaluate(*side) for side in sides]
+    tables += [masses(*side, beyond.odds_of(own)) for side, own in zip(sides, trends, strict=True)]
+    tables += [places_of_values(*side) for side in sides]
     levels, (low, high) = all_levels(model, stage), stage.bounds
 
     def rule(i, r, y):
@@ -320,9 +326,9 @@ def map_events(model, events, keys=(), interpolation="linear"):
     reached, seen = beyond.reached_and_seen(model, raw, 0)
     corrected, seen_corrected, results = raw.copy(), seen.copy(), {}
     for index, stage in enumerate(model.stages, start=len(model.controls)):
-        rule = rule_of(model, stage, seen, seen_corrected, interpolation)
         followed = np.column_stack([reached[:, :index], raw[:, index]])
         of_sim, of_data = (trends_of(model, followed, 0, side, index) for side in (0, 1))
+        rule = rule_of(model, stage, seen, seen_corrected, (of_sim, of_data), interpolation)
         middles = [None if interpolation == "nearest" else 0] * len(raw)
         if interpolation != "nearest" and any(of_sim):
             middles = quantile_values(stage, stage.sim, seen)[:, (len(model.alphas) - 1) // 2]
@@ -372,10 +378,15 @@ def cdf(model, events, side_name):
             values = [
                 frames.into(stage, side_name == "data", own[: index + 1], 1) for own in inputs
             ]
-        pairs = zip(trends_of(model, reached, is_data, is_data, index), values, strict=True)
+        taken = trends_of(model, reached, is_data, is_data, index)
+        pairs = zip(taken, values, strict=True)
         values = [beyond.to_border(stage, trends, is_data, y) for trends, y in pairs]
         found, levels = results.setdefault(stage.target.name, []), all_levels(model, stage)
-        rows = values, with_tails(stage, side, seen), masses(stage, side, seen)
+        rows = (
+            values,
+            with_tails(stage, side, seen),
+            masses(stage, side, seen, beyond.odds_of(taken)),
+        )
         for y, q, p, w in zip(*rows, places_of_values(stage, side, seen), strict=True):
             top = spread_value(stage, y, 1)
             continuum = between(

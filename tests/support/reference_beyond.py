@@ -4,6 +4,7 @@
 """
 
 import math
+from functools import partial
 
 import numpy as np
 import reference_frames as frames
@@ -24,15 +25,22 @@ def as_read(borders, index, value):
 
 
 def trends_taken(borders, stage_index, reached, side):
-    """`(shift, scale, doubt, is_passed_on)` for each."""
+    """`(shift, scale, doubt, is_passed_on, odds)` for each."""
     taken = []
     for border in borders:
         for trend in border.trends:
             if trend.stage == stage_index and is_beyond(border, value := reached[border.input]):
-                tables = trend.shifts[side], trend.scales[side], trend.doubts
-                numbers = (np.interp(abs(value - border.at), border.distances, t) for t in tables)
-                taken.append((*numbers, trend.is_passed_on))
+                at = partial(np.interp, abs(value - border.at), border.distances)
+                numbers = map(at, (trend.shifts[side], trend.scales[side], trend.doubts))
+                taken.append(
+                    (*numbers, trend.is_passed_on, at(trend.odds[side]) if trend.odds else 1)
+                )
     return taken
+
+
+def odds_of(trends):
+    """For each event, from its `trends_taken`."""
+    return np.array([math.prod(trend[4] for trend in own) for own in trends], float)
 
 
 def is_atom(stage, y):

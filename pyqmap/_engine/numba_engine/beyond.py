@@ -15,7 +15,8 @@ from pyqmap._engine.numba_engine.parts import rows
 from pyqmap._engine.numba_engine.rule import clamp, jit
 from pyqmap._model.limits import MAX_MAGNITUDE
 
-Carry = tuple[float, float, float, bool]  # a shift, a scale, a doubt, and whether a trend was taken
+# A shift, a scale, a doubt, whether a trend was taken, and the odds.
+Carry = tuple[float, float, float, bool, float]
 
 
 class Excursions(NamedTuple):
@@ -64,7 +65,7 @@ def excursions_of(t: Any, side: int, inputs: Any, moved: Any) -> Excursions:
 @jit
 def _carry(t: Any, stage: Any, far: Excursions, event: Any, side: Any, least_passed: Any) -> Carry:
     """Step 1. If `least_passed` is 1, it takes only the trends that are passed on."""
-    shift, scale, doubt, moves = 0.0, 1.0, 0.0, False
+    shift, scale, doubt, moves, odds = 0.0, 1.0, 0.0, False, 1.0
     for trend in rows(t.trends, stage.trends):
         border = t.borders[trend.border]
         value, distances = far.reached[border.input, event], rows(t.knots, border.distances)
@@ -77,7 +78,20 @@ def _carry(t: Any, stage: Any, far: Excursions, event: Any, side: Any, least_pas
             shift = clamp(shift, -MAX_MAGNITUDE, MAX_MAGNITUDE)
             scale = clamp(factor * scale, 1 / MAX_MAGNITUDE, MAX_MAGNITUDE)
             doubt, moves = doubt + along(distances, tables[4 * size :], distance), True
-    return shift, scale, doubt, moves
+            odds *= along(distances, tables[(5 + side) * size :], distance)
+            odds = clamp(odds, 1 / MAX_MAGNITUDE, MAX_MAGNITUDE)
+    return shift, scale, doubt, moves, odds
+
+
+@jit
+def tilt_shares(t: Any, stage: Any, far: Excursions, side: Any, shares: Any) -> None:
+    """The end of step 1. `shares` is `[event, atom]`."""
+    for event in far.events:
+        odds = _carry(t, stage, far, event, side, np.int64(0))[4]
+        for atom, share in enumerate(shares[event]):
+            if odds != 1 and not stage.first_inner <= atom < stage.first_high:
+                against = odds if atom < stage.first_inner else 1 / odds
+                shares[event, atom] = share / (share + against * (1 - share))
 
 
 @jit
@@ -99,7 +113,7 @@ def to_borders(t: Any, stage: Any, far: Excursions, side: int, y: Any, least_pas
     """Step 2, for the targets `y` in the stage's frame."""
     values, own = y.copy() if len(far.events) else y, t.sides[stage.sides[0] + side]
     for event in far.events:
-        shift, scale, _, moves = _carry(t, stage, far, event, side, least_passed)
+        shift, scale, _, moves, _ = _carry(t, stage, far, event, side, least_passed)
         if not (moves and _is_carried(rows(t.atoms, stage.atoms), stage, y[event])):
             continue
         value = finite((y[event] - shift) / scale)
@@ -150,7 +164,7 @@ def carry_back(
     sim, data = t.sides[stage.sides[0]], t.sides[stage.sides[0] + 1]
     atoms = rows(t.atoms, stage.atoms)
     for event in far.events:
-        shift, scale, _, moves = _carry(t, stage, far, event, np.int64(1), np.int64(0))
+        shift, scale, _, moves, _ = _carry(t, stage, far, event, np.int64(1), np.int64(0))
         stand_in, addend, factor = mapped[0, event], mapped[1, event], mapped[2, event]
         moved = out[event, 0]
         count, is_on_atom = among_atoms(atoms, moved)

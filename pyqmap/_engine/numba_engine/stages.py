@@ -240,6 +240,7 @@ def _run_in_frame(
     """`given` has each event's target in the stage's frame, and its draw."""
     (targets, draws), own, size = given, rows(t.atoms, stage.atoms), len(out)
     first = _prepared(t, stage, stage.sides[0] + first_side, far.seen)
+    beyond.tilt_shares(t, stage, far, first_side, first.shares)
     at_border = beyond.to_borders(t, stage, far, first_side, targets, np.int64(0))
     middles = np.empty(0)  # without which each value stands for itself
     if job == LINEAR and len(far.events):
@@ -257,6 +258,7 @@ def _run_in_frame(
 
     if job < SIM_CDF:
         second = _prepared(t, stage, stage.sides[0] + 1, far.seen_moved)
+        beyond.tilt_shares(t, stage, far, np.int64(1), second.shares)
         _map(t, stage, how, _Start(y, draws, values, places), first, found, second, out)
         beyond.carry_back(t, stage, far, targets, draws, stand_ins, out)
     elif not wants_quantiles:

@@ -46,7 +46,7 @@ class Leeway(NamedTuple):
 
 def corrections_of(
     model: Model, index: int, samples: Sequence[RowsOfSample], corrected: Floats, rows: float
-) -> Corrections:
+) -> Corrections | None:
     """`corrected` has the simulation's rows after the map. The smaller sample has `rows` rows."""
     stage, target = model.stages[index], len(model.controls) + index
     quantiles = StageQuantiles(replace(at_three_levels(model, index), frame=None), target)
@@ -56,6 +56,8 @@ def corrections_of(
     raw, corrected, before, after = (
         own[is_kept & stays] for own in (raw, corrected, before, after)
     )
+    if not len(raw):
+        return None
     of_sim, of_data = quantiles(0, raw[:, :-1]), quantiles(1, corrected[:, :-1])
     sim_widths, widths = ((own[:, 2] - own[:, 0]) / 2 for own in (of_sim, of_data))
     shifts = after - before
@@ -70,6 +72,38 @@ def corrections_of(
         width_changes=np.abs(widths - sim_widths),
         skews=_tamed(skews),
         missed_slopes=missed[1] - missed[0],
+        noise=constants.LEEWAY_NOISE / np.sqrt(rows),
+    )
+
+
+def corrections_of_ends(
+    model: Model, index: int, samples: Sequence[RowsOfSample], corrected: Floats, rows: float
+) -> Corrections | None:
+    """As `corrections_of`, for a number that is -1 on a low atom, 1 on a high one, and else 0."""
+    stage, target = model.stages[index], len(model.controls) + index
+    (n_low, n_high), (sim, data) = stage.end_atoms, samples
+
+    def ends_of(inputs: Floats, side: int) -> Floats:
+        values, _ = _continuum(stage, inputs[:, : target + 1], side)
+        is_high = on_atoms(values, stage.atoms[::-1][:n_high])
+        return np.asarray(is_high.astype(float) - on_atoms(values, stage.atoms[:n_low]))
+
+    before, after, of_data = ends_of(sim.inputs, 0), ends_of(corrected, 1), ends_of(data.inputs, 1)
+    if not (width := float(after.std())):
+        return None
+    missed = np.zeros(len(model.controls))
+    for control in range(len(model.controls)):
+        missed[control] = _slope(data.inputs[:, control], of_data, data.weights)
+        missed[control] -= _slope(corrected[:, control], after, sim.weights)
+    zeros = np.zeros(len(after))
+    return Corrections(
+        inputs=sim.inputs[:, : target + 1],
+        values=after,
+        shifts=after - before,
+        widths=zeros + width,
+        width_changes=zeros,
+        skews=zeros,
+        missed_slopes=min(sim.share, data.share) * missed / width,
         noise=constants.LEEWAY_NOISE / np.sqrt(rows),
     )
 
@@ -154,7 +188,7 @@ def _missed_slopes(
         return np.zeros(target)
     pulls = (2 * (values - middle)[is_kept] / (upper - lower)[is_kept]).clip(-3, 3)
     slopes = [_slope(own[is_kept], pulls, weights) for own in rows.inputs.T[:target]]
-    return rows.share * np.array(slopes)
+    return np.asarray(rows.share * np.array(slopes))
 
 
 def _slope(along: Floats, values: Floats, weights: Floats) -> float:
@@ -168,8 +202,6 @@ def _slope(along: Floats, values: Floats, weights: Floats) -> float:
 
 
 def _tamed(values: Floats) -> Floats:
-    if not len(values):
-        return values
     return np.asarray(values.clip(*np.quantile(values, [0.001, 0.999])))
 
 

@@ -6,19 +6,22 @@ It shares the map's parts. Each target moves one way at all borders, so that not
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from pyqmap._engine import run
 from pyqmap._engine.backends import Engines, backends
-from pyqmap._model import Border, Model, Stage, Term, Trend
+from pyqmap._model import Border, Forest, Model, Stage, Sum, Term, Trend
 from pyqmap._model.limits import MAX_MAGNITUDE
 from pyqmap._training import constants
 from pyqmap._training.additive.lookup import long_lookup
 from pyqmap._training.beyond.leeway import (
     Corrections,
+    Leeway,
     RowsOfSample,
     corrections_of,
+    corrections_of_ends,
     leeway_beyond,
     leeway_of_slope,
     leeway_of_value,
@@ -31,27 +34,37 @@ from pyqmap._training.rows.tables import TrainingTable
 from pyqmap._weighted import effective_rows
 
 
+class _Varied(NamedTuple):
+    """What is known of one stage."""
+
+    continuum: Corrections | None  # unless all rows are on atoms
+    ends: Corrections | None  # if some rows are on an atom at an end
+    factor: float  # the share of its leeway by which it is moved, with a sign
+
+
 def extrapolation(model: Model, tables: Sequence[TrainingTable]) -> Model:
     """`tables` are those that the model was fitted to."""
     samples, corrected = _mapped_rows(model, tables)
-    rows = min(table.source.size for table in tables)
-    n_controls, indices = len(model.controls), range(len(model.stages))
-    found = [corrections_of(model, index, samples, corrected, rows) for index in indices]
-    factors = _factors(model, found, corrected)
-    stages, borders = list(model.stages), []
+    known = samples, corrected, min(table.source.size for table in tables)
+    found = [corrections_of(model, index, *known) for index in range(len(model.stages))]
+    varied = [
+        _Varied(own, corrections_of_ends(model, index, *known), factor)
+        for index, (own, factor) in enumerate(
+            zip(found, _factors(model, found, corrected), strict=True)
+        )
+    ]
+    stages, borders, n_controls = list(model.stages), [], len(model.controls)
     for index, values in enumerate(samples[0].inputs.T):
         pieces, are_uncovered, lacking = uncovered(model, index, values)
         for border, is_uncovered in zip(pieces, are_uncovered, strict=True):
             if is_uncovered and index < n_controls:
-                border = _beyond_control(model, _with_distances(border, values), found, factors)
-            elif is_uncovered:
-                stage = index - n_controls
-                border = _beyond_target(_with_distances(border, values), stage, found[stage])
+                border = _beyond_control(model, _with_distances(border, values), varied)
+            elif is_uncovered and (own := found[index - n_controls]):
+                border = _beyond_target(_with_distances(border, values), index - n_controls, own)
             borders.append(border)
-        for stage in indices if lacking else ():
-            if len(found[stage].values):
-                shift = factors[stage] * leeway_of_value(found[stage], index)
-                stages[stage] = _at_lacking(stages[stage], index, lacking, found[stage], shift)
+        if lacking:
+            trees = _trees_at(index, lacking)
+            stages = [_with_trees(*pair, index, trees) for pair in zip(stages, varied, strict=True)]
     return replace(model, stages=tuple(stages), borders=tuple(borders))
 
 
@@ -73,7 +86,7 @@ def _mapped_rows(
     return samples, np.column_stack(model.wrapped(corrected))
 
 
-def _factors(model: Model, found: Sequence[Corrections], corrected: Floats) -> list[float]:
+def _factors(model: Model, found: Sequence[Corrections | None], corrected: Floats) -> list[float]:
     """For each target, the share of its leeway by which it is moved, with a sign.
 
     A target follows the moves of the earlier ones. Its own move goes the same way, and is
@@ -82,7 +95,7 @@ def _factors(model: Model, found: Sequence[Corrections], corrected: Floats) -> l
     rows = corrected[: constants.LEEWAY_PILOT // 10]
     moved, factors = rows.copy(), [1.0] * len(found)
     for index, (stage, own) in enumerate(zip(model.stages, found, strict=True)):
-        if not len(own.values):
+        if own is None:
             continue
         target, follows = len(model.controls) + index, np.zeros(len(rows))
         size = constants.LEEWAY_SHARE * size_of(own.shifts) + own.noise * own.widths.mean()
@@ -113,30 +126,42 @@ def _still(stage: int, count: int) -> Trend:
     return Trend(stage, (zeros, zeros), (ones, ones), zeros, is_passed_on=False)
 
 
-def _beyond_control(
-    model: Model, border: Border, found: Sequence[Corrections], factors: Sequence[float]
-) -> Border:
-    """Each target's results are moved at the border, before its trend carries them out."""
-    trends = {trend.stage: trend for trend in border.trends}
-    for index, (stage, own, factor) in enumerate(zip(model.stages, found, factors, strict=True)):
-        if not len(own.values):
-            continue
-        trend = trends.get(index) or _still(index, len(border.distances))
-        leeway, doubts = leeway_beyond(own, border, trend), np.array(trend.doubts)
-        moves = factor * leeway.shifts
-        if not stage.may_bend:  # less of the change of width is kept, which must not move the mean
-            varied = (1 + doubts) * (1 + leeway.fading) - 1
-            moves += leeway.skew * (1 / (1 + doubts) - 1 / (1 + varied))
-            doubts = varied
-        shifts, scales = _moving(stage, leeway.typical, moves, factor > 0)
-        shifts, scales = trend.shifts[1] + trend.scales[1] * shifts, trend.scales[1] * scales
-        trends[index] = replace(
-            trend,
-            shifts=(trend.shifts[0], _table(shifts, -MAX_MAGNITUDE)),
-            scales=(trend.scales[0], _table(scales, 1 / MAX_MAGNITUDE)),
-            doubts=_table(doubts, 0),
-        )
+def _beyond_control(model: Model, border: Border, varied: Sequence[_Varied]) -> Border:
+    trends, count = {trend.stage: trend for trend in border.trends}, len(border.distances)
+    for index, (stage, (continuum, ends, factor)) in enumerate(
+        zip(model.stages, varied, strict=True)
+    ):
+        trend = trends.get(index) or _still(index, count)
+        if continuum:
+            trend = _with_leeway(stage, trend, leeway_beyond(continuum, border, trend), factor)
+        if ends:
+            moves = leeway_beyond(ends, border, _still(index, count)).shifts
+            odds = np.exp(np.copysign(_log_odds(ends, moves), factor))
+            trend = replace(trend, odds=((1.0,) * count, tuple(odds.tolist())))
+        trends[index] = trend
     return replace(border, trends=tuple(trends[index] for index in sorted(trends)))
+
+
+def _with_leeway(stage: Stage, trend: Trend, leeway: Leeway, factor: float) -> Trend:
+    """The results are moved at the border, before the trend carries them out."""
+    moves, doubts = factor * leeway.shifts, np.array(trend.doubts)
+    if not stage.may_bend:  # less of the change of width is kept, which must not move the mean
+        greater = (1 + doubts) * (1 + leeway.fading) - 1
+        moves += leeway.skew * (1 / (1 + doubts) - 1 / (1 + greater))
+        doubts = greater
+    shifts, scales = _moving(stage, leeway.typical, moves, factor > 0)
+    shifts, scales = trend.shifts[1] + trend.scales[1] * shifts, trend.scales[1] * scales
+    return replace(
+        trend,
+        shifts=(trend.shifts[0], _table(shifts, -MAX_MAGNITUDE)),
+        scales=(trend.scales[0], _table(scales, 1 / MAX_MAGNITUDE)),
+        doubts=_table(doubts, 0),
+    )
+
+
+def _log_odds(ends: Corrections, moves: Floats | float) -> Floats:
+    """The change of the atoms' log-odds that changes their probability by so much."""
+    return np.asarray(np.minimum(moves / ends.values.var(), constants.LEEWAY_LOG_ODDS))
 
 
 def _moving(stage: Stage, typical: float, moves: Floats, is_upwards: bool) -> tuple[Floats, Floats]:
@@ -158,8 +183,6 @@ def _moving(stage: Stage, typical: float, moves: Floats, is_upwards: bool) -> tu
 
 def _beyond_target(border: Border, stage: int, found: Corrections) -> Border:
     """The further out a value lies, the further out it is moved, so that results stay in order."""
-    if not len(found.values):
-        return border
     outwards, distances = 1 if border.at <= border.low else -1, np.array(border.distances)
     short = max(outwards * border.at - (outwards * found.inputs[:, -1]).max(), 0)
     shifts = outwards * leeway_of_slope(found) * (short + distances)
@@ -168,27 +191,46 @@ def _beyond_target(border: Border, stage: int, found: Corrections) -> Border:
     return replace(border, trends=(trend, *border.trends))
 
 
-def _at_lacking(
-    stage: Stage, index: int, lacking: Sequence[Stretch], found: Corrections, shift: float
-) -> Stage:
-    """The data's location gains trees that are 1 at an input's `lacking` values, and else 0."""
-    features, data = found.inputs[: constants.LEEWAY_PILOT // 10, :-1], stage.data
-    coefficient = shift
-    if data.warp or data.link != "identity":  # the location is then in other units
-        step = 0.01 * (np.ptp(data.warp.tables[0]) if data.warp else 1)
-        tried = replace(data, location=replace(data.location, bias=data.location.bias + step))
-        quantiles = StageQuantiles(
-            replace(stage, sim=data, data=tried, frame=None), features.shape[1]
-        )
-        change = (quantiles(1, features) - quantiles(0, features)).mean()
-        coefficient = float(step * np.clip(shift / change, -100, 100)) if change else 0.0
+def _trees_at(index: int, lacking: Sequence[Stretch]) -> tuple[Forest, ...]:
+    """They add up to 1 at the `lacking` values of an input, and else to exactly 0."""
     thresholds = np.ravel(lacking)
     table, is_finite = np.resize([0.0, 1.0], len(thresholds) + 1), np.isfinite(thresholds)
     table = table[int(not is_finite[0]) :][: is_finite.sum() + 1]
-    forests = tuple(long_lookup(index, thresholds[is_finite], table))
-    terms = (Term(len(stage.parts) + k, coefficient) for k in range(len(forests)))
-    location = replace(data.location, terms=(*data.location.terms, *terms))
-    return replace(stage, parts=stage.parts + forests, data=replace(data, location=location))
+    return tuple(long_lookup(index, thresholds[is_finite], table))
+
+
+def _with_trees(stage: Stage, varied: _Varied, index: int, trees: tuple[Forest, ...]) -> Stage:
+    """The data's location and shares move where the `trees`, in one input, are 1."""
+
+    def plus_trees(total: Sum, coefficient: float) -> Sum:
+        terms = (Term(len(stage.parts) + k, coefficient) for k in range(len(trees)))
+        return replace(total, terms=(*total.terms, *terms))
+
+    (continuum, ends, factor), location, shares = varied, stage.data.location, [*stage.data.shares]
+    if continuum:
+        shift = factor * leeway_of_value(continuum, index)
+        location = plus_trees(location, _in_units_of_location(stage, continuum, shift))
+    if ends:
+        move = leeway_of_value(ends, index)
+        for k, (atom, share) in enumerate(zip(stage.atoms, shares, strict=True)):
+            if atom not in stage.inner_atoms:
+                size = move if share.link == "identity" else float(_log_odds(ends, move))
+                towards = -factor if k < stage.end_atoms[0] else factor
+                shares[k] = plus_trees(share, math.copysign(size, towards))
+    data = replace(stage.data, location=location, shares=tuple(shares))
+    return replace(stage, parts=stage.parts + trees, data=data)
+
+
+def _in_units_of_location(stage: Stage, found: Corrections, shift: float) -> float:
+    """With a link or a warp, a small step of the location shows how far that moves the values."""
+    features, data = found.inputs[: constants.LEEWAY_PILOT // 10, :-1], stage.data
+    if data.warp is None and data.link == "identity":
+        return shift
+    step = 0.01 * (np.ptp(data.warp.tables[0]) if data.warp else 1)
+    tried = replace(data, location=replace(data.location, bias=data.location.bias + step))
+    quantiles = StageQuantiles(replace(stage, sim=data, data=tried, frame=None), features.shape[1])
+    change = (quantiles(1, features) - quantiles(0, features)).mean()
+    return float(step * np.clip(shift / change, -100, 100)) if change else 0.0
 
 
 def _table(numbers: Floats, least: float) -> tuple[float, ...]:

@@ -123,7 +123,7 @@ def _scaled_frame(
 def _scaled_border(border: Border, strength: float) -> Border:
     trends = []
     for trend in border.trends:
-        sim_shifts, data_shifts, sim_scales, data_scales, _ = np.array(trend.tables)
+        sim_shifts, data_shifts, sim_scales, data_scales, *_ = np.array(trend.tables)
         shifts = blend(sim_shifts, data_shifts, strength).clip(-MAX_MAGNITUDE, MAX_MAGNITUDE)
         scales = blend_sizes(sim_scales, data_scales, strength)
         scales = scales.clip(1 / MAX_MAGNITUDE, MAX_MAGNITUDE)
@@ -131,5 +131,11 @@ def _scaled_border(border: Border, strength: float) -> Border:
             (trend.shifts[0], tuple(shifts.tolist())),
             (trend.scales[0], tuple(scales.tolist())),
         )
-        trends.append(replace(trend, shifts=tables[0], scales=tables[1]))
+        trend = replace(trend, shifts=tables[0], scales=tables[1])
+        if trend.odds:
+            odds = np.exp(
+                blend(np.log(trend.odds[0]), np.log(trend.odds[1]), strength).clip(-300, 300)
+            )
+            trend = replace(trend, odds=(trend.odds[0], tuple(odds.tolist())))
+        trends.append(trend)
     return replace(border, trends=tuple(trends))

@@ -8,7 +8,7 @@ import numpy as np
 from pyqmap._engine import run
 from pyqmap._engine.backends import Engines, backends
 from pyqmap._model import Forest, Model, Side, Stage, Sum, Target, Term, on_atoms
-from pyqmap._model.limits import MAX_LEVELS
+from pyqmap._model.limits import MAX_LEVELS, MAX_MAGNITUDE
 from pyqmap._training import constants
 from pyqmap._training.fitted import StageQuantiles
 from pyqmap._training.rows.sample import Floats, draws
@@ -68,14 +68,24 @@ def probe_parts(stage: Stage, inputs: Probes, n_inputs: int) -> Probes:
 
 
 def _control_values(model: Model, index: int, shares: Floats) -> Floats:
-    """They follow the thresholds of the trees and the ramps of the networks, as the rows did."""
-    if labels := model.controls[index].labels:
-        return np.floor(shares * len(labels))
+    """Covered values, which lie among the trees' thresholds and the ramps as the rows did."""
+    covered, labels = model.covered[index], model.controls[index].labels
+    marks = _marks(model, index)
+    marks = marks[covered.hold(marks)]
+    ends = model.ranges[index] if model.ranges else (marks.min(initial=0), marks.max(initial=0))
+    marks = np.union1d(marks.clip(*ends), np.clip(ends, -MAX_MAGNITUDE, MAX_MAGNITUDE))
+    values = np.interp(shares, np.linspace(0, 1, len(marks)), marks)
+    if labels:
+        values = np.floor(shares * len(labels))
+    if not len(covered.pairs):
+        return np.asarray(values)
+    nearest = covered.pairs[covered.pairs[:-1, 1].searchsorted(values)]
+    return np.asarray(values.clip(*nearest.T))
+
+
+def _marks(model: Model, index: int) -> Floats:
     marks = [np.empty(0)]
     for stage in model.stages:
         marks += [own.threshold[own.feature == index] for own in stage.parts if type(own) is Forest]
         marks += [trunk.centre[trunk.feature == index] for trunk in stage.trunks]
-    known = np.unique(np.concatenate(marks).clip(-1e150, 1e150))
-    ends = model.ranges[index] if model.ranges else (known.min(initial=0), known.max(initial=0))
-    known = np.union1d(known.clip(*ends), np.clip(ends, -1e150, 1e150))
-    return np.asarray(np.interp(shares, np.linspace(0, 1, len(known)), known))
+    return np.unique(np.concatenate(marks).clip(-MAX_MAGNITUDE, MAX_MAGNITUDE))

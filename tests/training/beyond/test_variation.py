@@ -130,6 +130,15 @@ def test_its_results_stay_in_order_and_keep_their_kind(case):
     assert case != "relative" or (moved > 150).all()
 
 
+def test_the_share_of_an_atom_is_varied():
+    controls = controls_in(5000, 3, rho=(3, 4))
+    events, truth = (with_targets("zeros", controls, side, 3) for side in (0, 1))
+    first, second, true = (
+        np.mean(own["y"] == 0) for own in (*varied(fitted("zeros"), events), truth)
+    )
+    assert abs(first - true) < abs(first - second) < 4 * abs(first - true)
+
+
 def test_a_target_far_beyond_its_values_is_moved_further():
     qmap, y = fitted("opposed"), np.array([-40.0, -20, 0, 20, 40])
     events = {"pt": np.full(5, 50), "rho": np.ones(5), "y": np.zeros(5), "w": y}
@@ -153,6 +162,8 @@ def test_a_lacking_label_or_integer_and_a_wide_gap_are_varied():
     events = tables[0] | {"eta": rng.uniform(-1.9, 1.9, SIZE)}
     (first, second), is_covered = varied(qmap, events), qmap.covers(events)
     assert_array_equal(first["y"] == second["y"], is_covered)
+    halves = varied(qmap.scaled(0.5), events)
+    assert_array_equal(halves[0]["y"] == halves[1]["y"], is_covered)
     lacking = (events["era"] == "c") & (events["module"] != 3) & (abs(events["eta"]) > 1.1)
     ratios = (second["y"] / first["y"])[lacking]
     assert 1.05 < ratios.mean() < 1.28  # the correction itself is a factor of 1.28
