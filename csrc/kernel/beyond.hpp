@@ -209,11 +209,13 @@ PYQMAP_ONE_COPY void carry_back(const Batch& batch, const Stage& stage, const Ev
     const bool is_unchanged = !is_carried(stage, y[i]) && out[i] == y[i];
     if (is_direct || is_unchanged || is_on_atom(stage, out[i])) continue;
     double value = carry.shift + carry.scale * moved_alike(stage, carries, out[i]);
-    if (stage.step != 0) {  // undo the rounding on the way to the border, and round by the draw
+    if (stage.step != 0) {
+      // Undo the rounding on the way to the border. The mirrored draw then rounds so that few
+      // events gain a step here that they have lost in the rule, or gain one in both.
       const double shift = carries.whole[0].shift;
       const double rounding = made_finite(shift + stage.step * ::floor(0.5 - shift / stage.step));
       value = made_finite(made_finite(value) - rounding);
-      value = dithered(stage, value, draw(stage, events, first + i));
+      value = dithered(stage, value, 1 - draw(stage, events, first + i));
     }
     const Bracket segment = stage.segments[among_atoms(stage, out[i]).n_below];
     value = clamp(on_grid(stage, within_range(stage, 1, value)), segment.lower, segment.upper);

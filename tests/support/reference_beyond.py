@@ -108,7 +108,7 @@ def moved(stage, of_sim, of_data, y, r, middle, rule):
     found = carried(of_data, found)
     if stage.grid:
         shift = carried(of_sim, 0.0)
-        found = stage.grid.spread(found - (shift - stage.step * round(shift / stage.step)), r)
+        found = stage.grid.spread(found - (shift - stage.step * round(shift / stage.step)), 1 - r)
     found = from_border(stage, [], 1, found)
     if stage.grid:
         found = np.clip(on_grid(stage, found), *stage.support(stage.data))

@@ -182,7 +182,7 @@ def carry_back(
         if stage.step:  # undo the rounding on the way to the border, and round by the draw
             shift = _carry(t, stage, far, event, np.int64(0), np.int64(0))[0]
             rounding = finite(shift + stage.step * np.floor(0.5 - shift / stage.step))
-            value = rule.dithered(stage, finite(finite(value) - rounding), draws[event])
+            value = rule.dithered(stage, finite(finite(value) - rounding), 1 - draws[event])
         value = between_atoms(stage, data, atoms, count, _within_range(stage, data, value))
         high_limit = inf if stand_in == sim.scales_from else data.high_limit
         out[event, 0] = clamp(value, data.low_limit, high_limit)

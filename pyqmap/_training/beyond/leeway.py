@@ -109,7 +109,7 @@ def corrections_of_ends(
 
 
 def leeway_beyond(found: Corrections, border: Border, trend: Trend) -> Leeway:
-    """At the distances of a border on an earlier input. `trend` is the map's own there.
+    """At the distances of a border on a control. `trend` is the map's own there.
 
     docs/beyond.md explains each of the errors that add up to it.
     """
@@ -150,11 +150,17 @@ def leeway_of_value(found: Corrections, index: int) -> float:
 
 
 def leeway_of_slope(found: Corrections) -> float:
-    """For a target far beyond its values: the error of its shift, for each unit that it goes on."""
-    error = found.width_changes.mean() + found.noise * found.widths.mean()
-    error += constants.LEEWAY_SHARE * size_of(found.shifts)
-    spread = np.abs(found.values - np.median(found.values)).mean()
-    return float(min(error / spread, 1)) if spread > 0 else 0.0
+    """For a target far beyond its values: the error of its shift, for each unit that it goes on.
+
+    A target that follows its inputs closely mostly gets there by following them, and not by lying
+    in a tail. So a change of width counts only by the share of the variance that is its own.
+    """
+    spread, width = np.abs(found.values - np.median(found.values)).mean(), found.widths.mean()
+    if not spread > 0:
+        return 0.0
+    in_tail = (found.width_changes.mean() + found.noise * width) / spread
+    of_size = size_of(found.shifts) / max(spread, np.abs(found.values).mean())
+    return float(min(in_tail * min(width / spread, 1) ** 2 + constants.LEEWAY_SHARE * of_size, 1))
 
 
 def size_of(shifts: Floats) -> float:
@@ -177,25 +183,22 @@ def _missed_slopes(
 ) -> Floats:
     """The slope of the rows' distances from their medians, in widths, along each earlier input.
 
-    The fit leaves out a slope that it cannot prove, and so do the replicas. These rows tell of
-    that slope only by their share of the sample.
+    The fit leaves out a slope that it cannot prove. These rows tell of that slope only by their
+    share of the sample.
     """
     values, is_kept = _continuum(stage, rows.inputs[:, : target + 1], side)
     lower, middle, upper = quantiles(side, rows.inputs[:, :target]).T
     is_kept &= upper > lower
     weights = rows.weights[is_kept]
-    if not weights.sum() > 0:
-        return np.zeros(target)
     pulls = (2 * (values - middle)[is_kept] / (upper - lower)[is_kept]).clip(-3, 3)
     slopes = [_slope(own[is_kept], pulls, weights) for own in rows.inputs.T[:target]]
     return np.asarray(rows.share * np.array(slopes))
 
 
 def _slope(along: Floats, values: Floats, weights: Floats) -> float:
-    along = _tamed(along)
-    centred = along - np.average(along, weights=weights)
-    if not np.ptp(along):
+    if not (weights.sum() > 0 and np.ptp(along := _tamed(along))):
         return 0.0
+    centred = along - np.average(along, weights=weights)
     scaled = weights * centred / np.ptp(along)
     variance = (scaled * centred).sum()
     return float((scaled * values).sum() / variance) if variance > 0 else 0.0
@@ -206,11 +209,15 @@ def _tamed(values: Floats) -> Floats:
 
 
 def _line(along: Floats, shifts: Floats) -> tuple[float, float]:
-    """The slope of the shifts along an input, and the scatter of their means around that line."""
+    """The slope of the shifts along an input, and the scatter of their means around that line.
+
+    Each whole number has a mean of its own, since their order may mean nothing.
+    """
+    is_whole = (along == np.rint(along)).all()
     along, slope = _tamed(along), _slope(along, shifts, np.ones(len(along)))
     rest = shifts - shifts.mean() - slope * (along - along.mean())
     edges = np.quantile(along, np.linspace(0, 1, constants.LEEWAY_BINS + 1)[1:-1])
-    _, bins = np.unique(edges.searchsorted(along), return_inverse=True)
+    _, bins = np.unique(along if is_whole else edges.searchsorted(along), return_inverse=True)
     return slope, _scatter(bins, rest, np.bincount(bins, rest) / np.bincount(bins))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from pyqmap._model import Border, Model
 from pyqmap._model.limits import MAX_BORDERS, MAX_MAGNITUDE
+from pyqmap._training import constants
 from pyqmap._training.rows.sample import Floats
 
 Stretch = tuple[float, float]  # the values above the first number, up to the second
@@ -34,7 +35,9 @@ def uncovered(model: Model, index: int, values: Floats) -> OutsideCoverage:
     free = [piece for gap in gaps for piece in _outside(gap, own)]
     if index < n_controls and (values == np.rint(values)).all():
         lacking = _around_whole_numbers([own for own in free if math.isfinite(own[1] - own[0])])
-        free = [piece for piece in free if math.isinf(piece[1] - piece[0])]
+        # The last whole number may have a term of its own, which those beyond must not share.
+        ends = [piece for piece in free if math.isinf(piece[1] - piece[0])]
+        free = _around_whole_numbers(ends, 1 - constants.BORDER_STEP)
     # A map holds only so many borders. It takes hundreds of wide gaps to get there.
     room = (MAX_BORDERS - len(model.borders)) // (2 * len(model.inputs))
     met = [gap for gap in gaps if any(b.low < gap[1] and gap[0] < b.high for b in own)]
@@ -56,11 +59,11 @@ def _open_ends(model: Model, index: int, gaps: list[Stretch]) -> list[Stretch]:
     return ([] if stage.end_atoms[0] else below) + ([] if stage.end_atoms[1] else above)
 
 
-def _around_whole_numbers(gaps: list[Stretch]) -> list[Stretch]:
-    """Of each gap that holds whole numbers, the part that is nearest to those."""
+def _around_whole_numbers(gaps: list[Stretch], margin: float = 0.5) -> list[Stretch]:
+    """Of each gap that holds whole numbers, the part from the first to the last, with a margin."""
     hulls = [(low, high, np.floor(low) + 1, np.floor(high)) for low, high in gaps]
     return [
-        (float(max(low, first - 0.5)), float(min(high, last + 0.5)))
+        (float(max(low, first - margin)), float(min(high, last + margin)))
         for low, high, first, last in hulls
         if first <= last
     ]

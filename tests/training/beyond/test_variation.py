@@ -149,6 +149,12 @@ def test_a_target_far_beyond_its_values_is_moved_further():
     assert (abs(moves) <= abs(y) / 2).all()
 
 
+def test_a_target_that_gets_far_by_following_an_input_is_no_outlier():
+    events = with_targets("energy", controls_in(100, 3, pt=(190, 210)), 0, 3)
+    first, second = (own["y"].mean() for own in varied(fitted("energy"), events))
+    assert abs(second - first) < 0.015 * first  # the correction is 1%, and the true one 1.6%
+
+
 def test_a_lacking_label_or_integer_and_a_wide_gap_are_varied():
     rng, tables = np.random.default_rng(0), []
     for side in 0, 1:
@@ -159,12 +165,12 @@ def test_a_lacking_label_or_integer_and_a_wide_gap_are_varied():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # that the samples differ in their values
         qmap = pyqmap.fit(*tables, x=["era", "module", "eta"], y="y", threads=1)
-    events = tables[0] | {"eta": rng.uniform(-1.9, 1.9, SIZE)}
+    events = tables[0] | {"eta": rng.uniform(-1.9, 1.9, SIZE), "module": rng.integers(6, size=SIZE)}
     (first, second), is_covered = varied(qmap, events), qmap.covers(events)
     assert_array_equal(first["y"] == second["y"], is_covered)
     halves = varied(qmap.scaled(0.5), events)
     assert_array_equal(halves[0]["y"] == halves[1]["y"], is_covered)
-    lacking = (events["era"] == "c") & (events["module"] != 3) & (abs(events["eta"]) > 1.1)
+    lacking = (events["era"] == "c") & (events["module"] == 2) & (abs(events["eta"]) > 1.1)
     ratios = (second["y"] / first["y"])[lacking]
     assert 1.05 < ratios.mean() < 1.28  # the correction itself is a factor of 1.28
 
