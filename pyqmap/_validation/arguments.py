@@ -1,8 +1,10 @@
 """Refuse a report's arguments before any table is read."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from pyqmap._map import QuantileMap
+from pyqmap._training.rows.fingerprint import difference
 
 
 def check_map(qmap: object) -> None:
@@ -47,20 +49,33 @@ def chosen_replicas(qmap: QuantileMap, replicas: object) -> Sequence[QuantileMap
             raise ValueError(
                 f"replicas[{index}] has other labels than qmap; give bootstrap the samples of fit"
             )
-        if sides := _sides_with_other_rows(qmap, replica):
+        if differences := _differences(qmap._model.provenance, replica._model.provenance):
             raise ValueError(
-                f"replicas[{index}] is a replica of another fit: its training rows of "
-                f"{' and '.join(sides)} are not those of qmap; give bootstrap the samples of fit, "
+                f"replicas[{index}] is a replica of another fit: it differs from qmap in "
+                f"{' and '.join(differences)}; give bootstrap the arguments of fit, "
                 "or give fit itself a number of replicas"
             )
     return replicas
 
 
-def _sides_with_other_rows(qmap: QuantileMap, replica: QuantileMap) -> list[str]:
-    """Of "sim" and "data". An imported map has no fingerprints of its rows, and so cannot tell."""
-    ours, theirs = (own._model.provenance.get("fingerprints", {}) for own in (qmap, replica))
-    shared = [side for side in ("sim", "data") if side in ours and side in theirs]
-    return [side for side in shared if ours[side]["sum"] != theirs[side]["sum"]]
+def _differences(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> list[str]:
+    """What two provenances say was not the same in their fits. An imported map's says nothing."""
+    if "fingerprints" not in ours or "fingerprints" not in theirs:
+        return []
+    found = [
+        f"the training {kind} of {side}"
+        for side in ("sim", "data")
+        if (kind := difference(ours["fingerprints"][side], theirs["fingerprints"][side]))
+    ]
+    if _learner(ours) != _learner(theirs):
+        found.append("the learner")
+    return found
+
+
+def _learner(provenance: Mapping[str, Any]) -> object:
+    """Its name and its parameters. The library's version and the device make no other fit."""
+    learner = provenance.get("learner", {})
+    return learner.get("name"), learner.get("parameters", {}) | {"device": None}
 
 
 def _in_words(qmap: QuantileMap) -> str:

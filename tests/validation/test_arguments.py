@@ -71,13 +71,26 @@ def test_a_maps_own_replicas_are_used_unless_others_or_none_are_given():
 
 def test_replicas_of_other_training_rows_are_refused(fitted):
     foreign = pyqmap.bootstrap(samples(300)[0], samples(200)[1], y="y", replicas=1)
-    with pytest.raises(ValueError, match=r"replicas\[1\] is a replica of another fit.* of data "):
+    with pytest.raises(ValueError, match=r"replicas\[1\] is a replica of another fit.* rows of data;"):
         pyqmap.closure(fitted, SIM, DATA, replicas=[fitted.replicas[0], *foreign])
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"sim_weight": np.linspace(0.95, 1.05, 300)}, "the training weights of sim;"),
+        ({"learner": pyqmap.Trees(num_leaves=3)}, "the learner;"),
+    ],
+)
+def test_replicas_of_the_same_rows_but_another_fit_are_refused(fitted, options, cause):
+    foreign = pyqmap.bootstrap(*samples(300), y="y", replicas=2, **options)
+    with pytest.raises(ValueError, match=f"another fit: it differs from qmap in {cause}"):
+        chosen_replicas(fitted, foreign)
 
 
 def test_replicas_of_the_same_rows_are_accepted(fitted):
     turned = [{"y": table["y"][::-1].astype(np.float32)} for table in samples(300)]
-    again = pyqmap.bootstrap(*turned, y="y", replicas=2, seed=7)
+    again = pyqmap.bootstrap(*turned, y="y", replicas=2, seed=7, data_weight=np.full(300, 0.3))
     assert chosen_replicas(fitted, again) == again
     inverted = [replica.inverse() for replica in again]
     assert chosen_replicas(fitted.inverse(), inverted) == inverted

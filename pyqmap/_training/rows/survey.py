@@ -106,7 +106,7 @@ def _of_chunk(table_name: str, controls: Sequence[str], piece: Piece) -> Survey:
         float(np.abs(table.weights).sum()),
         _extremes(table.columns),
         _discrete(censuses),
-        Fingerprint.of(list(table.columns.values())),
+        Fingerprint.of(list(table.columns.values()), table.weights),
     )
 
 

@@ -65,7 +65,7 @@ def test_imported_map_has_no_ranges():
 def test_fingerprint_estimates_the_overlap():
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(3, 200_000))
-    known = Fingerprint.of(list(rows[:, :100_000])).as_json()
+    known = Fingerprint.of(list(rows[:, :100_000]), np.ones(100_000)).as_json()
     assert share_seen(list(rng.permutation(rows[:, :100_000], axis=1)), known) == 1
     assert share_seen(list(rows[:, :10_000].astype(np.float32)), known) == 1
     assert share_seen(list(rows), known) == pytest.approx(0.5, abs=0.08)
@@ -74,5 +74,6 @@ def test_fingerprint_estimates_the_overlap():
 
 def test_fingerprint_takes_no_chance_match_for_training():
     first, second = np.random.default_rng(0).poisson(5, size=(2, 2, 5000))
-    assert share_seen(list(second), Fingerprint.of(list(first)).as_json()) == 0
-    assert share_seen(list(first), Fingerprint.of(list(first)).as_json()) == 1
+    known = Fingerprint.of(list(first), np.ones(first.shape[1])).as_json()
+    assert share_seen(list(second), known) == 0
+    assert share_seen(list(first), known) == 1
