@@ -36,7 +36,7 @@ class QuantileFunction:
         Beyond the outermost levels it falls as a power, so that a wild value costs a bounded sum.
         """
         residuals = (chunk.values - self.location(chunk)) / self.log_width.exp(chunk)
-        shapes = np.reshape([shape(chunk) for shape in self.shapes], (-1, len(chunk)))
+        shapes = np.reshape([shape(chunk) for shape in self.shapes], (len(self.shapes), len(chunk)))
         quantiles = np.sort(self.base[chunk.side] + shapes.T @ self.basis, axis=1)
         rows, count = np.arange(len(chunk)), len(alphas)
         below = np.count_nonzero(quantiles <= residuals[:, None], axis=1)

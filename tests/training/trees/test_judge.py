@@ -28,6 +28,12 @@ def test_a_fit_that_goes_astray_gives_way_to_a_simpler_one(monkeypatch):
     assert rms(errors(qmap)) < 0.08
 
 
+def test_a_sample_that_is_too_small_to_hold_rows_out_fits_beside_a_larger_one():
+    rng = np.random.default_rng(0)
+    qmap = fit({"y": rng.normal(0, 1, 500)}, {"y": rng.normal(3, 1, 40)})
+    assert qmap.map_events({"y": [0.0]})["y"] == pytest.approx(3, abs=0.5)
+
+
 @few
 @given(SEEDS, st.sampled_from([3, 10, 30]))
 @example(4, 30)  # where some events are there more than a hundred times
