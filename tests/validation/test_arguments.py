@@ -71,7 +71,9 @@ def test_a_maps_own_replicas_are_used_unless_others_or_none_are_given():
 
 def test_replicas_of_other_training_rows_are_refused(fitted):
     foreign = pyqmap.bootstrap(samples(300)[0], samples(200)[1], y="y", replicas=1)
-    with pytest.raises(ValueError, match=r"replicas\[1\] is a replica of another fit.* rows of data;"):
+    with pytest.raises(
+        ValueError, match=r"replicas\[1\] is a replica of another fit.* rows of data;"
+    ):
         pyqmap.closure(fitted, SIM, DATA, replicas=[fitted.replicas[0], *foreign])
 
 

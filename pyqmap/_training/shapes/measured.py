@@ -23,6 +23,7 @@ class MeasuredBase:
     """`best` is the base, `[side, level]`. `copies` rows of each sample count as one event.
 
     If it `shrinks`, the gap between the two samples' bases is replaced by its posterior mean.
+    Samples that `are_aligned` have a small gap by design, so their errors keep all of its noise.
     """
 
     def __init__(
@@ -32,6 +33,7 @@ class MeasuredBase:
         rows: ChunkedRows,
         copies: Floats,
         shrinks: bool,
+        are_aligned: bool = False,
     ) -> None:
         shares = np.broadcast_to(with_neighbours(modes.alphas).T, (*model.base.shape, 3))
         quantiles = exact_base(rows, model, shares)  # [side, level, neighbour]
@@ -46,9 +48,9 @@ class MeasuredBase:
             )
             posterior = MixedPosterior(zip(priors, odds, strict=True), measured, noise)
             self._fitted_gap = posterior.mean
-            self._true_gap = posterior.reweighted(
-                np.where(bulks_agree, constants.SAME_BULK_ODDS, 1)
-            )
+            if not are_aligned:
+                factors = np.where(bulks_agree, constants.SAME_BULK_ODDS, 1)
+                self._true_gap = posterior.reweighted(factors)
             self.best = self.best + self._moves(self._fitted_gap - measured) @ self._basis
 
     def error(self, rng: np.random.Generator, sign: int) -> Floats:

@@ -100,8 +100,9 @@ class CandidateFit:
 
         all_rows, levels = AllRows(self.sources, first.pool), refinement.modes.alphas
         # On a grid, shrinking would blur the corners of the distribution function.
-        shrinks = first.pool.sides == 2 and self.sources[0].pilot.grid is None
-        base = MeasuredBase(model, refinement.modes, all_rows, first.location.copies, shrinks)
+        pilot, copies = self.sources[0].pilot, first.location.copies
+        shrinks = first.pool.sides == 2 and pilot.grid is None
+        base = MeasuredBase(model, refinement.modes, all_rows, copies, shrinks, pilot.is_aligned)
         model = replace(model, base=base.best)
 
         wanted, sides = np.searchsorted(levels, alphas).tolist(), []

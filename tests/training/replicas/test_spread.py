@@ -32,6 +32,14 @@ def test_the_mean_has_the_error_of_both_samples(unit):
     assert spread(qmap, np.mean, y=unit * SCORES) == pytest.approx(expected, rel=0.3)
 
 
+def test_the_turn_of_an_angle_has_the_error_of_both_samples():
+    """The fit turns each sample to its own mean direction, after which they seem to agree."""
+    sim, data = ({"y": (0.5 * normal(0, 2_000) + turn) % (2 * np.pi)} for turn in (0, 0.3))
+    qmap = pyqmap.fit(sim, data, y=pyqmap.Target("y", period=2 * np.pi), replicas=40, threads=1)
+    found = spread(qmap, lambda y: np.angle(np.exp(1j * y).sum()), y=0.5 * SCORES)
+    assert found == pytest.approx(0.5 * np.sqrt(2 / 2_000), rel=0.3)
+
+
 def test_a_longer_tail_has_the_binomial_error_of_its_share():
     z = normal(1)
     qmap = fitted({"y": normal(0)}, {"y": z + 2 * np.maximum(z - 2, 0) + 0.2})
