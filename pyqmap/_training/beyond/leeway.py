@@ -126,13 +126,14 @@ def leeway_beyond(found: Corrections, border: Border, trend: Trend) -> Leeway:
     continued += found.missed_slopes[border.input] * width * from_centre
     (sim_shifts, data_shifts), (sim_scales, data_scales) = np.array([trend.shifts, trend.scales])
     of_map = data_shifts + data_scales * typical - sim_shifts - sim_scales * (typical - shift)
-    belief = 1 / np.sqrt(1 + distances / (constants.LEEWAY_REACH * length))  # in a straight line
+    drift = constants.LEEWAY_DRIFT * np.abs(continued - of_map) / data_scales
+    drift /= np.sqrt(1 + distances / (constants.LEEWAY_REACH * length))  # no line holds for ever
 
     remoteness, doubts = np.log1p(2 * distances / length), np.array(trend.doubts)
     share = constants.LEEWAY_SHARE * remoteness
     noise = (1 + remoteness) * found.noise * width
     errors = [
-        belief * np.abs(continued - of_map) / data_scales + noise,
+        drift + noise,
         np.full(len(distances), scatter),
         share * size_of(found.shifts[near]),
         constants.LEEWAY_FADED * doubts / (1 + doubts) * found.width_changes[near].mean(),

@@ -15,7 +15,7 @@ SEEDS = pytest.mark.parametrize("seed", range(3))
 
 @pytest.fixture(autouse=True)
 def _no_learning(monkeypatch):
-    def unchanging(tables, controls, targets, learner, alphas, run):
+    def unchanging(tables, controls, targets, learner, alphas, run, *_):
         side = Side(tuple(map(Sum, alphas)))
         target = pyqmap.Target(targets[-1].target.name, bounds=None, atom=None, step=None)
         return FittedStage(Stage(target, (), side, side), [], None)
