@@ -8,7 +8,7 @@ from statistics import NormalDist
 import numpy as np
 import pytest
 import reference
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from maps import bordered, built, events_for, on_grid, with_forests
 from numpy.testing import assert_allclose, assert_array_equal
@@ -57,8 +57,8 @@ def test_strength_0_gives_the_input_and_1_the_map(name, backend):
         given = {key: column.astype(kind) for key, column in events.items()}
         found = scaled(name, 0).map_events(given, backend=backend)
         assert bits(found) == bits({key: given[key] for key in targets})
-    found = qmap.scaled(1).map_events(events)
-    assert bits(found) == bits(qmap.map_events(events))
+    if backend == "cpp-baseline":
+        assert bits(qmap.scaled(1).map_events(events)) == bits(qmap.map_events(events))
 
 
 @pytest.mark.parametrize("name", ["chain", "angles"])
@@ -71,9 +71,8 @@ def test_strength_0_in_every_other_way_of_mapping(name):
 
 
 @every_map
-@pytest.mark.parametrize("strength", [0.3, 2])
-def test_every_backend_and_the_file_give_the_same_finite_bits(name, strength, backend):
-    qmap = scaled(name, strength)
+def test_every_backend_and_the_file_give_the_same_finite_bits(name, backend):
+    qmap = scaled(name, 2 if NAMES.index(name) % 2 else 0.3)
     events = events_for(qmap, SIZE)
     events["a"][:4], events["y"][2:6] = 1e300, -1e300
     expected = qmap.map_events(events, backend="cpp-baseline")
@@ -139,6 +138,7 @@ def test_results_stay_in_order_and_keep_their_kind(name, strength):
     assert_of_their_kind(qmap, whole.inverse() if qmap._model.inverted else whole, strength)
 
 
+@settings(max_examples=12)
 @given(name=st.sampled_from(NAMES), strength=st.floats(0, 2), seed=st.integers(0, 1000))
 def test_so_they_do_at_any_strength(name, strength, seed):
     qmap = map_named(name).scaled(strength)

@@ -76,13 +76,14 @@ def test_it_has_the_bits_of_the_map_just_where_that_covers(case, backend):
 
 
 @every_case
-def test_it_follows_the_rule_from_a_file_too(case, backend):
+def test_it_follows_the_rule_from_a_file_too(case):
     variation = pickle.loads(pickle.dumps(fitted(case))).variations["extrapolation"]
     events = with_targets(case, controls_in(60, 2, pt=(5, 200), rho=(-1, 4)), 0, 2)
     events["y"][:10] *= 30
-    found = variation.map_events(events, backend=backend)
     expected = reference.map_events(variation._model, events)
-    assert_allclose(list(found.values()), list(expected.values()), rtol=1e-5, atol=1e-5)
+    for backend in pyqmap.backends():
+        found = variation.map_events(events, backend=backend)
+        assert_allclose(list(found.values()), list(expected.values()), rtol=1e-5, atol=1e-5)
 
 
 FAR = {"pt": (15, 25)}, {"pt": (90, 130)}, {"rho": (3, 4)}, {"pt": (90, 130), "rho": (-2, -1)}
