@@ -402,6 +402,7 @@ EMPTY_CELL = 0.05  # Added to each cell's rows, in medians, so that sparse cells
 
 # Step 7: the base
 
+MOST_SHIFT = 1.0  # In widths. A greater one in the base would magnify the errors of the width.
 NOISE_ROWS = (
     20  # A level's own noise counts in place of the usual one once so many rows measure it.
 )

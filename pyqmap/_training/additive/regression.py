@@ -193,6 +193,21 @@ class Regression:
         ]
         return Posterior(list(held), information, score, priors), left_out
 
+    def responses(
+        self, scores: Mapping[Effect, Floats], gradient: Gradient, curvature: Curvature
+    ) -> tuple[dict[Effect, Floats], dict[Effect, Floats]]:
+        """How further `scores` would move the effects that it has, and how the `gradient` would."""
+        effects, start = list(self._coefficients), _side_by_side(self._coefficients).ravel()
+        information = self._information(effects, gradient, curvature)
+        priors = {block: own for block, own in self.priors.items() if block[0] in effects}
+
+        def response(own: Mapping[Effect, Floats], start: Floats) -> dict[Effect, Floats]:
+            slope = self._slope(np.hstack([own[effect] for effect in effects]), gradient)
+            posterior = Posterior(effects, information, slope + information @ start, priors)
+            return posterior.by_effect(posterior.mean() - start)
+
+        return response(scores, 0 * start), response(gradient.scores, start)
+
     def set_table(self, control: ManyValues, table: ValueTable | None) -> None:
         """Give the function these terms for the values of a control, or none."""
         tables = {**self.function.by_value, control: table}

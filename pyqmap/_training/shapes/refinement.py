@@ -11,7 +11,7 @@ from pyqmap._training import constants
 from pyqmap._training.additive.curvature import Curvature
 from pyqmap._training.additive.effects import Effect
 from pyqmap._training.additive.function import loadings_for
-from pyqmap._training.additive.gradient import Gradient
+from pyqmap._training.additive.gradient import Gradient, GradientSums
 from pyqmap._training.additive.location_scale import LocationScale
 from pyqmap._training.additive.pool import Chunk, ChunkedRows
 from pyqmap._training.additive.regression import Regression, Scope
@@ -20,6 +20,7 @@ from pyqmap._training.shapes.base import residual_quantiles
 from pyqmap._training.shapes.modes import Modes, with_neighbours
 from pyqmap._training.shapes.pinball import Derivatives, Pinball
 from pyqmap._training.shapes.quantile_function import QuantileFunction
+from pyqmap._training.shapes.shift import move_shift_to_base
 from pyqmap._training.values.step import Terms, step_values
 
 
@@ -110,6 +111,25 @@ class Refinement:
                 pinball = Pinball(self.modes, model.location, model.log_width)
                 terms = partial(_value_terms, pinball, model, self._stiffness(2))
                 step_values(regressions, control, terms, rows, centred=True)
+
+    def refine_shift(self, rows: ChunkedRows) -> None:
+        """Decide how much of the shift between two samples follows the width."""
+        location, width, modes = self._regressions[0], self.model.log_width, self.modes
+        if self._pool.sides == 1 or not width.varies or location.function.offset:
+            return
+        sums = GradientSums(list(location.function.tables), [])
+        derivatives = partial(_derivatives, self._pinball, self.model, self._stiffness(2))
+
+        def of_shift(chunk: Chunk) -> list[Floats]:
+            scores = derivatives(chunk).by_mode[0]
+            return [chunk.weights @ (scores * width.exp(chunk)), *sums.of(chunk, scores)]
+
+        scores, *totals = rows.total(of_shift)
+        curvature = self.location_curvature
+        in_base = float(modes.duals[0] @ (self.model.base[1] - self.model.base[0]))
+        gradient = sums.gradient(totals, curvature)
+        moves = move_shift_to_base(location, width, in_base, scores, gradient, curvature)
+        self._base = self._base + moves[:, None]
 
     def derivatives(self, rows: ChunkedRows) -> list[tuple[Regression, Gradient, Curvature]]:
         """For the function of each mode that a step would move, in the order of the modes."""

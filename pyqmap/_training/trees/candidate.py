@@ -86,6 +86,7 @@ class CandidateFit:
         if not self._flexible:  # a mixture of lines has learnt the shapes itself, and from all rows
             move_edges(self.first, all_rows)
             self.refinement.run(all_rows)
+            self.refinement.refine_shift(all_rows)
         self.refinement.refine_values(all_rows)
 
     def finished(self, alphas: Floats) -> QuantileFit:
