@@ -184,7 +184,7 @@ def _fit_anew(
 ) -> Stage:
     """One target of a bootstrap replica. All of its targets see the same weights."""
     seeds = np.random.SeedSequence(request.seed, spawn_key=(replica + 1,)).generate_state(2)
-    run = Run(_seed(request, replica + 1, target), threads, report, turns)
+    run = Run(_seed(request, replica + 1, target), threads, report, turns, is_replica=True)
     return _fit_target(target, request, run, seeds.tolist()).stage
 
 

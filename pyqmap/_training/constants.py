@@ -402,6 +402,7 @@ EMPTY_CELL = 0.05  # Added to each cell's rows, in medians, so that sparse cells
 
 # Step 7: the base
 
+SHIFT_IN_BASE = (0.2, 0.7)  # The share of a shift that follows the width, and its prior error.
 MOST_SHIFT = 1.0  # In widths. A greater one in the base would magnify the errors of the width.
 NOISE_ROWS = (
     20  # A level's own noise counts in place of the usual one once so many rows measure it.
@@ -417,8 +418,6 @@ TAIL_ODDS = (0.15, 8.0)  # For such a gap, if the samples' bulks agree and if th
 
 # Replicas
 
-# The odds that the bulks agree exactly, which are 1 in a fit. An error must not count on that.
-SAME_BULK_ODDS = 0.25
 # The odds that a difference which the fit left out is real, along inputs that are known to matter
 # and along others. Few things in a detector are exactly alike in data and simulation.
 LEFT_OUT_ODDS = (4.0, 0.1)

@@ -35,10 +35,10 @@ class MixedPosterior:
     def mean(self) -> Floats:
         return np.average(self._means, axis=0, weights=self._chances)
 
-    def reweighted(self, factors: Floats) -> Self:
-        """The posterior if each prior's odds had been so many times as high."""
+    def among(self, is_kept: NDArray[np.bool_]) -> Self:
+        """The posterior under only some of the priors."""
         other = copy(self)
-        other._chances = self._chances * factors
+        other._chances = self._chances * is_kept
         return other
 
     def draw(self, rng: np.random.Generator) -> Floats:

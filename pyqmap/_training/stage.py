@@ -170,7 +170,6 @@ def samples_of(
             controls=controls,
             many=many,
             circles=circles,
-            is_aligned=resolved.is_aligned,
         )
 
     samples = source.then(as_sample)

@@ -56,11 +56,11 @@ def with_frame(
                 atoms.add(end)
     target = Target(names[-1], bounds=_bounds(frame), atoms=sorted(atoms), step=None)
     in_frame = resolve(target, tables_in_frame(tables, frame, names, 0 in atoms, seed=0))
-    is_aligned = len({(own.offset, own.lines) for own in frame.centres}) > 1
-    in_frame = replace(
-        in_frame, were_named=resolved.were_named, may_be_cut=False, is_aligned=is_aligned
+    return replace(
+        resolved,
+        frame=frame,
+        in_frame=replace(in_frame, were_named=resolved.were_named, may_be_cut=False),
     )
-    return replace(resolved, frame=frame, in_frame=in_frame)
 
 
 def tables_in_frame(

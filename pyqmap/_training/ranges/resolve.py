@@ -40,7 +40,6 @@ class Resolved:
     may_be_cut: bool  # false if the user has turned the bounds off
     frame: Frame | None = field(default=None, kw_only=True)
     in_frame: "Resolved | None" = field(default=None, kw_only=True)  # what its stage is fitted to
-    is_aligned: bool = field(default=False, kw_only=True)  # see `StageRows`
 
     @property
     def end_atoms(self) -> tuple[int, int]:

@@ -55,7 +55,6 @@ class StageRows:
     controls: tuple[Control, ...] = ()  # resolved: what the first columns of `features` are
     many: tuple[ManyValues, ...] = ()  # the controls whose values may each get a term
     circles: Circles = field(default_factory=dict)  # of the periodic controls and earlier targets
-    is_aligned: bool = False  # whether a frame has taken the samples' mean difference out
 
     def __len__(self) -> int:
         return len(self.weights)

@@ -23,7 +23,7 @@ class MeasuredBase:
     """`best` is the base, `[side, level]`. `copies` rows of each sample count as one event.
 
     If it `shrinks`, the gap between the two samples' bases is replaced by its posterior mean.
-    Samples that `are_aligned` have a small gap by design, so their errors keep all of its noise.
+    Its errors never count on that for the shift and the stretch, which keep all of their noise.
     """
 
     def __init__(
@@ -33,7 +33,6 @@ class MeasuredBase:
         rows: ChunkedRows,
         copies: Floats,
         shrinks: bool,
-        are_aligned: bool = False,
     ) -> None:
         shares = np.broadcast_to(with_neighbours(modes.alphas).T, (*model.base.shape, 3))
         quantiles = exact_base(rows, model, shares)  # [side, level, neighbour]
@@ -43,14 +42,10 @@ class MeasuredBase:
         self._true_gap: MixedPosterior | None = None
         if shrinks:
             measured, noise = _gap(model, modes, self.best), self._noises.sum(axis=0)
-            priors, odds, bulks_agree = zip(
-                *_priors(model, modes, by_level.sum(axis=0)), strict=True
-            )
+            priors, odds, is_free = zip(*_priors(model, modes, by_level.sum(axis=0)), strict=True)
             posterior = MixedPosterior(zip(priors, odds, strict=True), measured, noise)
             self._fitted_gap = posterior.mean
-            if not are_aligned:
-                factors = np.where(bulks_agree, constants.SAME_BULK_ODDS, 1)
-                self._true_gap = posterior.reweighted(factors)
+            self._true_gap = posterior.among(np.array(is_free))
             self.best = self.best + self._moves(self._fitted_gap - measured) @ self._basis
 
     def error(self, rng: np.random.Generator, sign: int) -> Floats:
@@ -113,7 +108,7 @@ def _weights_between_levels(model: QuantileFunction, chunk: Chunk) -> list[Any]:
 def _priors(
     model: QuantileFunction, modes: Modes, noise: Floats
 ) -> Iterator[tuple[Floats, float, bool]]:
-    """Covariances of the true gap, their odds, and whether each has the samples' bulks agree.
+    """Covariances of the true gap, their odds, and whether each leaves shift and stretch free.
 
     The samples may differ in shift and stretch, in their waves, and in either tail. If a function's
     difference varies with the inputs, nothing suggests that its constant is zero. `noise` is
@@ -132,7 +127,7 @@ def _priors(
         no_gap = (np.zeros_like(of_modes), 1 / odds)
         for (below, low_odds), (above, high_odds) in product([no_gap, *low], [no_gap, *high]):
             of_tails = low_odds * high_odds / (1 + 1 / odds) ** 2
-            yield of_modes + below + above, bulk_odds * wave_odds * of_tails, not coarse.any()
+            yield of_modes + below + above, bulk_odds * wave_odds * of_tails, bulk == largest
 
 
 def _in_tail(modes: Modes, noise: Floats, scores: Floats) -> Iterator[tuple[Floats, float]]:

@@ -27,8 +27,7 @@ def move_shift_to_base(
     """Take some of the shift between the samples out of the `location`.
 
     Returns what each sample's base must gain for it. The bases differ by `in_base` widths so far,
-    and `scores` has each sample's score for a shift of its base. The prior expects half of the
-    whole shift in the base, give or take as much.
+    and `scores` has each sample's score for a shift of its base.
     """
     pool, function = curvature.pool, location.function
     effects, loadings = list(function.tables), function.loadings[:, 1]
@@ -41,7 +40,8 @@ def move_shift_to_base(
     squares, *histograms = pool.total(with_widths)
     sums = dict(zip(effects, histograms, strict=True))
     in_location = sum(sums[e].sum(axis=0) @ function.tables[e][1] for e in effects) / squares.sum()
-    half = np.clip(in_base + in_location, -constants.MOST_SHIFT, constants.MOST_SHIFT) / 2
+    whole = np.clip(in_base + in_location, -constants.MOST_SHIFT, constants.MOST_SHIFT)
+    expected, doubt = whole * np.array(constants.SHIFT_IN_BASE)
 
     # The location's effects can imitate most of a shift in widths. The rows measure only the rest.
     overlaps = {e: loadings[:, None] * e.project(sums[e], coarse=False) for e in effects}
@@ -53,7 +53,7 @@ def move_shift_to_base(
 
     information = max(loadings**2 @ (squares / gradient.dispersion) - overlap_with(imitation), 0)
     score = loadings @ (scores / gradient.dispersion) - overlap_with(pending)
-    move = (half - in_base + half**2 * score) / (1 + half**2 * information)
+    move = (expected - in_base + doubt**2 * score) / (1 + doubt**2 * information)
     for effect, by_part in imitation.items():
         location.shift(effect, -move * function.loadings @ by_part)
     return np.asarray(move * loadings)

@@ -100,10 +100,11 @@ class CandidateFit:
         model = replace(model, location=location, log_width=log_width, shapes=shapes)
 
         all_rows, levels = AllRows(self.sources, first.pool), refinement.modes.alphas
-        # On a grid, shrinking would blur the corners of the distribution function.
-        pilot, copies = self.sources[0].pilot, first.location.copies
-        shrinks = first.pool.sides == 2 and pilot.grid is None
-        base = MeasuredBase(model, refinement.modes, all_rows, copies, shrinks, pilot.is_aligned)
+        # On a grid, shrinking would blur the corners of the distribution function. In a replica it
+        # would take away the noise that is wanted.
+        on_grid = self.sources[0].pilot.grid is not None
+        shrinks = first.pool.sides == 2 and not (on_grid or first.pool.run.is_replica)
+        base = MeasuredBase(model, refinement.modes, all_rows, first.location.copies, shrinks)
         model = replace(model, base=base.best)
 
         wanted, sides = np.searchsorted(levels, alphas).tolist(), []

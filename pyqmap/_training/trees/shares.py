@@ -5,7 +5,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from pyqmap._model import Part
+from pyqmap._model import Part, Sum
 from pyqmap._training import constants
 from pyqmap._training.additive.candidates import Candidates, binned_inputs
 from pyqmap._training.additive.curvature import Curvature
@@ -61,8 +61,13 @@ def _with_effects(sources: Sources, max_bins: int, run: Run) -> "_Logistic":
 def _finished(model: "_Logistic", sources: Sources) -> ShareFit:
     all_rows = AllRows(sources, model.pool)
     _refine(model, all_rows)
-    if len(sources) == 2 and not model.logit.function.difference_varies:
+    measured, is_constant = (
+        model.logit.function.constants,
+        not model.logit.function.difference_varies,
+    )
+    if len(sources) == 2 and is_constant and not model.pool.run.is_replica:
         model.shrink_difference(all_rows.sizes / model.logit.copies)
+    shrunk_by = measured - model.logit.function.constants
     parts: list[Part] = []
     logits = [(1.0, export(model.logit.function, model.curvature(), parts))]
     sums = [combination(side, 0, logits, "logistic") for side in range(len(sources))]
@@ -71,9 +76,10 @@ def _finished(model: "_Logistic", sources: Sources) -> ShareFit:
     errors = cache(lambda: _function_errors(model, all_rows))  # a pass, which only replicas need
 
     def draw(rng: np.random.Generator) -> ShareFit:
-        own_parts = list(parts)
-        error = errors().drawn(rng, rng.choice([-1, 1]), own_parts, centred=False)
-        return ShareFit(own_parts, list(map(plus, sums, error.sums)))
+        own_parts, sign = list(parts), rng.choice([-1, 1])
+        error = errors().drawn(rng, sign, own_parts, centred=False)
+        biased = map(plus, sums, map(Sum, (sign * shrunk_by).tolist()))
+        return ShareFit(own_parts, list(map(plus, biased, error.sums)))
 
     return ShareFit(parts, sums, draw)
 
