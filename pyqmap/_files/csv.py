@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from itertools import chain, islice, repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -34,12 +34,10 @@ class CsvSource(Source):
     def __init__(self, file: InputFile, names: Collection[str], resources: ExitStack) -> None:
         super().__init__(file)
         csv.field_size_limit(_LONGEST)
-        with self._lines() as lines:
-            head, size = list[str](), 0
-            for line in islice(lines, _HEAD_LINES):
-                head.append(line if head else line.removeprefix("\ufeff"))
-                if (size := size + len(line)) > _LONGEST:
-                    break
+        with self._text() as text:
+            start = text.read(_LONGEST + 1)
+        is_whole, start = len(start) <= _LONGEST, start.removeprefix("\ufeff")
+        head = list(islice(io.StringIO(start, newline=""), _HEAD_LINES))
         if "\0" in "".join(head[:2]):
             raise self._other_encoding()
         header = csv_header.find_header(head, names)
@@ -50,15 +48,18 @@ class CsvSource(Source):
             all(map(csv_cells.is_number, row)) and len(row) > 1 for row in header.above
         ):
             self._warn(f"skipped {count} row(s) of numbers above the header")
+        # A small file of plain rows is split into cells here, and no pass has to read it again.
+        below = start.removeprefix("".join(head[: header.n_lines]))
+        self._cells = _plain_cells(below, header) if is_whole else None
 
     @contextmanager
-    def _lines(self) -> Iterator[Iterator[str]]:
+    def _text(self) -> Iterator[TextIO]:
         place, is_packed = self.location, suffix_of(self.location.path).endswith(".gz")
         with io.BufferedReader(self.file.open(in_order=True), 1 << 20) as file:  # type: ignore[type-var]
             stream = gzip.GzipFile(fileobj=file) if is_packed else file
             with io.TextIOWrapper(stream, place.encoding or "utf-8", newline="") as text:
                 try:
-                    yield iter(partial(text.readline, _LONGEST + 1), "")
+                    yield text
                 except UnicodeError:
                     raise self._other_encoding() from None
                 except csv.Error:
@@ -149,10 +150,14 @@ class CsvSource(Source):
         """With `glance` the first block is short, for a pass that its rows will likely end."""
         header = self._header
         positions = {name: header.fields.index(self.find(name)) for name in names}
-        with self._lines() as lines:
+        size = _BLOCK_CELLS // (len(header.fields) + 4) + 1
+        sizes = chain([min(size, _GLANCE_ROWS)] if glance else [], repeat(size))
+        if self._cells is not None:
+            yield from _in_blocks(self._cells, len(header.fields), positions, sizes)
+            return
+        with self._text() as text:
+            lines = iter(partial(text.readline, _LONGEST + 1), "")
             rows = self._rows(islice(lines, header.n_lines, None))
-            size = _BLOCK_CELLS // (len(header.fields) + 4) + 1
-            sizes = chain([min(size, _GLANCE_ROWS)] if glance else [], repeat(size))
             while block := list(islice(rows, next(sizes))):
                 numbers, records = zip(*block, strict=True)
                 texts = {
@@ -229,6 +234,38 @@ class CsvSource(Source):
             f"{self.location} is not {self.location.encoding or 'UTF-8'} text; save it as CSV "
             "UTF-8, or name its encoding, as in `encoding='cp1252'` or `encoding='utf-16'`"
         )
+
+
+def _plain_cells(text: str, header: csv_header.Header) -> pa.Array | None:
+    """All cells, row after row, or None if it takes more than a split at each separator.
+
+    That is so if the cells are padded, if a quote does more than enclose one of the pieces, or if
+    a row may be empty or has the wrong length.
+    """
+    if header.is_padded:
+        return None
+    lines = text.encode().splitlines()  # a string would also be split at form feeds and the like
+    rows = pc.split_pattern(pa.array(lines, pa.binary()).view(pa.string()), header.separator)
+    if pc.list_value_length(rows).unique().to_pylist() != [len(header.fields)]:
+        return None
+    cells = rows.values
+    if '"' in text:
+        opened = cells.filter(pc.starts_with(cells, '"'))
+        if 2 * pc.ends_with(pc.utf8_slice_codeunits(opened, 1), '"').true_count != text.count('"'):
+            return None
+        cells = pc.ascii_trim(cells, '"')
+    first_column = pc.utf8_trim_whitespace(cells[:: len(header.fields)])
+    return cells if pc.min(pc.binary_length(first_column)).as_py() else None
+
+
+def _in_blocks(
+    cells: pa.Array, width: int, positions: dict[str, int], sizes: Iterator[int]
+) -> Iterator[CellBlock]:
+    done = 0
+    while block := cells.slice(done * width, next(sizes) * width):
+        numbers = range(done + 1, done + 1 + len(block) // width)
+        yield numbers, {name: block[at::width] for name, at in positions.items()}
+        done += len(numbers)
 
 
 def _with_plain_keys(

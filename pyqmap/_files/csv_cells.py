@@ -17,9 +17,11 @@ INTEGERS: Types = (pa.int64(), pa.uint64())
 EXACT: Types = (pa.bool_(), *INTEGERS, *NUMBERS)
 ANYTHING: Types = (*INTEGERS, pa.float64(), pa.string())
 
-_MISSING = pa.array(["", "na", "n/a", "#n/a", "null", "none"])
-_BOOLEANS = pa.array(["false", "true"])
+_MISSING = "", "na", "n/a", "#n/a", "null", "none"
+_BOOLEANS = "false", "true"
 _FEWEST_WORDS = 3
+_FIRST_CELLS = 10  # among which a column of measurements nearly always has a `_FRACTION`
+_FRACTION = re.compile("-?[0-9]+[.,][0-9]+([eE][+-]?[0-9]+)?")
 _CODE = r"^(0[0-9xX]|\+)"  # 007, 0x1F or +41, which a number would not give back
 _LONG_INTEGER = r"^-?[0-9]{16,}$"  # which a float would round
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
@@ -39,12 +41,15 @@ def is_number(cell: str) -> bool:
 
 
 def could_be_number(cell: str) -> bool:
-    return is_number(cell) or cell.strip().lower() in ("nan", *_MISSING.to_pylist())
+    return is_number(cell) or cell.strip().lower() in ("nan", *_MISSING)
 
 
 @dataclass
 class CellKinds:
-    """How many cells of each kind a column has, which tells labels from numbers with a mistake."""
+    """How many cells of each kind a column has, which tells labels from numbers with a mistake.
+
+    One fraction settles it, so the count stops there.
+    """
 
     integers: int = 0
     fractions: int = 0  # numbers of any other spelling
@@ -52,6 +57,8 @@ class CellKinds:
     signs: int = 0  # text without a letter, such as ? or 2023-07
 
     def count(self, text: pa.Array) -> None:
+        if any(map(_FRACTION.fullmatch, text[:_FIRST_CELLS].to_pylist())):
+            self.fractions += 1
         if self.fractions:
             return
         if _fits(text, pa.int64(), None):
@@ -88,9 +95,11 @@ def decimal_mark(columns: Sequence[pa.Array]) -> str | None:
     """The one that some number can only be read with. 1,234 and 1.234 can be read with either."""
     for size in 100, None:  # the first rows nearly always tell
         for text in columns:
-            point, comma = (pc.match_substring_regex(_bare(text[:size]), _number(m)) for m in ".,")
-            if (first := pc.index(pc.xor(point, comma), True).as_py()) >= 0:
-                return "." if point[first].as_py() else ","
+            cells = _bare(text[:size])
+            for cell in cells.filter(pc.match_substring_regex(cells, "[.,]")):
+                marks = [mark for mark in ".," if re.fullmatch(_number(mark), cell.as_py())]
+                if len(marks) == 1:
+                    return marks[0]
     return None
 
 
@@ -110,8 +119,8 @@ def converted(text: pa.Array, type: pa.DataType, mark: str | None) -> pa.Array:
         is_number = pc.match_substring_regex(text, _number(mark or "."))
         others = pc.replace_substring(text, ".", "?")  # such as "inf"; the other mark is refused
         text = pc.if_else(is_number, _with_point(text, mark), others)
-    text = pc.if_else(pc.is_in(lower, _MISSING), None, text)
-    return pc.coalesce(pc.index_in(lower, _BOOLEANS).cast(pa.string()), text).cast(type)
+    text = pc.if_else(pc.is_in(lower, pa.array(_MISSING)), None, text)
+    return pc.coalesce(pc.index_in(lower, pa.array(_BOOLEANS)).cast(pa.string()), text).cast(type)
 
 
 def as_digits(text: pa.Array, mark: str | None) -> pa.Array:

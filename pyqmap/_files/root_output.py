@@ -9,6 +9,7 @@ import awkward as ak
 import numpy as np
 import pyarrow as pa
 import uproot
+from numpy.typing import NDArray
 
 from pyqmap._files.source import Layout
 from pyqmap._notices import warn
@@ -19,10 +20,11 @@ def write(path: Path, layout: Layout, batches: Iterable[pa.Table], suffix: str) 
     counters = _counters(layout, names)
 
     def arranged(table: pa.Table) -> Any:
-        columns = {own: _array(n, table[n].combine_chunks()) for n, own in names.items()}
+        columns = {own: _array(n, _whole(table[n])) for n, own in names.items()}
         return _record(columns) if layout.is_rntuple else _branches(columns, counters)
 
-    empty = arranged(layout.schema.empty_table())
+    # `empty_table` would import pandas, which takes a good part of a short command's time.
+    empty = arranged(pa.table({field.name: pa.nulls(0, field.type) for field in layout.schema}))
     with path.open("wb+") as stream, uproot.recreate(stream) as file:
         if layout.is_rntuple:
             output = file.mkrntuple(layout.tree, empty.layout.form, description=layout.stamp)
@@ -105,6 +107,22 @@ def _is_count(column: ak.Array, lists: ak.Array) -> bool:
     return is_integer and np.array_equal(column.to_numpy(), ak.num(lists).to_numpy())
 
 
+def _whole(column: pa.ChunkedArray) -> pa.Array:
+    """`combine_chunks` would copy even a single chunk."""
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _numbers(column: pa.Array) -> NDArray[Any]:
+    """Without nulls the buffer is read directly, since `to_numpy` would import pandas."""
+    if column.null_count:
+        return np.asarray(column.to_numpy(zero_copy_only=False))
+    if pa.types.is_boolean(column.type):
+        return _numbers(column.cast(pa.uint8())).view(bool)
+    values = column.buffers()[1] or b""
+    dtype = column.type.to_pandas_dtype()
+    return np.frombuffer(values, dtype, column.offset + len(column))[column.offset :]
+
+
 def _array(name: str, column: pa.Array) -> ak.Array:
     """A column without nulls: a missing float becomes NaN, and a missing text empty."""
     type = column.type
@@ -113,13 +131,16 @@ def _array(name: str, column: pa.Array) -> ak.Array:
     if pa.types.is_string(type) or pa.types.is_large_string(type):
         return ak.drop_none(ak.from_arrow(column.fill_null("")))
     if pa.types.is_float32(type) or pa.types.is_float64(type):
-        return ak.Array(column.to_numpy(zero_copy_only=False))
+        return ak.Array(_numbers(column))
     if column.null_count:
         raise _cannot_hold(name, "missing entries")
     if pa.types.is_integer(type) or pa.types.is_boolean(type):
-        return ak.Array(column.to_numpy(zero_copy_only=False))
+        return ak.Array(_numbers(column))
     if pa.types.is_list(type) or pa.types.is_large_list(type):
-        return ak.unflatten(_array(name, column.flatten()), column.value_lengths().to_numpy())
+        offsets = np.zeros(len(column) + 1, np.int64)
+        np.cumsum(_numbers(column.value_lengths()), out=offsets[1:])
+        items = _array(name, column.flatten()).layout
+        return ak.Array(ak.contents.ListOffsetArray(ak.index.Index64(offsets), items))
     if pa.types.is_fixed_size_list(type):
         items = _array(name, column.flatten()).layout
         return ak.Array(ak.contents.RegularArray(items, type.list_size, len(column)))

@@ -48,6 +48,7 @@ def applied(shell, text):
         lines(lambda line: f"{line},"),
         CLEAN.replace("isolation", "isolation,,"),
         "Photons, 2018\n\n" + CLEAN,
+        "Photons at high pt\n" + "a note\n" * 50 + CLEAN,
         "Photons at high pt,,,,,\nrho,cut at 40,,,,\n,,,,,\n" + CLEAN,
         "sep=;\r\n" + CLEAN.replace(",", ";"),
         CLEAN.replace(",", "|"),
@@ -145,6 +146,17 @@ def test_a_kept_column_gets_the_type_of_all_its_rows(shell, last, value, type):
     assert pq.read_schema("out.parquet").field("label").type == type
     assert result["label"][-1] == value
     assert result["event"] == list(range(501))
+
+
+@pytest.mark.usefixtures("small_batches")
+@pytest.mark.parametrize(
+    "label", ["a", '"a"', '"a,b"', "a" * 30_000], ids=["plain", "quoted", "with a comma", "large"]
+)
+def test_rows_keep_their_numbers_from_batch_to_batch(shell, label):
+    text = CLEAN + "".join(f"{row},{label},{row}.5,20,1,0\n" for row in range(4, 100))
+    assert applied(shell, text)["event"] == list(range(1, 100))
+    Path("in.csv").write_text(text.replace("77.5", "x"), "utf-8")
+    assert "'x' in column 'pt', row 77 below" in shell.refused(COMMAND)
 
 
 def test_long_keys_are_exact(shell):

@@ -1,6 +1,8 @@
 """Parquet and ROOT files as other programs write them."""
 
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import awkward as ak
@@ -30,6 +32,16 @@ def test_members_of_records_go_by_their_path(shell, qmap, layout, output):
     assert "such as 'Photon.pt'" in shell.refused(
         f"apply m.qmap in.parquet -o o.root {columns.replace('=Photon.pt', '=Photon')}"
     )
+
+
+def test_jagged_root_files_are_corrected_without_importing_pandas(shell):
+    """pyarrow imports it in many of its calls, which slows each start of the command."""
+    write("in.root", TABLE)
+    arguments = f"apply m.qmap in.root -o out.root {JAGGED_COLUMNS} --key event".split()
+    command = [sys.executable, "-X", "importtime", "-m", "pyqmap", *arguments]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert " uproot\n" in imports
+    assert " pandas\n" not in imports
 
 
 def test_an_empty_part_without_types_is_a_table_without_rows(shell, events):

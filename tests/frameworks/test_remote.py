@@ -357,7 +357,7 @@ def test_a_file_that_is_replaced_before_any_request(shell, site, name, has_tags)
 
 def test_one_reply_from_another_version_is_enough(shell, served, site):
     content = Path(shutil.copy(served / "a.csv", site.folder)).read_bytes()
-    other = 206, {"ETag": '"other"'}, content[65_536:]
+    other = 206, {"ETag": '"other"'}, content
     site.answer = lambda path: other if len(site.asked) == 3 else None
     assert "a.csv changed" in shell.refused(f"apply m.qmap {site.url}/a.csv -o out.parquet")
 

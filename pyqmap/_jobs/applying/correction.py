@@ -167,7 +167,9 @@ class _OpenFile:
         }
         events = {name: values[rows] for name, values in columns.items()}
         events |= {name: book.codes(events[name]) for name, book in own.qmap._codebooks.items()}
-        key, results = [part[:][rows] for part in flat.keys], []
+        key, results = [], []
+        if any(qmap._draws for qmap in own.maps.values()):
+            key = [part[:][rows] for part in flat.keys]
         if own.qmap._draws and keys_repeat(key):
             self.tally.notes.append(words_on_repeats(own.keys))
         for qmap in own.maps.values():
