@@ -6,7 +6,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,7 +26,7 @@ from pyqmap._training.rows.tables import (
     has_continuous_control,
     informative,
 )
-from pyqmap._training.running.jobs import Result, run_jobs
+from pyqmap._training.running.jobs import JobRunner, Result
 from pyqmap._training.running.progress import Bar
 from pyqmap._training.running.run import Run
 from pyqmap._training.running.turns import Turns
@@ -67,18 +67,17 @@ def fit_models(
         for own in controls
     )
     continuous = has_continuous_control(tables, names)
-    provenance = {
-        "pyqmap": __version__,
-        "numpy": np.__version__,
-        "learner": request.learner._provenance(),
-        "seed": request.seed,
-        "rows": {table.name: table.survey.rows for table in tables},
-        "fingerprints": {table.name: table.survey.fingerprint.as_json() for table in tables},
-    }
-    if constant := constant_in_sim(tables, names):
-        provenance["constant_in_sim"] = constant
+    provenance = _provenance(request)
     request = replace(request, tables=_without_twins(placed_among_data(tables, controls)))
-    run = partial(_run, request=request, threads=threads, executor=executor)
+    # Where samples are read in passes, the threads or the cluster work on those.
+    in_passes = any(table.survey.rows > constants.MEMORY_ROWS for table in tables)
+    runner = JobRunner(request, threads, None if in_passes else executor)
+
+    def run(jobs: Sequence[Callable[..., Result]], at_once: int, show: Report) -> list[Result]:
+        """`at_once` of the jobs share each pass."""
+        turns = Turns(len(jobs), at_once) if in_passes else None
+        return runner.run([partial(job, turns=turns) for job in jobs], show, turns)
+
     # Until the stages are fitted, it is not known which of them need a fit for each replica.
     share = 0.5 if request.replicas else 1.0
     found = run(
@@ -102,30 +101,26 @@ def fit_models(
     numbers = range(request.replicas)
     stages = {(r, k): own for k in targets for r, own in enumerate(found[k].replicas)}
     if lacking := [job for job in product(numbers, targets) if job not in stages]:
-        at_once = min(request.replicas, constants.SHARED_READING)
+        at_once = min(request.replicas, constants.SHARED_READING) if request.learner._streams else 1
         calls = [partial(_fit_anew, *job) for job in lacking]
         refitted = run(calls, at_once, lambda done: bar.show(share + (1 - share) * done))
         stages |= dict(zip(lacking, refitted, strict=True))
     return model, [_replica(model, r, [stages[r, k] for k in targets]) for r in numbers]
 
 
-def _run(
-    jobs: Sequence[Callable[..., Result]],
-    at_once: int,
-    show: Report,
-    *,
-    request: Request,
-    threads: int,
-    executor: Executor | None,
-) -> list[Result]:
-    """Where samples are read in passes, `at_once` jobs share each reading."""
-    turns = None
-    if any(table.survey.rows > constants.MEMORY_ROWS for table in request.tables):
-        # The threads or the cluster work on the passes.
-        executor, turns = None, Turns(len(jobs), at_once if request.learner._streams else 1)
-    return run_jobs(
-        [partial(job, turns=turns) for job in jobs], request, threads, executor, show, turns
-    )
+def _provenance(request: Request) -> dict[str, Any]:
+    tables, names = request.tables, [control.name for control in request.controls]
+    provenance: dict[str, Any] = {
+        "pyqmap": __version__,
+        "numpy": np.__version__,
+        "learner": request.learner._provenance(),
+        "seed": request.seed,
+        "rows": {table.name: table.survey.rows for table in tables},
+        "fingerprints": {table.name: table.survey.fingerprint.as_json() for table in tables},
+    }
+    if constant := constant_in_sim(tables, names):
+        provenance["constant_in_sim"] = constant
+    return provenance
 
 
 def _replica(model: Model, number: int, stages: Sequence[Stage]) -> Model:

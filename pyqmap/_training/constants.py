@@ -421,6 +421,7 @@ TAIL_ODDS = (0.15, 8.0)  # For such a gap, if the samples' bulks agree and if th
 # The odds that a difference which the fit left out is real, along inputs that are known to matter
 # and along others. Few things in a detector are exactly alike in data and simulation.
 LEFT_OUT_ODDS = (4.0, 0.1)
+ANCHOR_ROWS = 2.0  # Where no row lies, a term's error is as large as if so many did.
 ERROR_LEAF_CHI2 = 0.05  # What a leaf of a random error must save. Its tables then lose a few %.
 
 # SQR

@@ -154,10 +154,7 @@ class Regression:
         slopes = [(e, part) for e in before for part in parts if e.is_curve]
         posterior.try_slopes(slopes, needed_evidence)
 
-        per_row = self._loadings.T**2 @ (
-            curvature.totals / curvature.pool.sizes / gradient.dispersion
-        )
-        posterior.hold_back(np.repeat(unseen * per_row, start.shape[1]), start.ravel())
+        self._hold_back(posterior, start, unseen / curvature.pool.sizes, gradient, curvature)
         mean = posterior.mean()
         self.priors = {
             block: prior for block, prior in posterior.priors.items() if block[0].factors
@@ -172,10 +169,14 @@ class Regression:
             self.set_table(moved.control, moved)
         return float(move @ information @ move)
 
-    def posterior(self, gradient: Gradient, curvature: Curvature) -> tuple[Posterior, list[Block]]:
+    def posterior(
+        self, gradient: Gradient, curvature: Curvature, sizes: Floats
+    ) -> tuple[Posterior, list[Block]]:
         """That of the fit as it stands, and the differences between the samples that it left out.
 
-        Those are a curve in any input, and the difference in each effect that it has.
+        Those are a curve in any input, and the difference in each effect that it has. The
+        `gradient` is that of `sizes` rows. A few more rows hold each coefficient where it is, lest
+        one that no row measures be as uncertain as its prior, which can be vast.
         """
         sides, curves = len(self._loadings), self._candidates.curves.values()
         zeros = {e: np.zeros((sides, e.size)) for e in map(self._candidates.effect, curves)}
@@ -191,7 +192,12 @@ class Regression:
             for block in product(list(held)[1:], range(1, sides))
             if block not in priors and self._needed_evidence(curvature, block) < np.inf
         ]
-        return Posterior(list(held), information, score, priors), left_out
+        posterior, shares = (
+            Posterior(list(held), information, score, priors),
+            constants.ANCHOR_ROWS / sizes,
+        )
+        self._hold_back(posterior, _side_by_side(held), shares, gradient, curvature)
+        return posterior, left_out
 
     def responses(
         self, scores: Mapping[Effect, Floats], gradient: Gradient, curvature: Curvature
@@ -258,6 +264,18 @@ class Regression:
         if added:
             self.function = replace(self.function, boosts=(*self.function.boosts, *added))
         return bool(added)
+
+    def _hold_back(
+        self,
+        posterior: Posterior,
+        start: Floats,
+        shares: Floats,
+        gradient: Gradient,
+        curvature: Curvature,
+    ) -> None:
+        """Add a measurement of each coefficient at `start`, by these shares of the samples' rows."""
+        by_part = self._loadings.T**2 @ (shares * curvature.totals / gradient.dispersion)
+        posterior.hold_back(np.repeat(by_part, start.shape[1]), start.ravel())
 
     def _information(
         self, effects: Sequence[Effect], gradient: Gradient, curvature: Curvature

@@ -39,7 +39,7 @@ class FunctionErrors:
     ) -> None:
         self._function, self._curvature = regression.function, curvature
         self._prices = (constants.ERROR_LEAF_CHI2 / float((sizes / gradient.copies).sum()),) * 2
-        self._posterior, left_out = regression.posterior(gradient, curvature)
+        self._posterior, left_out = regression.posterior(gradient, curvature, sizes)
         fitted = self._posterior.mean()
         if_known, if_unknown = constants.LEFT_OUT_ODDS
         known = [block for block in left_out if block[0].features <= matter]

@@ -14,32 +14,40 @@ from pyqmap._waiting import as_client, watching
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Job = Callable[[Any, int, Report], Result]  # takes what all share, its threads, and where to report
+_JobReport = Callable[[int, float], None]  # takes a job's number, and the fraction that it has done
 
 
-def run_jobs(
-    jobs: Sequence[Job[Result]],
-    shared: object,
-    threads: int,
-    executor: Executor | None,
-    show: Report,
-    turns: Turns | None,
-) -> list[Result]:
-    """Each job's result. `threads` is for each job on an executor, and for all of them without.
+class JobRunner:
+    """Runs sets of jobs that all take what is `shared`. That travels to a cluster only once.
 
-    Jobs that take `turns` need no executor, and each gets all of the threads while it works.
+    `threads` is for each job on an executor, and for all of them without.
     """
-    done = [0.0] * len(jobs)
 
-    def report(job: int, fraction: float) -> None:
-        done[job] = fraction
-        show(sum(done) / len(jobs))
+    def __init__(self, shared: object, threads: int, executor: Executor | None) -> None:
+        self._shared, self._threads, self._executor = shared, threads, executor
+        self._sent: object = None  # Dask's future for `shared`
 
-    with one_blas_thread():
-        if executor is not None:
-            return _on_executor(jobs, shared, threads, executor, report)
-        workers = turns.at_once if turns else min(threads, len(jobs))
-        share = threads if turns else threads // workers
-        calls = [partial(job, shared, share, partial(report, i)) for i, job in enumerate(jobs)]
+    def run(self, jobs: Sequence[Job[Result]], show: Report, turns: Turns | None) -> list[Result]:
+        """Each job's result. Jobs that take `turns` each get all of the threads while they work."""
+        done = [0.0] * len(jobs)
+
+        def report(job: int, fraction: float) -> None:
+            done[job] = fraction
+            show(sum(done) / len(jobs))
+
+        with one_blas_thread():
+            if self._executor is None:
+                return self._on_threads(jobs, report, turns)
+            return self._on_executor(jobs, report, self._executor)
+
+    def _on_threads(
+        self, jobs: Sequence[Job[Result]], report: _JobReport, turns: Turns | None
+    ) -> list[Result]:
+        workers = turns.at_once if turns else min(self._threads, len(jobs))
+        share = self._threads if turns else self._threads // workers
+        calls = [
+            partial(job, self._shared, share, partial(report, i)) for i, job in enumerate(jobs)
+        ]
         if turns:
             calls = [partial(turns.take_part, call) for call in calls]
         pool = ThreadPoolExecutor(workers, initializer=limit_this_thread)
@@ -50,6 +58,26 @@ def run_jobs(
             raise
         pool.shutdown()
         return results
+
+    def _on_executor(
+        self, jobs: Sequence[Job[Result]], report: _JobReport, executor: Executor
+    ) -> list[Result]:
+        def submitted(shared: object) -> list[Future[Result]]:
+            return [executor.submit(_afar, job, shared, self._threads) for job in jobs]
+
+        if (client := as_client(getattr(executor, "_client", None))) is None:
+            return _gather(submitted(self._shared), report)
+        with watching(client) as watch:
+            # Dask's scheduler would keep a copy for each task, so what they share gets a task of
+            # its own. Unlike scattered data, that task's result is made again if its worker dies.
+            if self._sent is None:
+                self._sent = client.submit(_itself, self._shared, pure=False)
+            futures = submitted(self._sent)
+            try:
+                return watch.result(partial(_gather, futures, report))
+            finally:
+                for future in futures:
+                    future.cancel()
 
 
 def thread_map(
@@ -66,9 +94,7 @@ def thread_map(
         pool.shutdown(cancel_futures=True)
 
 
-def _gather(
-    futures: Sequence[Future[Result]], report: Callable[[int, float], None]
-) -> list[Result]:
+def _gather(futures: Sequence[Future[Result]], report: _JobReport) -> list[Result]:
     index = {future: job for job, future in enumerate(futures)}
     try:
         for future in as_completed(futures):
@@ -78,27 +104,6 @@ def _gather(
         for future in futures:
             future.cancel()
     return [future.result() for future in futures]
-
-
-def _on_executor(
-    jobs: Sequence[Job[Result]],
-    shared: object,
-    threads: int,
-    executor: Executor,
-    report: Callable[[int, float], None],
-) -> list[Result]:
-    if (client := as_client(getattr(executor, "_client", None))) is None:
-        return _gather([executor.submit(_afar, job, shared, threads) for job in jobs], report)
-    with watching(client) as watch:
-        # Dask's scheduler would keep a copy for each task, so what they share gets a task of its
-        # own. Unlike scattered data, that task's result is made again if its worker dies.
-        sent = client.submit(_itself, shared, pure=False)
-        futures = [executor.submit(_afar, job, sent, threads) for job in jobs]
-        try:
-            return watch.result(partial(_gather, futures, report))
-        finally:
-            for future in futures:
-                future.cancel()
 
 
 def _itself(value: object) -> object:

@@ -10,7 +10,7 @@ from pyqmap._model import Part, Side
 from pyqmap._training.additive.export import combination, export, export_location_and_width
 from pyqmap._training.additive.location_scale import LocationScale
 from pyqmap._training.additive.pool import AllRows, Chunk, Pool
-from pyqmap._training.additive.search import move_edges
+from pyqmap._training.additive.search import is_spent, move_edges
 from pyqmap._training.flexible.network import Flexible
 from pyqmap._training.learner import QuantileFit, Sources
 from pyqmap._training.replicas.functions import has_posterior
@@ -128,7 +128,9 @@ class CandidateFit:
             )
 
         transforms, draw = self.trials.best.transforms, None
-        if has_posterior(location) and has_posterior(log_width):
+        # The posterior of a model that has spent its budget would leave out all that it lacks.
+        is_whole = not (is_spent(first) or refinement.is_spent)
+        if is_whole and has_posterior(location) and has_posterior(log_width):
             errors = QuantileErrors(base, refinement, all_rows)
             draw = partial(_drawn, errors, QuantileFit(parts, sides), wanted, transforms)
         return _undone(QuantileFit(parts, sides, draw=draw), transforms)

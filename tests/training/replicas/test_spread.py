@@ -3,9 +3,12 @@
 import numpy as np
 import pytest
 from fit_samples import PLAIN, fit, pair
+from fit_steps import sample_of, searched_model
 from scipy import stats
 
 import pyqmap
+from pyqmap._training.additive.regression import Scope
+from pyqmap._training.replicas.functions import FunctionErrors
 
 ROWS, REPLICAS = 6_000, 60
 SCORES = stats.norm.ppf((np.arange(4_000) + 0.5) / 4_000)
@@ -92,6 +95,22 @@ def test_a_slope_that_the_fit_left_out_is_in_the_error():
     assert np.ptp(qmap.map_events(ends)["y"] - ends["y"]) < 0.01
     found = spread(qmap, lambda y: y[1] - y[0], **ends)
     assert found == pytest.approx(2 * np.sqrt(2 / ROWS / np.var(a)), rel=0.35)
+
+
+def test_a_term_that_no_row_measures_has_a_bounded_error():
+    """Two inputs are nearly equal, so their product's table has no rows far from its diagonal."""
+    a, apart, z = normal(0, (3, ROWS))
+    b = a + 0.2 * apart
+    model = searched_model(sample_of(np.c_[a, b], 3 * a * b + z))
+    location, curvature = model.location, model.location_curvature()
+    location.priors = {block: 1e4 * prior for block, prior in location.priors.items()}
+    sums = location.sums(Scope.MAIN_EFFECTS)
+    scores = next(model.objectives()).scores
+    gradient = sums.gradient(model.pool.total(lambda c: sums.of(c, scores(c))), curvature)
+    errors = FunctionErrors(location, gradient, curvature, model.pool.sizes, {0, 1})
+    tables = errors.drawn(np.random.default_rng(0), 1, [], centred=True).function.tables
+    assert any(len(effect.factors) == 2 for effect in tables)
+    assert max(np.abs(table).max() for table in tables.values()) < 3
 
 
 def test_replicas_keep_the_maps_limits_and_orderings():

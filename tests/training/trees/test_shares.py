@@ -14,6 +14,6 @@ def test_a_share_is_a_logistic_regression():
         return special.expit(-1 + 2 * x[0] + 1.5 * (x[1] > 0.2))
 
     sample = uniform_sample(20_000, lambda x, z: 1.0 * (stats.norm.cdf(z) < share(x)))
-    [forest], [total] = fit_shares([RowSource(sample)], {}, RUN)
+    [forest], [total], _ = fit_shares([RowSource(sample)], {}, RUN)
     found = special.expit(total.bias + reference.forest_values(forest, sample.features))
     assert rms(found - share(sample.features.T)) < 0.015
