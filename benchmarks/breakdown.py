@@ -30,7 +30,7 @@ STEPS = {
     "Trees: leaves": ["add_leaves", "trees_for_block"],
     "Sums of parts": ["forest_for_events", "evaluate", "raw_quantiles"],
     "Exponentials": ["link_all"],
-    "Search": ["search", "find_brackets", "raw_in_place", "prepare"],
+    "Search": ["search", "find_brackets", "bracket_in_order", "raw_in_place", "prepare"],
     "Tails": ["search_tails"],
     "Interpolation": ["map_linearly", "blank_unusable", "each_stage_and_chunk"],
 }

@@ -27,6 +27,8 @@ struct Variant {
 constexpr Variant kVariants[] = {{"", Shortcut::kNone},
                                  {"kSingleEvents", Shortcut::kSingleEvents},
                                  {"kInPlace", Shortcut::kInPlace},
+                                 {"kOrderedLevels", Shortcut::kOrderedLevels},
+                                 {"kSharedRanks", Shortcut::kSharedRanks},
                                  {"kFixedLoops", Shortcut::kFixedLoops},
                                  {"kGroups", Shortcut::kGroups},
                                  {"kPlainGroups", Shortcut::kPlainGroups},

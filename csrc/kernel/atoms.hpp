@@ -169,7 +169,9 @@ inline double atom_result(const Stage& stage, const InSim& sim, Goal goal, Brack
   const Bracket kept = kept_excess(stage, among);
   const double excess = clamp(excess_of(stage, sim.place, sim.bracket), kept.lower, kept.upper);
   const double place = clamp(moved + excess, -DBL_MAX, DBL_MAX);
-  const double result = moved_value(stage, data_weights, sim.value, place, kept);
+  double result = place;
+  Index segment_of_warp;
+  to_results<double>(stage, data_weights, &sim.value, &result, 1, &segment_of_warp, kept);
   return limited(stage.data.limits, clamp(on_grid(stage, result), segment.lower, segment.upper));
 }
 

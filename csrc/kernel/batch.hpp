@@ -11,33 +11,35 @@ std::size_t workspace_bytes(const Plan& plan, Index n_events) {
   return Chunk(plan, n_events, nullptr).bytes + 63;
 }
 
-// Sets out[event] to NaN where the stage's target is not finite, or an input that it cannot route,
-// and where a category's code is not valid.
-void blank_unusable(const Stage& stage, const Events& events, Index first, Index size,
-                    double* __restrict out) {
-  const Index first_checked = stage.routes_missing ? stage.n_inputs : 0;
-  for (Index input = first_checked; input <= stage.n_inputs; ++input) {
-    const double* values = events.values_of(input) + first;
-    if (all_finite(values, size)) continue;
-    for (Index event = 0; event < size; ++event)
-      out[event] = is_finite(values[event]) ? out[event] : kNaN;
-  }
-  if (stage.n_categories == 0) return;
-  for (Index event = 0; event < size; ++event)
-    if (!has_valid_codes(stage, events, first + event)) out[event] = kNaN;
-}
-
 // One chunk of some events at one stage.
 struct Visit {
   const Stage& stage;
   Chunk& chunk;
-  const Events& events;  // wrapped
-  Excursions* beyond;    // null unless these are events beyond the rows
+  const Events& events;    // wrapped
+  const bool* are_finite;  // for each input, whether all its values are
+  Excursions* beyond;      // null unless these are events beyond the rows
   Index first;
   double *results, *out;  // of all these events and stages, and of this chunk and stage
 
   Events seen() const { return beyond ? beyond->seen_events() : events; }
 };
+
+// Sets a result to NaN where the stage's target is not finite, or an input that it cannot route,
+// and where a category's code is not valid.
+void blank_unusable(const Visit& visit) {
+  const auto& [stage, chunk, events, are_finite, beyond, first, results, out] = visit;
+  const Index first_checked = stage.routes_missing ? stage.n_inputs : 0, size = chunk.size;
+  for (Index input = first_checked; input <= stage.n_inputs; ++input) {
+    if (are_finite[input]) continue;
+    const double* values = events.values_of(input) + first;
+    double* __restrict blanked = out;
+    for (Index event = 0; event < size; ++event)
+      blanked[event] = is_finite(values[event]) ? blanked[event] : kNaN;
+  }
+  if (stage.n_categories == 0) return;
+  for (Index event = 0; event < size; ++event)
+    if (!has_valid_codes(stage, events, first + event)) out[event] = kNaN;
+}
 
 // Calls work(visit) until each event has its `width` results of each stage. `data_side` says which
 // side reads the events' own inputs.
@@ -47,12 +49,16 @@ void each_stage_and_chunk(const Plan& plan, Events all, bool data_side, void* wo
   Chunk chunk(plan, all.size, workspace);
   // This goes stage by stage, so that the tables of one stay in cache.
   const auto visit = [&](const Events& events, Excursions* beyond, double* results) {
+    bool are_finite[kMaxInputs];
+    for (Index input = 0; input < plan.n_controls + plan.n_stages; ++input)
+      are_finite[input] = all_finite(events.values_of(input), events.size);
     for (Index index = 0; index < plan.n_stages; ++index)
       for (Index first = 0; first < events.size; first += chunk.capacity)
-        work(Visit{plan.stages[index], chunk, events, beyond, first, results,
+        work(Visit{plan.stages[index], chunk, events, are_finite, beyond, first, results,
                    results + width * (events.size * index + first)});
   };
-  if (plan.circles) all = wrapped_events(plan, all, 0, all.size, chunk.wrapped_inputs);
+  if (needs_wrapping(plan, all, 0, all.size))
+    all = wrapped_events(plan, all, 0, all.size, chunk.wrapped_inputs);
   const Index n_beyond = plan.input_borders ? list_beyond_rows(plan, all, chunk.listed_beyond) : 0;
   if (n_beyond < all.size) visit(all, nullptr, all_results);
 
@@ -73,12 +79,12 @@ void each_stage_and_chunk(const Plan& plan, Events all, bool data_side, void* wo
 void map_events(const Plan& plan, const Events& given, bool nearest, void* workspace,
                 double* corrected) {
   const auto map = [&](const Visit& visit) {
-    const auto& [stage, chunk, events, beyond, first, results, out] = visit;
+    const auto& [stage, chunk, events, are_finite, beyond, first, results, out] = visit;
     const double* earlier = beyond ? beyond->seen_results : results;
     chunk.set_inputs(stage, kSim, visit.seen(), first);
     chunk.set_corrected_inputs(stage, earlier + first, events.size);
     map_stage(chunk, stage, events, first, results, beyond, nearest, out);
-    blank_unusable(stage, events, first, chunk.size, out);
+    blank_unusable(visit);
   };
   each_stage_and_chunk(plan, given, false, workspace, 1, corrected, map);
   if (plan.circles) into_data_intervals(plan, given.size, corrected);
@@ -96,7 +102,7 @@ Chunk::SideState& begin_one_side(const Visit& visit, bool data_side) {
 
 // The events' own targets, in the stage's frame and at the borders.
 const double* targets_on_side(const Visit& visit, bool data_side) {
-  const auto& [stage, chunk, events, beyond, first, results, out] = visit;
+  const auto& [stage, chunk, events, are_finite, beyond, first, results, out] = visit;
   const double* y = stage.frame ? enter_frame(chunk, stage, events, first, data_side, false)
                                 : events.values_of(stage.n_inputs) + first;
   if (!beyond) return y;
@@ -106,7 +112,7 @@ const double* targets_on_side(const Visit& visit, bool data_side) {
 
 void cdf(const Plan& plan, const Events& given, bool data_side, void* workspace, double* cdfs) {
   const auto find = [&](const Visit& visit) {
-    const auto& [stage, chunk, events, beyond, first, results, out] = visit;
+    const auto& [stage, chunk, events, are_finite, beyond, first, results, out] = visit;
     Chunk::SideState& state = begin_one_side(visit, data_side);
     const double* y = targets_on_side(visit, data_side);
     if (beyond) tilt_shares(chunk, stage, data_side, state);
@@ -123,7 +129,7 @@ void cdf(const Plan& plan, const Events& given, bool data_side, void* workspace,
     if (stage.n_atoms > 0)
       for (Index event = 0; event < size; ++event)
         out[event] = mixture_cdf(stage, y[event], out[event], chunk.of_event(state.shares, event));
-    blank_unusable(stage, events, first, size, out);
+    blank_unusable(visit);
   };
   each_stage_and_chunk(plan, given, data_side, workspace, 1, cdfs, find);
 }
@@ -153,7 +159,7 @@ void quantiles_at_all_nodes(Chunk& chunk, const Chunk::SideState& state, double*
 void quantiles(const Plan& plan, const Events& given, bool data_side, void* workspace,
                double* table) {
   const auto find = [&](const Visit& visit) {
-    const auto& [stage, chunk, events, beyond, first, results, out] = visit;
+    const auto& [stage, chunk, events, are_finite, beyond, first, results, out] = visit;
     const Chunk::SideState& state = begin_one_side(visit, data_side);
     if (beyond) targets_on_side(visit, data_side);  // for the carries, and the later stages
     const Side& side = *state.side;

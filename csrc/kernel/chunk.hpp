@@ -19,6 +19,7 @@ struct ManyEvents {
   using Inputs = ChunkInputs;
   template <class T, Index kRows>
   using Array = T*;
+  static constexpr Index kLanesInGroup = kVectors;
   Index size, stride;
 };
 
@@ -62,7 +63,8 @@ class Chunk : public StageState<ManyEvents> {
     sim_cdfs = take<DrawnCdf>(atom_events);
     goals = take<Goal>(atom_events);
     slots = take<double>(stride * plan.n_slots);
-    ranks_ = take<Rank>(stride * (plan.n_controls + 2 * plan.n_stages));
+    rank_stride_ = n_events + 32;  // with a cache line more, as above
+    ranks_ = take<Rank>(rank_stride_ * (plan.n_controls + 2 * plan.n_stages));
     hidden_ = take<float>(capacity * plan.n_hidden * lesser(plan.n_stages, Index{2}));
     SideState* const states[] = {&sim, &data};
     for (SideState* state : states) {
@@ -80,6 +82,7 @@ class Chunk : public StageState<ManyEvents> {
   // Takes as many events from `first` on as there is room for, and gives one side their own inputs.
   SideState& set_inputs(const Stage& stage, SideFlags side, const Events& events, Index first) {
     size = lesser(events.size - first, capacity);
+    first_ = first;
     pad_last_group(value, size);
     SideState& state = side == kSim ? sim : data;
     state.inputs.count = stage.n_inputs;
@@ -163,13 +166,17 @@ class Chunk : public StageState<ManyEvents> {
   }
 
   template <Sought kKind, Index kSides>
-  void search_levels(SideState* const (&states)[kSides], const SearchArrays (&arrays)[kSides],
-                     const double* sought) {
+  PYQMAP_ONE_COPY void search_levels(SideState* const (&states)[kSides], const double* sought,
+                                     Index first, Index count) {
+    sought += first;
+    Index* const at = nodes + first;
     TableInputs inputs[kSides];
+    SearchArrays arrays[kSides];
     const Side* sides[kSides];
     for (Index k = 0; k < kSides; ++k) {
-      inputs[k] = table_inputs(*states[k]);
       sides[k] = states[k]->side;
+      inputs[k] = table_inputs(*states[k], sides[k]->table, first);
+      arrays[k] = states[k]->search_arrays(first);
     }
 #ifdef PYQMAP_PERMUTES
     if (plan.searches_in_place && uses(Shortcut::kGroups)) {
@@ -177,16 +184,16 @@ class Chunk : public StageState<ManyEvents> {
       for (const Side* side : sides)
         if (side->link != kIdentity) is_plain = false;
       if (is_plain)
-        search_by_groups<kKind, true>(plan.tree, sides, inputs, arrays, sought, size, nodes);
+        search_by_groups<kKind, true>(plan.tree, sides, inputs, arrays, sought, count, at);
       else
-        search_by_groups<kKind, false>(plan.tree, sides, inputs, arrays, sought, size, nodes);
+        search_by_groups<kKind, false>(plan.tree, sides, inputs, arrays, sought, count, at);
       return;
     }
 #endif
-    search<Doubles, kKind>(plan.tree, arrays, sought, size, nodes, [&](Index first_node) {
+    search<Doubles, kKind>(plan.tree, arrays, sought, count, at, [&](Index first_node) {
       if (plan.searches_in_place)
         for (Index k = 0; k < kSides; ++k)
-          raw_in_place(*sides[k], inputs[k], first_node, nodes, size, arrays[k].raw);
+          raw_in_place(*sides[k], inputs[k], first_node, at, count, arrays[k].raw);
       else
         raw_by_node(states, kSides, first_node);
     });
@@ -219,8 +226,9 @@ class Chunk : public StageState<ManyEvents> {
   PYQMAP_ONE_COPY void set_input(const Stage& stage, SideState& state, Index input,
                                  const double* values, Index rank_row) {
     state.inputs.values[input] = values;
-    state.inputs.ranks[input] = ranks_ + stride * rank_row;
-    rank_column(stage.rankings[input], values, size, ranks_ + stride * rank_row);
+    Rank* const ranks = ranks_ + rank_stride_ * rank_row + first_;
+    state.inputs.ranks[input] = ranks;
+    if (stage.rankings[input].n_points > 0) rank_column(stage.rankings[input], values, size, ranks);
   }
 
   // Divides the span of `parent` between its two children, to which its events have just moved.
@@ -273,7 +281,8 @@ class Chunk : public StageState<ManyEvents> {
   BlockScratch scratch_;
   std::uint32_t* order_;
   Span* spans_;  // [node]
-  Rank* ranks_;
+  Rank* ranks_;  // of all events, since later stages read them too
+  Index rank_stride_, first_ = 0;
   float* hidden_;
   Index n_hidden_ = 0;
 };

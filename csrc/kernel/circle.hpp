@@ -25,6 +25,21 @@ inline bool is_sentinel(const Frame& frame, Index input, double value) {
   return false;
 }
 
+// Whether any of the `count` events from `first` on has a periodic input outside its interval.
+inline bool needs_wrapping(const Plan& plan, const Events& events, Index first, Index count) {
+  if (!plan.circles) return false;
+  Index n_outside = 0;
+  for (Index input = 0; input < plan.n_controls + plan.n_stages; ++input) {
+    const Circle circle = plan.circles[input];
+    if (circle.period == 0) continue;
+    const double* values = events.values_of(input) + first;
+    const double end = circle.seam + circle.period;
+    for (Index event = 0; event < count; ++event)
+      n_outside += values[event] < circle.seam || values[event] >= end ? 1 : 0;
+  }
+  return n_outside > 0;
+}
+
 // The `count` events from `first` on, with their inputs copied to `room` and wrapped. A target's
 // sentinels stay as they are.
 inline Events wrapped_events(const Plan& plan, const Events& events, Index first, Index count,

@@ -54,6 +54,12 @@ inline void store(Number* numbers, T lanes) {
     std::memcpy(numbers, &lanes, sizeof lanes);
 }
 
+inline void store_floats(float* numbers, Doubles lanes) {
+  double doubles[kWidth];
+  store(doubles, lanes);
+  for (Index lane = 0; lane < kWidth; ++lane) numbers[lane] = static_cast<float>(doubles[lane]);
+}
+
 // `value` in every lane. Unlike adding zero, subtracting it keeps the sign of -0.
 template <class T>
 inline T repeated(double value) {
@@ -67,6 +73,14 @@ inline Integers plus_one_if(Mask holds, Integers integers) {
     return holds ? integers + 1 : integers;
   else
     return integers - bit_cast<Integers>(holds);
+}
+
+template <class Integers>
+inline Index sum_of_lanes(Integers integers) {
+  Index lanes[kWidthOf<Integers>], sum = 0;
+  store(lanes, integers);
+  for (const Index lane : lanes) sum += lane;
+  return sum;
 }
 
 template <class T>

@@ -17,7 +17,7 @@ struct OneEvent {
   using Inputs = EventInputs;
   template <class T, Index kRows>
   using Array = T[kRows];
-  static constexpr Index size = 1, stride = 1;
+  static constexpr Index kLanesInGroup = 1, size = 1, stride = 1;
 };
 
 // The batch of one event: see stage.hpp.
@@ -26,16 +26,21 @@ class SingleEvent : public StageState<OneEvent> {
   explicit SingleEvent(const Plan& of_plan) : plan(of_plan) {}
 
   // The simulated side reads the event's own inputs. The data side reads the controls, and the
-  // earlier targets from corrected[events.size * stage + event].
+  // earlier targets from corrected[events.size * stage + event]. Call this for each stage in
+  // turn, since values and ranks stay from one to the next.
   void set_inputs(const Stage& stage, const Events& events, const double* corrected, Index event) {
-    for (Index input = 0; input < stage.n_inputs; ++input) {
-      set_input(stage, sim, input, events.values_of(input)[event]);
-      if (input < plan.n_controls) {
-        data.inputs.values[input] = sim.inputs.values[input];
-        data.inputs.ranks[input] = sim.inputs.ranks[input];
-      } else {
-        set_input(stage, data, input, corrected[events.size * (input - plan.n_controls) + event]);
-      }
+    const Index n_controls = plan.n_controls, n_inputs = stage.n_inputs;
+    for (Index input = n_inputs == n_controls ? 0 : n_inputs - 1; input < n_inputs; ++input) {
+      sim.inputs.values[input] = data.inputs.values[input] = events.values_of(input)[event];
+      if (input >= n_controls)
+        data.inputs.values[input] = corrected[events.size * (input - n_controls) + event];
+    }
+    for (Index input = 0; input < n_inputs; ++input) {
+      const Ranking& ranking = stage.rankings[input];
+      if (ranking.n_points == 0) continue;
+      const Rank rank = sim.inputs.ranks[input] = rank_of(ranking, sim.inputs.values[input]);
+      data.inputs.ranks[input] =
+          input < n_controls ? rank : rank_of(ranking, data.inputs.values[input]);
     }
     sim.inputs.columns = data.inputs.columns = nullptr;
     if (stage.n_trunks == 0) return;
@@ -52,8 +57,10 @@ class SingleEvent : public StageState<OneEvent> {
   }
 
   template <Sought kKind, Index kSides>
-  PYQMAP_INLINE void search_levels(SideState* const (&states)[kSides],
-                                   const SearchArrays (&arrays)[kSides], const double* sought) {
+  PYQMAP_ONE_COPY void search_levels(SideState* const (&states)[kSides], const double* sought,
+                                     Index, Index) {
+    SearchArrays arrays[kSides];
+    for (Index k = 0; k < kSides; ++k) arrays[k] = states[k]->search_arrays();
     const SearchTree tree = plan.tree;
     Index node;
     const auto find_raw = [&](Index) PYQMAP_INLINE_LAMBDA {
@@ -67,11 +74,6 @@ class SingleEvent : public StageState<OneEvent> {
   const Plan& plan;
 
  private:
-  static void set_input(const Stage& stage, SideState& state, Index input, double value) {
-    state.inputs.values[input] = value;
-    state.inputs.ranks[input] = rank_of(stage.rankings[input], value);
-  }
-
   static void set_hidden(const Stage& stage, SideState& state, SideFlags side, SideFlags done,
                          float* hidden) {
     const auto input_of = [&](Index, Index input) { return state.inputs.values[input]; };
@@ -95,9 +97,8 @@ class SingleEvent : public StageState<OneEvent> {
   PYQMAP_INLINE double raw_quantile(SideState& state, Index node) {
     const Side& side = *state.side;
     double sum;
-    const auto pick = [](const double* row, const Index* at) { return row[*at]; };
     if (plan.searches_in_place)
-      sum_from_table<double, 1>(table_inputs(state), 0, &node, pick, &sum);
+      sum_from_table<double, 1>(table_inputs(state, side.table), 0, &node, picked<double>, &sum);
     else
       sum = state.location[0] +
             state.scale[0] * value_of(state, side.levels[plan.tree.nodes[node].mid]);
@@ -111,23 +112,30 @@ class SingleEvent : public StageState<OneEvent> {
 void map_chain(const Plan& plan, const Events& events, Index event, Excursions* beyond,
                bool nearest, double* corrected) {
   SingleEvent batch(plan);
+  const Index n_inputs = plan.n_controls + plan.n_stages;
+  Index n_finite = 0;
+  while (n_finite < n_inputs && is_finite(events.values_of(n_finite)[event])) ++n_finite;
   for (Index index = 0; index < plan.n_stages; ++index) {
     const Stage& stage = plan.stages[index];
     double* out = corrected + events.size * index + event;
-    if (is_finite(events.values_of(stage.n_inputs)[event]) &&
-        conditions_usable(stage, events, event)) {
-      if (beyond)
-        batch.set_inputs(stage, beyond->seen_events(), beyond->seen_results, event);
-      else
-        batch.set_inputs(stage, events, corrected, event);
+    if (beyond)
+      batch.set_inputs(stage, beyond->seen_events(), beyond->seen_results, event);
+    else
+      batch.set_inputs(stage, events, corrected, event);
+    const bool is_usable = stage.n_inputs < n_finite
+                               ? has_valid_codes(stage, events, event)
+                               : is_finite(events.values_of(stage.n_inputs)[event]) &&
+                                     conditions_usable(stage, events, event);
+    if (is_usable) {
       map_stage(batch, stage, events, event, corrected, beyond, nearest, out);
     } else {
       *out = kNaN;
+      if (beyond) beyond->seen_results[events.size * index + event] = kNaN;
     }
   }
 }
 
-// The same for an event that has a periodic input, or is beyond the rows.
+// The same for an event that needs wrapping, or is beyond the rows.
 PYQMAP_ONE_COPY void map_with_copies(const Plan& plan, const Events& given, Index event,
                                      bool nearest, double* corrected) {
   double wrapped_inputs[kMaxInputs], room[Excursions::kRoom * kMaxInputs], results[kMaxInputs];
@@ -140,7 +148,6 @@ PYQMAP_ONE_COPY void map_with_copies(const Plan& plan, const Events& given, Inde
   } else {
     map_chain(plan, events, 0, nullptr, nearest, results);
   }
-  if (plan.circles) into_data_intervals(plan, 1, results);
   for (Index index = 0; index < plan.n_stages; ++index)
     corrected[given.size * index + event] = results[index];
 }
@@ -149,11 +156,13 @@ void map_singly(const Plan* plan, Index size, const double* inputs, Index n_keys
                 const std::uint64_t* keys, Index nearest, double* corrected) {
   const Events events{size, inputs, n_keys, keys};
   for (Index event = 0; event < size; ++event) {
-    if (plan->circles || (plan->input_borders && is_beyond_rows(*plan, events, event)))
+    if (needs_wrapping(*plan, events, event, 1) ||
+        (plan->input_borders && is_beyond_rows(*plan, events, event)))
       map_with_copies(*plan, events, event, nearest != 0, corrected);
     else
       map_chain(*plan, events, event, nullptr, nearest != 0, corrected);
   }
+  if (plan->circles) into_data_intervals(*plan, size, corrected);
   if (plan->is_identity) restore_targets(*plan, events, corrected);
 }
 

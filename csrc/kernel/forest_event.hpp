@@ -11,7 +11,7 @@
 // To compare in bytes, a column's thresholds are cut into pieces of 255, and the event gets a rank
 // within each piece. A split's room is the number of thresholds that a full piece has above its
 // own, so the event lies above the split if `rank + room >= 255`. Trees of more than 256 leaves are
-// walked, and so are a few large ones.
+// walked, and so is a grove of only a few.
 //
 // The including file supplies `descend`, which finds the leaves that a `Tile`'s trees reach. It
 // may read `piece_ranks` up to the next multiple of 16, and kTreeLanes bytes past the splits.

@@ -28,7 +28,20 @@ constexpr Index kTrunkEvents = 3;
 
 inline Floats splat_float(float value) { return _mm256_set1_ps(value); }
 inline Floats multiply_add(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
-inline float multiply_add(float a, float b, float c) { return ::fmaf(a, b, c); }
+inline Floats add(Floats a, Floats b) { return _mm256_add_ps(a, b); }
+inline Floats multiply(Floats a, Floats b) { return _mm256_mul_ps(a, b); }
+
+inline float add_halves(Floats eight) {
+  const __m128 four = _mm_add_ps(_mm256_castps256_ps128(eight), _mm256_extractf128_ps(eight, 1));
+  const __m128 two = _mm_add_ps(four, _mm_movehl_ps(four, four));
+  return _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)));
+}
+
+// As in common.hpp. Where one argument is a constant, GCC would compare and blend.
+inline __m256 lesser(__m256 a, __m256 b) { return _mm256_min_ps(a, b); }
+inline __m256 greater(__m256 a, __m256 b) { return _mm256_max_ps(a, b); }
+inline __m256d lesser(__m256d a, __m256d b) { return _mm256_min_pd(a, b); }
+inline __m256d greater(__m256d a, __m256d b) { return _mm256_max_pd(a, b); }
 
 inline Word look_up(const std::uint8_t* sixteen, Word indices) {
   const __m128i table = _mm_loadu_si128(reinterpret_cast<const __m128i*>(sixteen));

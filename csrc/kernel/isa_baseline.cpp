@@ -25,6 +25,9 @@ using Floats = float;
 constexpr Index kTrunkEvents = 1;
 
 inline Floats splat_float(float value) { return value; }
+inline Floats add(Floats a, Floats b) { return a + b; }
+inline Floats multiply(Floats a, Floats b) { return a * b; }
+inline float add_halves(Floats one) { return one; }
 
 // Fused. Without an instruction for that, fmaf is slow. But the product is exact as a double, and
 // rounding the sum twice differs from rounding it once only if it lands halfway between two floats.

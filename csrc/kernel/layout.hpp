@@ -21,6 +21,7 @@ constexpr Index kBlock = 8 * kRowBytes;  // event i of a block is bit i / 64 of 
 constexpr Index kTreeLanes = 128;        // trees side by side, for one event
 constexpr Index kMaxGroveTrees = 256;
 constexpr Index kMaxAxes = 3;
+constexpr Index kMaxLanes = 8;    // doubles in a vector
 constexpr Index kPermuted = 16;   // numbers of a LevelTable that may be read at once, from any row
 constexpr Index kUnitGroup = 32;  // zeros pad a network's layer to a multiple of this
 
@@ -31,7 +32,7 @@ constexpr double kZeroBand = 1e-35f;
 // Points on one input's axis. An event's rank is the number of points below its value, or
 // n_points + 1 for NaN. See kernel/ranks.hpp for the buckets.
 struct Ranking {
-  Index n_points;        // 0 if no forest reads the input
+  Index n_points;        // 0 if no forest reads the input, or an earlier stage's ranks serve
   const double* points;  // increasing, and then two infinities
   double offset, low, high;
   Index shift, n_buckets;
@@ -110,9 +111,14 @@ struct Grove {
 };
 
 // The structs of a network, down to `Head`: see kernel/network.hpp.
-struct Ramp {
-  Index input;
-  double centre, slope;
+struct RampRun {
+  Index input, end;  // the ramps from the last run's end up to this one read that input
+};
+
+struct Ramps {
+  Index n_runs;
+  const RampRun* runs;
+  const double *centres, *slopes;  // kMaxLanes zeros follow them
 };
 
 struct Layer {
@@ -124,7 +130,7 @@ struct Layer {
 enum SideFlags : int { kNoSide = 0, kSim = 1, kData = 2 };
 
 struct Trunk {
-  const Ramp* ramps;  // one for each input of the first layer
+  Ramps ramps;  // one for each input of the first layer
   Index n_layers;
   const Layer* layers;
   Index offset;  // of its numbers among an event's hidden values
@@ -194,12 +200,22 @@ struct BracketOf {
 };
 using Bracket = BracketOf<double>;
 
+// What shows that an event's levels do not cross: see kernel/ordered.hpp. The sums of two
+// neighbouring levels are at least least_gap * (1 - the sum over terms of narrowing * slot) apart,
+// with the `lower` narrowing for a negative slot and the `upper` one for a positive slot.
+struct LevelOrder {
+  LevelTable table;  // with level j in the place of node j + 1, and the outermost levels repeated
+  double least_gap;  // 0 without a link, or if the levels are not known to rise
+  const Bracket* narrowing;
+};
+constexpr double kOrderMargin = 1e-10;  // a share of a number that is far above its rounding
+
 // A broken line from values to places, which each event mixes from tables: see kernel/warp.hpp.
 struct Warp {
   Index n_tables;  // 0 if there is no warp
   Index n_values;
   const double* values;
-  const double* places;  // [n_tables * value + table]
+  const double* places;  // [n_values * table + value]
   const Sum* weights;
 };
 
@@ -220,6 +236,7 @@ struct Side {
   Index last_level;
   Warp warp;
   LevelTable table;  // if the plan searches in place
+  LevelOrder order;
 };
 
 struct Atom {

@@ -54,15 +54,34 @@ PYQMAP_INLINE double linked(Link link, double offset, double factor, double x) {
   return values[0];
 }
 
-// `linked` for each of an array of events.
+// `linked` for both ends of a bracket, side by side.
+PYQMAP_INLINE Bracket linked(Link link, double offset, double factor, Bracket bracket) {
+  if (link == kIdentity) return bracket;
+  constexpr Index kCount = kWidth == 1 ? 2 : 1;
+  double ends[kCount * kWidth];
+  Doubles values[kCount];
+  for (Index i = 0; i < kCount; ++i)
+    values[i] = from_lanes<Doubles>(
+        [=](Index lane) { return i + lane == 0 ? bracket.lower : bracket.upper; });
+  apply_link(link, offset, factor, values);
+  std::memcpy(ends, values, sizeof ends);
+  return {ends[0], ends[1]};
+}
+
+template <Index kCount>
+PYQMAP_INLINE void link_vectors(Link link, double offset, double factor, double* values) {
+  Doubles group[kCount];
+  for (Index i = 0; i < kCount; ++i) group[i] = load<Doubles>(values + kWidth * i);
+  apply_link(link, offset, factor, group);
+  for (Index i = 0; i < kCount; ++i) store(values + kWidth * i, group[i]);
+}
+
+// `linked` for each of an array of events. It takes two groups to hide the series' latency.
 PYQMAP_ONE_COPY void link_all(Link link, double offset, double factor, double* values, Index size) {
   if (link == kIdentity) return;
-  for (Index first = 0; first < size; first += kGroup) {
-    Doubles group[kVectors];
-    for (Index i = 0; i < kVectors; ++i) group[i] = load<Doubles>(values + first + kWidth * i);
-    apply_link(link, offset, factor, group);
-    for (Index i = 0; i < kVectors; ++i) store(values + first + kWidth * i, group[i]);
-  }
+  for (; size > kGroup; size -= 2 * kGroup, values += 2 * kGroup)
+    link_vectors<2 * kVectors>(link, offset, factor, values);
+  if (size > 0) link_vectors<kVectors>(link, offset, factor, values);
 }
 
 }  // namespace

@@ -39,6 +39,7 @@ PYQMAP_ONE_COPY void add_like_lookups(const Lookup* first, const ChunkInputs& in
     lookups[k] = first[k];
     for (Index axis = 0; axis < kAxes; ++axis) ranks[k][axis] = inputs.ranks[first[k].inputs[axis]];
   }
+  PYQMAP_UNROLL(4)
   for (Index i = 0; i < size; ++i) {
     std::uint32_t sum = before[i];
     for (Index k = 0; k < kCount; ++k)

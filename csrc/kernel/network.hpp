@@ -6,27 +6,29 @@
 // one fixed order however many events run together, with fused multiply-add on every instruction
 // set. So an event's bits depend neither on other events nor on the CPU.
 //
-// The including file supplies `Floats`, its operations, and `kTrunkEvents`.
+// The including file supplies `Floats`, its operations, and `kTrunkEvents`. `add_halves` adds the
+// upper half of the lanes to the lower half, until one lane is left.
 #pragma once
 
-#include "common.hpp"
+#include "doubles.hpp"
 
 namespace pyqmap {
 namespace {
 
 constexpr Index kUnitRow = kMaxWidth + 80;  // rows 4096 bytes apart would share their cache sets
+constexpr Index kFloats = sizeof(Floats) / sizeof(float);
 
 // 0 below 0, t^2 / 2 up to 1, and t - 1/2 from there.
-inline float rectified(float t) {
-  const float s = lesser(greater(t, 0.0f), 1.0f);
-  return s * (t - 0.5f * s);
+inline Floats rectified(Floats t) {
+  const Floats s = lesser(greater(t, splat_float(0)), splat_float(1));
+  return multiply(s, add(t, multiply(splat_float(-0.5f), s)));
 }
 
 // out[stride * event + unit] = bias + weights * in[event], rectified if that is asked for.
 template <Index kEvents>
 inline void apply_layer(const Layer layer, bool rectify, const float (*in)[kUnitRow], Index stride,
                         float* __restrict out) {
-  constexpr Index kUnitVectors = kUnitGroup * sizeof(float) / sizeof(Floats);
+  constexpr Index kUnitVectors = kUnitGroup / kFloats;
   for (Index first = 0; first < layer.n_outputs; first += kUnitGroup) {
     Floats sums[kEvents][kUnitVectors];
     for (Index event = 0; event < kEvents; ++event)
@@ -45,7 +47,30 @@ inline void apply_layer(const Layer layer, bool rectify, const float (*in)[kUnit
   }
   if (rectify)
     for (Index event = 0; event < kEvents; ++event, out += stride)
-      for (Index unit = 0; unit < layer.n_outputs; ++unit) out[unit] = rectified(out[unit]);
+      for (Index unit = 0; unit < layer.n_outputs; unit += kFloats)
+        store(out + unit, rectified(load<Floats>(out + unit)));
+}
+
+// out[event][ramp], from value_of(event, input). A run's last vector reaches past its end, where
+// the next run then writes its own numbers.
+template <Index kEvents, class ValueOf>
+inline void apply_ramps(const Ramps ramps, ValueOf value_of, float (*out)[kUnitRow]) {
+  for (Index index = 0, ramp = 0; index < ramps.n_runs; ++index) {
+    const RampRun run = ramps.runs[index];
+    Doubles values[kEvents];
+    for (Index event = 0; event < kEvents; ++event)
+      values[event] = repeated<Doubles>(value_of(event, run.input));
+    for (; ramp < run.end; ramp += kWidth) {
+      const Doubles centre = load<Doubles>(ramps.centres + ramp);
+      const Doubles slope = load<Doubles>(ramps.slopes + ramp);
+      for (Index event = 0; event < kEvents; ++event) {
+        const Doubles v = lesser(greater((values[event] - centre) * slope, repeated<Doubles>(-1)),
+                                 repeated<Doubles>(1));
+        store_floats(out[event] + ramp, v * (1.5 - 0.5 * v * v));
+      }
+    }
+    ramp = run.end;
+  }
 }
 
 // hidden[stage.n_hidden * event + unit], from value_of(event, input), for the trunks that `side`
@@ -56,16 +81,7 @@ inline void apply_trunks(const Stage& stage, SideFlags side, SideFlags done, Val
   alignas(64) float units[2][kEvents][kUnitRow];
   for (const Trunk* trunk = stage.trunks; trunk < stage.trunks + stage.n_trunks; ++trunk) {
     if (!(trunk->sides & side) || (trunk->sides & done)) continue;
-    const Index n_ramps = trunk->layers[0].n_inputs;
-    for (Index ramp = 0; ramp < n_ramps; ++ramp) {
-      const Ramp shape = trunk->ramps[ramp];
-      float values[kEvents];
-      for (Index event = 0; event < kEvents; ++event) {
-        const double v = clamp((value_of(event, shape.input) - shape.centre) * shape.slope, -1, 1);
-        values[event] = static_cast<float>(v * (1.5 - 0.5 * v * v));
-      }
-      for (Index event = 0; event < kEvents; ++event) units[0][event][ramp] = values[event];
-    }
+    apply_ramps<kEvents>(trunk->ramps, value_of, units[0]);
     for (Index layer = 0; layer < trunk->n_layers; ++layer) {
       const bool last = layer + 1 == trunk->n_layers;
       apply_layer<kEvents>(trunk->layers[layer], !last, units[layer % 2],
@@ -90,14 +106,16 @@ inline void trunks_for_events(const Stage& stage, SideFlags side, SideFlags done
 // The sum of weight * rectified(hidden + shift) over a trunk's units, for one event's `hidden`.
 inline double apply_head(const Head& head, const float* hidden) {
   hidden += head.offset;
-  float sums[16] = {};
+  constexpr Index kSums = 16 / kFloats;
+  Floats sums[kSums] = {};
   for (Index first = 0; first < head.width; first += 16)
-    for (Index i = 0; i < 16; ++i)
-      sums[i] = multiply_add(head.weight[first + i],
-                             rectified(hidden[first + i] + head.shift[first + i]), sums[i]);
-  for (Index i = 0; i < 8; ++i) sums[i] += sums[i + 8];
-  for (Index i = 0; i < 4; ++i) sums[i] += sums[i + 4];
-  return (sums[0] + sums[2]) + (sums[1] + sums[3]);
+    for (Index i = 0, unit = first; i < kSums; ++i, unit += kFloats) {
+      const Floats shifted = add(load<Floats>(hidden + unit), load<Floats>(head.shift + unit));
+      sums[i] = multiply_add(load<Floats>(head.weight + unit), rectified(shifted), sums[i]);
+    }
+  for (Index half = kSums / 2; half > 0; half /= 2)
+    for (Index i = 0; i < half; ++i) sums[i] = add(sums[i], sums[i + half]);
+  return add_halves(sums[0]);
 }
 
 }  // namespace

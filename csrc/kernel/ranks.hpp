@@ -1,7 +1,7 @@
 // From an event's value to its place among thresholds. Every comparison is made in float64.
 //
-// A value is ranked once among its stage's points. Each grove then reads its own row from a table,
-// so the many forests of a stage share one search.
+// A value is ranked once among the points of all stages that read it, unless those are too many.
+// Each grove then reads its own row from a table, so the many forests of a chain share one search.
 //
 // The search starts from the value's bucket: the leading bits of `value + offset`. Buckets are
 // evenly wide if that sum is large, and grow as its logarithm if it is small, and the planner
@@ -48,11 +48,10 @@ inline Rank rank_in_bucket(const Ranking& ranking, double value, std::uint64_t b
 }
 
 inline Rank rank_of(const Ranking& ranking, double value) {
-  return ranking.n_points ? rank_in_bucket(ranking, value, bucket_of(ranking, value)) : 0;
+  return rank_in_bucket(ranking, value, bucket_of(ranking, value));
 }
 
 inline void rank_column(const Ranking ranking, const double* values, Index size, Rank* ranks) {
-  if (ranking.n_points == 0) return;
   for (; size > 0; size -= kBlock, values += kBlock, ranks += kBlock) {
     const Index count = lesser(size, kBlock);
     alignas(64) std::uint64_t buckets[kBlock];

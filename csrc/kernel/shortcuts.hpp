@@ -1,8 +1,9 @@
-// The special forms of the search, which give the same bits as the general one in less time.
+// The special forms of the kernels, which give the same bits as the general one in less time.
 //
 // A comment at each form says how many times as long a map takes without it, on an Intel Ice Lake
-// with GCC 12. A form must save a tenth on some ordinary map. csrc/timing.cpp measures that, in a
-// build that can turn them off one at a time. In any other build, `uses` is a constant.
+// with GCC 12, unless it names another CPU. A form must save a tenth on some ordinary map.
+// csrc/timing.cpp measures that, in a build that can turn them off one at a time. In any other
+// build, `uses` is a constant.
 #pragma once
 
 #include "layout.hpp"
@@ -13,6 +14,8 @@ enum class Shortcut {
   kNone,
   kSingleEvents,
   kInPlace,
+  kOrderedLevels,
+  kSharedRanks,
   kFixedLoops,
   kGroups,
   kPlainGroups,

@@ -2,8 +2,8 @@
 //
 // Besides its `StageState` and its `plan`, a batch has two methods:
 //
-//     evaluate(state, sum, events, count, out)   sets out[i] to the sum for events[i]
-//     search_levels(states, arrays, sought)      runs `search` with the raw quantiles of `states`
+//     evaluate(state, sum, events, count, out)      sets out[i] to the sum for events[i]
+//     search_levels(states, sought, first, count)   runs `search` on `states`, for those events
 #pragma once
 
 #include "beyond.hpp"
@@ -32,19 +32,31 @@ inline void prepare(Batch& batch, const Stage& stage, const Side& side, State& s
   for (Index table = 0; table < side.warp.n_tables; ++table)
     batch.evaluate(state, side.warp.weights[table], InOrder{}, size,
                    state.weights + stride * table);
-  for (Index event = 0; event < size; ++event) normalise(side.warp, state.weights + event, stride);
+  normalise<typename Batch::Lane>(side.warp, state.weights, stride, size);
 }
 
 // The places of `values` on one side: `values` itself without a warp, and else `room`, which may be
 // the same array.
 template <class Batch, class State>
-inline const double* find_places(const Batch& batch, const State& state, const double* values,
+inline const double* find_places(Batch& batch, const State& state, const double* values,
                                  double* room) {
   const Warp& warp = state.side->warp;
   if (warp.n_tables == 0) return values;
-  for (Index event = 0; event < batch.size; ++event)
-    room[event] = place_of(warp, batch.of_event(state.weights, event), values[event]);
+  places_of<typename Batch::Lane>(warp, batch.of_event(state.weights, 0), values, batch.size,
+                                  batch.nodes, room);
   return room;
+}
+
+// An event's quantile at the root of the search. Only a search leaves it in `middle`.
+template <class Batch, class State>
+inline double middle_of(const Batch& batch, const State& state, Index event) {
+  const Side& side = *state.side;
+  if (side.order.least_gap == 0) return state.middle[event];
+  const Index root = 1;
+  double sum;
+  sum_from_table<double, 1>(batch.table_inputs(state, side.table), event, &root, picked<double>,
+                            &sum);
+  return uncrossed(linked(side.link, side.offset, side.factor, sum), side.place_bounds);
 }
 
 // Carries a search on through the knots at one end, for up to kBlock listed events.
@@ -60,8 +72,8 @@ PYQMAP_ONE_COPY void search_tails(Batch& batch, const Stage& stage, State* const
       const Index event = events[i];
       Bracket bracket = state.bracket(event);
       // A second side reaches the same knots by seeking the alpha that the first has found.
-      const Index below = search_tail(stage, *state.side, end, state.middle[event], stretches[i],
-                                      k == 0 ? kind : kAlpha,
+      const Index below = search_tail(stage, *state.side, end, middle_of(batch, state, event),
+                                      stretches[i], k == 0 ? kind : kAlpha,
                                       k == 0 ? sought[event] : stage.alphas[batch.below[event]],
                                       end * batch.plan.n_levels, bracket);
       batch.below[event] = static_cast<std::int16_t>(below);
@@ -71,27 +83,55 @@ PYQMAP_ONE_COPY void search_tails(Batch& batch, const Stage& stage, State* const
   }
 }
 
+// Sets the brackets among the levels, and `nodes` to the number of levels at or below each event.
+template <Sought kKind, class Batch, class State, Index kSides>
+PYQMAP_INLINE void find_levels(Batch& batch, State* const (&states)[kSides], const double* sought) {
+  const auto search_some = [&](Index first, Index count) PYQMAP_INLINE_LAMBDA {
+    batch.template search_levels<kKind>(states, sought, first, count);
+    const Node* const tree = batch.plan.tree.nodes;
+    Index* const nodes = batch.nodes + first;
+    for (Index i = 0; i < count; ++i) nodes[i] = tree[nodes[i]].hi;
+  };
+  if constexpr (kKind == kPlace) {
+    const Side* sides[kSides];
+    TableInputs inputs[kSides];
+    SearchArrays arrays[kSides];
+    bool have_order = true;
+    for (Index k = 0; k < kSides; ++k) {
+      sides[k] = states[k]->side;
+      inputs[k] = batch.table_inputs(*states[k], sides[k]->order.table);
+      arrays[k] = states[k]->search_arrays();
+      have_order &= sides[k]->order.least_gap > 0;
+    }
+    if (have_order) {
+      using T = typename Batch::Lane;
+      bracket_in_order<T, Batch::kLanesInGroup>(
+          batch.plan.n_levels, sides, inputs, arrays, sought, batch.size, batch.nodes,
+          [&](Index first) {
+            search_some(first, lesser(batch.size - first, Batch::kLanesInGroup * kWidthOf<T>));
+          });
+      return;
+    }
+  }
+  search_some(0, batch.size);
+}
+
 // Searches the levels and then the tails, on one side or on both. It sets their brackets, and
 // `below`. states[0] looks for `sought`.
 template <Sought kKind, class Batch, class State, Index kSides>
 PYQMAP_INLINE void find_brackets(Batch& batch, const Stage& stage, State* const (&states)[kSides],
                                  const double* sought, bool with_tails = true) {
-  const SearchTree tree = batch.plan.tree;
   const Index size = batch.size, n_levels = batch.plan.n_levels;
-  SearchArrays arrays[kSides];
-  for (Index k = 0; k < kSides; ++k) {
-    states[k]->follows_sim = k > 0;
-    arrays[k] = states[k]->search_arrays();
-  }
-  batch.template search_levels<kKind>(states, arrays, sought);
+  for (Index k = 0; k < kSides; ++k) states[k]->follows_sim = k > 0;
+  find_levels<kKind>(batch, states, sought);
 
-  // Count the levels below each event, and list the events beyond the outermost ones.
+  // List the events beyond the outermost levels.
   const Index* const nodes = batch.nodes;
   Index n_low = 0, first_high = size;
   std::int16_t* const below = batch.below;
   PYQMAP_UNROLL(4)
   for (Index event = 0; event < size; ++event) {
-    const Index n_below = tree.nodes[nodes[event]].hi;
+    const Index n_below = nodes[event];
     below[event] = static_cast<std::int16_t>(n_below);
     if (PYQMAP_RARELY(is_outside(n_below, 1, n_levels))) {
       if (n_below == 0)
@@ -158,10 +198,7 @@ inline void map_linearly(Batch& batch, const Stage& stage, const double* places)
                             bend_of(stage.sim, below) / bend_of(stage.data, below));
     }
   }
-  if (stage.sim.warp.n_tables > 0)
-    for (Index event = 0; event < size; ++event)
-      moved[event] = moved_value(stage, batch.of_event(batch.data.weights, event), values[event],
-                                 moved[event]);
+  to_results<T>(stage, batch.of_event(batch.data.weights, 0), values, moved, size, batch.nodes);
   // A value at or beyond an end of the support does not move.
   const Bracket support = stage.sim.support, limits = stage.data.limits;
   for (Index i = 0; i < size; i += kWidthOf<T>) {

@@ -6,7 +6,7 @@
 
 #include "atoms.hpp"
 #include "excursions.hpp"
-#include "in_place.hpp"
+#include "ordered.hpp"
 
 namespace pyqmap {
 namespace {
@@ -29,14 +29,17 @@ struct StageState : Storage {
     Array<double> raw, lower, upper, middle;  // see SearchArrays
 
     Bracket bracket(Index event) const { return {lower[event], upper[event]}; }
-    SearchArrays search_arrays() { return {side->place_bounds, raw, lower, upper, middle}; }
+    SearchArrays search_arrays(Index first = 0) {
+      return {side->place_bounds, raw + first, lower + first, upper + first, middle + first};
+    }
   };
 
   // One event's numbers in an array with several rows.
   Strided of_event(const double* rows, Index event) const { return {rows + event, this->stride}; }
 
-  TableInputs table_inputs(const SideState& state) const {
-    return {state.side->table, state.location, state.scale, slots, this->stride};
+  // What the levels of a table read, for the events from `first` on.
+  TableInputs table_inputs(const SideState& state, const LevelTable& table, Index first = 0) const {
+    return {table, state.location + first, state.scale + first, slots + first, this->stride};
   }
 
   SideState sim, data;
@@ -47,7 +50,7 @@ struct StageState : Storage {
   Array<double> value;                 // the target's, dithered if there is a step
   Array<double> place;                 // of that value, on the simulated side
   Array<double> moved;                 // the result, as a place of the data and then as a value
-  Array<Index> nodes;                  // where the event is in the search tree
+  Array<Index> nodes;                  // its node in a search, and then the levels at or below it
   Array<std::int16_t> below;           // where the last search found it: see Stage::alphas
   // The events of the low tail are listed from the front, and those of the high one from the back.
   Array<std::uint32_t> tail_events;

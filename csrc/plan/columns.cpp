@@ -1,5 +1,6 @@
 #include "columns.hpp"
 
+#include <iterator>
 #include <numeric>
 
 #include "../kernel/ranks.hpp"
@@ -122,9 +123,16 @@ std::vector<Points> ranking_points(const Cuts& cuts, const std::vector<Index>& r
   return rankings;
 }
 
+bool add_if_few(const Points& more, Points& points) {
+  Points both;
+  std::set_union(points.begin(), points.end(), more.begin(), more.end(), std::back_inserter(both));
+  if (length(both) > kMaxPoints) return false;
+  points = std::move(both);
+  return true;
+}
+
 Ranking ranking_layout(Arena& arena, const Points& points) {
   const Index count = length(points);
-  if (count == 0) return {};
   Ranking best{};
   Index least = count;
   for (const Index outliers : {Index{0}, count / 100})

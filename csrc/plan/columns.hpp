@@ -39,6 +39,10 @@ void count_readers(const model::Forest& trees, std::vector<Index>& readers);
 // For each input, its thresholds or, if there are too many, an even sample of them.
 std::vector<Points> ranking_points(const Cuts& cuts, const std::vector<Index>& readers);
 
+// Adds `more` to `points`, unless that would make too many. It says whether it did.
+bool add_if_few(const Points& more, Points& points);
+
+// There must be a point.
 Ranking ranking_layout(Arena& arena, const Points& points);
 
 // How many of one column's cuts lie below a value, as far as its rank tells.

@@ -1,4 +1,5 @@
-// Choose the layouts of a stage's forests.
+// Choose the layouts of a map's forests.
+#include "../kernel/shortcuts.hpp"
 #include "lanes.hpp"
 #include "lookups.hpp"
 #include "parts.hpp"
@@ -108,46 +109,88 @@ Part begin_forest(Arena& arena, const model::Forest& forest, bool is_in_sim,
   return part;
 }
 
-}  // namespace
+// A stage whose forests have been cut into runs.
+struct PendingStage {
+  Part* parts;
+  std::vector<PendingRun> runs;
+  Cuts cuts[2];                // [is_in_sim]
+  std::vector<Points> points;  // for each input
+};
 
-void lay_out_forests(Arena& arena, const model::Stage& from, Part* parts, Stage& stage,
-                     Plan& plan) {
+PendingStage begin_stage(Arena& arena, const model::Stage& from, Index n_inputs) {
   std::vector<bool> is_in_sim(from.parts.size());
   for (const model::Sum& sum : from.sim.sums)
     for (const model::Term term : sum.terms) is_in_sim[term.part] = true;
-  std::vector<PendingRun> pending;
+  PendingStage stage{arena.make<Part>(length(from.parts)), {}, {}, {}};
   for (Index part = 0; part < length(from.parts); ++part)
     if (!from.parts[part].network)
-      parts[part] = begin_forest(arena, from.parts[part].forest, is_in_sim[part], pending);
+      stage.parts[part] = begin_forest(arena, from.parts[part].forest, is_in_sim[part], stage.runs);
 
-  std::vector<Points> points;
-  SideCuts shared[] = {{{}, points, {}}, {{}, points, {}}};
-  const auto side_of = [&](const PendingRun& run) -> SideCuts& {
-    return run.is_in_sim ? shared[1] : shared[0];
-  };
-  std::vector<Index> readers(stage.n_inputs);
-  for (const PendingRun& run : pending) {
+  std::vector<Index> readers(n_inputs);
+  for (const PendingRun& run : stage.runs) {
     if (!run.cuts) continue;
     count_readers(run.run.trees, readers);
-    Cuts& cuts = side_of(run).cuts;
+    Cuts& cuts = stage.cuts[run.is_in_sim];
     cuts.insert(cuts.end(), run.cuts->distinct.begin(), run.cuts->distinct.end());
   }
   Cuts all;
-  for (SideCuts& own : shared) {
-    own.cuts = sorted_distinct(std::move(own.cuts));
-    all.insert(all.end(), own.cuts.begin(), own.cuts.end());
+  for (Cuts& cuts : stage.cuts) {
+    cuts = sorted_distinct(std::move(cuts));
+    all.insert(all.end(), cuts.begin(), cuts.end());
   }
-  points = ranking_points(sorted_distinct(std::move(all)), readers);
-  for (SideCuts& own : shared)
-    if (suit_all_lanes(own.cuts)) own.lanes_columns = columns_layout(arena, own.cuts, points);
-  std::vector<Ranking> rankings;
-  for (const Points& of_input : points) rankings.push_back(ranking_layout(arena, of_input));
-  stage.rankings = arena.copy(rankings);
+  stage.points = ranking_points(sorted_distinct(std::move(all)), readers);
+  return stage;
+}
 
-  for (PendingRun& run : pending) {
-    lay_out_run(arena, run, side_of(run), plan);
+// Gives stages that read an input the same points on it, as long as those stay few. Only the first
+// of them then ranks the input, so only that one gets a ranking.
+//
+// Shortcut::kSharedRanks: without it, a chain of twelve takes 1.24 times as long, on a Zen 3.
+void share_points(Arena& arena, Index input, std::vector<PendingStage>& stages,
+                  const std::vector<Ranking*>& rankings) {
+  std::vector<Index> readers;
+  for (Index index = 0; index < length(stages); ++index)
+    if (input < length(stages[index].points) && !stages[index].points[input].empty())
+      readers.push_back(index);
+  for (Index begin = 0, end = 0; begin < length(readers); begin = end) {
+    Points points = stages[readers[begin]].points[input];
+    for (end = begin + 1; end < length(readers) && uses(Shortcut::kSharedRanks); ++end)
+      if (!add_if_few(stages[readers[end]].points[input], points)) break;
+    rankings[readers[begin]][input] = ranking_layout(arena, points);
+    for (Index reader = begin; reader < end; ++reader)
+      stages[readers[reader]].points[input] = points;
+  }
+}
+
+void finish_stage(Arena& arena, PendingStage stage, Plan& plan) {
+  SideCuts shared[] = {{std::move(stage.cuts[0]), stage.points, {}},
+                       {std::move(stage.cuts[1]), stage.points, {}}};
+  for (SideCuts& own : shared)
+    if (suit_all_lanes(own.cuts)) own.lanes_columns = columns_layout(arena, own.cuts, stage.points);
+  for (PendingRun& run : stage.runs) {
+    lay_out_run(arena, run, shared[run.is_in_sim], plan);
     run = {};  // so that the next layout can use its memory
   }
+}
+
+}  // namespace
+
+std::vector<StageForests> lay_out_forests(Arena& arena, const model::Model& model, Plan& plan) {
+  std::vector<PendingStage> stages;
+  std::vector<Ranking*> rankings;
+  for (const model::Stage& from : model.stages) {
+    const Index n_inputs = model.n_controls + length(stages);
+    stages.push_back(begin_stage(arena, from, n_inputs));
+    rankings.push_back(arena.make<Ranking>(n_inputs));
+  }
+  for (Index input = 0; input < length(model.inputs); ++input)
+    share_points(arena, input, stages, rankings);
+  std::vector<StageForests> forests;
+  for (Index index = 0; index < length(stages); ++index) {
+    forests.push_back({stages[index].parts, rankings[index]});
+    finish_stage(arena, std::move(stages[index]), plan);
+  }
+  return forests;
 }
 
 }  // namespace pyqmap

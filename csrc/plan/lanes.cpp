@@ -4,8 +4,9 @@ namespace pyqmap {
 namespace {
 
 constexpr Index kByte = 255;
-constexpr Index kShuffle = 16;  // pieces that one instruction looks up
-constexpr Index kWalkCost = 3;  // of a step down one tree, in steps of all lanes
+constexpr Index kShuffle = 16;    // pieces that one instruction looks up
+constexpr Index kWalkCost = 3;    // of a step down one tree, in steps of all lanes
+constexpr Index kStartCost = 85;  // of the lanes, before their first step and after their last
 
 struct PieceRank {
   Index piece, rank;
@@ -22,12 +23,12 @@ std::vector<PieceRank> in_pieces(const Cuts& cuts) {
   return sites;
 }
 
-// A few large trees would leave most lanes idle for many steps.
+// A few trees would leave most lanes idle.
 bool is_faster_to_walk(const Run& run) {
   double steps = 0;
   for (Index tree = 0; tree < run.trees.tree_leaves.size; ++tree)
     steps += std::log2(run.trees.tree_leaves[tree]) + 2;
-  return kWalkCost * steps < static_cast<double>(run.most_leaves);
+  return kWalkCost * steps < static_cast<double>(kStartCost + run.most_leaves);
 }
 
 // The index of [row][tree] in tiles of kTreeLanes trees, each of `n_rows` rows.

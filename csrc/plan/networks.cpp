@@ -15,13 +15,22 @@ Layer layer_layout(Arena& arena, const model::Layer& layer) {
   return {layer.n_inputs, n_outputs, weights, arena.copy(layer.biases, n_outputs)};
 }
 
+Ramps ramps_layout(Arena& arena, const model::Trunk& trunk) {
+  std::vector<RampRun> runs;
+  for (Index ramp = 0; ramp < trunk.feature.size; ++ramp) {
+    if (runs.empty() || runs.back().input != trunk.feature[ramp])
+      runs.push_back({trunk.feature[ramp], ramp});
+    ++runs.back().end;
+  }
+  const Index size = trunk.feature.size + kMaxLanes;
+  return {length(runs), arena.copy(runs), arena.copy(trunk.centre, size),
+          arena.copy(trunk.slope, size)};
+}
+
 Trunk trunk_layout(Arena& arena, const model::Trunk& trunk, Index offset) {
-  std::vector<Ramp> ramps;
-  for (Index ramp = 0; ramp < trunk.feature.size; ++ramp)
-    ramps.push_back({trunk.feature[ramp], trunk.centre[ramp], trunk.slope[ramp]});
   std::vector<Layer> layers;
   for (const model::Layer& layer : trunk.layers) layers.push_back(layer_layout(arena, layer));
-  return {arena.copy(ramps), length(layers), arena.copy(layers), offset, 0};
+  return {ramps_layout(arena, trunk), length(layers), arena.copy(layers), offset, 0};
 }
 
 }  // namespace

@@ -5,8 +5,13 @@
 
 namespace pyqmap {
 
-// Sets the forests among `parts` and the stage's rankings, and raises the plan's needs for scratch.
-void lay_out_forests(Arena& arena, const model::Stage& from, Part* parts, Stage& stage, Plan& plan);
+struct StageForests {
+  Part* parts;  // the networks among them are left empty
+  const Ranking* rankings;
+};
+
+// The forests of each stage. It raises the plan's needs for scratch.
+std::vector<StageForests> lay_out_forests(Arena& arena, const model::Model& model, Plan& plan);
 
 // Sets the networks among `parts`, and the stage's trunks.
 void lay_out_networks(Arena& arena, const model::Stage& from, Part* parts, Stage& stage);

@@ -68,8 +68,8 @@ double grid_end(const Stage& stage, double end, double inward) {
 
 Warp warp_layout(Arena& arena, const model::Warp& from, const Sum* weights) {
   std::vector<double> places;
-  for (Index value = 0; value < length(from.values); ++value)
-    for (const std::vector<double>& table : from.tables) places.push_back(table[value]);
+  for (const std::vector<double>& table : from.tables)
+    places.insert(places.end(), table.begin(), table.end());
   return {length(from.tables), length(from.values), arena.copy(from.values), arena.copy(places),
           weights};
 }
@@ -106,6 +106,7 @@ Side side_layout(Arena& arena, const model::Side& from, const std::vector<Sum>& 
           {from.bends[0], from.bends[1]},
           from.first_stretch - model::kFirstLevel - 1,
           warp,
+          {},
           {}};
 }
 
@@ -158,7 +159,7 @@ void lay_out_categories(Arena& arena, const model::Model& model, Stage& stage) {
   stage.categories = arena.copy(categories);
 }
 
-Stage stage_layout(Arena& arena, const model::Model& model, Index index, Plan& plan) {
+Stage stage_layout(Arena& arena, const model::Model& model, Index index, Part* parts, Plan& plan) {
   const model::Stage& from = model.stages[index];
   Stage stage{};
   stage.n_inputs = model.n_controls + index;
@@ -173,8 +174,6 @@ Stage stage_layout(Arena& arena, const model::Model& model, Index index, Plan& p
   lay_out_categories(arena, model, stage);
   lay_out_atoms(arena, from, stage);
 
-  Part* parts = arena.make<Part>(length(from.parts));
-  lay_out_forests(arena, from, parts, stage, plan);
   lay_out_networks(arena, from, parts, stage);
   const Schedule sums = schedule(arena, from, parts, model.n_controls);
   stage.sim = side_layout(arena, from.sim, sums.sim, stage);
@@ -195,9 +194,12 @@ OwnedPlan::OwnedPlan(const model::Model& model) {
   plan_.n_levels = length(model.alphas);
   plan_.is_identity = model.is_identity;
   plan_.n_leaf_sets = 2;  // no event, and every event
+  const std::vector<StageForests> forests = lay_out_forests(arena_, model, plan_);
   std::vector<Stage> stages;
-  for (Index index = 0; index < plan_.n_stages; ++index)
-    stages.push_back(stage_layout(arena_, model, index, plan_));
+  for (Index index = 0; index < plan_.n_stages; ++index) {
+    stages.push_back(stage_layout(arena_, model, index, forests[index].parts, plan_));
+    stages.back().rankings = forests[index].rankings;
+  }
   lay_out_search(arena_, model.alphas, stages, plan_);
   lay_out_borders(arena_, model, stages, plan_);
   plan_.stages = arena_.copy(stages);

@@ -5,6 +5,8 @@
 namespace pyqmap {
 namespace {
 
+constexpr Index kMostCountedLevels = 63;  // kernel/ordered.hpp looks at every level
+
 // Whether all levels read the same kept slots in the same order, without a link.
 bool has_uniform_levels(const Side& side, Index n_levels) {
   const Sum& first = side.levels[0];
@@ -15,16 +17,44 @@ bool has_uniform_levels(const Side& side, Index n_levels) {
   });
 }
 
-LevelTable level_table(Arena& arena, const Side& side, const SearchTree& tree) {
-  const Index n_terms = side.levels[0].n_terms, n_nodes = tree.n_paths;
+// The numbers of `levels`, in that order.
+LevelTable level_table(Arena& arena, const Side& side, const std::vector<Index>& levels) {
+  const Index n_terms = side.levels[0].n_terms, n_nodes = length(levels);
   auto* numbers = arena.make<double>(n_nodes * (1 + n_terms) + kPermuted);
-  for (Index node = 1; node < n_nodes; ++node) {
-    const Sum& sum = side.levels[tree.nodes[node].mid];
+  for (Index node = 0; node < n_nodes; ++node) {
+    const Sum& sum = side.levels[levels[node]];
     numbers[node] = sum.bias;
     for (Index term = 0; term < n_terms; ++term)
       numbers[n_nodes * (1 + term) + node] = sum.terms[term].coefficient;
   }
   return {n_nodes, n_terms, side.levels[0].terms, numbers};
+}
+
+// The least that `upper - lower` can come to, whatever the rounding of the sums that they are in.
+double least_rise(double lower, double upper) {
+  return upper - lower - kOrderMargin * (std::fabs(lower) + std::fabs(upper));
+}
+
+LevelOrder level_order(Arena& arena, const Side& side, Index n_levels) {
+  const bool has_rising_link = side.link != kIdentity && side.factor > 0;
+  if (!has_rising_link || n_levels < 2 || n_levels > kMostCountedLevels) return {};
+  double least_gap = HUGE_VAL;
+  std::vector<Bracket> narrowing(side.levels[0].n_terms);
+  for (Index level = 1; level < n_levels; ++level) {
+    const Sum &lower = side.levels[level - 1], &upper = side.levels[level];
+    const double gap = least_rise(lower.bias, upper.bias);
+    if (!(gap > 1 / kMaxMagnitude)) return {};
+    least_gap = std::min(least_gap, gap);
+    for (Index term = 0; term < lower.n_terms; ++term) {
+      const double from = lower.terms[term].coefficient, to = upper.terms[term].coefficient;
+      narrowing[term].lower = std::min(narrowing[term].lower, least_rise(to, from) / gap);
+      narrowing[term].upper = std::max(narrowing[term].upper, -least_rise(from, to) / gap);
+    }
+  }
+  std::vector<Index> levels;
+  for (Index level = -1; level <= n_levels; ++level)
+    levels.push_back(std::clamp(level, Index{0}, n_levels - 1));
+  return {level_table(arena, side, levels), least_gap, arena.copy(narrowing)};
 }
 
 }  // namespace
@@ -56,8 +86,13 @@ void lay_out_search(Arena& arena, const std::vector<double>& alphas, std::vector
     for (const Side* side : {&stage.sim, &stage.data})
       if (!has_uniform_levels(*side, plan.n_levels)) return;
   plan.searches_in_place = true;
+  std::vector<Index> level_of_node;
+  for (Index node = 0; node < plan.tree.n_paths; ++node) level_of_node.push_back(nodes[node].mid);
   for (Stage& stage : stages)
-    for (Side* side : {&stage.sim, &stage.data}) side->table = level_table(arena, *side, plan.tree);
+    for (Side* side : {&stage.sim, &stage.data}) {
+      side->table = level_table(arena, *side, level_of_node);
+      if (uses(Shortcut::kOrderedLevels)) side->order = level_order(arena, *side, plan.n_levels);
+    }
 }
 
 }  // namespace pyqmap
