@@ -1,23 +1,24 @@
-"""Today's code beside the first release: `python benchmarks/release.py [smooth] [showers]`.
+"""Today's code beside a release: `python benchmarks/release.py [smooth] [showers] [standard]`.
 
 It builds the release in build/benchmarks. Each version fits its own map on one thread, in a process
-of its own, and then they take turns to apply it. It needs the reference problems, and the clone's
-history. Today's maps are kept for the other benchmarks.
+of its own, and then they take turns to apply it. For `standard`, both import the same Boosters.
+It needs the reference problems, and the clone's history. Today's maps are kept for the other
+benchmarks.
 """
 
 import os
 import statistics
 import subprocess
 import sys
-import sysconfig
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
 from machine import cpu_name
-from workloads import CACHE
+from workloads import CACHE, DATA, SIM, STANDARD
 
-RELEASE = "5cb8d78"
+RELEASE = "6086824"
 ROUNDS = 25
 TIMINGS = {
     "batch": "A large batch, ns for each event",
@@ -44,10 +45,13 @@ def started(problem, is_release):
     environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     if is_release:  # without `site`, an editable install cannot take the release's place
         command.insert(0, "-S")
-        folders = str(built_release()), sysconfig.get_path("purelib")
+        folders = str(built_release()), str(Path(np.__file__).parents[1])
         environment["PYTHONPATH"] = os.pathsep.join(folders)
     else:
         command.append(CACHE / f"{problem}.qmap")
+    if problem == STANDARD.name:
+        for side, name in (SIM, "SIM_BOOSTERS"), (DATA, "DATA_BOOSTERS"):
+            environment[name] = os.pathsep.join(map(str, STANDARD.model_files(side)))
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     return subprocess.Popen([sys.executable, *command], env=environment, text=True, **pipes)
 
@@ -64,7 +68,7 @@ def ask(workers, question, at_once=False):
 def print_row(problem, label, rounds, digits=",.0f"):
     old, new = map(statistics.median, zip(*rounds, strict=True))
     ratio = statistics.median(before / now for before, now in rounds)
-    print(f"| `{problem}` | {label} | {old:{digits}} | {new:{digits}} | {ratio:.1f}× |", flush=True)
+    print(f"| `{problem}` | {label} | {old:{digits}} | {new:{digits}} | {ratio:.2f}× |", flush=True)
 
 
 def main(problems):
@@ -74,8 +78,10 @@ def main(problems):
     for problem in problems:
         with ExitStack() as stack:
             workers = [stack.enter_context(started(problem, old)) for old in (True, False)]
-            print_row(problem, "The fit, CPU seconds", [ask(workers, "fit", at_once=True)], ".1f")
-            print_row(problem, "Its error", [ask(workers, "error")], ".3f")
+            seconds = ask(workers, "fit", at_once=True)
+            if problem != STANDARD.name:
+                print_row(problem, "The fit, CPU seconds", [seconds], ".1f")
+                print_row(problem, "Its error", [ask(workers, "error")], ".3f")
             for worker in workers:  # virtual cores differ in speed, so they take turns on one
                 os.sched_setaffinity(worker.pid, [min(os.sched_getaffinity(0))])
             for timing, label in TIMINGS.items():
@@ -83,4 +89,4 @@ def main(problems):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["smooth", "showers"])
+    main(sys.argv[1:] or ["smooth", "showers", STANDARD.name])

@@ -1,8 +1,10 @@
 """One version's side of release.py. It answers each line of input with a number.
 
-Arguments: a reference problem, and perhaps where to save its map.
+Arguments: a reference problem or "standard", and perhaps where to save its map. The files of the
+standard workload are listed in the environment's SIM_BOOSTERS and DATA_BOOSTERS.
 """
 
+import os
 import sys
 import time
 
@@ -21,7 +23,8 @@ def cpu_seconds(function):
 
 
 def main(name, path=None):
-    problem, controls = getattr(problems(), name), problems().CONTROLS
+    problem = getattr(problems(), "smooth" if name == "standard" else name)
+    controls = problems().CONTROLS
     sim, data = (problem.sample(ROWS, side, side) for side in (0, 1))
     events = problem.sample(1_000_000 // len(problem.targets), 0, 9)
     size, inputs, maps = len(events["pt"]), [*controls, *problem.targets], []
@@ -29,9 +32,14 @@ def main(name, path=None):
     threes = [{k: v[i : i + 3] for k, v in events.items()} for i in range(0, 3000, 3)]
     rows = list(zip(*(events[name][:3000].tolist() for name in inputs), strict=True))
 
+    def new_map():
+        if name == "standard":
+            files = (os.environ[f"{side}_BOOSTERS"].split(os.pathsep) for side in ("SIM", "DATA"))
+            return pyqmap.QuantileMap.from_lightgbm(*files, pyqmap.ALPHAS, x=controls, y="y")
+        return pyqmap.fit(sim, data, x=controls, y=list(problem.targets), threads=1, progress=False)
+
     def fit():
-        options = {"x": controls, "y": list(problem.targets), "threads": 1, "progress": False}
-        seconds = cpu_seconds(lambda: maps.append(pyqmap.fit(sim, data, **options)))
+        seconds = cpu_seconds(lambda: maps.append(new_map()))
         if path:
             maps[0].save(path)
         return seconds
