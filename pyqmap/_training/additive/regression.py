@@ -273,7 +273,7 @@ class Regression:
         gradient: Gradient,
         curvature: Curvature,
     ) -> None:
-        """Add a measurement of each coefficient at `start`, by these shares of the samples' rows."""
+        """Add a measurement of each coefficient at `start`, by these shares of all rows."""
         by_part = self._loadings.T**2 @ (shares * curvature.totals / gradient.dispersion)
         posterior.hold_back(np.repeat(by_part, start.shape[1]), start.ravel())
 

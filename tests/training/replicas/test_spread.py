@@ -98,10 +98,10 @@ def test_a_slope_that_the_fit_left_out_is_in_the_error():
 
 
 def test_a_term_that_no_row_measures_has_a_bounded_error():
-    """Two inputs are nearly equal, so their product's table has no rows far from its diagonal."""
+    """Two inputs are correlated, so their product's table has no rows far from its diagonal."""
     a, apart, z = normal(0, (3, ROWS))
-    b = a + 0.2 * apart
-    model = searched_model(sample_of(np.c_[a, b], 3 * a * b + z))
+    b = a + 0.7 * apart
+    model = searched_model(sample_of(np.c_[a, b], a * b + z))
     location, curvature = model.location, model.location_curvature()
     location.priors = {block: 1e4 * prior for block, prior in location.priors.items()}
     sums = location.sums(Scope.MAIN_EFFECTS)
