@@ -108,6 +108,7 @@ def test_atoms_and_steps_can_be_set(shell):
     )
 
 
+@pytest.mark.slow
 def test_the_report_is_on_rows_that_the_fit_has_not_seen(shell, samples, spy):
     out = shell.ok(f"{FIT} --hold-out 0.3 --sim-weight weight")
     assert out.endswith("Report: new.html\n")

@@ -180,6 +180,7 @@ def test_a_selection_of_objects_cannot_repeat_whole_events(shell):
         ),
     ],
 )
+@pytest.mark.slow
 def test_what_may_not_be_meant_warns(shell, old, new, command, warning):
     Path("job/j.toml").write_text(JOB.replace(old, new), "utf-8")
     if command.startswith("apply"):

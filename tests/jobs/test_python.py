@@ -89,6 +89,7 @@ def test_a_map_shows_its_note_and_selection_and_shares_nothing_with_its_info(job
     assert qmap.info["job"]["column"] == job.column
 
 
+@pytest.mark.slow
 def test_apply_writes_the_commands_files_from_a_map_in_any_form(shell, job):
     qmap, _ = replace(job, replicas=2).run()
     qmap.save("new.qmap")

@@ -142,6 +142,7 @@ def test_the_fewest_rows_with_the_most_controls(n_controls):
     assert np.isfinite(fit(sim, data, x=names, learner=TINY).map_events(sim)["y"]).all()
 
 
+@pytest.mark.slow
 def test_the_seed_alone_decides_the_map():
     def corrected(**arguments):
         learner = SQR(hidden=(64, 64), steps=10, batch_size=4096)  # large enough for threads
