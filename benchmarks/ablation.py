@@ -14,12 +14,19 @@ from ablation_problems import MEASURES
 from accuracy import over_seeds
 
 from pyqmap._training import constants
+from pyqmap._training.shapes.base import exact_base
 from pyqmap._training.start.transforms import formulas
 from pyqmap._training.tails import FittedTails
 
 
 def nothing(*arguments):
     return None
+
+
+def around_the_fitted_base(rows, model, shares):
+    """The measured neighbours of each level, moved so that the level stays as it was fitted."""
+    measured = exact_base(rows, model, shares)
+    return measured + (model.base - measured[..., 1])[..., None]
 
 
 def unchanged(first, *arguments):
@@ -85,7 +92,7 @@ INGREDIENTS = [
     ),
     (
         *("7", "The exact base", "A gap between two peaks"),
-        {"trees.candidate.exact_base": lambda rows, model, shares: model.base},
+        {"shapes.measured.exact_base": around_the_fitted_base},
     ),
     (
         *("7", "The shrunk gap", "little data"),
