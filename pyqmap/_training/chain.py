@@ -204,6 +204,6 @@ def _fit_target(
         framed, controls, [*earlier, own.in_frame], request.learner, alphas, run, bootstrap
     )
     fitted = fitted._replace(stage=replace(fitted.stage, frame=own.frame))
-    if own.frame.transforms:
+    if own.frame.transforms and not bootstrap:
         fitted = with_limits_of_column(fitted, tables, controls, chain, alphas, run)
     return fitted

@@ -46,7 +46,7 @@ def fit_stage(
 
     A lone table gives a stage with two equal sides, and without tails and limits. With a
     `bootstrap` seed for each table it is a replica: the learner sees the rows with random weights,
-    and the tails are drawn from their posterior.
+    the tails are drawn from their posterior, and no limits are sought, since it gets the map's.
     """
     resolved, many = chain[-1], with_many_values(tables, controls)
     sources: Sources = [samples_of(table.source, controls, chain, many) for table in tables]
@@ -68,9 +68,12 @@ def fit_stage(
         warnings.append(f"the fit of {resolved.target.name!r} {quantiles.warning}")
     if len(tables) > 1:
         tails = fit_tails(stage, sources, alphas, run)
-        stage = tails.added_to(stage, np.random.default_rng(run.seed) if bootstrap else None)
-        stage, of_cuts = with_limits(stage, resolved, continua, sources, alphas, run)
-        warnings += of_cuts
+        if bootstrap:
+            stage = tails.added_to(stage, np.random.default_rng(run.seed))
+        else:
+            stage = tails.added_to(stage)
+            stage, of_cuts = with_limits(stage, resolved, continua, sources, alphas, run)
+            warnings += of_cuts
     names = [control.name for control in controls]
     pins = {names.index(name): value for name, value in constant_in_sim(tables, names).items()}
     fitted = FittedStage(with_pinned_sim(stage, pins), warnings, quantiles.history)

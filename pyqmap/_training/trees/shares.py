@@ -61,10 +61,8 @@ def _with_effects(sources: Sources, max_bins: int, run: Run) -> "_Logistic":
 def _finished(model: "_Logistic", sources: Sources) -> ShareFit:
     all_rows = AllRows(sources, model.pool)
     _refine(model, all_rows)
-    measured, is_constant = (
-        model.logit.function.constants,
-        not model.logit.function.difference_varies,
-    )
+    measured = model.logit.function.constants
+    is_constant = not model.logit.function.difference_varies
     if len(sources) == 2 and is_constant and not model.pool.run.is_replica:
         model.shrink_difference(all_rows.sizes / model.logit.copies)
     shrunk_by = measured - model.logit.function.constants
