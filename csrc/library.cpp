@@ -6,13 +6,12 @@
 #include <limits>
 #include <memory>
 
+#include "columns.hpp"
 #include "coverage.hpp"
-#include "engine.hpp"
 #include "floats.hpp"
 #include "load/container.hpp"
 #include "load/invalid.hpp"
 #include "plan/plan.hpp"
-#include "results.hpp"
 
 using namespace pyqmap;
 
@@ -116,33 +115,23 @@ void warn_of_missing_key(const pyqmap_map& map, std::size_t key_size) {
         stderr);
 }
 
-// Columns are converted a chunk at a time, so memory does not grow with their length.
 template <class T>
-void map_columns(const Engine& engine, std::size_t n, const T* const* inputs, T* const* results,
-                 const std::int64_t* const* key, std::size_t key_size) {
+void map_arrays(const Engine& engine, std::size_t n, const T* const* inputs, T* const* results,
+                const std::int64_t* const* key, std::size_t key_size) {
   const std::size_t n_targets = engine.plan.n_stages, n_inputs = engine.plan.n_controls + n_targets;
   need_columns(inputs, n_inputs, "inputs");
   need_columns(results, n_targets, "results");
   need_columns(key, key_size, "key");
-  // The fewest chunks that will do, of nearly equal lengths.
-  const std::size_t n_chunks = (n - 1) / engine.plan.chunk_length + 1;
-  const std::size_t longest = (n - 1) / n_chunks + 1;
-  std::vector<double> values((n_inputs + n_targets) * longest);
-  std::vector<std::uint64_t> keys(key_size * longest);
-  double* corrected = values.data() + n_inputs * longest;
-  for (std::size_t first = 0; first < n; first += longest) {
-    const std::size_t size = std::min(longest, n - first);
-    for (std::size_t input = 0; input < n_inputs; ++input)
-      std::copy_n(inputs[input] + first, size, values.data() + size * input);
-    for (std::size_t index = 0; index < key_size; ++index)
-      std::copy_n(key[index] + first, size, keys.data() + size * index);
-    engine.map_events(
-        {static_cast<Index>(size), values.data(), static_cast<Index>(key_size), keys.data()}, false,
-        corrected);
-    for (std::size_t target = 0; target < n_targets; ++target)
-      store_results(engine.plan, static_cast<Index>(target), static_cast<Index>(size),
-                    values.data(), corrected, results[target] + first);
-  }
+  EventColumns columns;
+  columns.size = static_cast<Index>(n);
+  for (std::size_t input = 0; input < n_inputs; ++input)
+    columns.inputs[input] = InputColumn<double>(inputs[input]);
+  columns.keys.resize(key_size);
+  for (std::size_t index = 0; index < key_size; ++index)
+    columns.keys[index] = InputColumn<std::uint64_t>(key[index]);
+  for (std::size_t target = 0; target < n_targets; ++target)
+    columns.results[target] = ResultColumn(results[target]);
+  map_columns(engine, columns, false);
 }
 
 template <class T>
@@ -154,7 +143,7 @@ pyqmap_status map_events(const pyqmap_map* map, std::size_t n, const T* const* i
     need_size(key_size, kMaxKeySize, "key_size");
     if (n == 0) return;  // an empty vector's data may be null
     warn_of_missing_key(*map, key_size);
-    map_columns(map->engine, n, inputs, results, key, key_size);
+    map_arrays(map->engine, n, inputs, results, key, key_size);
   });
 }
 

@@ -1,4 +1,4 @@
-// Casting results to the type of their column, as pyqmap/_engine/outputs.py does.
+// Casting results to the type of their column, as pyqmap/_engine/numba_engine/casts.py does.
 #pragma once
 
 #include <algorithm>
@@ -10,17 +10,28 @@
 
 namespace pyqmap {
 
-inline void store_result(const ResultRange&, double result, double& out) { out = result; }
+inline void cast_results(const ResultRange&, Index size, const double* results, double* out) {
+  std::copy_n(results, size, out);
+}
 
-// Rounds a result to a finite float32. If that takes it across a bound, it moves one float32 back
+// Rounds results to finite float32s. If that takes one across a bound, it moves one float32 back
 // inside, unless it is an atom.
-inline void store_result(const ResultRange& range, double result, float& out) {
-  result = std::clamp<double>(result, -FLT_MAX, FLT_MAX);
-  out = static_cast<float>(result);
-  for (Index atom = 0; atom < range.n_atoms; ++atom)
-    if (result == range.atoms[atom]) return;
-  if (out < range.low && result >= range.low) out = std::nextafter(out, HUGE_VALF);
-  if (out > range.high && result <= range.high) out = std::nextafter(out, -HUGE_VALF);
+inline void cast_results(const ResultRange& range, Index size, const double* results, float* out) {
+  const auto rounded = [](double result) {  // an overflow gives infinity, and NaN passes through
+    return std::min(std::max(static_cast<float>(result), -FLT_MAX), FLT_MAX);
+  };
+  for (Index event = 0; event < size; ++event) out[event] = rounded(results[event]);
+  const auto round_inward = [&](double bound, float inward) {
+    const float outside = rounded(bound);
+    if (!(inward * outside < inward * bound)) return;
+    const double* const last_atom = range.atoms + range.n_atoms;
+    for (Index event = 0; event < size; ++event)
+      if (out[event] == outside && inward * results[event] >= inward * bound &&
+          std::find(range.atoms, last_atom, results[event]) == last_atom)
+        out[event] = std::nextafter(outside, inward * HUGE_VALF);
+  };
+  if (std::fabs(range.low) < FLT_MAX) round_inward(range.low, 1);
+  if (std::fabs(range.high) < FLT_MAX) round_inward(range.high, -1);
 }
 
 // Mends an order that held between `result` and `limit`, once they are `out` and `stored_limit`.
@@ -41,8 +52,7 @@ void store_results(const Plan& plan, Index index, Index size, double* columns,
                    const double* corrected, T* out) {
   const Stage& stage = plan.stages[index];
   const double* results = corrected + size * index;
-  for (Index event = 0; event < size; ++event)
-    store_result(stage.result_range, results[event], out[event]);
+  cast_results(stage.result_range, size, results, out);
   for (Index number = 0; stage.frame && number < stage.frame->n_orders; ++number) {
     const Order order = stage.frame->orders[number];
     const double* stored = columns + size * order.input;

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 _Doubles: TypeAlias = NDArray[np.float64]
 _Words: TypeAlias = NDArray[np.uint64]
+_Vectors: TypeAlias = tuple[NDArray[Any], ...]
 
 FORMAT: int
 
@@ -36,7 +37,9 @@ class Engine:
     def __init__(self, plan: Plan, kernels: Kernels) -> None: ...
     @property
     def chunk_length(self) -> int: ...
-    def map_events(self, inputs: _Doubles, keys: _Words, nearest: bool, out: _Doubles) -> None: ...
+    def map_events(
+        self, inputs: _Vectors, keys: _Vectors, nearest: bool, out: _Vectors, /
+    ) -> None: ...
     def map_few(
         self, table: dict[str, Any], names: tuple[str, ...], keys: list[Any], nearest: bool, /
     ) -> dict[str, NDArray[Any]] | None: ...

@@ -8,6 +8,7 @@
 #include "cells.hpp"
 #include "few.hpp"
 #include "glance.hpp"
+#include "vectors.hpp"
 
 using namespace pybind11::literals;
 using namespace pyqmap;
@@ -42,8 +43,8 @@ std::unique_ptr<OwnedPlan> make_plan(const std::string& manifest, const py::dict
 }
 
 template <auto kMethod, bool kAllLevels = false>
-void run_chunk(const Engine& engine, const DoubleArray& inputs, const KeyArray& keys, bool flag,
-               DoubleArray& out) {
+void run_chunk(const Engine& engine, const DoubleArray& inputs, const KeyArray& keys,
+               bool data_side, DoubleArray& out) {
   const Plan& plan = engine.plan;
   require(inputs.ndim() == 2 && inputs.shape(0) == plan.n_controls + plan.n_stages,
           "inputs must have a row for each input");
@@ -56,7 +57,7 @@ void run_chunk(const Engine& engine, const DoubleArray& inputs, const KeyArray& 
   double* results = out.mutable_data();
   py::gil_scoped_release release;
   const DefaultArithmetic arithmetic;
-  (engine.*kMethod)(events, flag, results);
+  (engine.*kMethod)(events, data_side, results);
 }
 
 void match(const Kernels& kernels, const DoubleArray& y, const DoubleArray& q_sim,
@@ -163,14 +164,14 @@ PYBIND11_MODULE(_core, module) {
   };
   engine.def(py::init(make_engine), "plan"_a, "kernels"_a, py::keep_alive<1, 2>())
       .def_property_readonly("chunk_length", [](const Engine& of) { return of.plan.chunk_length; })
+      .def("map_events", map_vectors)
       .def("map_few", map_few)
       .def("event_mapper", event_mapper)
       .def("addresses", addresses);
-  const auto def_chunk = [&](const char* name, auto function, const char* flag) {
-    engine.def(name, function, "inputs"_a.noconvert(), "keys"_a.noconvert(), py::arg(flag),
+  const auto def_chunk = [&](const char* name, auto function) {
+    engine.def(name, function, "inputs"_a.noconvert(), "keys"_a.noconvert(), "data_side"_a,
                "out"_a.noconvert());
   };
-  def_chunk("map_events", run_chunk<&Engine::map_events>, "nearest");
-  def_chunk("cdf", run_chunk<&Engine::cdf>, "data_side");
-  def_chunk("quantiles", run_chunk<&Engine::quantiles, true>, "data_side");
+  def_chunk("cdf", run_chunk<&Engine::cdf>);
+  def_chunk("quantiles", run_chunk<&Engine::quantiles, true>);
 }

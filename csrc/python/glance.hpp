@@ -4,7 +4,7 @@
 #include <array>
 
 #include "../coverage.hpp"
-#include "few.hpp"
+#include "vectors.hpp"
 
 namespace pyqmap {
 
@@ -52,7 +52,10 @@ class Glance {
       const std::uint32_t turn = static_cast<std::uint32_t>(kRows * round + index) * 0x9E3779B9u;
       return static_cast<Index>(turn * size >> 32);
     };
-    return size > 0 && read_rows(column, kRows, row, values);
+    return size > 0 && with_values<double>(column, [&](const auto* first, Index stride) {
+             const InputColumn<double> own(first, stride);
+             for (Index index = 0; index < kRows; ++index) own.read(row(index), 1, values + index);
+           });
   }
 
   std::vector<Intervals> inputs_;

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyqmap._engine.backends import glance_at
-from pyqmap._engine.interface import Doubles
+from pyqmap._engine.interface import Doubles, Vectors
 from pyqmap._extension import has_extension
 from pyqmap._model import Column, Intervals, Model
 from pyqmap._model.provenance import definitions
@@ -58,10 +58,12 @@ class SpreadRows:
             self.step -= 1
         self.values: Doubles = np.empty((n_inputs, -(-size // self.step)))
 
-    def note(self, start: int, chunk: Doubles) -> None:
-        """`chunk[input, row]` has the rows from `start` on."""
-        first, values = -(-start // self.step), chunk[:, -start % self.step :: self.step]
-        self.values[:, first : first + values.shape[1]] = values
+    def note(self, start: int, inputs: Vectors) -> None:
+        """`inputs` have the rows from `start` on."""
+        first = -(-start // self.step)
+        for noted, chunk in zip(self.values, inputs, strict=True):
+            values = chunk[-start % self.step :: self.step]
+            noted[first : first + len(values)] = values
 
 
 class Coverage:

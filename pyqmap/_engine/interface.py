@@ -1,6 +1,7 @@
 """What every backend offers.
 
-`inputs` is `[input, event]` and `keys` is `[word, event]`. Arrays are contiguous.
+`inputs` is `[input, event]` and `keys` is `[word, event]`. `Doubles` and `Words` are contiguous,
+and `Vectors` may each have any numeric type.
 """
 
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 Doubles = NDArray[np.float64]
 Words = NDArray[np.uint64]
+Vectors = tuple[NDArray[Any], ...]
 EventMapper = Callable[[tuple[float, ...], tuple[int, ...]], float | tuple[float, ...]]
 Matcher = Callable[[Doubles, Doubles, Doubles, bool, Doubles], None]  # y, both tables, nearest, out
 
@@ -22,8 +24,8 @@ class Engine(Protocol):
     def chunk_length(self) -> int:
         """How many events are best given at once."""
 
-    def map_events(self, inputs: Doubles, keys: Words, nearest: bool, out: Doubles, /) -> None:
-        """`out[stage, event]`"""
+    def map_events(self, inputs: Vectors, keys: Vectors, nearest: bool, out: Vectors, /) -> None:
+        """Casts each stage's results into its vector of `out`, which is float32 or float64."""
 
     def map_few(
         self, table: dict[str, Any], names: tuple[str, ...], keys: list[Any], nearest: bool, /
@@ -46,3 +48,8 @@ class Engine(Protocol):
 
         It leaves the caller's floating-point settings and flags as they were, and ignores them.
         """
+
+
+def stacked(vectors: Vectors, size: int, dtype: type[np.generic]) -> NDArray[Any]:
+    """Vectors of `size` numbers as the rows of one array, such as `Doubles` or `Words`."""
+    return np.array(vectors, dtype).reshape(len(vectors), size)

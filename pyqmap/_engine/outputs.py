@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pyqmap._engine.interface import Doubles
 from pyqmap._model import Column, Stage
 
-_FLOAT32_MAX = float(np.finfo(np.float32).max)
+FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 def float_dtype(column: Column) -> np.dtype[Any]:
@@ -27,50 +27,14 @@ def result_dtype(stage: Stage, column: Column) -> np.dtype[Any]:
 
 
 def store_floats(results: Doubles, out: NDArray[Any]) -> None:
-    """Copy `results` to `out`. For float32 they are first clipped to its range, in place."""
+    """Copy `results` to `out`. For float32 they are first clipped to its range."""
     if out.dtype == np.float32:
-        np.minimum(np.maximum(results, -_FLOAT32_MAX, out=results), _FLOAT32_MAX, out=results)
-    out[...] = results
+        np.minimum(np.maximum(results, -FLOAT32_MAX), FLOAT32_MAX, out=out)
+    else:
+        out[...] = results
 
 
-def store(stage: Stage, results: Doubles, out: NDArray[Any]) -> None:
-    if out.dtype.kind != "f":
-        _store_integers(stage.target.name, results, out)
-        return
-    store_floats(results, out)
-    if out.dtype == np.float32:
-        for bound, inward in zip(stage.result_bounds, (1, -1), strict=True):
-            if abs(bound) < _FLOAT32_MAX and inward * float(np.float32(bound)) < inward * bound:
-                _round_inward(stage, results, out, bound, inward)
-
-
-def keep_order(
-    sign: float, results: Doubles, limits: Doubles, stored_limits: Any, out: NDArray[Any]
-) -> None:
-    """Mend an order that held between results and limits, and their equality, after both casts."""
-    if out.dtype.kind != "f":
-        return
-    stored, largest = np.asarray(stored_limits, np.float64), np.finfo(out.dtype).max
-    with np.errstate(over="ignore", invalid="ignore"):
-        has_broken = (sign * (results - limits) >= 0) & (sign * (out - stored) < 0)
-    rows = has_broken | ((results == limits) & (out != stored))
-    mended = stored[rows].clip(-largest, largest).astype(out.dtype)
-    is_short = sign * (mended - stored[rows]) < 0
-    mended[is_short] = np.nextafter(mended[is_short], largest if sign > 0 else -largest)
-    out[rows] = mended
-
-
-def _round_inward(
-    stage: Stage, results: Doubles, out: NDArray[Any], bound: float, inward: int
-) -> None:
-    """Mend the results that the cast took across a bound. An atom stays an atom."""
-    outside = np.float32(bound)
-    crossed = (out == outside) & (inward * results >= inward * bound)
-    crossed &= ~np.isin(results, stage.own.atoms)
-    out[crossed] = np.nextafter(outside, np.float32(inward * np.inf))
-
-
-def _store_integers(name: str, results: Doubles, out: NDArray[Any]) -> None:
+def store_integers(name: str, results: Doubles, out: NDArray[Any]) -> None:
     if np.isnan(results).any():
         raise ValueError(
             f"{name!r} is an integer column, which cannot hold the NaN that an event with a NaN or "

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pyqmap._engine import outputs
 from pyqmap._engine.chunks import for_each_chunk
 from pyqmap._engine.coverage import SpreadRows
-from pyqmap._engine.interface import Doubles, Engine, Matcher
+from pyqmap._engine.interface import Doubles, Engine, Matcher, Vectors, stacked
 from pyqmap._model import Column, Model
 
 Array = NDArray[Any]
@@ -37,25 +37,23 @@ def map_events(
     names = call.model.inputs
     if few := call.engine.map_few(dict(zip(names, columns, strict=True)), names, [*keys], nearest):
         if spread:
-            spread.note(0, _stacked(columns, slice(0, len(columns[0])), np.float64))
+            spread.note(0, _rows(columns, slice(0, len(columns[0]))))
         return list(few.values())
-    stages, size, n_controls = call.model.stages, len(columns[0]), len(call.model.controls)
+    stages, size = call.model.stages, len(columns[0])
     corrected = [
         np.empty(size, outputs.result_dtype(stage, column))
         for stage, column in zip(stages, columns[-len(stages) :], strict=True)
     ]
 
     def work(chunk: slice) -> None:
-        results = np.empty((len(stages), chunk.stop - chunk.start))
-        inputs, words = _stacked(columns, chunk, np.float64), _stacked(keys, chunk, np.uint64)
+        inputs, outs = _rows(columns, chunk), _rows(corrected, chunk)
         if spread:
             spread.note(chunk.start, inputs)
-        call.engine.map_events(inputs, words, nearest, results)
-        exact, stored = [*inputs[:n_controls], *results], [*columns[:n_controls], *corrected]
-        for stage, result, out in zip(stages, results, corrected, strict=True):
-            outputs.store(stage, result, out[chunk])
-            for index, sign in stage.frame.orders if stage.frame else ():
-                outputs.keep_order(sign, result, exact[index], stored[index][chunk], out[chunk])
+        floats = tuple(out if out.dtype.kind == "f" else np.empty(len(out)) for out in outs)
+        call.engine.map_events(inputs, _rows(keys, chunk), nearest, floats)
+        for stage, results, out in zip(stages, floats, outs, strict=True):
+            if results is not out:
+                outputs.store_integers(stage.target.name, results, out)
 
     for_each_chunk(work, size, call.engine.chunk_length, call.threads)
     return corrected
@@ -97,8 +95,9 @@ def _evaluate(
 
     def work(chunk: slice) -> None:
         results = np.empty_like(out[:, chunk], order="C")
-        inputs, no_keys = _stacked(columns, chunk, np.float64), _stacked((), chunk, np.uint64)
-        kernel(inputs, no_keys, data_side, results)
+        count = chunk.stop - chunk.start
+        inputs = stacked(_rows(columns, chunk), count, np.float64)
+        kernel(inputs, stacked((), count, np.uint64), data_side, results)
         out[:, chunk] = results
 
     longest = call.engine.chunk_length
@@ -108,8 +107,5 @@ def _evaluate(
     return out
 
 
-def _stacked(columns: Sequence[Column], chunk: slice, dtype: type[np.generic]) -> Array:
-    rows = np.empty((len(columns), chunk.stop - chunk.start), dtype)
-    for index, column in enumerate(columns):
-        rows[index] = column[chunk]
-    return rows
+def _rows(columns: Sequence[Column], chunk: slice) -> Vectors:
+    return tuple([column[chunk] for column in columns])

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from pyqmap._engine.interface import Doubles, EventMapper, Words
+from pyqmap._engine.interface import Doubles, EventMapper, Vectors, Words, stacked
+from pyqmap._engine.numba_engine import casts
 from pyqmap._engine.numba_engine.entries import compiled
 from pyqmap._engine.numba_engine.stages import (
     DATA_CDF,
@@ -30,6 +31,7 @@ class NumbaEngine:
     """An `Engine` of `pyqmap._engine.interface`."""
 
     def __init__(self, model: Model) -> None:
+        self._model = model
         self._shape = len(model.inputs), len(model.stages)
         self._tables = TableBuilder(model).tables()
         self._tables.append(np.array(list(map(len, self._tables)), np.int64))
@@ -46,8 +48,11 @@ class NumbaEngine:
         longest = min(_CHUNK_BYTES // event_bytes, _CHUNK_WORK // (len(t.leaves) + 1), 32_768)
         self.chunk_length = max(int(longest), 512)
 
-    def map_events(self, inputs: Doubles, keys: Words, nearest: bool, out: Doubles) -> None:
-        self._run(NEAREST if nearest else LINEAR, inputs, keys, out)
+    def map_events(self, inputs: Vectors, keys: Vectors, nearest: bool, out: Vectors) -> None:
+        size = len(inputs[0])
+        values, results = stacked(inputs, size, np.float64), np.empty((len(out), size))
+        self._run(NEAREST if nearest else LINEAR, values, stacked(keys, size, np.uint64), results)
+        casts.store_results(self._model, values, results, out)
 
     def map_few(
         self, table: dict[str, Any], names: tuple[str, ...], keys: list[Any], nearest: bool
