@@ -139,6 +139,7 @@ def _fit_models(
     from pyqmap._training.rows.tables import training_tables
     from pyqmap._training.running.progress import Bar
     from pyqmap._training.running.run import Run
+    from pyqmap._training.running.team import using_threads
 
     controls, targets, levels = _controls(x), _targets(y), checked_alphas(alphas)
     names = _inputs(controls, targets)
@@ -152,8 +153,9 @@ def _fit_models(
         )
         for side, (table, weight) in given.items()
     }
-    with Bar(progress) as bar, making_room([own.client for own in shards.values()]):
-        run = Run(0, threads, bar.show)
+    clients = [own.client for own in shards.values()]
+    with Bar(progress) as bar, making_room(clients), using_threads(threads):
+        run = Run(0, bar.show)
         controls, shards = with_categories(controls, shards)
         tables = training_tables(shards, conditions, learner._streams, run, stacklevel=4)
         controls, tables = resolve_controls(controls, tables)

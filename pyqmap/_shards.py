@@ -14,8 +14,7 @@ from pyqmap._floats import default_floats
 from pyqmap._waiting import Watch, watching
 
 Sums = list[Any]  # each entry adds up over rows with `+`, as arrays, numbers and lists do
-# Takes a shard's number, its pieces, and the number of threads.
-OfShard = Callable[[int, Iterator[Any], int], Sums]
+OfShard = Callable[[int, Iterator[Any]], Sums]  # takes a shard's number and its pieces
 
 Report = Callable[[float], None]
 
@@ -36,16 +35,16 @@ class Shards:
     # Like `read`, for the pass that finds the labels of categories. It is `None` without any text.
     read_labels: Callable[[Any], Iterable[Any]] | None = None
 
-    def total(self, function: OfShard, threads: int, report: Report) -> Sums:
+    def total(self, function: OfShard, report: Report) -> Sums:
         """The sum of `function` over the shards, with the same bits here as on a cluster.
 
         `report` is called with the fraction done.
         """
-        with self.started(function, threads) as finish:
+        with self.started(function) as finish:
             return finish(report)
 
     @contextmanager
-    def started(self, function: OfShard, threads: int) -> Iterator[Callable[[Report], Sums]]:
+    def started(self, function: OfShard) -> Iterator[Callable[[Report], Sums]]:
         """Begin a pass, and give the function that waits for its sums.
 
         A cluster starts work at once, and its tasks are cancelled when the block ends. Without a
@@ -54,7 +53,7 @@ class Shards:
         numbers = range(len(self.items))
         groups = [numbers[start : start + _GROUP] for start in numbers[::_GROUP]]
         if self.client is None:
-            yield partial(self._here, function, threads, groups)
+            yield partial(self._here, function, groups)
             return
         with watching(self.client) as watch:
             futures = self._submitted(function, groups)
@@ -63,13 +62,11 @@ class Shards:
             finally:
                 watch.cancel(futures)
 
-    def _here(
-        self, function: OfShard, threads: int, groups: Sequence[range], report: Report
-    ) -> Sums:
+    def _here(self, function: OfShard, groups: Sequence[range], report: Report) -> Sums:
         def of_shard(number: int) -> Sums:
             item = self.items[number]
             item = item.compute() if hasattr(item, "__dask_graph__") else item
-            sums = function(number, iter(self.read(item)), threads)
+            sums = function(number, iter(self.read(item)))
             report((number + 1) / len(self.items))
             return sums
 
@@ -141,7 +138,7 @@ def _on_worker(parcel: bytes, number: int, item: Any) -> Sums:
             yield piece
 
     with default_floats(), _reusing_memory():
-        return function(number, pieces(), 1)  # type: ignore[no-any-return]
+        return function(number, pieces())  # type: ignore[no-any-return]
 
 
 @contextmanager

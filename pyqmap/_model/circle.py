@@ -32,8 +32,10 @@ class Circle:
     def wrap(self, values: ArrayLike) -> NDArray[np.float64]:
         """The same points within the interval. A value inside it, or not finite, is unchanged."""
         given = np.asarray(values, np.float64)
+        is_inside = (given >= self.seam) & (given < self.end)
+        if is_inside.all():
+            return given.copy()
         with np.errstate(invalid="ignore"):
             moved = self.seam + np.mod(given - self.seam, self.period)
         moved = np.where(moved < self.end, moved, self.seam)  # rounding can reach the end
-        is_inside = (given >= self.seam) & (given < self.end)
         return np.where(is_inside | ~np.isfinite(given), given, moved)

@@ -23,8 +23,8 @@ from pyqmap._training.learner import History, Learner
 from pyqmap._training.ranges.controls import resolve_controls
 from pyqmap._training.ranges.resolve import resolve
 from pyqmap._training.rows.sample import Floats, StageRows
-from pyqmap._training.running.blas import one_blas_thread
 from pyqmap._training.running.run import Run
+from pyqmap._training.running.team import using_threads
 from pyqmap._training.sqr import SQR
 from pyqmap._training.stage import fit_stage, samples_of
 from pyqmap._training.trees import Trees
@@ -88,9 +88,10 @@ def fit_quantiles(
             f"table is a function, but {learner!r} needs all its rows at once; "
             "pass a table such as sampler(100_000, rng), or use learner=SQR()"
         )
-    run = Run(int(np.random.SeedSequence(seed).generate_state(1)[0] >> 1), resolve_threads(None))
+    run = Run(int(np.random.SeedSequence(seed).generate_state(1)[0] >> 1))
     given = Simulator(table, names, weight) if callable(table) else table
-    controls, rows = training_table(given, controls, target.name, weight, learner._streams, run)
+    with using_threads(resolve_threads(None)):
+        controls, rows = training_table(given, controls, target.name, weight, learner._streams, run)
     controls, [rows] = resolve_controls(controls, [clipped(rows, target)])
     resolved = resolve(target, [rows])
     samples = samples_of(rows.source, controls, [resolved])
@@ -106,7 +107,7 @@ def fit_quantiles(
         network, history = train_users_network(module, [samples], learner._settings, run)
         quantiles = BySorting(network.quantiles, resolved.bounds)
     else:
-        with one_blas_thread():
+        with using_threads(resolve_threads(None)):
             stage, notices, own_history, _ = fit_stage(
                 [rows], controls, [resolved], learner, knots, run
             )

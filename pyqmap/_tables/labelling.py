@@ -27,7 +27,7 @@ def with_categories(
     if any(shards.read_labels for shards in samples.values()):
         for side, shards in samples.items():
             reading = replace(shards, read=shards.read_labels or shards.read)
-            sums = reading.total(partial(_of_shard, names), 1, lambda _: None)
+            sums = reading.total(partial(_of_shard, names), lambda _: None)
             for of_control, census in zip(censuses, sums, strict=False):
                 of_control[side] = census
     controls = tuple(map(_labelled, controls, censuses))
@@ -40,7 +40,7 @@ def with_categories(
     }
 
 
-def _of_shard(names: Sequence[str], number: int, pieces: Iterator[Any], threads: int) -> Sums:
+def _of_shard(names: Sequence[str], number: int, pieces: Iterator[Any]) -> Sums:
     sums: Sums = []
     for columns, weights in pieces:
         usable = usable_rows(columns, weights)

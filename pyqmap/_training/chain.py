@@ -1,7 +1,7 @@
 """From the tables of simulation and data to whole models."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -26,7 +26,7 @@ from pyqmap._training.rows.tables import (
     has_continuous_control,
     informative,
 )
-from pyqmap._training.running.jobs import JobRunner, Result
+from pyqmap._training.running.jobs import JobRunner
 from pyqmap._training.running.progress import Bar
 from pyqmap._training.running.run import Run
 from pyqmap._training.running.turns import Turns
@@ -72,17 +72,13 @@ def fit_models(
     # Where samples are read in passes, the threads or the cluster work on those.
     in_passes = any(table.survey.rows > constants.MEMORY_ROWS for table in tables)
     runner = JobRunner(request, threads, None if in_passes else executor)
-
-    def run(jobs: Sequence[Callable[..., Result]], at_once: int, show: Report) -> list[Result]:
-        """`at_once` of the jobs share each pass."""
-        turns = Turns(len(jobs), at_once) if in_passes else None
-        return runner.run([partial(job, turns=turns) for job in jobs], show, turns)
+    at_once = _targets_at_once(request, threads) if in_passes else threads
 
     # Until the stages are fitted, it is not known which of them need a fit for each replica.
     share = 0.5 if request.replicas else 1.0
-    found = run(
-        [partial(_fit_and_draw, k) for k in targets], 1, lambda done: bar.show(share * done)
-    )
+    # Later targets have more inputs and mostly take longer, so they begin first.
+    fits = [partial(_fit_and_draw, k) for k in reversed(targets)]
+    found = runner.run(fits, lambda done: bar.show(share * done), at_once)[::-1]
     for message in dict.fromkeys(text for own in found for text in own.warnings):
         warnings.warn(message, stacklevel=stacklevel + 1)
     model = Model(
@@ -101,11 +97,24 @@ def fit_models(
     numbers = range(request.replicas)
     stages = {(r, k): own for k in targets for r, own in enumerate(found[k].replicas)}
     if lacking := [job for job in product(numbers, targets) if job not in stages]:
-        at_once = min(request.replicas, constants.SHARED_READING) if request.learner._streams else 1
-        calls = [partial(_fit_anew, *job) for job in lacking]
-        refitted = run(calls, at_once, lambda done: bar.show(share + (1 - share) * done))
+        turns = None
+        if in_passes and request.learner._streams:  # several replicas share each pass
+            at_once = min(request.replicas, constants.SHARED_READING)
+            turns = Turns(len(lacking), at_once)
+        calls = [partial(_fit_anew, *job, turns=turns) for job in lacking]
+        refitted = runner.run(
+            calls, lambda done: bar.show(share + (1 - share) * done), at_once, turns
+        )
         stages |= dict(zip(lacking, refitted, strict=True))
     return model, [_replica(model, r, [stages[r, k] for k in targets]) for r in numbers]
+
+
+def _targets_at_once(request: Request, threads: int) -> int:
+    """How many targets of large samples to fit at a time. Each takes memory of its own."""
+    shards = [table.source.shards for table in request.tables]
+    if not request.learner._streams or any(own and own.client for own in shards):
+        return 1
+    return min(threads, constants.LARGE_TARGETS)
 
 
 def _provenance(request: Request) -> dict[str, Any]:
@@ -162,10 +171,8 @@ def _without_twins(tables: Sequence[TrainingTable]) -> list[TrainingTable]:
     ]
 
 
-def _fit_and_draw(
-    target: int, request: Request, threads: int, report: Report, turns: Turns | None
-) -> _Found:
-    run = Run(_seed(request, 0, target), threads, report, turns)
+def _fit_and_draw(target: int, request: Request, report: Report) -> _Found:
+    run = Run(_seed(request, 0, target), report)
     fitted, replicas = _fit_target(target, request, run), []
     if fitted.draw:
         for replica in range(request.replicas):
@@ -175,11 +182,11 @@ def _fit_and_draw(
 
 
 def _fit_anew(
-    replica: int, target: int, request: Request, threads: int, report: Report, turns: Turns | None
+    replica: int, target: int, request: Request, report: Report, turns: Turns | None
 ) -> Stage:
     """One target of a bootstrap replica. All of its targets see the same weights."""
     seeds = np.random.SeedSequence(request.seed, spawn_key=(replica + 1,)).generate_state(2)
-    run = Run(_seed(request, replica + 1, target), threads, report, turns, is_replica=True)
+    run = Run(_seed(request, replica + 1, target), report, turns, is_replica=True)
     return _fit_target(target, request, run, seeds.tolist()).stage
 
 

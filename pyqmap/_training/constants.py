@@ -30,6 +30,7 @@ CHUNK_ROWS = 2**16  # Enough to hide Python's overhead, while a column stays in 
 # Large samples
 
 MEMORY_ROWS = 1_000_000  # Up to so many rows a side, a fit holds them all.
+LARGE_TARGETS = 2  # At a time. One uses the threads while the other takes a step on its own.
 PILOT_ROWS = 300_000  # Of each larger sample. They take a few hundred MB, and find most structure.
 SHARED_READING = 4  # Replicas that share each pass. Each holds its own fit of the pilots in memory.
 UNSEEN_ROWS = 2.0  # Where a pilot has n rows, all rows rarely weigh more than 2 (n + 2) of its own.

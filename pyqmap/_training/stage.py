@@ -19,6 +19,7 @@ from pyqmap._training.rows.sample import Floats, StageRows, Table, draws
 from pyqmap._training.rows.source import RowSource, extremes_of
 from pyqmap._training.rows.tables import TrainingTable, constant_in_sim, with_many_values
 from pyqmap._training.running.run import Run
+from pyqmap._training.running.team import side_by_side
 from pyqmap._training.tails import FittedTails, fit_tails
 from pyqmap._usable import MIN_ROWS
 
@@ -49,7 +50,9 @@ def fit_stage(
     the tails are drawn from their posterior, and no limits are sought, since it gets the map's.
     """
     resolved, many = chain[-1], with_many_values(tables, controls)
-    sources: Sources = [samples_of(table.source, controls, chain, many) for table in tables]
+    sources: Sources = side_by_side(
+        lambda own: samples_of(own.source, controls, chain, many), tables
+    )
     seen = partial(reweighted, seeds=bootstrap) if bootstrap else list  # as the learner sees them
     shares = [
         _fit_shares(seen(sources), resolved.atoms[: k + 1], learner, run.within(0, 0))
@@ -57,10 +60,8 @@ def fit_stage(
     ]
     continua = _continua(sources, resolved)
     edges = _edges(continua, resolved, run)
-    sources = [
-        source.then(partial(_spread, own, resolved, run.seed))
-        for source, own in zip(continua, edges, strict=True)
-    ]
+    spreads = [partial(_spread, own, resolved, run.seed) for own in edges]
+    sources = side_by_side(RowSource.then, continua, spreads)
     _refuse_lone_constant(tables, sources, resolved)
     quantiles = _fit_quantiles(seen(sources), learner, alphas, run.within(0, 0.95))
     stage, tails, warnings = _assembled(resolved, edges, quantiles, shares), FittedTails(), []

@@ -138,7 +138,7 @@ def test_workers_that_are_closed_between_two_passes_of_a_job_are_lost():
         cluster.scale(0)
         cluster.sync(cluster._correct_state)
         with pytest.raises(ConnectionError, match="has lost all its workers"):
-            Shards([[]], iter, client).total(lambda *_: [1], 1, lambda _: None)
+            Shards([[]], iter, client).total(lambda *_: [1], lambda _: None)
 
 
 @pytest.mark.usefixtures("small_limits")

@@ -107,7 +107,7 @@ def test_sums_that_are_slow_to_arrive(client):
             return int, (7,)
 
     parts = Shards([[]], iter, client)
-    assert parts.total(lambda *_: [Slow()], 1, lambda _: None) == [7]
+    assert parts.total(lambda *_: [Slow()], lambda _: None) == [7]
 
 
 def test_ctrl_c_stops_the_workers_tasks(client):

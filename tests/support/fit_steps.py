@@ -11,7 +11,7 @@ from pyqmap._training.rows.groups import Grouping
 from pyqmap._training.rows.sample import StageRows, Table
 from pyqmap._training.running.run import Run
 
-RUN = Run(seed=0, threads=1)
+RUN = Run(seed=0)
 
 
 def sample_of(features, values, weights=None, **options):

@@ -181,10 +181,10 @@ class JobSide:
         inputs = {name: rows.columns[name] for name in self._reader.inputs}
         return InputColumns(inputs, weight=weights)
 
-    def _pass(self, function: Callable[[int, Any, int], Sums]) -> Sums:
+    def _pass(self, function: Callable[[int, Any], Sums]) -> Sums:
         with progress_bar(unit="file", total=len(self.files), desc=f"Reading {self.name}") as bar:
             return self._shards.total(
-                function, 1, lambda done: bar.update(int(done * bar.total) - bar.n)
+                function, lambda done: bar.update(int(done * bar.total) - bar.n)
             )
 
     def _pinned(self, file: SampleFile, facts: FileFacts) -> SampleFile:
@@ -234,7 +234,7 @@ class _Keeper:
             self._files[number].append((facts, rows))
 
 
-def _scanned(keeper: _Keeper | None, number: int, blocks: Blocks, threads: int) -> Sums:
+def _scanned(keeper: _Keeper | None, number: int, blocks: Blocks) -> Sums:
     for facts, rows in blocks:
         if keeper is not None:
             keeper.add(number, facts, rows)
@@ -252,11 +252,11 @@ def _to_fit(
             yield own.columns, own.weights
 
 
-def _summed(function: Callable[[Block], Any], number: int, blocks: Blocks, threads: int) -> Sums:
+def _summed(function: Callable[[Block], Any], number: int, blocks: Blocks) -> Sums:
     return added([function(rows)] for _, rows in blocks if rows is not None and len(rows.is_held))
 
 
-def _some_rows(only_held: bool, share: float, number: int, blocks: Blocks, threads: int) -> Sums:
+def _some_rows(only_held: bool, share: float, number: int, blocks: Blocks) -> Sums:
     """A random share of a file's rows, or of those that are held out."""
     found, rng = [], generator(number)
     for _, rows in blocks:

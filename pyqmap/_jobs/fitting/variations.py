@@ -27,6 +27,7 @@ from pyqmap._tables.text import Text
 from pyqmap._threads import resolve_threads
 from pyqmap._training.rows.tables import common_ranges, training_tables
 from pyqmap._training.running.run import Run
+from pyqmap._training.running.team import using_threads
 
 Labels = Mapping[str, Sequence[str]]  # of each category
 
@@ -144,7 +145,8 @@ def _without_warnings() -> Iterator[None]:
 def _checked_labels(job: JobKeys, samples: Mapping[str, Shards]) -> Labels:
     """The first steps of a fit, which refuse too few rows, bad weights and controls apart."""
     controls, samples = with_categories(list(map(Control, job.x)), samples)
-    tables = training_tables(samples, job.x, True, Run(0, resolve_threads(None)), stacklevel=1)
+    with using_threads(resolve_threads(None)):
+        tables = training_tables(samples, job.x, True, Run(0), stacklevel=1)
     lines = [own.name for own in controls if not own.labels and own.name not in job.period]
     common_ranges(tables, lines)
     return {own.name: own.labels for own in controls if own.labels}

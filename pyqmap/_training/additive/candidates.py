@@ -13,6 +13,7 @@ from pyqmap._training.additive.factors import BinnedInput, Edge, Factor, Region,
 from pyqmap._training.rows.bins import bin_thresholds, is_continuous
 from pyqmap._training.rows.cells import bins_of
 from pyqmap._training.rows.sample import StageRows
+from pyqmap._training.running.team import side_by_side
 
 
 def binned_inputs(samples: Sequence[StageRows], max_bins: int) -> list[BinnedInput]:
@@ -26,8 +27,9 @@ def binned_inputs(samples: Sequence[StageRows], max_bins: int) -> list[BinnedInp
     weights = [np.abs(sample.weights) for sample in samples]
     pooled = np.concatenate(weights)
     max_bins = min(max_bins, max(len(pooled) // constants.ROWS_PER_BIN, 2))
-    found, circles = [], samples[0].circles
-    for feature in range(samples[0].features.shape[1]):
+    circles = samples[0].circles
+
+    def binned(feature: int) -> BinnedInput:
         columns = [sample.features[:, feature] for sample in samples]
         both, is_category = np.concatenate(columns), feature in categories
         if is_category:
@@ -45,8 +47,9 @@ def binned_inputs(samples: Sequence[StageRows], max_bins: int) -> list[BinnedInp
         period = circles[feature].period if feature in circles else None
         is_ring = period is not None and is_continuous(both)
         kind = period, is_ring, is_category, many.get(feature)
-        found.append(BinnedInput(feature, thresholds, means, np.array(by_side), *kind))
-    return found
+        return BinnedInput(feature, thresholds, means, np.array(by_side), *kind)
+
+    return side_by_side(binned, range(samples[0].features.shape[1]))
 
 
 class Candidates:

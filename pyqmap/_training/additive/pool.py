@@ -18,8 +18,8 @@ from pyqmap._training.learner import Sources
 from pyqmap._training.rows.bins import Codes, bin_codes
 from pyqmap._training.rows.sample import Floats, StageRows
 from pyqmap._training.rows.source import in_chunks, over_all_rows
-from pyqmap._training.running.jobs import thread_map
 from pyqmap._training.running.run import Run
+from pyqmap._training.running.team import streamed
 
 Result = TypeVar("Result")
 
@@ -74,9 +74,9 @@ class Pool:
 
     def __init__(self, samples: Sequence[StageRows], chunker: Chunker, run: Run) -> None:
         self.sides, self.chunker, self.run = len(samples), chunker, run
-        self._chunks = [
-            chunker(side, rows) for side, own in enumerate(samples) for rows in in_chunks(own)
-        ]
+        self._is_large = sum(map(len, samples)) >= constants.CHUNK_ROWS
+        pieces = [(side, rows) for side, own in enumerate(samples) for rows in in_chunks(own)]
+        self._chunks = list(self._map(lambda piece: chunker(*piece), pieces))
         self.sizes = chunker.scales * [sample.weights.sum() for sample in samples]
         self._ordered: dict[int, Floats] = {}
         self._unsigned = chunker.scales * [np.abs(sample.weights).sum() for sample in samples]
@@ -120,8 +120,11 @@ class Pool:
             self.run.report()
             return function(chunk)
 
-        useful = sum(map(len, self._chunks)) // constants.CHUNK_ROWS + 1
-        return thread_map(on_chunk, self._chunks, min(self.run.threads, useful))
+        return self._map(on_chunk, self._chunks)
+
+    def _map(self, function: Callable[[Any], Result], items: Sequence[Any]) -> Iterator[Result]:
+        """Starting a thread would take longer than a pass over a few rows."""
+        return streamed(function, items) if self._is_large else map(function, items)
 
 
 class AllRows:

@@ -102,6 +102,20 @@ class Regression:
         `jumps` has the scores of effects at edges that are not yet among the candidates. Each
         coefficient moves as if `unseen` more rows held it back, for a curvature that may lack them.
         """
+        return self.prepared_step(gradient, curvature, jumps, unseen)()
+
+    def prepared_step(
+        self,
+        gradient: Gradient,
+        curvature: Curvature,
+        jumps: Mapping[Effect, Floats] = {},
+        unseen: float = 0.0,
+    ) -> Callable[[], float]:
+        """Choose the effects of a `step` and sum their curvature. The result takes that step.
+
+        Functions that share a `curvature` must be prepared in a fixed order, since the last bits of
+        its sums depend on who asks first. Their steps may then run side by side.
+        """
         rivals = self._rivals_without_seams(gradient)
         tried = [*chain(*rivals.values()), *jumps, *self._worth_trying(gradient, curvature)]
         new = self._affordable(list(dict.fromkeys(tried)))
@@ -109,9 +123,7 @@ class Regression:
         if tables:  # they take up the scores of any curve that they can follow, and so hide it
             possible = map(self._candidates.effect, self._candidates.curves.values())
             new += [e for e in possible if e not in new and e not in self._coefficients]
-        needed_evidence = partial(self._needed_evidence, curvature)
-        parts = range(len(self._loadings))
-        before = self._coefficients | {e: np.zeros((len(parts), e.size)) for e in new}
+        before = self._coefficients | {e: np.zeros((len(self._loadings), e.size)) for e in new}
         scores = np.hstack([jumps[e] if e in jumps else gradient.scores[e] for e in before])
 
         information = self._information(list(before), gradient, curvature)
@@ -135,39 +147,25 @@ class Regression:
         posterior = Posterior(
             list(before), information, slope + information @ start.ravel(), priors
         )
-        found = posterior.judge(list(product(new, parts)), needed_evidence)
-        # New effects are judged again with the old ones, since each changes the others' evidence.
-        # An interaction of several coefficients that failed is costly, and waits for the next step.
-        held = {effect for effect, _ in posterior.priors}
-        waiting = {e for e in new if len(e.factors) > 1 and e.size > 1} - held
-        again = [effect for effect in list(before)[1:] if effect not in waiting]
-        # A jump could stand in for a weak slope, so it is judged first, and beside a free one.
-        lone = [effect for effect in again if effect.edges and len(effect.factors) == 1]
-        curves = [e for e in again if e.is_curve and e.features in [own.features for own in lone]]
-        posterior.priors |= posterior.lines(list(product(curves, parts)))
-        again = list(dict.fromkeys([*lone, *again]))
-        curvature.pool.run.report()
-        found |= posterior.judge(list(product(again, parts)), needed_evidence)
-        kept = {block: own if block in posterior.priors else 0.0 for block, own in found.items()}
-        self.evidence = {e: max(kept[e, part] for part in parts) for e in list(before)[1:]}
-        # Slopes in correlated inputs can show together and not alone. So try all, and then prune.
-        slopes = [(e, part) for e in before for part in parts if e.is_curve]
-        posterior.try_slopes(slopes, needed_evidence)
 
-        self._hold_back(posterior, start, unseen / curvature.pool.sizes, gradient, curvature)
-        mean = posterior.mean()
-        self.priors = {
-            block: prior for block, prior in posterior.priors.items() if block[0].factors
-        }
-        after = posterior.by_effect(mean)
-        after[CONSTANT] += before[CONSTANT]
-        self._before_step, self.copies = self._coefficients, gradient.copies
-        self._set(after)
-        move = mean - start.ravel()
-        for coupling in couplings:
-            moved = coupling.after(self._loadings @ move.reshape(start.shape))
-            self.set_table(moved.control, moved)
-        return float(move @ information @ move)
+        def step() -> float:
+            self._choose_priors(posterior, list(before), new, curvature)
+            self._hold_back(posterior, start, unseen / curvature.pool.sizes, gradient, curvature)
+            mean = posterior.mean()
+            self.priors = {
+                block: prior for block, prior in posterior.priors.items() if block[0].factors
+            }
+            after = posterior.by_effect(mean)
+            after[CONSTANT] += before[CONSTANT]
+            self._before_step, self.copies = self._coefficients, gradient.copies
+            self._set(after)
+            move = mean - start.ravel()
+            for coupling in couplings:
+                moved = coupling.after(self._loadings @ move.reshape(start.shape))
+                self.set_table(moved.control, moved)
+            return float(move @ information @ move)
+
+        return step
 
     def posterior(
         self, gradient: Gradient, curvature: Curvature, sizes: Floats
@@ -264,6 +262,31 @@ class Regression:
         if added:
             self.function = replace(self.function, boosts=(*self.function.boosts, *added))
         return bool(added)
+
+    def _choose_priors(
+        self, posterior: Posterior, effects: list[Effect], new: list[Effect], curvature: Curvature
+    ) -> None:
+        """Judge all `effects` but the first, which is the constant. The `new` ones go first."""
+        needed_evidence = partial(self._needed_evidence, curvature)
+        parts = range(len(self._loadings))
+        found = posterior.judge(list(product(new, parts)), needed_evidence)
+        # New effects are judged again with the old ones, since each changes the others' evidence.
+        # An interaction of several coefficients that failed is costly, and waits for the next step.
+        held = {effect for effect, _ in posterior.priors}
+        waiting = {e for e in new if len(e.factors) > 1 and e.size > 1} - held
+        again = [effect for effect in effects[1:] if effect not in waiting]
+        # A jump could stand in for a weak slope, so it is judged first, and beside a free one.
+        lone = [effect for effect in again if effect.edges and len(effect.factors) == 1]
+        curves = [e for e in again if e.is_curve and e.features in [own.features for own in lone]]
+        posterior.priors |= posterior.lines(list(product(curves, parts)))
+        again = list(dict.fromkeys([*lone, *again]))
+        curvature.pool.run.report()
+        found |= posterior.judge(list(product(again, parts)), needed_evidence)
+        kept = {block: own if block in posterior.priors else 0.0 for block, own in found.items()}
+        self.evidence = {e: max(kept[e, part] for part in parts) for e in effects[1:]}
+        # Slopes in correlated inputs can show together and not alone. So try all, and then prune.
+        slopes = [(e, part) for e in effects for part in parts if e.is_curve]
+        posterior.try_slopes(slopes, needed_evidence)
 
     def _hold_back(
         self,

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from pyqmap._training.beyond.scales import with_scales
 from pyqmap._training.beyond.spans import dense_spans
 from pyqmap._training.beyond.trends import Way, fit_trend
 from pyqmap._training.rows.sample import Floats, Table
+from pyqmap._training.running.team import streamed
 
 
 class _SpanEnd(NamedTuple):
@@ -29,7 +30,8 @@ class _SpanEnd(NamedTuple):
 def with_borders(model: Model, pilots: Sequence[Table], sizes: Sequence[float]) -> Model:
     """`pilots` hold rows of each sample in a random order, and `sizes` count all effective rows."""
     n_inputs = len(model.inputs)
-    ends = (end for index in range(n_inputs - 1) for end in _ends(model, index, pilots, sizes))
+    by_input = streamed(lambda index: list(_ends(model, index, pilots, sizes)), range(n_inputs - 1))
+    ends = chain.from_iterable(by_input)
     cells = 2 * constants.TREND_EVENTS * constants.TREND_PLACES * n_inputs  # of one end's paths
     has_networks = any(stage.trunks for stage in model.stages)  # trees stop at the rows anyway
     borders = []

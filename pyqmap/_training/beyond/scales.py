@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyqmap._engine import run
 from pyqmap._engine.backends import Engines, backends
@@ -63,6 +64,13 @@ def _last_tame(values: Floats, limit: float | None) -> float:
     return float(min(values.max(), middle + constants.WILD_RATIO * (tame - middle)))
 
 
+def _least(values: Floats, count: int) -> NDArray[np.intp]:
+    """The rows of so many least values, in order, without sorting all the others."""
+    place = min(count, len(values)) - 1
+    rows = np.flatnonzero(values <= np.partition(values, place)[place])
+    return rows[np.argsort(values[rows], kind="stable")[:count]]
+
+
 def _far_factor(call: run.Call, index: int, sim: Table, values: Floats, last: float) -> float:
     """The map's factor where the rows measure it well, over that at the `last` value."""
     model, count = call.model, constants.TREND_EVENTS
@@ -70,7 +78,7 @@ def _far_factor(call: run.Call, index: int, sim: Table, values: Floats, last: fl
     own = sim.columns[model.inputs[target]]
     low, high = np.quantile(values, constants.SCALE_LEVELS, method="nearest")
     measured = np.flatnonzero((own >= low) & (own <= high))[:count]
-    rows = np.append(measured, np.argsort(np.abs(own - last), kind="stable")[:count])
+    rows = np.append(measured, _least(np.abs(own - last), count))
     columns = [sim.columns[name][rows].astype(float) for name in model.inputs]
     columns[target][len(measured) :] = last
     factors = run.map_events(call, columns, [sim.ids[rows]], False)[index] / columns[target]

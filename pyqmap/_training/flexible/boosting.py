@@ -16,6 +16,7 @@ from pyqmap._training.boosters.calls import Params, as_features, dataset, settin
 from pyqmap._training.boosters.columns import TreeColumns
 from pyqmap._training.rows.bins import Codes
 from pyqmap._training.rows.sample import Floats
+from pyqmap._training.running.team import side_by_side
 
 _FIXED = {"objective": "regression", "metric": "l2", "boost_from_average": False}
 
@@ -102,10 +103,13 @@ class TreeGrower:
 
     def _gathered(self, by_row: Callable[[Chunk], Any]) -> list[NDArray[Any]]:
         """`by_row` as `[column, row]`, for up to `TREE_ROWS` training rows and for the held-out."""
-        training, held = (np.hstack(pool.gather(by_row)) for pool in self._pools)
+        training, held = side_by_side(lambda pool: np.hstack(pool.gather(by_row)), self._pools)
         count = training.shape[1]
         kept = np.linspace(0, count - 1, min(count, constants.TREE_ROWS)).round().astype(int)
         return [training.take(kept, axis=1), held]
+
+    def _dataset(self, codes: Codes) -> lightgbm.Dataset:
+        return dataset(codes, np.zeros(codes.shape[1]), None, self._params)
 
     def _booster(self, labels: Sequence[Floats], weights: Sequence[Floats]) -> lightgbm.Booster:
         if not self._datasets:  # slow to make, so every step uses the same
@@ -114,9 +118,10 @@ class TreeGrower:
             # LightGBM finds the bins far sooner in a table that has each code once.
             lasts = codes[0].max(axis=1, keepdims=True)
             each = np.minimum(np.arange(lasts.max() + 1, dtype=np.uint16), lasts)
-            bins = dataset(each, np.zeros(each.shape[1]), None, self._params)
-            tables = (dataset(own, np.zeros(own.shape[1]), None, self._params) for own in codes)
-            self._datasets = [table.set_reference(bins).construct() for table in tables]
+            bins = self._dataset(each).construct()
+            self._datasets = side_by_side(
+                lambda own: self._dataset(own).set_reference(bins).construct(), codes
+            )
         for table, label, weight in zip(self._datasets, labels, weights, strict=True):
             table.set_field("label", label).set_field("weight", weight)
         training, held = self._datasets

@@ -15,6 +15,7 @@ from pyqmap._training.ranges.resolve import Resolved
 from pyqmap._training.rows.sample import Floats, Table
 from pyqmap._training.rows.source import over_all_rows
 from pyqmap._training.running.run import Run
+from pyqmap._training.running.team import side_by_side
 
 _NORMAL = NormalDist()
 
@@ -62,17 +63,21 @@ def find_orderings(
     The input that the user `named` need not be close.
     """
     *inputs, target = columns
-    found = []
-    for index, column in enumerate(inputs):
+
+    def ordering(index: int, column: InputColumn) -> Ordering | None:
         if column.circle or column.is_label or column.sim_constant is not None:
-            continue
+            return None
         pair = pair_of(target, resolved, column)
         differences = pair.differences
         signs = [sign for sign in (1.0, -1.0) if (sign * differences >= 0).all()]
-        if len(signs) == 1:  # both hold for a copy of the target
-            is_close = _come_close(pair, signs[0])
-            if is_close or index == named:
-                found.append(Ordering(Order(index, signs[0]), pair, is_close))
+        if len(signs) != 1:  # both hold for a copy of the target
+            return None
+        is_close = _come_close(pair, signs[0])
+        if is_close or index == named:
+            return Ordering(Order(index, signs[0]), pair, is_close)
+        return None
+
+    found = [own for own in side_by_side(ordering, range(len(inputs)), inputs) if own]
     if found and any(table.source.shards for table in target.tables):
         found = _kept_by_all_rows(found, columns, resolved, run)
     return sorted(found, key=lambda own: float(np.mean(np.abs(own.pair.differences))))

@@ -8,6 +8,7 @@ import numpy as np
 from pyqmap._model import on_atoms
 from pyqmap._training import constants
 from pyqmap._training.rows.sample import Floats
+from pyqmap._training.running.team import side_by_side
 from pyqmap._weighted import Numbers, Weighted, weighted_quantiles
 
 _NATURAL_BOUNDS = (1.0, 0.0, -1.0)
@@ -17,7 +18,8 @@ def find_bounds(samples: Sequence[Weighted], atoms: Sequence[float]) -> tuple[fl
     """The low and the high bound, infinite where there is none. The weights have their signs."""
     samples = [sample for sample in samples if len(sample.values)]
     mirrored = [Weighted(-values, weights) for values, weights in samples]
-    return _low_bound(samples, atoms), 0.0 - _low_bound(mirrored, [-atom for atom in atoms])
+    low, high = side_by_side(_low_bound, [samples, mirrored], [atoms, [-atom for atom in atoms]])
+    return low, 0.0 - high
 
 
 def cancel(weights: Numbers) -> bool:

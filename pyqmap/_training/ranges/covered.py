@@ -23,6 +23,7 @@ from pyqmap._training.rows.source import over_all_rows
 from pyqmap._training.rows.survey import Census
 from pyqmap._training.rows.tables import TrainingTable, constant_in_sim
 from pyqmap._training.running.run import Run
+from pyqmap._training.running.team import side_by_side
 from pyqmap._weighted import effective_rows
 
 
@@ -31,11 +32,13 @@ def find_coverage(
 ) -> tuple[Intervals, ...]:
     """For each control, and then for each target."""
     constant = constant_in_sim(tables, [own.name for own in controls])
-    found = [
-        _of_control(own, tables[1:] if own.name in constant else tables, len(controls))
-        for own in controls
-    ]
-    return (*found, *(_of_target(own, tables) for own in chain))
+
+    def covered(own: Control | Resolved) -> Intervals:
+        if isinstance(own, Resolved):
+            return _of_target(own, tables)
+        return _of_control(own, tables[1:] if own.name in constant else tables, len(controls))
+
+    return tuple(side_by_side(covered, [*controls, *chain]))
 
 
 def warn_of_little_overlap(

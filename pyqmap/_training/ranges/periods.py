@@ -12,6 +12,7 @@ from pyqmap._training import constants
 from pyqmap._training.rows.sample import Floats
 
 _ANGLES = [Circle(seam, period) for period in (math.tau, 360.0) for seam in (0.0, -period / 2)]
+_COMPASS_POINTS = int(constants.SEAM_ROWS / constants.SEAM_REACH) + 1  # at most
 
 
 def find_period(columns: Sequence[NDArray[Any]]) -> Circle | None:
@@ -55,6 +56,9 @@ def is_within(circle: Circle, values: NDArray[Any]) -> bool:
 def _closes(circle: Circle, values: Floats) -> bool:
     """Whether the values run on across the seam as they do on either side of it."""
     turns = (values - circle.seam) / circle.period  # from 0 to 1
+    is_far = max(turns.min(), 1 - turns.max()) > constants.SEAM_GAP
+    if is_far and len(np.unique(turns[: 10 * _COMPASS_POINTS])) > _COMPASS_POINTS:
+        return False  # as for most columns, which are so spared a sort
     points = np.unique(turns)
     if _is_compass(points):  # whose points lie far apart, so that their shares may differ more
         return _imbalance(turns, 1.5 * (points[1] - points[0])) <= constants.SEAM_IMBALANCE**2
@@ -93,7 +97,7 @@ def _imbalance(turns: Floats, width: float) -> float:
 
 def _is_compass(points: Floats) -> bool:
     """Whether they divide the circle evenly, and so coarsely that the seam has few neighbours."""
-    if not 8 <= len(points) <= constants.SEAM_ROWS / constants.SEAM_REACH + 1:
+    if not 8 <= len(points) <= _COMPASS_POINTS:
         return False
     steps, across = np.diff(points), points[0] + 1 - points[-1]
     if abs(across) > constants.SEAM_ROUNDING:  # or else both ends are among the points

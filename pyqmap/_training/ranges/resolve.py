@@ -22,6 +22,7 @@ from pyqmap._training.ranges.bounds import find_bounds, is_background
 from pyqmap._training.ranges.grid import find_grid, grid_through, holds, mantissa_grid
 from pyqmap._training.rows.sample import Floats
 from pyqmap._training.rows.tables import TrainingTable
+from pyqmap._training.running.team import side_by_side
 from pyqmap._weighted import Weighted
 
 
@@ -58,7 +59,7 @@ def resolve(target: Target, tables: Sequence[TrainingTable]) -> Resolved:
     integer = all(column.dtype.kind != "f" for column in columns)
     samples = [column.astype(np.float64) for column in columns]
     weighted = [Weighted(v, t.weights) for v, t in zip(samples, pilots, strict=True)]
-    tallies = [tally(values, t.weights) for values, t in zip(samples, pilots, strict=True)]
+    tallies = side_by_side(tally, samples, [pilot.weights for pilot in pilots])
     is_auto = isinstance(target.atoms, str)
     named = () if isinstance(target.atoms, str) else tuple(target.atoms or ())
     strays = tuple(find_strays(name, tallies, named))

@@ -13,6 +13,7 @@ from pyqmap._training import constants
 from pyqmap._training.rows.sample import Circles, Floats, StageRows, draws, is_held_out
 from pyqmap._training.rows.source import RowSource, over_all_rows
 from pyqmap._training.running.run import Run
+from pyqmap._training.running.team import side_by_side
 
 
 class _Batchable(Protocol):
@@ -49,7 +50,7 @@ class Batch(NamedTuple):
 
 def training_rows(sources: Sequence[RowSource[StageRows]]) -> list[StageRows]:
     """Each pilot's rows that are not held out."""
-    return [own.pilot.select(~is_held_out(own.pilot)) for own in sources]
+    return side_by_side(lambda own: own.pilot.select(~is_held_out(own.pilot)), sources)
 
 
 def held_out(sources: Sequence[RowSource[StageRows]]) -> list[StageRows]:
@@ -65,7 +66,8 @@ def some_training_rows(sources: Sequence[RowSource[StageRows]]) -> list[StageRow
 def first_rows(sources: Sequence[RowSource[StageRows]]) -> list[StageRows]:
     """About `JUDGED_ROWS` of each pilot, in whole groups: enough to choose scales from."""
     limit = constants.JUDGED_ROWS * constants.GROUPS
-    return [own.pilot.select(own.pilot.groups < limit / len(own.pilot)) for own in sources]
+    pilots = [own.pilot for own in sources]
+    return side_by_side(lambda own: own.select(own.groups < limit / len(own)), pilots)
 
 
 def batches(

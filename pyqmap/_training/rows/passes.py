@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,18 +12,20 @@ from pyqmap._training import constants
 from pyqmap._training.rows.hashes import mixed
 from pyqmap._training.rows.sample import Floats, Table
 from pyqmap._training.running.blas import one_blas_thread
-from pyqmap._training.running.jobs import thread_map
 from pyqmap._training.running.run import Run
+from pyqmap._training.running.team import side_by_side, streamed
 from pyqmap._usable import Columns, RowFilter
 
 Piece = tuple[Columns, Floats | None]  # as `Shards` of a user's table give them
 
 
 def totals(tasks: Sequence[tuple[Shards, OfShard]], run: Run) -> list[Sums]:
-    """One pass over each of some samples. A cluster works on them together."""
+    """One pass over each of some samples. The threads or a cluster work on them together."""
     with ExitStack() as stack:
-        finishes = [stack.enter_context(shards.started(own, run.threads)) for shards, own in tasks]
-        return [finish(lambda _: run.report()) for finish in finishes]
+        finishes = [stack.enter_context(shards.started(own)) for shards, own in tasks]
+        if any(shards.client for shards, _ in tasks):
+            return [finish(lambda _: run.report()) for finish in finishes]
+        return side_by_side(lambda finish: finish(lambda _: run.report()), finishes)
 
 
 def on_tables(function: Callable[[Table], Sums]) -> OfShard:
@@ -34,19 +35,13 @@ def on_tables(function: Callable[[Table], Sums]) -> OfShard:
 
 def on_pieces(function: Callable[[Any], Sums]) -> OfShard:
     """A function of one shard that adds up `function` over its pieces, just as they are."""
-    return lambda _, pieces, threads: _in_threads(function, pieces, threads)
+    return lambda _, pieces: _sum_of(function, pieces)
 
 
-def _in_threads(function: Callable[[Any], Sums], items: Iterable[Any], threads: int) -> Sums:
+def _sum_of(function: Callable[[Any], Sums], items: Iterable[Any]) -> Sums:
     """The sum of the results, in order. Only a few items are in memory at a time."""
-
-    def all_sums() -> Iterator[Sums]:
-        remaining = iter(items)
-        while batch := list(islice(remaining, 2 * threads)):
-            yield from thread_map(function, batch, min(threads, len(batch)))
-
     with one_blas_thread():
-        return added(all_sums())
+        return added(streamed(function, items))
 
 
 def usable(piece: Piece, row_filter: RowFilter, *place: int) -> Table:
@@ -86,14 +81,12 @@ def chunks(pieces: Iterable[Piece]) -> Iterator[Piece]:
         yield joined(pending)
 
 
-def _of_shard(
-    function: Callable[[Table], Sums], number: int, pieces: Iterator[Piece], threads: int
-) -> Sums:
+def _of_shard(function: Callable[[Table], Sums], number: int, pieces: Iterator[Piece]) -> Sums:
     def of_chunk(item: tuple[int, Piece]) -> Sums:
         table = usable(item[1], RowFilter(""), number, item[0])
         return function(table) if len(table) else []
 
-    return _in_threads(of_chunk, enumerate(chunks(pieces)), threads)
+    return _sum_of(of_chunk, enumerate(chunks(pieces)))
 
 
 def size_of(piece: Piece) -> int:

@@ -13,6 +13,7 @@ from pyqmap._training import constants
 from pyqmap._training.rows.fingerprint import Fingerprint
 from pyqmap._training.rows.passes import Piece, chunks, size_of, usable
 from pyqmap._training.rows.sample import Floats, Table
+from pyqmap._training.running.team import streamed
 from pyqmap._usable import Columns, RowFilter
 
 
@@ -84,13 +85,13 @@ def _of_shard(
     kept_rows: float,
     number: int,
     pieces: Iterator[Piece],
-    threads: int,
 ) -> Sums:
     sums: Sums = []
     kept: list[Piece | None] = []
     size = 0
-    for chunk in chunks(pieces):
-        sums = added([sums, [_of_chunk(table_name, controls, chunk)]])
+    surveyed = streamed(lambda own: (own, _of_chunk(table_name, controls, own)), chunks(pieces))
+    for chunk, survey in surveyed:
+        sums = added([sums, [survey]])
         size += size_of(chunk)
         kept = [*kept, chunk] if size <= kept_rows else [None]
     return [*sums, kept] if sums else []

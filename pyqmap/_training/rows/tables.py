@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from pyqmap._training.rows.source import RowSource
 from pyqmap._training.rows.survey import Survey, surveying
 from pyqmap._training.rows.weights import Balance, imbalance
 from pyqmap._training.running.run import Run
+from pyqmap._training.running.team import side_by_side
 from pyqmap._usable import MIN_ROWS, RowFilter, warn_of_losses
 from pyqmap._weighted import effective_rows
 
@@ -57,24 +59,38 @@ def training_tables(
             "the default one reads them in passes",
             stacklevel=stacklevel + 1,
         )
-    tables = []
-    pilot_rows = constants.PILOT_ROWS if can_stream else 2**62
-    for (name, shards), survey, pieces in zip(given.items(), surveys, kept, strict=True):
-        of_shards = survey
-        if survey.rows <= constants.MEMORY_ROWS or not can_stream:
-            table = _in_memory(shards, pieces, controls, run)
-            shards = Shards([[(table.columns, table.weights)]], iter)
-            of_shards = survey.recounted(table)
-        source = with_pilot(shards, of_shards, pilot_rows, run)
-        survey.row_filter.checked_weights(source.pilot.weights * of_shards.mean_weight, "a fit")
-        cause = imbalance(name, source.pilot.weights)
-        as_given, source = source, source.then(Balance.of(source.pilot, controls).applied)
-        is_too_few = bool(cause) and effective_rows(source.pilot.weights) < MIN_ROWS
-        if cause:
-            effect = "can learn nothing from it" if is_too_few else "will be coarse"
+    prepare = partial(_prepared, controls, can_stream, run)
+    if any(shards.client for shards in given.values()):
+        tables = list(map(prepare, given, given.values(), surveys, kept))
+    else:
+        tables = side_by_side(prepare, given, given.values(), surveys, kept)
+    for table in tables:
+        if cause := imbalance(table.name, table.as_given.pilot.weights):
+            effect = "can learn nothing from it" if table.is_too_few else "will be coarse"
             warnings.warn(f"{cause}, so the fit {effect}; check them", stacklevel=stacklevel + 1)
-        tables.append(TrainingTable(name, survey, source, is_too_few, as_given))
     return tables
+
+
+def _prepared(
+    controls: Sequence[str],
+    can_stream: bool,
+    run: Run,
+    name: str,
+    shards: Shards,
+    survey: Survey,
+    kept: Sequence[Piece | None],
+) -> TrainingTable:
+    of_shards = survey
+    if survey.rows <= constants.MEMORY_ROWS or not can_stream:
+        table = _in_memory(shards, kept, controls, run)
+        shards = Shards([[(table.columns, table.weights)]], iter)
+        of_shards = survey.recounted(table)
+    as_given = with_pilot(shards, of_shards, constants.PILOT_ROWS if can_stream else 2**62, run)
+    survey.row_filter.checked_weights(as_given.pilot.weights * of_shards.mean_weight, "a fit")
+    source = as_given.then(Balance.of(as_given.pilot, controls).applied)
+    is_uneven = bool(imbalance(name, as_given.pilot.weights))
+    is_too_few = is_uneven and effective_rows(source.pilot.weights) < MIN_ROWS
+    return TrainingTable(name, survey, source, is_too_few, as_given)
 
 
 def informative(tables: Sequence[TrainingTable]) -> Sequence[TrainingTable]:
@@ -166,7 +182,7 @@ def _in_memory(
     """
     pieces = [piece for piece in kept if piece is not None]
     if len(pieces) < len(kept):
-        [(pieces,)] = totals([(shards, lambda _, own, __: [list(own)])], run)
+        [(pieces,)] = totals([(shards, lambda _, own: [list(own)])], run)
     table = usable(joined(pieces), RowFilter(""))
     first, *later = (values for name, values in table.columns.items() if name not in controls)
     keys = [first, *(table.columns[name] for name in controls), table.weights, *later]

@@ -1,58 +1,63 @@
 """Run independent jobs on threads or on the user's executor, and show their progress."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
+from contextvars import copy_context
 from functools import partial
 from typing import Any, TypeVar
 
 from pyqmap._floats import default_floats
 from pyqmap._shards import Report
-from pyqmap._training.running.blas import limit_this_thread, one_blas_thread
+from pyqmap._training.running.blas import limit_this_thread
+from pyqmap._training.running.team import using_threads, waiting, working
 from pyqmap._training.running.turns import Turns
 from pyqmap._waiting import as_client, watching
 
-Item = TypeVar("Item")
 Result = TypeVar("Result")
-Job = Callable[[Any, int, Report], Result]  # takes what all share, its threads, and where to report
+Job = Callable[[Any, Report], Result]  # takes what all share, and where to report
 _JobReport = Callable[[int, float], None]  # takes a job's number, and the fraction that it has done
 
 
 class JobRunner:
     """Runs sets of jobs that all take what is `shared`. That travels to a cluster only once.
 
-    `threads` is for each job on an executor, and for all of them without.
+    `threads` is for each job on an executor. Without one, the jobs share the threads of the fit.
     """
 
     def __init__(self, shared: object, threads: int, executor: Executor | None) -> None:
         self._shared, self._threads, self._executor = shared, threads, executor
         self._sent: object = None  # Dask's future for `shared`
 
-    def run(self, jobs: Sequence[Job[Result]], show: Report, turns: Turns | None) -> list[Result]:
-        """Each job's result. Jobs that take `turns` each get all of the threads while they work."""
+    def run(
+        self, jobs: Sequence[Job[Result]], show: Report, at_once: int, turns: Turns | None = None
+    ) -> list[Result]:
+        """Each job's result. They begin in order, and without an executor `at_once` at a time."""
         done = [0.0] * len(jobs)
 
         def report(job: int, fraction: float) -> None:
             done[job] = fraction
             show(sum(done) / len(jobs))
 
-        with one_blas_thread():
-            if self._executor is None:
-                return self._on_threads(jobs, report, turns)
-            return self._on_executor(jobs, report, self._executor)
+        if self._executor is None:
+            return self._on_threads(jobs, report, at_once, turns)
+        return self._on_executor(jobs, report, self._executor)
 
     def _on_threads(
-        self, jobs: Sequence[Job[Result]], report: _JobReport, turns: Turns | None
+        self, jobs: Sequence[Job[Result]], report: _JobReport, at_once: int, turns: Turns | None
     ) -> list[Result]:
-        workers = turns.at_once if turns else min(self._threads, len(jobs))
-        share = self._threads if turns else self._threads // workers
-        calls = [
-            partial(job, self._shared, share, partial(report, i)) for i, job in enumerate(jobs)
-        ]
+        """This thread only waits, so that an error or Ctrl-C reaches it at once."""
+
+        def work(number: int) -> Result:
+            with working():
+                return jobs[number](self._shared, partial(report, number))
+
+        calls = [partial(work, number) for number in range(len(jobs))]
         if turns:
             calls = [partial(turns.take_part, call) for call in calls]
-        pool = ThreadPoolExecutor(workers, initializer=limit_this_thread)
+        pool = ThreadPoolExecutor(at_once, initializer=limit_this_thread)
         try:
-            results = _gather([pool.submit(call) for call in calls], report)
+            with waiting():
+                results = _gather([pool.submit(copy_context().run, call) for call in calls], report)
         except BaseException:  # the jobs stop at their next report, so Ctrl-C need not wait
             pool.shutdown(wait=False, cancel_futures=True)
             raise
@@ -80,20 +85,6 @@ class JobRunner:
                     future.cancel()
 
 
-def thread_map(
-    function: Callable[[Item], Result], items: Iterable[Item], threads: int
-) -> Iterator[Result]:
-    """`map`, on threads that end with it."""
-    if threads == 1:
-        yield from map(function, items)
-        return
-    pool = ThreadPoolExecutor(threads, initializer=limit_this_thread)
-    try:
-        yield from pool.map(function, items)
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
 def _gather(futures: Sequence[Future[Result]], report: _JobReport) -> list[Result]:
     index = {future: job for job, future in enumerate(futures)}
     try:
@@ -112,5 +103,5 @@ def _itself(value: object) -> object:
 
 def _afar(job: Job[Result], shared: object, threads: int) -> Result:
     """Run a job on an executor, which may be another process and hears no reports."""
-    with default_floats(), one_blas_thread():
-        return job(shared, threads, lambda fraction: None)
+    with default_floats(), using_threads(threads):
+        return job(shared, lambda fraction: None)

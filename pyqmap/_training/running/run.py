@@ -1,4 +1,4 @@
-"""What one job may use, and how it learns that it was abandoned."""
+"""What one job is told, and how it learns that it was abandoned."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,7 +15,6 @@ class Run:
     """How to train. The result may depend on `seed` and `is_replica` alone."""
 
     seed: int
-    threads: int
     listener: Callable[[float], None] = _ignore  # raises once the fit is abandoned
     turns: Turns | None = None  # with the other jobs that read the same large samples
     is_replica: bool = False  # which is fitted anew, to rows with random weights
@@ -32,4 +31,4 @@ class Run:
         def listener(done: float) -> None:
             self.report(start + done * (end - start))
 
-        return Run(self.seed, self.threads, listener, self.turns, self.is_replica)
+        return Run(self.seed, listener, self.turns, self.is_replica)

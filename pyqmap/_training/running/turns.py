@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
+from pyqmap._training.running.team import waiting
+
 Question = TypeVar("Question")
 Result = TypeVar("Result")
 
@@ -17,7 +19,7 @@ class Turns:
     """
 
     def __init__(self, n_jobs: int, at_once: int) -> None:
-        self.at_once, self._unfinished = at_once, n_jobs
+        self._at_once, self._unfinished = at_once, n_jobs
         self._turn = threading.Condition()  # held by the job that is working
         self._waiting: list[tuple[Sequence[Any], Future[list[Any]]]] = []
 
@@ -41,15 +43,16 @@ class Turns:
         """
         own = Future[list[Result]]()
         self._waiting.append((questions, own))
-        while not self._turn.wait_for(lambda: own.done() or self._have_all_asked(), timeout=0.5):
-            report()
+        with waiting():
+            while not self._turn.wait_for(lambda: own.done() or self._have_all_asked(), 0.5):
+                report()
         if not own.done():
-            waiting, self._waiting = self._waiting, []
-            answers = iter(answer([question for asked, _ in waiting for question in asked]))
-            for asked, future in waiting:
+            asking, self._waiting = self._waiting, []
+            answers = iter(answer([question for asked, _ in asking for question in asked]))
+            for asked, future in asking:
                 future.set_result([next(answers) for _ in asked])
             self._turn.notify_all()
         return own.result()
 
     def _have_all_asked(self) -> bool:
-        return len(self._waiting) == min(self.at_once, self._unfinished)
+        return len(self._waiting) == min(self._at_once, self._unfinished)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from operator import call
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from pyqmap._training.additive.location_scale import LocationScale
 from pyqmap._training.additive.pool import Chunk, ChunkedRows
 from pyqmap._training.additive.regression import Regression, Scope
 from pyqmap._training.rows.sample import Floats
+from pyqmap._training.running.team import streamed
 from pyqmap._training.shapes.base import residual_quantiles
 from pyqmap._training.shapes.modes import Modes, with_neighbours
 from pyqmap._training.shapes.pinball import Derivatives, Pinball
@@ -180,7 +182,8 @@ class Refinement:
         move -= (move @ modes.duals[:count].T) @ modes.basis[:count]  # the functions make this part
         self._base = self._base + move
         steps = zip(self._regressions, totals.gradients, self._curvatures, strict=False)
-        return np.array([fitted.step(slope, own, unseen=unseen) for fitted, slope, own in steps])
+        prepared = (fitted.prepared_step(slope, own, unseen=unseen) for fitted, slope, own in steps)
+        return np.array(list(streamed(call, prepared)))
 
 
 def _derivatives(

@@ -17,6 +17,7 @@ from pyqmap._training.learner import Sources
 from pyqmap._training.rows.sample import Floats, StageRows, is_held_out
 from pyqmap._training.rows.source import RowSource
 from pyqmap._training.running.run import Run
+from pyqmap._training.running.team import side_by_side
 from pyqmap._training.shapes.base import without_shapes
 from pyqmap._training.start.censoring import blurred, uncensored
 from pyqmap._training.start.limits import find_limits
@@ -75,7 +76,9 @@ class Trials:
         self.inputs = binned_inputs(pilots, max_bins)
         rows = sum(effective_rows(pilot.weights) for pilot in pilots)
         self._candidates = Candidates(self.inputs, int(rows) // constants.ROWS_PER_SPLINE)
-        trials = {own: self._tried([own] * len(pilots)) for own in formulas(pilots)}
+        tried = formulas(pilots)
+        found = side_by_side(lambda own: self._tried([own] * len(pilots)), tried)
+        trials = dict(zip(tried, found, strict=True))
         self._formula = _best_of(trials)
         self.best = self._smooth = trials[self._formula]
         self._ends = np.array([pilot.support for pilot in pilots])
@@ -125,12 +128,15 @@ class Trials:
 
         Both samples get the same line, unless their distributions differ.
         """
-        model, marginals = self._smooth.model, []
-        for side, source in enumerate(self.sources):
-            sample = source.pilot.select(slice(most_rows))
+        model = self._smooth.model
+
+        def marginal(side: int) -> Marginal:
+            sample = self.sources[side].pilot.select(slice(most_rows))
             chunk = model.pool.chunker(side, sample)
             functions = model.location.function(chunk), model.log_width.function.exp(chunk)
-            marginals.append(Marginal.of(sample, *functions, model.location.copies[side]))
+            return Marginal.of(sample, *functions, model.location.copies[side])
+
+        marginals = side_by_side(marginal, range(len(self.sources)))
         ends, pooled = self._ends, Marginal.pooled(marginals)
         if len(marginals) == 2 and not differ(*marginals):
             inner = np.array([ends[:, 0].max(), ends[:, 1].min()])

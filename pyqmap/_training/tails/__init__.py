@@ -23,6 +23,7 @@ from pyqmap._training.rows.batches import first_rows
 from pyqmap._training.rows.sample import Floats, StageRows, draws
 from pyqmap._training.rows.source import over_all_rows
 from pyqmap._training.running.run import Run
+from pyqmap._training.running.team import side_by_side
 from pyqmap._training.tails.bends import bend_of_each, odds_between_levels
 from pyqmap._training.tails.counts import Measure, counted
 from pyqmap._training.tails.knots import KnotPosterior, fit_knots, plain_knots
@@ -80,7 +81,8 @@ def fit_tails(stage: Stage, sources: Sources, alphas: Floats, run: Run) -> Fitte
         ends = [own for end in (0, 1) if (own := _planned(firsts, alphas, end))]
     stretches = [Stretch([])] * len(ends)
     if ends and len(stage.parts) < MAX_PARTS - 200:
-        stretches = [fit_stretch(own, copies) for own in _rows_beyond(ends, sources, fitted, run)]
+        beyond = _rows_beyond(ends, sources, fitted, run)
+        stretches = side_by_side(lambda rows: fit_stretch(rows, copies), beyond)
     has_bends = stage.may_bend and len(alphas) > 2
     measures: list[Measure] = [partial(_scaled, *own) for own in zip(ends, stretches, strict=True)]
     if has_bends:

@@ -17,6 +17,7 @@ from pyqmap._training.replicas.functions import has_posterior
 from pyqmap._training.replicas.quantiles import QuantileErrors
 from pyqmap._training.rows.batches import some_training_rows
 from pyqmap._training.rows.sample import Floats, StageRows
+from pyqmap._training.running.team import side_by_side
 from pyqmap._training.shapes.base import exact_base
 from pyqmap._training.shapes.measured import MeasuredBase
 from pyqmap._training.shapes.principal import principal_shapes
@@ -50,11 +51,13 @@ class CandidateFit:
 
         It is in the units of the trial's transforms, which all fits of one target share.
         """
-        model, found = self._judged, []
-        for side, rows in enumerate(samples):
-            chunk, log_slopes = self._in_own_places(side, rows)
-            found.append(model.losses(chunk, self.levels) - log_slopes)
-        return np.concatenate(found)
+        model = self._judged
+
+        def of_sample(side: int) -> Floats:
+            chunk, log_slopes = self._in_own_places(side, samples[side])
+            return model.losses(chunk, self.levels) - log_slopes
+
+        return np.concatenate(side_by_side(of_sample, range(len(samples))))
 
     def pinball_losses(self, samples: list[StageRows]) -> Floats:
         """Each row's pinball loss, as a mean over the levels."""

@@ -19,8 +19,8 @@ from pyqmap._training.boosters.columns import TreeColumns
 from pyqmap._training.learner import QuantileFit, ShareFit, Sources
 from pyqmap._training.rows.bins import Codes, bin_thresholds
 from pyqmap._training.rows.sample import Floats, StageRows
-from pyqmap._training.running.jobs import thread_map
 from pyqmap._training.running.run import Run
+from pyqmap._training.running.team import side_by_side, streamed
 from pyqmap._training.start.trial import Trials
 from pyqmap._training.trees.shares import shares_by_value
 from pyqmap._training.values.standardised import Standardised
@@ -78,7 +78,7 @@ def _fit_levels(
         bins = Bins.of(sample, params["max_bin"])
         fit_level = partial(_fit_level, bins, labels, sample.weights, params, pause)
         levels: list[Sum] = []
-        for bias, forest in thread_map(fit_level, alphas.tolist(), run.threads):
+        for bias, forest in streamed(fit_level, alphas.tolist()):
             levels.append(Sum(bias, _added(forest, parts)))
             done += 1
         sides.append(Side(tuple(levels), Sum(centre), Sum(width)))
@@ -92,7 +92,7 @@ def fit_shares(sources: Sources, user: Params, run: Run) -> ShareFit:
     parts: list[Part] = []
     sums = []
     fit_share = partial(_fit_share, params, run.report)
-    for bias, forest in thread_map(fit_share, [own.pilot for own in sources], run.threads):
+    for bias, forest in side_by_side(fit_share, [own.pilot for own in sources]):
         sums.append(Sum(bias, _added(forest, parts), "logistic"))
     return ShareFit(parts, sums)
 

@@ -90,7 +90,7 @@ def test_a_learner_reports_often_and_stops_when_told(learner):
 
     samples = [RowSource(sample_of(np.c_[t["a"], t["b"]], t["y"])) for t in pair(500)]
     with pytest.raises(CancelledError):
-        learner._quantiles(samples, np.array([0.1, 0.5, 0.9]), Run(0, 1, report))
+        learner._quantiles(samples, np.array([0.1, 0.5, 0.9]), Run(0, report))
     assert fractions == sorted(fractions)
     assert len(fractions) == 100
 
