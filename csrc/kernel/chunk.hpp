@@ -12,8 +12,6 @@
 namespace pyqmap {
 namespace {
 
-constexpr Index kInPlaceEvents = 512;  // at a time, so that their arrays stay in cache
-
 struct ManyEvents {
   using Lane = Doubles;
   using Inputs = ChunkInputs;
@@ -29,7 +27,7 @@ class Chunk : public StageState<ManyEvents> {
   // Divides `workspace` among the arrays. With null it only counts `bytes`.
   Chunk(const Plan& of_plan, Index n_events, void* workspace)
       : plan(of_plan),
-        capacity(plan.searches_in_place ? lesser(n_events, kInPlaceEvents) : n_events),
+        capacity(plan.searches_in_place ? lesser(n_events, kSpan) : n_events),
         most_excursions(lesser(n_events, Index{4096})),
         base_(whole_lines(reinterpret_cast<std::uintptr_t>(workspace))) {
     size = 0;

@@ -13,13 +13,16 @@
 
 // PYQMAP_ONE_COPY keeps a large loop out of its callers, which shortens the build and spares their
 // registers. PYQMAP_INLINE_LAMBDA does for a lambda what PYQMAP_INLINE does for a function.
-// PYQMAP_IN_REGISTER keeps a vector from being loaded again for each use.
+// PYQMAP_IN_REGISTER keeps a vector from being loaded again for each use. PYQMAP_NO_VECTORS keeps a
+// loop of scattered loads scalar, since compilers would assemble vectors from them, which is
+// slower.
 #ifdef _MSC_VER
 #define PYQMAP_UNROLL(times)
 #define PYQMAP_ONE_COPY __declspec(noinline)
 #define PYQMAP_INLINE_LAMBDA
 #define PYQMAP_RARELY(condition) (condition)
 #define PYQMAP_IN_REGISTER(vector)
+#define PYQMAP_NO_VECTORS(integer)
 #else
 #define PYQMAP_PRAGMA(text) _Pragma(#text)
 #define PYQMAP_UNROLL(times) PYQMAP_PRAGMA(GCC unroll times)
@@ -27,6 +30,7 @@
 #define PYQMAP_INLINE_LAMBDA __attribute__((always_inline))
 #define PYQMAP_RARELY(condition) __builtin_expect(condition, false)
 #define PYQMAP_IN_REGISTER(vector) asm("" : "+v"(vector))
+#define PYQMAP_NO_VECTORS(integer) asm("" : "+r"(integer))
 #endif
 
 namespace pyqmap {
@@ -80,6 +84,17 @@ inline bool is_outside(Index index, Index begin, Index end) {
 template <class T>
 inline void fill(T* values, Index count, T value) {
   for (Index i = 0; i < count; ++i) values[i] = value;
+}
+
+// out[i] = table[indices[i]]
+template <class Entry, class Integer>
+inline void read_entries(const Entry* table, const Integer* indices, Index count, Entry* out) {
+  PYQMAP_UNROLL(8)
+  for (Index i = 0; i < count; ++i) {
+    Entry entry = table[indices[i]];
+    PYQMAP_NO_VECTORS(entry);
+    out[i] = entry;
+  }
 }
 
 inline bool is_finite(double value) { return ::fabs(value) <= DBL_MAX; }

@@ -183,14 +183,16 @@ inline void trees_for_block(const Grove& grove, const ChunkInputs& inputs, List 
 template <class List>
 inline void forest_for_events(const Part& part, const ChunkInputs& inputs, List events,
                               Index n_events, const BlockScratch& scratch, double* __restrict out) {
-  for (; n_events > 0; n_events -= kBlock, events += kBlock, out += kBlock) {
-    const Index size = lesser(n_events, kBlock);
+  for (; n_events > 0; n_events -= kSpan, events += kSpan, out += kSpan) {
+    const Index size = lesser(n_events, kSpan);
     if (part.n_groves == 0) fill(out, size, part.bias);
     for (Index index = 0; index < part.n_groves; ++index) {
       const Grove& grove = part.groves[index];
-      alignas(64) std::uint32_t sums[kBlock];
-      static const std::uint32_t kZeros[kBlock] = {};
-      if (grove.n_trees) trees_for_block(grove, inputs, events, size, scratch, sums);
+      alignas(64) std::uint32_t sums[kSpan];
+      static const std::uint32_t kZeros[kSpan] = {};
+      List block = events;
+      for (Index first = 0; grove.n_trees > 0 && first < size; first += kBlock, block += kBlock)
+        trees_for_block(grove, inputs, block, lesser(size - first, kBlock), scratch, sums + first);
       const std::uint32_t* all =
           add_lookups(grove, inputs, events, size, grove.n_trees ? sums : kZeros, sums);
       const double bias = part.bias, unit = grove.unit;

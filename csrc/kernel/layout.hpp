@@ -20,7 +20,6 @@ constexpr Index kRowBytes = 64;          // a row holds one bit for each event o
 constexpr Index kBlock = 8 * kRowBytes;  // event i of a block is bit i / 64 of byte i % 64
 constexpr Index kTreeLanes = 128;        // trees side by side, for one event
 constexpr Index kMaxGroveTrees = 256;
-constexpr Index kMaxAxes = 3;
 constexpr Index kMaxLanes = 8;    // doubles in a vector
 constexpr Index kPermuted = 16;   // numbers of a LevelTable that may be read at once, from any row
 constexpr Index kUnitGroup = 32;  // zeros pad a network's layer to a multiple of this
@@ -82,12 +81,26 @@ struct TreeLanes {
   const std::uint32_t* leaves;  // for each kTreeLanes trees: [leaf][tree]
 };
 
-// The sum of some trees that read at most kMaxAxes inputs, as a table: see kernel/lookups.hpp.
+// The structs of a table, down to `Lookup`: see kernel/lookups.hpp.
+struct Step {
+  std::uint16_t rank, rise;  // above this rank, the offset is so much more, modulo 65536
+};
+
+struct Axis {
+  Index input;
+  const std::uint16_t* offset_of_rank;
+  Index n_steps;  // 0 if there are many
+  const Step* steps;
+};
+
+// The sum of some trees, as a table.
 struct Lookup {
   Index n_axes;
-  Index inputs[kMaxAxes];
-  const std::uint16_t* offset_of_rank[kMaxAxes];  // these add up to an event's cell
-  const std::uint32_t* cells;                     // by rank itself, if there is one axis
+  const Axis* axes;
+  const std::uint32_t* cells;
+  const std::uint32_t*
+      cells_by_rank;  // [first_stride * first axis's rank + other offsets], or null
+  std::uint16_t first_stride;
 };
 
 // Up to kMaxGroveTrees trees whose leaves are whole multiples of `unit`. Their sum fits 32 bits,

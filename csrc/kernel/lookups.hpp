@@ -1,5 +1,12 @@
-// Trees that read few inputs, as tables over those inputs' ranks. Most trees of a fitted map are
-// such tables to begin with, and then cost a few loads however many leaves they have.
+// Trees with few thresholds or few inputs, as tables over those inputs' ranks. Most trees of a
+// fitted map are such tables to begin with, and then cost a few loads however many leaves they
+// have.
+//
+// An event's cell is the sum of an offset along each axis. A single event reads each offset from
+// `offset_of_rank`. A batch avoids those loads where it can, since they cannot be made in vectors:
+//
+// - A short axis has few steps in its offsets, so it compares whole vectors of ranks with each.
+// - The longest axis comes first, and `cells_by_rank` repeats its cells for each rank.
 #pragma once
 
 #include "ranks.hpp"
@@ -7,64 +14,97 @@
 namespace pyqmap {
 namespace {
 
-template <Index kAxes, class RankOn>
-inline std::uint32_t look_up_cell(const Lookup& lookup, RankOn rank_on_axis) {
-  if (kAxes == 1) return lookup.cells[rank_on_axis(0)];
-  Index cell = 0;
-  for (Index axis = 0; axis < kAxes; ++axis)
-    cell += lookup.offset_of_rank[axis][rank_on_axis(axis)];
-  return lookup.cells[cell];
-}
-
 inline std::uint32_t sum_of_lookups(const Grove& grove, const Rank* ranks) {
   std::uint32_t sum = 0;
-  for (Index index = 0; index < grove.n_lookups; ++index) {
-    const Lookup& lookup = grove.lookups[index];
-    const auto rank = [&](Index axis) { return ranks[lookup.inputs[axis]]; };
-    sum += lookup.n_axes == 1   ? look_up_cell<1>(lookup, rank)
-           : lookup.n_axes == 2 ? look_up_cell<2>(lookup, rank)
-                                : look_up_cell<3>(lookup, rank);
+  for (const Lookup* lookup = grove.lookups; lookup < grove.lookups + grove.n_lookups; ++lookup) {
+    Index cell = 0;
+    for (const Axis* axis = lookup->axes; axis < lookup->axes + lookup->n_axes; ++axis) {
+      cell += axis->offset_of_rank[ranks[axis->input]];
+      PYQMAP_NO_VECTORS(cell);
+    }
+    sum += lookup->cells[cell];
   }
   return sum;
 }
 
-// Adds kCount lookups of kAxes axes each to `before`, in one pass.
-template <Index kAxes, Index kCount, class List>
-PYQMAP_ONE_COPY void add_like_lookups(const Lookup* first, const ChunkInputs& inputs, List events,
-                                      Index size, const std::uint32_t* before,
-                                      std::uint32_t* sums) {
-  Lookup lookups[kCount];
-  const Rank* ranks[kCount][kAxes];
-  for (Index k = 0; k < kCount; ++k) {
-    lookups[k] = first[k];
-    for (Index axis = 0; axis < kAxes; ++axis) ranks[k][axis] = inputs.ranks[first[k].inputs[axis]];
+using Cell = std::uint16_t;
+// Events that are worked on together. Fewer would each pay more to bring a table into the cache,
+// and the arrays of more would not stay there.
+constexpr Index kSpan = 4 * kBlock;
+
+// The ranks of some events, side by side. Those of a list are copied to `room`.
+inline const Rank* ranks_of(const Rank* all, InOrder events, Index, Rank*) {
+  return all + events.first;
+}
+inline const Rank* ranks_of(const Rank* all, const std::uint32_t* events, Index size, Rank* room) {
+  for (Index i = 0; i < size; ++i) room[i] = all[events[i]];
+  return room;
+}
+
+inline void add_offsets(const Axis axis, const Rank* ranks, Index size, Cell* __restrict cells) {
+  if (axis.n_steps == 0) {
+    alignas(64) Cell offsets[kSpan];
+    read_entries(axis.offset_of_rank, ranks, size, offsets);
+    for (Index i = 0; i < size; ++i) cells[i] += offsets[i];
   }
-  PYQMAP_UNROLL(4)
+  for (Index index = 0; index < axis.n_steps; ++index) {
+    const Step step = axis.steps[index];
+    for (Index i = 0; i < size; ++i) cells[i] += ranks[i] > step.rank ? step.rise : Cell{0};
+  }
+}
+
+// The cell of each event: among the lookup's `cells_by_rank`, if it has those.
+template <class List>
+inline const Cell* find_cells(const Lookup& lookup, const ChunkInputs& inputs, List events,
+                              Index size, Cell* room) {
+  Index axis = 0;
+  if (lookup.cells_by_rank) {
+    const Rank* ranks = ranks_of(inputs.ranks[lookup.axes[axis++].input], events, size, room);
+    if (lookup.n_axes == 1) return ranks;
+    const Cell stride = lookup.first_stride;
+    for (Index i = 0; i < size; ++i) room[i] = static_cast<Cell>(stride * ranks[i]);
+  } else {
+    fill(room, size, Cell{0});
+  }
+  for (alignas(64) Rank copy[kSpan]; axis < lookup.n_axes; ++axis) {
+    const Axis& own = lookup.axes[axis];
+    add_offsets(own, ranks_of(inputs.ranks[own.input], events, size, copy), size, room);
+  }
+  return room;
+}
+
+// Sets `sums` to `before` plus kCount lookups, in one pass.
+template <Index kCount, class List>
+PYQMAP_ONE_COPY void add_together(const Lookup* lookups, const ChunkInputs& inputs, List events,
+                                  Index size, const std::uint32_t* before, std::uint32_t* sums) {
+  alignas(64) Cell room[kCount][kSpan];
+  const Cell* cells[kCount];
+  const std::uint32_t* tables[kCount];
+  for (Index k = 0; k < kCount; ++k) {
+    cells[k] = find_cells(lookups[k], inputs, events, size, room[k]);
+    tables[k] = lookups[k].cells_by_rank ? lookups[k].cells_by_rank : lookups[k].cells;
+  }
+  PYQMAP_UNROLL(8)
   for (Index i = 0; i < size; ++i) {
     std::uint32_t sum = before[i];
-    for (Index k = 0; k < kCount; ++k)
-      sum += look_up_cell<kAxes>(lookups[k], [&](Index axis) { return ranks[k][axis][events[i]]; });
+    for (Index k = 0; k < kCount; ++k) sum += tables[k][cells[k][i]];
+    PYQMAP_NO_VECTORS(sum);
     sums[i] = sum;
   }
 }
 
-// Sets `sums` to `before` plus the grove's lookups, and returns it. Without lookups it returns
-// `before`. Two lookups with as many axes share a pass.
+// Sets `sums` to `before` plus the grove's lookups, for up to kSpan events, and returns it. Without
+// lookups it returns `before`.
 template <class List>
 inline const std::uint32_t* add_lookups(const Grove& grove, const ChunkInputs& inputs, List events,
                                         Index size, const std::uint32_t* before,
                                         std::uint32_t* sums) {
-  const Lookup* const end = grove.lookups + grove.n_lookups;
-  for (const Lookup* next = grove.lookups; next < end; before = sums) {
-    const bool is_pair = next + 1 < end && next->n_axes == next[1].n_axes && next->n_axes < 3;
-    auto add = add_like_lookups<3, 1, List>;
-    if (next->n_axes == 2)
-      add = is_pair ? add_like_lookups<2, 2, List> : add_like_lookups<2, 1, List>;
-    if (next->n_axes == 1)
-      add = is_pair ? add_like_lookups<1, 2, List> : add_like_lookups<1, 1, List>;
-    add(next, inputs, events, size, before, sums);
-    next += is_pair ? 2 : 1;
-  }
+  constexpr Index kTogether = 4;  // more would not fit the registers
+  constexpr decltype(&add_together<1, List>) kAdd[] = {
+      add_together<1, List>, add_together<2, List>, add_together<3, List>, add_together<4, List>};
+  for (Index first = 0; first < grove.n_lookups; first += kTogether, before = sums)
+    kAdd[lesser(grove.n_lookups - first, kTogether) - 1](grove.lookups + first, inputs, events,
+                                                         size, before, sums);
   return before;
 }
 

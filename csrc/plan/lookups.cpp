@@ -6,15 +6,16 @@
 namespace pyqmap {
 namespace {
 
-constexpr Index kMaxCells = 65536;
+constexpr Index kMaxAxes = 8, kMaxCells = 65536;
 // A table may have kFreeCells + kCellsPerLeaf * its leaves, so it is not far larger than its trees.
-constexpr Index kFreeCells = 256, kCellsPerLeaf = 4;
+constexpr Index kFreeCells = 512, kCellsPerLeaf = 4;
+// More cells by rank would miss the cache, and more steps would take longer than a load.
+constexpr Index kMaxCellsByRank = 4096, kMaxSteps = 8;
 // The block kernel takes as long for this many leaves as a lookup does for one axis.
 constexpr Index kLeavesPerAxis = 32;
-// If up to kFewTables hold all trees of a run, even small ones are used, since the block kernel
-// then need not run. An axis takes up to 8 kB, so each one past kFreeAxes needs kLeavesPerAxis
-// leaves.
-constexpr Index kFewTables = 32, kFreeAxes = 2;
+// If a few tables hold all trees of a run, even small ones are used, since the block kernel then
+// need not run. For each column, that takes as long as kTablesPerColumn tables do.
+constexpr Index kFewTables = 32, kTablesPerColumn = 3;
 
 struct Tree {
   Index index, first_leaf, n_leaves;
@@ -22,39 +23,44 @@ struct Tree {
 
 using CutList = std::vector<std::uint16_t>;  // increasing indices among a run's distinct cuts
 
-// Where each column begins in a list of cuts, and where the last one ends.
-std::vector<Index> axis_starts(const CutList& list, const Cuts& cuts) {
-  std::vector<Index> starts = {0};
-  for (Index at = 1; at <= length(list); ++at)
-    if (at == length(list) || cuts[list[at]].column() != cuts[list[at - 1]].column())
-      starts.push_back(at);
-  return starts;
+// The cuts of a list that share a column.
+struct AxisCuts {
+  Index begin, end;
+  Index n_cells() const { return end - begin + 1; }
+};
+
+// The longest axis comes first.
+std::vector<AxisCuts> axes_of(const CutList& list, const Cuts& cuts) {
+  std::vector<AxisCuts> axes;
+  for (Index at = 0; at < length(list); ++at) {
+    if (at == 0 || cuts[list[at]].column() != cuts[list[at - 1]].column()) axes.push_back({at, at});
+    ++axes.back().end;
+  }
+  std::stable_sort(axes.begin(), axes.end(),
+                   [](AxisCuts a, AxisCuts b) { return a.n_cells() > b.n_cells(); });
+  return axes;
 }
 
 // Some trees, and the table that their cuts make.
 struct MergedTrees {
   MergedTrees(std::vector<Tree> its_trees, CutList its_cuts, const Cuts& all)
-      : trees(std::move(its_trees)), cuts(std::move(its_cuts)), starts(axis_starts(cuts, all)) {
+      : trees(std::move(its_trees)), cuts(std::move(its_cuts)), axes(axes_of(cuts, all)) {
     for (const Tree& tree : trees) n_leaves += tree.n_leaves;
+    for (const AxisCuts axis : axes) n_cells = std::min(n_cells * axis.n_cells(), kMaxCells + 1);
   }
 
-  Index n_axes() const { return length(starts) - 1; }
-  Index axis_length(Index axis) const {
-    return axis < n_axes() ? starts[axis + 1] - starts[axis] + 1 : 1;
-  }
-  Index n_cells() const { return axis_length(0) * axis_length(1) * axis_length(2); }
   bool is_compact() const {
-    return n_axes() <= kMaxAxes &&
-           n_cells() <= std::min(kFreeCells + kCellsPerLeaf * n_leaves, kMaxCells);
+    return length(axes) <= kMaxAxes &&
+           n_cells <= std::min(kFreeCells + kCellsPerLeaf * n_leaves, kMaxCells);
   }
 
   std::vector<Tree> trees;
   CutList cuts;
-  std::vector<Index> starts;
-  Index n_leaves = 0;
+  std::vector<AxisCuts> axes;
+  Index n_leaves = 0, n_cells = 1;
 };
 
-// A table of this tree alone, if it reads few columns and ranks decide all of its splits.
+// A table of this tree alone, if it is compact and ranks decide all of its splits.
 std::optional<MergedTrees> table_of(Tree tree, const TreeCuts& cuts,
                                     const std::vector<Points>& rankings) {
   const auto first = cuts.of_split.begin() + (tree.first_leaf - tree.index);
@@ -76,77 +82,101 @@ std::optional<MergedTrees> table_of(Tree tree, const TreeCuts& cuts,
 // Merges a tree into the first table that stays compact and needs no more axes than the larger of
 // the two has. If there is none, it starts a table.
 void merge(MergedTrees added, const Cuts& cuts, std::vector<MergedTrees>& tables) {
-  for (MergedTrees& table : tables) {
+  for (Index index = 0; index < std::min(length(tables), kFewTables); ++index) {
+    MergedTrees& table = tables[index];
     CutList list;
     std::set_union(table.cuts.begin(), table.cuts.end(), added.cuts.begin(), added.cuts.end(),
                    std::back_inserter(list));
     std::vector<Tree> trees = table.trees;
     trees.push_back(added.trees[0]);
     MergedTrees both(std::move(trees), std::move(list), cuts);
-    if (both.n_axes() > std::max(table.n_axes(), added.n_axes()) || !both.is_compact()) continue;
+    if (both.axes.size() > std::max(table.axes.size(), added.axes.size()) || !both.is_compact())
+      continue;
     table = std::move(both);
     return;
   }
   tables.push_back(std::move(added));
 }
 
+// The cells of a table from `begin` to `end` along each axis.
+struct Box {
+  std::array<Index, kMaxAxes> begin, end;
+};
+
+void add_to_box(const MergedTrees& table, const Box& box, std::uint32_t leaf, std::uint32_t* cells,
+                Index axis = 0, Index cell = 0) {
+  if (axis == length(table.axes)) {
+    cells[cell] += leaf;
+    return;
+  }
+  for (Index i = box.begin[axis]; i < box.end[axis]; ++i)
+    add_to_box(table, box, leaf, cells, axis + 1, cell * table.axes[axis].n_cells() + i);
+}
+
 // Adds each leaf of a tree to the box of cells that reach it.
 void add_tree(const MergedTrees& table, Tree tree, const Run& run, const TreeCuts& cuts,
               const RoundedLeaves& rounded, std::vector<std::uint32_t>& cells) {
-  struct Box {
-    std::array<Index, kMaxAxes> begin, end;
-    Index n_leaves;
-  };
-  const Index rows = table.axis_length(1), columns = table.axis_length(2);
-  std::vector<Box> pending = {{{}, {table.axis_length(0), rows, columns}, tree.n_leaves}};
+  Box whole{};
+  for (Index axis = 0; axis < length(table.axes); ++axis)
+    whole.end[axis] = table.axes[axis].n_cells();
+  std::vector<std::pair<Box, Index>> pending = {{whole, tree.n_leaves}};
   for (Index leaf = tree.first_leaf, split = leaf - tree.index; !pending.empty(); ++leaf) {
-    Box box = pending.back();
+    auto [box, n_leaves] = pending.back();
     pending.pop_back();
-    for (; box.n_leaves > 1; ++split) {
+    for (; n_leaves > 1; ++split) {
       const Index at =
           std::lower_bound(table.cuts.begin(), table.cuts.end(), cuts.of_split[split]) -
           table.cuts.begin();
       Index axis = 0;
-      while (at >= table.starts[axis + 1]) ++axis;
-      const Index first_right = at - table.starts[axis] + 1;
-      pending.push_back(box);
-      pending.back().begin[axis] = std::max(box.begin[axis], first_right);
-      pending.back().n_leaves = run.trees.right_leaves[split];
+      while (at < table.axes[axis].begin || at >= table.axes[axis].end) ++axis;
+      const Index first_right = at - table.axes[axis].begin + 1;
+      pending.emplace_back(box, run.trees.right_leaves[split]);
+      pending.back().first.begin[axis] = std::max(box.begin[axis], first_right);
       box.end[axis] = std::min(box.end[axis], first_right);
-      box.n_leaves = run.trees.left_leaves[split];
+      n_leaves = run.trees.left_leaves[split];
     }
-    for (Index i = box.begin[0]; i < box.end[0]; ++i)
-      for (Index j = box.begin[1]; j < box.end[1]; ++j)
-        for (Index k = box.begin[2]; k < box.end[2]; ++k)
-          cells[(i * rows + j) * columns + k] += rounded.multiples[leaf];
+    add_to_box(table, box, rounded.multiples[leaf], cells.data());
   }
+}
+
+// Where the offsets change, or nothing if that is too often.
+std::vector<Step> steps_of(const std::vector<std::uint16_t>& offsets) {
+  std::vector<Step> steps;
+  for (Index rank = 0; rank + 1 < length(offsets); ++rank)
+    if (const auto rise = static_cast<std::uint16_t>(offsets[rank + 1] - offsets[rank]))
+      steps.push_back({static_cast<std::uint16_t>(rank), rise});
+  if (length(steps) > kMaxSteps) steps.clear();
+  return steps;
 }
 
 // A table's `Lookup`, as yet without its cells.
 Lookup axes_layout(Arena& arena, const MergedTrees& table, const Cuts& cuts,
                    const std::vector<Points>& rankings) {
-  Lookup lookup{table.n_axes(), {}, {}, nullptr};
-  for (Index axis = 0, stride = table.n_cells(); axis < table.n_axes(); ++axis) {
+  std::vector<Axis> axes;
+  Index stride = table.n_cells;
+  for (const AxisCuts axis : table.axes) {
     Cuts own;
-    for (Index at = table.starts[axis]; at < table.starts[axis + 1]; ++at)
-      own.push_back(cuts[table.cuts[at]]);
+    for (Index at = axis.begin; at < axis.end; ++at) own.push_back(cuts[table.cuts[at]]);
     auto offsets = cuts_below(own.data(), length(own), rankings[own[0].input]).of_rank;
-    stride /= table.axis_length(axis);
+    stride /= axis.n_cells();
     for (std::uint16_t& offset : offsets) offset = static_cast<std::uint16_t>(stride * offset);
-    lookup.inputs[axis] = own[0].input;
-    lookup.offset_of_rank[axis] = arena.copy(offsets);
+    const std::vector<Step> steps = steps_of(offsets);
+    axes.push_back({own[0].input, arena.copy(offsets), length(steps), arena.copy(steps)});
   }
-  return lookup;
+  const auto first_stride = static_cast<std::uint16_t>(table.n_cells / table.axes[0].n_cells());
+  return {length(axes), arena.copy(axes), nullptr, nullptr, first_stride};
 }
 
-const std::uint32_t* cells_layout(Arena& arena, const Lookup& lookup,
-                                  const std::vector<std::uint32_t>& cells,
-                                  const std::vector<Points>& rankings) {
-  if (lookup.n_axes > 1) return arena.copy(cells);
-  std::vector<std::uint32_t> by_rank(rankings[lookup.inputs[0]].size() + 2);
-  for (Index rank = 0; rank < length(by_rank); ++rank)
-    by_rank[rank] = cells[lookup.offset_of_rank[0][rank]];
-  return arena.copy(by_rank);
+// Lookup::cells_by_rank. There are none where steps do as well, or where they would be too many.
+const std::uint32_t* cells_by_rank(Arena& arena, const Lookup& lookup,
+                                   const std::vector<Points>& rankings) {
+  const Axis& first = lookup.axes[0];
+  const Index n_ranks = length(rankings[first.input]) + 2, stride = lookup.first_stride;
+  if (first.n_steps > 0 || (stride > 1 && stride * n_ranks > kMaxCellsByRank)) return nullptr;
+  auto* cells = arena.make<std::uint32_t>(stride * n_ranks);
+  for (Index rank = 0; rank < n_ranks; ++rank)
+    std::copy_n(lookup.cells + first.offset_of_rank[rank], stride, cells + stride * rank);
+  return cells;
 }
 
 }  // namespace
@@ -165,12 +195,13 @@ std::vector<Index> lay_out_lookups(Arena& arena, const Run& run, const TreeCuts&
     else
       rest.push_back(tree.index);
   }
-  Index n_axes = 0;
-  for (const MergedTrees& table : candidates) n_axes += table.n_axes();
-  const bool takes_all = rest.empty() && length(candidates) <= kFewTables &&
-                         n_axes * n_groves <= kFreeAxes + run.trees.value.size / kLeavesPerAxis;
+  Index n_columns = 0;
+  for (Index cut = 0; cut < length(cuts.distinct); ++cut)
+    n_columns += cut == 0 || cuts.distinct[cut].column() != cuts.distinct[cut - 1].column();
+  const bool takes_all =
+      rest.empty() && length(candidates) <= std::min(kTablesPerColumn * n_columns, kFewTables);
   for (MergedTrees& table : candidates)
-    if (takes_all || table.n_leaves >= kLeavesPerAxis * (2 * table.n_axes() - 1))
+    if (takes_all || table.n_leaves >= kLeavesPerAxis * (2 * length(table.axes) - 1))
       tables.push_back(std::move(table));
     else
       for (const Tree& tree : table.trees) rest.push_back(tree.index);
@@ -180,10 +211,11 @@ std::vector<Index> lay_out_lookups(Arena& arena, const Run& run, const TreeCuts&
     lookups.push_back(axes_layout(arena, table, cuts.distinct, rankings));
   for (Index grove = 0; grove < n_groves; ++grove) {
     for (Index index = 0; index < length(tables); ++index) {
-      std::vector<std::uint32_t> cells(tables[index].n_cells());
+      std::vector<std::uint32_t> cells(tables[index].n_cells);
       for (const Tree& tree : tables[index].trees)
         add_tree(tables[index], tree, run, cuts, run.groves[grove], cells);
-      lookups[index].cells = cells_layout(arena, lookups[index], cells, rankings);
+      lookups[index].cells = arena.copy(cells);
+      lookups[index].cells_by_rank = cells_by_rank(arena, lookups[index], rankings);
     }
     groves[grove].n_lookups = length(lookups);
     groves[grove].lookups = arena.copy(lookups);
