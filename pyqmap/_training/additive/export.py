@@ -31,34 +31,48 @@ def export(
 ) -> Exported:
     """Round a function's tables to fewer cells, and append its forests to the map's `parts`.
 
-    There is one forest for the common part and one for the difference, unless that is constant.
-    `prices` has the mean square error that a leaf must save in each of them.
+    `prices` has the mean square error that a leaf must save in the common part and in the
+    difference. An effect that differs between the samples gets a table for each sample, which is
+    one lookup where the two parts would be two. Both tables have the same cells, so their
+    rounding cancels in the map.
     """
-    effects = [effect for effect in function.tables if effect.factors]
-    histograms = curvature.histograms(effects)
-    tables = {effect: table.copy() for effect, table in function.tables.items()}
+    effects = [
+        effect for effect, table in function.tables.items() if effect.factors and table.any()
+    ]
+    tables, loadings = dict(function.tables), function.loadings
+    common: list[Lookup] = []
+    of_sides: list[list[Lookup]] = [[] for _ in loadings]
+    for effect, weights in zip(effects, curvature.histograms(effects), strict=True):
+        curvature.pool.run.report()
+        shape = [len(basis) for basis in effect.bases(coarse=False)]
+        shares = (weights.sum(axis=0) / curvature.pool.sizes.sum()).reshape(shape)
+        rings = [factor.is_ring for factor in effect.factors]
+        rounded = _rounded(tables[effect].reshape(-1, *shape), shares, prices, rings)
+        tables[effect] = rounded.reshape(len(rounded), -1)
+        if rounded[1:].any():
+            for lookups, table in zip(of_sides, loadings @ tables[effect], strict=True):
+                lookups.append(Lookup.of(effect, table.reshape(shape)))
+        else:
+            common.append(Lookup.of(effect, rounded[0]))
+
     sums = [
         function.offset.exported(side, parts) if function.offset else Sum()
-        for side in range(len(function.loadings))
+        for side in range(len(loadings))
     ]
     terms = [list(own.terms) for own in sums]
-    for part, loading in enumerate(function.loadings.T):
-        forests = [trees.forest for trees, own in function.boosts if own == part]
-        lookups = []
-        for effect, weights in zip(effects, histograms, strict=True):
-            curvature.pool.run.report()
-            if tables[effect][part].any():
-                shape = [len(basis) for basis in effect.bases(coarse=False)]
-                shares = (weights.sum(axis=0) / curvature.pool.sizes.sum()).reshape(shape)
-                rings = [factor.is_ring for factor in effect.factors]
-                table = _rounded(tables[effect][part].reshape(shape), shares, prices[part], rings)
-                tables[effect][part] = table.ravel()
-                lookups.append(Lookup.of(effect, table))
-        forests += [tree for lookup in one_for_each_input(lookups) for tree in lookup.trees()]
+
+    def add_part(forests: list[Forest], coefficients: Floats) -> None:
         if forests:
-            for own_terms, factor in zip(terms, loading, strict=True):
-                own_terms.append(Term(len(parts), float(factor)))
+            for own_terms, coefficient in zip(terms, coefficients.tolist(), strict=True):
+                if coefficient:
+                    own_terms.append(Term(len(parts), coefficient))
             parts.append(_joined(forests))
+
+    for part, loading in enumerate(loadings.T):
+        boosted = [trees.forest for trees, own in function.boosts if own == part]
+        add_part(boosted + _trees(common if part == 0 else []), loading)
+    for lookups, only_this_side in zip(of_sides, np.eye(len(loadings)), strict=True):
+        add_part(_trees(lookups), only_this_side)
     for of_values in function.by_value.values():
         for own_terms, added in zip(terms, _value_terms(of_values, parts), strict=True):
             own_terms += added
@@ -108,6 +122,10 @@ def plus(total: Sum, added: Sum) -> Sum:
     return replace(total, bias=total.bias + added.bias, terms=total.terms + added.terms)
 
 
+def _trees(lookups: Sequence[Lookup]) -> list[Forest]:
+    return [tree for lookup in one_for_each_input(lookups) for tree in lookup.trees()]
+
+
 def _value_terms(table: ValueTable, parts: list[Part]) -> list[list[Term]]:
     """Each sample's term for the table, unless its own numbers there are all 0."""
     control, means = table.control, table.means
@@ -124,34 +142,41 @@ def _value_terms(table: ValueTable, parts: list[Part]) -> list[list[Term]]:
     return terms
 
 
-def _rounded(table: Floats, shares: Floats, price: float, rings: Sequence[bool]) -> Floats:
-    """The table with neighbouring cells merged, to minimise `mean square error + price * cells`.
+def _rounded(
+    tables: Floats, shares: Floats, prices: Sequence[float], rings: Sequence[bool]
+) -> Floats:
+    """`tables[part]` with neighbouring cells merged, alike in each part.
 
-    With `n` cells on an axis the error is `(Σ d^(1/3))³ / (12 n²)` at best, where `d` is each
-    step's square times its share of the rows (Panter and Dite, 1951). On an axis that is among the
-    `rings`, one cell lies across the seam.
+    That minimises the number of cells plus each part's mean square error over its price. With `n`
+    cells on an axis the error is `(Σ d^(1/3))³ / (12 n²)` at best, where `d` is each step's square
+    times its share of the rows (Panter and Dite, 1951). On an axis that is among the `rings`, one
+    cell lies across the seam.
     """
     shares = shares + constants.EMPTY_CELL * np.median(shares[shares > 0])
     marks = {}
-    for axis, length in enumerate(table.shape):
+    for axis, length in enumerate(shares.shape):
         if length > 2:
-            values, weights = (np.moveaxis(a, axis, 0).reshape(length, -1) for a in (table, shares))
-            steps = (np.diff(values, axis=0) ** 2 * (weights[1:] + weights[:-1]) / 2).sum(axis=1)
-            marks[axis] = np.append(0, np.cumsum(np.cbrt(steps)))
+            priced = zip(tables, prices, strict=False)  # a lone sample has no difference
+            squares = sum(np.diff(table, axis=axis) ** 2 / price for table, price in priced)
+            weights = np.moveaxis(shares, axis, 0)
+            steps = np.moveaxis(squares, axis, 0) * (weights[1:] + weights[:-1]) / 2
+            marks[axis] = np.append(
+                0, np.cumsum(np.cbrt(steps.reshape(length - 1, -1).sum(axis=1)))
+            )
     roots = {axis: math.sqrt(own[-1] ** 3 / 12) for axis, own in marks.items()}
-    error = (price / 2 * math.prod(roots.values())) ** (2 / (2 + len(roots)))
-    sums = shares * table
-    cells = [np.arange(length) for length in table.shape]
+    error = (math.prod(roots.values()) / 2) ** (2 / (2 + len(roots)))
+    sums = np.concatenate([shares * tables, [shares]])  # of each part, and then of the rows
+    cells = [np.arange(length) for length in shares.shape]
     for axis, own in marks.items():
         count = math.ceil(roots[axis] / math.sqrt(error)) if error else len(own)
         places = own * (count / (own[-1] or 1))
         merged = (places + 0.5 if rings[axis] else np.minimum(places, count - 0.5)).astype(int)
         _, starts, cells[axis] = np.unique(merged, return_index=True, return_inverse=True)
-        sums, shares = (np.add.reduceat(a, starts, axis) for a in (sums, shares))
+        sums = np.add.reduceat(sums, starts, 1 + axis)
         if rings[axis]:
-            for ends in np.moveaxis(sums, axis, 0), np.moveaxis(shares, axis, 0):
-                ends[0] = ends[-1] = (ends[0] + ends[-1]) / 2
-    return np.asarray((sums / shares)[np.ix_(*cells)])
+            ends = np.moveaxis(sums, 1 + axis, 0)
+            ends[0] = ends[-1] = (ends[0] + ends[-1]) / 2
+    return np.array([means[np.ix_(*cells)] for means in sums[:-1] / sums[-1]])
 
 
 def _joined(forests: Sequence[Forest]) -> Forest:
