@@ -82,14 +82,22 @@ class Effect:
 
     def cells(self, chunk: Chunk, coarse: bool) -> tuple[list[Cells], list[int]]:
         """For each factor, every row's cell, and then how many cells each has."""
-        return [f.cells(chunk, coarse) for f in self.factors], list(map(len, self.bases(coarse)))
+        return [f.cells(chunk, coarse) for f in self.factors], self._lengths[coarse]
+
+    @cached_property
+    def _lengths(self) -> dict[bool, list[int]]:
+        return {coarse: list(map(len, self.bases(coarse))) for coarse in (False, True)}
+
+    @cached_property
+    def _has_spline(self) -> bool:
+        return not all(isinstance(factor, Region) for factor in self.factors)
 
     def histogram(self, chunk: Chunk, by_row: Floats, coarse: bool) -> Floats:
         """The sum in each cell."""
         if not self.factors:
             return np.array([by_row.sum()])
         axes, lengths = self.cells(chunk, coarse)
-        if not all(isinstance(factor, Region) for factor in self.factors):
+        if self._has_spline:
             return histogram(axes, lengths, by_row)
         # With so few cells each addition would wait for the last, so rows take turns among copies.
         turns = chunk.memo(Effect, lambda c: np.arange(len(c)).astype(np.uint8) % _TURNS)

@@ -45,9 +45,10 @@ class Chunk:
 
     def memo(self, owner: object, compute: Callable[[Self], Result]) -> Result:
         """`compute(self)`, remembered for as long as `owner` lives."""
-        if owner not in self._memos:
-            self._memos[owner] = compute(self)
-        return self._memos[owner]  # type: ignore[no-any-return]
+        result = self._memos.get(owner)
+        if result is None:
+            result = self._memos[owner] = compute(self)
+        return result
 
     def select(self, rows: NDArray[np.intp]) -> "Chunk":
         by_row = self.values[rows], self.weights[rows], self.groups[rows]

@@ -68,7 +68,8 @@ def in_raw_units(forest: Forest, thresholds: Sequence[Floats]) -> Forest:
 def is_continuous(values: NDArray[np.generic]) -> bool:
     """Whether a column takes so many values that rows rarely share one by chance."""
     enough = min(constants.CONTINUOUS_VALUES, constants.DISTINCT_SHARE * len(values))
-    return len(np.unique(values)) > enough
+    first = values[: 2 * constants.CONTINUOUS_VALUES]  # which mostly settle it
+    return len(np.unique(first)) > enough or len(np.unique(values)) > enough
 
 
 def without_twins(values: Floats) -> Floats:

@@ -31,6 +31,7 @@ class Table:
         return len(self.weights)
 
     def select(self, rows: NDArray[Any] | slice) -> "Table":
+        rows = _as_indexes(rows)
         columns = {name: column[rows] for name, column in self.columns.items()}
         return Table(columns, self.weights[rows], self.ids[rows])
 
@@ -65,6 +66,7 @@ class StageRows:
         return np.asarray(self.groups % constants.HELD_OUT_FOLDS == 0)
 
     def select(self, rows: NDArray[Any] | slice) -> Self:
+        rows = _as_indexes(rows)
         return replace(self, **{name: getattr(self, name)[rows] for name in _BY_ROW})
 
     @staticmethod
@@ -76,6 +78,11 @@ class StageRows:
 
 
 _BY_ROW = "features", "values", "weights", "ids", "groups"
+
+
+def _as_indexes(rows: NDArray[Any] | slice) -> NDArray[Any] | slice:
+    """NumPy picks rows several times as fast by their numbers as by a random mask."""
+    return np.flatnonzero(rows) if isinstance(rows, np.ndarray) and rows.dtype == bool else rows
 
 
 def draws(ids: Hashes, *purpose: int) -> Floats:

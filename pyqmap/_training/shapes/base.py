@@ -15,18 +15,24 @@ _CELLS, _LINEAR, _CELLS_PER_UNIT, _FURTHEST = 2**13, 0.01, 200.0, 3e8
 
 def exact_base(rows: ChunkedRows, model: QuantileFunction, shares: Floats) -> Floats:
     """The base that puts `shares[side, level, ...]` of the weight below each quantile."""
+    [totals] = rows.total(lambda chunk: [residual_histograms(model, chunk)])
+    return base_from(totals, model, shares)
 
-    def histograms(chunk: Chunk) -> list[Floats]:
-        residuals = (chunk.values - model.location(chunk)) / model.log_width.exp(chunk)
-        found = []
-        for level in range(model.base.shape[1]):
-            gaps = (residuals - model.standardised(chunk, level)) / _LINEAR
-            places = np.arcsinh(np.clip(gaps, -_FURTHEST, _FURTHEST).astype(np.float32))
-            cells = (places * _CELLS_PER_UNIT + _CELLS // 2).astype(np.intp)
-            found.append(np.bincount(cells, chunk.weights, _CELLS))
-        return [np.array(found)]
 
-    [totals] = rows.total(histograms)
+def residual_histograms(model: QuantileFunction, chunk: Chunk) -> Floats:
+    """`[level, cell]`: the weight of the rows at each distance from their quantile."""
+    residuals = (chunk.values - model.location(chunk)) / model.log_width.exp(chunk)
+    found = []
+    for level in range(model.base.shape[1]):
+        gaps = (residuals - model.standardised(chunk, level)) / _LINEAR
+        places = np.arcsinh(np.clip(gaps, -_FURTHEST, _FURTHEST).astype(np.float32))
+        cells = (places * _CELLS_PER_UNIT + _CELLS // 2).astype(np.intp)
+        found.append(np.bincount(cells, chunk.weights, _CELLS))
+    return np.array(found)
+
+
+def base_from(totals: Floats, model: QuantileFunction, shares: Floats) -> Floats:
+    """`exact_base`, from each side's total of the `residual_histograms`."""
     centres = _LINEAR * np.sinh((np.arange(_CELLS) + 0.5 - _CELLS // 2) / _CELLS_PER_UNIT)
     base = np.empty(shares.shape)
     for index in np.ndindex(model.base.shape):

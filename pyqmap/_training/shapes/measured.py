@@ -4,7 +4,6 @@ Noises and gaps are held in the modes, so that their size does not grow with the
 """
 
 from collections.abc import Iterator
-from functools import partial
 from itertools import product
 from typing import Any
 
@@ -14,7 +13,7 @@ from pyqmap._training import constants
 from pyqmap._training.additive.pool import Chunk, ChunkedRows
 from pyqmap._training.gaussians import MixedPosterior, normal_draw
 from pyqmap._training.rows.sample import Floats
-from pyqmap._training.shapes.base import exact_base
+from pyqmap._training.shapes.base import base_from, residual_histograms
 from pyqmap._training.shapes.modes import Modes, with_neighbours
 from pyqmap._training.shapes.quantile_function import QuantileFunction
 
@@ -35,8 +34,11 @@ class MeasuredBase:
         shrinks: bool,
     ) -> None:
         shares = np.broadcast_to(with_neighbours(modes.alphas).T, (*model.base.shape, 3))
-        quantiles = exact_base(rows, model, shares)  # [side, level, neighbour]
-        by_level = _noise(model, modes, rows, copies, quantiles)
+        histograms, totals, squares = rows.total(
+            lambda own: [residual_histograms(model, own), *_weights_between_levels(model, own)]
+        )
+        quantiles = base_from(histograms, model, shares)  # [side, level, neighbour]
+        by_level = _noise(modes, totals, squares, rows.sizes, copies, quantiles)
         self._basis, self._noises = modes.basis, modes.duals @ by_level @ modes.duals.T
         self.best: Floats = quantiles[..., 1]
         self._true_gap: MixedPosterior | None = None
@@ -71,15 +73,14 @@ def _gap(model: QuantileFunction, modes: Modes, base: Floats) -> Floats:
 
 
 def _noise(
-    model: QuantileFunction, modes: Modes, rows: ChunkedRows, copies: Floats, quantiles: Floats
+    modes: Modes, totals: Floats, squares: Floats, rows: Floats, copies: Floats, quantiles: Floats
 ) -> Floats:
-    """`[side, level, level]`: the covariance of each sample's base.
+    """`[side, level, level]`: the covariance of each sample's base, from so many effective `rows`.
 
-    That of the shares below the levels comes from the squared weights between them, so a subtracted
-    background counts. The slopes of the `quantiles` turn those shares into distances.
+    That of the shares below the levels comes from the `squares` of the weights between them, so a
+    subtracted background counts. The slopes of the `quantiles` turn those shares into distances.
     """
-    alphas, sizes = modes.alphas, rows.sizes / copies
-    totals, squares = rows.total(partial(_weights_between_levels, model))
+    alphas, sizes = modes.alphas, rows / copies
     spans = np.diff(alphas, prepend=0, append=1)
     squares = _steadied(squares, np.outer(squares.sum(axis=1), spans), np.outer(sizes, spans))
     scores = np.tri(len(alphas), len(alphas) + 1) - alphas[:, None]  # [level, interval]
