@@ -76,15 +76,21 @@ struct EventColumns {
 
 // A result may take the place of an input, since a chunk is read before it is written.
 inline void map_columns(const Engine& engine, const EventColumns& columns, bool nearest) {
+  constexpr Index kLine = 8;  // doubles in a cache line
   if (columns.size == 0) return;
   const Plan& plan = engine.plan;
   const Index n_inputs = plan.n_controls + plan.n_stages;
   const auto n_keys = static_cast<Index>(columns.keys.size());
-  // The fewest chunks that will do, of nearly equal lengths.
+  // The fewest chunks that will do, of nearly equal lengths. Their columns start at cache lines.
   const Index n_chunks = (columns.size - 1) / plan.chunk_length + 1;
-  const Index longest = (columns.size - 1) / n_chunks + 1;
-  const std::unique_ptr<double[]> room(new double[(n_inputs + plan.n_stages) * longest]);
-  double *const inputs = room.get(), *const corrected = inputs + n_inputs * longest;
+  const Index longest = std::min(columns.size, ((columns.size - 1) / n_chunks / kLine + 1) * kLine);
+  // One block holds all. Of two, malloc would hand one back to the system after each call.
+  const Index n_values = (n_inputs + plan.n_stages) * longest;
+  const std::unique_ptr<double[]> room(
+      new double[kLine + n_values + engine.map_workspace_bytes(longest) / sizeof(double)]);
+  const auto address = reinterpret_cast<std::uintptr_t>(room.get()) / sizeof(double);
+  double* const inputs = room.get() + (0 - address) % kLine;
+  double* const corrected = inputs + n_inputs * longest;
   std::vector<std::uint64_t> keys(n_keys * longest);
   for (Index first = 0; first < columns.size; first += longest) {
     const Index count = std::min(longest, columns.size - first);
@@ -92,7 +98,7 @@ inline void map_columns(const Engine& engine, const EventColumns& columns, bool 
       columns.inputs[input].read(first, count, inputs + count * input);
     for (Index key = 0; key < n_keys; ++key)
       columns.keys[key].read(first, count, keys.data() + count * key);
-    engine.map_events({count, inputs, n_keys, keys.data()}, nearest, corrected);
+    engine.map_events({count, inputs, n_keys, keys.data()}, nearest, inputs + n_values, corrected);
     for (Index stage = 0; stage < plan.n_stages; ++stage)
       columns.results[stage].store(plan, stage, first, count, inputs, corrected);
   }

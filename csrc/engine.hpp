@@ -13,14 +13,18 @@ struct Engine {
   const Plan& plan;
   const Kernels& kernels;
 
-  void map_events(const Events& events, bool nearest, double* out) const {
-    constexpr Index kFewEvents = 4;
-    const Index few_events = plan.has_many_trees ? kernels.few_events : kFewEvents;
-    if (events.size < few_events && uses(Shortcut::kSingleEvents))
+  // `workspace` has room for `map_workspace_bytes`.
+  void map_events(const Events& events, bool nearest, void* workspace, double* out) const {
+    if (maps_singly(events.size))
       kernels.map_singly(&plan, events.size, events.inputs, events.n_keys, events.keys, nearest,
                          out);
     else
-      kernels.map_events(plan, events, nearest, workspace(events).get(), out);
+      kernels.map_events(plan, events, nearest, workspace, out);
+  }
+
+  // For calls of up to `n_events`.
+  std::size_t map_workspace_bytes(Index n_events) const {
+    return maps_singly(n_events) ? 0 : kernels.workspace_bytes(plan, n_events);
   }
 
   void cdf(const Events& events, bool data_side, double* out) const {
@@ -29,6 +33,12 @@ struct Engine {
 
   void quantiles(const Events& events, bool data_side, double* out) const {
     kernels.quantiles(plan, events, data_side, workspace(events).get(), out);
+  }
+
+  bool maps_singly(Index n_events) const {
+    constexpr Index kFewEvents = 4;
+    const Index few_events = plan.has_many_trees ? kernels.few_events : kFewEvents;
+    return n_events < few_events && uses(Shortcut::kSingleEvents);
   }
 
   std::unique_ptr<char[]> workspace(const Events& events) const {

@@ -51,9 +51,11 @@ void report(const Plans& plans, const Kernels& kernels, const std::vector<double
     for (Index variant = 0; variant < length(plans); ++variant) {
       disabled_shortcut = kVariants[variant].without;
       const Engine engine{plans[variant]->get(), kernels};
+      const auto workspace = engine.workspace({size, nullptr, 0, nullptr});
       const std::clock_t start = std::clock();
       for (Index call = 0; call < n_calls; ++call)
-        engine.map_events({size, &inputs[n_inputs * size * call], 0, nullptr}, false, out.data());
+        engine.map_events({size, &inputs[n_inputs * size * call], 0, nullptr}, false,
+                          workspace.get(), out.data());
       least[variant] = std::min(least[variant], double(std::clock() - start) / CLOCKS_PER_SEC);
     }
 

@@ -76,11 +76,6 @@ inline double clamp(double value, double low, double high) {
 // bisection would mispredict half the time.
 inline Index zero_unless(bool condition, Index amount) { return amount & -Index{condition}; }
 
-// index < begin || index >= end, in one comparison.
-inline bool is_outside(Index index, Index begin, Index end) {
-  return static_cast<std::uint64_t>(index - begin) >= static_cast<std::uint64_t>(end - begin);
-}
-
 template <class T>
 inline void fill(T* values, Index count, T value) {
   for (Index i = 0; i < count; ++i) values[i] = value;
@@ -104,6 +99,29 @@ inline To bit_cast(From from) {
   To to;
   std::memcpy(&to, &from, sizeof to);
   return to;
+}
+
+// Calls visit(i) for each i below `count` that is_marked(i), in order. Few are, so this tests them
+// in vectors, and branches only for those that it finds.
+template <class IsMarked, class Visit>
+PYQMAP_INLINE void each_marked(Index count, IsMarked is_marked, Visit visit) {
+  for (Index begin = 0; begin < count; begin += kBlock) {
+    const Index size = lesser(count - begin, kBlock);
+    alignas(64) bool marks[kBlock + 64];
+    for (Index i = 0; i < size; ++i) marks[i] = is_marked(begin + i);
+    fill(marks + size, 64, false);
+    for (Index first = 0; first < size; first += 64) {
+      std::uint64_t words[8], bits = 0;
+      std::memcpy(words, marks + first, sizeof words);
+      // The product has a word's eight marks in its top byte.
+      for (int word = 0; word < 8; ++word)
+        bits |= words[word] * 0x0102040810204080 >> 56 << 8 * word;
+      for (; bits != 0; bits &= bits - 1) {
+        const auto lowest_bit = static_cast<double>(bits & (0 - bits));
+        visit(begin + first + (bit_cast<Index>(lowest_bit) >> 52) - 1023);
+      }
+    }
+  }
 }
 
 }  // namespace

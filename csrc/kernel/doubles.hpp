@@ -4,7 +4,8 @@
 // lane by lane on both, so both give the same bits. The vectors are explicit because compilers
 // vectorise plain loops with choices in them badly.
 //
-// The including file supplies `kVectorBytes`, and defines PYQMAP_PERMUTES if it is for AVX-512.
+// The including file supplies `kVectorBytes`, and defines PYQMAP_PERMUTES if it is for AVX-512, or
+// PYQMAP_PAIRS if it is for AVX2.
 #pragma once
 
 #include <type_traits>
@@ -18,9 +19,13 @@ namespace {
 #ifdef _MSC_VER
 using Doubles = double;
 using Indices = Index;
+using Singles = float;
+using Counts = std::int32_t;
 #else
 using Doubles = double __attribute__((vector_size(kVectorBytes)));
 using Indices = Index __attribute__((vector_size(kVectorBytes)));
+using Singles = float __attribute__((vector_size(kVectorBytes)));  // for guesses, twice as many
+using Counts = std::int32_t __attribute__((vector_size(kVectorBytes)));
 #endif
 
 // How many events a T holds, and the type that holds an Index for each.
@@ -136,6 +141,31 @@ inline Doubles permuted(const double* table, const Index* indices) {
                                 load<Doubles>(table + kWidth));
 }
 #endif
+
+// table[indices[lane]] and the number after it, in each lane. The indices are below 2 * kPermuted,
+// and the table has room for them all.
+template <class T>
+PYQMAP_INLINE BracketOf<T> picked_pairs(const double* table, const Index* indices) {
+#if defined(PYQMAP_PERMUTES)
+  if constexpr (kWidthOf < T >> 1) {
+    const auto is_first = load<Indices>(indices) < kPermuted;
+    const auto pick = [&](const double* from) {
+      const Doubles first = permuted(from, indices), second = permuted(from + kPermuted, indices);
+      return is_first ? first : second;
+    };
+    return {pick(table), pick(table + 1)};
+  }
+#elif defined(PYQMAP_PAIRS)
+  if constexpr (kWidthOf < T >> 1) {
+    const auto pairs = [=](Index lane) {
+      return _mm256_insertf128_pd(_mm256_castpd128_pd256(_mm_loadu_pd(table + indices[lane])),
+                                  _mm_loadu_pd(table + indices[lane + 2]), 1);
+    };
+    return {_mm256_unpacklo_pd(pairs(0), pairs(1)), _mm256_unpackhi_pd(pairs(0), pairs(1))};
+  }
+#endif
+  return {picked<T>(table, indices), picked<T>(table + 1, indices)};
+}
 
 }  // namespace
 }  // namespace pyqmap

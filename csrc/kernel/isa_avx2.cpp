@@ -3,6 +3,10 @@
 
 #include "common.hpp"
 
+#ifndef _MSC_VER  // where `Doubles` is no vector
+#define PYQMAP_PAIRS
+#endif
+
 namespace pyqmap {
 namespace {
 

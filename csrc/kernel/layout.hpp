@@ -34,8 +34,8 @@ struct Ranking {
   Index n_points;        // 0 if no forest reads the input, or an earlier stage's ranks serve
   const double* points;  // increasing, and then two infinities
   double offset, low, high;
-  Index shift, n_buckets;
-  const std::uint16_t* rank_of_bucket;  // the points in earlier buckets; NaN is in n_buckets + 1
+  Index shift, n_buckets;        // `shift` leaves a position
+  const std::uint32_t* buckets;  // NaN is in n_buckets + 1
 };
 
 // The splits of a grove that share an input and a rule for missing values. An event's row is
@@ -218,9 +218,11 @@ using Bracket = BracketOf<double>;
 // with the `lower` narrowing for a negative slot and the `upper` one for a positive slot.
 struct LevelOrder {
   LevelTable table;  // with level j in the place of node j + 1, and the outermost levels repeated
-  double least_gap;  // 0 without a link, or if the levels are not known to rise
+  double least_gap;  // 0 if the levels are not known to rise
   const Bracket* narrowing;
+  const float* rough;  // [kMaxOrderLevels * k + level]: the table's numbers, and then NaN
 };
+constexpr Index kMaxOrderLevels = 2 * kPermuted, kMaxOrderTerms = 8;
 constexpr double kOrderMargin = 1e-10;  // a share of a number that is far above its rounding
 
 // A broken line from values to places, which each event mixes from tables: see kernel/warp.hpp.

@@ -129,17 +129,20 @@ PYQMAP_INLINE void find_brackets(Batch& batch, const Stage& stage, State* const 
   const Index* const nodes = batch.nodes;
   Index n_low = 0, first_high = size;
   std::int16_t* const below = batch.below;
-  PYQMAP_UNROLL(4)
-  for (Index event = 0; event < size; ++event) {
-    const Index n_below = nodes[event];
-    below[event] = static_cast<std::int16_t>(n_below);
-    if (PYQMAP_RARELY(is_outside(n_below, 1, n_levels))) {
-      if (n_below == 0)
-        batch.tail_events[n_low++] = static_cast<std::uint32_t>(event);
-      else
-        batch.tail_events[--first_high] = static_cast<std::uint32_t>(event);
-    }
-  }
+  for (Index event = 0; event < size; ++event)
+    below[event] = static_cast<std::int16_t>(nodes[event]);
+  const auto highest = static_cast<std::int16_t>(n_levels);
+  const auto is_in_tail = [=](Index event) {
+    return (below[event] == 0) | (below[event] == highest);
+  };
+  const auto list = [&](Index event) {
+    batch.tail_events[below[event] == 0 ? n_low++ : --first_high] =
+        static_cast<std::uint32_t>(event);
+  };
+  if (size > 1)
+    each_marked(size, is_in_tail, list);
+  else if (PYQMAP_RARELY(is_in_tail(0)))
+    list(0);
   if (!with_tails) return;
   const auto search_end = [&](int end, Index first, Index last) {
     if (stage.sim.tails[end].n_knots == 0) return;

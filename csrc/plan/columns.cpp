@@ -1,7 +1,6 @@
 #include "columns.hpp"
 
 #include <iterator>
-#include <numeric>
 
 #include "../kernel/ranks.hpp"
 
@@ -30,10 +29,20 @@ Ranking with_buckets(const Points& points, double low, double high, double start
   ranking.offset = clamp(start - low, -DBL_MAX, DBL_MAX);
   ranking.low = clamp(low + ranking.offset, DBL_MIN, DBL_MAX);
   ranking.high = clamp(high + ranking.offset, ranking.low, DBL_MAX);
+  const Index first = bit_cast<Index>(ranking.low), last = bit_cast<Index>(ranking.high);
+  ranking.shift =
+      bit_length((last - first) / (kBucketsPerPoint * ranking.n_points) >> kFractionBits);
+  // The values beyond these points get a position of their own, and so are not in doubt.
+  const Index step = Index{1} << ranking.shift;
+  ranking.low = bit_cast<double>(std::max(first - step, bit_cast<Index>(DBL_MIN)));
+  ranking.high = bit_cast<double>(std::min(last + step, bit_cast<Index>(DBL_MAX)));
   const Index span = bit_cast<Index>(ranking.high) - bit_cast<Index>(ranking.low);
-  ranking.shift = bit_length(span / (kBucketsPerPoint * ranking.n_points));
-  ranking.n_buckets = (span >> ranking.shift) + 1;
+  ranking.n_buckets = (span >> ranking.shift >> kFractionBits) + 1;
   return ranking;
+}
+
+Index bucket_of(const Ranking& ranking, double value) {
+  return position_of(ranking, value) >> kFractionBits;
 }
 
 // How many points share a bucket with the one before.
@@ -138,17 +147,23 @@ Ranking ranking_layout(Arena& arena, const Points& points) {
   for (const Index outliers : {Index{0}, count / 100})
     for (const int octaves : {0, 3, 6, 12}) {
       const double low = points[outliers], high = points[count - 1 - outliers];
-      const Ranking ranking = with_buckets(points, low, high, std::ldexp(high - low, -octaves));
+      const double width = high > low ? high - low : std::fabs(low) + 1;
+      const Ranking ranking = with_buckets(points, low, high, std::ldexp(width, -octaves));
       if (const Index crowded = crowding(ranking, points); crowded < least) {
         best = ranking;
         least = crowded;
       }
     }
-  auto* ranks = arena.make<std::uint16_t>(best.n_buckets + 2);
-  for (const double point : points) ++ranks[bucket_of(best, point) + 1];
-  std::partial_sum(ranks, ranks + best.n_buckets + 1, ranks);
-  ranks[best.n_buckets + 1] = static_cast<std::uint16_t>(count + 1);
-  best.rank_of_bucket = ranks;
+  auto* buckets = arena.make<std::uint32_t>(best.n_buckets + 2);
+  for (Index bucket = 0, end = 0; bucket <= best.n_buckets; ++bucket) {
+    const Index begin = end;
+    while (end < count && bucket_of(best, points[end]) == bucket) ++end;
+    buckets[bucket] = static_cast<std::uint32_t>(begin) << 16;
+    buckets[bucket] |= end > begin ? position_of(best, points[begin]) & kLastFraction : kNoPoint;
+    if (end > begin + 1) buckets[bucket] |= kCrowded;
+  }
+  buckets[best.n_buckets + 1] = static_cast<std::uint32_t>(count + 1) << 16 | kNoPoint;
+  best.buckets = buckets;
   Points padded = points;
   padded.resize(count + 2, HUGE_VAL);
   best.points = arena.copy(padded);

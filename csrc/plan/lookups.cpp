@@ -8,7 +8,7 @@ namespace {
 
 constexpr Index kMaxAxes = 8, kMaxCells = 65536;
 // A table may have kFreeCells + kCellsPerLeaf * its leaves, so it is not far larger than its trees.
-constexpr Index kFreeCells = 512, kCellsPerLeaf = 4;
+constexpr Index kFreeCells = 2048, kCellsPerLeaf = 4;
 // More cells by rank would miss the cache, and more steps would take longer than a load.
 constexpr Index kMaxCellsByRank = 4096, kMaxSteps = 8;
 // The block kernel takes as long for this many leaves as a lookup does for one axis.

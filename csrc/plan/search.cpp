@@ -5,8 +5,6 @@
 namespace pyqmap {
 namespace {
 
-constexpr Index kMostCountedLevels = 63;  // kernel/ordered.hpp looks at every level
-
 // Whether all levels read the same kept slots in the same order, without a link.
 bool has_uniform_levels(const Side& side, Index n_levels) {
   const Sum& first = side.levels[0];
@@ -20,7 +18,7 @@ bool has_uniform_levels(const Side& side, Index n_levels) {
 // The numbers of `levels`, in that order.
 LevelTable level_table(Arena& arena, const Side& side, const std::vector<Index>& levels) {
   const Index n_terms = side.levels[0].n_terms, n_nodes = length(levels);
-  auto* numbers = arena.make<double>(n_nodes * (1 + n_terms) + kPermuted);
+  auto* numbers = arena.make<double>(n_nodes * (1 + n_terms) + 2 * kPermuted);
   for (Index node = 0; node < n_nodes; ++node) {
     const Sum& sum = side.levels[levels[node]];
     numbers[node] = sum.bias;
@@ -35,9 +33,23 @@ double least_rise(double lower, double upper) {
   return upper - lower - kOrderMargin * (std::fabs(lower) + std::fabs(upper));
 }
 
+const float* rough_levels(Arena& arena, const Side& side, Index n_levels) {
+  const Index n_terms = side.levels[0].n_terms;
+  std::vector<float> numbers(kMaxOrderLevels * (1 + n_terms), NAN);
+  for (Index level = 0; level < n_levels; ++level) {
+    const Sum& sum = side.levels[level];
+    numbers[level] = static_cast<float>(sum.bias);
+    for (Index term = 0; term < n_terms; ++term)
+      numbers[kMaxOrderLevels * (1 + term) + level] =
+          static_cast<float>(sum.terms[term].coefficient);
+  }
+  return arena.copy(numbers);
+}
+
 LevelOrder level_order(Arena& arena, const Side& side, Index n_levels) {
-  const bool has_rising_link = side.link != kIdentity && side.factor > 0;
-  if (!has_rising_link || n_levels < 2 || n_levels > kMostCountedLevels) return {};
+  if (side.link != kIdentity && !(side.factor > 0)) return {};
+  if (n_levels < 2 || n_levels >= kMaxOrderLevels || side.levels[0].n_terms > kMaxOrderTerms)
+    return {};
   double least_gap = HUGE_VAL;
   std::vector<Bracket> narrowing(side.levels[0].n_terms);
   for (Index level = 1; level < n_levels; ++level) {
@@ -54,7 +66,8 @@ LevelOrder level_order(Arena& arena, const Side& side, Index n_levels) {
   std::vector<Index> levels;
   for (Index level = -1; level <= n_levels; ++level)
     levels.push_back(std::clamp(level, Index{0}, n_levels - 1));
-  return {level_table(arena, side, levels), least_gap, arena.copy(narrowing)};
+  return {level_table(arena, side, levels), least_gap, arena.copy(narrowing),
+          rough_levels(arena, side, n_levels)};
 }
 
 }  // namespace

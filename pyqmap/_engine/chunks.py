@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 
 _SMALLEST_SHARE = 4096  # fewer events are not worth a thread
+_LINE = 8  # events in a cache line; the kernel is faster if its columns start at one
 
 
 def for_each_chunk(work: Callable[[slice], None], size: int, longest: int, threads: int) -> None:
@@ -13,21 +14,24 @@ def for_each_chunk(work: Callable[[slice], None], size: int, longest: int, threa
     The threads end with the call, so nothing hangs after a `fork`. The calling thread works too,
     and sees Ctrl-C between two chunks.
     """
-    if 0 < size <= min(longest, _SMALLEST_SHARE):  # the bookkeeping would outlast so few events
+    if size == 0:
+        return None
+    if size <= min(longest, _SMALLEST_SHARE):  # the bookkeeping would outlast so few events
         return work(slice(0, size))
     threads = max(min(threads, size // _SMALLEST_SHARE), 1)
     n_chunks = threads * math.ceil(size / (longest * threads))  # as many for each thread
-    pending = list(reversed(range(n_chunks)))
+    length = min(_LINE * math.ceil(size / (_LINE * n_chunks)), longest)
+    pending = list(reversed(range(0, size, length)))
     errors: list[BaseException] = []
 
     def drain() -> None:
         try:
             while not errors:
                 try:
-                    chunk = pending.pop()
+                    start = pending.pop()
                 except IndexError:
                     return
-                work(slice(size * chunk // n_chunks, size * (chunk + 1) // n_chunks))
+                work(slice(start, min(start + length, size)))
         except BaseException as error:
             errors.append(error)
 

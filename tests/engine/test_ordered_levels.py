@@ -17,12 +17,11 @@ def side_with(rng, link, scale, wobble):
         Sum(bias, tuple(Term(part, wobble * rng.normal()) for part in (1, 2)))
         for bias in np.linspace(-2, 2, len(ALPHAS))
     )
-    return Side(
-        levels, Sum(0.0, (Term(0),)), Sum(scale), link=link, offset=rng.normal(), factor=3.0
-    )
+    linked = {} if link == "identity" else {"link": link, "offset": rng.normal(), "factor": 3.0}
+    return Side(levels, Sum(0.0, (Term(0),)), Sum(scale), **linked)
 
 
-@pytest.mark.parametrize("link", ["exp", "logistic"])
+@pytest.mark.parametrize("link", ["identity", "exp", "logistic"])
 @pytest.mark.parametrize(("scale", "wobble"), [(1, 0), (1, 0.03), (1, 1), (-1, 0), (1e-16, 0)])
 def test_values_on_and_beside_quantiles_move_as_the_search_moves_them(link, scale, wobble):
     rng = np.random.default_rng(0)
