@@ -96,7 +96,8 @@ Chunk::SideState& begin_one_side(const Visit& visit, bool data_side) {
   const Stage& stage = visit.stage;
   Chunk::SideState& state =
       visit.chunk.set_inputs(stage, data_side ? kData : kSim, visit.seen(), visit.first);
-  prepare(visit.chunk, stage, data_side ? stage.data : stage.sim, state, false);
+  locate(visit.chunk, data_side ? stage.data : stage.sim, state, false);
+  prepare(visit.chunk, stage, state);
   return state;
 }
 

@@ -38,9 +38,14 @@ class SingleEvent : public StageState<OneEvent> {
     for (Index input = 0; input < n_inputs; ++input) {
       const Ranking& ranking = stage.rankings[input];
       if (ranking.n_points == 0) continue;
-      const Rank rank = sim.inputs.ranks[input] = rank_of(ranking, sim.inputs.values[input]);
-      data.inputs.ranks[input] =
-          input < n_controls ? rank : rank_of(ranking, data.inputs.values[input]);
+      const auto set_rank = [&](EventInputs& inputs, Rank rank) {
+        inputs.ranks[input] = rank;
+        inputs.rows[input] = ranking.offsets + ranking.row_length * rank;
+      };
+      const Rank rank = rank_of(ranking, sim.inputs.values[input]);
+      set_rank(sim.inputs, rank);
+      set_rank(data.inputs,
+               input < n_controls ? rank : rank_of(ranking, data.inputs.values[input]));
     }
     sim.inputs.columns = data.inputs.columns = nullptr;
     if (stage.n_trunks == 0) return;
@@ -52,7 +57,7 @@ class SingleEvent : public StageState<OneEvent> {
   }
 
   template <class List>
-  void evaluate(SideState& state, const Sum& sum, List, Index, double* out) {
+  PYQMAP_INLINE void evaluate(SideState& state, const Sum& sum, List, Index, double* out) {
     *out = value_of(state, sum);
   }
 
@@ -81,13 +86,17 @@ class SingleEvent : public StageState<OneEvent> {
     state.hidden = hidden;
   }
 
-  double value_of(SideState& state, const Sum& sum) {
+  PYQMAP_ONE_COPY void run_jobs(SideState& state, const Sum& sum) {
     for (Index index = 0; index < sum.n_jobs; ++index) {
       const Job& job = sum.jobs[index];
       if (job.shared && state.follows_sim) continue;
       slots[job.slot] = job.part.head ? apply_head(*job.part.head, state.hidden)
                                       : forest_for_event(job.part, state.inputs);
     }
+  }
+
+  PYQMAP_INLINE double value_of(SideState& state, const Sum& sum) {
+    if (sum.n_jobs > 0) run_jobs(state, sum);
     double total = sum.bias;
     for (Index index = 0; index < sum.n_terms; ++index)
       total += sum.terms[index].coefficient * slots[sum.terms[index].slot];

@@ -29,7 +29,7 @@ inline bool goes_right(double value, double threshold, int missing) {
 }
 
 // values[input] is the event's value of each input.
-inline std::uint32_t walk_grove(const Grove& grove, const double* values) {
+PYQMAP_ONE_COPY std::uint32_t walk_grove(const Grove& grove, const double* values) {
   std::uint32_t sum = 0;
   Index first_leaf = 0;
   for (Index tree = 0; tree < grove.n_trees; ++tree) {
@@ -52,7 +52,8 @@ inline std::uint32_t walk_grove(const Grove& grove, const double* values) {
 struct EventInputs {
   double values[kMaxInputs];
   Rank ranks[kMaxInputs];
-  const Column* columns;  // that the next two were last filled for, or null
+  const std::uint16_t* rows[kMaxInputs];  // of offsets: see lookups.hpp
+  const Column* columns;                  // that the next two were last filled for, or null
   Index n_pieces;
   std::uint8_t piece_ranks[256];
 };
@@ -94,7 +95,7 @@ inline std::uint32_t sum_of_leaves(const std::uint32_t* leaves, Index width,
   return sum;
 }
 
-inline std::uint32_t grove_in_lanes(const Grove& grove, EventInputs& inputs) {
+PYQMAP_ONE_COPY std::uint32_t grove_in_lanes(const Grove& grove, EventInputs& inputs) {
   const TreeLanes lanes = grove.lanes;
   if (inputs.columns != lanes.columns) rank_in_pieces(lanes, inputs);
   std::uint32_t sum = 0;
@@ -122,9 +123,9 @@ inline double forest_for_event(const Part& part, EventInputs& inputs) {
   double total = part.bias;
   for (Index index = 0; index < part.n_groves; ++index) {
     const Grove& grove = part.groves[index];
-    const std::uint32_t sum =
-        sum_of_lookups(grove, inputs.ranks) +
-        (grove.lanes.splits ? grove_in_lanes(grove, inputs) : walk_grove(grove, inputs.values));
+    std::uint32_t sum = sum_of_lookups(grove, inputs.rows);
+    if (grove.n_trees > 0)
+      sum += grove.lanes.splits ? grove_in_lanes(grove, inputs) : walk_grove(grove, inputs.values);
     total += grove.unit * static_cast<std::int32_t>(sum);
   }
   return total;

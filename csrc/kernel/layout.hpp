@@ -36,6 +36,8 @@ struct Ranking {
   double offset, low, high;
   Index shift, n_buckets;        // `shift` leaves a position
   const std::uint32_t* buckets;  // NaN is in n_buckets + 1
+  Index row_length;
+  const std::uint16_t* offsets;  // [row_length * rank + place]: see kernel/lookups.hpp
 };
 
 // The splits of a grove that share an input and a rule for missing values. An event's row is
@@ -81,34 +83,41 @@ struct TreeLanes {
   const std::uint32_t* leaves;  // for each kTreeLanes trees: [leaf][tree]
 };
 
-// The structs of a table, down to `Lookup`: see kernel/lookups.hpp.
+// The structs of a table, down to `AxisPair`: see kernel/lookups.hpp.
 struct Step {
   std::uint16_t rank, rise;  // above this rank, the offset is so much more, modulo 65536
 };
 
 struct Axis {
   Index input;
-  const std::uint16_t* offset_of_rank;
   Index n_steps;  // 0 if there are many
   const Step* steps;
+  const std::uint16_t* offset_of_rank;  // null where steps or `by_rank` serve
 };
 
-// The sum of some trees, as a table.
+// The sum of some trees, as a table for batches.
 struct Lookup {
   Index n_axes;
   const Axis* axes;
-  const std::uint32_t* cells;
-  const std::uint32_t*
-      cells_by_rank;  // [first_stride * first axis's rank + other offsets], or null
+  bool by_rank;  // whether the offset along the first axis is first_stride * rank
   std::uint16_t first_stride;
+  const std::uint32_t* cells;
+};
+
+// Two axes of a table for single events. An odd axis is paired with the place 0.
+struct AxisPair {
+  const std::uint32_t* cells;  // null unless these are the table's last axes
+  std::uint32_t places[2];     // in the rows of `Ranking::offsets`
+  std::uint8_t inputs[2];
 };
 
 // Up to kMaxGroveTrees trees whose leaves are whole multiples of `unit`. Their sum fits 32 bits,
 // so it is the same in any order, and every layout gives the same bits.
 struct Grove {
   double unit;
-  Index n_lookups;
+  Index n_lookups, n_pairs;
   const Lookup* lookups;
+  const AxisPair* pairs;            // of the same tables
   Index n_trees;                    // that are in no lookup. All that follows is about these.
   const std::int32_t* tree_leaves;  // this and the next six are set only if the trees are walked
   const std::uint8_t* feature;

@@ -2,11 +2,14 @@
 // fitted map are such tables to begin with, and then cost a few loads however many leaves they
 // have.
 //
-// An event's cell is the sum of an offset along each axis. A single event reads each offset from
-// `offset_of_rank`. A batch avoids those loads where it can, since they cannot be made in vectors:
+// An event's cell is the sum of an offset along each axis, which its rank gives. A batch goes table
+// by table, and avoids loading offsets where it can, since such loads cannot be made in vectors:
 //
-// - A short axis has few steps in its offsets, so it compares whole vectors of ranks with each.
-// - The longest axis comes first, and `cells_by_rank` repeats its cells for each rank.
+// - A short axis has few steps in its offsets, so whole vectors of ranks are compared with each.
+// - The longest axis comes first, and the table repeats its cells for each rank on it.
+//
+// A single event would miss the cache at each axis of each table. So for it, the offsets of all
+// axes on an input lie side by side, in a row for each rank, and no cell is repeated.
 #pragma once
 
 #include "ranks.hpp"
@@ -14,15 +17,14 @@
 namespace pyqmap {
 namespace {
 
-inline std::uint32_t sum_of_lookups(const Grove& grove, const Rank* ranks) {
-  std::uint32_t sum = 0;
-  for (const Lookup* lookup = grove.lookups; lookup < grove.lookups + grove.n_lookups; ++lookup) {
-    Index cell = 0;
-    for (const Axis* axis = lookup->axes; axis < lookup->axes + lookup->n_axes; ++axis) {
-      cell += axis->offset_of_rank[ranks[axis->input]];
-      PYQMAP_NO_VECTORS(cell);
-    }
-    sum += lookup->cells[cell];
+// rows[input] is the event's row of offsets.
+inline std::uint32_t sum_of_lookups(const Grove& grove, const std::uint16_t* const* rows) {
+  std::uint32_t sum = 0, cell = 0;
+  for (const AxisPair* pair = grove.pairs; pair < grove.pairs + grove.n_pairs; ++pair) {
+    cell += rows[pair->inputs[0]][pair->places[0]] + rows[pair->inputs[1]][pair->places[1]];
+    if (PYQMAP_RARELY(!pair->cells)) continue;
+    sum += pair->cells[cell];
+    cell = 0;
   }
   return sum;
 }
@@ -53,12 +55,12 @@ inline void add_offsets(const Axis axis, const Rank* ranks, Index size, Cell* __
   }
 }
 
-// The cell of each event: among the lookup's `cells_by_rank`, if it has those.
+// The cell of each event.
 template <class List>
 inline const Cell* find_cells(const Lookup& lookup, const ChunkInputs& inputs, List events,
                               Index size, Cell* room) {
   Index axis = 0;
-  if (lookup.cells_by_rank) {
+  if (lookup.by_rank) {
     const Rank* ranks = ranks_of(inputs.ranks[lookup.axes[axis++].input], events, size, room);
     if (lookup.n_axes == 1) return ranks;
     const Cell stride = lookup.first_stride;
@@ -82,7 +84,7 @@ PYQMAP_ONE_COPY void add_together(const Lookup* lookups, const ChunkInputs& inpu
   const std::uint32_t* tables[kCount];
   for (Index k = 0; k < kCount; ++k) {
     cells[k] = find_cells(lookups[k], inputs, events, size, room[k]);
-    tables[k] = lookups[k].cells_by_rank ? lookups[k].cells_by_rank : lookups[k].cells;
+    tables[k] = lookups[k].cells;
   }
   PYQMAP_UNROLL(8)
   for (Index i = 0; i < size; ++i) {

@@ -17,7 +17,7 @@ namespace {
 
 // log(x) to within 2e-7, from the series of 2 atanh((m - 1) / (m + 1)), where x = m 2^k. It is far
 // below zero where x is not positive.
-inline float rough_log(float x) {
+PYQMAP_INLINE float rough_log(float x) {
   constexpr std::int32_t kRootOfHalf = 0x3f3504f3, kMantissa = (1 << 23) - 1;
   const std::int32_t bits = greater(bit_cast<std::int32_t>(x), 0) - kRootOfHalf;
   const auto k = static_cast<float>(bits >> 23);
@@ -166,12 +166,14 @@ PYQMAP_INLINE void bracket_in_order(Index n_levels, const Side* const (&sides)[k
     *below = guess_level(*sides[0], inputs[0], n_levels, *sought);
   else
     guess_levels(*sides[0], inputs[0], n_levels, sought, size, below);
+  PYQMAP_UNROLL(2)
   for (Index k = 0; k < kSides; ++k) {
     const TableInputs from = inputs[k];  // copies, which no store below can change
     double *const lower = arrays[k].lower, *const upper = arrays[k].upper;
     for (Index first = 0; first < size; first += kTogether)
       sum_around<T, kCount>(from, first, below, lower, upper);
   }
+  PYQMAP_UNROLL(2)
   for (Index k = 0; k < kSides; ++k) {
     const Side& side = *sides[k];
     double *const lower = arrays[k].lower, *const upper = arrays[k].upper;
@@ -189,6 +191,7 @@ PYQMAP_INLINE void bracket_in_order(Index n_levels, const Side* const (&sides)[k
   for (Index k = 0; k < kSides; ++k) own[k] = arrays[k];
   for (Index first = 0; first < size; first += kTogether) {
     IndicesOf<T> n_sure{};
+    PYQMAP_UNROLL(2)
     for (Index k = 0; k < kSides; ++k) {
       T spare[kCount];
       find_spare_gaps(*sides[k], inputs[k], first, spare);
@@ -197,6 +200,7 @@ PYQMAP_INLINE void bracket_in_order(Index n_levels, const Side* const (&sides)[k
     for (Index i = first; i < first + kTogether; i += kEvents) {
       const auto count = load<IndicesOf<T>>(below + i);
       const auto is_lowest = count == 0, is_highest = count == n_levels;
+      PYQMAP_UNROLL(2)
       for (Index k = 0; k < kSides; ++k) {
         const BracketOf<T> bounds{repeated<T>(own[k].bounds.lower),
                                   repeated<T>(own[k].bounds.upper)};

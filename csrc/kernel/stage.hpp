@@ -14,14 +14,19 @@
 namespace pyqmap {
 namespace {
 
-// Evaluates the sums of a side that every event needs, whatever its path.
+// Runs the jobs that every event needs on one side, and sets its location.
 template <class Batch, class State>
-inline void prepare(Batch& batch, const Stage& stage, const Side& side, State& state,
-                    bool follows_sim) {
-  const Index size = batch.size, stride = batch.stride;
+inline void locate(Batch& batch, const Side& side, State& state, bool follows_sim) {
   state.side = &side;
   state.follows_sim = follows_sim;
-  batch.evaluate(state, side.location, InOrder{}, size, state.location);
+  batch.evaluate(state, side.location, InOrder{}, batch.size, state.location);
+}
+
+// After `locate`, evaluates the other sums that every event needs, whatever its path.
+template <class Batch, class State>
+inline void prepare(Batch& batch, const Stage& stage, State& state) {
+  const Index size = batch.size, stride = batch.stride;
+  const Side& side = *state.side;
   batch.evaluate(state, side.scale, InOrder{}, size, state.scale);
   for (Index atom = 0; atom < stage.n_atoms; ++atom) {
     double* shares = state.shares + stride * atom;
@@ -97,6 +102,7 @@ PYQMAP_INLINE void find_levels(Batch& batch, State* const (&states)[kSides], con
     TableInputs inputs[kSides];
     SearchArrays arrays[kSides];
     bool have_order = true;
+    PYQMAP_UNROLL(2)
     for (Index k = 0; k < kSides; ++k) {
       sides[k] = states[k]->side;
       inputs[k] = batch.table_inputs(*states[k], sides[k]->order.table);
@@ -313,8 +319,11 @@ PYQMAP_ONE_COPY void leave_frame(const Batch& batch, const Frame& frame, const E
 template <class Batch>
 inline void map_stage(Batch& batch, const Stage& stage, const Events& events, Index first,
                       const double* corrected, Excursions* beyond, bool nearest, double* out) {
-  prepare(batch, stage, stage.sim, batch.sim, false);
-  prepare(batch, stage, stage.data, batch.data, true);
+  // In this order, a single event's two scales are worked out side by side.
+  locate(batch, stage.sim, batch.sim, false);
+  locate(batch, stage.data, batch.data, true);
+  prepare(batch, stage, batch.sim);
+  prepare(batch, stage, batch.data);
   const double* y = stage.frame ? enter_frame(batch, stage, events, first, false, true)
                                 : events.values_of(stage.n_inputs) + first;
   const double* mapped = y;

@@ -1,4 +1,6 @@
 // Choose the layouts of a map's forests.
+#include <deque>
+
 #include "../kernel/shortcuts.hpp"
 #include "lanes.hpp"
 #include "lookups.hpp"
@@ -23,6 +25,7 @@ struct PendingRun {
 struct SideCuts {
   Cuts cuts;
   const std::vector<Points>& rankings;  // of the whole stage
+  const std::vector<OffsetRows*>& rows;
   std::optional<Columns> lanes_columns;
 };
 
@@ -53,7 +56,7 @@ void add_walks(Arena& arena, const Run& run, Grove* groves, Index first) {
     Grove& grove = groves[index];
     grove.n_trees = run.trees.tree_leaves.size;
     if (grove.lanes.splits) continue;
-    const auto copy_once = [&](auto Grove::* field, auto values) {
+    const auto copy_once = [&](auto Grove::*field, auto values) {
       grove.*field = walked ? walked->*field : arena.copy(values);
     };
     copy_once(&Grove::tree_leaves, run.trees.tree_leaves);
@@ -75,7 +78,7 @@ void lay_out_run(Arena& arena, const PendingRun& pending, const SideCuts& shared
   }
   const Index n_fast = std::min(length(run.groves), kMaxFastGroves);
   const std::vector<Index> trees =
-      lay_out_lookups(arena, run, *cuts, shared.rankings, groves, n_fast);
+      lay_out_lookups(arena, run, *cuts, shared.rankings, shared.rows, groves, n_fast);
   if (groves->n_lookups == 0) {
     add_fast_layouts(arena, run, *cuts, shared, groves, n_fast, plan);
     add_walks(arena, run, groves, 0);
@@ -113,15 +116,17 @@ Part begin_forest(Arena& arena, const model::Forest& forest, bool is_in_sim,
 struct PendingStage {
   Part* parts;
   std::vector<PendingRun> runs;
-  Cuts cuts[2];                // [is_in_sim]
-  std::vector<Points> points;  // for each input
+  Cuts cuts[2];                   // [is_in_sim]
+  std::vector<Points> points;     // for each input
+  std::vector<OffsetRows*> rows;  // likewise
 };
 
 PendingStage begin_stage(Arena& arena, const model::Stage& from, Index n_inputs) {
   std::vector<bool> is_in_sim(from.parts.size());
   for (const model::Sum& sum : from.sim.sums)
     for (const model::Term term : sum.terms) is_in_sim[term.part] = true;
-  PendingStage stage{arena.make<Part>(length(from.parts)), {}, {}, {}};
+  PendingStage stage{
+      arena.make<Part>(length(from.parts)), {}, {}, {}, std::vector<OffsetRows*>(n_inputs)};
   for (Index part = 0; part < length(from.parts); ++part)
     if (!from.parts[part].network)
       stage.parts[part] = begin_forest(arena, from.parts[part].forest, is_in_sim[part], stage.runs);
@@ -147,7 +152,7 @@ PendingStage begin_stage(Arena& arena, const model::Stage& from, Index n_inputs)
 //
 // Shortcut::kSharedRanks: without it, a chain of twelve takes 1.24 times as long, on a Zen 3.
 void share_points(Arena& arena, Index input, std::vector<PendingStage>& stages,
-                  const std::vector<Ranking*>& rankings) {
+                  const std::vector<Ranking*>& rankings, std::deque<OffsetRows>& rows) {
   std::vector<Index> readers;
   for (Index index = 0; index < length(stages); ++index)
     if (input < length(stages[index].points) && !stages[index].points[input].empty())
@@ -157,14 +162,17 @@ void share_points(Arena& arena, Index input, std::vector<PendingStage>& stages,
     for (end = begin + 1; end < length(readers) && uses(Shortcut::kSharedRanks); ++end)
       if (!add_if_few(stages[readers[end]].points[input], points)) break;
     rankings[readers[begin]][input] = ranking_layout(arena, points);
-    for (Index reader = begin; reader < end; ++reader)
+    rows.emplace_back(rankings[readers[begin]][input]);
+    for (Index reader = begin; reader < end; ++reader) {
       stages[readers[reader]].points[input] = points;
+      stages[readers[reader]].rows[input] = &rows.back();
+    }
   }
 }
 
 void finish_stage(Arena& arena, PendingStage stage, Plan& plan) {
-  SideCuts shared[] = {{std::move(stage.cuts[0]), stage.points, {}},
-                       {std::move(stage.cuts[1]), stage.points, {}}};
+  SideCuts shared[] = {{std::move(stage.cuts[0]), stage.points, stage.rows, {}},
+                       {std::move(stage.cuts[1]), stage.points, stage.rows, {}}};
   for (SideCuts& own : shared)
     if (suit_all_lanes(own.cuts)) own.lanes_columns = columns_layout(arena, own.cuts, stage.points);
   for (PendingRun& run : stage.runs) {
@@ -183,13 +191,15 @@ std::vector<StageForests> lay_out_forests(Arena& arena, const model::Model& mode
     stages.push_back(begin_stage(arena, from, n_inputs));
     rankings.push_back(arena.make<Ranking>(n_inputs));
   }
+  std::deque<OffsetRows> rows;
   for (Index input = 0; input < length(model.inputs); ++input)
-    share_points(arena, input, stages, rankings);
+    share_points(arena, input, stages, rankings, rows);
   std::vector<StageForests> forests;
   for (Index index = 0; index < length(stages); ++index) {
     forests.push_back({stages[index].parts, rankings[index]});
     finish_stage(arena, std::move(stages[index]), plan);
   }
+  for (const OffsetRows& own : rows) own.finish(arena);
   return forests;
 }
 

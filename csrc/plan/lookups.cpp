@@ -21,6 +21,7 @@ struct Tree {
   Index index, first_leaf, n_leaves;
 };
 
+using Offsets = OffsetRows::Offsets;
 using CutList = std::vector<std::uint16_t>;  // increasing indices among a run's distinct cuts
 
 // The cuts of a list that share a column.
@@ -140,7 +141,7 @@ void add_tree(const MergedTrees& table, Tree tree, const Run& run, const TreeCut
 }
 
 // Where the offsets change, or nothing if that is too often.
-std::vector<Step> steps_of(const std::vector<std::uint16_t>& offsets) {
+std::vector<Step> steps_of(const Offsets& offsets) {
   std::vector<Step> steps;
   for (Index rank = 0; rank + 1 < length(offsets); ++rank)
     if (const auto rise = static_cast<std::uint16_t>(offsets[rank + 1] - offsets[rank]))
@@ -149,40 +150,63 @@ std::vector<Step> steps_of(const std::vector<std::uint16_t>& offsets) {
   return steps;
 }
 
-// A table's `Lookup`, as yet without its cells.
-Lookup axes_layout(Arena& arena, const MergedTrees& table, const Cuts& cuts,
-                   const std::vector<Points>& rankings) {
-  std::vector<Axis> axes;
-  Index stride = table.n_cells;
-  for (const AxisCuts axis : table.axes) {
-    Cuts own;
-    for (Index at = axis.begin; at < axis.end; ++at) own.push_back(cuts[table.cuts[at]]);
-    auto offsets = cuts_below(own.data(), length(own), rankings[own[0].input]).of_rank;
-    stride /= axis.n_cells();
-    for (std::uint16_t& offset : offsets) offset = static_cast<std::uint16_t>(stride * offset);
-    const std::vector<Step> steps = steps_of(offsets);
-    axes.push_back({own[0].input, arena.copy(offsets), length(steps), arena.copy(steps)});
-  }
-  const auto first_stride = static_cast<std::uint16_t>(table.n_cells / table.axes[0].n_cells());
-  return {length(axes), arena.copy(axes), nullptr, nullptr, first_stride};
-}
+// The layouts of a table, which the groves of a run fill with their own cells.
+class TableLayout {
+ public:
+  TableLayout(Arena& arena, const MergedTrees& table, const Cuts& cuts,
+              const std::vector<Points>& rankings, const std::vector<OffsetRows*>& rows) {
+    std::vector<Axis> axes;
+    Index stride = table.n_cells;
+    for (const AxisCuts axis : table.axes) {
+      Cuts own;
+      for (Index at = axis.begin; at < axis.end; ++at) own.push_back(cuts[table.cuts[at]]);
+      const std::uint8_t input = own[0].input;
+      Offsets offsets = cuts_below(own.data(), length(own), rankings[input]).of_rank;
+      stride /= axis.n_cells();
+      for (std::uint16_t& offset : offsets) offset = static_cast<std::uint16_t>(stride * offset);
 
-// Lookup::cells_by_rank. There are none where steps do as well, or where they would be too many.
-const std::uint32_t* cells_by_rank(Arena& arena, const Lookup& lookup,
-                                   const std::vector<Points>& rankings) {
-  const Axis& first = lookup.axes[0];
-  const Index n_ranks = length(rankings[first.input]) + 2, stride = lookup.first_stride;
-  if (first.n_steps > 0 || (stride > 1 && stride * n_ranks > kMaxCellsByRank)) return nullptr;
-  auto* cells = arena.make<std::uint32_t>(stride * n_ranks);
-  for (Index rank = 0; rank < n_ranks; ++rank)
-    std::copy_n(lookup.cells + first.offset_of_rank[rank], stride, cells + stride * rank);
-  return cells;
-}
+      const std::uint32_t place = rows[input]->place_of(offsets);
+      if (axes.size() % 2 == 0) pairs_.push_back({nullptr, {0, 0}, {input, input}});
+      pairs_.back().places[axes.size() % 2] = place;
+      pairs_.back().inputs[axes.size() % 2] = input;
+
+      const std::vector<Step> steps = steps_of(offsets);
+      axes.push_back({input, length(steps), arena.copy(steps), nullptr});
+      if (!steps.empty()) continue;
+      if (axes.size() == 1 && (stride == 1 || stride * length(offsets) <= kMaxCellsByRank)) {
+        lookup_.by_rank = true;
+        lookup_.first_stride = static_cast<std::uint16_t>(stride);
+        first_offsets_ = std::move(offsets);
+      } else {
+        axes.back().offset_of_rank = arena.copy(offsets);
+      }
+    }
+    lookup_.n_axes = length(axes);
+    lookup_.axes = arena.copy(axes);
+  }
+
+  void append(Arena& arena, const std::vector<std::uint32_t>& cells, std::vector<Lookup>& lookups,
+              std::vector<AxisPair>& pairs) const {
+    pairs.insert(pairs.end(), pairs_.begin(), pairs_.end());
+    pairs.back().cells = arena.copy(cells);
+    std::vector<std::uint32_t> by_rank;
+    for (const Index offset : first_offsets_)
+      std::copy_n(cells.begin() + offset, lookup_.first_stride, std::back_inserter(by_rank));
+    lookups.push_back(lookup_);
+    lookups.back().cells = lookup_.by_rank ? arena.copy(by_rank) : pairs.back().cells;
+  }
+
+ private:
+  Lookup lookup_{};
+  std::vector<AxisPair> pairs_;
+  Offsets first_offsets_;  // if the lookup goes by rank
+};
 
 }  // namespace
 
 std::vector<Index> lay_out_lookups(Arena& arena, const Run& run, const TreeCuts& cuts,
-                                   const std::vector<Points>& rankings, Grove* groves,
+                                   const std::vector<Points>& rankings,
+                                   const std::vector<OffsetRows*>& rows, Grove* groves,
                                    Index n_groves) {
   std::vector<MergedTrees> candidates, tables;
   std::vector<Index> rest;
@@ -206,19 +230,22 @@ std::vector<Index> lay_out_lookups(Arena& arena, const Run& run, const TreeCuts&
     else
       for (const Tree& tree : table.trees) rest.push_back(tree.index);
 
-  std::vector<Lookup> lookups;
+  std::vector<TableLayout> layouts;
   for (const MergedTrees& table : tables)
-    lookups.push_back(axes_layout(arena, table, cuts.distinct, rankings));
+    layouts.emplace_back(arena, table, cuts.distinct, rankings, rows);
   for (Index grove = 0; grove < n_groves; ++grove) {
+    std::vector<Lookup> lookups;
+    std::vector<AxisPair> pairs;
     for (Index index = 0; index < length(tables); ++index) {
       std::vector<std::uint32_t> cells(tables[index].n_cells);
       for (const Tree& tree : tables[index].trees)
         add_tree(tables[index], tree, run, cuts, run.groves[grove], cells);
-      lookups[index].cells = arena.copy(cells);
-      lookups[index].cells_by_rank = cells_by_rank(arena, lookups[index], rankings);
+      layouts[index].append(arena, cells, lookups, pairs);
     }
     groves[grove].n_lookups = length(lookups);
     groves[grove].lookups = arena.copy(lookups);
+    groves[grove].n_pairs = length(pairs);
+    groves[grove].pairs = arena.copy(pairs);
   }
   return rest;
 }

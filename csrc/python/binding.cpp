@@ -90,7 +90,8 @@ PyObject* map_event(PyObject* capsule, PyObject* const* arguments, Py_ssize_t co
   const DefaultArithmetic arithmetic;
   double inputs[kMaxInputs], out[kMaxInputs];
   for (Index input = 0; input < n_inputs; ++input) {
-    inputs[input] = PyFloat_AsDouble(PyTuple_GET_ITEM(arguments[0], input));
+    PyObject* value = PyTuple_GET_ITEM(arguments[0], input);
+    inputs[input] = PyFloat_CheckExact(value) ? PyFloat_AS_DOUBLE(value) : PyFloat_AsDouble(value);
     if (inputs[input] == -1 && PyErr_Occurred()) return nullptr;
   }
   std::vector<std::uint64_t> keys(static_cast<std::size_t>(PyTuple_GET_SIZE(arguments[1])));
@@ -101,7 +102,8 @@ PyObject* map_event(PyObject* capsule, PyObject* const* arguments, Py_ssize_t co
   if (n_targets == 1) return PyFloat_FromDouble(out[0]);
   py::tuple results(n_targets);
   for (Index target = 0; target < n_targets; ++target)
-    results[static_cast<std::size_t>(target)] = out[target];
+    PyTuple_SET_ITEM(results.ptr(), target, py::float_(out[target]).release().ptr());
+  PyObject_GC_UnTrack(results.ptr());  // numbers form no cycle, so the collector need not look
   return results.release().ptr();
 } catch (const std::exception&) {
   return PyErr_NoMemory();
