@@ -87,8 +87,7 @@ class Chunk : public StageState<ManyEvents> {
     for (Index input = 0; input < stage.n_inputs; ++input)
       set_input(stage, state, input, events.values_of(input) + first, input);
     n_hidden_ = stage.n_hidden;
-    trunks_for_events(stage, side, kNoSide, state.inputs.values, size, hidden_);
-    state.hidden = hidden_;
+    set_hidden(stage, state, side, kNoSide, hidden_);
     for (Index word = 0; word < kWords; ++word) {
       scratch_.sets[word] = splat(0);
       scratch_.sets[kWords + word] = splat(0xff);
@@ -107,11 +106,10 @@ class Chunk : public StageState<ManyEvents> {
     for (Index input = plan.n_controls; input < stage.n_inputs; ++input)
       set_input(stage, data, input, corrected + n_events * (input - plan.n_controls),
                 input + plan.n_stages);
-    const bool has_same_inputs = stage.n_inputs == plan.n_controls;
-    float* const hidden = has_same_inputs ? hidden_ : hidden_ + size * n_hidden_;
-    trunks_for_events(stage, kData, has_same_inputs ? kSim : kNoSide, data.inputs.values, size,
-                      hidden);
-    data.hidden = hidden;
+    if (stage.n_inputs == plan.n_controls)
+      set_hidden(stage, data, kData, kSim, hidden_);
+    else
+      set_hidden(stage, data, kData, kNoSide, hidden_ + size * n_hidden_);
   }
 
   // out[i] is the value of `sum` for events[i].
@@ -227,6 +225,14 @@ class Chunk : public StageState<ManyEvents> {
     Rank* const ranks = ranks_ + rank_stride_ * rank_row + first_;
     state.inputs.ranks[input] = ranks;
     if (stage.rankings[input].n_points > 0) rank_column(stage.rankings[input], values, size, ranks);
+  }
+
+  void set_hidden(const Stage& stage, SideState& state, SideFlags side, SideFlags done,
+                  float* hidden) {
+    each_trunk(stage, side, done, [&](const Trunk& trunk) {
+      trunk_for_events(trunk, state.inputs.values, size, n_hidden_, hidden);
+    });
+    state.hidden = hidden;
   }
 
   // Divides the span of `parent` between its two children, to which its events have just moved.

@@ -81,8 +81,9 @@ class SingleEvent : public StageState<OneEvent> {
  private:
   static void set_hidden(const Stage& stage, SideState& state, SideFlags side, SideFlags done,
                          float* hidden) {
-    const auto input_of = [&](Index, Index input) { return state.inputs.values[input]; };
-    apply_trunks<1>(stage, side, done, input_of, hidden);
+    const auto input_of = [&](Index input) { return state.inputs.values[input]; };
+    each_trunk(stage, side, done,
+               [&](const Trunk& trunk) { trunk_for_event(trunk, input_of, hidden); });
     state.hidden = hidden;
   }
 

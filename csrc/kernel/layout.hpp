@@ -155,13 +155,14 @@ struct Trunk {
   Ramps ramps;  // one for each input of the first layer
   Index n_layers;
   const Layer* layers;
-  Index offset;  // of its numbers among an event's hidden values
-  int sides;     // that read it: kSim, kData or both
+  Index offset;       // of its numbers among an event's hidden values
+  int sides;          // that read it: kSim, kData or both
+  bool is_rectified;  // once for all its heads, since none has a shift
 };
 
 struct Head {
   Index offset, width;
-  const float* shift;
+  const float* shift;  // null if the trunk is rectified
   const float* weight;
 };
 

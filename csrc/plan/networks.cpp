@@ -30,7 +30,7 @@ Ramps ramps_layout(Arena& arena, const model::Trunk& trunk) {
 Trunk trunk_layout(Arena& arena, const model::Trunk& trunk, Index offset) {
   std::vector<Layer> layers;
   for (const model::Layer& layer : trunk.layers) layers.push_back(layer_layout(arena, layer));
-  return {ramps_layout(arena, trunk), length(layers), arena.copy(layers), offset, 0};
+  return {ramps_layout(arena, trunk), length(layers), arena.copy(layers), offset, 0, true};
 }
 
 }  // namespace
@@ -46,15 +46,19 @@ void lay_out_networks(Arena& arena, const model::Stage& from, Part* parts, Stage
       for (const model::Term term : sum.terms)
         if (const auto& network = from.parts[term.part].network)
           trunks[network->trunk].sides |= side;
+  for (const model::Part& part : from.parts)
+    for (Index unit = 0; part.network && unit < part.network->shift.size; ++unit)
+      if (part.network->shift[unit] != 0) trunks[part.network->trunk].is_rectified = false;
   stage.n_trunks = length(trunks);
   stage.trunks = arena.copy(trunks);
 
   for (Index part = 0; part < length(from.parts); ++part)
     if (const auto& network = from.parts[part].network) {
       const Index width = padded(network->shift.size);
+      const Trunk& trunk = trunks[network->trunk];
+      const float* shift = trunk.is_rectified ? nullptr : arena.copy(network->shift, width);
       parts[part].head =
-          arena.hold(Head{trunks[network->trunk].offset, width, arena.copy(network->shift, width),
-                          arena.copy(network->weight, width)});
+          arena.hold(Head{trunk.offset, width, shift, arena.copy(network->weight, width)});
     }
 }
 
