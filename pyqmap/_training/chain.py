@@ -186,7 +186,7 @@ def _fit_anew(
 ) -> Stage:
     """One target of a bootstrap replica. All of its targets see the same weights."""
     seeds = np.random.SeedSequence(request.seed, spawn_key=(replica + 1,)).generate_state(2)
-    run = Run(_seed(request, replica + 1, target), report, turns, is_replica=True)
+    run = Run(_seed(request, replica + 1, target), report, turns)
     return _fit_target(target, request, run, seeds.tolist()).stage
 
 

@@ -424,6 +424,17 @@ TAIL_ODDS = (0.15, 8.0)  # For such a gap, if the samples' bulks agree and if th
 LEFT_OUT_ODDS = (4.0, 0.1)
 ANCHOR_ROWS = 2.0  # Where no row lies, a term's error is as large as if so many did.
 ERROR_LEAF_CHI2 = 0.05  # What a leaf of a random error must save. Its tables then lose a few %.
+SMALL_ERROR_CHI2 = 4.0  # That of one free coefficient's difference. Each table slows a replica.
+ERROR_LOST = 0.1  # Of its variance, which a table may lose to keep to the map's thresholds.
+# Factors on the errors, set by the pulls of `benchmarks/uncertainty.py`.
+FLEXIBLE_ERROR = 2.0  # On those of heads and leaves, since trunks and splits have errors too.
+LACKING_ERROR = 1.5  # On those of the effects, where these were not enough to describe a target.
+UNFOUND_CHI2 = 200.0  # What trees may lack: half of it on a tenth of the rows is `TREE_CHI2`.
+LEAVES = 512  # Of boosted trees, that get errors. The time goes as their square.
+# If the logarithm of a map's slope, in widths, varies by less than this, then one factor carries
+# the simulation's errors over to the data's side.
+EVEN_SLOPE = 0.3
+FOLDED_FOREST = (32, 4096)  # A replica copies a forest of the map up to so many trees and leaves.
 
 # SQR
 

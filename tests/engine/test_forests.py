@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import pyqmap
 from pyqmap._model import Forest, Model, Side, Stage, Sum, Term, plain_controls
-from pyqmap._training.additive.export import _joined
+from pyqmap._training.additive.export import joined
 from pyqmap._training.additive.lookup import Lookup
 
 
@@ -95,7 +95,7 @@ def test_tables_of_up_to_four_inputs_among_other_trees(backend, missing, n_other
         cuts = [np.sort(rng.normal(size=size - 1)) for size in shape]
         table = rng.normal(size=shape) * 10.0 ** rng.choice([0, 9], shape, p=[0.99, 0.01])
         forests += Lookup(list(features), cuts, table).trees()
-    forest = _joined([forests[index] for index in rng.permutation(len(forests))])
+    forest = joined([forests[index] for index in rng.permutation(len(forests))])
     forest = replace(forest, missing=np.full_like(forest.missing, missing))
     pool = [*forest.threshold, *rng.normal(size=2000), *[np.nan, np.inf, -np.inf, 0.0] * 200]
     inputs = rng.choice(pool, (1100, 4))

@@ -66,7 +66,7 @@ def export(
             for own_terms, coefficient in zip(terms, coefficients.tolist(), strict=True):
                 if coefficient:
                     own_terms.append(Term(len(parts), coefficient))
-            parts.append(_joined(forests))
+            parts.append(joined(forests))
 
     for part, loading in enumerate(loadings.T):
         boosted = [trees.forest for trees, own in function.boosts if own == part]
@@ -117,11 +117,6 @@ def combination(
     return Sum(float(bias), tuple(terms), link)
 
 
-def plus(total: Sum, added: Sum) -> Sum:
-    """`total`, with the bias and the terms of `added` within its link."""
-    return replace(total, bias=total.bias + added.bias, terms=total.terms + added.terms)
-
-
 def _trees(lookups: Sequence[Lookup]) -> list[Forest]:
     return [tree for lookup in one_for_each_input(lookups) for tree in lookup.trees()]
 
@@ -136,7 +131,7 @@ def _value_terms(table: ValueTable, parts: list[Part]) -> list[list[Term]]:
             terms.append(terms[0])
         elif own.any():
             terms.append([Term(len(parts))])
-            parts.append(_joined(list(long_lookup(control.feature, thresholds, own[slots]))))
+            parts.append(joined(list(long_lookup(control.feature, thresholds, own[slots]))))
         else:
             terms.append([])
     return terms
@@ -179,6 +174,6 @@ def _rounded(
     return np.array([means[np.ix_(*cells)] for means in sums[:-1] / sums[-1]])
 
 
-def _joined(forests: Sequence[Forest]) -> Forest:
+def joined(forests: Sequence[Forest]) -> Forest:
     arrays = {name: np.concatenate([getattr(f, name) for f in forests]) for name in Forest.DTYPES}
     return Forest(**arrays)

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyqmap._model import Part, Sum
 from pyqmap._training.additive.effects import CONSTANT, Effect
@@ -30,6 +31,12 @@ class Offset(Protocol):
     def __call__(self, chunk: Chunk) -> Floats: ...
     def exported(self, side: int, parts: list[Part]) -> Sum:
         """Its value for one sample. The parts that it needs join `parts`."""
+
+    def basis(self, features: Floats) -> NDArray[np.float32]:
+        """`[function, row]`: the functions of which it is a weighted sum."""
+
+    def part(self, coefficients: Floats) -> Part:
+        """Another such sum."""
 
 
 class _MemoKey:

@@ -50,6 +50,10 @@ class Chunk:
             result = self._memos[owner] = compute(self)
         return result
 
+    def as_if_of(self, side: int) -> "Chunk":
+        """The same rows as those of another sample, without the memos."""
+        return Chunk(side, self.features, self.bins, self.values, self.weights, self.groups)
+
     def select(self, rows: NDArray[np.intp]) -> "Chunk":
         by_row = self.values[rows], self.weights[rows], self.groups[rows]
         return Chunk(self.side, self.features[rows], self.bins.take(rows, axis=1), *by_row)

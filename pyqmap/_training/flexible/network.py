@@ -29,6 +29,18 @@ class Flexible:
         ways = (self.layers.forward(self.weights[:-1], features[b], sides[b]) for b in blocks)
         return np.hstack([way.outputs for way in ways])
 
+    def last_layer(self, features: Floats) -> Singles:
+        """`[unit, row]`: what the heads read."""
+        sides = np.zeros(len(features), np.intp)
+        blocks = cached_blocks(len(sides))
+        ways = (self.layers.forward(self.weights[:-1], features[b], sides[b]) for b in blocks)
+        return np.hstack([way.inputs[-1][:-1] for way in ways])
+
+    def head(self, weights: Floats) -> Network:
+        """A further head on the map's trunk."""
+        _, network = self._heads[0][0]
+        return replace(network, weight=weights.astype(np.float32))
+
     def of_chunk(self, chunk: Chunk) -> Singles:
         return chunk.memo(self, lambda c: self.outputs(c.features, np.full(len(c), c.side)))
 
@@ -97,3 +109,9 @@ class _Output(NamedTuple):
 
     def exported(self, side: int, parts: list[Part]) -> Sum:
         return self.flexible.exported(side, self.number, parts, self.factor)
+
+    def basis(self, features: Floats) -> Singles:
+        return self.flexible.last_layer(features)
+
+    def part(self, coefficients: Floats) -> Network:
+        return self.flexible.head(coefficients)

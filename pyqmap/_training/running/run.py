@@ -12,12 +12,11 @@ def _ignore(fraction: float) -> None:
 
 @dataclass
 class Run:
-    """How to train. The result may depend on `seed` and `is_replica` alone."""
+    """How to train. The result may depend on `seed` alone."""
 
     seed: int
     listener: Callable[[float], None] = _ignore  # raises once the fit is abandoned
     turns: Turns | None = None  # with the other jobs that read the same large samples
-    is_replica: bool = False  # which is fitted anew, to rows with random weights
     done: float = 0.0  # a rough fraction
 
     def report(self, done: float = 0.0) -> None:
@@ -31,4 +30,4 @@ class Run:
         def listener(done: float) -> None:
             self.report(start + done * (end - start))
 
-        return Run(self.seed, listener, self.turns, self.is_replica)
+        return Run(self.seed, listener, self.turns)

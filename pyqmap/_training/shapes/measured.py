@@ -38,7 +38,8 @@ class MeasuredBase:
             lambda own: [residual_histograms(model, own), *_weights_between_levels(model, own)]
         )
         quantiles = base_from(histograms, model, shares)  # [side, level, neighbour]
-        by_level = _noise(modes, totals, squares, rows.sizes, copies, quantiles)
+        self.slopes = _slopes(modes, rows.sizes / copies, quantiles)
+        by_level = _noise(modes, totals, squares, rows.sizes, copies, self.slopes)
         self._basis, self._noises = modes.basis, modes.duals @ by_level @ modes.duals.T
         self.best: Floats = quantiles[..., 1]
         self._true_gap: MixedPosterior | None = None
@@ -73,23 +74,26 @@ def _gap(model: QuantileFunction, modes: Modes, base: Floats) -> Floats:
 
 
 def _noise(
-    modes: Modes, totals: Floats, squares: Floats, rows: Floats, copies: Floats, quantiles: Floats
+    modes: Modes, totals: Floats, squares: Floats, rows: Floats, copies: Floats, slopes: Floats
 ) -> Floats:
     """`[side, level, level]`: the covariance of each sample's base, from so many effective `rows`.
 
     That of the shares below the levels comes from the `squares` of the weights between them, so a
-    subtracted background counts. The slopes of the `quantiles` turn those shares into distances.
+    subtracted background counts. The `slopes` turn those shares into distances.
     """
     alphas, sizes = modes.alphas, rows / copies
     spans = np.diff(alphas, prepend=0, append=1)
     squares = _steadied(squares, np.outer(squares.sum(axis=1), spans), np.outer(sizes, spans))
     scores = np.tri(len(alphas), len(alphas) + 1) - alphas[:, None]  # [level, interval]
     of_shares = (scores * squares[:, None]) @ scores.T * (copies / totals**2)[:, None, None]
-
-    own = np.array([1 / Modes(alphas, side.T, 1.0).densities for side in quantiles])
-    nearby = np.outer(sizes, np.ptp(with_neighbours(alphas), axis=0))
-    slopes = _steadied(own, 1 / modes.densities, nearby)
     return np.asarray(of_shares * slopes[:, :, None] * slopes[:, None, :])
+
+
+def _slopes(modes: Modes, sizes: Floats, quantiles: Floats) -> Floats:
+    """`[side, level]`: how fast each sample's base rises with the level."""
+    own = np.array([1 / Modes(modes.alphas, side.T, 1.0).densities for side in quantiles])
+    nearby = np.outer(sizes, np.ptp(with_neighbours(modes.alphas), axis=0))
+    return _steadied(own, 1 / modes.densities, nearby)
 
 
 def _steadied(own: Floats, usual: Floats, rows: Floats) -> Floats:

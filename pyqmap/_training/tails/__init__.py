@@ -26,7 +26,7 @@ from pyqmap._training.running.run import Run
 from pyqmap._training.running.team import side_by_side
 from pyqmap._training.tails.bends import bend_of_each, odds_between_levels
 from pyqmap._training.tails.counts import Measure, counted
-from pyqmap._training.tails.knots import KnotPosterior, fit_knots, plain_knots
+from pyqmap._training.tails.knots import KnotPosterior, fit_knots, matched_to, plain_knots
 from pyqmap._training.tails.stretch import Stretch, fit_stretch
 from pyqmap._weighted import Weighted, centre_and_width, weighted_quantiles
 
@@ -53,17 +53,22 @@ class FittedTails(NamedTuple):
     ends: Sequence[_FittedEnd] = ()
     bends: Sequence[tuple[float, float]] = ((1.0, 1.0), (1.0, 1.0))  # of each side
     margins: tuple[float, float] = (0.0, 0.0)
+    as_network: bool = False  # whether a stretch is written as one, or as trees
 
     def added_to(self, stage: Stage, rng: np.random.Generator | None = None) -> Stage:
-        """The stage with their best estimate, or given a generator with a draw of them."""
-        parts, as_network = list(stage.parts), bool(stage.trunks) and not stage.has_forests
+        """The stage with their best estimate, or given a generator with a draw of them.
+
+        A draw leaves the simulation's tails as they are, and has all of its error in the data's.
+        """
+        parts = list(stage.parts)
         tails: list[list[Tail | None]] = [[None, None], [None, None]]
         for own, stretch, fitted in self.ends:
-            knots = fitted.at(rng) if fitted else plain_knots(own.n_knots)
+            knots = fitted.at() if fitted else plain_knots(own.n_knots)
             if rng:
-                stretch, lengths = stretch.drawn(rng)
-                knots = knots / lengths[:, None]  # the knots alone say how long the tails are
-            for side, total in enumerate(stretch.exported(parts, as_network)):
+                drawn = matched_to(knots[0], fitted.at(rng)) if fitted else knots[1]
+                stretch, length = stretch.drawn(rng)
+                knots[1] = drawn / length  # the knots alone say how long the tails are
+            for side, total in enumerate(stretch.exported(parts, self.as_network)):
                 tail = Tail(tuple(knots[side].tolist()), own.least_widths[side], total)
                 tails[side][own.end] = tail
         sim, data = (
@@ -95,7 +100,9 @@ def fit_tails(stage: Stage, sources: Sources, alphas: Floats, run: Run) -> Fitte
         knots = fit_knots(scaled, own.share, widest, own.n_knots)
         if knots or _has_far_bound(firsts, own.end):
             found.append(_FittedEnd(own, stretch, knots))
-    tails = FittedTails(found, margins=(_margin(firsts, 0), _margin(firsts, 1)))
+    margins = _margin(firsts, 0), _margin(firsts, 1)
+    as_network = bool(stage.trunks) and not stage.has_forests
+    tails = FittedTails(found, margins=margins, as_network=as_network)
     if has_bends:
         low, high = map(bend_of_each, counts[-2:])
         return tails._replace(bends=list(zip(low, high, strict=True)))

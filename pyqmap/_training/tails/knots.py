@@ -30,12 +30,11 @@ class KnotPosterior(NamedTuple):
     centre: float
     n_inner: int  # of the gaps, which lie inside the outermost level
 
-    def at(self, rng: np.random.Generator | None) -> Floats:
+    def at(self, rng: np.random.Generator | None = None) -> Floats:
         """`[side, knot]`: the best estimate, or with a generator a draw from the posterior."""
         logs = self.centre + (self.logs.draw(rng) if rng else self.logs.mean).reshape(2, -1)
         lengths = np.exp(np.clip(logs[:, self.n_inner :], -math.log(_WIDEST), math.log(_WIDEST)))
-        # A gap too small to change the sum would give two equal knots.
-        return np.cumsum(np.maximum(lengths, 1e-9 * np.cumsum(lengths, axis=1)), axis=1)
+        return _increasing(lengths)
 
 
 def fit_knots(
@@ -61,6 +60,18 @@ def fit_knots(
     return KnotPosterior(
         MixedPosterior(priors, logs - centre, noise, known.ravel()), centre, n_inner
     )
+
+
+def matched_to(sim: Floats, knots: Floats) -> Floats:
+    """The data's knots that pair with `sim` as the two rows of `knots` pair with each other."""
+    far = 2 * max(sim[-1] / knots[0, -1], 1) * knots[:, -1:]
+    found = np.interp(sim, *np.hstack([np.zeros((2, 1)), knots, far]))
+    return _increasing(np.diff(found, prepend=0))
+
+
+def _increasing(gaps: Floats) -> Floats:
+    """The knots with these gaps. A gap too small to change the sum would give two equal ones."""
+    return np.cumsum(np.maximum(gaps, 1e-9 * np.cumsum(gaps, axis=-1)), axis=-1)
 
 
 def plain_knots(count: int) -> Floats:

@@ -35,12 +35,19 @@ class Ramp(NamedTuple):
     differs: bool
     coefficient: float = 0.0
     turns: int = 0  # for a wave: how many more ramps follow it end to end, in alternate directions
+    error: float = 0.0  # which a replica adds to its coefficient in the data
 
     def pieces(self) -> list["Ramp"]:
         """The plain ramps whose sum it is."""
+        centres = self.centre + 2 / self.slope * np.arange(self.turns + 1)
         return [
-            Ramp(self.feature, centre, self.slope, self.differs, (-1) ** k * self.coefficient)
-            for k, centre in enumerate(self.centre + 2 / self.slope * np.arange(self.turns + 1))
+            self._replace(
+                centre=centre,
+                coefficient=(-1) ** k * self.coefficient,
+                turns=0,
+                error=(-1) ** k * self.error,
+            )
+            for k, centre in enumerate(centres)
         ]
 
     def at(self, values: Floats) -> Floats:
@@ -53,26 +60,33 @@ class Ramp(NamedTuple):
     def loading(self, side: int | Floats) -> float | Floats:
         return side - 0.5 if self.differs else 1.0
 
+    def weight(self, side: int) -> float:
+        """Its factor in one sample."""
+        return float(self.coefficient * self.loading(side) + side * self.error)
+
 
 class Stretch(NamedTuple):
-    """`covariance` is that of the `ramps`' coefficients, and `means` has `[side, ramp]`: the mean
-    of each one's term in the tail's rows, for a coefficient of 1."""
+    """`covariance` is that of the `ramps`' coefficients, and `means` has each ramp's mean in the
+    rows of the data's tail."""
 
     ramps: list[Ramp]
     covariance: Floats = np.zeros((0, 0))
-    means: Floats = np.zeros((2, 0))
+    means: Floats = np.zeros(0)
 
-    def drawn(self, rng: np.random.Generator) -> tuple["Stretch", Floats]:
-        """A draw from its posterior, and how many times as long that makes each sample's tail."""
-        errors = normal_draw(self.covariance, rng)
+    def drawn(self, rng: np.random.Generator) -> tuple["Stretch", float]:
+        """A draw from its posterior, and how many times as long that makes the data's tail.
+
+        Errors of the common function cancel in a map, so only those of the difference are drawn.
+        """
+        errors = normal_draw(self.covariance, rng) * [ramp.differs for ramp in self.ramps]
         pairs = zip(self.ramps, errors.tolist(), strict=True)
-        ramps = [ramp._replace(coefficient=ramp.coefficient + error) for ramp, error in pairs]
-        return Stretch(ramps), np.exp(self.means @ errors)
+        ramps = [ramp._replace(error=error) for ramp, error in pairs]
+        return Stretch(ramps), math.exp(self.means @ errors)
 
     def __call__(self, side: int, features: Floats) -> Floats:
         logs = np.zeros(len(features))
         for ramp in self.ramps:
-            logs += ramp.coefficient * ramp.loading(side) * ramp.at(features[:, ramp.feature])
+            logs += ramp.weight(side) * ramp.at(features[:, ramp.feature])
         return np.exp(logs)
 
     def exported(self, parts: list[Part], as_network: bool) -> list[Sum]:
@@ -83,7 +97,7 @@ class Stretch(NamedTuple):
         if not self.ramps:
             return [Sum(1.0), Sum(1.0)]
         first, ramps = len(parts), [piece for ramp in self.ramps for piece in ramp.pieces()]
-        weights = np.array([[r.coefficient * r.loading(s) for r in ramps] for s in (0, 1)])
+        weights = np.array([[ramp.weight(side) for ramp in ramps] for side in (0, 1)])
         if as_network:
             feature, centre, slope, *_ = map(np.array, zip(*ramps, strict=True))
             layer = (weights.astype(np.float32),), (np.zeros(2, np.float32),)
@@ -148,11 +162,13 @@ def fit_stretch(tails: Sequence[StageRows], copies: Sequence[float]) -> Stretch:
     found = zip(chosen, coefficients[2:].tolist(), strict=True)
     held = design(chosen)
     influences = np.linalg.solve(curvature, held.T * scores)[2:]  # [ramp, row]
-    by_side = np.abs(weights) * held[:, :2].T
+    of_data = np.abs(weights) * side
     return Stretch(
         [ramp._replace(coefficient=coefficient) for ramp, coefficient in found],
         (influences * squares) @ influences.T,
-        by_side @ held[:, 2:] / by_side.sum(axis=1, keepdims=True),
+        np.array(
+            [np.average(ramp.at(features[:, ramp.feature]), weights=of_data) for ramp in chosen]
+        ),
     )
 
 

@@ -1,8 +1,7 @@
 """One whole fit of a target's quantiles. The default fit may make several, and keep the best."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -10,10 +9,9 @@ from pyqmap._model import Part, Side
 from pyqmap._training.additive.export import combination, export, export_location_and_width
 from pyqmap._training.additive.location_scale import LocationScale
 from pyqmap._training.additive.pool import AllRows, Chunk, Pool
-from pyqmap._training.additive.search import is_spent, move_edges
+from pyqmap._training.additive.search import move_edges
 from pyqmap._training.flexible.network import Flexible
 from pyqmap._training.learner import QuantileFit, Sources
-from pyqmap._training.replicas.functions import has_posterior
 from pyqmap._training.replicas.quantiles import QuantileErrors
 from pyqmap._training.rows.batches import some_training_rows
 from pyqmap._training.rows.sample import Floats, StageRows
@@ -23,7 +21,6 @@ from pyqmap._training.shapes.measured import MeasuredBase
 from pyqmap._training.shapes.principal import principal_shapes
 from pyqmap._training.shapes.quantile_function import QuantileFunction
 from pyqmap._training.shapes.refinement import Refinement
-from pyqmap._training.start.transforms import Transform
 from pyqmap._training.start.trial import Trials
 from pyqmap._weighted import pinball_losses
 
@@ -103,10 +100,9 @@ class CandidateFit:
         model = replace(model, location=location, log_width=log_width, shapes=shapes)
 
         all_rows, levels = AllRows(self.sources, first.pool), refinement.modes.alphas
-        # On a grid, shrinking would blur the corners of the distribution function. In a replica it
-        # would take away the noise that is wanted.
+        # On a grid, shrinking would blur the corners of the distribution function.
         on_grid = self.sources[0].pilot.grid is not None
-        shrinks = first.pool.sides == 2 and not (on_grid or first.pool.run.is_replica)
+        shrinks = first.pool.sides == 2 and not on_grid
         base = MeasuredBase(model, refinement.modes, all_rows, first.location.copies, shrinks)
         model = replace(model, base=base.best)
 
@@ -123,32 +119,16 @@ class CandidateFit:
             scale = replace(exported[1].sums[index], link="exp")
             sides.append(Side(sums, exported[0].sums[index], scale))
         if self._flexible:
-            warps = [
-                self._flexible.warp(k, self.trials.line_of(k), parts) for k in range(len(sides))
-            ]
-            return QuantileFit(
-                parts, [replace(s, warp=w) for s, w in zip(sides, warps, strict=True)]
-            )
+            for index, side in enumerate(sides):
+                warp = self._flexible.warp(index, self.trials.line_of(index), parts)
+                sides[index] = replace(side, warp=warp)
+        fit = QuantileFit(parts, sides)
+        errors = QuantileErrors(fit, wanted, base, refinement, all_rows, first)
+        return self._undone(fit)._replace(draw=lambda rng: self._undone(errors.drawn(rng)))
 
-        transforms, draw = self.trials.best.transforms, None
-        # The posterior of a model that has spent its budget would leave out all that it lacks.
-        is_whole = not (is_spent(first) or refinement.is_spent)
-        if is_whole and has_posterior(location) and has_posterior(log_width):
-            errors = QuantileErrors(base, refinement, all_rows)
-            draw = partial(_drawn, errors, QuantileFit(parts, sides), wanted, transforms)
-        return _undone(QuantileFit(parts, sides, draw=draw), transforms)
-
-
-def _undone(fit: QuantileFit, transforms: Sequence[Transform]) -> QuantileFit:
-    sides = [own.undone(side) for own, side in zip(transforms, fit.sides, strict=True)]
-    return fit._replace(sides=sides)
-
-
-def _drawn(
-    errors: QuantileErrors,
-    fit: QuantileFit,
-    levels: Sequence[int],
-    transforms: Sequence[Transform],
-    rng: np.random.Generator,
-) -> QuantileFit:
-    return _undone(errors.added_to(fit, levels, rng), transforms)
+    def _undone(self, fit: QuantileFit) -> QuantileFit:
+        """The fit for the target's own values. A mixture's warp holds the transform already."""
+        if self._flexible:
+            return fit
+        pairs = zip(self.trials.best.transforms, fit.sides, strict=True)
+        return fit._replace(sides=[transform.undone(side) for transform, side in pairs])

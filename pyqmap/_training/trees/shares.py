@@ -1,16 +1,17 @@
 """The share of events on an atom: a logistic regression on one additive function."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
 
-from pyqmap._model import Part, Sum
+from pyqmap._model import Part
 from pyqmap._training import constants
 from pyqmap._training.additive.candidates import Candidates, binned_inputs
 from pyqmap._training.additive.curvature import Curvature
 from pyqmap._training.additive.effects import CONSTANT
-from pyqmap._training.additive.export import combination, export, plus
+from pyqmap._training.additive.export import combination, export
 from pyqmap._training.additive.function import AdditiveFunction, loadings_for
 from pyqmap._training.additive.gradient import GradientSums, RowScores
 from pyqmap._training.additive.pool import AllRows, Chunk, Pool
@@ -26,7 +27,8 @@ from pyqmap._training.additive.shrinkage import shrunk
 from pyqmap._training.boosters.calls import Params
 from pyqmap._training.flexible.boosting import TreeGrower
 from pyqmap._training.learner import ShareFit, Sources
-from pyqmap._training.replicas.functions import FunctionErrors, has_posterior
+from pyqmap._training.replicas.folding import folded, thresholds_of
+from pyqmap._training.replicas.functions import FunctionErrors, WholeFit
 from pyqmap._training.rows.batches import held_out, training_rows
 from pyqmap._training.rows.sample import Floats
 from pyqmap._training.running.run import Run
@@ -63,31 +65,35 @@ def _finished(model: "_Logistic", sources: Sources) -> ShareFit:
     _refine(model, all_rows)
     measured = model.logit.function.constants
     is_constant = not model.logit.function.difference_varies
-    if len(sources) == 2 and is_constant and not model.pool.run.is_replica:
+    if len(sources) == 2 and is_constant:
         model.shrink_difference(all_rows.sizes / model.logit.copies)
     shrunk_by = measured - model.logit.function.constants
     parts: list[Part] = []
     logits = [(1.0, export(model.logit.function, model.curvature(), parts))]
     sums = [combination(side, 0, logits, "logistic") for side in range(len(sources))]
-    if not has_posterior(model.logit.function):
-        return ShareFit(parts, sums)
-    errors = cache(lambda: _function_errors(model, all_rows))  # a pass, which only replicas need
+    errors = cache(lambda: _function_errors(model, all_rows, parts))  # only replicas need its pass
 
     def draw(rng: np.random.Generator) -> ShareFit:
         own_parts, sign = list(parts), rng.choice([-1, 1])
-        error = errors().drawn(rng, sign, own_parts, centred=False)
-        biased = map(plus, sums, map(Sum, (sign * shrunk_by).tolist()))
-        return ShareFit(own_parts, list(map(plus, biased, error.sums)))
+        drawn = errors().drawn(rng, sign, np.eye(len(sums)), centred=False)
+        biases = (sign * shrunk_by).tolist()
+        biased = [replace(s, bias=s.bias + bias) for s, bias in zip(sums, biases, strict=True)]
+        return ShareFit(
+            own_parts, [folded(*own, own_parts) for own in zip(biased, drawn, strict=True)]
+        )
 
     return ShareFit(parts, sums, draw)
 
 
-def _function_errors(model: "_Logistic", all_rows: AllRows) -> FunctionErrors:
+def _function_errors(
+    model: "_Logistic", all_rows: AllRows, parts: Sequence[Part]
+) -> FunctionErrors:
     sums, curvature = model.logit.sums(Scope.MAIN_EFFECTS), model.curvature()
     _, *totals = all_rows.total(partial(_sums, sums, model.logit.function))
     gradient = sums.gradient(totals, curvature)
     read = model.logit.function.inputs_of(0) | model.logit.function.inputs_of(1)
-    return FunctionErrors(model.logit, gradient, curvature, all_rows.sizes, read)
+    fit = WholeFit(all_rows.sizes, thresholds_of(parts))
+    return FunctionErrors(model.logit, gradient, curvature, read, fit)
 
 
 class _Logistic:

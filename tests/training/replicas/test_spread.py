@@ -8,7 +8,8 @@ from scipy import stats
 
 import pyqmap
 from pyqmap._training.additive.regression import Scope
-from pyqmap._training.replicas.functions import FunctionErrors
+from pyqmap._training.replicas.folding import trees_of
+from pyqmap._training.replicas.functions import FunctionErrors, WholeFit
 
 ROWS, REPLICAS = 6_000, 60
 SCORES = stats.norm.ppf((np.arange(4_000) + 0.5) / 4_000)
@@ -107,10 +108,11 @@ def test_a_term_that_no_row_measures_has_a_bounded_error():
     sums = location.sums(Scope.MAIN_EFFECTS)
     scores = next(model.objectives()).scores
     gradient = sums.gradient(model.pool.total(lambda c: sums.of(c, scores(c))), curvature)
-    errors = FunctionErrors(location, gradient, curvature, model.pool.sizes, {0, 1})
-    tables = errors.drawn(np.random.default_rng(0), 1, [], centred=True).function.tables
-    assert any(len(effect.factors) == 2 for effect in tables)
-    assert max(np.abs(table).max() for table in tables.values()) < 3
+    errors = FunctionErrors(location, gradient, curvature, {0, 1}, WholeFit(model.pool.sizes, {}))
+    [error] = errors.drawn(np.random.default_rng(0), 1, np.eye(1), centred=True)
+    trees = trees_of(*error.parts)
+    assert any(len(set(tree.feature)) == 2 for tree in trees)
+    assert max(np.abs(tree.value).max() for tree in trees) < 3
 
 
 def test_replicas_keep_the_maps_limits_and_orderings():

@@ -153,12 +153,20 @@ def test_a_small_sample_is_read_once_unless_its_shards_are_uneven(sizes, reading
     assert pickle.dumps(found) == pickle.dumps(fit(sim, data))
 
 
+def fit_replicas_anew(monkeypatch):
+    """As those of `SQR` are, which would be far slower."""
+    finished = candidate.CandidateFit.finished
+    monkeypatch.setattr(
+        candidate.CandidateFit, "finished", lambda *given: finished(*given)._replace(draw=None)
+    )
+
+
 def test_replicas_do_not_depend_on_those_that_they_share_a_reading_with(monkeypatch):
     sim, data = sample(21_000, SIM), sample(2000, DATA)
     for table in sim, data:  # a target with an atom takes more passes than the other
         table["iso"] = np.maximum(table["b"] - 0.3, 0)
 
-    monkeypatch.setattr(candidate, "has_posterior", lambda function: False)
+    fit_replicas_anew(monkeypatch)
 
     def replicas(at_once):
         monkeypatch.setattr(constants, "SHARED_READING", at_once)
@@ -170,7 +178,8 @@ def test_replicas_do_not_depend_on_those_that_they_share_a_reading_with(monkeypa
 
 @pytest.mark.parametrize(("are_drawn", "most_reads"), [(True, 14), (False, 28)])
 def test_replicas_share_their_reading_and_spread_as_all_rows_do(monkeypatch, are_drawn, most_reads):
-    monkeypatch.setattr(candidate, "has_posterior", lambda function: are_drawn)
+    if not are_drawn:
+        fit_replicas_anew(monkeypatch)
     reads = []
     shards = [in_shards(table, 1, 10**6, reads) for table in pair(60_000)]
     replicas = pyqmap.bootstrap(*shards, x=["a", "b"], y="y", replicas=4, threads=1)
