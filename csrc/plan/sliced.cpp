@@ -3,7 +3,7 @@
 namespace pyqmap {
 namespace {
 
-constexpr Index kBundleSets = 128;  // enough independent splits to hide a store's latency
+constexpr Index kBundleSets = 320;  // enough independent splits to hide a store's latency
 constexpr Index kLookupCost = 16;   // of a segment, in splits
 constexpr Index kNoEvent = 0, kEveryEvent = 1, kFirstSet = 2;
 
