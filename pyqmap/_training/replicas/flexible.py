@@ -17,6 +17,7 @@ from pyqmap._training import constants
 from pyqmap._training.additive.curvature import Curvature
 from pyqmap._training.additive.export import joined
 from pyqmap._training.additive.pool import Chunk
+from pyqmap._training.replicas.chance import Chance
 from pyqmap._training.replicas.folding import Error, trees_of
 from pyqmap._training.rows.sample import Floats
 
@@ -93,8 +94,8 @@ class BasisErrors:
             chi2 = max(float(found @ information @ found), constants.UNFOUND_CHI2)
             self._bias = found * np.sqrt(constants.UNFOUND_CHI2 / chi2)
 
-    def drawn(self, rng: np.random.Generator, sign: int, factors: Floats) -> list[Error]:
-        """One error, times each of the `factors`. Its bias has this `sign`."""
-        errors = self._root @ rng.standard_normal(len(self._root)) + sign * self._bias
+    def drawn(self, chance: Chance, factors: Floats) -> list[Error]:
+        """One error, times each of the `factors`."""
+        errors = self._root @ chance.rng.standard_normal(len(self._root)) + chance.sign * self._bias
         mean = float(self._means @ errors)
         return [Error(-own * mean, [self._basis.part(own * errors)]) for own in factors.tolist()]

@@ -15,6 +15,7 @@ from pyqmap._training.additive.function import AdditiveFunction
 from pyqmap._training.additive.gradient import Gradient
 from pyqmap._training.additive.regression import Regression
 from pyqmap._training.gaussians import normal_draw
+from pyqmap._training.replicas.chance import Chance
 from pyqmap._training.replicas.flexible import Basis, BasisErrors, Leaves
 from pyqmap._training.replicas.folding import Error
 from pyqmap._training.replicas.tables import simplified
@@ -66,21 +67,19 @@ class FunctionErrors:
                 BasisErrors(leaves, curvature, seen * precisions, leaves.forest.value)
             ]
 
-    def drawn(
-        self, rng: np.random.Generator, sign: int, mixing: Floats, centred: bool
-    ) -> list[Error]:
+    def drawn(self, chance: Chance, mixing: Floats, centred: bool) -> list[Error]:
         """One error of each sample, added up under each row of `mixing`, which is `[sum, side]`.
 
-        The bias enters with this `sign`, so that it widens the replicas and does not move them.
         If `centred`, each sum has a mean of 0 over the rows.
         """
-        errors = self._root @ rng.standard_normal(self._root.shape[1]) + sign * self._bias
+        errors = self._root @ chance.rng.standard_normal(self._root.shape[1])
+        errors += chance.sign * self._bias
         if self._fit.is_spent or self._fit.network:
             errors *= constants.LACKING_ERROR
         tables = {e: e.table(own) for e, own in self._posterior.by_effect(errors).items()}
-        by_value = {c: _of_values(own, rng) for c, own in self._function.by_value.items()}
+        by_value = {c: _of_values(own, chance.rng) for c, own in self._function.by_value.items()}
         loadings = mixing @ self._function.loadings
-        flexible = [own.drawn(rng, sign, loadings[:, -1]) for own in self._flexible]
+        flexible = [own.drawn(chance, loadings[:, -1]) for own in self._flexible]
         found = []
         for row in range(len(mixing)):
             function = AdditiveFunction(
@@ -90,7 +89,9 @@ class FunctionErrors:
                     c: replace(t, means=mixing[[row]] @ t.means) for c, t in by_value.items()
                 },
             )
-            function = simplified(function, self._curvature, self._rows, self._fit.thresholds, rng)
+            function = simplified(
+                function, self._curvature, self._rows, self._fit.thresholds, chance.lots
+            )
             found.append(
                 Error.total([self._exported(function, centred), *(f[row] for f in flexible)])
             )

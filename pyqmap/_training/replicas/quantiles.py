@@ -17,6 +17,7 @@ from pyqmap._training.additive.location_scale import LocationScale
 from pyqmap._training.additive.pool import AllRows, Chunk
 from pyqmap._training.additive.search import is_spent
 from pyqmap._training.learner import QuantileFit
+from pyqmap._training.replicas.chance import Chance
 from pyqmap._training.replicas.folding import folded, thresholds_of
 from pyqmap._training.replicas.functions import FunctionErrors, WholeFit
 from pyqmap._training.rows.sample import Floats
@@ -46,8 +47,8 @@ class QuantileErrors:
     def drawn(self, rng: np.random.Generator) -> QuantileFit:
         """The fit with a random error."""
         parts, sides = list[Part](self._fit.parts), list(self._fit.sides)
-        sign = rng.choice([-1, 1])
-        base = self._base.error(rng, sign)
+        chance = Chance(rng)
+        base = self._base.error(rng, chance.sign)
         if ratio := self._ratio_of_widths:
             changed = [1]
             in_widths, of_location = np.array([[-1.0, 1.0]]), np.array([[-ratio, 1.0]])
@@ -55,9 +56,9 @@ class QuantileErrors:
         else:
             changed = list(range(len(sides)))
             in_widths = of_location = np.eye(len(sides))
-        locations = self._of_functions[0].drawn(rng, sign, of_location, centred=True)
+        locations = self._of_functions[0].drawn(chance, of_location, centred=True)
         log_widths, *shapes = (
-            own.drawn(rng, sign, in_widths, centred=True) for own in self._of_functions[1:]
+            own.drawn(chance, in_widths, centred=True) for own in self._of_functions[1:]
         )
         for row, index in enumerate(changed):
             side = sides[index]

@@ -18,19 +18,19 @@ def simplified(
     curvature: Curvature,
     rows: float,
     thresholds: Mapping[int, Floats],
-    rng: np.random.Generator,
+    lots: Mapping[frozenset[int], float],
 ) -> AdditiveFunction:
     """An `error` of one part, with fewer tables, which change at the map's own `thresholds`.
 
     A table with a tenth of `SMALL_ERROR_CHI2` in so many `rows` is kept one time in ten, and then
-    has ten times its variance.
+    has ten times its variance. The uniform number in `lots` for its inputs decides.
     """
     effects = [effect for effect in error.tables if effect != CONSTANT]
     kept = {CONSTANT: error.tables[CONSTANT]}
     for effect, by_side in zip(effects, curvature.histograms(effects), strict=True):
         [table], shares = error.tables[effect], by_side.sum(axis=0) / curvature.pool.sizes.sum()
         chance = min(rows * shares @ table**2 / constants.SMALL_ERROR_CHI2, 1)
-        if rng.random() < chance:
+        if lots[effect.features] < chance:
             kept[effect] = _between(thresholds, effect, table, shares)[None] / np.sqrt(chance)
     return replace(error, tables=kept)
 

@@ -27,6 +27,7 @@ from pyqmap._training.additive.shrinkage import shrunk
 from pyqmap._training.boosters.calls import Params
 from pyqmap._training.flexible.boosting import TreeGrower
 from pyqmap._training.learner import ShareFit, Sources
+from pyqmap._training.replicas.chance import Chance
 from pyqmap._training.replicas.folding import folded, thresholds_of
 from pyqmap._training.replicas.functions import FunctionErrors, WholeFit
 from pyqmap._training.rows.batches import held_out, training_rows
@@ -74,9 +75,9 @@ def _finished(model: "_Logistic", sources: Sources) -> ShareFit:
     errors = cache(lambda: _function_errors(model, all_rows, parts))  # only replicas need its pass
 
     def draw(rng: np.random.Generator) -> ShareFit:
-        own_parts, sign = list(parts), rng.choice([-1, 1])
-        drawn = errors().drawn(rng, sign, np.eye(len(sums)), centred=False)
-        biases = (sign * shrunk_by).tolist()
+        own_parts, chance = list(parts), Chance(rng)
+        drawn = errors().drawn(chance, np.eye(len(sums)), centred=False)
+        biases = (chance.sign * shrunk_by).tolist()
         biased = [replace(s, bias=s.bias + bias) for s, bias in zip(sums, biases, strict=True)]
         return ShareFit(
             own_parts, [folded(*own, own_parts) for own in zip(biased, drawn, strict=True)]

@@ -8,6 +8,7 @@ from scipy import stats
 
 import pyqmap
 from pyqmap._training.additive.regression import Scope
+from pyqmap._training.replicas.chance import Chance
 from pyqmap._training.replicas.folding import trees_of
 from pyqmap._training.replicas.functions import FunctionErrors, WholeFit
 
@@ -109,7 +110,7 @@ def test_a_term_that_no_row_measures_has_a_bounded_error():
     scores = next(model.objectives()).scores
     gradient = sums.gradient(model.pool.total(lambda c: sums.of(c, scores(c))), curvature)
     errors = FunctionErrors(location, gradient, curvature, {0, 1}, WholeFit(model.pool.sizes, {}))
-    [error] = errors.drawn(np.random.default_rng(0), 1, np.eye(1), centred=True)
+    [error] = errors.drawn(Chance(np.random.default_rng(0)), np.eye(1), centred=True)
     trees = trees_of(*error.parts)
     assert any(len(set(tree.feature)) == 2 for tree in trees)
     assert max(np.abs(tree.value).max() for tree in trees) < 3
