@@ -5,7 +5,7 @@
 #include <cstring>
 #include <vector>
 
-#include "engine.hpp"
+#include "call_room.hpp"
 #include "results.hpp"
 
 namespace pyqmap {
@@ -52,7 +52,8 @@ class ResultColumn {
   explicit ResultColumn(float* values) : values_(values), is_float32_(true) {}
   explicit ResultColumn(double* values) : values_(values), is_float32_(false) {}
 
-  // `store_results`, into the rows from `first` on.
+  // `store_results`, into the rows from `first` on. With frames, it overwrites a target in
+  // `inputs`.
   void store(const Plan& plan, Index stage, Index first, Index count, double* inputs,
              const double* corrected) const {
     if (is_float32_)
@@ -66,42 +67,54 @@ class ResultColumn {
   bool is_float32_;
 };
 
-// The columns of one call, in the order of the map's inputs and of its targets.
+// The columns of one call. The inputs are in the map's order.
 struct EventColumns {
   Index size;
   InputColumn<double> inputs[kMaxInputs];
   std::vector<InputColumn<std::uint64_t>> keys;
-  ResultColumn results[kMaxInputs];
 };
 
-// A result may take the place of an input, since a chunk is read before it is written.
-inline void map_columns(const Engine& engine, const EventColumns& columns, bool nearest) {
-  constexpr Index kLine = 8;  // doubles in a cache line
+// `results` has a column for each stage of each map in turn. With one map, a result may take the
+// place of an input, since a chunk is read before it is written.
+inline void map_columns(const MapOfCall* maps, Index n_maps, const EventColumns& columns,
+                        const ResultColumn* results, bool nearest) {
   if (columns.size == 0) return;
-  const Plan& plan = engine.plan;
-  const Index n_inputs = plan.n_controls + plan.n_stages;
+  const Engine& leader = *maps[0].engine;
+  const Index n_controls = leader.plan.n_controls, n_stages = leader.plan.n_stages;
   const auto n_keys = static_cast<Index>(columns.keys.size());
   // The fewest chunks that will do, of nearly equal lengths. Their columns start at cache lines.
-  const Index n_chunks = (columns.size - 1) / plan.chunk_length + 1;
-  const Index longest = std::min(columns.size, ((columns.size - 1) / n_chunks / kLine + 1) * kLine);
-  // One block holds all. Of two, malloc would hand one back to the system after each call.
-  const Index n_values = (n_inputs + plan.n_stages) * longest;
-  const std::unique_ptr<double[]> room(
-      new double[kLine + n_values + engine.map_workspace_bytes(longest) / sizeof(double)]);
-  const auto address = reinterpret_cast<std::uintptr_t>(room.get()) / sizeof(double);
-  double* const inputs = room.get() + (0 - address) % kLine;
-  double* const corrected = inputs + n_inputs * longest;
+  const Index n_chunks = (columns.size - 1) / leader.plan.chunk_length + 1;
+  const Index n_lines = (columns.size - 1) / n_chunks / CallRoom::kLine + 1;
+  const Index longest = std::min(columns.size, CallRoom::kLine * n_lines);
+  CallRoom room(maps, n_maps, longest, nearest);
   std::vector<std::uint64_t> keys(n_keys * longest);
   for (Index first = 0; first < columns.size; first += longest) {
     const Index count = std::min(longest, columns.size - first);
-    for (Index input = 0; input < n_inputs; ++input)
-      columns.inputs[input].read(first, count, inputs + count * input);
+    const auto read_inputs = [&](Index from) {
+      for (Index input = from; input < n_controls + n_stages; ++input)
+        columns.inputs[input].read(first, count, room.inputs + count * input);
+    };
+    read_inputs(0);
     for (Index key = 0; key < n_keys; ++key)
       columns.keys[key].read(first, count, keys.data() + count * key);
-    engine.map_events({count, inputs, n_keys, keys.data()}, nearest, inputs + n_values, corrected);
-    for (Index stage = 0; stage < plan.n_stages; ++stage)
-      columns.results[stage].store(plan, stage, first, count, inputs, corrected);
+    const Placement* placements = leader.maps_singly(count) ? nullptr : room.to_fill();
+    for (Index map = 0; map < n_maps; ++map) {
+      const Engine& engine = *maps[map].engine;
+      if (map > 0 && maps[map - 1].engine->plan.has_frames) read_inputs(n_controls);  // see `store`
+      if (map > 0 && placements) placements = room.to_read(maps[map]);
+      engine.map_events({count, room.inputs, n_keys, keys.data()}, nearest, placements,
+                        room.workspace, room.corrected);
+      for (Index stage = 0; stage < n_stages; ++stage)
+        results[n_stages * map + stage].store(engine.plan, stage, first, count, room.inputs,
+                                              room.corrected);
+    }
   }
+}
+
+inline void map_columns(const Engine& engine, const EventColumns& columns,
+                        const ResultColumn* results, bool nearest) {
+  const MapOfCall map{&engine, nullptr};
+  map_columns(&map, 1, columns, results, nearest);
 }
 
 }  // namespace pyqmap

@@ -13,13 +13,14 @@ struct Engine {
   const Plan& plan;
   const Kernels& kernels;
 
-  // `workspace` has room for `map_workspace_bytes`.
-  void map_events(const Events& events, bool nearest, void* workspace, double* out) const {
+  // `workspace` has room for `map_workspace_bytes`. If it `maps_singly`, it ignores `placements`.
+  void map_events(const Events& events, bool nearest, const Placement* placements, void* workspace,
+                  double* out) const {
     if (maps_singly(events.size))
       kernels.map_singly(&plan, events.size, events.inputs, events.n_keys, events.keys, nearest,
                          out);
     else
-      kernels.map_events(plan, events, nearest, workspace, out);
+      kernels.map_events(plan, events, nearest, placements, workspace, out);
   }
 
   // For calls of up to `n_events`.

@@ -129,9 +129,10 @@ void map_arrays(const Engine& engine, std::size_t n, const T* const* inputs, T* 
   columns.keys.resize(key_size);
   for (std::size_t index = 0; index < key_size; ++index)
     columns.keys[index] = InputColumn<std::uint64_t>(key[index]);
+  ResultColumn outputs[kMaxInputs];
   for (std::size_t target = 0; target < n_targets; ++target)
-    columns.results[target] = ResultColumn(results[target]);
-  map_columns(engine, columns, false);
+    outputs[target] = ResultColumn(results[target]);
+  map_columns(engine, columns, outputs, false);
 }
 
 template <class T>

@@ -54,7 +54,7 @@ void report(const Plans& plans, const Kernels& kernels, const std::vector<double
       const auto workspace = engine.workspace({size, nullptr, 0, nullptr});
       const std::clock_t start = std::clock();
       for (Index call = 0; call < n_calls; ++call)
-        engine.map_events({size, &inputs[n_inputs * size * call], 0, nullptr}, false,
+        engine.map_events({size, &inputs[n_inputs * size * call], 0, nullptr}, false, nullptr,
                           workspace.get(), out.data());
       least[variant] = std::min(least[variant], double(std::clock() - start) / CLOCKS_PER_SEC);
     }

@@ -204,7 +204,7 @@ void check(const model::Model& model) {
   };
   for (int index = 0; const Kernels* kernels = supported_kernels(index); ++index) {
     const Engine engine{plan, *kernels};
-    kernels->map_events(plan, events, false, engine.workspace(events).get(), batch.data());
+    kernels->map_events(plan, events, false, nullptr, engine.workspace(events).get(), batch.data());
     kernels->map_singly(&plan, kEvents, inputs.data(), 0, nullptr, 0, singly.data());
     if (index == 0) {
       first = batch;

@@ -38,7 +38,7 @@ class Engine:
     @property
     def chunk_length(self) -> int: ...
     def map_events(
-        self, inputs: _Vectors, keys: _Vectors, nearest: bool, out: _Vectors, /
+        self, inputs: _Vectors, keys: _Vectors, nearest: bool, out: _Vectors, others: Any, /
     ) -> None: ...
     def map_few(
         self, table: dict[str, Any], names: tuple[str, ...], keys: list[Any], nearest: bool, /

@@ -16,10 +16,11 @@ from pyqmap._atomic import atomic_path
 from pyqmap._floats import default_floats, with_default_floats
 from pyqmap._info import facts_of, one_line
 from pyqmap._map_calls import MapCalls
+from pyqmap._maps_together import CorrectedWithUncertainties, MapsTogether
 from pyqmap._model import Control, Model, Target
 from pyqmap._model.members import Members
 from pyqmap._storage import replica_files
-from pyqmap._tables import column_names
+from pyqmap._tables import Table, column_names
 
 if TYPE_CHECKING:
     import torch
@@ -44,6 +45,7 @@ class QuantileMap(MapCalls):
         self._members = Members().adding(model, replicas, variations)
         self._replicas: tuple[QuantileMap, ...] | None = None
         self._variations: Mapping[str, QuantileMap] | None = None
+        self._together: MapsTogether | None = None
         self._path: Path | None = None  # of the file that it was read from
         self._stamp: _storage.Stamp | None = None  # of that file, or of the one that `save` writes
 
@@ -128,6 +130,38 @@ class QuantileMap(MapCalls):
                 maps = {name: QuantileMap(own()) for name, own in self._members.variations.items()}
             self._variations = MappingProxyType(maps)
         return self._variations
+
+    def map_with_uncertainties(
+        self,
+        events: Table,
+        *,
+        key: Any = None,
+        backend: str = "auto",
+        threads: int | None = None,
+    ) -> CorrectedWithUncertainties:
+        """Correct events with the map, with each replica and with each variation, in one pass.
+
+        The arguments are those of `map_events`, and so is each result, bit for bit. This takes
+        less time than a call for each map, but it holds all their results at once.
+
+        Returns
+        -------
+        nominal : dict
+            ``{target: corrected column}`` of the map itself.
+        replicas : list of dict
+            The same for each of `replicas`.
+        variations : dict of dict
+            The same for each of `variations`, by its name.
+        """
+        if self._together is None:
+            with default_floats():
+                members = *self.replicas, *self.variations.values()
+                self._together = MapsTogether([self._alone(), *members])
+        results = self._together.map_events(events, key=key, backend=backend, threads=threads)
+        nominal, *others = self._together.by_map(results)
+        count = len(self.replicas)
+        variations = dict(zip(self.variations, others[count:], strict=True))
+        return CorrectedWithUncertainties(nominal, others[:count], variations)
 
     @with_default_floats
     def with_variations(self, variations: Mapping[str, "QuantileMap"]) -> Self:

@@ -38,6 +38,7 @@ class MapCalls(ABC):
     def __init__(self, model: Model) -> None:
         self._model = model
         self._inputs = model.inputs
+        self._result_names: Sequence[str] = model.inputs[len(model.controls) :]
         self._definitions = definitions(model)
         self._codebooks = codebooks_of(model.controls)
         self._takes_few = not self._codebooks and not any(
@@ -199,11 +200,11 @@ class MapCalls(ABC):
         if not keys and self._wants_key:
             warn_of_missing_key()
         results = run.map_events(self._call("auto", threads), columns, keys, False)
-        return dict(zip(self._inputs[len(self._model.controls) :], results, strict=True))
+        return dict(zip(self._result_names, results, strict=True))
 
     def _cdf_flat(self, columns: Sequence[Column], side: SideName) -> dict[str, Any]:
         results = run.cdf(self._call("auto", None), columns, _is_data(side))
-        return dict(zip(self._inputs[len(self._model.controls) :], results, strict=True))
+        return dict(zip(self._result_names, results, strict=True))
 
     def _find(self, table: Table, names: Sequence[str], key: Any = None) -> Events:
         if self._definitions:
@@ -266,8 +267,15 @@ class MapCalls(ABC):
             flat.columns[place] = codebook.codes(flat.columns[place])
         if self._draws:
             events.warn_of_repeated_keys(flat)
-        first, results = len(self._model.controls), job(call, flat)
-        return dict(zip(self._inputs[first:], flat.restore(results, first), strict=True))
+        results, first, count = (
+            list(job(call, flat)),
+            len(self._model.controls),
+            len(call.model.stages),
+        )
+        restored = []
+        for start in range(0, len(results), count):  # there may be several maps' results
+            restored += flat.restore(results[start : start + count], first)
+        return dict(zip(self._result_names, restored, strict=True))
 
     def _is_fine(self, events: dict[str, Any], keys: Sequence[Column]) -> bool:
         """Whether the general way would find nothing to warn of in these NumPy vectors."""

@@ -34,7 +34,7 @@ int main(int argc, char** argv) {
   double* out = results.data();
   for (int index = 0; const Kernels* kernels = supported_kernels(index); ++index) {
     const Engine engine{plan, *kernels};
-    engine.map_events(events, false, engine.workspace(events).get(), out);
+    engine.map_events(events, false, nullptr, engine.workspace(events).get(), out);
     kernels->map_singly(&plan, events.size, events.inputs, 0, nullptr, 0, out + size);
     engine.cdf(events, true, out + 2 * size);
     engine.quantiles(events, true, out + 3 * size);

@@ -42,10 +42,11 @@ void blank_unusable(const Visit& visit) {
 }
 
 // Calls work(visit) until each event has its `width` results of each stage. `data_side` says which
-// side reads the events' own inputs.
+// side reads the events' own inputs. With `visits_all`, the first pass is made even if every event
+// is beyond the rows.
 template <class Work>
 void each_stage_and_chunk(const Plan& plan, Events all, bool data_side, void* workspace,
-                          Index width, double* all_results, Work work) {
+                          Index width, double* all_results, Work work, bool visits_all = false) {
   Chunk chunk(plan, all.size, workspace);
   // This goes stage by stage, so that the tables of one stay in cache.
   const auto visit = [&](const Events& events, Excursions* beyond, double* results) {
@@ -60,7 +61,7 @@ void each_stage_and_chunk(const Plan& plan, Events all, bool data_side, void* wo
   if (needs_wrapping(plan, all, 0, all.size))
     all = wrapped_events(plan, all, 0, all.size, chunk.wrapped_inputs);
   const Index n_beyond = plan.input_borders ? list_beyond_rows(plan, all, chunk.listed_beyond) : 0;
-  if (n_beyond < all.size) visit(all, nullptr, all_results);
+  if (n_beyond < all.size || visits_all) visit(all, nullptr, all_results);
 
   const Index most = greater(chunk.most_excursions / width, Index{1});
   for (Index begin = 0; begin < n_beyond; begin += most) {
@@ -76,17 +77,25 @@ void each_stage_and_chunk(const Plan& plan, Events all, bool data_side, void* wo
   }
 }
 
-void map_events(const Plan& plan, const Events& given, bool nearest, void* workspace,
-                double* corrected) {
+void map_events(const Plan& plan, const Events& given, bool nearest, const Placement* placements,
+                void* workspace, double* corrected) {
+  Index n_to_place = plan.n_stages;  // the later stages read no rank of a simulated target
+  while (placements && n_to_place > 0 && placements[n_to_place - 1].is_known) --n_to_place;
   const auto map = [&](const Visit& visit) {
     const auto& [stage, chunk, events, are_finite, beyond, first, results, out] = visit;
     const double* earlier = beyond ? beyond->seen_results : results;
-    chunk.set_inputs(stage, kSim, visit.seen(), first);
+    const Index index = &stage - plan.stages;
+    chunk.share_placement(placements && !beyond ? placements[index] : Placement{}, first);
+    if (chunk.is_placed)
+      chunk.rank_inputs(stage, kSim, index < n_to_place ? stage.n_inputs : plan.n_controls, events,
+                        first);
+    else
+      chunk.set_inputs(stage, kSim, visit.seen(), first);
     chunk.set_corrected_inputs(stage, earlier + first, events.size);
     map_stage(chunk, stage, events, first, results, beyond, nearest, out);
     blank_unusable(visit);
   };
-  each_stage_and_chunk(plan, given, false, workspace, 1, corrected, map);
+  each_stage_and_chunk(plan, given, false, workspace, 1, corrected, map, placements != nullptr);
   if (plan.circles) into_data_intervals(plan, given.size, corrected);
   if (plan.is_identity) restore_targets(plan, given, corrected);
 }

@@ -19,6 +19,7 @@ struct ManyEvents {
   using Array = T*;
   static constexpr Index kLanesInGroup = kVectors;
   Index size, stride;
+  bool is_placed = false;  // whether another map has worked out the simulated side
 };
 
 // The batch of many events: see stage.hpp.
@@ -75,24 +76,44 @@ class Chunk : public StageState<ManyEvents> {
       state->lower = take<double>(stride);
       state->upper = take<double>(stride);
     }
+    own_placement_ = {sim.lower, sim.upper, place, below, false};
   }
 
   // Takes as many events from `first` on as there is room for, and gives one side their own inputs.
   SideState& set_inputs(const Stage& stage, SideFlags side, const Events& events, Index first) {
+    SideState& state = rank_inputs(stage, side, stage.n_inputs, events, first);
+    set_hidden(stage, state, side, kNoSide, hidden_);
+    return state;
+  }
+
+  // The same for the first `n_inputs` alone, and without the networks.
+  SideState& rank_inputs(const Stage& stage, SideFlags side, Index n_inputs, const Events& events,
+                         Index first) {
     size = lesser(events.size - first, capacity);
     first_ = first;
     pad_last_group(value, size);
     SideState& state = side == kSim ? sim : data;
     state.inputs.count = stage.n_inputs;
-    for (Index input = 0; input < stage.n_inputs; ++input)
+    for (Index input = 0; input < n_inputs; ++input)
       set_input(stage, state, input, events.values_of(input) + first, input);
     n_hidden_ = stage.n_hidden;
-    set_hidden(stage, state, side, kNoSide, hidden_);
     for (Index word = 0; word < kWords; ++word) {
       scratch_.sets[word] = splat(0);
       scratch_.sets[kWords + word] = splat(0xff);
     }
     return state;
+  }
+
+  // Lets the events from `first` on have their simulated side in a shared `Placement`, or in the
+  // chunk's own arrays if that is empty.
+  void share_placement(const Placement& shared, Index first) {
+    const Placement& used = shared.lower ? shared : own_placement_;
+    const Index start = shared.lower ? first : 0;
+    sim.lower = used.lower + start;
+    sim.upper = used.upper + start;
+    place = used.place + start;
+    below = used.below + start;
+    is_placed = used.is_known;
   }
 
   // After the simulated side, gives the data side the same controls, and the earlier targets from
@@ -107,7 +128,7 @@ class Chunk : public StageState<ManyEvents> {
       set_input(stage, data, input, corrected + n_events * (input - plan.n_controls),
                 input + plan.n_stages);
     if (stage.n_inputs == plan.n_controls)
-      set_hidden(stage, data, kData, kSim, hidden_);
+      set_hidden(stage, data, kData, is_placed ? kNoSide : kSim, hidden_);
     else
       set_hidden(stage, data, kData, kNoSide, hidden_ + size * n_hidden_);
   }
@@ -282,6 +303,7 @@ class Chunk : public StageState<ManyEvents> {
   }
 
   const std::uintptr_t base_;
+  Placement own_placement_;
   BlockScratch scratch_;
   std::uint32_t* order_;
   Span* spans_;  // [node]

@@ -39,6 +39,7 @@ constexpr Index kWidth = kWidthOf<Doubles>;
 // Long calculations work on this many vectors side by side, which hides their latency. So an array
 // of events has room up to the next multiple of kGroup, and junk there.
 constexpr Index kVectors = 4, kGroup = kVectors * kWidth;
+static_assert(kMaxGroup % kGroup == 0);
 
 template <class T, class Number>
 inline T load(const Number* numbers) {

@@ -18,6 +18,7 @@ struct OneEvent {
   template <class T, Index kRows>
   using Array = T[kRows];
   static constexpr Index kLanesInGroup = 1, size = 1, stride = 1;
+  static constexpr bool is_placed = false;
 };
 
 // The batch of one event: see stage.hpp.

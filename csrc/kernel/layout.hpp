@@ -434,14 +434,26 @@ struct Events {
   PYQMAP_INLINE const double* values_of(Index input) const { return inputs + size * input; }
 };
 
+// Where the events lie on the simulated side of one stage. Maps that have that side in common need
+// find it only once: the first fills these arrays, and the others read them. Each has room for the
+// events up to a multiple of kMaxGroup.
+struct Placement {
+  double *lower, *upper;  // each event's bracket; null if no other map has this side
+  double* place;          // its place, if the side has a warp
+  std::int16_t* below;
+  bool is_known;  // whether they have been filled
+};
+constexpr Index kMaxGroup = 32;
+
 // The kernels for one instruction set. They keep no state, so any number of threads may call them.
 struct Kernels {
   const char* name;
   Index few_events;  // with many trees, fewer than this are faster to map singly
   // How much `workspace` the next three need.
   std::size_t (*workspace_bytes)(const Plan&, Index n_events);
-  // out[size * stage + event]
-  void (*map_events)(const Plan&, const Events&, bool nearest, void* workspace, double* out);
+  // out[size * stage + event]. There is a `Placement` for each stage, or none.
+  void (*map_events)(const Plan&, const Events&, bool nearest, const Placement*, void* workspace,
+                     double* out);
   void (*cdf)(const Plan&, const Events&, bool data_side, void* workspace, double* out);
   // out[n_levels * (size * stage + event) + level]
   void (*quantiles)(const Plan&, const Events&, bool data_side, void* workspace, double* out);

@@ -154,17 +154,18 @@ PYQMAP_INLINE void find_spare_gaps(const Side& side, const TableInputs& from, In
 }
 
 // Sets the brackets of each side as `search` would for places, and below[event] to the number of
-// levels at or below each event. It calls search_again(first) for each group of kCount Ts that has
-// an event in doubt. `inputs` hold the tables of the sides' `LevelOrder`.
-template <class T, Index kCount, Index kSides, class SearchAgain>
+// levels at or below each event, unless that is given with kLevel. It calls search_again(first) for
+// each group of kCount Ts that has an event in doubt. `inputs` hold the tables of the sides'
+// `LevelOrder`.
+template <Sought kKind, class T, Index kCount, Index kSides, class SearchAgain>
 PYQMAP_INLINE void bracket_in_order(Index n_levels, const Side* const (&sides)[kSides],
                                     const TableInputs (&inputs)[kSides],
                                     const SearchArrays (&arrays)[kSides], const double* sought,
                                     Index size, Index* below, SearchAgain search_again) {
   constexpr Index kEvents = kWidthOf<T>, kTogether = kCount * kEvents;
-  if constexpr (kTogether == 1)
+  if constexpr (kKind == kPlace && kTogether == 1)
     *below = guess_level(*sides[0], inputs[0], n_levels, *sought);
-  else
+  else if constexpr (kKind == kPlace)
     guess_levels(*sides[0], inputs[0], n_levels, sought, size, below);
   PYQMAP_UNROLL(2)
   for (Index k = 0; k < kSides; ++k) {
@@ -187,6 +188,7 @@ PYQMAP_INLINE void bracket_in_order(Index n_levels, const Side* const (&sides)[k
     }
   }
 
+  constexpr Index kChecks = kKind == kLevel ? kSides : kSides + 2;
   SearchArrays own[kSides];  // a copy, as above
   for (Index k = 0; k < kSides; ++k) own[k] = arrays[k];
   for (Index first = 0; first < size; first += kTogether) {
@@ -208,12 +210,13 @@ PYQMAP_INLINE void bracket_in_order(Index n_levels, const Side* const (&sides)[k
         store(own[k].lower + i, is_lowest ? bounds.lower : uncrossed(raw.lower, bounds));
         store(own[k].upper + i, is_highest ? bounds.upper : uncrossed(raw.upper, bounds));
       }
+      if (kKind == kLevel) continue;
       const BracketOf<T> found = own[0].template bracket<T>(i);
       const T place = load<T>(sought + i);
       n_sure = plus_one_if(is_lowest || found.lower <= place, n_sure);
       n_sure = plus_one_if(is_highest || place < found.upper, n_sure);
     }
-    if (PYQMAP_RARELY(sum_of_lanes(n_sure) < kTogether * (kSides + 2))) search_again(first);
+    if (PYQMAP_RARELY(sum_of_lanes(n_sure) < kTogether * kChecks)) search_again(first);
   }
 }
 

@@ -14,8 +14,9 @@
 namespace pyqmap {
 namespace {
 
-// What a search looks for: a place among the quantiles, or a probability among the alphas.
-enum Sought { kPlace, kAlpha };
+// What a search looks for: a place among the quantiles, or a probability among the alphas. With
+// kLevel the number of levels at or below each event is known, since another map has found it.
+enum Sought { kPlace, kAlpha, kLevel };
 
 // The crossing rule: a quantile stays between those that the search found before it.
 template <class T>

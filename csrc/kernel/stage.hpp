@@ -77,9 +77,10 @@ PYQMAP_ONE_COPY void search_tails(Batch& batch, const Stage& stage, State* const
       const Index event = events[i];
       Bracket bracket = state.bracket(event);
       // A second side reaches the same knots by seeking the alpha that the first has found.
+      const bool follows = k > 0 || kind == kLevel;
       const Index below = search_tail(stage, *state.side, end, middle_of(batch, state, event),
-                                      stretches[i], k == 0 ? kind : kAlpha,
-                                      k == 0 ? sought[event] : stage.alphas[batch.below[event]],
+                                      stretches[i], follows ? kAlpha : kind,
+                                      follows ? stage.alphas[batch.below[event]] : sought[event],
                                       end * batch.plan.n_levels, bracket);
       batch.below[event] = static_cast<std::int16_t>(below);
       state.lower[event] = bracket.lower;
@@ -90,14 +91,21 @@ PYQMAP_ONE_COPY void search_tails(Batch& batch, const Stage& stage, State* const
 
 // Sets the brackets among the levels, and `nodes` to the number of levels at or below each event.
 template <Sought kKind, class Batch, class State, Index kSides>
-PYQMAP_INLINE void find_levels(Batch& batch, State* const (&states)[kSides], const double* sought) {
+PYQMAP_INLINE void find_levels(Batch& batch, const Stage& stage, State* const (&states)[kSides],
+                               const double* sought) {
   const auto search_some = [&](Index first, Index count) PYQMAP_INLINE_LAMBDA {
-    batch.template search_levels<kKind>(states, sought, first, count);
+    if constexpr (kKind == kLevel) {
+      double* const alphas = batch.moved;
+      for (Index i = first; i < first + count; ++i) alphas[i] = stage.alphas[batch.below[i]];
+      batch.template search_levels<kAlpha>(states, alphas, first, count);
+    } else {
+      batch.template search_levels<kKind>(states, sought, first, count);
+    }
     const Node* const tree = batch.plan.tree.nodes;
     Index* const nodes = batch.nodes + first;
     for (Index i = 0; i < count; ++i) nodes[i] = tree[nodes[i]].hi;
   };
-  if constexpr (kKind == kPlace) {
+  if constexpr (kKind != kAlpha) {
     const Side* sides[kSides];
     TableInputs inputs[kSides];
     SearchArrays arrays[kSides];
@@ -111,7 +119,7 @@ PYQMAP_INLINE void find_levels(Batch& batch, State* const (&states)[kSides], con
     }
     if (have_order) {
       using T = typename Batch::Lane;
-      bracket_in_order<T, Batch::kLanesInGroup>(
+      bracket_in_order<kKind, T, Batch::kLanesInGroup>(
           batch.plan.n_levels, sides, inputs, arrays, sought, batch.size, batch.nodes,
           [&](Index first) {
             search_some(first, lesser(batch.size - first, Batch::kLanesInGroup * kWidthOf<T>));
@@ -123,26 +131,34 @@ PYQMAP_INLINE void find_levels(Batch& batch, State* const (&states)[kSides], con
 }
 
 // Searches the levels and then the tails, on one side or on both. It sets their brackets, and
-// `below`. states[0] looks for `sought`.
+// `below`. states[0] looks for `sought`, or with kLevel for the `below` that is there already.
 template <Sought kKind, class Batch, class State, Index kSides>
 PYQMAP_INLINE void find_brackets(Batch& batch, const Stage& stage, State* const (&states)[kSides],
                                  const double* sought, bool with_tails = true) {
   const Index size = batch.size, n_levels = batch.plan.n_levels;
   for (Index k = 0; k < kSides; ++k) states[k]->follows_sim = k > 0;
-  find_levels<kKind>(batch, states, sought);
+  Index* const nodes = batch.nodes;
+  std::int16_t* const below = batch.below;
+  const auto highest = static_cast<std::int16_t>(n_levels);
+  if constexpr (kKind == kLevel) {
+    for (Index event = 0; event < size; ++event)
+      nodes[event] = lesser(greater(below[event], std::int16_t{0}), highest);
+    const Index n_junk = -size & (Batch::kLanesInGroup * kWidthOf<typename Batch::Lane> - 1);
+    fill(nodes + size, n_junk, Index{0});
+    fill(batch.moved + size, n_junk, 0.0);
+  }
+  find_levels<kKind>(batch, stage, states, sought);
+  if constexpr (kKind != kLevel)
+    for (Index event = 0; event < size; ++event)
+      below[event] = static_cast<std::int16_t>(nodes[event]);
 
   // List the events beyond the outermost levels.
-  const Index* const nodes = batch.nodes;
   Index n_low = 0, first_high = size;
-  std::int16_t* const below = batch.below;
-  for (Index event = 0; event < size; ++event)
-    below[event] = static_cast<std::int16_t>(nodes[event]);
-  const auto highest = static_cast<std::int16_t>(n_levels);
   const auto is_in_tail = [=](Index event) {
-    return (below[event] == 0) | (below[event] == highest);
+    return (below[event] <= 0) | (below[event] >= highest);
   };
   const auto list = [&](Index event) {
-    batch.tail_events[below[event] == 0 ? n_low++ : --first_high] =
+    batch.tail_events[below[event] <= 0 ? n_low++ : --first_high] =
         static_cast<std::uint32_t>(event);
   };
   if (size > 1)
@@ -192,7 +208,10 @@ inline void map_to_nearest(Batch& batch, const Stage& stage, const double* place
 template <class Batch>
 inline void map_linearly(Batch& batch, const Stage& stage, const double* places) {
   using T = typename Batch::Lane;
-  find_brackets<kPlace>(batch, stage, {&batch.sim, &batch.data}, places);
+  if (batch.is_placed)
+    find_brackets<kLevel>(batch, stage, {&batch.data}, nullptr);
+  else
+    find_brackets<kPlace>(batch, stage, {&batch.sim, &batch.data}, places);
   const Index size = batch.size;
   const SearchArrays sim = batch.sim.search_arrays(), data = batch.data.search_arrays();
   const double* const values = batch.value;
@@ -269,7 +288,8 @@ inline void map_values(Batch& batch, const Stage& stage, const Events& events, I
   } else {  // adding zero turns -0 into 0, as a dither of no width does
     for (Index event = 0; event < size; ++event) batch.value[event] = y[event] + 0.0;
   }
-  const double* places = find_places(batch, batch.sim, batch.value, batch.place);
+  const double* places = stage.sim.warp.n_tables > 0 ? batch.place : batch.value;
+  if (!batch.is_placed) find_places(batch, batch.sim, batch.value, batch.place);
 
   if (stage.n_atoms > 0 && !nearest) {
     map_with_atoms(batch, stage, y, draws, places, out);
@@ -320,9 +340,9 @@ template <class Batch>
 inline void map_stage(Batch& batch, const Stage& stage, const Events& events, Index first,
                       const double* corrected, Excursions* beyond, bool nearest, double* out) {
   // In this order, a single event's two scales are worked out side by side.
-  locate(batch, stage.sim, batch.sim, false);
-  locate(batch, stage.data, batch.data, true);
-  prepare(batch, stage, batch.sim);
+  if (!batch.is_placed) locate(batch, stage.sim, batch.sim, false);
+  locate(batch, stage.data, batch.data, !batch.is_placed);
+  if (!batch.is_placed) prepare(batch, stage, batch.sim);
   prepare(batch, stage, batch.data);
   const double* y = stage.frame ? enter_frame(batch, stage, events, first, false, true)
                                 : events.values_of(stage.n_inputs) + first;

@@ -11,8 +11,8 @@
 namespace pyqmap {
 namespace {
 
-// `Storage` supplies the lane type `Lane`, the type `Inputs`, the number of events `size`, and
-// `Array<T, kRows>`, which is indexed by [stride * row + event].
+// `Storage` supplies the lane type `Lane`, the type `Inputs`, the number of events `size`,
+// `is_placed`, and `Array<T, kRows>`, which is indexed by [stride * row + event].
 template <class Storage>
 struct StageState : Storage {
   template <class T, Index kRows = 1>

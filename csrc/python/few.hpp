@@ -46,6 +46,7 @@ inline py::object map_few(const Engine& engine, const py::dict& table, const py:
     if (!view_vector(vectors[n_inputs + key], size, columns.keys[key])) return py::none();
 
   py::dict results;
+  ResultColumn outputs[kMaxInputs];
   for (Index index = 0; index < plan.n_stages; ++index) {
     const py::dtype type = input(plan.n_controls + index).dtype();
     const Stage& stage = plan.stages[index];
@@ -53,14 +54,14 @@ inline py::object map_few(const Engine& engine, const py::dict& table, const py:
     if (type.kind() != 'f' && step != 0) return py::none();  // may stay integer
     const bool is_float32 = type.kind() == 'f' && type.itemsize() == 4;
     results[py::handle(name(plan.n_controls + index))] =
-        is_float32 ? new_results<float>(size, columns.results[index])
-                   : new_results<double>(size, columns.results[index]);
+        is_float32 ? new_results<float>(size, outputs[index])
+                   : new_results<double>(size, outputs[index]);
   }
   {
     const DefaultArithmetic arithmetic;
     std::optional<py::gil_scoped_release> release;
     if (size >= kKeepsGil) release.emplace();
-    map_columns(engine, columns, nearest);
+    map_columns(engine, columns, outputs, nearest);
   }
   return std::move(results);
 }

@@ -80,12 +80,14 @@ inline ResultColumn result_column(py::handle vector, Index size) {
   return ResultColumn(static_cast<double*>(array.mutable_data()));
 }
 
-// Writes each target's results to its vector in `results`.
+// Writes each target's results to its vector in `results`, and then those of the `others`. Each of
+// those is an engine, and its `MapOfCall::same_simulation`.
 inline void map_vectors(const Engine& engine, const py::tuple& inputs, const py::tuple& keys,
-                        bool nearest, const py::tuple& results) {
-  const Plan& plan = engine.plan;
-  require(length(inputs) == plan.n_controls + plan.n_stages && length(results) == plan.n_stages,
-          "a vector is needed for each input and for each result");
+                        bool nearest, const py::tuple& results, const py::list& others) {
+  const Index n_controls = engine.plan.n_controls, n_stages = engine.plan.n_stages;
+  require(
+      length(inputs) == n_controls + n_stages && length(results) == n_stages * (1 + length(others)),
+      "a vector is needed for each input and for each result");
   const DefaultArithmetic arithmetic;
   EventColumns columns;
   const Index size = columns.size = static_cast<Index>(py::len(inputs[0]));
@@ -95,10 +97,23 @@ inline void map_vectors(const Engine& engine, const py::tuple& inputs, const py:
     view_or_convert(inputs[input], size, columns.inputs[input], kept);
   for (std::size_t key = 0; key < keys.size(); ++key)
     view_or_convert(keys[key], size, columns.keys[key], kept);
-  for (std::size_t stage = 0; stage < results.size(); ++stage)
-    columns.results[stage] = result_column(results[stage], size);
+  std::vector<ResultColumn> outputs;
+  for (const py::handle vector : results) outputs.push_back(result_column(vector, size));
+
+  std::vector<MapOfCall> maps = {{&engine, nullptr}};
+  const std::unique_ptr<bool[]> are_same(new bool[outputs.size()]);
+  for (const py::handle other : others) {
+    const auto [own, same] = other.cast<std::pair<const Engine*, py::sequence>>();
+    require(own && own->plan.n_controls == n_controls && own->plan.n_stages == n_stages &&
+                &own->kernels == &engine.kernels,
+            "the maps of a call must have the same inputs and the same backend");
+    const Index first = n_stages * length(maps);
+    for (Index stage = 0; stage < n_stages; ++stage)
+      are_same[first + stage] = same[stage].cast<bool>();
+    maps.push_back({own, &are_same[first]});
+  }
   py::gil_scoped_release release;
-  map_columns(engine, columns, nearest);
+  map_columns(maps.data(), length(maps), columns, outputs.data(), nearest);
 }
 
 }  // namespace pyqmap

@@ -4,7 +4,7 @@
 and `Vectors` may each have any numeric type.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 Doubles = NDArray[np.float64]
 Words = NDArray[np.uint64]
 Vectors = tuple[NDArray[Any], ...]
+Others = Sequence[tuple[Any, Sequence[bool]]]
 EventMapper = Callable[[tuple[float, ...], tuple[int, ...]], float | tuple[float, ...]]
 Matcher = Callable[[Doubles, Doubles, Doubles, bool, Doubles], None]  # y, both tables, nearest, out
 
@@ -24,8 +25,14 @@ class Engine(Protocol):
     def chunk_length(self) -> int:
         """How many events are best given at once."""
 
-    def map_events(self, inputs: Vectors, keys: Vectors, nearest: bool, out: Vectors, /) -> None:
-        """Casts each stage's results into its vector of `out`, which is float32 or float64."""
+    def map_events(
+        self, inputs: Vectors, keys: Vectors, nearest: bool, out: Vectors, others: Others, /
+    ) -> None:
+        """Casts each stage's results into its vector of `out`, which is float32 or float64.
+
+        Those of the `others` follow. Each is an engine of this backend, and says for each stage
+        whether its simulated side is the same as this one's.
+        """
 
     def map_few(
         self, table: dict[str, Any], names: tuple[str, ...], keys: list[Any], nearest: bool, /

@@ -4,6 +4,7 @@ Columns are converted to float64 a chunk at a time, so memory does not grow with
 """
 
 from collections.abc import Sequence
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,10 +21,19 @@ Array = NDArray[Any]
 _MATCH_BYTES = 8 << 20  # of the tables in one chunk
 
 
+class FurtherMap(NamedTuple):
+    """A map that takes the inputs of a call's own."""
+
+    model: Model
+    engine: Engine
+    same_simulation: Sequence[bool]  # for each stage, whether its simulated side is that map's
+
+
 class Call(NamedTuple):
     model: Model
     engine: Engine
     threads: int
+    others: Sequence[FurtherMap] = ()  # for `map_events` alone
 
 
 def map_events(
@@ -33,29 +43,30 @@ def map_events(
     nearest: bool,
     spread: SpreadRows | None = None,
 ) -> list[Array]:
-    """The corrected targets. `columns` are the map's inputs, of which `spread` gets some rows."""
-    names = call.model.inputs
-    if few := call.engine.map_few(dict(zip(names, columns, strict=True)), names, [*keys], nearest):
-        if spread:
-            spread.note(0, _rows(columns, slice(0, len(columns[0]))))
-        return list(few.values())
-    stages, size = call.model.stages, len(columns[0])
+    """The corrected targets, of the call's map and then of each of its `others`.
+
+    `columns` are the map's inputs, of which `spread` gets some rows.
+    """
+    targets, size = columns[-len(call.model.stages) :], len(columns[0])
+    stages = [*call.model.stages, *(stage for own in call.others for stage in own.model.stages)]
     corrected = [
         np.empty(size, outputs.result_dtype(stage, column))
-        for stage, column in zip(stages, columns[-len(stages) :], strict=True)
+        for stage, column in zip(stages, cycle(targets))
     ]
+    others = [(own.engine, own.same_simulation) for own in call.others]
 
     def work(chunk: slice) -> None:
         inputs, outs = _rows(columns, chunk), _rows(corrected, chunk)
         if spread:
             spread.note(chunk.start, inputs)
         floats = tuple(out if out.dtype.kind == "f" else np.empty(len(out)) for out in outs)
-        call.engine.map_events(inputs, _rows(keys, chunk), nearest, floats)
+        call.engine.map_events(inputs, _rows(keys, chunk), nearest, floats, others)
         for stage, results, out in zip(stages, floats, outs, strict=True):
             if results is not out:
                 outputs.store_integers(stage.target.name, results, out)
 
-    for_each_chunk(work, size, call.engine.chunk_length, call.threads)
+    longest = min([call.engine.chunk_length, *(engine.chunk_length for engine, _ in others)])
+    for_each_chunk(work, size, longest, call.threads)
     return corrected
 
 

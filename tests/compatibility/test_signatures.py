@@ -41,6 +41,7 @@ CALLS = {
     "QuantileMap.quantiles": f"self, events, side, *, {RUN}",
     "QuantileMap.cdf": f"self, events, side, *, {RUN}",
     "QuantileMap.covers": "self, events",
+    "QuantileMap.map_with_uncertainties": f"self, events, *, key=None, {RUN}",
     "QuantileMap.with_variations": "self, variations",
     "QuantileMap.scaled": "self, strength",
     "QuantileMap.inverse": "self",

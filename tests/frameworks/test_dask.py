@@ -254,3 +254,14 @@ def test_a_worker_killed_while_bootstrapping(kill_a_worker):
         for name in TARGETS:
             assert_array_equal(there.map_events(FLAT)[name], here.map_events(FLAT)[name])
     assert not np.array_equal(*(qmap.map_events(FLAT)["width"] for qmap in found[:2]))
+
+
+def test_a_map_and_its_variations_stay_lazy_together():
+    qmap = quick_map()
+    qmap = qmap.with_variations({"half": qmap.scaled(0.5)})
+    cuts = [(0, 200), (200, SIZE)]
+    for table in as_arrays(FLAT, cuts), as_frame(pd.DataFrame(FLAT), cuts):
+        nominal, _, variations = qmap.map_with_uncertainties(table)
+        for member, lazy in (qmap, nominal), (qmap.variations["half"], variations["half"]):
+            for name, values in member.map_events(FLAT).items():
+                assert_array_equal(lazy[name].compute(), values)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pyqmap._engine.interface import Doubles, EventMapper, Vectors, Words, stacked
+from pyqmap._engine.interface import Doubles, EventMapper, Others, Vectors, Words, stacked
 from pyqmap._engine.numba_engine import casts
 from pyqmap._engine.numba_engine.entries import compiled
 from pyqmap._engine.numba_engine.stages import (
@@ -48,11 +48,15 @@ class NumbaEngine:
         longest = min(_CHUNK_BYTES // event_bytes, _CHUNK_WORK // (len(t.leaves) + 1), 32_768)
         self.chunk_length = max(int(longest), 512)
 
-    def map_events(self, inputs: Vectors, keys: Vectors, nearest: bool, out: Vectors) -> None:
-        size = len(inputs[0])
-        values, results = stacked(inputs, size, np.float64), np.empty((len(out), size))
-        self._run(NEAREST if nearest else LINEAR, values, stacked(keys, size, np.uint64), results)
-        casts.store_results(self._model, values, results, out)
+    def map_events(
+        self, inputs: Vectors, keys: Vectors, nearest: bool, out: Vectors, others: Others
+    ) -> None:
+        size, n_stages = len(inputs[0]), len(self._model.stages)
+        values, words = stacked(inputs, size, np.float64), stacked(keys, size, np.uint64)
+        results = np.empty((n_stages, size))
+        for index, engine in enumerate([self, *(own for own, _ in others)]):
+            engine._run(NEAREST if nearest else LINEAR, values, words, results)
+            casts.store_results(engine._model, values, results, out[n_stages * index :][:n_stages])
 
     def map_few(
         self, table: dict[str, Any], names: tuple[str, ...], keys: list[Any], nearest: bool

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from hashlib import sha256
 from itertools import chain, product
 from pathlib import Path
@@ -23,6 +24,7 @@ from pyqmap._files.source import Layout, Source, Wanted
 from pyqmap._files.tables import content_digest, open_table, write_table
 from pyqmap._jobs.inputs import Definitions, InputReader, check_depth, selected
 from pyqmap._map import QuantileMap
+from pyqmap._maps_together import MapsTogether
 from pyqmap._model.provenance import constants_in_sim
 from pyqmap._tables import Events
 from pyqmap._tables.keys import keys_repeat, words_on_repeats
@@ -62,6 +64,10 @@ class Correction:
     @property
     def qmap(self) -> QuantileMap:
         return self.maps[""]
+
+    @cached_property
+    def together(self) -> MapsTogether:
+        return MapsTogether(list(self.maps.values()))
 
     def write(
         self, location: Location, output: Path, replace: bool, progress: Progress | None = None
@@ -168,12 +174,13 @@ class _OpenFile:
         events = {name: values[rows] for name, values in columns.items()}
         events |= {name: book.codes(events[name]) for name, book in own.qmap._codebooks.items()}
         key, results = [], []
-        if any(qmap._draws for qmap in own.maps.values()):
+        if own.together._draws:
             key = [part[:][rows] for part in flat.keys]
         if own.qmap._draws and keys_repeat(key):
             self.tally.notes.append(words_on_repeats(own.keys))
-        for qmap in own.maps.values():
-            moved = qmap._map_flat([*events.values()], key, own.threads)
+        for moved in own.together.by_map(
+            own.together._map_flat([*events.values()], key, own.threads)
+        ):
             if tests:  # the objects that are not selected keep their values
                 for name, values in moved.items():
                     moved[name] = columns[name].astype(values.dtype)

@@ -152,7 +152,7 @@ def _rounded(
     for axis, length in enumerate(shares.shape):
         if length > 2:
             priced = zip(tables, prices, strict=False)  # a lone sample has no difference
-            squares = sum(np.diff(table, axis=axis) ** 2 / price for table, price in priced)
+            squares = np.sum([np.diff(own, axis=axis) ** 2 / price for own, price in priced], 0)
             weights = np.moveaxis(shares, axis, 0)
             steps = np.moveaxis(squares, axis, 0) * (weights[1:] + weights[:-1]) / 2
             marks[axis] = np.append(
