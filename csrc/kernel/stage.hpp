@@ -130,11 +130,15 @@ PYQMAP_INLINE void find_levels(Batch& batch, const Stage& stage, State* const (&
   search_some(0, batch.size);
 }
 
+struct AllEvents {
+  bool operator()(Index) const { return true; }
+};
+
 // Searches the levels and then the tails, on one side or on both. It sets their brackets, and
 // `below`. states[0] looks for `sought`, or with kLevel for the `below` that is there already.
-template <Sought kKind, class Batch, class State, Index kSides>
+template <Sought kKind, class Batch, class State, Index kSides, class NeedsTails = AllEvents>
 PYQMAP_INLINE void find_brackets(Batch& batch, const Stage& stage, State* const (&states)[kSides],
-                                 const double* sought, bool with_tails = true) {
+                                 const double* sought, NeedsTails needs_tails = {}) {
   const Index size = batch.size, n_levels = batch.plan.n_levels;
   for (Index k = 0; k < kSides; ++k) states[k]->follows_sim = k > 0;
   Index* const nodes = batch.nodes;
@@ -155,7 +159,8 @@ PYQMAP_INLINE void find_brackets(Batch& batch, const Stage& stage, State* const 
   // List the events beyond the outermost levels.
   Index n_low = 0, first_high = size;
   const auto is_in_tail = [=](Index event) {
-    return (below[event] <= 0) | (below[event] >= highest);
+    const bool is_needed = needs_tails(event);
+    return ((below[event] <= 0) | (below[event] >= highest)) & is_needed;
   };
   const auto list = [&](Index event) {
     batch.tail_events[below[event] <= 0 ? n_low++ : --first_high] =
@@ -165,7 +170,6 @@ PYQMAP_INLINE void find_brackets(Batch& batch, const Stage& stage, State* const 
     each_marked(size, is_in_tail, list);
   else if (PYQMAP_RARELY(is_in_tail(0)))
     list(0);
-  if (!with_tails) return;
   const auto search_end = [&](int end, Index first, Index last) {
     if (stage.sim.tails[end].n_knots == 0) return;
     for (; first < last; first += kBlock)
@@ -178,10 +182,10 @@ PYQMAP_INLINE void find_brackets(Batch& batch, const Stage& stage, State* const 
 
 // out[event] is the distribution function of one side's continuum at places[event]. They may be the
 // same array.
-template <class Batch, class State>
+template <class Batch, class State, class NeedsTails = AllEvents>
 inline void find_continuum_cdf(Batch& batch, const Stage& stage, State& state, const double* places,
-                               double* out) {
-  find_brackets<kPlace>(batch, stage, {&state}, places);
+                               double* out, NeedsTails needs_tails = {}) {
+  find_brackets<kPlace>(batch, stage, {&state}, places, needs_tails);
   for (Index event = 0; event < batch.size; ++event)
     out[event] =
         continuum_cdf(stage, *state.side, places[event], state.bracket(event), batch.below[event]);
@@ -190,7 +194,8 @@ inline void find_continuum_cdf(Batch& batch, const Stage& stage, State& state, c
 // Sets `moved` to the data's quantile at the level that is nearest in the simulation.
 template <class Batch>
 inline void map_to_nearest(Batch& batch, const Stage& stage, const double* places) {
-  find_brackets<kPlace>(batch, stage, {&batch.sim, &batch.data}, places, false);
+  find_brackets<kPlace>(batch, stage, {&batch.sim, &batch.data}, places,
+                        [](Index) { return false; });
   const auto in_values = [&](const auto& state, Index event) {
     const Strided weights = batch.of_event(state.weights, event);
     return Bracket{value_at(*state.side, weights, state.lower[event]),
@@ -245,17 +250,20 @@ PYQMAP_ONE_COPY void map_with_atoms(Batch& batch, const Stage& stage, const doub
   const Index size = batch.size;
   auto &sim = batch.sim, &data = batch.data;
   double* const alphas = batch.moved;  // in the simulation's continuum, and later in the data's
-  find_continuum_cdf(batch, stage, sim, places, alphas);
+  for (Index event = 0; event < size; ++event) batch.among[event] = among_atoms(stage, y[event]);
+  // An event on an atom at an end would walk a whole tail, for an alpha that is then not used.
+  find_continuum_cdf(batch, stage, sim, places, alphas, [&](Index event) {
+    const AmongAtoms among = batch.among[event];
+    return (among.n_below >= stage.first_inner) & (among.n_up_to <= stage.first_high);
+  });
   for (Index atom = stage.first_inner; atom < stage.first_high; ++atom) {
     double* row = batch.alpha_at_atom + batch.stride * atom;
     fill(row, size, stage.atoms[atom].crossing);
     find_continuum_cdf(batch, stage, data, find_places(batch, data, row, row), row);
   }
-  for (Index event = 0; event < size; ++event) {
-    batch.among[event] = among_atoms(stage, y[event]);
+  for (Index event = 0; event < size; ++event)
     batch.sim_cdfs[event] = drawn_cdf(stage, batch.among[event], draws[event], alphas[event],
                                       batch.of_event(sim.shares, event));
-  }
   bool needs_quantiles = false;
   for (Index event = 0; event < size; ++event) {
     const Goal goal = goal_in_data(stage, batch.sim_cdfs[event], batch.of_event(data.shares, event),

@@ -37,14 +37,12 @@ def _are_equal(first: Any, second: Any) -> bool:
     """By value, also for the forests and networks, which `==` takes by identity."""
     if first is second:
         return True
-    if type(first) is not type(second):
-        return False
     if isinstance(first, np.ndarray):
         return np.array_equal(first, second)
-    if is_dataclass(first):
+    if is_dataclass(first) and type(first) is type(second):
         return all(
             _are_equal(getattr(first, f.name), getattr(second, f.name)) for f in fields(first)
         )
-    if isinstance(first, tuple | list):
+    if isinstance(first, tuple | list) and isinstance(second, tuple | list):
         return len(first) == len(second) and all(map(_are_equal, first, second))
     return bool(first == second)

@@ -51,6 +51,7 @@ def assert_as_separate_calls(qmap, events, **options):
 @pytest.mark.parametrize("name", STAGES | FRAMED)
 def test_members_agree_with_their_own_calls(name):
     qmap = with_members(bordered(name) if name in BORDERED else built(name))
+    assert all(same_simulation(qmap._model, qmap.replicas[0]._model))
     for size in 0, 3, 2100:
         events = events_for(qmap, size)
         last = qmap.inputs[-1]
