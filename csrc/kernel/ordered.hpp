@@ -105,6 +105,20 @@ PYQMAP_ONE_COPY void guess_levels(const Side& side, const TableInputs from, Inde
   }
 }
 
+// Sets below[event] to the number of levels whose alphas are at most sought[event].
+template <class T, Index kCount>
+inline void count_alphas(const double* alphas, Index n_levels, const double* sought, Index size,
+                         Index* below) {
+  for (Index first = 0; first < size; first += kCount * kWidthOf<T>) {
+    IndicesOf<T> counts[kCount] = {};
+    for (Index level = 0; level < n_levels; ++level)
+      for (Index i = 0; i < kCount; ++i)
+        counts[i] =
+            plus_one_if(alphas[level] <= load<T>(sought + first + kWidthOf<T> * i), counts[i]);
+    for (Index i = 0; i < kCount; ++i) store(below + first + kWidthOf<T> * i, counts[i]);
+  }
+}
+
 // Sets the arguments of the link at the levels on either side of kCount Ts of events, as
 // `sum_from_table` would. `below` counts the levels at or below each.
 template <class T, Index kCount>
@@ -153,10 +167,10 @@ PYQMAP_INLINE void find_spare_gaps(const Side& side, const TableInputs& from, In
                kOrderMargin * (of_link + absolute(load<T>(from.location + event)));
 }
 
-// Sets the brackets of each side as `search` would for places, and below[event] to the number of
-// levels at or below each event, unless that is given with kLevel. It calls search_again(first) for
-// each group of kCount Ts that has an event in doubt. `inputs` hold the tables of the sides'
-// `LevelOrder`.
+// Sets the brackets of each side as `search` would. below[event] is the number of levels at or
+// below each event: this finds it for kPlace, and is given it otherwise. It calls
+// search_again(first) for each group of kCount Ts that has an event in doubt. `inputs` hold the
+// tables of the sides' `LevelOrder`.
 template <Sought kKind, class T, Index kCount, Index kSides, class SearchAgain>
 PYQMAP_INLINE void bracket_in_order(Index n_levels, const Side* const (&sides)[kSides],
                                     const TableInputs (&inputs)[kSides],
@@ -188,7 +202,7 @@ PYQMAP_INLINE void bracket_in_order(Index n_levels, const Side* const (&sides)[k
     }
   }
 
-  constexpr Index kChecks = kKind == kLevel ? kSides : kSides + 2;
+  constexpr Index kChecks = kKind == kPlace ? kSides + 2 : kSides;
   SearchArrays own[kSides];  // a copy, as above
   for (Index k = 0; k < kSides; ++k) own[k] = arrays[k];
   for (Index first = 0; first < size; first += kTogether) {
@@ -210,7 +224,7 @@ PYQMAP_INLINE void bracket_in_order(Index n_levels, const Side* const (&sides)[k
         store(own[k].lower + i, is_lowest ? bounds.lower : uncrossed(raw.lower, bounds));
         store(own[k].upper + i, is_highest ? bounds.upper : uncrossed(raw.upper, bounds));
       }
-      if (kKind == kLevel) continue;
+      if (kKind != kPlace) continue;
       const BracketOf<T> found = own[0].template bracket<T>(i);
       const T place = load<T>(sought + i);
       n_sure = plus_one_if(is_lowest || found.lower <= place, n_sure);

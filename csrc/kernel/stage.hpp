@@ -105,27 +105,28 @@ PYQMAP_INLINE void find_levels(Batch& batch, const Stage& stage, State* const (&
     Index* const nodes = batch.nodes + first;
     for (Index i = 0; i < count; ++i) nodes[i] = tree[nodes[i]].hi;
   };
-  if constexpr (kKind != kAlpha) {
-    const Side* sides[kSides];
-    TableInputs inputs[kSides];
-    SearchArrays arrays[kSides];
-    bool have_order = true;
-    PYQMAP_UNROLL(2)
-    for (Index k = 0; k < kSides; ++k) {
-      sides[k] = states[k]->side;
-      inputs[k] = batch.table_inputs(*states[k], sides[k]->order.table);
-      arrays[k] = states[k]->search_arrays();
-      have_order &= sides[k]->order.least_gap > 0;
-    }
-    if (have_order) {
-      using T = typename Batch::Lane;
-      bracket_in_order<kKind, T, Batch::kLanesInGroup>(
-          batch.plan.n_levels, sides, inputs, arrays, sought, batch.size, batch.nodes,
-          [&](Index first) {
-            search_some(first, lesser(batch.size - first, Batch::kLanesInGroup * kWidthOf<T>));
-          });
-      return;
-    }
+  const Side* sides[kSides];
+  TableInputs inputs[kSides];
+  SearchArrays arrays[kSides];
+  bool have_order = true;
+  PYQMAP_UNROLL(2)
+  for (Index k = 0; k < kSides; ++k) {
+    sides[k] = states[k]->side;
+    inputs[k] = batch.table_inputs(*states[k], sides[k]->order.table);
+    arrays[k] = states[k]->search_arrays();
+    have_order &= sides[k]->order.least_gap > 0;
+  }
+  if (have_order) {
+    using T = typename Batch::Lane;
+    if (kKind == kAlpha)
+      count_alphas<T, Batch::kLanesInGroup>(stage.alphas + 1, batch.plan.n_levels, sought,
+                                            batch.size, batch.nodes);
+    bracket_in_order<kKind, T, Batch::kLanesInGroup>(
+        batch.plan.n_levels, sides, inputs, arrays, sought, batch.size, batch.nodes,
+        [&](Index first) {
+          search_some(first, lesser(batch.size - first, Batch::kLanesInGroup * kWidthOf<T>));
+        });
+    return;
   }
   search_some(0, batch.size);
 }

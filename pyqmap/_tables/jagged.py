@@ -53,9 +53,9 @@ class Objects:
         """Each object's index in its list, at every level where none of `columns` has lists."""
         indices: list[Column] = []
         for level in self._levels:
-            indices = [_Repeated(index, level.offsets) for index in indices]
+            indices = [_Repeated(index, level.owners) for index in indices]
             if not any(column in level.shapes for column in columns):
-                indices.append(_ObjectIndices(level.offsets))
+                indices.append(_ObjectIndices(level.owners))
         return indices
 
     def deeper_than(self, count: int) -> int | None:
@@ -109,6 +109,7 @@ class _Level(NamedTuple):
     counts: Indices
     offsets: Indices  # list i has the objects offsets[i]:offsets[i + 1]
     shapes: dict[int, _Shape]  # by column, for those that have lists at this level
+    owners: "_Owners"
 
 
 class _Lists:
@@ -168,7 +169,8 @@ def _common_level(labels: Sequence[str], nodes: Sequence[_Lists | _Leaf], depth:
         np.maximum(counts, own, out=counts)
     np.maximum(counts, 0, out=counts)
     offsets = np.concatenate([[0], np.cumsum(counts)])
-    return _Level(counts, offsets, {column: node.shape for column, node in lists.items()})
+    shapes = {column: node.shape for column, node in lists.items()}
+    return _Level(counts, offsets, shapes, _Owners(offsets))
 
 
 def _counts(node: _Lists) -> Indices:
@@ -178,8 +180,8 @@ def _counts(node: _Lists) -> Indices:
 def _opened(node: _Lists | _Leaf, level: _Level, label: str) -> _Lists | _Leaf:
     """The column one level down: the items of its lists, or each of its values repeated."""
     if isinstance(node, _Leaf):
-        missing = None if node.missing is None else _Repeated(node.missing, level.offsets)
-        return _Leaf(_Repeated(node.values, level.offsets), missing, optional=False)
+        missing = None if node.missing is None else _Repeated(node.missing, level.owners)
+        return _Leaf(_Repeated(node.values, level.owners), missing, optional=False)
     items = ak.flatten(node.values, axis=1)
     if node.shape.missing is not None and len(items) < level.offsets[-1]:
         # Another column has objects where this one has no list.
@@ -240,22 +242,41 @@ class _Filled:
         return np.asarray(np.ma.filled(_sliced(self._values, rows).to_numpy(), self._filler))
 
 
+class _Owners:
+    """The list that each object is in. All columns ask for the same objects in turn."""
+
+    def __init__(self, offsets: Indices) -> None:
+        self.offsets = offsets
+        self._last: tuple[range, slice, Indices] | None = None
+
+    def of(self, rows: slice) -> tuple[slice, Indices]:
+        """The lists that hold these objects, and each object's place among those lists."""
+        objects, last = range(int(self.offsets[-1]))[rows], self._last
+        if last is None or last[0] != objects:
+            first = int(self.offsets.searchsorted(objects.start, side="right")) - 1
+            end = max(int(self.offsets.searchsorted(objects.stop)), first)
+            counts = np.diff(self.offsets[first : end + 1].clip(objects.start, objects.stop))
+            last = self._last = (
+                objects,
+                slice(first, end),
+                np.repeat(np.arange(end - first), counts),
+            )
+        return last[1:]
+
+
 class _Repeated:
     """For each object, the value of its list's row."""
 
-    def __init__(self, values: Column, offsets: Indices) -> None:
-        self._values, self._offsets = values, offsets
+    def __init__(self, values: Column, owners: _Owners) -> None:
+        self._values, self._owners, self._offsets = values, owners, owners.offsets
         self.dtype = values.dtype
 
     def __len__(self) -> int:
         return int(self._offsets[-1])
 
     def __getitem__(self, rows: slice, /) -> NDArray[Any]:
-        start, stop, _ = rows.indices(len(self))
-        first = int(self._offsets.searchsorted(start, side="right")) - 1
-        last = max(int(self._offsets.searchsorted(stop)), first)
-        counts = np.diff(self._offsets[first : last + 1].clip(start, stop))
-        return np.repeat(self._values[first:last], counts)
+        lists, places = self._owners.of(rows)
+        return self._values[lists].take(places)
 
     def take(self, rows: Indices) -> NDArray[Any]:
         return taken(self._values, self._offsets.searchsorted(rows, side="right") - 1)
@@ -264,8 +285,8 @@ class _Repeated:
 class _ObjectIndices(_Repeated):
     """For each object, its index in its list."""
 
-    def __init__(self, offsets: Indices) -> None:
-        super().__init__(offsets[:-1], offsets)
+    def __init__(self, owners: _Owners) -> None:
+        super().__init__(owners.offsets[:-1], owners)
 
     def __getitem__(self, rows: slice, /) -> NDArray[Any]:
         indices: Indices = np.arange(*rows.indices(len(self))) - super().__getitem__(rows)
