@@ -23,16 +23,17 @@ from pyqmap import _core
 # A sample counts for the innermost of these functions that it is in, inlined or not.
 STEPS = {
     "Ranking": ["rank_column"],
-    "Lookups": ["add_like_lookups"],
+    "Lookups": ["add_together"],
     "Trees: rows": ["fill_rows", "mark_events"],
     "Trees: splits": ["fill_set", "add_trees"],
     "Trees: codes": ["fill_codes"],
     "Trees: leaves": ["add_leaves", "trees_for_block"],
-    "Sums of parts": ["forest_for_events", "evaluate", "raw_quantiles"],
+    "Sums of parts": ["forest_for_events", "evaluate", "raw_quantiles", "prepare"],
     "Exponentials": ["link_all"],
-    "Search": ["search", "find_brackets", "bracket_in_order", "raw_in_place", "prepare"],
+    "Search": ["search", "find_brackets", "bracket_in_order", "raw_in_place", "guess_levels"],
     "Tails": ["search_tails"],
     "Interpolation": ["map_linearly", "blank_unusable", "each_stage_and_chunk"],
+    "Conversions": ["convert", "store_results"],
 }
 OUTSIDE = "Python, NumPy and libc"
 EVENTS = 131_072

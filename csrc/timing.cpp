@@ -29,9 +29,7 @@ constexpr Variant kVariants[] = {{"", Shortcut::kNone},
                                  {"kInPlace", Shortcut::kInPlace},
                                  {"kOrderedLevels", Shortcut::kOrderedLevels},
                                  {"kSharedRanks", Shortcut::kSharedRanks},
-                                 {"kFixedLoops", Shortcut::kFixedLoops},
-                                 {"kGroups", Shortcut::kGroups},
-                                 {"kPlainGroups", Shortcut::kPlainGroups},
+
                                  {"kFixedLocation", Shortcut::kFixedLocation}};
 constexpr int kRuns = 40;
 constexpr Index kSingleCalls = 1000;

@@ -171,7 +171,8 @@ class Chunk : public StageState<ManyEvents> {
     const Side& side = *state.side;
     evaluate(state, side.levels[level], events, count, out);
     // Shortcut::kFixedLocation: imported Boosters have one location and scale for all events. Read
-    // for each event, they make 100 trees a level take 1.09 times as long, and 30 trees 1.13 times.
+    // for each event, they make 100 trees a level take 1.09 times as long, and 30 trees 1.13 times,
+    // on an Intel Ice Lake.
     if (side.location.n_terms == 0 && side.scale.n_terms == 0 && uses(Shortcut::kFixedLocation)) {
       const double location = state.location[0], scale = state.scale[0];
       for (Index i = 0; i < count; ++i) out[i] = location + scale * out[i];
@@ -195,22 +196,10 @@ class Chunk : public StageState<ManyEvents> {
       inputs[k] = table_inputs(*states[k], sides[k]->table, first);
       arrays[k] = states[k]->search_arrays(first);
     }
-#ifdef PYQMAP_PERMUTES
-    if (plan.searches_in_place && uses(Shortcut::kGroups)) {
-      bool is_plain = plan.tree.n_paths <= 2 * kPermuted && uses(Shortcut::kPlainGroups);
-      for (const Side* side : sides)
-        if (side->link != kIdentity) is_plain = false;
-      if (is_plain)
-        search_by_groups<kKind, true>(plan.tree, sides, inputs, arrays, sought, count, at);
-      else
-        search_by_groups<kKind, false>(plan.tree, sides, inputs, arrays, sought, count, at);
-      return;
-    }
-#endif
     search<Doubles, kKind>(plan.tree, arrays, sought, count, at, [&](Index first_node) {
       if (plan.searches_in_place)
         for (Index k = 0; k < kSides; ++k)
-          raw_in_place(*sides[k], inputs[k], first_node, at, count, arrays[k].raw);
+          raw_in_place(*sides[k], inputs[k], at, count, arrays[k].raw);
       else
         raw_by_node(states, kSides, first_node);
     });

@@ -143,12 +143,12 @@ inline Doubles permuted(const double* table, const Index* indices) {
 }
 #endif
 
-// table[indices[lane]] and the number after it, in each lane. The indices are below 2 * kPermuted,
-// and the table has room for them all.
-template <class T>
+// table[indices[lane]] and the number after it, in each lane. `kIsShort` promises that the indices
+// are below 2 * kPermuted, and that the table has room for them all.
+template <class T, bool kIsShort>
 PYQMAP_INLINE BracketOf<T> picked_pairs(const double* table, const Index* indices) {
 #if defined(PYQMAP_PERMUTES)
-  if constexpr (kWidthOf < T >> 1) {
+  if constexpr (kWidthOf < T >> 1 && kIsShort) {
     const auto is_first = load<Indices>(indices) < kPermuted;
     const auto pick = [&](const double* from) {
       const Doubles first = permuted(from, indices), second = permuted(from + kPermuted, indices);

@@ -1,6 +1,6 @@
 // The entry point for single events. It keeps all its state on the stack.
 //
-// Shortcut::kSingleEvents: as a chunk of one, an event takes 2 to 4 times as long with a default
+// Shortcut::kSingleEvents: as a chunk of one, an event takes 2 to 5 times as long with a default
 // fit, and 11 to 41 times with imported Boosters.
 #pragma once
 
@@ -109,7 +109,7 @@ class SingleEvent : public StageState<OneEvent> {
     const Side& side = *state.side;
     double sum;
     if (plan.searches_in_place)
-      sum_from_table<double, 1>(table_inputs(state, side.table), 0, &node, picked<double>, &sum);
+      sum = sum_from_table<double>(table_inputs(state, side.table), 0, &node);
     else
       sum = state.location[0] +
             state.scale[0] * value_of(state, side.levels[plan.tree.nodes[node].mid]);

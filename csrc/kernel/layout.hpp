@@ -232,7 +232,7 @@ struct LevelOrder {
   const Bracket* narrowing;
   const float* rough;  // [kMaxOrderLevels * k + level]: the table's numbers, and then NaN
 };
-constexpr Index kMaxOrderLevels = 2 * kPermuted, kMaxOrderTerms = 8;
+constexpr Index kMaxOrderLevels = 128, kMaxOrderTerms = 8;
 constexpr double kOrderMargin = 1e-10;  // a share of a number that is far above its rounding
 
 // A broken line from values to places, which each event mixes from tables: see kernel/warp.hpp.

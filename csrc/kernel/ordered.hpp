@@ -6,8 +6,8 @@
 // checks the guess. A side then takes two quantiles in place of five. The guess is made in float32,
 // since any event in doubt goes through the search after all.
 //
-// Shortcut::kOrderedLevels: without it, a chain with links takes 1.12 times as long in a batch,
-// and 1.25 times for single events, on a Zen 3.
+// Shortcut::kOrderedLevels: without it, a chain takes up to 1.4 times as long in a batch, and 1.5
+// times for single events.
 #pragma once
 
 #include "in_place.hpp"
@@ -121,20 +121,21 @@ inline void count_alphas(const double* alphas, Index n_levels, const double* sou
 
 // Sets the arguments of the link at the levels on either side of kCount Ts of events, as
 // `sum_from_table` would. `below` counts the levels at or below each.
-template <class T, Index kCount>
+template <class T, Index kCount, bool kIsShort>
 PYQMAP_INLINE void sum_around(const TableInputs& from, Index first, const Index* below,
                               double* lower, double* upper) {
   constexpr Index kEvents = kWidthOf<T>;
   const double* row = from.table.numbers;
   BracketOf<T> sums[kCount];
   PYQMAP_UNROLL(4)
-  for (Index i = 0; i < kCount; ++i) sums[i] = picked_pairs<T>(row, below + first + kEvents * i);
+  for (Index i = 0; i < kCount; ++i)
+    sums[i] = picked_pairs<T, kIsShort>(row, below + first + kEvents * i);
   for (Index term = 0; term < from.table.n_terms; ++term) {
     const double* slot = from.slots + from.stride * from.table.terms[term].slot;
     row += from.table.n_nodes;
     PYQMAP_UNROLL(4)
     for (Index i = 0, event = first; i < kCount; ++i, event += kEvents) {
-      const BracketOf<T> coefficients = picked_pairs<T>(row, below + event);
+      const BracketOf<T> coefficients = picked_pairs<T, kIsShort>(row, below + event);
       sums[i].lower += coefficients.lower * load<T>(slot + event);
       sums[i].upper += coefficients.upper * load<T>(slot + event);
     }
@@ -186,7 +187,10 @@ PYQMAP_INLINE void bracket_in_order(Index n_levels, const Side* const (&sides)[k
     const TableInputs from = inputs[k];  // copies, which no store below can change
     double *const lower = arrays[k].lower, *const upper = arrays[k].upper;
     for (Index first = 0; first < size; first += kTogether)
-      sum_around<T, kCount>(from, first, below, lower, upper);
+      if (kWidthOf<T> == kMaxLanes && n_levels < 2 * kPermuted)
+        sum_around<T, kCount, true>(from, first, below, lower, upper);
+      else
+        sum_around<T, kCount, false>(from, first, below, lower, upper);
   }
   PYQMAP_UNROLL(2)
   for (Index k = 0; k < kSides; ++k) {

@@ -1,6 +1,6 @@
 // The special forms of the kernels, which give the same bits as the general one in less time.
 //
-// A comment at each form says how many times as long a map takes without it, on an Intel Ice Lake
+// A comment at each form says how many times as long a map takes without it, on an AMD Zen 5
 // with GCC 12, unless it names another CPU. A form must save a tenth on some ordinary map.
 // csrc/timing.cpp measures that, in a build that can turn them off one at a time. In any other
 // build, `uses` is a constant.
@@ -16,9 +16,7 @@ enum class Shortcut {
   kInPlace,
   kOrderedLevels,
   kSharedRanks,
-  kFixedLoops,
-  kGroups,
-  kPlainGroups,
+
   kFixedLocation
 };
 

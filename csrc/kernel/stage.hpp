@@ -58,9 +58,7 @@ inline double middle_of(const Batch& batch, const State& state, Index event) {
   const Side& side = *state.side;
   if (side.order.least_gap == 0) return state.middle[event];
   const Index root = 1;
-  double sum;
-  sum_from_table<double, 1>(batch.table_inputs(state, side.table), event, &root, picked<double>,
-                            &sum);
+  const double sum = sum_from_table<double>(batch.table_inputs(state, side.table), event, &root);
   return uncrossed(linked(side.link, side.offset, side.factor, sum), side.place_bounds);
 }
 

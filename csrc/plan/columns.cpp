@@ -14,7 +14,7 @@ constexpr Index kMaxPoints = 1279;
 // holds only while few trees read it, since each may need a table by rank.
 constexpr Index kMaxValuePoints = 44000;
 constexpr Index kMaxTreesWithValues = 256;
-constexpr Index kBucketsPerPoint = 8;  // at most, and at least half as many
+constexpr Index kBucketsPerPoint = 6;  // at most, and at least half as many
 
 template <class T>
 void keep_distinct(std::vector<T>& values) {

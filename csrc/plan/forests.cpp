@@ -150,7 +150,7 @@ PendingStage begin_stage(Arena& arena, const model::Stage& from, Index n_inputs)
 // Gives stages that read an input the same points on it, as long as those stay few. Only the first
 // of them then ranks the input, so only that one gets a ranking.
 //
-// Shortcut::kSharedRanks: without it, a chain of twelve takes 1.24 times as long, on a Zen 3.
+// Shortcut::kSharedRanks: without it, a chain of twelve takes 1.3 times as long.
 void share_points(Arena& arena, Index input, std::vector<PendingStage>& stages,
                   const std::vector<Ranking*>& rankings, std::deque<OffsetRows>& rows) {
   std::vector<Index> readers;

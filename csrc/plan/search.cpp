@@ -48,7 +48,7 @@ const float* rough_levels(Arena& arena, const Side& side, Index n_levels) {
 
 LevelOrder level_order(Arena& arena, const Side& side, Index n_levels) {
   if (side.link != kIdentity && !(side.factor > 0)) return {};
-  if (n_levels < 2 || n_levels >= kMaxOrderLevels || side.levels[0].n_terms > kMaxOrderTerms)
+  if (n_levels < 2 || n_levels > kMaxOrderLevels || side.levels[0].n_terms > kMaxOrderTerms)
     return {};
   double least_gap = HUGE_VAL;
   std::vector<Bracket> narrowing(side.levels[0].n_terms);
