@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from pyqmap._floats import with_default_floats
@@ -154,6 +155,7 @@ def _fit_models(
         for side, (table, weight) in given.items()
     }
     clients = [own.client for own in shards.values()]
+    _let_allocator_reuse_memory()
     with Bar(progress) as bar, making_room(clients), using_threads(threads):
         run = Run(0, bar.show)
         controls, shards = with_categories(controls, shards)
@@ -167,6 +169,15 @@ def _fit_models(
         model, of_replicas = fit_models(request, threads, executor, bar, stacklevel=4)
         warn_of_little_overlap(tables, controls, coverage, run)
     return model, of_replicas, {"extrapolation": extrapolation(model, tables)}
+
+
+def _let_allocator_reuse_memory() -> None:
+    """Take and free a large block, which halves the page faults of a fit under glibc.
+
+    glibc returns freed memory to the system, but keeps about twice the largest block that it has
+    seen freed, for blocks of up to 32 MB. The arrays of one chunk then serve the next.
+    """
+    np.empty(30 << 20, np.uint8)
 
 
 def _controls(x: Any) -> tuple[Control, ...]:
