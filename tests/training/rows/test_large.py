@@ -161,19 +161,19 @@ def fit_replicas_anew(monkeypatch):
     )
 
 
-def test_replicas_do_not_depend_on_those_that_they_share_a_reading_with(monkeypatch):
+def test_replicas_do_not_depend_on_those_that_they_share_a_reading_with_or_on_threads(monkeypatch):
     sim, data = sample(21_000, SIM), sample(2000, DATA)
     for table in sim, data:  # a target with an atom takes more passes than the other
         table["iso"] = np.maximum(table["b"] - 0.3, 0)
 
     fit_replicas_anew(monkeypatch)
 
-    def replicas(at_once):
+    def replicas(at_once, threads):
         monkeypatch.setattr(constants, "SHARED_READING", at_once)
-        found = pyqmap.bootstrap(sim, data, x="a", y=["y", "iso"], replicas=3, threads=1)
+        found = pyqmap.bootstrap(sim, data, x="a", y=["y", "iso"], replicas=3, threads=threads)
         return list(map(pickle.dumps, found))
 
-    assert replicas(3) == replicas(1)
+    assert replicas(3, 2) == replicas(1, 1)
 
 
 @pytest.mark.parametrize(("are_drawn", "most_reads"), [(True, 14), (False, 28)])
