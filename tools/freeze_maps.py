@@ -46,6 +46,13 @@ def sample(size, shift, seed):
         ),
         "short": short(rng.gamma(4 + 5 * shift, 1, size)),
         "hits": np.where(rng.random(size) < 0.1 + shift / 2, 3.3, rng.poisson(4 + 5 * shift, size)),
+        "era": (era := rng.choice(["2022", "2022EE", "2023"], size)),
+        "phi": (phi := rng.uniform(-np.pi, np.pi, size)),
+        "response": rng.normal(1 + shift * ((era == "2023") + np.cos(phi)), 0.1),
+        "azimuth": (phi + rng.normal(shift, 0.3, size) + np.pi) % (2 * np.pi) - np.pi,
+        "cone": (cone := rng.gamma(4 + 5 * shift, 1, size)),
+        "core": cone * rng.beta(4, 2 + 5 * shift, size),
+        "spread": rng.lognormal(0, 0.2 + shift / 4, size) * pt ** (1 + shift),
     }
 
 
@@ -59,10 +66,11 @@ def boosters(table):
 def maps():
     sim, data = sample(3000, 0.0, 0), sample(3000, 0.2, 1)
 
-    def fit(y, **options):
-        return pyqmap.fit(sim, data, x=CONTROLS, y=y, alphas=ALPHAS, seed=7, **options)
+    def fit(y, x=CONTROLS, **options):
+        return pyqmap.fit(sim, data, x=x, y=y, alphas=ALPHAS, seed=7, **options)
 
     sides, small = (boosters(sim), boosters(data)), pyqmap.SQR(hidden=(8, 8), steps=300)
+    with_members = fit(["spread", "isolation"], replicas=2)
     return {
         "imported": pyqmap.QuantileMap.from_lightgbm(*sides, ALPHAS, x=CONTROLS, y="energy"),
         "shared": fit("energy"),
@@ -73,6 +81,9 @@ def maps():
         "network-tails": fit(["loss", "tag"], learner=small),
         "chain-warps": fit(["peaked", "short", pyqmap.Target("hits", atoms=[3.3])]),
         "network-warps": fit("peaked", learner=small),
+        "shared-eras": fit("response", x=["pt", "era", "phi"]),
+        "chain-frames": fit(["azimuth", "cone", "core"], x=["pt", "phi"]),
+        "chain-members": with_members.with_variations({"half": with_members.scaled(0.5)}),
     }
 
 
@@ -80,6 +91,7 @@ def main():
     events, key = sample(60, 0.0, 2), np.arange(60)
     events["loss"][::2] *= np.geomspace(1, 300, 30)  # so that they reach every knot
     events["score"][::2] **= np.geomspace(1e-6, 30, 30)
+    events["pt"][1::4] *= np.geomspace(1, 20, 15)  # beyond the rows
     for name, qmap in maps().items():
         (kind, dash, variant), version = name.partition("-"), f"-{FORMAT}"
         if (path := FOLDER / f"{kind}{version}{dash}{variant}.qmap").exists():
@@ -91,6 +103,8 @@ def main():
             "inverse": qmap.inverse().map_events(events, key=key),
             "cdf": qmap.cdf(events, "data"),
         }
+        results |= {f"replica {i}": r.map_events(events) for i, r in enumerate(qmap.replicas)}
+        results |= {f"variation {n}": v.map_events(events) for n, v in qmap.variations.items()}
         arrays = {f"{group}.{k}": v for group, table in results.items() for k, v in table.items()}
         qmap.save(path)
         np.savez_compressed(path.with_suffix(".npz"), **arrays)

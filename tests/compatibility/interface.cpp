@@ -169,6 +169,20 @@ int main(int argc, char** argv) {
   CHECK(pyqmap_map_events_float(handle, 1, float_inputs, float_results, key_columns, 4) ==
         PYQMAP_OK);
   CHECK(float_found == std::vector<float>(keyed.begin(), keyed.end()));
+  int covered = 0;
+  CHECK(pyqmap_covers(handle, values.data(), &covered) == PYQMAP_OK && covered == 1);
+  pyqmap_free(handle);
+
+  const std::string first_path = argv[1];
+  const std::string path = first_path.substr(0, first_path.rfind("chain-1")) + "shared-3-eras.qmap";
+  const pyqmap::Map eras = pyqmap::Map::load(path);
+  CHECK(eras.code("era", "2022EE") == 1);
+  CHECK(fails_with("'era' is '2024'", [&] { eras.code("era", "2024"); }));
+  CHECK(eras.map_event({50, eras.code("era", "2023"), 0, 1})[0] > 1.3);
+  double code = 0;
+  CHECK(pyqmap_load(path.c_str(), &handle) == PYQMAP_OK);
+  const pyqmap_status status = pyqmap_code(handle, "era", "2023", &code);
+  CHECK(status == PYQMAP_OK && code == 2);
   pyqmap_free(handle);
   std::puts("passed");
 }

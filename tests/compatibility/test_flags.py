@@ -34,6 +34,10 @@ FIT = [
     (f"--atom {TARGET}=-2,-1 --step {TARGET}=1", {"atom": {TARGET: [-2, -1]}, "step": {TARGET: 1}}),
     ("--alphas 0.1 0.9 --replicas 5", {"alphas": [0.1, 0.9], "replicas": 5}),
     ("--scheduler address", {"scheduler": "address"}),
+    (f"--period {TARGET}=360", {"period": {TARGET: 360}}),
+    (f"-x c --relative-to {TARGET}=c", {"x": "c", "relative_to": {TARGET: "c"}}),
+    ("--hold-out 0.2 --refit", {"hold_out": 0.2, "refit": True}),
+    ("--hold-out 0.2 --select-after s", {"hold_out": 0.2, "select_after": "s"}),
 ]
 
 
@@ -69,6 +73,13 @@ def test_apply():
         ("closure m s d -o r --json", {"map": Path("m"), "output": "r", "json": True}),
         ("closure m --job j --replicas", {"job": Path("j"), "replicas": True}),
         ("closure m s d --output r", {"output": "r", "json": False}),
+        ("apply m i -o out --variations --covered", {"variations": True, "covered": True}),
+        ("fit --job j --strict", {"strict": True}),
+        ("closure m --job j --strict --select-after s", {"strict": True, "select_after": "s"}),
+        (
+            "impact m i j -o r --weight w --json",
+            {"files": ["i", "j"], "weight": "w", "json": True},
+        ),
         ("info m --job", {"map": Path("m"), "job": True, "json": False}),
         ("info --json", {"map": None, "json": True}),
         ("config --cflags --ldflags", {"cflags": True, "ldflags": True, "cmake": False}),

@@ -32,12 +32,28 @@ def test_results_are_as_they_were(path, backend):
         "inverse": qmap.inverse().map_events(events, key=key, backend=backend),
         "cdf": qmap.cdf(events, "data", backend=backend),
     }
+    _, replicas, variations = qmap.map_with_uncertainties(events, backend=backend)
+    results |= {f"replica {index}": own for index, own in enumerate(replicas)}
+    results |= {f"variation {name}": own for name, own in variations.items()}
     for name, expected in saved.items():
         group, target = name.split(".")
         widths = 1e-4 if path.stem.startswith("network") else 0
         assert results[group][target].dtype == expected.dtype
         assert_allclose(results[group][target], expected, rtol=0, atol=widths * expected.std())
     assert len(saved) == len(results) * len(qmap.targets)
+
+
+def test_maps_of_format_3_still_describe_themselves():
+    eras, frames, members = (
+        pyqmap.load(FOLDER / f"{name}.qmap")
+        for name in ("shared-3-eras", "chain-3-frames", "chain-3-members")
+    )
+    assert [own.labels for own in eras.controls] == [None, ("2022", "2022EE", "2023"), None]
+    assert eras.controls[2].period == frames.targets[0].period == 2 * np.pi
+    assert frames.targets[2].relative_to == "cone" and frames._model.stages[2].frame.orders
+    assert (len(members.replicas), list(members.variations)) == (2, ["extrapolation", "half"])
+    assert members._model.borders
+    assert not members.covers({"pt": [500], "eta": [0], "spread": [50], "isolation": [0]}).any()
 
 
 def test_a_map_of_format_1_still_describes_itself():
