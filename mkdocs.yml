@@ -4,38 +4,58 @@ theme:
   name: readthedocs
 nav:
   - index.md
-  - Using:
+  - Guide:
       - tutorial.md
-      - method.md
       - fitting.md
-      - variables.md
-      - beyond.md
-      - large-samples.md
-      - learners.md
-      - applying.md
-      - coverage.md
-      - tables.md
-      - recipes.md
-      - tag-and-probe.md
-      - closure.md
-      - impact.md
+      - checking.md
       - uncertainties.md
-      - jobs.md
-      - command-line.md
-      - cpp.md
-      - intervals.md
-      - differentiable.md
+      - applying.md
+      - tag-and-probe.md
+      - pitfalls.md
+  - Method:
+      - method.md
+      - default-fit.md
+      - learners.md
+      - tails.md
+      - beyond.md
+      - replicas.md
+      - closure.md
+      - accuracy.md
   - Reference:
       - api.md
-      - accuracy.md
+      - command-line.md
+      - jobs.md
+      - files.md
+      - tables.md
+      - variables.md
+      - reports.md
+      - large-samples.md
+      - recipes.md
+      - cpp.md
+      - backends.md
+      - intervals.md
+      - differentiable.md
       - benchmarks.md
       - limits.md
       - file-format.md
-  - Inside:
-      - default-fit.md
-      - tails.md
       - architecture.md
       - development.md
+plugins:
+  - search
+  - mkdocstrings:  # reads the sources, so pyqmap need not be installed
+      handlers:
+        python:
+          paths: [.]
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            filters: ["!^_"]
+            heading_level: 3
+            inherited_members: true
+            merge_init_into_class: true
+            show_bases: false
+            show_root_heading: true
+            show_source: false
 validation:
   omitted_files: warn
   absolute_links: warn

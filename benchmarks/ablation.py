@@ -1,6 +1,6 @@
 """What each ingredient of the default fit buys: `python benchmarks/ablation.py`.
 
-Prints the table in docs/default-fit.md. Each ingredient is turned off in turn, on a problem of the
+Prints the table in docs/accuracy.md. Each ingredient is turned off in turn, on a problem of the
 kind that it is there for. To do so this script reaches into private modules, as no user should.
 """
 

@@ -1,6 +1,7 @@
 """What thousands of values cost, beside ten: `python benchmarks/categories.py`.
 
-It prints the table in docs/variables.md. The cases take turns, and each keeps its best CPU time.
+It prints a table for docs/accuracy.md and docs/benchmarks.md.
+The cases take turns, and each keeps its best CPU time.
 """
 
 import time

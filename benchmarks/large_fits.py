@@ -2,7 +2,8 @@
 
     python benchmarks/large_fits.py [CASE ...]
 
-Prints the table of docs/large-samples.md. It needs the reference problems and the extra `dask`, and
+Prints the tables of large samples in docs/benchmarks.md and docs/accuracy.md.
+It needs the reference problems and the extra `dask`, and
 keeps its samples in build/large.
 """
 

@@ -1,6 +1,6 @@
 """A product of three controls, just below and above the most rows that a fit holds in memory.
 
-`python benchmarks/many_rows.py` prints the errors that docs/large-samples.md quotes.
+`python benchmarks/many_rows.py` prints the errors that docs/accuracy.md quotes.
 """
 
 import argparse

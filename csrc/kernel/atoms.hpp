@@ -1,4 +1,4 @@
-// The matching rule for a target with atoms, for one event: see docs/method.md.
+// The matching rule for a target with atoms, for one event: see docs/file-format.md.
 //
 // A side is a mixture of its atoms and a continuum. The simulation's mixture gives an event the
 // value u of its distribution function (`drawn_cdf`). The data's mixture reaches u either on an

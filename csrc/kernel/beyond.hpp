@@ -1,4 +1,4 @@
-// The steps for events beyond the training rows: see docs/method.md.
+// The steps for events beyond the training rows: see docs/file-format.md.
 //
 // Such an event is carried to the border along each target's trend, is mapped there, and is carried
 // back. The two sides are numbered: 0 is the simulation, and 1 the data.

@@ -1,4 +1,4 @@
-// The steps into the frame in which a stage works, and back: see docs/method.md.
+// The steps into the frame in which a stage works, and back: see docs/file-format.md.
 //
 // In a frame, a target is (y - origin) / span. The origin is an input, or the centre of a periodic
 // target, or their sum. The span is 1, or the distance from there to the target's far end.

@@ -1,4 +1,4 @@
-// The values of a target with a step: see docs/method.md.
+// The values of a target with a step: see docs/file-format.md.
 #pragma once
 
 #include "common.hpp"

@@ -1,4 +1,4 @@
-// The matching rule, once a search has found the brackets of an event: see docs/method.md.
+// The matching rule, once a search has found the brackets of an event: see docs/file-format.md.
 //
 // A `Bracket` holds the quantiles on either side of the event. Past the outermost one stands the
 // side's bound.

@@ -1,4 +1,4 @@
-// The search among a side's levels, with the crossing rule: see docs/method.md.
+// The search among a side's levels, with the crossing rule: see docs/file-format.md.
 //
 // It is a bisection down a `SearchTree`. An event starts at the root, with the side's bounds as its
 // bracket. At each node, the *raw* quantile of that node's level is clamped to the bracket. If the

@@ -1,4 +1,4 @@
-// Carry a search on into a tail: see docs/method.md.
+// Carry a search on into a tail: see docs/file-format.md.
 #pragma once
 
 #include "search.hpp"

@@ -1,4 +1,4 @@
-// Between a target's values and the places among which its quantiles lie: see docs/method.md.
+// Between a target's values and the places among which its quantiles lie: see docs/file-format.md.
 //
 // Without a warp, a value is its own place. Each function takes `size` events, a T at a time, and
 // their weights are weights.first[weights.stride * table + event].

@@ -1,4 +1,4 @@
-"""The steps for events beyond the training rows, in torch: see docs/method.md.
+"""The steps for events beyond the training rows, in torch: see docs/file-format.md.
 
 Every event takes every step, since `vmap` allows no shape to follow a value.
 """

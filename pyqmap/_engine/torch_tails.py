@@ -1,4 +1,4 @@
-"""The tails of a stage in torch: rule 3 of docs/method.md."""
+"""The tails of a stage in torch: rule 3 of docs/file-format.md."""
 
 import math
 from collections.abc import Sequence

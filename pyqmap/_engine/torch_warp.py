@@ -1,4 +1,4 @@
-"""The warp of a side in torch: rule 8 of docs/method.md."""
+"""The warp of a side in torch: rule 8 of docs/file-format.md."""
 
 import torch
 from torch import Tensor, nn

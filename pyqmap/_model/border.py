@@ -1,7 +1,7 @@
 """Where the training rows end, and how the targets go on beyond there.
 
 An event beyond a border is carried to it along each target's trend, mapped there, and carried
-back. docs/method.md states the steps.
+back. docs/file-format.md states the steps.
 """
 
 from collections.abc import Sequence

@@ -1,7 +1,7 @@
 """The variable in which a stage works, where that is not simply its target.
 
 A stage may correct the target's difference from an input, its fraction of the way between two
-ends, or its angle from a centre. docs/method.md states the steps into such a frame and back.
+ends, or its angle from a centre. docs/file-format.md states the steps into such a frame and back.
 """
 
 import math

@@ -64,7 +64,7 @@ class Tail:
     """Quantiles beyond an outermost level: its *knots*. Beyond 0.99 they are at 0.995, 0.9975, ...
 
     Knot `k` lies `width * stretch * knots[k]` beyond that level's quantile, where `width` is the
-    quantile's distance from the middle level's. docs/method.md has the rule near a bound.
+    quantile's distance from the middle level's. docs/file-format.md has the rule near a bound.
     """
 
     knots: tuple[float, ...]

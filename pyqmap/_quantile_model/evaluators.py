@@ -42,8 +42,9 @@ class ByStage:
             table, alphas = np.hstack([np.minimum(table, high), high]), (*alphas, 1.0)
         at = partial(np.take_along_axis, table, axis=1)
 
-        # As in docs/method.md, atom k holds the levels from `start` to `start + size`. A higher
-        # level loses that size in `inner`, which ends as a level of the continuum times `rest`.
+        # As in docs/file-format.md, atom k holds the levels from `start` to `start + size`.
+        # A higher level loses that size in `inner`, which ends as a level of the continuum
+        # times `rest`.
         shares = self._shares(features).clip(0, 1)
         rests = np.cumprod(np.pad(1 - shares, [(0, 0), (1, 0)], constant_values=1), axis=1)
         rest, inner = rests[:, -1:], np.tile(levels, (len(features), 1))

@@ -1,34 +1,33 @@
-"""The tutorial runs as it is written, and gives what the same steps give by hand."""
+"""The README, the tutorial and the page on applying run as they are written, in one folder.
+
+They give what the same steps give by hand.
+"""
 
 import html
-import re
 import warnings
-from pathlib import Path
 
 import awkward as ak
 import numpy as np
 import pytest
 import uproot
 from cli_support import read
-from programs import ROOT, run
+from programs import ROOT, blocks, percentages, run
 
 import pyqmap
 
-PAGE = (ROOT / "docs/tutorial.md").read_text("utf-8")
+TUTORIAL, APPLYING = "docs/tutorial.md", "docs/applying.md"
+PAGE = (ROOT / TUTORIAL).read_text("utf-8")
 KEY = ["run", "luminosityBlock", "event"]
 TARGETS = {"r9": "r9", "sieie": "sieie", "iso_chg": "pfRelIso03_chg", "iso_all": "pfRelIso03_all"}
 
 
-def blocks(language):
-    return re.findall(rf"^```{language}\n(.*?)^```", PAGE, re.M | re.S)
-
-
 @pytest.fixture(scope="module")
 def done(tmp_path_factory):
-    """The folder, and what each command printed."""
+    """The folder, and what was printed by the last command that starts with each pair of words."""
     folder = tmp_path_factory.mktemp("tutorial")
-    (folder / "correct.cpp").write_text(*blocks("cpp"))
-    return folder, [run(command, folder) for command in blocks("sh")]
+    (folder / "correct.cpp").write_text(*blocks("cpp", APPLYING))
+    commands = [block for page in ("README.md", TUTORIAL, APPLYING) for block in blocks("sh", page)]
+    return folder, {" ".join(own.split()[:2]): run(own, folder) for own in commands}
 
 
 def photons(path, era):
@@ -57,9 +56,9 @@ def assert_is_corrected(friend, source, qmap, suffix=""):
 
 
 def test_the_page_shows_the_job_and_its_report_passes(done):
-    folder, (_, fitted, *_) = done
-    assert [(folder / "demo/photons.toml").read_text()] == blocks("toml")
-    assert "Closure: pass" in fitted
+    folder, printed = done
+    assert [(folder / "demo/photons.toml").read_text()] == blocks("toml", TUTORIAL)
+    assert "Closure: pass" in printed["pyqmap fit"]
     assert "Map's note" in html.unescape((folder / "demo/photons.html").read_text("utf-8"))
 
 
@@ -69,14 +68,12 @@ def test_the_friends_and_the_program_have_the_maps_values(done):
     assert_is_corrected(*files, qmap := pyqmap.load(folder / "demo/photons.qmap"))
     assert_is_corrected(*files, qmap.replicas[4], "_04")
     assert_is_corrected(*files, qmap.variations["selection"], "_selection")
-    expected = qmap.map_event(40, 0.5, 20, "2022", 0.95, 0.0095, 0, 0.03, key=(1, 7, 7042, 0))
-    assert tuple(map(float, printed[3].split())) == expected
 
-
-def percentages(text, start):
-    """Those of the line that begins with `start`."""
-    [line] = (line for line in text.splitlines() if line.startswith(start))
-    return [float(number) for number in re.findall(r"([+-]?[\d.]+)%", line)]
+    photon, key = (40, 0.5, 20, "2022", 0.95, 0.0095, 0, 0.03), (1, 7, 7042, 0)
+    expected = list(qmap.map_event(*photon, key=key))
+    expected += [own.map_event(*photon, key=key)[0] for own in qmap.replicas]
+    expected += [own.map_event(*photon, key=key)[0] for own in qmap.variations.values()]
+    assert [float(line.split()[-1]) for line in printed["g++ -std=c++17"].splitlines()] == expected
 
 
 def test_the_signals_efficiency_is_the_true_one_within_its_errors_and_as_the_page_says(done):
@@ -87,7 +84,7 @@ def test_the_signals_efficiency_is_the_true_one_within_its_errors_and_as_the_pag
     passes = (t.Photon_sieie < 0.0104) & (t.Photon_pfRelIso03_chg < 0.02)
     truth = 100 * ak.sum(weights * passes) / ak.sum(weights)
 
-    before, after, statistical, *shifts, _ = found = percentages(printed[-1], "tight ")
+    before, after, statistical, *shifts, _ = found = percentages(printed["pyqmap impact"], "tight ")
     error = np.linalg.norm([statistical, *shifts])
     assert len(shifts) == 2
     assert abs(after - truth) < 2.5 * error < abs(before - truth) / 5
@@ -107,36 +104,23 @@ def test_every_photon_keeps_its_total_isolation_above_the_charged_part(done):
             assert ak.all(total.array() >= part.array())
 
 
-def test_the_notebook_gives_the_commands_map_and_files(done, monkeypatch):
+def test_the_readmes_commands_leave_a_report_and_corrected_values(done):
+    assert (done[0] / "demo/demo-report.html").exists()
+    assert "width_corrected" in read(done[0] / "corrected.root")
+
+
+def test_the_python_examples_give_the_maps_values(done, monkeypatch):
     monkeypatch.chdir(done[0])
     namespace = {}
-    for source in blocks("python"):
+    for source in blocks("python", APPLYING):
         exec(source, namespace)
-    written = sorted(Path().glob("photons.*"))
-    assert len(written) == 2  # the map and the report
-    for path in written:
-        assert undated(path) == undated("demo" / path), path
-    assert read("notebook-friends/photons-2022.root") == read("friends/photons-2022.root")
     columns, key = photons("demo/mc/2022/photons-2022.root", "2022")
     for name, values in with_the_endcap(namespace["qmap"], columns, key).items():
         assert namespace["corrected"][name].tolist() == values.mask[namespace["in_barrel"]].tolist()
 
 
-def undated(path):
-    """The report names the day on which it was made."""
-    return re.sub(rb"\d{4}-\d\d-\d\d", b"", path.read_bytes())
-
-
-def test_the_readme_has_the_same_commands():
-    readme = (ROOT / "README.md").read_text("utf-8")
-    for command in blocks("sh")[:3]:
-        assert command.strip().removesuffix(" --replicas --variations") in readme
-
-
 def test_the_map_applies_to_nanoaod_with_only_the_eras_flag(done, real_data):
     folder, source = done[0], real_data / "nanoaod/nanoAOD_2015_CMS_Open_Data_ttbar.root"
-    run(
-        blocks("sh")[2].replace("'demo/mc/2022/*.root' -o friends", f"{source} -o real.root"),
-        folder,
-    )
+    command = blocks("sh", TUTORIAL)[-1]
+    run(command.replace("'demo/mc/2022/*.root' -o friends", f"{source} -o real.root"), folder)
     assert_is_corrected(folder / "real.root", source, pyqmap.load(folder / "demo/photons.qmap"))

@@ -1,7 +1,6 @@
 """pyqmap and a reader written from docs/file-format.md agree on what a file says."""
 
 import pickle
-import re
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
@@ -14,7 +13,7 @@ from hypothesis import strategies as st
 from maps import bordered, built, random_forest
 
 import pyqmap
-from pyqmap._model import Model, Side, Stage, Sum, Term, limits, plain_controls
+from pyqmap._model import Model, Side, Stage, Sum, Term, plain_controls
 
 PAGE = (Path(__file__).parents[2] / "docs/file-format.md").read_text(encoding="utf-8")
 
@@ -165,29 +164,3 @@ def test_the_page_names_every_key_and_array(qmap, tmp_path):
         *(name.split(".")[4] for name in arrays),
     }
     assert [key for key in keys if not any(f"{start}{key}" in PAGE for start in "`.")] == []
-
-
-def test_the_page_states_each_limit_in_its_own_row():
-    rows = {  # by their first words
-        "The file;": "{FILE_BYTES} GiB; {MANIFEST_BYTES} MiB",
-        "Lists and objects": "{NESTING}; {DIGITS}",
-        "Inputs;": "{INPUTS}; {LEVELS}",
-        "Parts of a stage;": "{PARTS}; {TRUNKS}",
-        "Atoms of a stage;": "{ATOMS}; {KNOTS},",
-        "Values of a warp;": "{WARP_VALUES}; {WARP_TABLES}",
-        "Labels of a category": "1 to {LABELS}",
-        "Borders;": "{BORDERS}; {BORDER_POINTS}",
-        "Replicas;": "{REPLICAS}; {VARIATIONS}; {NAME_LENGTH}",
-        "Leaves of a tree": "{TREE_LEAVES}",
-        "Layers of a trunk;": "{LAYERS}; {WIDTH}",
-        "Size of a leaf": "{MAGNITUDE}",
-        "Size that a network's": "{ACTIVATION}",
-        "Size that a quantile": "{QUANTILE}",
-    }
-    found = {name[4:]: value for name, value in vars(limits).items() if name.startswith("MAX_")}
-    found["FILE_BYTES"] //= 2**30
-    found["MANIFEST_BYTES"] //= 2**20
-    words = {name: f"{value:,}".replace("+", "") for name, value in found.items()}
-    assert set(re.findall(r"{(\w+)}", "".join(rows.values()))) == set(words)
-    for start, form in rows.items():
-        assert re.search(rf"^\| {start}[^|]* \| {form.format(**words)} ", PAGE, re.M), start

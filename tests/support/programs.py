@@ -33,10 +33,16 @@ def run(command, folder, text="", **environment):
     return done.stdout
 
 
-def blocks(language):
-    """The examples of docs/cpp.md."""
-    page = (ROOT / "docs/cpp.md").read_text(encoding="utf-8")
-    return re.findall(rf"^```{language}\n(.*?)^```", page, re.M | re.S)
+def blocks(language, page="docs/cpp.md"):
+    """The examples of a page that are in one language."""
+    text = (ROOT / page).read_text(encoding="utf-8")
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.M | re.S)
+
+
+def percentages(text, start):
+    """Those of the line that begins with `start`."""
+    [line] = (line for line in text.splitlines() if line.startswith(start))
+    return [float(number) for number in re.findall(r"([+-]?[\d.]+)%", line)]
 
 
 def assert_same_bits(found, expected):

@@ -1,4 +1,4 @@
-"""The matching rule of docs/method.md in plain NumPy: slow, and with none of the kernels' ideas."""
+"""The matching rule of docs/file-format.md in plain NumPy: slow, and unlike the kernels."""
 
 import hashlib
 import math

@@ -1,4 +1,4 @@
-"""The steps for one event beyond the training rows, as docs/method.md states them.
+"""The steps for one event beyond the training rows, as docs/file-format.md states them.
 
 `side` is 0 for the simulation and 1 for the data. A `row` holds a stage's inputs, then its target.
 """

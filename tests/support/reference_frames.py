@@ -1,4 +1,4 @@
-"""The steps into a frame and back for one event, as docs/method.md states them.
+"""The steps into a frame and back for one event, as docs/file-format.md states them.
 
 `row` holds the stage's inputs, and then its target.
 """

@@ -1,4 +1,4 @@
-"""Rule 5 of docs/method.md, for one event.
+"""Rule 5 of docs/file-format.md, for one event.
 
 `atoms` are the stage's rows of that table, and `shares` has the event's number for each of them.
 """

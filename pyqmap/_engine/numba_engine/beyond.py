@@ -1,4 +1,4 @@
-"""The steps for events beyond the training rows, as docs/method.md numbers them.
+"""The steps for events beyond the training rows, as docs/file-format.md numbers them.
 
 Each loops over the listed events alone, so it costs nothing where there are none.
 """

@@ -1,4 +1,4 @@
-"""The steps into the frame in which a stage works, and back: see docs/method.md.
+"""The steps into the frame in which a stage works, and back: see docs/file-format.md.
 
 `inputs` is `[input, event]`, and `own` is one event's column of it.
 """

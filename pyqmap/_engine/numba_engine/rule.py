@@ -1,4 +1,4 @@
-"""The matching rule of docs/method.md, for one event whose position among the levels is known."""
+"""The matching rule of docs/file-format.md, for an event whose place among the levels is known."""
 
 from collections.abc import Callable
 from math import inf, nan

@@ -1,4 +1,4 @@
-"""Between a target's values and their places: rule 8 of docs/method.md, for one event.
+"""Between a target's values and their places: rule 8 of docs/file-format.md, for one event.
 
 `lines` has the warp's values in its first row, and a table in each further one. `weights` are the
 event's, with a total of 1. Without a warp they are empty, and a value is its own place.

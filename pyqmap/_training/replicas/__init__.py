@@ -1,1 +1,1 @@
-"""Replicas, whose spread is a map's statistical uncertainty: see docs/uncertainties.md."""
+"""Replicas, whose spread is a map's statistical uncertainty: see docs/replicas.md."""

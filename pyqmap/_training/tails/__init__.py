@@ -196,7 +196,7 @@ def _least_width(end: int, sample: StageRows, marks: Marks) -> float:
 def _excesses(end: int, sample: StageRows, marks: Marks, least: float) -> tuple[StageRows, Floats]:
     """The rows that have room for a tail, and their excesses.
 
-    This inverts the formula for a knot in docs/method.md.
+    This inverts the formula for a knot in docs/file-format.md.
     """
     (start, widths), sign = _starts_and_widths(end, sample, marks), 2 * end - 1
     bound = sign * sample.support[end]
