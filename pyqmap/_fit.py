@@ -56,7 +56,7 @@ def fit(
     y
         The targets, as names or `Target` objects. Each is also conditioned on those before it.
     learner
-        What fits the quantiles.
+        What fits the quantiles: `Trees()`, which is the default, or `SQR()`.
     alphas
         The levels of the quantiles, increasing and between 0 and 1.
     sim_weight, data_weight
