@@ -4,6 +4,7 @@ They give what the same steps give by hand.
 """
 
 import html
+import shlex
 import warnings
 
 import awkward as ak
@@ -14,6 +15,7 @@ from cli_support import read
 from programs import ROOT, blocks, percentages, run
 
 import pyqmap
+from pyqmap._cli import main
 
 TUTORIAL, APPLYING = "docs/tutorial.md", "docs/applying.md"
 PAGE = (ROOT / TUTORIAL).read_text("utf-8")
@@ -21,12 +23,24 @@ KEY = ["run", "luminosityBlock", "event"]
 TARGETS = {"r9": "r9", "sieie": "sieie", "iso_chg": "pfRelIso03_chg", "iso_all": "pfRelIso03_all"}
 
 
+def run_the_readme(folder):
+    """Its demo is made small, since the tutorial runs the whole one again."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        for name in ("TRAINING_EVENTS", "MAPPED_EVENTS", "CHECKED_EVENTS", "JOB_EVENTS"):
+            patch.setattr(f"pyqmap._demo.steps.{name}", 3000)
+        for line in "".join(blocks("sh", "README.md")).splitlines():
+            program, *arguments = shlex.split(line, comments=True)
+            assert (program, main(arguments)) == ("pyqmap", 0)
+
+
 @pytest.fixture(scope="module")
 def done(tmp_path_factory):
     """The folder, and what was printed by the last command that starts with each pair of words."""
     folder = tmp_path_factory.mktemp("tutorial")
     (folder / "correct.cpp").write_text(*blocks("cpp", APPLYING))
-    commands = [block for page in ("README.md", TUTORIAL, APPLYING) for block in blocks("sh", page)]
+    run_the_readme(folder)
+    commands = blocks("sh", TUTORIAL) + blocks("sh", APPLYING)
     return folder, {" ".join(own.split()[:2]): run(own, folder) for own in commands}
 
 
