@@ -50,7 +50,8 @@ def test_maps_of_format_3_still_describe_themselves():
     )
     assert [own.labels for own in eras.controls] == [None, ("2022", "2022EE", "2023"), None]
     assert eras.controls[2].period == frames.targets[0].period == 2 * np.pi
-    assert frames.targets[2].relative_to == "cone" and frames._model.stages[2].frame.orders
+    assert frames.targets[2].relative_to == "cone"
+    assert frames._model.stages[2].frame.orders
     assert (len(members.replicas), list(members.variations)) == (2, ["extrapolation", "half"])
     assert members._model.borders
     assert not members.covers({"pt": [500], "eta": [0], "spread": [50], "isolation": [0]}).any()
