@@ -11,13 +11,16 @@ from pyqmap._model.side import Sum, Term
 
 def same_simulation(first: Model, second: Model) -> list[bool]:
     """For each stage, whether the two models differ there in nothing but the data's side."""
-    if any(getattr(first, name) != getattr(second, name) for name in _OF_ALL_STAGES):
+    if _of_all_stages(first) != _of_all_stages(second):
         return [False] * len(first.stages)
     pairs = zip(first.stages, second.stages, strict=True)
     return [_are_equal(_without_data(one), _without_data(other)) for one, other in pairs]
 
 
-_OF_ALL_STAGES = "alphas", "circles", "seed", "inverted"
+def _of_all_stages(model: Model) -> tuple[Any, ...]:
+    """What every stage depends on. An angle's sentinels are not wrapped, for any stage or draw."""
+    sentinels = [frame.sentinels if frame and frame.circle else () for frame in model.frames]
+    return model.alphas, model.circles, sentinels, model.seed, model.inverted
 
 
 def _without_data(stage: Stage) -> list[Any]:

@@ -73,6 +73,17 @@ def test_a_member_within_its_rows_follows_a_map_that_is_beyond_them():
     assert_as_separate_calls(qmap, events)
 
 
+def test_a_variation_that_wraps_an_angles_sentinel_places_the_next_target_itself():
+    model = built("a compass", form="plain")._model
+    angle, following = model.stages
+    frame = replace(angle.frame, sentinels=angle.frame.sentinels[:1])
+    variation = replace(model, stages=(replace(angle, frame=frame), following))
+    qmap = QuantileMap(model, (), {"fewer_sentinels": variation})
+    events = events_for(qmap, 300)
+    events["y"][::2] = angle.frame.sentinels[1].value
+    assert_as_separate_calls(qmap, events)
+
+
 def test_many_chunks_with_keys_on_two_threads():
     qmap = with_members(built("shapes"))
     events = events_for(qmap, 40_001) | {"event": np.arange(40_001)}
