@@ -92,6 +92,10 @@ class Chunk : public StageState<ManyEvents> {
     size = lesser(events.size - first, capacity);
     first_ = first;
     pad_last_group(value, size);
+    if (plan.n_tables > 0 && !is_placed) pad_last_group(place, size);
+    if (stage.n_atoms > 0) pad_last_group(moved, size);
+    for (Index atom = stage.first_inner; atom < stage.first_high; ++atom)
+      pad_last_group(alpha_at_atom + stride * atom, size);
     SideState& state = side == kSim ? sim : data;
     state.inputs.count = stage.n_inputs;
     for (Index input = 0; input < n_inputs; ++input)

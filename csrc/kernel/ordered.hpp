@@ -230,7 +230,8 @@ PYQMAP_INLINE void bracket_in_order(Index n_levels, const Side* const (&sides)[k
       }
       if (kKind != kPlace) continue;
       const BracketOf<T> found = own[0].template bracket<T>(i);
-      const T place = load<T>(sought + i);
+      // NaN counts as -inf, since the search would put it in the lowest bracket too.
+      const T place = greater(load<T>(sought + i), repeated<T>(-HUGE_VAL));
       n_sure = plus_one_if(is_lowest || found.lower <= place, n_sure);
       n_sure = plus_one_if(is_highest || place < found.upper, n_sure);
     }
