@@ -1,4 +1,4 @@
-// The memory of one call on columns, for its maps in turn.
+// The working memory of one call of `map_columns`, which its maps use one after another.
 #pragma once
 
 #include <algorithm>
@@ -24,15 +24,16 @@ class CallRoom {
     std::size_t workspace_bytes = 0;
     for (Index map = 0; map < n_maps; ++map)
       workspace_bytes = std::max(workspace_bytes, maps[map].engine->map_workspace_bytes(longest));
-    std::vector<Index>
-        shared;  // the stages that get a `Placement`, which serves the linear rule alone
+    // The stages that get a `Placement`. Only linear interpolation without atoms can read one.
+    std::vector<Index> shared;
     for (Index stage = 0; stage < plan.n_stages && !nearest; ++stage) {
       const auto has_it = [=](const MapOfCall& map) { return map.same_simulation[stage]; };
       if (plan.stages[stage].n_atoms == 0 && std::any_of(maps + 1, maps + n_maps, has_it))
         shared.push_back(stage);
     }
 
-    // One block holds all. Of several, malloc would hand some back to the system after each call.
+    // All arrays are in one block. With several, malloc would return some to the system after each
+    // call, and the next call would pay for their pages again.
     const Index padded = (longest / kMaxGroup + 1) * kMaxGroup,
                 n_inputs = plan.n_controls + plan.n_stages;
     const Index n_placed = 4 * padded * static_cast<Index>(shared.size());
@@ -51,10 +52,10 @@ class CallRoom {
     }
   }
 
-  // Those that the first map fills, or null if no other map would read any.
+  // The placements that the first map fills, or null if no other map would read any.
   const Placement* to_fill() const { return placements_.empty() ? nullptr : placements_.data(); }
 
-  // Those that another map reads.
+  // The placements that another map reads. They are valid until the next call of this.
   const Placement* to_read(const MapOfCall& map) {
     read_.assign(placements_.size(), {});
     for (std::size_t stage = 0; stage < read_.size(); ++stage)

@@ -142,7 +142,9 @@ class QuantileMap(MapCalls):
         """Correct events with the map, with each replica and with each variation, in one pass.
 
         The arguments are those of `map_events`, and so is each result, bit for bit. This takes
-        less time than a call for each map, but it holds all their results at once.
+        less time than a call for each map, but it holds all their results at once. An input that
+        the table lacks is computed once, from this map's definition, even if a variation from
+        another job remembers a different one.
 
         Returns
         -------

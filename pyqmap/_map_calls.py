@@ -267,12 +267,8 @@ class MapCalls(ABC):
             flat.columns[place] = codebook.codes(flat.columns[place])
         if self._draws:
             events.warn_of_repeated_keys(flat)
-        results, first, count = (
-            list(job(call, flat)),
-            len(self._model.controls),
-            len(call.model.stages),
-        )
-        restored = []
+        results, restored = list(job(call, flat)), []
+        first, count = len(self._model.controls), len(call.model.stages)
         for start in range(0, len(results), count):  # there may be several maps' results
             restored += flat.restore(results[start : start + count], first)
         return dict(zip(self._result_names, restored, strict=True))

@@ -43,7 +43,7 @@ void blank_unusable(const Visit& visit) {
 
 // Calls work(visit) until each event has its `width` results of each stage. `data_side` says which
 // side reads the events' own inputs. With `visits_all`, the first pass is made even if every event
-// is beyond the rows.
+// is beyond the rows, since other maps read the placements that it fills.
 template <class Work>
 void each_stage_and_chunk(const Plan& plan, Events all, bool data_side, void* workspace,
                           Index width, double* all_results, Work work, bool visits_all = false) {
@@ -79,7 +79,8 @@ void each_stage_and_chunk(const Plan& plan, Events all, bool data_side, void* wo
 
 void map_events(const Plan& plan, const Events& given, bool nearest, const Placement* placements,
                 void* workspace, double* corrected) {
-  Index n_to_place = plan.n_stages;  // the later stages read no rank of a simulated target
+  // The stages from this one on are all placed, so they need no ranks of the simulated targets.
+  Index n_to_place = plan.n_stages;
   while (placements && n_to_place > 0 && placements[n_to_place - 1].is_known) --n_to_place;
   const auto map = [&](const Visit& visit) {
     const auto& [stage, chunk, events, are_finite, beyond, first, results, out] = visit;

@@ -148,7 +148,7 @@ inline Doubles permuted(const double* table, const Index* indices) {
 template <class T, bool kIsShort>
 PYQMAP_INLINE BracketOf<T> picked_pairs(const double* table, const Index* indices) {
 #if defined(PYQMAP_PERMUTES)
-  if constexpr (kWidthOf < T >> 1 && kIsShort) {
+  if constexpr (kWidthOf<T> != 1 && kIsShort) {
     const auto is_first = load<Indices>(indices) < kPermuted;
     const auto pick = [&](const double* from) {
       const Doubles first = permuted(from, indices), second = permuted(from + kPermuted, indices);
@@ -157,7 +157,7 @@ PYQMAP_INLINE BracketOf<T> picked_pairs(const double* table, const Index* indice
     return {pick(table), pick(table + 1)};
   }
 #elif defined(PYQMAP_PAIRS)
-  if constexpr (kWidthOf < T >> 1) {
+  if constexpr (kWidthOf<T> != 1) {
     const auto pairs = [=](Index lane) {
       return _mm256_insertf128_pd(_mm256_castpd128_pd256(_mm_loadu_pd(table + indices[lane])),
                                   _mm_loadu_pd(table + indices[lane + 2]), 1);

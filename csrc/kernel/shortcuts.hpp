@@ -16,7 +16,6 @@ enum class Shortcut {
   kInPlace,
   kOrderedLevels,
   kSharedRanks,
-
   kFixedLocation
 };
 

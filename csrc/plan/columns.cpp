@@ -32,7 +32,8 @@ Ranking with_buckets(const Points& points, double low, double high, double start
   const Index first = bit_cast<Index>(ranking.low), last = bit_cast<Index>(ranking.high);
   ranking.shift =
       bit_length((last - first) / (kBucketsPerPoint * ranking.n_points) >> kFractionBits);
-  // The values beyond these points get a position of their own, and so are not in doubt.
+  // Widen the range by one position at each end. The values that are clamped to it would otherwise
+  // share the position of an outermost point, and each would need `exact_rank`.
   const Index step = Index{1} << ranking.shift;
   ranking.low = bit_cast<double>(std::max(first - step, bit_cast<Index>(DBL_MIN)));
   ranking.high = bit_cast<double>(std::min(last + step, bit_cast<Index>(DBL_MAX)));
