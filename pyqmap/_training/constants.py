@@ -231,6 +231,7 @@ WARP_CELLS = 256  # Of equal shares, between whose ends the knots are chosen.
 WARP_DRAWS = 4  # Normal residuals for each row, so that their noise is below that of the rows.
 KNOT_PRICE = 8.0  # In log likelihood. Noise gains less at any of the places tried.
 SHARP_CONTRAST = 2.5  # A density that changes by this factor at a knot has a corner there.
+CORNER_WIDTH = 0.05  # Knots within so many widths of one another count as one corner.
 # From each contrast on, what a warp must gain in log likelihood per row. Skews and moving valleys
 # give mild contrasts too, and shapes follow those better.
 WARP_PRICES = ((SHARP_CONTRAST, 0.003), (1.9, 0.04))

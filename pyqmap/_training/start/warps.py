@@ -81,7 +81,7 @@ class MeasuredLine(NamedTuple):
     values: Floats
     places: Floats
     stretches: Floats  # its slope near each end, over that of the trial's formula
-    contrast: float  # the largest factor by which its slope changes at a knot
+    contrast: float  # the largest factor by which its slope changes at a corner
 
     @property
     def price(self) -> float:
@@ -110,7 +110,8 @@ def line_through(
     slopes = np.diff(smooth) / np.diff(places)  # with a floor, or two close rows would be a peak
     knots = _knots(np.diff(levels) * marginal.rows, slopes + constants.BLUR)
     kept = np.union1d(knots, np.arange(len(values))[::3])
-    places, contrast = _curve(smooth[kept], smooth[knots], places[knots])
+    contrast = _contrast(smooth[knots], places[knots], constants.CORNER_WIDTH * marginal.width)
+    places = _curve(smooth[kept], smooth[knots], places[knots])
     runs, slopes = np.diff(places), np.diff(smooth[kept]) / np.diff(places)
     outer = (
         places[:-1] < places[0] + marginal.width / 2,
@@ -139,8 +140,19 @@ def differ(first: Marginal, second: Marginal) -> bool:
     return any(len(_knots(own, np.add(*counts) / own)) > 2 for own in counts)
 
 
-def _curve(x: Floats, knots: Floats, places: Floats) -> tuple[Floats, float]:
-    """Cubic pieces through the knots, and the largest contrast of the slopes at any of them.
+def _contrast(knots: Floats, places: Floats, reach: float) -> float:
+    """The largest factor between the slopes of two pieces that lie within `reach` of each other.
+
+    With many rows, the flank of a narrow peak takes several knots, which are then one corner.
+    """
+    slopes = np.diff(places) / np.diff(knots)
+    gaps = knots[:-1, None] - knots[1:]  # from the end of each piece to the start of each other
+    are_near = np.maximum(gaps, gaps.T) <= reach
+    return float((slopes[:, None] / slopes)[are_near].max())
+
+
+def _curve(x: Floats, knots: Floats, places: Floats) -> Floats:
+    """Cubic pieces through the knots.
 
     A sharp corner stays. Any other is rounded, since it would show as a step in the density.
     """
@@ -152,7 +164,7 @@ def _curve(x: Floats, knots: Floats, places: Floats) -> tuple[Floats, float]:
     piece = np.searchsorted(knots[1:-1], x)
     u = (x - knots[piece]) / np.diff(knots)[piece]
     u += u * (1 - u) * ((at_start[piece] - 1) * (1 - u) - (at_end[piece] - 1) * u)
-    return places[piece] + u * np.diff(places)[piece], float(contrasts.max(initial=1))
+    return np.asarray(places[piece] + u * np.diff(places)[piece])
 
 
 def _candidates(values: Floats, levels: Floats, pooled: Floats) -> NDArray[np.intp]:

@@ -172,3 +172,19 @@ def test_a_gap_between_two_peaks():
     distances = np.abs(errors(fit(*pair(20_000, value)), value))
     assert np.median(distances) < 0.03
     assert rms(distances) < 0.15
+
+
+def test_a_small_peak_whose_flanks_take_several_knots_gets_its_share():
+    rng = np.random.default_rng(0)
+
+    def sample(share):
+        z = rng.normal(size=50_000)
+        return {
+            "a": rng.uniform(-1, 1, len(z)),
+            "y": np.where(rng.random(len(z)) < share, 0.01 * z, z),
+        }
+
+    qmap = pyqmap.fit(sample(0.1), sample(0.15), x="a", y="y", threads=1)
+    corrected = qmap.map_events(sample(0.1))["y"]
+    in_the_data = 0.15 * 0.9973 + 0.85 * 0.0239  # of both normals, within 0.03 of zero
+    assert np.mean(abs(corrected) < 0.03) == pytest.approx(in_the_data, abs=0.01)
