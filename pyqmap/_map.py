@@ -19,6 +19,8 @@ from pyqmap._map_calls import MapCalls
 from pyqmap._maps_together import CorrectedWithUncertainties, MapsTogether
 from pyqmap._model import Control, Model, Target
 from pyqmap._model.members import Members
+from pyqmap._model.provenance import definitions
+from pyqmap._notices import warn
 from pyqmap._storage import replica_files
 from pyqmap._tables import Table, column_names
 
@@ -182,6 +184,8 @@ class QuantileMap(MapCalls):
             if not isinstance(own, QuantileMap):
                 raise TypeError(f"the variation {name!r:.120} is {own!r:.80}; use a QuantileMap")
         models = {name: own._model for name, own in variations.items()}
+        for name, model in models.items():
+            _warn_of_other_definitions(self._model, model, name)
         return self._holding(self._model, self._members.adding(self._model, (), models))
 
     @property
@@ -295,3 +299,14 @@ def _opened(saved: _storage.SavedMap, path: Path | None) -> QuantileMap:
     qmap = QuantileMap._holding(saved.model, saved.members)
     qmap._path, qmap._stamp = path, saved.stamp
     return qmap
+
+
+def _warn_of_other_definitions(model: Model, variation: Model, name: str) -> None:
+    theirs = definitions(variation)
+    for column, text in definitions(model).items():
+        if theirs.get(column, text) != text:
+            warn(
+                f"the variation {name!r} was fitted with {column} = {theirs[column]}, but wherever "
+                f"it is applied together with the map, it gets the map's {column} = {text}; if "
+                "these differ in meaning, apply it as a map of its own"
+            )

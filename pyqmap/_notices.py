@@ -2,7 +2,7 @@
 
 A message that the command line may print names an argument between backticks, as Python spells
 it: `hold_out`, `force=True`, `encoding='cp1252'`, `column['era']` or `column={'era': ...}`.
-`_cli/messages.py` turns each of these forms into the flag.
+`_cli/messages.py` turns each of these forms into the flag, or into the key of a job file.
 """
 
 import contextlib

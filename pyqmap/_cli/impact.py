@@ -8,7 +8,8 @@ from typing import Any
 from pyqmap._cli.job_flags import given_keys
 from pyqmap._cli.messages import say
 from pyqmap._cli.summary import say_report
-from pyqmap._jobs import job_file
+from pyqmap._files.source import Refusal
+from pyqmap._jobs import job_file, other_files
 from pyqmap._jobs.impact import impact_on_files
 from pyqmap._jobs.record import recorded_keys
 from pyqmap._jobs.schema import KEYS, JobKeys
@@ -22,7 +23,13 @@ def run(options: Namespace) -> int:
         output = OUTPUT.check(options.output, "--output")
     qmap = load(options.map)
     job = _job(options, qmap)
-    report = impact_on_files(qmap, options.map, job, output, [options.job] if options.job else [])
+    job_files = [options.job] if options.job else []
+    try:
+        report = impact_on_files(qmap, options.map, job, output, job_files)
+    except Refusal as error:
+        if options.select is None and str(error).startswith("`select`"):
+            raise Refusal(f"{error}; give these files their own selection with --select") from None
+        raise
     if options.json:
         print(json.dumps(report.metrics, indent=2))
         return 0
@@ -35,7 +42,7 @@ def run(options: Namespace) -> int:
 def _job(options: Namespace, qmap: QuantileMap) -> JobKeys:
     """A job whose simulation is the given files, with the map's inputs."""
     x, y = qmap._model.control_names, [target.name for target in qmap.targets]
-    written = _from_job_file(options.job, options.weight is not None) if options.job else {}
+    written = _from_job_file(options.job, qmap, options.weight is not None) if options.job else {}
     given = given_keys(options, x, y) | {"x": x, "y": y}
     if options.weight is not None:
         given["sim_weight"] = EXPRESSION.check(options.weight, "--weight")
@@ -44,10 +51,13 @@ def _job(options: Namespace, qmap: QuantileMap) -> JobKeys:
     return JobKeys(**job_file.overridden(written, given | {"sim": files, "data": files}))
 
 
-def _from_job_file(path: Path, has_weight: bool) -> dict[str, Any]:
+def _from_job_file(path: Path, qmap: QuantileMap, has_weight: bool) -> dict[str, Any]:
     """The keys that hold for any simulation. The job's `select_after` is one more cut."""
     used = {name for name, key in KEYS.items() if "impact" in key.commands and name != "force"}
-    written = job_file.read(path, KEYS.keys() - used - {"sim", "sim_weight", "select_after"})
+    used |= {"sim", "data", "sim_weight", "select_after"}
+    written = job_file.read(path, KEYS.keys() - used)
+    written["column"] = other_files.for_any_sample(written, qmap)
+    written.pop("data", None)
     own = {sample.weight for sample in written.pop("sim", ())} - {None, written.get("sim_weight")}
     if own and not has_weight:
         raise ValueError(

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pyqmap._cli.messages import flag_of
-from pyqmap._jobs import job_file
+from pyqmap._jobs import job_file, other_files
 from pyqmap._jobs.job import Job
 from pyqmap._jobs.schema import KEYS, SIDES, Key, names_for
 from pyqmap._map import QuantileMap
@@ -75,7 +75,18 @@ def job_to_check(options: Namespace, qmap: QuantileMap) -> Job:
     written = job_file.read(options.job, unused) if options.job else {}
     _require_samples(options, written)
     x, y = qmap._model.control_names, [target.name for target in qmap.targets]
-    return Job(**job_file.overridden(written, given_keys(options, x, y) | {"x": x, "y": y}))
+    written, given = other_files.for_closure(written, given_keys(options, x, y), qmap)
+    return Job(**job_file.overridden(written, given | {"x": x, "y": y}))
+
+
+def left_to_job_file(options: Namespace) -> set[str]:
+    """The keys that a message should spell as a job file does, since no flag has given them."""
+    if options.command not in ("fit", "closure", "impact") or not options.job:
+        return set()
+    names = {name for name in _keys_of(options.command) if getattr(options, name) is None}
+    if options.command == "fit":
+        return names - {"force"}
+    return names & {"select", "select_after", "sim_weight", "data_weight", "cut", "derived"}
 
 
 def _keys_of(command: str) -> dict[str, Key]:

@@ -3,7 +3,7 @@
 import logging
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TextIO
 
@@ -34,12 +34,17 @@ def flag_of(argument: str) -> str:
     return f"-{argument}" if len(argument) == 1 else f"--{argument.replace('_', '-')}"
 
 
-def in_flags(text: str) -> str:
-    """A message of the library, with a flag in place of each argument that it names."""
+def in_flags(text: str, in_job_file: Collection[str] = ()) -> str:
+    """A message of the library, with a flag in place of each argument that it names.
+
+    The arguments `in_job_file` are spelt as the keys of a job file instead.
+    """
 
     def as_flag(found: re.Match[str]) -> str:
         if found["name"] is None:
             return found[0]
+        if found["name"] in in_job_file:
+            return _as_job_key(found)
         flag = flag_of(found["name"])
         if found["entry"]:
             return f"{flag} {found['entry'][1:-1]}=..."
@@ -48,6 +53,17 @@ def in_flags(text: str) -> str:
         return flag
 
     return _ARGUMENT.sub(as_flag, text)
+
+
+def _as_job_key(found: re.Match[str]) -> str:
+    key = f"the job's {found['name'].replace('_', '-')}"
+    if found["entry"]:
+        return f"{key} = {{ {found['entry'][1:-1]} = ... }}"
+    if found["item"]:
+        return f"{key} {found['item'][1:-1]}"
+    if found["value"]:
+        return f"{key} = {found['value']}"
+    return key
 
 
 def say(line: str = "", stream: TextIO | None = None) -> None:
@@ -65,9 +81,9 @@ def say_table(rows: Iterable[Sequence[str]]) -> None:
         say("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
 
 
-def report(error: BaseException, subject: str = "") -> int:
+def report(error: BaseException, subject: str = "", in_job_file: Collection[str] = ()) -> int:
     """Print an error, which is about `subject` if that is given, and return its exit status."""
-    text = in_flags(without_secrets(describe(error)))
+    text = in_flags(without_secrets(describe(error)), in_job_file)
     if subject not in text:
         text = f"{subject}: {text}"
     say(f"pyqmap: {text}", sys.stderr)
@@ -76,12 +92,12 @@ def report(error: BaseException, subject: str = "") -> int:
     return FAILED
 
 
-def warning_printer() -> Callable[..., None]:
+def warning_printer(in_job_file: Collection[str] = ()) -> Callable[..., None]:
     """A `warnings.showwarning` that prints each text once, however many batches raise it."""
     seen = set()
 
     def show(message: Warning | str, *_: object) -> None:
-        text = in_flags(" ".join(str(message).split()))
+        text = in_flags(" ".join(str(message).split()), in_job_file)
         if text not in seen:
             seen.add(text)
             say(f"pyqmap: warning: {text}", sys.stderr)

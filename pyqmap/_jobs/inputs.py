@@ -39,7 +39,7 @@ class Definitions:
             name: text
             for sample in samples
             for name, text in sample.column.items()
-            if text != name and not _is_constant(text)
+            if text != name and not is_constant(text)
         }
         return cls(qmap.inputs, given, job.get("column", {}), unshared, tuple(qmap._codebooks))
 
@@ -54,7 +54,7 @@ class Definitions:
         return found
 
 
-def _is_constant(text: str) -> bool:
+def is_constant(text: str) -> bool:
     try:
         return is_number(text) or not parse(text, "").names
     except ValueError:

@@ -134,7 +134,7 @@ def test_another_simulation_without_weights_warns(job):
         ("v = { data = [] }", "data is []"),
         ('v = { data = { files = "a", column = { typo = 1 } } }', "unknown key 'typo'"),
         ('v = { data = "gone.parquet" }', "variation 'v': job/gone.parquet does not exist"),
-        ('v = { select = "ptt > 1" }', "variation 'v': --select 'ptt > 1'"),
+        ('v = { select = "ptt > 1" }', "variation 'v': the job's select 'ptt > 1'"),
         ('v = { select = "half > 0" }', "so on the target 'width'"),
         ('v = { select = "pt < 0" }', "keeps nothing"),
         ('v = { select = "pt < 20.5" }', "a fit needs at least 10"),

@@ -182,3 +182,9 @@ def test_closure_warns_of_a_cut_on_the_source_of_a_target_that_the_table_has_too
         UserWarning, match="reads 'Photon_width' as it is in the table; only 'width'"
     ):
         pyqmap.closure(defined_map(), *both, cuts={"c": lambda t: t["Photon_width"] < 1})
+
+
+def test_a_variation_that_defines_an_input_differently_warns():
+    other = remembering({"logpt": "log10(Photon_pt)"})
+    with pytest.warns(UserWarning, match=r"fitted with logpt = log10\(Photon_pt\), but"):
+        remembering({"logpt": "log(Photon_pt)"}).with_variations({"other": other})

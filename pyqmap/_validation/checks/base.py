@@ -31,7 +31,12 @@ class SummaryRow(NamedTuple):
     def of_efficiency(cls, test: str, where: str, found: Efficiency) -> Self:
         numbers = found.ratios.before, found.ratios.after, found.noise, *found.limits
         before, after, noise, low, high = (_as_text(value, ".2f") for value in numbers)
-        limit = "-" if low == "-" else f"{low} to {high}"
+        if low == "-":
+            limit = "-"
+        elif found.limits[0] < 0:  # which only a share of negative weights could reach
+            limit = f"up to {high}"
+        else:
+            limit = f"{low} to {high}"
         return cls(test, where, before, after, noise, limit, found.verdict, found.has_power)
 
     @property

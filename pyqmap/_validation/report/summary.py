@@ -2,10 +2,16 @@
 
 from typing import Any
 
+from pyqmap._validation.checks.base import SummaryRow
 from pyqmap._validation.checks.events import EventsCheck
 from pyqmap._validation.checks.findings import ClosureFindings
 from pyqmap._validation.report.notes import notes
 from pyqmap._validation.report.text import aligned, printable
+
+_ABOUT_THE_WORST = (
+    'The worst slice or tail is chosen after the correction, and "before" is of that same one. '
+    'So noise alone can make "after" the larger.'
+)
 
 
 def as_text(findings: ClosureFindings) -> str:
@@ -13,10 +19,16 @@ def as_text(findings: ClosureFindings) -> str:
     for verdict in findings.verdicts:
         for row in verdict.rows:
             titles = printable(verdict.subject), printable(row.title)
-            table.append([*titles, row.before, row.after, row.limit, row.verdict])
-    lines = aligned(table)
+            table.append([*titles, row.before, row.after, row.limit, _verdict_of(row)])
+    lines = [*aligned(table), _ABOUT_THE_WORST]
     head = f"Closure: {findings.verdict}, on {counted(findings)}"
     return "\n".join([head, *lines, *(f"Note: {printable(note)}" for note in notes(findings))])
+
+
+def _verdict_of(row: SummaryRow) -> str:
+    if row.verdict == "pass" and not row.has_power:
+        return "pass (no power)"
+    return row.verdict
 
 
 def as_metrics(findings: ClosureFindings) -> dict[str, Any]:

@@ -51,7 +51,8 @@ def test_a_listed_check_is_judged_and_shown_everywhere(monkeypatch, limit, verdi
 
     after = f"{found['mean']['gap_after']:.4f}"
     [line] = (line for line in str(report).splitlines() if line.startswith("mean of y"))
-    assert line.split()[-3:] == [after, f"{limit:.4f}", verdict]
+    words = ["pass", "(no", "power)"] if verdict == "pass" else [verdict]
+    assert line.split()[-2 - len(words) :] == [after, f"{limit:.4f}", *words]
 
     text = " ".join(Page(report._page()).text.split())
     opening, _, sections = text.partition("What is compared")

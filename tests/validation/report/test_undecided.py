@@ -26,7 +26,7 @@ def test_wide_limits_are_undecided_in_the_metrics_the_summary_and_the_page():
 
     assert re.search(r"^rare .* undecided$", str(report), re.M)
     assert re.search(r"^y +\d+ tails undecided: .* undecided$", str(report), re.M)
-    assert re.search(r"^y +Worst tail: .* pass$", str(report), re.M)
+    assert re.search(r"^y +Worst tail: .* pass( \(no power\))?$", str(report), re.M)
     source = page_without_figures(report)
     assert '<th>rare</th><td><span class="undecided">' in source
     assert '<th>rare</th><td><span class="pass">' not in source
