@@ -65,7 +65,7 @@ def overridden(written: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str
     kept = _with_all_samples(written, with_fewer_columns)
     for side in SIDES:
         if side in kept and f"{side}_weight" in given:
-            kept[side] = [replace(sample, weight=given[f"{side}_weight"]) for sample in kept[side]]
+            kept[side] = [replace(sample, weight=None) for sample in kept[side]]
     job = {**kept, **given}
     for name, key in KEYS.items():
         if key.kind.shape == "table":
