@@ -28,7 +28,7 @@ def run(options: Namespace) -> int:
         report = impact_on_files(qmap, options.map, job, output, job_files)
     except Refusal as error:
         if options.select is None and str(error).startswith("`select`"):
-            raise Refusal(f"{error}; give these files their own selection with --select") from None
+            raise Refusal(f"{error} (give these files their own selection with --select)") from None
         raise
     if options.json:
         print(json.dumps(report.metrics, indent=2))
