@@ -66,6 +66,7 @@ def job_to_fit(options: Namespace) -> Job:
     x, y = (getattr(options, name) or written.get(name, ()) for name in "xy")
     given = given_keys(options, x, y)
     job_file.check_names(options.job, written, given)
+    other_files.warn_of_replaced_samples(written, given)
     return Job(**job_file.overridden(written, given))
 
 

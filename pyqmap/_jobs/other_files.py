@@ -63,6 +63,22 @@ def for_closure(
     return job, flags
 
 
+def warn_of_replaced_samples(written: Keys, given: Keys) -> None:
+    """For a fit to other files, which get the job's definitions and none of its samples' own."""
+    for side in SIDES:
+        if side not in given:
+            continue
+        _warn_of_lost_weights(written, given, side)
+        for name, text in written.get("column", {}).items():
+            own = {sample.column.get(name, text) for sample in written.get(side, ())} - {text}
+            if own and name not in given.get("column", {}):
+                warn(
+                    f"a [[{side}]] of the job defines {name!r} as {min(own)}, but the files that "
+                    f"replace it get the job's own line, {text}; if they need the other, write them "
+                    f"as a [[{side}]] in the job file"
+                )
+
+
 def _common_lines(written: Keys) -> dict[str, str]:
     samples = [sample for side in SIDES for sample in written.get(side, ())]
     return {

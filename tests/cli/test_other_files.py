@@ -82,3 +82,9 @@ def test_a_refusal_spells_the_keys_of_a_job_file_as_that_does(shell, fitted):
     assert "the job's select-after" in message
     assert "the job's bounds = { e = ... }" in message
     assert "--" not in message
+
+
+def test_a_fit_to_other_files_says_which_definitions_they_lose(shell, fitted):
+    result = shell("fit sim.parquet data.parquet --job job.toml -o other.qmap")
+    assert "a [[sim]] of the job defines 'era' as 'simulation'" in result.err
+    assert "[[data]] of the job" not in result.err

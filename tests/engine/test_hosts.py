@@ -52,6 +52,8 @@ def each_kind():
     cases = [(qmap, events_for(qmap, 100)) for qmap in random_maps()]
     for path in FROZEN:
         qmap = pyqmap.load(path)
+        if qmap._codebooks:  # labels cannot take the odd values
+            continue
         with np.load(path.with_suffix(".npz")) as file:
             cases.append((qmap, {k: file[f"events.{k}"][:100].astype(float) for k in qmap.inputs}))
     return [(qmap, events, qmap.map_events(with_odd_values(events))) for qmap, events in cases]

@@ -52,10 +52,16 @@ def assert_same_bits(found, expected):
 
 
 def cases(folder):
-    """Saved maps, each with events: the frozen ones, and random ones with every feature."""
+    """Saved maps, each with events: the frozen ones, and random ones with every feature.
+
+    A category's column holds its codes.
+    """
     for path in FROZEN:
+        qmap = pyqmap.load(path)
         with np.load(path.with_suffix(".npz")) as file:
-            yield path, {k: file[f"events.{k}"].astype(float) for k in pyqmap.load(path).inputs}
+            events = {name: file[f"events.{name}"] for name in qmap.inputs}
+        events |= {name: book.codes(events[name]) for name, book in qmap._codebooks.items()}
+        yield path, {name: np.asarray(column[:], float) for name, column in events.items()}
     for index, qmap in enumerate(random_maps()):
         qmap.save(path := folder / f"random-{index}.qmap")
         events = events_for(qmap, 200)
@@ -71,7 +77,7 @@ def check_event_loop(program, folder):
             rows = zip(*(column.tolist() for column in [*events.values(), *key]), strict=True)
             text = "".join(" ".join(map(repr, row)) + "\n" for row in rows)
             printed = run(f'{program} "$MAP"', folder, text, MAP=str(path))
-            expected = list(pyqmap.load(path).map_events(events, key=key or None).values())
+            expected = list(pyqmap.load(path)._map_flat(list(events.values()), key).values())
             assert_same_bits(np.loadtxt(printed.splitlines(), ndmin=2).T.copy(), expected)
     if sys.platform == "linux":
         names = [line.split()[0] for line in run(f"ldd {program}", folder).splitlines()]
