@@ -74,8 +74,8 @@ def warn_of_replaced_samples(written: Keys, given: Keys) -> None:
             if own and name not in given.get("column", {}):
                 warn(
                     f"a [[{side}]] of the job defines {name!r} as {min(own)}, but the files that "
-                    f"replace it get the job's own line, {text}; if they need the other, write them "
-                    f"as a [[{side}]] in the job file"
+                    f"replace it get the job's own line, {text}; if they need the other, write "
+                    f"them as a [[{side}]] in the job file"
                 )
 
 
