@@ -1,6 +1,7 @@
 """What must hold for any map that a parser accepts."""
 
 import pickle
+import warnings
 
 import numpy as np
 from numpy.testing import assert_array_equal
@@ -9,7 +10,7 @@ import pyqmap
 from pyqmap._model import Forest
 
 BACKENDS = [name for name in pyqmap.backends() if name != "numba"]
-BATCH, FEW = 400, 9  # above and below the size at which the kernel for single events takes over
+BATCH, FEW = 400, 30  # above and below the size at which many trees map events one at a time
 EXTREMES = [0.0, -0.0, 5e-324, 1e-36, 1e38, -1e38, 1e308, -1e308]
 NON_FINITE = [np.nan, np.inf, -np.inf]
 
@@ -34,6 +35,7 @@ def events_for(qmap):
 
 def check(qmap):
     """Finite in gives finite out, and every route gives the same bits, for each member too."""
+    warnings.filterwarnings("ignore", "over 10% of the events")  # these events are odd by design
     repr(qmap)
     for member in (*qmap.replicas, *qmap.variations.values()):
         check(member)
@@ -51,6 +53,11 @@ def check(qmap):
     results.append((np.reshape(one, (1, -1)), slice(10, 11)))
     for result, rows in results[1:]:
         assert_array_equal(result, results[0][0][rows])
+
+    together = qmap.map_with_uncertainties(events, key=key, threads=1)
+    of_members = [*together.replicas, *together.variations.values()]
+    for member, found in zip([*qmap.replicas, *qmap.variations.values()], of_members, strict=True):
+        assert_array_equal(_rows(found), _rows(member.map_events(events, key=key, threads=1)))
 
     inverse = pickle.loads(pickle.dumps(qmap.inverse()))
     assert np.isfinite(_rows(inverse.map_events(events, key=key, threads=1))[10:]).all()
