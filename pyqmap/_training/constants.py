@@ -395,6 +395,9 @@ NETWORK_PROGRESS = 5e-4  # gained less than this, a tenth of the price.
 MOST_GAIN = 10.0  # In log likelihood, from one row. More would let an outlier decide.
 CLEAR_SIGMAS = 3.0  # One fit is clearly better than another if it gains so many standard errors.
 FALLBACK_GAIN = 0.1  # In log likelihood per row, as if every event were off by half a width.
+CANCELLING_BINS = 32  # Cancelling weights are sought in up to so many intervals of each input,
+CANCELLING_ROWS = 200  # of at least so many rows, in which Σw / Σ|w| is known to 0.07.
+CANCELLED_SHARE = 0.7  # They cancel where that ratio is below this share of the whole sample's.
 
 # Step 7: export
 

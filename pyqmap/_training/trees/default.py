@@ -23,16 +23,30 @@ from pyqmap._training.rows.batches import held_out, training_rows
 from pyqmap._training.rows.sample import Floats
 from pyqmap._training.running.run import Run
 from pyqmap._training.start.trial import Trials
+from pyqmap._training.trees.cancelling import without_cancelling
 from pyqmap._training.trees.candidate import CandidateFit
 from pyqmap._training.trees.judge import gain, is_safer, is_suspect
 
 _WARNING = (
-    "did worse on held-out rows than a simpler one, which is used in its place; "
-    "check whether events are repeated, or whether a few weights dominate"
+    "did worse than a simpler one on rows that it had set aside to test itself, so the simpler "
+    "one is used; check whether events are repeated, whether a few weights dominate, or whether "
+    "negative weights subtract nearly all events in some region"
 )
 
 
 def fit_quantiles(sources: Sources, alphas: Floats, user: Params, run: Run) -> QuantileFit:
+    best = _best_candidate(sources, alphas, user, run)
+    if is_suspect(best) and (calmer := without_cancelling(sources)):
+        best = _best_candidate(calmer, alphas, user, run.within(run.done, 0.85))
+    if simpler := _fallback(best, run):
+        return simpler.finished(alphas)._replace(warning=_WARNING)
+    best.refine_on_all_rows()
+    run.report(0.9)
+    return best.finished(alphas)
+
+
+def _best_candidate(sources: Sources, alphas: Floats, user: Params, run: Run) -> CandidateFit:
+    """Steps 1 to 5."""
     # Default levels far from the user's are fitted too, which makes the user's more precise.
     lent = [usual for usual in ALPHAS if np.abs(alphas - usual).min() > constants.LEVEL_GAP]
     levels = np.union1d(alphas, lent)
@@ -71,12 +85,7 @@ def fit_quantiles(sources: Sources, alphas: Floats, user: Params, run: Run) -> Q
             best = _with_network(best, effects, False, run.within(0.4, 0.6))
         if trials.can_warp:
             best = _with_network(best, effects, True, run.within(run.done, 0.8))
-
-    if simpler := _fallback(best, run):
-        return simpler.finished(alphas)._replace(warning=_WARNING)
-    best.refine_on_all_rows()
-    run.report(0.9)
-    return best.finished(alphas)
+    return best
 
 
 def _with_network(

@@ -23,7 +23,7 @@ def test_a_fit_that_goes_astray_gives_way_to_a_simpler_one(monkeypatch):
         monkeypatch.undo()
 
     monkeypatch.setattr(CandidateFit, "__init__", spoiled_once)
-    with pytest.warns(UserWarning, match="the fit of 'y' did worse on held-out rows"):
+    with pytest.warns(UserWarning, match="the fit of 'y' did worse than a simpler one"):
         qmap = fit(*pair(4_000))
     assert rms(errors(qmap)) < 0.08
 
@@ -48,7 +48,7 @@ def test_repeats_that_nothing_reveals_cannot_make_a_fit_run_away(seed, most):
 
     tables = [table(side, 500, rng.geometric(1 / most, 500)) for side in (SIM, DATA)]
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*did worse on held-out rows")
+        warnings.filterwarnings("ignore", ".*did worse than a simpler one")
         qmap = fit(*tables, x=list("abcd"))
     events = table(SIM, 5_000, 1)
     assert rms(qmap.map_events(events, key=np.arange(5_000))["y"] - events["y"] - 0.9) < 2
