@@ -91,8 +91,10 @@ class InputReader:
                 return self.expression(text, place)
             except ValueError as error:
                 may_be_text = name in definitions.categories or name in definitions.undecided
-                if may_be_text and re.fullmatch(r"[\w-]+", text) and not self.source.similar(text):
-                    raise ValueError(f"{error}; if it is a label, put it in quotes") from None
+                if may_be_text and re.fullmatch(r"[\w-]+", text):
+                    raise ValueError(
+                        f"{error} (if it is a label, it needs quotes of its own: \"'{text}'\")"
+                    ) from None
                 raise
         if (text := definitions.remembered.get(name)) is not None:
             try:

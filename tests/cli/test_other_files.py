@@ -88,3 +88,13 @@ def test_a_fit_to_other_files_says_which_definitions_they_lose(shell, fitted):
     result = shell("fit sim.parquet data.parquet --job job.toml -o other.qmap")
     assert "a [[sim]] of the job defines 'era' as 'simulation'" in result.err
     assert "[[data]] of the job" not in result.err
+
+
+def test_a_label_without_quotes_is_explained_even_if_it_resembles_a_column(shell, fitted):
+    message = shell.refused("impact eras.qmap signal.parquet --column era=Run3B")
+    assert "it needs quotes of its own: \"'Run3B'\"" in message
+
+
+def test_the_printed_count_leaves_out_rows_of_weight_zero(shell, fitted):
+    out = shell.ok("fit sim.parquet data.parquet -y e --data-weight 'event % 4' -o new.qmap")
+    assert "2,000 simulated and 1,500 data rows" in out

@@ -53,6 +53,8 @@ class FileFacts:
     held_events: int = 0
     objects: int = 0
     held_objects: int = 0
+    weighted_objects: int = 0  # those whose weight is not zero
+    held_weighted_objects: int = 0
     depth: int | None = None  # of its lists
     texts: frozenset[str] = frozenset()  # the inputs that are text in it
     notes: Sequence[str] = ()
@@ -173,6 +175,9 @@ class BlockReader:
                 facts.held_events += int(held.sum())
                 facts.objects += len(rows.is_held)
                 facts.held_objects += int(rows.is_held.sum())
+                counted = rows.is_held if rows.weights is None else rows.is_held[rows.weights != 0]
+                facts.weighted_objects += len(counted)
+                facts.held_weighted_objects += int(counted.sum())
                 yield facts, rows
 
     def _check_cut(self, expression: Expression, reader: InputReader) -> None:

@@ -98,8 +98,7 @@ class _JobRun:
             if job.hold_out and job.refit:
                 report = checking.check(self._fitted(with_held=False), (), job.output, job, sides)
             qmap = self._with_variations(self._fitted(with_held=job.refit), client)
-            held = [0 if job.refit else side.total("held_objects") for side in sides]
-            on_fitted(qmap, [s.total("objects") - n for s, n in zip(sides, held, strict=True)])
+            on_fitted(qmap, [_rows_fitted(side, job.refit) for side in sides])
             if report is not None:
                 checking.tell_of_refit(report, qmap)
             elif job.hold_out:
@@ -161,6 +160,12 @@ def _fit_arguments(job: JobKeys) -> dict[str, Any]:
         "alphas": checked_alphas(pyqmap.ALPHAS if job.alphas is None else job.alphas),
         "seed": job.seed,
     }
+
+
+def _rows_fitted(side: JobSide, with_held: bool) -> int:
+    """A fit ignores the rows of weight zero."""
+    held = 0 if with_held else side.total("held_weighted_objects")
+    return side.total("weighted_objects") - held
 
 
 def _check_hold_out(side: JobSide, share: float | None) -> None:
