@@ -10,7 +10,7 @@ SOURCES := pyproject.toml CMakeLists.txt $(shell find cmake csrc include -type f
 # Install the package into the target's folder, for tools/with_core.py to take its extension.
 BUILD_CORE = PYQMAP_REQUIRE_EXTENSION=1 PYQMAP_WERROR=1 $(PIP) --no-deps --upgrade --target $(@D) .
 # Every layout and every entry point, on each instruction set.
-KERNEL_TESTS := pytest -q --capture=sys $(addprefix tests/engine/test_,forests.py match.py laws.py) \
+KERNEL_TESTS := pytest -q --capture=sys $(addprefix tests/engine/test_,forests.py match.py laws.py together.py) \
 	-k "(forests or match or agree or non_finite or cdf and data) and not (numba or fitted)"
 # With -static-libasan the extension links no runtime, and takes whichever was loaded first.
 SANITIZE := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -static-libasan

@@ -1,8 +1,10 @@
 """A library that is too old is named when something fails, and is never refused beforehand."""
 
+import subprocess
 import sys
 import tomllib
 from importlib import import_module, metadata
+from itertools import chain
 from pathlib import Path
 
 import awkward as ak
@@ -13,7 +15,7 @@ from cli_support import Shell, small_map, write
 
 import pyqmap
 from pyqmap._demo.photons import photons
-from pyqmap._extras import FLOORS, naming_old_versions
+from pyqmap._extras import EXTRAS, FLOORS, naming_old_versions
 
 EVENTS = photons("sim", 300, seed=5)
 
@@ -146,3 +148,9 @@ def test_sqr(pretend):
     pretend("torch", "2.3.1", "torch.optim.Adam")
     with pytest.raises(ImportError, match=r"training a network failed with torch 2\.3\.1"):
         pyqmap.fit(EVENTS, EVENTS, x="pt", y="width", learner=pyqmap.SQR(hidden=4, steps=2))
+
+
+def test_the_command_line_starts_without_any_extra():
+    absent = "".join(f"sys.modules[{name!r}] = None; " for name in chain(*EXTRAS.values()))
+    script = f"import sys; {absent}from pyqmap._cli import main; main(['--version'])"
+    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)

@@ -347,7 +347,10 @@ template <class Batch>
 inline void map_stage(Batch& batch, const Stage& stage, const Events& events, Index first,
                       const double* corrected, Excursions* beyond, bool nearest, double* out) {
   // In this order, a single event's two scales are worked out side by side.
-  if (!batch.is_placed) locate(batch, stage.sim, batch.sim, false);
+  if (batch.is_placed)
+    batch.sim.side = &stage.sim;
+  else
+    locate(batch, stage.sim, batch.sim, false);
   locate(batch, stage.data, batch.data, !batch.is_placed);
   if (!batch.is_placed) prepare(batch, stage, batch.sim);
   prepare(batch, stage, batch.data);

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pyqmap._cli.messages import flag_of
-from pyqmap._jobs import job_file, other_files
+from pyqmap._jobs import job_file
 from pyqmap._jobs.job import Job
 from pyqmap._jobs.schema import KEYS, SIDES, Key, names_for
 from pyqmap._map import QuantileMap
@@ -53,6 +53,8 @@ def given_keys(options: Namespace, x: Sequence[str], y: Sequence[str]) -> dict[s
 
 
 def job_to_fit(options: Namespace) -> Job:
+    from pyqmap._jobs import other_files  # which needs pyarrow, unlike parsing the flags
+
     replaced = [
         name
         for name, key in _keys_of("fit").items()
@@ -72,6 +74,8 @@ def job_to_fit(options: Namespace) -> Job:
 
 def job_to_check(options: Namespace, qmap: QuantileMap) -> Job:
     """Its inputs are the map's. A job file's `force` is for the fit's outputs, so it is ignored."""
+    from pyqmap._jobs import other_files
+
     unused = [name for name in KEYS if name not in _keys_of("closure") or name == "force"]
     written = job_file.read(options.job, unused) if options.job else {}
     _require_samples(options, written)

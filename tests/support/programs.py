@@ -60,8 +60,10 @@ def cases(folder):
         qmap = pyqmap.load(path)
         with np.load(path.with_suffix(".npz")) as file:
             events = {name: file[f"events.{name}"] for name in qmap.inputs}
-        events |= {name: book.codes(events[name]) for name, book in qmap._codebooks.items()}
-        yield path, {name: np.asarray(column[:], float) for name, column in events.items()}
+        for control in qmap.controls:
+            if control.labels:
+                events[control.name] = np.searchsorted(control.labels, events[control.name])
+        yield path, {name: column.astype(float) for name, column in events.items()}
     for index, qmap in enumerate(random_maps()):
         qmap.save(path := folder / f"random-{index}.qmap")
         events = events_for(qmap, 200)
