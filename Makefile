@@ -144,7 +144,7 @@ bench: $(VENV)/.test $(VENV)-lleaves/.installed
 bench-fitted: $(VENV)/.test
 	$(PIP) zuko
 	$(BIN)/python benchmarks/release.py
-	$(BIN)/python benchmarks/flow.py
+	$(BIN)/python benchmarks/flow.py --rows 30000
 
 # lleaves needs an older llvmlite than numba does.
 $(VENV)-lleaves/.installed:

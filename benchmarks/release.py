@@ -73,7 +73,7 @@ def print_row(problem, label, rounds, digits=",.0f"):
 
 def main(problems):
     built_release()
-    print(f"{cpu_name()}\n\n| Problem | Measure | {RELEASE} | Today | Ratio |")
+    print(f"{cpu_name()}\n\n| Problem | Measure | {RELEASE} | This tree | Ratio |")
     print("|---|---|--:|--:|--:|")
     for problem in problems:
         with ExitStack() as stack:
