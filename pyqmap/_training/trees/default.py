@@ -35,9 +35,7 @@ _WARNING = (
 
 
 def fit_quantiles(sources: Sources, alphas: Floats, user: Params, run: Run) -> QuantileFit:
-    best = _best_candidate(sources, alphas, user, run)
-    if is_suspect(best) and (calmer := without_cancelling(sources)):
-        best = _best_candidate(calmer, alphas, user, run.within(run.done, 0.85))
+    best = _best_candidate(without_cancelling(sources) or sources, alphas, user, run)
     if simpler := _fallback(best, run):
         return simpler.finished(alphas)._replace(warning=_WARNING)
     best.refine_on_all_rows()
