@@ -26,7 +26,7 @@ class MixedPosterior:
         self._priors, odds = map(np.array, zip(*priors, strict=True))
         self._measured, self._noise, self._seen = measured, noise, seen
         self._totals = self._priors[:, seen][:, :, seen] + noise
-        solved = np.linalg.solve(self._totals, measured[:, None])[..., 0]
+        solved = np.linalg.solve(self._totals, measured[None, :, None])[..., 0]
         logs = np.log(odds) - (solved @ measured + np.linalg.slogdet(self._totals)[1]) / 2
         self._chances = np.exp(logs - np.logaddexp.reduce(logs))
         self._means = np.einsum("pij,pj->pi", self._priors[..., seen], solved)

@@ -20,7 +20,7 @@ def showers(rng, size, ageing, weight=1.0):
     }
 
 
-@pytest.mark.parametrize("seed", [8, 20])  # where the first fit is suspect
+@pytest.mark.parametrize("seed", [8, 20])
 def test_a_background_beyond_the_signal_in_an_earlier_target_does_not_spoil_the_next(seed):
     rng = np.random.default_rng(seed)
     sim = showers(rng, 6000, 0)
