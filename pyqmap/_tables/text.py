@@ -212,6 +212,8 @@ def _split_arrow(values: Any) -> tuple[Any, list[Any]]:
         array = array.cast(array.type.storage_type)
     array = array.dictionary_encode()
     if isinstance(array, pa.ChunkedArray):
+        if not len(array):  # for which an older Arrow cannot build a dictionary
+            return _split_arrow(pa.nulls(0, array.type.value_type))
         if any(chunk.dictionary.null_count for chunk in array.chunks):  # Arrow cannot join those
             return _split_arrow(array.cast(array.type.value_type))
         # Each chunk has a dictionary of its own, and together they may outgrow a narrow index.

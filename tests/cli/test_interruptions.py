@@ -26,14 +26,14 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 pyqmap._files.source._BATCH_ROWS = 10
 if nameless == "False":
     pyqmap._atomic._open_nameless = lambda folder: None
-map_flat = pyqmap.QuantileMap._map_flat
+map_flat = pyqmap._map_calls.MapCalls._map_flat
 
 def interrupted(self, columns, keys, threads):
     if 99 in keys[0].tolist():
         os.kill(os.getpid(), int(number))
     return map_flat(self, columns, keys, threads)
 
-pyqmap.QuantileMap._map_flat = interrupted
+pyqmap._map_calls.MapCalls._map_flat = interrupted
 sys.exit(main(arguments))
 """
 
@@ -125,13 +125,13 @@ def test_an_error_of_the_disk_names_the_file_asked_for(tmp_path):
 
 def test_the_second_of_two_runs_replaces_nothing(shell, events, nameless, monkeypatch):
     write("in.parquet", events)
-    map_flat = pyqmap.QuantileMap._map_flat
+    map_flat = pyqmap._map_calls.MapCalls._map_flat
 
     def overtaken(*arguments, **options):
         Path("out.csv").write_text("the first")
         return map_flat(*arguments, **options)
 
-    monkeypatch.setattr(pyqmap.QuantileMap, "_map_flat", overtaken)
+    monkeypatch.setattr(pyqmap._map_calls.MapCalls, "_map_flat", overtaken)
     result = shell("apply m.qmap in.parquet -o out.csv")
     assert (result.status, Path("out.csv").read_text()) == (2, "the first")
     assert sorted(os.listdir()) == ["in.parquet", "m.qmap", "out.csv"]

@@ -34,6 +34,7 @@ def test_members_of_records_go_by_their_path(shell, qmap, layout, output):
     )
 
 
+@pytest.mark.skipif(pa.__version__.startswith("16."), reason="this pyarrow imports it in any case")
 def test_jagged_root_files_are_corrected_without_importing_pandas(shell):
     """pyarrow imports it in many of its calls, which slows each start of the command."""
     write("in.root", TABLE)
