@@ -58,7 +58,11 @@ def with_default_floats(function: Callable[Arguments, Result]) -> Callable[Argum
 
     @wraps(function)
     def guarded(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
-        with default_floats(), np.errstate(under="ignore"):
-            return function(*arguments, **keywords)
+        with default_floats():
+            # In NumPy 1, setting the defaults again would undo the `errstate` of other threads.
+            if np.geterr()["under"] == "ignore":
+                return function(*arguments, **keywords)
+            with np.errstate(under="ignore"):
+                return function(*arguments, **keywords)
 
     return guarded
